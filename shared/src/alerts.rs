@@ -1,0 +1,76 @@
+//! Alerts as the dashboard sees and sets them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Millis;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AlertKind {
+    // In falling order of urgency.
+    NeedsYou,
+    Error,
+    Crash,
+    Stall,
+    Done,
+    ContextFull,
+    Test,
+}
+
+/// An alert that was given.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Notice {
+    pub at: Millis,
+    pub kind: AlertKind,
+    /// The `id` of the session that a click goes to.
+    pub session: Option<String>,
+    pub title: String,
+    pub body: String,
+    /// False where the sampler could show no desktop notification, so that a page may.
+    pub reached_desktop: bool,
+}
+
+/// An alert setting that is on or off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Switch {
+    Enabled,
+    Beep,
+    BringToFront,
+    Done,
+    NeedsYou,
+    Error,
+    Crash,
+    Stall,
+    ContextFull,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AlertSettings {
+    /// The switches that are off.
+    pub off: Vec<Switch>,
+    /// A shorter turn ends without an alert.
+    pub threshold_ms: Millis,
+    pub snoozed_until: Option<Millis>,
+}
+
+impl Default for AlertSettings {
+    fn default() -> Self {
+        Self { off: Vec::new(), threshold_ms: 5000, snoozed_until: None }
+    }
+}
+
+impl AlertSettings {
+    pub fn is_on(&self, switch: Switch) -> bool {
+        !self.off.contains(&switch)
+    }
+
+    pub fn set(&mut self, switch: Switch, on: bool) {
+        self.off.retain(|&other| other != switch);
+        if !on {
+            self.off.push(switch);
+        }
+    }
+}

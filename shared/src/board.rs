@@ -1,0 +1,156 @@
+//! The whole board, and the one `diff`/`apply` pair that keeps copies of it equal.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Agent, AlertSettings, Millis, Notice, Session, SessionPatch, State};
+
+/// What `GET /api/state` returns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Board {
+    /// In order of arrival.
+    pub sessions: Vec<Session>,
+    pub mascot: Mascot,
+    /// Old logs are being read.
+    pub importing: bool,
+    pub health: Health,
+    pub alerts: AlertSettings,
+    /// The latest alert, for as long as its cause lasts.
+    pub notice: Option<Notice>,
+    /// The name of the sampler's own machine.
+    pub host: String,
+    pub is_demo: bool,
+}
+
+/// One step of a board. An absent field is unchanged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Delta {
+    pub seq: u64,
+    /// When the step was made.
+    pub now: Millis,
+    pub changed: Vec<SessionPatch>,
+    pub removed: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mascot: Option<Mascot>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub importing: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<Health>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alerts: Option<AlertSettings>,
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "crate::patch::present")]
+    pub notice: Option<Option<Notice>>,
+}
+
+impl Board {
+    pub fn session(&self, id: &str) -> Option<&Session> {
+        self.sessions.iter().find(|session| session.id == id)
+    }
+
+    /// The session that most wants the user.
+    pub fn most_urgent(&self) -> Option<&Session> {
+        self.sessions.iter().filter(|session| session.urgency().is_some()).min_by_key(|session| session.urgency())
+    }
+
+    /// The step from this board to `next`. The caller numbers and dates it.
+    pub fn diff(&self, next: &Self) -> Delta {
+        fn if_changed<T: Clone + PartialEq>(before: &T, after: &T) -> Option<T> {
+            (before != after).then(|| after.clone())
+        }
+        let before: HashMap<&str, &Session> = self.sessions.iter().map(|old| (old.id.as_str(), old)).collect();
+        let kept: HashSet<&str> = next.sessions.iter().map(|session| session.id.as_str()).collect();
+        let patch = |session: &Session| {
+            let old = before.get(session.id.as_str()).copied();
+            (old != Some(session)).then(|| session.patch_from(old))
+        };
+        Delta {
+            changed: next.sessions.iter().filter_map(patch).collect(),
+            removed: self.sessions.iter().map(|old| &old.id).filter(|id| !kept.contains(id.as_str())).cloned().collect(),
+            mascot: if_changed(&self.mascot, &next.mascot),
+            importing: if_changed(&self.importing, &next.importing),
+            health: if_changed(&self.health, &next.health),
+            alerts: if_changed(&self.alerts, &next.alerts),
+            notice: if_changed(&self.notice, &next.notice),
+            ..Delta::default()
+        }
+    }
+
+    pub fn apply(&mut self, delta: Delta) {
+        fn replace<T>(value: &mut T, with: Option<T>) {
+            if let Some(new) = with {
+                *value = new;
+            }
+        }
+        self.sessions.retain(|session| !delta.removed.contains(&session.id));
+        for patch in delta.changed {
+            let place = self.sessions.iter().position(|session| session.id == patch.id).unwrap_or_else(|| {
+                self.sessions.push(Session::default());
+                self.sessions.len() - 1
+            });
+            self.sessions[place].apply(patch);
+        }
+        replace(&mut self.mascot, delta.mascot);
+        replace(&mut self.importing, delta.importing);
+        replace(&mut self.health, delta.health);
+        replace(&mut self.alerts, delta.alerts);
+        replace(&mut self.notice, delta.notice);
+    }
+}
+
+impl Delta {
+    pub fn is_empty(&self) -> bool {
+        *self == Self { seq: self.seq, now: self.now, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mascot {
+    pub state: MascotState,
+}
+
+/// In rising order of precedence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MascotState {
+    #[default]
+    Sleeping,
+    Idle,
+    Thinking,
+    Working,
+    Error,
+    NeedsYou,
+}
+
+impl Mascot {
+    pub fn of<'a>(sessions: impl IntoIterator<Item = &'a Session>) -> Self {
+        let mood = |session: &Session| match session.state {
+            _ if session.is_unreachable => MascotState::Sleeping,
+            State::Ended => MascotState::Sleeping,
+            State::Idle => MascotState::Idle,
+            State::Thinking => MascotState::Thinking,
+            State::Tool => MascotState::Working,
+            State::Error => MascotState::Error,
+            State::NeedsYou => MascotState::NeedsYou,
+        };
+        Self { state: sessions.into_iter().map(mood).max().unwrap_or_default() }
+    }
+}
+
+/// What the sampler watches, and what it cannot.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Health {
+    pub folders: Vec<WatchedFolder>,
+    /// A sentence for each thing that is wrong.
+    pub problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WatchedFolder {
+    pub agent: Agent,
+    pub path: String,
+    pub exists: bool,
+}

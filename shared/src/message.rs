@@ -1,0 +1,58 @@
+//! What travels over the WebSocket, and what a client can ask for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Board, Delta, Millis, Switch};
+
+/// A connection starts with a snapshot, and gets another whenever it has fallen behind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ServerMessage {
+    Snapshot {
+        protocol: u32,
+        /// Names the dashboard that this sampler serves, so that a page knows when it is out of date.
+        build: String,
+        /// The next delta has the next number.
+        seq: u64,
+        now: Millis,
+        #[serde(flatten)]
+        board: Board,
+    },
+    Delta(Delta),
+    KeepAlive {
+        now: Millis,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ClientMessage {
+    /// Whether the user is looking at this page. No terminal is raised over it meanwhile.
+    Presence { looking: bool },
+}
+
+/// The body of `POST /api/command`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Command {
+    /// Go to a session's terminal. With no id, to the one that has waited longest.
+    Focus { id: Option<String> },
+    /// Clear a session's mark of done, failed or crashed.
+    Dismiss { id: String },
+    Mute { id: String, muted: bool },
+    /// Hold alerts for so long. Zero ends a snooze.
+    Snooze { minutes: u32 },
+    SetSwitch { switch: Switch, on: bool },
+    SetThreshold { ms: u32 },
+    TestAlert,
+    /// End the sampler. It may be gone before it can answer.
+    Stop,
+}
+
+/// The answer to a command or a refused request.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum Reply {
+    Ok { message: String },
+    Error { message: String },
+}

@@ -1,0 +1,211 @@
+//! One agent session: one car.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Millis;
+use crate::patch::record_with_patch;
+
+/// From this share of its window on, a context counts as nearly full.
+const NEARLY_FULL: f64 = 0.85;
+
+record_with_patch! {
+    /// What the board shows of a session. Readings that move all the time are in [`crate::Detail`].
+    Session, SessionPatch {
+        /// The agent's own id, which can change under one car (`/clear`).
+        session_id: Option<String>,
+        agent: Agent,
+        host: String,
+        /// The number on the car's door: the lowest that was free when it appeared.
+        number: u32,
+        /// The project: the last part of `cwd`.
+        name: String,
+        title: Option<String>,
+        cwd: Option<String>,
+        branch: Option<String>,
+        model: Option<String>,
+        /// The process whose death ends the session.
+        pid: Option<u32>,
+        state: State,
+        state_since: Millis,
+        evidence: Evidence,
+        /// Why it needs the user or has failed, in a few words.
+        reason: Option<String>,
+        is_churning: bool,
+        is_stalled: bool,
+        /// Set while `state` is `thinking`.
+        pace: Option<Pace>,
+        /// Bytes a second of the reply, rounded to a power of two so that it changes seldom.
+        byte_rate: Option<u32>,
+        current_tool: Option<String>,
+        /// One line on the current tool call: its command, file or pattern.
+        tool_summary: Option<String>,
+        /// A turn finished or failed, and the user has not since gone there, prompted it or dismissed it.
+        is_unseen: bool,
+        /// Its host has gone silent, and `state` is the last one known.
+        is_unreachable: bool,
+        is_muted: bool,
+        context_tokens: Option<u64>,
+        context_window: Option<u64>,
+        /// Compactions seen while it was on the board.
+        compactions: u32,
+        subagents: u32,
+        background_tasks: u32,
+        tool_calls: Option<u64>,
+        output_tokens: Option<u64>,
+        /// Lines of its log that could not be read.
+        skipped_lines: u64,
+        /// Set once `state` is `ended`.
+        exit: Option<Exit>,
+    }
+}
+
+impl Session {
+    /// The share of the context window in use, from 0 to 1.
+    pub fn fill(&self) -> Option<f64> {
+        let window = self.context_window.filter(|&window| window > 0)?;
+        Some((self.context_tokens? as f64 / window as f64).min(1.0))
+    }
+
+    pub fn is_nearly_full(&self) -> bool {
+        self.fill().is_some_and(|fill| fill >= NEARLY_FULL)
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.state != State::Ended && !self.is_unreachable
+    }
+
+    /// Finished, and not yet seen to.
+    pub fn is_done(&self) -> bool {
+        self.state == State::Idle && self.is_unseen
+    }
+
+    /// Smaller is more urgent, and `None` means that it wants nothing of the user. The longest wait comes first.
+    pub fn urgency(&self) -> Option<(u8, Millis)> {
+        let rank = match self.state {
+            _ if self.is_unreachable => return None,
+            State::NeedsYou => 0,
+            State::Error => 1,
+            State::Ended if self.exit == Some(Exit::Crashed) => 2,
+            State::Thinking if self.is_stalled => 3,
+            State::Idle if self.is_unseen => 4,
+            _ => return None,
+        };
+        Some((rank, self.state_since))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    Claude,
+    Codex,
+    Gemini,
+    Pi,
+    Opencode,
+    /// Known only from hook posts.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+impl Agent {
+    pub const ALL: [Self; 6] = [Self::Claude, Self::Codex, Self::Gemini, Self::Pi, Self::Opencode, Self::Other];
+
+    /// Its name on the wire, in the settings and on the command line.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Pi => "pi",
+            Self::Opencode => "opencode",
+            Self::Other => "other",
+        }
+    }
+
+    pub fn from_key(key: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|agent| agent.key() == key)
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Claude => "Claude Code",
+            Self::Codex => "Codex",
+            Self::Gemini => "Gemini CLI",
+            Self::Pi | Self::Opencode => self.key(),
+            Self::Other => "Other",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Idle,
+    Thinking,
+    Tool,
+    NeedsYou,
+    Error,
+    Ended,
+}
+
+impl State {
+    pub const ALL: [Self; 6] = [Self::Idle, Self::Thinking, Self::Tool, Self::NeedsYou, Self::Error, Self::Ended];
+
+    /// Its name on the wire.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::Thinking => "thinking",
+            Self::Tool => "tool",
+            Self::NeedsYou => "needs_you",
+            Self::Error => "error",
+            Self::Ended => "ended",
+        }
+    }
+
+    pub fn is_working(self) -> bool {
+        matches!(self, Self::Thinking | Self::Tool)
+    }
+
+    /// Whether a turn is under way, blocked or not.
+    pub fn is_in_turn(self) -> bool {
+        self.is_working() || self == Self::NeedsYou
+    }
+}
+
+/// How a thinking session is getting on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pace {
+    /// Active, with no byte of the reply yet.
+    Revving,
+    /// The reply is arriving at `byteRate`.
+    Streaming,
+    /// Under way, where the OS does not count bytes.
+    Steady,
+    /// Nothing is moving: a retry wait, or a pause in the reply.
+    Coasting,
+}
+
+/// Where the belief in a session's state comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    Registry,
+    Hook,
+    Log,
+    /// The title that the agent gave its terminal.
+    Title,
+    #[default]
+    Process,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Clean,
+    /// It died without tidying up, or in the middle of a turn.
+    Crashed,
+}

@@ -1,0 +1,128 @@
+//! How the dashboard, the terminal and notifications put a session into words.
+
+use crate::{Exit, Millis, Pace, Session, State};
+
+/// The state in a word or two. There is one label at a time, so "Churning" never stands beside "Idle".
+pub fn label(session: &Session) -> &str {
+    match session.state {
+        _ if session.is_unreachable => "Unreachable",
+        State::Idle if session.is_unseen => "Done",
+        State::Idle => "Idle",
+        State::Thinking if session.is_stalled => "Stalled",
+        State::Thinking if session.pace == Some(Pace::Revving) => "Churning",
+        State::Thinking => "Thinking",
+        State::Tool => session.current_tool.as_deref().map_or("Working", tool),
+        State::NeedsYou => "Needs you",
+        State::Error => session.reason.as_deref().unwrap_or("Error"),
+        State::Ended if session.exit == Some(Exit::Crashed) => "Crashed",
+        State::Ended => "Ended",
+    }
+}
+
+/// A tool's name without its MCP server: `mcp__github__get_issue` is `get_issue`.
+pub fn tool(name: &str) -> &str {
+    name.strip_prefix("mcp__").and_then(|rest| rest.rsplit_once("__")).map_or(name, |(_, tool)| tool)
+}
+
+/// What a blocked session is asking: `Allow Bash: cargo test`.
+pub fn request(session: &Session) -> String {
+    let reason = session.reason.as_deref().unwrap_or("Waiting for you");
+    match &session.tool_summary {
+        Some(summary) => format!("{reason}: {summary}"),
+        None => reason.to_owned(),
+    }
+}
+
+/// `41s`, `2m 14s`, `18m`, `5h 12m`, `3d 4h`. Seconds go after ten minutes, to keep a quiet board still.
+pub fn duration(ms: Millis) -> String {
+    let seconds = ms.max(0) / 1000;
+    let (minutes, hours) = (seconds / 60, seconds / 3600);
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..600 => format!("{minutes}m {:02}s", seconds % 60),
+        600..3600 => format!("{minutes}m"),
+        3600..86_400 => format!("{hours}h {:02}m", minutes % 60),
+        _ => format!("{}d {}h", hours / 24, hours % 24),
+    }
+}
+
+/// `950`, `46k`, `1M`, `1.2M`, `3.4B`.
+pub fn tokens(count: u64) -> String {
+    let tenths = |unit: u64, suffix: &str| match count.saturating_add(unit / 20) / (unit / 10) {
+        tenths if tenths % 10 == 0 => format!("{}{suffix}", tenths / 10),
+        tenths => format!("{}.{}{suffix}", tenths / 10, tenths % 10),
+    };
+    match count {
+        ..1000 => count.to_string(),
+        1000..999_500 => format!("{}k", (count + 500) / 1000),
+        999_500..999_950_000 => tenths(1_000_000, "M"),
+        _ => tenths(1_000_000_000, "B"),
+    }
+}
+
+/// `46%`, or `?` where the fill is unknown.
+pub fn percent(session: &Session) -> String {
+    session.fill().map_or_else(|| "?".to_owned(), |fill| format!("{}%", (fill * 100.0).round() as u32))
+}
+
+/// `460k of 1M`, or as much of that as is known.
+pub fn context(session: &Session) -> String {
+    match (session.context_tokens, session.context_window) {
+        (Some(used), Some(window)) => format!("{} of {}", tokens(used), tokens(window)),
+        (Some(used), None) => format!("{}, window unknown", tokens(used)),
+        (None, _) => "context unknown".to_owned(),
+    }
+}
+
+/// `claude-sonnet-4-5-20250929` is `Sonnet 4.5`. Other makers' names are short as they are.
+pub fn model(id: &str) -> String {
+    let Some((_, rest)) = id.split_once("claude-") else { return id.to_owned() };
+    let parts = || rest.split(['-', '[', '@', '.']);
+    let is_version = |part: &&str| (1..=2).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
+    let Some(family) = parts().find(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase())) else {
+        return id.to_owned();
+    };
+    let version = parts().filter(is_version).collect::<Vec<_>>().join(".");
+    format!("{}{} {version}", family[..1].to_ascii_uppercase(), &family[1..]).trim_end().to_owned()
+}
+
+/// `1 subagent`, `2 subagents`.
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_lose_precision_as_they_grow() {
+        let cases = [(-5, "0s"), (41_900, "41s"), (62_000, "1m 02s"), (1_080_000, "18m"), (18_720_000, "5h 12m")];
+        for (ms, text) in cases {
+            assert_eq!(duration(ms), text);
+        }
+    }
+
+    #[test]
+    fn token_counts_round_into_the_next_unit() {
+        for (count, text) in [(950, "950"), (45_600, "46k"), (999_600, "1M"), (1_240_000, "1.2M"), (3_400_000_000, "3.4B")] {
+            assert_eq!(tokens(count), text);
+        }
+    }
+
+    #[test]
+    fn model_names_are_shortened() {
+        assert_eq!(model("claude-sonnet-4-5-20250929"), "Sonnet 4.5");
+        assert_eq!(model("claude-3-5-haiku-20241022"), "Haiku 3.5");
+        assert_eq!(model("us.anthropic.claude-opus-4-6[1m]"), "Opus 4.6");
+        assert_eq!(model("gpt-5.5"), "gpt-5.5");
+        assert_eq!(model("claude-é"), "claude-é");
+    }
+
+    #[test]
+    fn a_fill_past_the_window_stays_on_the_track() {
+        let session = Session { context_tokens: Some(300), context_window: Some(200), ..Session::default() };
+        assert_eq!(percent(&session), "100%");
+        assert_eq!(percent(&Session::default()), "?");
+    }
+}
