@@ -1,0 +1,174 @@
+//! What is particular to each agent. A new agent is one folder here and one line in [`ALL`].
+
+mod claude;
+mod other;
+
+use std::path::{Path, PathBuf};
+
+use pitlane_shared::{Agent, Exit, Millis};
+
+use crate::clock;
+use crate::engine::Report;
+use crate::hooks::Setup;
+use crate::log::json::Object;
+use crate::log::{Feed, LogFeed, Parser, Reading, Task};
+use crate::paths::Paths;
+use crate::process::{Invocation, Process, ProcessId};
+
+pub static ALL: &[&dyn Adapter] = &[&claude::Claude, &other::Other];
+
+/// Looks up a variable in the environment of the sampler, or of an agent's process.
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub trait Adapter: Sync {
+    fn agent(&self) -> Agent;
+
+    /// The variables that the other methods read from a process.
+    fn variables(&self) -> &'static [&'static str];
+
+    /// The agent's folder, for a user whose home is `user_home`.
+    fn home(&self, user_home: &Path, variables: Variables) -> Option<PathBuf>;
+
+    /// Whether a command line starts a session, and not a helper or a one-off subcommand.
+    fn is_session(&self, command: &Invocation) -> bool;
+
+    /// The folders to watch, each with how many levels of subfolders.
+    fn trees(&self, home: &Path) -> Vec<(PathBuf, usize)>;
+
+    /// The sessions that started in `cwd` and have changed since `since`.
+    fn logs_in(&self, home: &Path, cwd: &Path, since: Millis) -> Vec<LogHead>;
+
+    /// The session that a file is the main log of.
+    fn head(&self, path: &Path) -> Option<LogHead>;
+
+    fn parser(&self) -> fn() -> Box<dyn Parser>;
+
+    fn open(&self, log: &LogRef) -> Box<dyn Feed> {
+        Box::new(LogFeed::new(log.path.clone(), self.parser()))
+    }
+
+    /// Files in which the agent itself says which process has which session.
+    fn registry(&self) -> Option<Box<dyn Registry>> {
+        None
+    }
+
+    fn subagent_log(&self, _parent: &LogRef, _task: &Task) -> Option<LogRef> {
+        None
+    }
+
+    /// The context window of the reading's model, by the agent's settings or a table.
+    fn assumed_window(&self, _reading: &Reading, _home: Option<&Path>, _process: Option<&Process>) -> Option<u64> {
+        None
+    }
+
+    /// The command that takes up a session again, word by word.
+    fn resume_command<'a>(&self, session_id: &'a str) -> Option<Vec<&'a str>>;
+
+    /// How `pitlane hooks install` sets this agent up.
+    fn hook_setup(&self, _home: &Path, _paths: &Paths) -> Option<Setup> {
+        None
+    }
+}
+
+pub trait Registry: Send {
+    /// Takes in a changed file. Returns false if the file is none of its business.
+    fn notice(&mut self, path: &Path) -> bool;
+
+    /// The safety net behind `notice`; `is_thorough` trusts nothing that it remembers. Returns whether anything changed.
+    fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool;
+
+    fn claims(&self) -> Vec<Claim>;
+
+    /// Forgets a dead process, and says how it ended if the files tell.
+    fn bury(&mut self, process: ProcessId) -> Option<Exit>;
+}
+
+/// Exact evidence that a living process has a session.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Claim {
+    pub process: ProcessId,
+    pub home: PathBuf,
+    pub session_id: Option<String>,
+    pub cwd: Option<String>,
+    pub log: Option<LogRef>,
+    pub title: Option<String>,
+    pub report: Option<Report>,
+}
+
+/// Where a session is recorded.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct LogRef {
+    pub path: PathBuf,
+    /// Which session, where one file holds many.
+    pub session: Option<String>,
+}
+
+impl From<PathBuf> for LogRef {
+    fn from(path: PathBuf) -> Self {
+        Self { path, session: None }
+    }
+}
+
+/// Enough of a log to tell which process may be writing it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LogHead {
+    pub log: LogRef,
+    pub session_id: Option<String>,
+    pub cwd: Option<String>,
+    pub started_at: Millis,
+    pub modified_at: Millis,
+}
+
+impl LogHead {
+    /// Reads as little of a log's start as names its folder.
+    fn read(path: &Path, parser: Box<dyn Parser>) -> Option<Self> {
+        let modified_at = modified_at(path)?;
+        let reading = crate::log::read_start(path, parser)?;
+        let started_at = reading.started_at.unwrap_or(modified_at);
+        Some(Self { log: path.to_owned().into(), session_id: reading.session_id, cwd: reading.cwd, started_at, modified_at })
+    }
+}
+
+pub fn of(agent: Agent) -> &'static dyn Adapter {
+    ALL.iter().copied().find(|adapter| adapter.agent() == agent).unwrap_or(&other::Other)
+}
+
+pub fn variables() -> impl Iterator<Item = &'static str> {
+    ALL.iter().flat_map(|adapter| adapter.variables()).copied().chain([crate::paths::HOME_VARIABLE])
+}
+
+pub fn modified_at(path: &Path) -> Option<Millis> {
+    path.metadata().ok().filter(std::fs::Metadata::is_file)?.modified().ok().map(clock::millis)
+}
+
+/// What is in a folder. One that cannot be read is empty here; the watcher reports it.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The files in a folder, and in its subfolders down to `depth`.
+pub fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let below = |path: PathBuf| match depth.checked_sub(1) {
+        _ if !path.is_dir() => vec![path],
+        Some(depth) => walk(&path, depth),
+        None => Vec::new(),
+    };
+    entries(folder).flat_map(below).collect()
+}
+
+/// The files of a folder that have changed since `since`.
+fn changed_files(folder: &Path, since: Millis) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(folder).filter(move |path| modified_at(path).is_some_and(|at| at >= since))
+}
+
+/// Ids from files and posts go into paths, so they must be plain.
+pub fn is_plain_id(id: &str) -> bool {
+    (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+}
+
+/// The argument that says most about a tool call, under the names that the agents give it.
+pub fn summarise_call<'a>(arguments: &Object<'a>) -> Option<std::borrow::Cow<'a, str>> {
+    ["command", "cmd", "file_path", "filePath", "pattern", "path", "url", "query", "description", "agent_name", "skill"]
+        .into_iter()
+        .find_map(|key| arguments.get(key).text().or_else(|| arguments.get(key).items().last()?.text()))
+}

@@ -1,0 +1,150 @@
+//! The command line, and its help.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand};
+use pitlane_shared::Agent;
+
+use crate::settings::Overrides;
+
+/// Shows at a glance which of your coding agents is working, needs you, or has died.
+///
+/// With no command it opens the dashboard, first starting the sampler in the foreground if none runs.
+#[derive(Parser)]
+#[command(name = "pitlane", version, args_conflicts_with_subcommands = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub serve: Serve,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the sampler in the foreground, and open nothing
+    Serve(Serve),
+    /// Open the running sampler's dashboard in a browser
+    Open,
+    /// Print the board
+    Status {
+        /// Print what /api/state returns; with --watch, a line for each change
+        #[arg(long)]
+        json: bool,
+        /// Keep it up to date until Ctrl-C
+        #[arg(long)]
+        watch: bool,
+    },
+    /// Go to a session's terminal
+    Focus {
+        /// Its id, number or project name [default: the one that has waited longest]
+        id: Option<String>,
+    },
+    /// Read one log of any agent, with no sampler
+    Inspect {
+        file: PathBuf,
+        /// Print an array of sessions, as of the log's last line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show made-up agents in every state, apart from your real ones
+    Demo {
+        /// The port to listen on
+        #[arg(long, default_value_t = 7224)]
+        port: u16,
+        /// Add so many busy cars
+        #[arg(long, default_value_t = 0, value_name = "CARS", value_parser = clap::value_parser!(u16).range(..=2000))]
+        extra: u16,
+        /// Do not open a browser
+        #[arg(long)]
+        no_open: bool,
+    },
+    /// Print the token, for curl and scripts
+    Token,
+    /// Set up agents' hooks, which are optional
+    Hooks {
+        #[arg(value_enum)]
+        action: HooksAction,
+        /// [default: each agent whose folder exists, but opencode]
+        #[arg(value_name = "AGENT", value_parser = agent_name())]
+        agents: Vec<Agent>,
+    },
+    /// Forward a hook's payload from standard input; prints nothing and always succeeds
+    Hook {
+        /// The agent that sends it
+        #[arg(long, value_parser = agent_name())]
+        agent: Option<Agent>,
+    },
+    /// Run the sampler in the background, from log-in on
+    Service {
+        #[arg(value_enum)]
+        action: ServiceAction,
+    },
+    /// Print the path of the settings and the values in force
+    Config {
+        /// Write a commented example there, if there is no file yet
+        #[arg(long)]
+        init: bool,
+        #[command(flatten)]
+        serve: Serve,
+    },
+    /// Find out why an agent does not show, or an alert does not come; exits with 1 if anything is wrong
+    Doctor(Serve),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    #[command(hide = true)]
+    Man,
+    #[command(name = crate::desktop::helper::COMMAND, hide = true)]
+    DesktopHelper { request: Vec<String> },
+}
+
+#[derive(Args, Default)]
+pub struct Serve {
+    /// The port to listen on [default: 7223]
+    #[arg(long)]
+    port: Option<u16>,
+    /// The address to listen on [default: 127.0.0.1]
+    #[arg(long)]
+    host: Option<String>,
+    /// The settings file [default: pitlane/config.yaml in your config folder]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl From<Serve> for Overrides {
+    fn from(flags: Serve) -> Self {
+        Self { file: flags.config, host: flags.host, port: flags.port, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum HooksAction {
+    /// Add Pitlane's hooks, and show what changed
+    Install,
+    /// Take them out again
+    Uninstall,
+    /// Say whether they are in place
+    Status,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum ServiceAction {
+    /// Start it now and at every log-in
+    Install,
+    /// Stop it, and start it no more
+    Uninstall,
+    /// Start it now
+    Start,
+    /// Stop it until the next log-in
+    Stop,
+    /// Say whether it runs; exits with 3 if not
+    Status,
+    #[value(hide = true)]
+    Supervise,
+}
+
+fn agent_name() -> impl TypedValueParser<Value = Agent> {
+    let names = crate::agents::ALL.iter().map(|adapter| adapter.agent()).filter(|&agent| agent != Agent::Other).map(Agent::key);
+    PossibleValuesParser::new(names).map(|name| Agent::from_key(&name).unwrap_or_default())
+}

@@ -1,0 +1,119 @@
+//! Notifications on macOS and Windows, through their own programs. Text goes in as arguments or
+//! variables, never as part of a script.
+
+#![cfg_attr(target_os = "linux", allow(dead_code, reason = "only its calls are built here, for the tests"))]
+
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+
+use crate::alerts::Banner;
+use crate::outside::{self, Call};
+use crate::process::Process;
+
+/// PowerShell is slow to start.
+const TOAST_LIMIT: Duration = Duration::from_secs(6);
+const TOAST_SET_UP: &str = r"$ErrorActionPreference = 'Stop'
+$manager = [Windows.UI.Notifications.ToastNotificationManager, Windows.UI.Notifications, ContentType = WindowsRuntime]
+$app = '{1AC14E77-02E7-4E5D-B744-2EB1AE5198B7}\WindowsPowerShell\v1.0\powershell.exe'
+";
+const TOAST_SHOW: &str = r"$xml = $manager::GetTemplateContent('ToastText02')
+$lines = $xml.GetElementsByTagName('text')
+$lines.Item(0).InnerText = $env:TOAST_TITLE
+$lines.Item(1).InnerText = $env:TOAST_BODY
+$xml.DocumentElement.SetAttribute('activationType', 'protocol')
+$xml.DocumentElement.SetAttribute('launch', $env:TOAST_LINK)
+$toast = [Windows.UI.Notifications.ToastNotification]::new($xml)
+$toast.Tag = $env:TOAST_TAG
+$toast.Group = 'pitlane'
+$manager::CreateToastNotifier($app).Show($toast)";
+const TOAST_REMOVE: &str = "$manager::History.Remove($env:TOAST_TAG, 'pitlane', $app)";
+
+pub struct Notifier {
+    dashboard_url: String,
+}
+
+impl Notifier {
+    /// A click comes back by way of `pitlane focus` or the dashboard, so `_clicks` is not used.
+    pub fn new(dashboard_url: String, _clicks: mpsc::Sender<String>) -> Self {
+        Self { dashboard_url }
+    }
+
+    pub fn show(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<()> {
+        if cfg!(windows) {
+            return toast(banner, &self.dashboard_url).run().map(drop);
+        }
+        let program = std::env::current_exe()?;
+        match terminal_notifier(banner, &program.to_string_lossy()).with("PATH", process.and_then(|process| process.variable("PATH"))).run() {
+            Err(error) if outside::is_missing(&error) => apple_script(banner).run().map(drop),
+            shown => shown.map(drop),
+        }
+    }
+
+    /// Neither system says whether it is still up, and showing it again would be a new alert.
+    pub fn revise(&mut self, _banner: &Banner) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    pub fn withdraw(&mut self, number: u64) -> anyhow::Result<()> {
+        let call = if cfg!(windows) { powershell(TOAST_REMOVE, number) } else { Call::new("terminal-notifier", ["-remove", &tag(number)]) };
+        call.run().map(drop).or_else(|error| if outside::is_missing(&error) { Ok(()) } else { Err(error) })
+    }
+
+    /// What notifications can do here, or why there are none.
+    pub fn check(&self) -> anyhow::Result<String> {
+        if cfg!(windows) {
+            return powershell("", 0).run().map(|_| "toasts, through PowerShell".into());
+        }
+        let is_missing = Call::new("terminal-notifier", ["-version"]).run().is_err_and(|error| outside::is_missing(&error));
+        Ok(if is_missing { "through osascript; install terminal-notifier for a click that goes there" } else { "through terminal-notifier" }.into())
+    }
+}
+
+fn tag(number: u64) -> String {
+    format!("pitlane-{number}")
+}
+
+fn terminal_notifier(banner: &Banner, program: &str) -> Call {
+    // It reads a value that starts with a bracket, a quote or a dash as something else, and drops one leading backslash.
+    let [title, body] = [&banner.title, &banner.body].map(|text| format!("\\{text}"));
+    let click = banner.session.as_ref().and_then(|id| shlex::try_join([program, "focus", id]).ok());
+    let arguments = ["-group".into(), tag(banner.number), "-title".into(), title, "-message".into(), body];
+    Call::new("terminal-notifier", arguments.into_iter().chain(click.into_iter().flat_map(|click| ["-execute".into(), click])))
+}
+
+fn apple_script(banner: &Banner) -> Call {
+    let script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
+    Call::new("osascript", ["-e", script, "--", &banner.title, &banner.body])
+}
+
+fn powershell(script: &str, number: u64) -> Call {
+    let arguments = ["-NoProfile", "-NonInteractive", "-Command", &format!("{TOAST_SET_UP}{script}")];
+    Call::new("powershell.exe", arguments).with("TOAST_TAG", Some(&tag(number))).within(TOAST_LIMIT)
+}
+
+fn toast(banner: &Banner, dashboard_url: &str) -> Call {
+    let link = format!("{dashboard_url}/#focus={}", banner.session.as_deref().unwrap_or_default());
+    powershell(TOAST_SHOW, banner.number).with("TOAST_TITLE", Some(&banner.title)).with("TOAST_BODY", Some(&banner.body)).with("TOAST_LINK", Some(&link))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_never_becomes_part_of_a_script() {
+        let title = "-x\"; $(rm) '<b> is done".to_owned();
+        let banner = Banner { number: 3, kind: pitlane_shared::AlertKind::Done, session: Some("c7".into()), title: title.clone(), body: "Finished".into() };
+
+        let call = toast(&banner, "http://127.0.0.1:7223");
+        assert!(call.arguments.iter().all(|argument| !argument.contains("$(rm)")));
+        assert!(call.variables.contains(&("TOAST_TITLE".into(), title.clone())));
+        assert!(call.variables.contains(&("TOAST_LINK".into(), "http://127.0.0.1:7223/#focus=c7".into())));
+
+        assert_eq!(apple_script(&banner).arguments[2..], ["--", &title, "Finished"]);
+        let arguments = terminal_notifier(&banner, "/My Tools/pitlane").arguments;
+        assert_eq!(arguments[3], format!("\\{title}"));
+        assert_eq!(arguments[6..], ["-execute", "'/My Tools/pitlane' focus c7"]);
+    }
+}

@@ -1,0 +1,91 @@
+//! Terminal and iTerm2 on macOS, whose tabs AppleScript finds by tty. The tty goes in as an argument.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::ensure;
+
+use super::Pane;
+use crate::desktop::windows::bundle_id;
+use crate::desktop::{Machine, Os};
+use crate::outside::Call;
+use crate::process::Process;
+
+/// The first use asks the user for permission.
+const SELECT_LIMIT: Duration = Duration::from_secs(8);
+
+struct Scripts {
+    front_tty: &'static str,
+    select: &'static str,
+}
+
+const TERMINAL: Scripts = Scripts {
+    front_tty: r#"tell application id "com.apple.Terminal" to get tty of selected tab of front window"#,
+    select: r#"on run argv
+tell application id "com.apple.Terminal"
+repeat with w in windows
+repeat with t in tabs of w
+if tty of t is item 1 of argv then
+set miniaturized of w to false
+set selected of t to true
+set index of w to 1
+activate
+return "found"
+end if
+end repeat
+end repeat
+end tell
+end run"#,
+};
+
+const ITERM: Scripts = Scripts {
+    front_tty: r#"tell application id "com.googlecode.iterm2" to get tty of current session of current window"#,
+    select: r#"on run argv
+tell application id "com.googlecode.iterm2"
+repeat with w in windows
+repeat with t in tabs of w
+repeat with s in sessions of t
+if tty of s is item 1 of argv then
+select w
+select t
+select s
+activate
+return "found"
+end if
+end repeat
+end repeat
+end repeat
+end tell
+end run"#,
+};
+
+struct Tab<'a> {
+    machine: &'a dyn Machine,
+    scripts: Scripts,
+    tty: String,
+}
+
+pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pane + 'a>> {
+    let scripts = match bundle_id(process).filter(|_| machine.os() == Os::Mac)? {
+        "com.apple.Terminal" => TERMINAL,
+        "com.googlecode.iterm2" => ITERM,
+        _ => return None,
+    };
+    Some(Rc::new(Tab { machine, scripts, tty: process.tty.as_ref()?.to_str()?.to_owned() }))
+}
+
+impl Pane for Tab<'_> {
+    fn is_showing(&self) -> anyhow::Result<bool> {
+        Ok(self.machine.run(Call::new("osascript", ["-e", self.scripts.front_tty]))?.trim() == self.tty)
+    }
+
+    fn select(&self) -> anyhow::Result<()> {
+        let answer = self.machine.run(Call::new("osascript", ["-e", self.scripts.select, &self.tty]).within(SELECT_LIMIT))?;
+        ensure!(answer.trim() == "found", "no tab has {} any more", self.tty);
+        Ok(())
+    }
+
+    fn raises_its_window(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,126 @@
+//! What goes into the engine, and what comes out.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pitlane_shared::{Agent, AlertKind, Delta, Exit, Health, Millis, Notice, Session};
+
+use crate::agents::LogRef;
+use crate::log::{OpenCall, Reading};
+use crate::process::{Cadence, Process, ProcessId, Vitals};
+
+/// What makes a car the same car.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+pub enum CarKey {
+    /// A process, whichever session it has at the moment.
+    Process(ProcessId),
+    /// A session whose process is unknown, or has others too.
+    Session(Agent, String),
+}
+
+#[derive(Clone, Debug)]
+pub enum Observation {
+    /// A session is new, or the facts about it have changed.
+    Sighted(CarKey, Box<Sighting>),
+    /// `is_history` marks what was written before it was being followed.
+    Log { key: CarKey, reading: Box<Reading>, assumed_window: Option<u64>, is_history: bool },
+    Subagents(CarKey, Vec<SubagentActivity>),
+    Hooks(CarKey, Box<Reading>),
+    /// The agent says that its session is over, though the process may live on.
+    SignedOff(CarKey, Exit),
+    /// Its process has died, or its thread was unloaded. With no `Exit`, its last state decides.
+    Exited(CarKey, Option<Exit>),
+    /// It turned out to be no session, or nothing more can be known of it. It goes without a word.
+    Lost(CarKey),
+    Vitals(ProcessId, Vitals),
+    Health(Health),
+    Noticed(Notice),
+    /// The machine slept, or its clock was set, by so much.
+    ClockJumped(Millis),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sighting {
+    pub agent: Agent,
+    /// The process whose death ends the session.
+    pub process: Option<Arc<Process>>,
+    /// The log may be that of another process in the same folder, so nothing of this one is shown.
+    pub is_join_in_doubt: bool,
+    pub home: Option<PathBuf>,
+    pub session_id: Option<String>,
+    pub cwd: Option<String>,
+    pub log: Option<LogRef>,
+    pub title: Option<String>,
+    pub report: Option<Report>,
+}
+
+impl Sighting {
+    /// The process, where it is known to be this session's.
+    pub fn certain_process(&self) -> Option<&Arc<Process>> {
+        self.process.as_ref().filter(|_| !self.is_join_in_doubt)
+    }
+
+    /// The process whose CPU and sockets are this session's alone.
+    pub fn own_process(&self) -> Option<ProcessId> {
+        self.certain_process().map(|process| process.id)
+    }
+
+    /// The process that sits in the session's terminal.
+    pub fn terminal(&self) -> Option<&Arc<Process>> {
+        self.certain_process()
+    }
+}
+
+/// What an agent says that it is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub status: Status,
+    pub at: Millis,
+    pub is_headless: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Idle { has_background_work: bool },
+    /// Without `is_certain` it may be the flicker of a local command.
+    Busy { is_certain: bool },
+    Approval,
+    Question,
+    /// A menu that the user opened, or a notice that blocks a turn.
+    Dialog,
+}
+
+/// What a subagent's own log says.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SubagentActivity {
+    pub task_id: String,
+    pub call: Option<OpenCall>,
+    pub is_finished: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// `None` stops the sampling.
+    Sample(ProcessId, Option<Cadence>),
+    Alert(Box<Incident>),
+    /// The cause of an alert about this session has gone.
+    Resolved { session: String, kind: AlertKind },
+}
+
+/// Something that the user would want to hear of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Incident {
+    pub kind: AlertKind,
+    pub session: Session,
+    /// How long the turn had run.
+    pub duration_ms: Option<Millis>,
+    pub terminal: Option<Arc<Process>>,
+}
+
+#[derive(Debug, Default)]
+pub struct Step {
+    pub delta: Option<Delta>,
+    pub effects: Vec<Effect>,
+    /// When to step again if nothing is observed first.
+    pub deadline: Option<Millis>,
+}

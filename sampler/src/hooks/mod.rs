@@ -1,0 +1,19 @@
+//! Hooks are optional. They make an agent's state exact, and put any other program on the track.
+
+pub mod forward;
+mod install;
+mod payload;
+mod settings_file;
+
+use std::path::PathBuf;
+
+pub use install::{Installer, Standing, installed_version};
+pub use payload::Payload;
+
+pub type Version = [u32; 3];
+
+/// How an agent takes hooks. `next` tells the user what they will see.
+pub enum Setup {
+    /// Commands in a JSON file, each event with the first version that knows it.
+    Settings { file: PathBuf, events: &'static [(&'static str, Version)], next: &'static str },
+}

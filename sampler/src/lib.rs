@@ -1,0 +1,29 @@
+//! Pitlane's sampler and command line. The program is the interface: see `docs/architecture.md` for the map.
+
+mod agents;
+mod alerts;
+mod cli;
+mod client;
+mod clock;
+mod demo;
+mod desktop;
+mod engine;
+mod hooks;
+mod hub;
+mod instance;
+mod log;
+mod logging;
+mod models;
+mod outside;
+mod paths;
+mod process;
+mod sampler;
+mod server;
+mod service;
+mod settings;
+mod shell;
+mod text;
+mod tuning;
+mod watch;
+
+pub use cli::main;

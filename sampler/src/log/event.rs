@@ -1,0 +1,142 @@
+//! The words that every agent's log and hooks are translated into.
+
+use pitlane_shared::{Millis, RateLimit};
+
+use super::json::Object;
+
+/// Turns one agent's records into events. Prompts, replies and tool output stop here.
+pub trait Parser: Send {
+    /// Returns false for a record of a kind that it does not know.
+    fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool;
+}
+
+pub trait Sink {
+    /// Dates the events that follow. Those of an undated record keep the last time.
+    fn set_time(&mut self, at: Millis);
+    fn push(&mut self, event: Event);
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event<'a> {
+    SessionId(&'a str),
+    /// Where the session started. The first one stands.
+    Folder(&'a str),
+    Branch(&'a str),
+    Version(&'a str),
+    /// One that the user chose outranks one that a model made.
+    Title { text: &'a str, is_chosen: bool },
+    /// `is_requested`: the very name that was asked for, with any suffix that selects a window.
+    Model { name: &'a str, is_requested: bool },
+    /// A context window that the agent itself states.
+    Window(u64),
+    /// The size of the context now.
+    Context(Option<u64>),
+    Compacted,
+    Usage(Usage<'a>),
+    RateLimits(&'a [RateLimit]),
+
+    /// The agent is at its prompt with nothing asked yet.
+    Ready,
+    Prompt,
+    /// The model is being called again in a turn that looked over.
+    Retry,
+    Output,
+    ToolStarted { id: &'a str, name: &'a str, summary: Option<&'a str>, kind: ToolKind },
+    ToolEnded { id: &'a str, failed: bool },
+    Blocked { reason: &'a str },
+    Unblocked,
+    /// `doubt_ms` is how long a line that reopens the turn may still take to come.
+    TurnEnded { outcome: Outcome, doubt_ms: Millis },
+
+    /// Work that goes on after its tool call has returned. `alias` is a second id that may end it.
+    TaskStarted { id: &'a str, alias: &'a str, kind: TaskKind, title: &'a str },
+    TaskEnded { id: &'a str },
+}
+
+impl Event<'_> {
+    pub fn ended(outcome: Outcome) -> Self {
+        Self::TurnEnded { outcome, doubt_ms: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolKind {
+    Plain,
+    /// While it is open, the user is being asked something.
+    Question,
+    Subagent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskKind {
+    Subagent,
+    Shell,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Finished,
+    /// By the user, who therefore knows.
+    Interrupted,
+    Failed(Failure),
+}
+
+/// Why a turn failed. An error's own text can quote a prompt, so only its kind is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    RateLimit,
+    Overloaded,
+    SignIn,
+    Billing,
+    ContextFull,
+    Network,
+    Api,
+    Unexplained,
+}
+
+impl Failure {
+    /// Sorts an API error by its HTTP status, where known, and its wording.
+    pub fn of(status: Option<u64>, wording: &str) -> Self {
+        let wording = wording.chars().take(500).collect::<String>().to_lowercase().replace(['_', '-'], " ");
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| wording.contains(phrase));
+        match status {
+            _ if says(&["too long", "context window", "context length"]) => Self::ContextFull,
+            _ if says(&["billing", "credit balance"]) => Self::Billing,
+            Some(429) => Self::RateLimit,
+            Some(401 | 403) => Self::SignIn,
+            Some(503 | 529) => Self::Overloaded,
+            _ if says(&["rate limit", "usage limit", "limit reached", "quota", "too many requests", "429"]) => Self::RateLimit,
+            _ if says(&["overloaded"]) => Self::Overloaded,
+            _ if says(&["authentication", "unauthorized", "api key"]) => Self::SignIn,
+            None if says(&["connection", "network", "timed out", "fetch failed"]) => Self::Network,
+            _ => Self::Api,
+        }
+    }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::RateLimit => "Rate limited",
+            Self::Overloaded => "API overloaded",
+            Self::SignIn => "Sign-in failed",
+            Self::Billing => "Billing problem",
+            Self::ContextFull => "Context full",
+            Self::Network => "No connection",
+            Self::Api => "API error",
+            Self::Unexplained => "Error",
+        }
+    }
+}
+
+/// The tokens of one model call. A later one with the same `id` replaces it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage<'a> {
+    pub id: &'a str,
+    /// Neither read from a cache nor written to one.
+    pub input: u64,
+    /// Reasoning included.
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    /// The agent's own figure, in US dollars.
+    pub cost: Option<f64>,
+}

@@ -1,0 +1,175 @@
+//! Follows one session's log: its end first, to show the present at once, and the totals after.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::event::{Parser, Sink};
+use super::json::Object;
+use super::lines::{Line, Splitter};
+use super::reading::{Phase, Reading};
+use super::tail::{Tail, Tailed};
+
+/// The most that is read of one file before others get a turn: about a millisecond's work.
+const TURN_BYTES: u64 = 512 << 10;
+/// How much of a log's end is tried, each in turn, until it tells the state and the fill.
+const END_BYTES: [u64; 3] = [128 << 10, 1 << 20, 8 << 20];
+
+/// A source of readings of one session.
+pub trait Feed: Send {
+    /// Takes in what is new.
+    fn advance(&mut self) -> io::Result<Progress>;
+    /// Does a little of the work that can wait.
+    fn backfill(&mut self) -> io::Result<Progress> {
+        Ok(Progress::default())
+    }
+    fn reading(&self) -> &Reading;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub has_changed: bool,
+    /// What was read is the past, not something that has just happened.
+    pub is_history: bool,
+    /// The same call should be made again soon.
+    pub has_more: bool,
+}
+
+/// Turns a log's bytes into events for a sink.
+pub struct Reader {
+    splitter: Splitter,
+    parser: Box<dyn Parser>,
+    pub skipped_lines: u64,
+    pub known_lines: u64,
+}
+
+impl Reader {
+    pub fn new(parser: Box<dyn Parser>) -> Self {
+        Self { splitter: Splitter::default(), parser, skipped_lines: 0, known_lines: 0 }
+    }
+
+    pub fn push(&mut self, bytes: &[u8], out: &mut dyn Sink) {
+        self.splitter.push(bytes, |line| {
+            let is_known = match line {
+                Line::Whole(bytes) => parse_line(self.parser.as_mut(), bytes, out),
+                Line::TooLong => Some(false),
+            };
+            self.known_lines += u64::from(is_known == Some(true));
+            self.skipped_lines += u64::from(is_known == Some(false));
+        });
+    }
+
+    /// For a file that will grow no more: a last line that is whole but for its newline counts.
+    pub fn finish(&mut self, out: &mut dyn Sink) {
+        let last = String::from_utf8_lossy(self.splitter.partial());
+        if Object::parse(last.trim_start_matches('\u{feff}')).is_ok() {
+            self.push(b"\n", out);
+        }
+    }
+}
+
+/// Whether the line was a known record; `None` for a blank one.
+fn parse_line(parser: &mut dyn Parser, bytes: &[u8], out: &mut dyn Sink) -> Option<bool> {
+    // The strict check is many times faster than the lossy one.
+    let text = std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+    let text = text.trim_start_matches(['\u{feff}', '\0']).trim();
+    (!text.is_empty()).then(|| Object::parse(text).is_ok_and(|record| parser.parse(&record, out)))
+}
+
+/// One pass through a file.
+struct Pass {
+    tail: Tail,
+    reader: Reader,
+    reading: Reading,
+}
+
+impl Pass {
+    fn from(offset: u64, parser: Box<dyn Parser>) -> Self {
+        let mut pass = Self { tail: Tail::default(), reader: Reader::new(parser), reading: Reading::default() };
+        if offset > 0 {
+            // One byte early, so that a line that starts right at the offset is not taken for a fragment.
+            pass.tail = Tail::at(offset - 1);
+            pass.reader.splitter = Splitter::mid_line();
+            pass.reading.is_partial = true;
+        }
+        pass
+    }
+
+    fn read(&mut self, path: &Path, limit: u64, budget: u64) -> io::Result<Tailed> {
+        let tailed = self.tail.read(path, limit, budget, |bytes| self.reader.push(bytes, &mut self.reading));
+        self.reading.skipped_lines = self.reader.skipped_lines;
+        tailed
+    }
+}
+
+/// Reads as little of a log's start as names its folder.
+pub fn read_start(path: &Path, parser: Box<dyn Parser>) -> Option<Reading> {
+    const STEP_BYTES: u64 = 16 << 10;
+    const MOST_BYTES: u64 = 4 << 20;
+    let mut pass = Pass::from(0, parser);
+    while pass.read(path, MOST_BYTES, STEP_BYTES).ok()? == Tailed::Some && pass.reading.cwd.is_none() {}
+    Some(pass.reading)
+}
+
+pub struct LogFeed {
+    path: PathBuf,
+    new_parser: fn() -> Box<dyn Parser>,
+    live: Pass,
+    is_started: bool,
+    /// A pass from the first byte, which replaces `live` when it draws level.
+    whole: Option<Pass>,
+}
+
+impl LogFeed {
+    pub fn new(path: PathBuf, new_parser: fn() -> Box<dyn Parser>) -> Self {
+        Self { path, new_parser, live: Pass::from(0, new_parser()), is_started: false, whole: None }
+    }
+
+    fn start(&mut self) -> io::Result<Progress> {
+        let len = self.path.metadata()?.len();
+        for bytes in END_BYTES {
+            self.live = Pass::from(len.saturating_sub(bytes), (self.new_parser)());
+            self.live.read(&self.path, len, u64::MAX)?;
+            let reading = &self.live.reading;
+            if !reading.is_partial || (reading.phase != Phase::Unknown && reading.context_tokens.is_some()) {
+                break;
+            }
+        }
+        self.whole = self.live.reading.is_partial.then(|| Pass::from(0, (self.new_parser)()));
+        self.is_started = true;
+        Ok(Progress { has_changed: true, is_history: true, has_more: false })
+    }
+}
+
+impl Feed for LogFeed {
+    fn advance(&mut self) -> io::Result<Progress> {
+        if !self.is_started {
+            return self.start();
+        }
+        let before = self.live.tail.offset();
+        match self.live.read(&self.path, u64::MAX, TURN_BYTES)? {
+            Tailed::Replaced => self.start(),
+            tailed => {
+                let has_changed = self.live.tail.offset() != before;
+                Ok(Progress { has_changed, is_history: false, has_more: tailed == Tailed::Some })
+            }
+        }
+    }
+
+    fn backfill(&mut self) -> io::Result<Progress> {
+        let Some(whole) = &mut self.whole else { return Ok(Progress::default()) };
+        // It stops where the live pass is, or it would swallow news as history.
+        match whole.read(&self.path, self.live.tail.offset(), TURN_BYTES)? {
+            Tailed::Some => Ok(Progress { has_more: true, ..Progress::default() }),
+            Tailed::Replaced => self.start(),
+            Tailed::All => {
+                std::mem::swap(&mut self.live, whole);
+                self.whole = None;
+                Ok(Progress { has_changed: true, is_history: true, has_more: false })
+            }
+        }
+    }
+
+    fn reading(&self) -> &Reading {
+        &self.live.reading
+    }
+}

@@ -1,0 +1,13 @@
+//! From the bytes of a log to a reading of its session. Nothing here knows any one agent.
+
+mod event;
+mod feed;
+pub mod json;
+mod lines;
+mod reading;
+mod tail;
+
+pub use event::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage};
+pub use feed::{Feed, LogFeed, Progress, Reader, read_start};
+pub use reading::{OpenCall, Phase, Reading, Task};
+pub use tail::Stamp;

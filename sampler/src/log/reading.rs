@@ -1,0 +1,300 @@
+//! What a run of events says about a session now.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use pitlane_shared::{ContextSample, Millis, RateLimit, ToolRun};
+
+use super::event::{Event, Outcome, Sink, TaskKind, ToolKind, Usage};
+use crate::text::one_line;
+
+/// Past this many open calls, or tasks, the oldest is forgotten.
+const MAX_OPEN: usize = 64;
+const RECENT_TOOLS: usize = 12;
+/// When the history is full, every other sample goes, so it still spans the whole session.
+const CONTEXT_SAMPLES: usize = 96;
+/// A repeated message or call is recognised among so many before it.
+const REMEMBERED_IDS: usize = 64;
+/// No OS has longer paths.
+const MAX_PATH_BYTES: usize = 32_768;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Phase {
+    /// Nothing says whether a turn is open.
+    #[default]
+    Unknown,
+    Ready,
+    /// A turn is open, with no output since the prompt or the last tool result.
+    Awaiting,
+    Replying,
+    Blocked(String),
+    Closed {
+        outcome: Outcome,
+        doubt_ms: Millis,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OpenCall {
+    pub id: String,
+    pub name: String,
+    pub summary: Option<String>,
+    pub kind: ToolKind,
+    pub started_at: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Task {
+    pub id: String,
+    pub alias: String,
+    pub kind: TaskKind,
+    pub title: String,
+    pub started_at: Millis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reading {
+    pub session_id: Option<String>,
+    pub cwd: Option<String>,
+    pub branch: Option<String>,
+    pub version: Option<String>,
+    pub title: Option<String>,
+    is_title_chosen: bool,
+    pub model: Option<String>,
+    pub is_model_requested: bool,
+
+    pub phase: Phase,
+    /// When the phase last moved on.
+    pub phase_at: Millis,
+    pub prompted_at: Option<Millis>,
+    pub turn_has_output: bool,
+    /// Goes up with each turn that ends.
+    pub turns_closed: u64,
+    pub open_calls: Vec<OpenCall>,
+    pub tasks: Vec<Task>,
+    // Shared, because a reading is copied to the engine far more often than these change.
+    pub recent_tools: Arc<VecDeque<ToolRun>>,
+    pub context_history: Arc<Vec<ContextSample>>,
+
+    pub context_tokens: Option<u64>,
+    /// The most that this model has held, which a window cannot be smaller than.
+    pub peak_tokens: u64,
+    pub window: Option<u64>,
+    pub compactions: u32,
+    pub rate_limits: Vec<RateLimit>,
+
+    /// Only the end of the log has been read, so the totals are not yet totals.
+    pub is_partial: bool,
+    pub tool_calls: u64,
+    pub output_tokens: u64,
+    pub skipped_lines: u64,
+    /// The time of the first dated record.
+    pub started_at: Option<Millis>,
+    /// The time of the latest dated record.
+    pub at: Millis,
+    recent_calls: VecDeque<u64>,
+    recent_messages: VecDeque<(u64, u64)>,
+}
+
+impl Reading {
+    pub fn is_turn_open(&self) -> bool {
+        matches!(self.phase, Phase::Awaiting | Phase::Replying | Phase::Blocked(_))
+    }
+
+    pub fn names_a_session(&self) -> bool {
+        self.session_id.is_some() || self.phase != Phase::Unknown
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        if let Phase::Closed { outcome, .. } = self.phase { Some(outcome) } else { None }
+    }
+
+    /// Subagents at work, whether or not their call has returned.
+    pub fn subagents(&self) -> impl Iterator<Item = Task> {
+        let waited_for = self.open_calls.iter().filter(|call| call.kind == ToolKind::Subagent).map(|call| Task {
+            id: call.id.clone(),
+            alias: String::new(),
+            kind: TaskKind::Subagent,
+            title: call.summary.clone().unwrap_or_default(),
+            started_at: call.started_at,
+        });
+        waited_for.chain(self.tasks.iter().filter(|task| task.kind == TaskKind::Subagent).cloned())
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        self.phase = phase;
+        self.phase_at = self.at;
+    }
+
+    fn start_call(&mut self, call: OpenCall) {
+        let id = fingerprint(&call.id);
+        if !call.id.is_empty() && self.recent_calls.contains(&id) {
+            return;
+        }
+        push_bounded(&mut self.recent_calls, id, REMEMBERED_IDS);
+        if self.open_calls.len() == MAX_OPEN {
+            self.open_calls.remove(0);
+        }
+        self.open_calls.push(call);
+        self.tool_calls += 1;
+        self.turn_has_output = true;
+        self.enter(Phase::Replying);
+    }
+
+    fn end_call(&mut self, id: &str, failed: bool) {
+        let place = self.open_calls.iter().position(|call| call.id == id);
+        if let Some(call) = place.map(|place| self.open_calls.remove(place)) {
+            let duration_ms = Some((self.at - call.started_at).max(0));
+            let run = ToolRun { name: call.name, started_at: call.started_at, duration_ms, failed };
+            push_bounded(Arc::make_mut(&mut self.recent_tools), run, RECENT_TOOLS);
+        }
+        // The result of a cancelled call can trail the end of its turn.
+        if self.outcome().is_none() {
+            self.enter(if self.open_calls.is_empty() { Phase::Awaiting } else { Phase::Replying });
+        }
+    }
+
+    fn close_turn(&mut self, outcome: Outcome, doubt_ms: Millis) {
+        self.open_calls.clear();
+        match &mut self.phase {
+            // Agents mark the end of one turn more than once, and the less cheerful account is the true one.
+            Phase::Closed { outcome: first, doubt_ms: doubt } => {
+                *doubt = doubt_ms.min(*doubt);
+                if outcome != Outcome::Finished {
+                    *first = outcome;
+                }
+            }
+            _ => {
+                self.turns_closed += 1;
+                self.enter(Phase::Closed { outcome, doubt_ms });
+            }
+        }
+    }
+
+    fn set_context(&mut self, tokens: Option<u64>) {
+        if std::mem::replace(&mut self.context_tokens, tokens) == tokens {
+            return;
+        }
+        let Some(tokens) = tokens else { return };
+        self.peak_tokens = self.peak_tokens.max(tokens);
+        let history = Arc::make_mut(&mut self.context_history);
+        if history.len() == CONTEXT_SAMPLES {
+            *history = history.iter().copied().step_by(2).collect();
+        }
+        history.push(ContextSample { at: self.at, tokens });
+    }
+
+    fn count_usage(&mut self, usage: &Usage) {
+        let id = fingerprint(usage.id);
+        let earlier = self.recent_messages.iter_mut().rev().find(|(other, _)| *other == id && !usage.id.is_empty());
+        let gained = match earlier {
+            Some((_, output)) => usage.output.saturating_sub(std::mem::replace(output, usage.output.max(*output))),
+            None => {
+                push_bounded(&mut self.recent_messages, (id, usage.output), REMEMBERED_IDS);
+                usage.output
+            }
+        };
+        self.output_tokens = self.output_tokens.saturating_add(gained);
+    }
+
+    fn set_model(&mut self, name: &str, is_requested: bool) {
+        self.is_model_requested = is_requested;
+        if self.model.as_deref().is_some_and(|model| model != name) {
+            self.peak_tokens = 0;
+        }
+        set_line(&mut self.model, name);
+    }
+}
+
+impl Sink for Reading {
+    fn set_time(&mut self, at: Millis) {
+        self.started_at.get_or_insert(at);
+        self.at = at;
+    }
+
+    fn push(&mut self, event: Event) {
+        match event {
+            Event::SessionId(id) => set_line(&mut self.session_id, id),
+            Event::Folder(cwd) => {
+                if self.cwd.is_none() && (1..=MAX_PATH_BYTES).contains(&cwd.len()) {
+                    self.cwd = Some(cwd.to_owned());
+                }
+            }
+            Event::Branch(branch) => set_line(&mut self.branch, branch),
+            Event::Version(version) => set_line(&mut self.version, version),
+            Event::Title { text, is_chosen } => {
+                if is_chosen || !self.is_title_chosen {
+                    self.is_title_chosen = is_chosen;
+                    set_line(&mut self.title, text);
+                }
+            }
+            Event::Model { name: "", .. } | Event::Window(0) => {}
+            Event::Model { name, is_requested } => self.set_model(name, is_requested),
+            Event::Window(window) => self.window = Some(window),
+            Event::Context(tokens) => self.set_context(tokens),
+            Event::Compacted => self.compactions = self.compactions.saturating_add(1),
+            Event::Usage(usage) => self.count_usage(&usage),
+            Event::RateLimits(limits) => self.rate_limits = limits.to_vec(),
+            Event::Ready => {
+                self.open_calls.clear();
+                self.enter(Phase::Ready);
+            }
+            Event::Prompt => {
+                self.open_calls.clear();
+                self.prompted_at = Some(self.at);
+                self.turn_has_output = false;
+                self.enter(Phase::Awaiting);
+            }
+            Event::Retry => self.enter(Phase::Awaiting),
+            Event::Output => {
+                self.turn_has_output = true;
+                self.enter(Phase::Replying);
+            }
+            Event::ToolStarted { id, name, summary, kind } => self.start_call(OpenCall {
+                id: one_line(id),
+                name: one_line(name),
+                summary: summary.map(one_line),
+                kind,
+                started_at: self.at,
+            }),
+            Event::ToolEnded { id, failed } => self.end_call(&one_line(id), failed),
+            Event::Blocked { reason } => self.enter(Phase::Blocked(one_line(reason))),
+            Event::Unblocked => {
+                if matches!(self.phase, Phase::Blocked(_)) {
+                    self.enter(Phase::Replying);
+                }
+            }
+            Event::TurnEnded { outcome, doubt_ms } => self.close_turn(outcome, doubt_ms),
+            Event::TaskStarted { id, alias, kind, title } => {
+                self.tasks.retain(|task| task.id != id);
+                if self.tasks.len() == MAX_OPEN {
+                    self.tasks.remove(0);
+                }
+                let (id, alias, title) = (one_line(id), one_line(alias), one_line(title));
+                self.tasks.push(Task { id, alias, kind, title, started_at: self.at });
+            }
+            Event::TaskEnded { id } => self.tasks.retain(|task| id.is_empty() || (task.id != id && task.alias != id)),
+        }
+    }
+}
+
+/// Most records repeat these facts, so an unchanged one costs no allocation. An empty one says nothing.
+fn set_line(field: &mut Option<String>, text: &str) {
+    if !text.is_empty() && field.as_deref() != Some(text) {
+        *field = Some(one_line(text));
+    }
+}
+
+fn push_bounded<T>(queue: &mut VecDeque<T>, item: T, bound: usize) {
+    if queue.len() == bound {
+        queue.pop_front();
+    }
+    queue.push_back(item);
+}
+
+fn fingerprint(id: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    id.hash(&mut hasher);
+    hasher.finish()
+}

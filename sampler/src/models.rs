@@ -1,0 +1,57 @@
+//! Context windows by model, for agents that do not log them. `context_windows` in the settings overrides these.
+
+pub const CLAUDE_STANDARD: u64 = 200_000;
+pub const CLAUDE_MILLION: u64 = 1_000_000;
+
+/// `None` for a model that is not known.
+pub fn window(model: &str) -> Option<u64> {
+    match model.to_lowercase() {
+        name if name.ends_with("[1m]") => Some(CLAUDE_MILLION),
+        name if name.contains("claude-") => claude_window(&name),
+        name if name.contains("gemma-4") => Some(256_000),
+        name if name.contains("gemini-") => Some(1_048_576),
+        _ => None,
+    }
+}
+
+fn claude_window(name: &str) -> Option<u64> {
+    let short = pitlane_shared::words::model(name);
+    let (family, version) = short.split_once(' ')?;
+    let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+    let version: (u32, u32) = (numbers.next()?, numbers.next().unwrap_or(0));
+    let first_with_a_million = match family {
+        "Opus" => (4, 7),
+        "Sonnet" | "Haiku" => (5, 0),
+        _ => return None,
+    };
+    Some(if version >= first_with_a_million { CLAUDE_MILLION } else { CLAUDE_STANDARD })
+}
+
+/// An assumed window, put right by what the model has been seen to hold.
+pub fn correct(assumed: u64, peak_tokens: u64) -> Option<u64> {
+    let larger = (assumed == CLAUDE_STANDARD).then_some(CLAUDE_MILLION);
+    [Some(assumed), larger].into_iter().flatten().find(|&window| peak_tokens <= window)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn windows_follow_the_model_name() {
+        for name in ["claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5", "claude-opus-4-7", "claude-sonnet-4-5[1m]"] {
+            assert_eq!(window(name), Some(1_000_000), "{name}");
+        }
+        for name in ["claude-opus-4-6", "claude-sonnet-4-20250514", "claude-haiku-4-5", "claude-3-7-sonnet-20250219"] {
+            assert_eq!(window(name), Some(200_000), "{name}");
+        }
+        assert_eq!(window("some-new-model"), None);
+    }
+
+    #[test]
+    fn usage_above_an_assumed_window_corrects_it() {
+        assert_eq!(correct(200_000, 200_000), Some(200_000));
+        assert_eq!(correct(200_000, 200_001), Some(1_000_000));
+        assert_eq!(correct(128_000, 130_000), None);
+    }
+}

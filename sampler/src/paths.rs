@@ -1,0 +1,100 @@
+//! Where Pitlane keeps its own files, and how it writes them.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use etcetera::BaseStrategy;
+
+pub const HOME_VARIABLE: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
+
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub home: PathBuf,
+    /// The platform's config folder, not Pitlane's part of it.
+    pub config: PathBuf,
+    pub state: PathBuf,
+}
+
+impl Paths {
+    pub fn find() -> anyhow::Result<Self> {
+        let base = etcetera::choose_base_strategy().with_context(|| format!("cannot find your home folder: set {HOME_VARIABLE}"))?;
+        // Windows has no state folder. Its cache folder is the local one, which does not roam.
+        let state = || base.state_dir().unwrap_or_else(|| base.cache_dir()).join("pitlane");
+        Ok(Self { home: base.home_dir().to_owned(), config: base.config_dir(), state: variable("PITLANE_STATE_DIR").map_or_else(state, PathBuf::from) })
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.config.join("pitlane").join("config.yaml")
+    }
+
+    /// The processes that hook posts have named.
+    pub fn tracked(&self) -> PathBuf {
+        self.state.join("tracked.json")
+    }
+
+    /// What was switched in the dashboard.
+    pub fn preferences(&self) -> PathBuf {
+        self.state.join("preferences.json")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.state.join("pitlane.log")
+    }
+
+    pub fn create_state(&self) -> anyhow::Result<()> {
+        let mut builder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&self.state).with_context(|| format!("cannot create {}", self.state.display()))
+    }
+}
+
+/// A variable of our own environment. An empty one is not set.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    one == other || one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+}
+
+/// `~` stands for the home folder, as it would in a shell.
+pub fn expand(path: &str, home: &Path) -> PathBuf {
+    match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with(['/', '\\']) => home.join(rest.trim_start_matches(['/', '\\'])),
+        _ => path.into(),
+    }
+}
+
+/// Replaces a file whole or not at all. It keeps its mode; a new one is for its owner alone.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    if let Ok(existing) = path.metadata() {
+        file.as_file().set_permissions(existing.permissions())?;
+    }
+    file.as_file().sync_data()?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
+
+/// For state that Pitlane can do without: a failure goes to the log.
+pub fn save_json(path: &Path, value: &impl serde::Serialize) {
+    if let Err(error) = serde_json::to_vec(value).map_err(io::Error::other).and_then(|bytes| write_atomically(path, &bytes)) {
+        tracing::warn!("cannot write {}: {error}", path.display());
+    }
+}
+
+pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_str(&crate::text::read_small(path, 16 << 20)?).ok()
+}
+
+/// This program, by the name on `PATH` if that leads here: a package manager's link outlives an upgrade.
+pub fn own_program() -> anyhow::Result<PathBuf> {
+    let program = std::env::current_exe().context("cannot find this program's own path")?;
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut on_path = std::env::split_paths(&path).filter_map(|folder| Some(folder.join(program.file_name()?)));
+    Ok(on_path.find(|other| other.is_absolute() && is_same(other, &program)).unwrap_or(program.clone()))
+}

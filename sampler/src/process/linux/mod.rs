@@ -1,0 +1,70 @@
+//! Linux: `/proc` gives start times to the tick, and lists processes without reading them.
+
+mod sockets;
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use rustix::time::{ClockId, clock_gettime};
+pub use sockets::connections;
+
+use super::{Glance, ProcessId};
+use crate::clock;
+
+/// Every PID, with a glance at those that are `wanted` and belong to this user.
+pub fn list(mut wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<Glance>)> {
+    let me = rustix::process::getuid().as_raw();
+    let is_mine = |pid: u32| fs::metadata(format!("/proc/{pid}")).is_ok_and(|folder| folder.uid() == me);
+    let pids = fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    pids.map(|pid| (pid, (wanted(pid) && is_mine(pid)).then(|| glance(pid)).flatten())).collect()
+}
+
+pub fn glance(pid: u32) -> Option<Glance> {
+    let stat = Stat::read(pid)?;
+    let start: u64 = stat.field(22)?;
+    let uptime = clock_gettime(ClockId::Boottime);
+    let booted_at = clock::now() - (uptime.tv_sec * 1000 + uptime.tv_nsec / 1_000_000);
+    let started_at = booted_at + i64::try_from(start * 1000 / rustix::param::clock_ticks_per_second()).ok()?;
+    let parent = stat.field(4).filter(|&parent| parent != 0);
+    let is_dead = matches!(stat.field(3)?, 'Z' | 'X');
+    (!is_dead).then_some(Glance { id: ProcessId { pid, start }, name: stat.name, parent, started_at })
+}
+
+/// The controlling terminal.
+pub fn tty(pid: u32) -> Option<PathBuf> {
+    let device: u64 = Stat::read(pid)?.field(7)?;
+    let (major, minor) = (rustix::fs::major(device), rustix::fs::minor(device));
+    match major {
+        136..=143 => Some(format!("/dev/pts/{}", (major - 136) * 256 + minor).into()),
+        4 if minor < 64 => Some(format!("/dev/tty{minor}").into()),
+        _ => None,
+    }
+}
+
+/// What each of a process's descriptors leads to, or `None` where we may not look.
+pub fn open_files(pid: u32) -> Option<Vec<PathBuf>> {
+    Some(fs::read_dir(format!("/proc/{pid}/fd")).ok()?.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok()).collect())
+}
+
+struct Stat {
+    name: String,
+    rest: String,
+}
+
+impl Stat {
+    fn read(pid: u32) -> Option<Self> {
+        let mut bytes = [0; 1024];
+        let count = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut bytes).ok()?;
+        let text = String::from_utf8_lossy(&bytes[..count]);
+        // The name may itself hold spaces and parentheses.
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        Some(Self { name: name.to_owned(), rest: rest.to_owned() })
+    }
+
+    /// Numbered as in proc(5).
+    fn field<T: std::str::FromStr>(&self, number: usize) -> Option<T> {
+        self.rest.split_ascii_whitespace().nth(number - 3)?.parse().ok()
+    }
+}

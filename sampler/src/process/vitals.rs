@@ -1,0 +1,132 @@
+//! Samples the CPU, memory and connections of chosen processes, on a thread of its own.
+
+use std::collections::HashMap;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use pitlane_shared::Millis;
+use sysinfo::Pid;
+
+use super::{Connection, ProcessId, basics, look_up, os};
+use crate::clock;
+use crate::settings::LiveSettings;
+
+/// A quiet process is sampled once in so many intervals.
+const QUIET_INTERVALS: u32 = 30;
+/// The second sample of a turn comes this soon, to see its connection open.
+const SECOND_SAMPLE: Duration = Duration::from_millis(300);
+/// CPU time moves in ticks of 10 ms, so a rate over less than this is noise.
+const SHORTEST_SPAN: Duration = Duration::from_millis(200);
+/// Samples that are due within this of each other are taken together.
+const GATHER: Duration = Duration::from_millis(90);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cadence {
+    Quiet,
+    Busy,
+}
+
+/// A process over the time since its last sample.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Vitals {
+    pub span_ms: Millis,
+    /// 100 is one core.
+    pub cpu_percent: Option<f32>,
+    pub memory_bytes: Option<u64>,
+    pub sockets: Option<u32>,
+    /// Bytes received and sent.
+    pub traffic: Option<(u64, u64)>,
+}
+
+/// A handle on the sampling thread, which ends with it.
+pub struct VitalsSampler(mpsc::Sender<(ProcessId, Option<Cadence>)>);
+
+struct Subject {
+    cadence: Cadence,
+    due: Instant,
+    is_starting: bool,
+    last: Option<Counters>,
+}
+
+struct Counters {
+    at: Instant,
+    cpu_ms: u64,
+    connections: Option<Vec<Connection>>,
+}
+
+impl VitalsSampler {
+    pub fn start(settings: LiveSettings, report: impl FnMut(Vec<(ProcessId, Vitals)>) + Send + 'static) -> Self {
+        // One message for each change of a session's state, taken off faster than they can come.
+        let (orders, inbox) = mpsc::channel();
+        std::thread::spawn(move || run(&inbox, &settings, report));
+        Self(orders)
+    }
+
+    /// `None` stops the sampling of a process.
+    pub fn set(&self, process: ProcessId, cadence: Option<Cadence>) {
+        let _ = self.0.send((process, cadence));
+    }
+}
+
+fn run(inbox: &Receiver<(ProcessId, Option<Cadence>)>, settings: &LiveSettings, mut report: impl FnMut(Vec<(ProcessId, Vitals)>)) {
+    let mut subjects: HashMap<ProcessId, Subject> = HashMap::new();
+    let epoch = Instant::now();
+    loop {
+        let next = subjects.values().map(|subject| subject.due).min();
+        match inbox.recv_timeout(next.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()))) {
+            Ok((process, None)) => drop(subjects.remove(&process)),
+            Ok((process, Some(cadence))) => {
+                let last = subjects.remove(&process).and_then(|subject| subject.last);
+                let earliest = last.as_ref().map_or_else(Instant::now, |last| last.at + SHORTEST_SPAN + GATHER);
+                subjects.insert(process, Subject { cadence, due: earliest, is_starting: cadence == Cadence::Busy, last });
+            }
+            Err(RecvTimeoutError::Timeout) => {
+                let interval = settings.borrow().monitor.process_poll_interval;
+                report(sample_due(&mut subjects, epoch, interval));
+            }
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+    }
+}
+
+fn sample_due(subjects: &mut HashMap<ProcessId, Subject>, epoch: Instant, interval: Duration) -> Vec<(ProcessId, Vitals)> {
+    let now = Instant::now();
+    let due: Vec<_> = subjects.iter_mut().filter(|(_, subject)| subject.due <= now + GATHER).collect();
+    let pids: Vec<u32> = due.iter().map(|(process, _)| process.pid).collect();
+    let system = look_up(&pids, basics().with_cpu().with_memory());
+    let mut samples = Vec::new();
+    for ((&process, subject), connections) in due.into_iter().zip(os::connections(&pids)) {
+        let period = if subject.cadence == Cadence::Busy { interval } else { interval * QUIET_INTERVALS };
+        // On a shared beat, so that many processes cost one wake-up and one socket table.
+        let beats = (now + SHORTEST_SPAN + GATHER - epoch).as_millis() / period.as_millis().max(1) + 1;
+        let beat = epoch + period * u32::try_from(beats).unwrap_or(u32::MAX);
+        subject.due = if std::mem::take(&mut subject.is_starting) { now + SECOND_SAMPLE } else { beat };
+        let Some(found) = system.as_ref().and_then(|system| system.process(Pid::from_u32(process.pid))) else { continue };
+        let counters = Counters { at: now, cpu_ms: found.accumulated_cpu_time(), connections };
+        samples.push((process, Vitals { memory_bytes: Some(found.memory()), ..counters.since(subject.last.as_ref()) }));
+        subject.last = Some(counters);
+    }
+    samples
+}
+
+impl Counters {
+    fn since(&self, last: Option<&Self>) -> Vitals {
+        let sockets = self.connections.as_ref().map(|connections| connections.len() as u32);
+        let Some(last) = last else { return Vitals { sockets, ..Vitals::default() } };
+        let span_ms = clock::span(self.at - last.at).max(1);
+        // Socket by socket, so that one that closes does not turn the sum negative.
+        let gained = |(received, sent): (u64, u64), connection: &Connection| {
+            let earlier = last.connections.iter().flatten().find(|earlier| earlier.id == connection.id);
+            let (before, now) = (earlier.and_then(|earlier| earlier.bytes).unwrap_or_default(), connection.bytes?);
+            Some((received + now.0.saturating_sub(before.0), sent + now.1.saturating_sub(before.1)))
+        };
+        let counted = self.connections.as_ref().filter(|_| cfg!(target_os = "linux"));
+        Vitals {
+            span_ms,
+            cpu_percent: Some(self.cpu_ms.saturating_sub(last.cpu_ms) as f32 * 100.0 / span_ms as f32),
+            memory_bytes: None,
+            sockets,
+            traffic: counted.and_then(|connections| connections.iter().try_fold((0, 0), gained)),
+        }
+    }
+}

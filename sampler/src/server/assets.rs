@@ -1,0 +1,31 @@
+//! The dashboard's files, which the build script puts into the binary.
+
+use warp::http::{HeaderMap, HeaderValue, header};
+use warp::reply::Response;
+
+use super::access::header_text;
+
+struct Asset {
+    path: &'static str,
+    content_type: &'static str,
+    plain: &'static [u8],
+    gzipped: &'static [u8],
+}
+
+// Defines `ASSETS`, and `BUILD`: the hash that is in their paths.
+include!(concat!(env!("OUT_DIR"), "/assets.rs"));
+
+pub fn serve(path: &str, headers: &HeaderMap) -> Option<Response> {
+    let asset = ASSETS.iter().find(|asset| asset.path == path)?;
+    let takes_gzip = header_text(headers, "accept-encoding").is_some_and(|list| list.split(',').any(|coding| coding.trim() == "gzip"));
+    let mut response = Response::new(if takes_gzip { asset.gzipped } else { asset.plain }.into());
+    let headers = response.headers_mut();
+    if takes_gzip {
+        headers.insert(header::CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+    let caching = if path == "/" { "no-cache" } else { "public, max-age=31536000, immutable" };
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static(caching));
+    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(asset.content_type));
+    headers.insert(header::VARY, HeaderValue::from_static("accept-encoding"));
+    Some(response)
+}

@@ -1,0 +1,173 @@
+//! HTTP and the WebSocket.
+
+mod access;
+mod assets;
+mod commands;
+mod intake;
+mod socket;
+
+use std::io::ErrorKind;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context as _, anyhow};
+use futures_util::Stream;
+use pitlane_shared::{Agent, Command, Millis, Reply};
+use serde_json::json;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::{Notify, Semaphore};
+use warp::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use warp::reply::{Reply as _, Response};
+use warp::{Buf, Filter};
+
+use self::access::header_text;
+pub use self::commands::run as run_command;
+pub use self::intake::{MAX_BODY_BYTES, check_depth};
+use crate::alerts::{Desk, Preferences};
+use crate::engine::Engine;
+use crate::hub::Hub;
+use crate::settings::{LiveSettings, Server};
+use crate::watch::{Post, Posted, Watch};
+
+/// How `pitlane hook` says whose payload it forwards.
+pub const AGENT_HEADER: &str = "pitlane-agent";
+pub const PID_HEADER: &str = "pitlane-pid";
+
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self' data:; \
+     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+pub struct Context {
+    hub: Hub,
+    /// A demo watches nothing.
+    watch: Option<Watch>,
+    desk: Desk,
+    preferences: Preferences,
+    settings: LiveSettings,
+    token: String,
+    clients: Arc<Semaphore>,
+    bodies: Semaphore,
+    posts: Mutex<intake::RateLimit>,
+    /// Told when a client asks the sampler to stop.
+    pub stop: Notify,
+}
+
+/// Why a request was not carried out.
+#[derive(Debug)]
+pub struct Refusal(StatusCode, pub String);
+
+impl Refusal {
+    fn bad(message: impl Into<String>) -> Self {
+        Self(StatusCode::BAD_REQUEST, message.into())
+    }
+
+    fn stopping() -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, "the sampler is stopping".into())
+    }
+}
+
+impl Context {
+    pub fn new(hub: Hub, watch: Option<Watch>, desk: Desk, preferences: Preferences, settings: LiveSettings, token: String) -> Self {
+        let (clients, bodies) = (Arc::new(Semaphore::new(socket::MAX_CLIENTS)), Semaphore::new(intake::BODIES_AT_ONCE));
+        Self { hub, watch, desk, preferences, settings, token, clients, bodies, posts: Mutex::default(), stop: Notify::new() }
+    }
+
+    async fn ask<T: Send + 'static>(&self, job: impl FnOnce(&mut Engine, Millis) -> T + Send + 'static) -> Result<T, Refusal> {
+        self.hub.ask(job).await.ok_or_else(Refusal::stopping)
+    }
+}
+
+pub async fn listen(settings: &Server) -> anyhow::Result<TcpListener> {
+    let (host, port) = (settings.host.trim_matches(['[', ']']), settings.port);
+    let addresses = tokio::net::lookup_host((host, port)).await.with_context(|| format!("cannot find the address of \"{host}\""))?;
+    let address = addresses.min_by_key(|address| address.is_ipv6()).with_context(|| format!("\"{host}\" has no address"))?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows the same option would let another program take the port from under us.
+    socket.set_reuseaddr(cfg!(unix))?;
+    // Accepted connections inherit it, and a delta does not wait for the last one's acknowledgement.
+    socket.set_nodelay(true)?;
+    socket.bind(address).and_then(|()| socket.listen(512)).map_err(|error| match error.kind() {
+        ErrorKind::AddrInUse => anyhow!("port {port} is taken by another program: stop it, or choose another with --port"),
+        _ => anyhow!("cannot listen on {address}: {error}"),
+    })
+}
+
+pub async fn serve(listener: TcpListener, context: Arc<Context>) {
+    let upgrade = warp::ws().map(Some).or(warp::any().map(|| None)).unify();
+    let request = warp::method().and(warp::path::full()).and(warp::header::headers_cloned()).and(upgrade).and(warp::body::stream());
+    let routes = request.then(move |method, path: warp::path::FullPath, headers, upgrade, body| {
+        let context = context.clone();
+        async move { finish(route(&method, path.as_str(), &headers, upgrade, body, context).await) }
+    });
+    warp::serve(routes).incoming(listener).run().await;
+}
+
+async fn route(
+    method: &Method,
+    path: &str,
+    headers: &HeaderMap,
+    upgrade: Option<warp::ws::Ws>,
+    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
+    context: Arc<Context>,
+) -> Result<Response, Refusal> {
+    access::check_site(headers, &context.settings.borrow().server)?;
+    let is_get = matches!(*method, Method::GET | Method::HEAD);
+    if let Some(asset) = assets::serve(path, headers).filter(|_| is_get) {
+        return Ok(asset);
+    }
+    let not_found = || Refusal(StatusCode::NOT_FOUND, "there is no such page".into());
+    match path {
+        "/healthz" => return Ok("ok\n".into_response()),
+        "/ws" => {}
+        _ if path.starts_with("/api/") => {}
+        _ => return Err(not_found()),
+    }
+    access::check_token(headers, &context.token)?;
+    let (route, id) = path.strip_prefix("/api/sessions/").map_or((path, ""), |id| ("/api/sessions/", id));
+    match (route, is_get, *method == Method::POST) {
+        ("/ws", true, _) => socket::upgrade(upgrade.ok_or_else(|| Refusal::bad("/ws takes only WebSocket connections"))?, headers, context),
+        ("/api/state", true, _) => Ok(as_json(&context.ask(|engine, _| engine.board().0).await?)),
+        ("/api/sessions/", true, _) => {
+            let wanted = id.to_owned();
+            Ok(as_json(&context.ask(move |engine, _| engine.detail(&wanted)).await?.ok_or_else(|| commands::no_session(id))?))
+        }
+        ("/api/command" | "/api/hooks/event", _, true) => {
+            context.posts.lock().unwrap_or_else(PoisonError::into_inner).admit(crate::clock::now())?;
+            let turn = context.bodies.acquire().await;
+            let body = intake::read_body(headers, body).await?;
+            if route == "/api/hooks/event" {
+                return take_post(body, headers, &context).await;
+            }
+            drop(turn);
+            let command: Command = serde_json::from_slice(&body).map_err(|error| Refusal::bad(format!("the body is not a command: {error}")))?;
+            Ok(as_json(&Reply::Ok { message: commands::run(command, &context).await? }))
+        }
+        ("/api/command" | "/api/hooks/event", ..) => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use POST".into())),
+        ("/ws" | "/api/state" | "/api/sessions/", ..) => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use GET".into())),
+        _ => Err(not_found()),
+    }
+}
+
+async fn take_post(body: Vec<u8>, headers: &HeaderMap, context: &Context) -> Result<Response, Refusal> {
+    let watch = context.watch.as_ref().ok_or(Refusal(StatusCode::CONFLICT, "this is a demo, which takes no hook posts".into()))?;
+    let agent = header_text(headers, AGENT_HEADER).and_then(Agent::from_key);
+    let pid = header_text(headers, PID_HEADER).and_then(|pid| pid.parse().ok());
+    let posted = watch.post(Post { body, agent, pid }).await.ok_or_else(Refusal::stopping)?.map_err(Refusal::bad)?;
+    let mut answer = json!({"status": "ok", "state": context.ask(|engine, _| engine.mascot().state).await?});
+    if let Posted::ProcessGone(pid) = posted {
+        answer["note"] = format!("no process has the PID {pid}, so nothing is tracked").into();
+    }
+    Ok(as_json(&answer))
+}
+
+fn as_json(value: &impl serde::Serialize) -> Response {
+    warp::reply::json(value).into_response()
+}
+
+fn finish(result: Result<Response, Refusal>) -> Response {
+    let mut response = result.unwrap_or_else(|Refusal(status, message)| warp::reply::with_status(as_json(&Reply::Error { message }), status).into_response());
+    let headers = response.headers_mut();
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(CONTENT_POLICY));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("no-referrer"));
+    response
+}

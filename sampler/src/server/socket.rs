@@ -1,0 +1,66 @@
+//! One WebSocket client: a snapshot, then deltas.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use pitlane_shared::{ClientMessage, KEEP_ALIVE_MS, SUBPROTOCOL, ServerMessage};
+use tokio::sync::broadcast::error::RecvError;
+use warp::http::{HeaderMap, HeaderValue, StatusCode, header};
+use warp::reply::{Reply, Response};
+use warp::ws::{Message, WebSocket, Ws};
+
+use super::{Context, Refusal, access, assets};
+use crate::clock;
+
+pub const MAX_CLIENTS: usize = 256;
+/// Clients only ever say whether their user is looking.
+const MAX_MESSAGE_BYTES: usize = 4096;
+/// A client that takes nothing for so long is dropped, and gives up its place.
+const SEND_LIMIT: Duration = Duration::from_secs(120);
+
+pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Response, Refusal> {
+    let place = context.clients.clone().try_acquire_owned();
+    let place = place.map_err(|_| Refusal(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_CLIENTS} clients are connected, which is the limit")))?;
+    let ws = ws.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
+    let serve = |socket| async move {
+        talk(socket, &context).await;
+        drop(place);
+    };
+    let mut response = ws.on_upgrade(serve).into_response();
+    if access::subprotocols(headers).any(|offered| offered == SUBPROTOCOL) {
+        response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
+    }
+    Ok(response)
+}
+
+async fn talk(socket: WebSocket, context: &Context) -> Option<()> {
+    let (mut outgoing, mut incoming) = socket.split();
+    let (mut text, mut deltas) = context.hub.subscribe(assets::BUILD).await?;
+    let mut _onlooker = None;
+    loop {
+        tokio::time::timeout(SEND_LIMIT, outgoing.send(Message::text(text))).await.ok()?.ok()?;
+        let keep_alive_at = tokio::time::Instant::now() + clock::duration(KEEP_ALIVE_MS);
+        text = loop {
+            tokio::select! {
+                delta = deltas.recv() => match delta {
+                    Ok(delta) => break delta.to_string(),
+                    Err(RecvError::Lagged(_)) => {
+                        let snapshot;
+                        (snapshot, deltas) = context.hub.subscribe(assets::BUILD).await?;
+                        break snapshot;
+                    }
+                    Err(RecvError::Closed) => return None,
+                },
+                message = incoming.next() => {
+                    if let Ok(ClientMessage::Presence { looking }) = serde_json::from_slice(message?.ok()?.as_bytes()) {
+                        _onlooker = looking.then(|| context.desk.onlooker());
+                    }
+                }
+                () = tokio::time::sleep_until(keep_alive_at) => {
+                    break serde_json::to_string(&ServerMessage::KeepAlive { now: clock::now() }).ok()?;
+                }
+            }
+        };
+    }
+}

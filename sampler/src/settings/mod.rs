@@ -1,0 +1,245 @@
+//! The settings in force. Flags beat the environment, which beats `config.yaml`.
+
+mod keys;
+mod yaml;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use pitlane_shared::{Agent, AlertSettings};
+use tokio::sync::watch;
+
+use self::keys::{KEYS, Value, WINDOWS_SECTION};
+use crate::agents::Adapter;
+use crate::log::Stamp;
+use crate::paths::{self, Paths};
+use crate::text::{self, one_line};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub type LiveSettings = watch::Receiver<Arc<Settings>>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Settings {
+    pub privacy: bool,
+    pub server: Server,
+    pub monitor: Monitor,
+    pub notify: AlertSettings,
+    folders: BTreeMap<Agent, Vec<String>>,
+    context_windows: BTreeMap<String, u64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Server {
+    pub host: String,
+    pub port: u16,
+    pub allowed_hosts: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Monitor {
+    pub poll_interval: Duration,
+    pub process_poll_interval: Duration,
+    pub churning_cpu_threshold: f32,
+    pub churning_requires_network: bool,
+    pub stall_after: Duration,
+}
+
+impl Default for Server {
+    fn default() -> Self {
+        Self { host: "127.0.0.1".into(), port: 7223, allowed_hosts: Vec::new() }
+    }
+}
+
+impl Default for Monitor {
+    fn default() -> Self {
+        Self {
+            poll_interval: Duration::from_secs(1),
+            process_poll_interval: Duration::from_secs(1),
+            churning_cpu_threshold: 15.0,
+            churning_requires_network: false,
+            stall_after: Duration::from_secs(120),
+        }
+    }
+}
+
+impl Settings {
+    /// The user's own window for a model: that of the longest name that it starts with.
+    pub fn context_window(&self, model: &str) -> Option<u64> {
+        self.context_windows.iter().rev().find(|(name, _)| model.starts_with(name.as_str())).map(|(_, &window)| window)
+    }
+
+    pub fn without_privacy(&self) -> Self {
+        Self { privacy: false, ..self.clone() }
+    }
+
+    /// An agent's usual folder, and the further ones from the settings.
+    pub fn homes(&self, adapter: &dyn Adapter, user_home: &Path) -> Vec<PathBuf> {
+        let usual = adapter.home(user_home, &paths::variable).and_then(|home| std::path::absolute(home).ok());
+        let further = self.folders.get(&adapter.agent()).into_iter().flatten();
+        usual.into_iter().chain(further.map(|folder| user_home.join(paths::expand(folder, user_home)))).collect()
+    }
+
+    fn parse(text: &str) -> Result<Self, yaml::Fault> {
+        let mut settings = Self::default();
+        let mut lines: BTreeMap<String, usize> = BTreeMap::new();
+        for yaml::Entry { key, values, line } in yaml::flatten(text)? {
+            let fault = |message| yaml::Fault { line, message };
+            settings.set(&key, &values).map_err(fault)?;
+            if let Some(first) = lines.insert(keys::usual_spelling(&key), line).filter(|_| !values.is_empty()) {
+                return Err(fault(format!("`{}` is set on line {first} already", one_line(&key))));
+            }
+        }
+        Ok(settings)
+    }
+
+    fn set(&mut self, key: &str, values: &[String]) -> Result<(), String> {
+        let (name, value) = (keys::usual_spelling(key), Value(values));
+        let is_section = name == WINDOWS_SECTION || KEYS.iter().any(|known| known.name.split_once('.').is_some_and(|(section, _)| section == name));
+        let result = match KEYS.iter().find(|known| known.name == name) {
+            // An empty value or section leaves the defaults.
+            known if values.is_empty() && (is_section || known.is_some()) => Ok(()),
+            Some(known) => (known.read)(self, &value),
+            None if is_section => Err("is a section: its keys go below it, indented".into()),
+            None if name.starts_with(&format!("{WINDOWS_SECTION}.")) => {
+                let model = key.split_once('.').map_or(key, |(_, model)| model);
+                value.whole(1..=1_000_000_000).map(|window| drop(self.context_windows.insert(model.to_owned(), window)))
+            }
+            None => Err(format!("is not a setting; the nearest is `{}`", nearest(&name))),
+        };
+        result.map_err(|cause| format!("`{}` {cause}", one_line(key)))
+    }
+
+    /// `PITLANE_MONITOR_POLL_INTERVAL` sets `monitor.poll_interval`, and `PITLANE_PORT` sets `server.port`.
+    fn read_environment(&mut self, variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<()> {
+        for key in KEYS {
+            let name = format!("PITLANE_{}", key.name.trim_start_matches("server.").replace('.', "_").to_uppercase());
+            let Some(value) = variable(&name) else { continue };
+            let is_list = (key.show)(self).starts_with('[');
+            let values: Vec<String> = if is_list { value.split(',').map(String::from).collect() } else { vec![value] };
+            (key.read)(self, &Value(&values)).map_err(|cause| anyhow!("{name} {cause}"))?;
+        }
+        Ok(())
+    }
+
+    /// As a `config.yaml`. An example has every line explained and commented out.
+    pub fn to_yaml(&self, is_example: bool) -> String {
+        let off = if is_example { "# " } else { "" };
+        let (mut text, mut section) = (String::new(), "");
+        for key in KEYS {
+            let (its_section, name) = key.name.split_once('.').unwrap_or(("", key.name));
+            if std::mem::replace(&mut section, its_section) != its_section {
+                text += &format!("\n{section}:\n");
+            }
+            let indent = if section.is_empty() { "" } else { "  " };
+            if is_example {
+                text += &format!("{indent}## {}\n", key.meaning);
+            }
+            text += &format!("{indent}{off}{name}: {}\n", (key.show)(self));
+        }
+        text += &format!("\n{WINDOWS_SECTION}:\n");
+        if is_example {
+            text += "  ## Tokens that a model holds, by its name or the start of it\n  # my-local-model: 32768\n";
+        }
+        for (model, window) in &self.context_windows {
+            text += &format!("  {}: {window}\n", serde_json::Value::from(model.as_str()));
+        }
+        text
+    }
+}
+
+fn nearest(name: &str) -> &'static str {
+    let last = |name: &'_ str| name.rsplit('.').next().unwrap_or_default().to_owned();
+    let name = one_line(name);
+    // The right word in the wrong section is as likely as a slip of the finger.
+    let distance = |known: &&str| (strsim::levenshtein(&last(&name), &last(known)), strsim::levenshtein(&name, known));
+    KEYS.iter().map(|key| key.name).chain([WINDOWS_SECTION]).min_by_key(distance).unwrap_or_default()
+}
+
+/// What the command line sets.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub file: Option<PathBuf>,
+    pub host: Option<String>,
+    pub port: Option<u16>,
+    pub stall_after: Option<Duration>,
+}
+
+impl Overrides {
+    pub fn chosen_file(&self) -> Option<PathBuf> {
+        self.file.clone().or_else(|| paths::variable("PITLANE_CONFIG").map(PathBuf::from))
+    }
+}
+
+/// Loads the settings, and again whenever their file changes.
+pub struct SettingsFile {
+    pub path: PathBuf,
+    overrides: Overrides,
+    stamp: Option<Stamp>,
+    problem: Option<String>,
+    live: watch::Sender<Arc<Settings>>,
+}
+
+impl SettingsFile {
+    pub fn open(paths: &Paths, overrides: Overrides) -> anyhow::Result<Self> {
+        let chosen = overrides.chosen_file();
+        if let Some(path) = &chosen {
+            ensure!(path.exists(), "the settings file {} does not exist", path.display());
+        }
+        let path = chosen.unwrap_or_else(|| paths.settings());
+        let file = Self { stamp: Stamp::of(&path), path, overrides, ..Self::defaults() };
+        file.live.send_replace(Arc::new(file.load()?));
+        Ok(file)
+    }
+
+    pub fn defaults() -> Self {
+        Self { path: PathBuf::new(), overrides: Overrides::default(), stamp: None, problem: None, live: watch::Sender::default() }
+    }
+
+    fn load(&self) -> anyhow::Result<Settings> {
+        let path = self.path.display();
+        let text = match self.path.metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            Ok(metadata) if metadata.len() > MAX_FILE_BYTES => bail!("{path} is larger than 1 MiB, the limit for settings"),
+            Ok(metadata) if metadata.is_dir() => bail!("{path} is a folder, not a settings file"),
+            _ => text::decode(&std::fs::read(&self.path).with_context(|| format!("cannot read {path}"))?),
+        };
+        let mut settings = Settings::parse(&text).map_err(|fault| anyhow!("{path}, line {}: {}", fault.line, fault.message))?;
+        settings.read_environment(paths::variable)?;
+        settings.server.host = self.overrides.host.clone().unwrap_or(settings.server.host);
+        settings.server.port = self.overrides.port.unwrap_or(settings.server.port);
+        settings.monitor.stall_after = self.overrides.stall_after.unwrap_or(settings.monitor.stall_after);
+        Ok(settings)
+    }
+
+    pub fn current(&self) -> Arc<Settings> {
+        self.live.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> LiveSettings {
+        self.live.subscribe()
+    }
+
+    /// The new settings, if the file has changed and is sound. A broken edit leaves the last good ones.
+    pub fn reload(&mut self) -> Option<Arc<Settings>> {
+        let stamp = Stamp::of(&self.path);
+        if std::mem::replace(&mut self.stamp, stamp) == stamp {
+            return None;
+        }
+        let loaded = self.load();
+        self.problem = loaded.as_ref().err().map(|error| format!("The last good settings stay in force. {error:#}"));
+        self.live.send_replace(Arc::new(loaded.ok()?));
+        Some(self.current())
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        self.problem.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,66 @@
+//! Makes outside text safe to keep and to show.
+
+use std::path::Path;
+
+/// The most characters kept of a title, a name or a summary.
+pub const LINE_CHARS: usize = 160;
+
+/// One trimmed line of at most [`LINE_CHARS`], with nothing in it that a terminal would obey.
+pub fn one_line(text: &str) -> String {
+    let mut chars = text.trim().chars().filter_map(plain);
+    let mut line: String = chars.by_ref().take(LINE_CHARS - 1).collect();
+    match (chars.next(), chars.next()) {
+        (Some(last), None) => line.push(last),
+        (Some(_), Some(_)) => line.push('…'),
+        _ => {}
+    }
+    line
+}
+
+/// The same for a terminal, at any length.
+pub fn printable(text: &str) -> String {
+    text.chars().filter_map(plain).collect()
+}
+
+fn plain(character: char) -> Option<char> {
+    match character {
+        '\n' | '\t' | '\u{2028}' | '\u{2029}' => Some(' '),
+        // These reorder the text that follows them, which would be someone else's.
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => None,
+        _ if character.is_control() => None,
+        _ => Some(character),
+    }
+}
+
+/// The last part of a path from any OS.
+pub fn last_part(path: &str) -> &str {
+    path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path)
+}
+
+/// Decodes a file as an editor saved it: UTF-8, or UTF-16 with a byte-order mark.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// Reads a small file of someone else's. Anything but a regular file within `limit` bytes is `None`:
+/// opening a pipe would block.
+pub fn read_small(path: &Path, limit: u64) -> Option<String> {
+    let metadata = path.metadata().ok()?;
+    (metadata.is_file() && metadata.len() <= limit).then(|| std::fs::read(path).ok())?.map(|bytes| decode(&bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_go_and_the_rest_stays() {
+        assert_eq!(one_line(" a\x1b[31m\u{9b}b\r\nc\u{202e} <b>שלום🏁 "), "a[31mb c <b>שלום🏁");
+    }
+
+    #[test]
+    fn a_long_line_is_cut_at_a_character() {
+        assert_eq!(one_line(&"é".repeat(LINE_CHARS)), "é".repeat(LINE_CHARS));
+        assert_eq!(one_line(&"é".repeat(LINE_CHARS + 1)), "é".repeat(LINE_CHARS - 1) + "…");
+    }
+}

@@ -1,0 +1,111 @@
+//! Reads the logs of one car, and tells the engine what they say.
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+
+use crate::agents;
+use crate::engine::{CarKey, Observation, Sighting, SubagentActivity};
+use crate::log::{Feed, Progress, Reading};
+
+/// Subagents past this many are counted, but their logs are not read.
+const MAX_SUBAGENT_LOGS: usize = 16;
+
+pub struct Follower {
+    key: CarKey,
+    pub sighting: Sighting,
+    /// What hook posts have said so far.
+    pub hooks: Reading,
+    feed: Option<Box<dyn Feed>>,
+    pub has_news_waiting: bool,
+    pub has_backfill_waiting: bool,
+    /// Why the log cannot be read.
+    pub problem: Option<String>,
+    /// The model that the window was worked out for, since that reads files.
+    window: Option<((Option<String>, bool), Option<u64>)>,
+    subagents: HashMap<String, Box<dyn Feed>>,
+    activity: Vec<SubagentActivity>,
+}
+
+impl Follower {
+    pub fn new(key: CarKey) -> Self {
+        Self {
+            key,
+            sighting: Sighting::default(),
+            hooks: Reading::default(),
+            feed: None,
+            has_news_waiting: false,
+            has_backfill_waiting: false,
+            problem: None,
+            window: None,
+            subagents: HashMap::new(),
+            activity: Vec::new(),
+        }
+    }
+
+    pub fn sight(&mut self, sighting: Sighting, out: &mut Vec<Observation>) {
+        if sighting.log != self.sighting.log {
+            let feed = sighting.log.as_ref().map(|log| agents::of(sighting.agent).open(log));
+            *self = Self { feed, hooks: std::mem::take(&mut self.hooks), ..Self::new(self.key.clone()) };
+        }
+        out.push(Observation::Sighted(self.key.clone(), Box::new(sighting.clone())));
+        self.sighting = sighting;
+        // The two must reach the engine together: a status means little without the lines before it.
+        self.advance(out);
+    }
+
+    pub fn advance(&mut self, out: &mut Vec<Observation>) {
+        let Some(feed) = &mut self.feed else { return };
+        let progress = feed.advance();
+        let progress = self.tell(progress, out);
+        self.has_news_waiting = progress.has_more;
+        self.has_backfill_waiting |= progress.is_history;
+        self.follow_subagents(out);
+    }
+
+    pub fn backfill(&mut self, out: &mut Vec<Observation>) {
+        let Some(feed) = &mut self.feed else { return };
+        let progress = feed.backfill();
+        let progress = self.tell(progress, out);
+        self.has_backfill_waiting = progress.has_more || progress.is_history;
+    }
+
+    fn tell(&mut self, progress: io::Result<Progress>, out: &mut Vec<Observation>) -> Progress {
+        // There is no log until the first prompt, and a deleted one may come back.
+        let error = progress.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound);
+        self.problem = error.zip(self.sighting.log.as_ref()).map(|(error, log)| format!("Cannot read {}: {error}.", log.path.display()));
+        let progress = progress.unwrap_or_default();
+        if let Some(reading) = self.feed.as_ref().map(|feed| feed.reading()).filter(|_| progress.has_changed) {
+            let model = (reading.model.clone(), reading.is_model_requested);
+            let known = self.window.take().filter(|(known, _)| *known == model && !progress.is_history);
+            let assumed_window = known.map(|(_, window)| window).unwrap_or_else(|| {
+                let Sighting { agent, home, process, .. } = &self.sighting;
+                agents::of(*agent).assumed_window(reading, home.as_deref(), process.as_deref())
+            });
+            self.window = Some((model, assumed_window));
+            let (key, reading) = (self.key.clone(), Box::new(reading.clone()));
+            out.push(Observation::Log { key, reading, assumed_window, is_history: progress.is_history });
+        }
+        progress
+    }
+
+    fn follow_subagents(&mut self, out: &mut Vec<Observation>) {
+        let (Some(feed), Some(log)) = (&self.feed, &self.sighting.log) else { return };
+        let adapter = agents::of(self.sighting.agent);
+        let mut before = std::mem::take(&mut self.subagents);
+        let mut activity = Vec::new();
+        for task in feed.reading().subagents().take(MAX_SUBAGENT_LOGS) {
+            let open = || adapter.subagent_log(log, &task).map(|log| adapter.open(&log));
+            let Some(mut feed) = before.remove(&task.id).or_else(open) else { continue };
+            // An unreadable one leaves its subagent counted as working, which the parent's log says anyway.
+            let _ = feed.advance();
+            let reading = feed.reading();
+            let is_finished = reading.outcome().is_some() && reading.phase_at >= task.started_at;
+            activity.push(SubagentActivity { task_id: task.id.clone(), call: reading.open_calls.first().cloned(), is_finished });
+            self.subagents.insert(task.id, feed);
+        }
+        if activity != self.activity {
+            self.activity.clone_from(&activity);
+            out.push(Observation::Subagents(self.key.clone(), activity));
+        }
+    }
+}

@@ -1,0 +1,313 @@
+//! The thread that looks at files and processes, and turns what it finds into observations.
+
+mod folders;
+mod follower;
+mod pairing;
+mod posts;
+mod roster;
+mod scout;
+mod strays;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::time::{Duration, Instant};
+
+use pitlane_shared::{Health, Millis, WatchedFolder};
+use tokio::sync::oneshot;
+
+use self::folders::{Change, Folders};
+use self::follower::Follower;
+pub use self::posts::{Post, Posted};
+use self::roster::Roster;
+use self::scout::Scout;
+use crate::engine::{CarKey, Observation};
+use crate::hub::Hub;
+use crate::paths::Paths;
+use crate::process::{self, Census, Process, ProcessId};
+use crate::settings::{Settings, SettingsFile};
+use crate::{agents, clock};
+
+/// File events past this many are dropped, and everything is checked instead. Exits and posts wait.
+const INBOX: usize = 1024;
+/// An agent that has written no file is found within this, plus its probation.
+const CENSUS_INTERVAL: Duration = Duration::from_secs(3);
+/// The census that a new log calls for comes no sooner than this after the last.
+const CENSUS_GAP: Duration = Duration::from_millis(250);
+/// A survey's cost grows with the number of sessions, so the gap between surveys does too.
+const SURVEY_GAP_A_SESSION: Duration = Duration::from_micros(200);
+const MAX_PROBLEMS: usize = 8;
+
+enum Input {
+    Changed(PathBuf),
+    Exited(ProcessId),
+    Post(Box<Post>, oneshot::Sender<Result<Posted, String>>),
+}
+
+/// A handle on the watching thread.
+#[derive(Clone)]
+pub struct Watch(SyncSender<Input>);
+
+impl Watch {
+    /// `looked` is told when the hub has the result of the first look round.
+    pub fn start(paths: Paths, settings_file: SettingsFile, hub: Hub, looked: oneshot::Sender<()>) -> Self {
+        let (inputs, inbox) = mpsc::sync_channel(INBOX);
+        let (events, exits, runtime) = (inputs.clone(), inputs.clone(), tokio::runtime::Handle::current());
+        let has_lost_events = Arc::new(AtomicBool::new(true));
+        let lost = has_lost_events.clone();
+        let folders = Folders::new(move |change| {
+            if !matches!(change, Change::Path(ref path) if events.try_send(Input::Changed(path.clone())).is_ok()) {
+                lost.store(true, Ordering::Relaxed);
+            }
+        });
+        let roster = Roster::new(move |id| {
+            let exits = exits.clone();
+            runtime.spawn(async move {
+                process::exit::wait(id).await;
+                tokio::task::spawn_blocking(move || exits.send(Input::Exited(id)).is_ok());
+            });
+        });
+        let mut watcher = Watcher {
+            census: Census::new(),
+            settings: settings_file.current(),
+            scouts: agents::ALL.iter().map(|&adapter| Scout::new(adapter)).collect(),
+            followers: BTreeMap::new(),
+            keys_by_path: HashMap::new(),
+            out: Vec::new(),
+            health: None,
+            census_at: None,
+            next_survey: Instant::now(),
+            saved_hints: Vec::new(),
+            paths,
+            settings_file,
+            folders,
+            roster,
+        };
+        std::thread::spawn(move || watcher.run(&inbox, &has_lost_events, &hub, looked));
+        Self(inputs)
+    }
+
+    /// Returns once the engine has been sent what the post says.
+    pub async fn post(&self, post: Post) -> Option<Result<Posted, String>> {
+        let (reply, answer) = oneshot::channel();
+        let inputs = self.0.clone();
+        tokio::task::spawn_blocking(move || inputs.send(Input::Post(Box::new(post), reply)).is_ok());
+        answer.await.ok()
+    }
+}
+
+struct Watcher {
+    paths: Paths,
+    settings_file: SettingsFile,
+    settings: Arc<Settings>,
+    folders: Folders,
+    census: Census,
+    census_at: Option<Instant>,
+    roster: Roster,
+    scouts: Vec<Scout>,
+    next_survey: Instant,
+    followers: BTreeMap<CarKey, Follower>,
+    keys_by_path: HashMap<PathBuf, Vec<CarKey>>,
+    saved_hints: Vec<posts::SavedHint>,
+    health: Option<Health>,
+    out: Vec<Observation>,
+}
+
+impl Watcher {
+    fn run(&mut self, inbox: &Receiver<Input>, has_lost_events: &AtomicBool, hub: &Hub, looked: oneshot::Sender<()>) {
+        self.set_homes();
+        self.restore_hints();
+        let (mut looked, mut next_poll) = (Some(looked), Instant::now());
+        loop {
+            let mut answers = Vec::new();
+            let first = match inbox.recv_timeout(self.patience(next_poll)) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                received => received.ok(),
+            };
+            let mut changed = BTreeSet::new();
+            for input in first.into_iter().chain(inbox.try_iter().take(INBOX)) {
+                match input {
+                    Input::Changed(path) => drop(changed.insert(path)),
+                    Input::Exited(process) => self.bury(process),
+                    Input::Post(post, reply) => answers.push((reply, self.take_post(&post))),
+                }
+            }
+            changed.iter().for_each(|path| self.notice(path));
+
+            let is_thorough = has_lost_events.swap(false, Ordering::Relaxed);
+            if is_thorough || Instant::now() >= next_poll {
+                self.poll(is_thorough);
+                next_poll = Instant::now() + self.settings.monitor.poll_interval;
+            }
+            if self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL) {
+                self.take_census();
+            }
+            if Instant::now() >= self.next_survey {
+                self.survey();
+            }
+            // The present of every session comes before the totals of any.
+            self.followers.values_mut().filter(|follower| follower.has_news_waiting).for_each(|follower| follower.advance(&mut self.out));
+            if looked.is_none() && let Some(follower) = self.followers.values_mut().find(|follower| follower.has_backfill_waiting) {
+                follower.backfill(&mut self.out);
+            }
+
+            if !self.out.is_empty() && !hub.observe_blocking(std::mem::take(&mut self.out)) {
+                return;
+            }
+            // Whoever has stopped waiting needs no answer.
+            answers.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));
+            looked.take().map(|looked| looked.send(()));
+        }
+    }
+
+    /// How long there is nothing to do.
+    fn patience(&self, next_poll: Instant) -> Duration {
+        if self.followers.values().any(|follower| follower.has_news_waiting || follower.has_backfill_waiting) {
+            return Duration::ZERO;
+        }
+        let now = Instant::now();
+        let survey = self.scouts.iter().filter_map(|scout| scout.due_at).min();
+        let survey = survey.map(|at| clock::duration(at - clock::now()).max(self.next_survey.saturating_duration_since(now)));
+        let census = self.census_at.map_or(Duration::ZERO, |at| CENSUS_INTERVAL.saturating_sub(at.elapsed()));
+        // A census that is nearly due with a poll waits for it, and they share one wake-up.
+        let poll = next_poll.saturating_duration_since(now);
+        let routine = if poll < census + CENSUS_GAP { poll } else { census };
+        survey.map_or(routine, |survey| survey.min(routine))
+    }
+
+    fn set_homes(&mut self) {
+        for scout in &mut self.scouts {
+            scout.set_homes(self.settings.homes(scout.adapter, &self.paths.home));
+        }
+        self.folders.set_trees(self.scouts.iter().flat_map(|scout| scout.homes.iter().flat_map(|home| scout.adapter.trees(home))));
+    }
+
+    fn notice(&mut self, path: &Path) {
+        if let Some(keys) = self.keys_by_path.get(path) {
+            for key in keys {
+                self.followers.entry(key.clone()).and_modify(|follower| follower.has_news_waiting = true);
+            }
+            return;
+        }
+        for file in self.folders.notice(path) {
+            self.notice(&file);
+        }
+        let now = clock::now();
+        let has_unknown_writer = self.scouts.iter_mut().filter_map(|scout| scout.notice(path, now).then_some(())).count() > 0;
+        if has_unknown_writer && self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_GAP) {
+            self.take_census();
+        }
+    }
+
+    fn poll(&mut self, is_thorough: bool) {
+        if let Some(settings) = self.settings_file.reload() {
+            self.settings = settings;
+            self.set_homes();
+        }
+        let has_changed = self.folders.poll(is_thorough);
+        let is_slow_beat = has_changed || self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL);
+        self.scouts.iter_mut().for_each(|scout| scout.poll(is_thorough, is_slow_beat));
+        self.followers.values_mut().for_each(|follower| follower.advance(&mut self.out));
+        self.tell_health();
+    }
+
+    fn take_census(&mut self) {
+        self.census_at = Some(Instant::now());
+        let pids = self.census.scan(clock::now(), |command| agents::ALL.iter().any(|adapter| adapter.is_session(command)));
+        let mut has_adopted = false;
+        for process in pids.into_iter().filter_map(Process::describe) {
+            if let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.is_session(&process.invocation())) {
+                has_adopted |= scout.adopt(process, &self.paths.home, &mut self.roster);
+            }
+        }
+        if has_adopted {
+            self.set_homes();
+            self.folders.poll(false);
+            self.scouts.iter_mut().for_each(|scout| scout.poll(true, true));
+        }
+    }
+
+    fn bury(&mut self, process: ProcessId) {
+        let now = clock::now();
+        self.roster.remove(process);
+        let exit = self.scouts.iter_mut().filter_map(|scout| scout.bury(process)).last();
+        let is_its = |follower: &Follower| follower.sighting.process.as_ref().is_some_and(|owner| owner.id == process);
+        let keys: Vec<CarKey> = self.followers.iter().filter(|(_, follower)| is_its(follower)).map(|(key, _)| key.clone()).collect();
+        for key in keys {
+            // Its last lines tell whether it finished its turn.
+            self.followers.entry(key.clone()).and_modify(|follower| follower.advance(&mut self.out));
+            self.drop_follower(&key, now);
+            self.out.push(Observation::Exited(key, exit));
+        }
+        self.save_hints();
+    }
+
+    fn drop_follower(&mut self, key: &CarKey, now: Millis) {
+        if let Some(follower) = self.followers.remove(key)
+            && let Some(log) = follower.sighting.log.filter(|_| follower.sighting.process.is_some())
+            && let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == follower.sighting.agent)
+        {
+            scout.retire(log, now);
+        }
+        self.index_paths();
+    }
+
+    fn survey(&mut self) {
+        let now = clock::now();
+        let mut has_moved = false;
+        for place in 0..self.scouts.len() {
+            let scout = &mut self.scouts[place];
+            if scout.due_at.is_none_or(|at| at > now) {
+                continue;
+            }
+            self.next_survey = Instant::now() + SURVEY_GAP_A_SESSION * self.followers.len() as u32;
+            let (agent, sightings) = (scout.adapter.agent(), scout.survey(&mut self.roster, now));
+            let is_gone = |(key, follower): &(&CarKey, &Follower)| follower.sighting.agent == agent && !sightings.contains_key(key);
+            for key in self.followers.iter().filter(is_gone).map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+                self.drop_follower(&key, now);
+                self.out.push(Observation::Lost(key));
+            }
+            for (key, sighting) in sightings {
+                let is_new = !self.followers.contains_key(&key);
+                let follower = self.followers.entry(key.clone()).or_insert_with(|| Follower::new(key));
+                if follower.sighting.log != sighting.log {
+                    has_moved = true;
+                    follower.sighting.log.iter().for_each(|log| self.scouts[place].retire(log.clone(), now));
+                }
+                if is_new || follower.sighting != sighting {
+                    follower.sight(sighting, &mut self.out);
+                }
+            }
+        }
+        if has_moved {
+            self.index_paths();
+        }
+    }
+
+    fn index_paths(&mut self) {
+        self.keys_by_path.clear();
+        for (key, follower) in &self.followers {
+            if let Some(log) = &follower.sighting.log {
+                self.keys_by_path.entry(log.path.clone()).or_default().push(key.clone());
+            }
+        }
+    }
+
+    fn tell_health(&mut self) {
+        let folders = self.scouts.iter().flat_map(|scout| {
+            let agent = scout.adapter.agent();
+            scout.homes.iter().map(move |home| WatchedFolder { agent, path: home.to_string_lossy().into_owned(), exists: home.is_dir() })
+        });
+        let unreadable_logs = self.followers.values().filter_map(|follower| follower.problem.clone());
+        let problems = self.settings_file.problem().into_iter().chain(self.folders.problems()).chain(unreadable_logs);
+        let health = Health { folders: folders.collect(), problems: problems.take(MAX_PROBLEMS).collect() };
+        if self.health.as_ref() != Some(&health) {
+            let known = self.health.iter().flat_map(|health| &health.problems);
+            health.problems.iter().filter(|problem| !known.clone().any(|other| other == *problem)).for_each(|problem| tracing::warn!("{problem}"));
+            self.health = Some(health.clone());
+            self.out.push(Observation::Health(health));
+        }
+    }
+}
