@@ -1,0 +1,171 @@
+//! Keeps the board current, and finds the sampler again when it goes.
+
+use futures_util::future::{Either, select};
+use futures_util::{SinkExt, StreamExt};
+use gloo_net::websocket::Message;
+use gloo_net::websocket::futures::WebSocket;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use pitlane_shared::{Board, ClientMessage, Delta, KEEP_ALIVE_MS, Millis, PROTOCOL, SUBPROTOCOL};
+use pitlane_web::cues::Cue;
+
+use super::app::{App, Link};
+use super::page;
+
+const FIRST_RETRY_MS: u32 = 250;
+const SLOWEST_RETRY_MS: u32 = 5000;
+/// A burst of deltas reaches the view at most this often.
+const REFRESH_MS: u32 = 60;
+/// How often presence is checked, and the silence measured.
+const PULSE_MS: u32 = 1000;
+
+/// What every version's messages start with, so that a newer sampler can still be understood to be newer.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+struct Envelope {
+    r#type: String,
+    protocol: u32,
+    build: String,
+    seq: u64,
+    now: Millis,
+}
+
+pub fn start(app: App) {
+    read_fragment(app);
+    page::listen(&window(), "hashchange", move || read_fragment(app));
+    spawn_local(async move {
+        let mut retry_ms = FIRST_RETRY_MS;
+        loop {
+            let token = app.token.get_untracked();
+            if !token.is_empty() {
+                talk(app, &token).await;
+            }
+            if app.link.get_untracked() == Link::Live {
+                app.link.set(Link::Lost);
+                retry_ms = FIRST_RETRY_MS;
+            } else {
+                // A WebSocket does not say why it failed, and a plain request does.
+                let is_refused = token.is_empty() || app.fetch("/api/state", None).await.is_some_and(|(status, _)| status == 401);
+                app.link.set(if is_refused { Link::Locked } else { Link::Lost });
+            }
+            let rounds = if app.link.get_untracked() == Link::Locked { u32::MAX } else { retry_ms / FIRST_RETRY_MS };
+            for _ in (0..rounds).take_while(|_| app.token.with_untracked(|now| *now == token)) {
+                page::sleep(FIRST_RETRY_MS).await;
+            }
+            retry_ms = (retry_ms * 2).min(SLOWEST_RETRY_MS);
+        }
+    });
+}
+
+/// `#token=…` lets the page in, and `#focus=…` is where a click on a notification can lead.
+fn read_fragment(app: App) {
+    let fragment = page::location().hash().unwrap_or_default();
+    let Some((name, value)) = fragment.trim_start_matches('#').split_once('=') else { return };
+    let value = js_sys::decode_uri_component(value).map_or_else(|_| value.to_owned(), String::from);
+    match name {
+        "token" => use_token(app, &value),
+        "focus" if !value.is_empty() => app.go_to(value),
+        _ => {}
+    }
+    // Out of the address bar, the history and any screenshot.
+    let bare = page::location().pathname().unwrap_or_default() + &page::location().search().unwrap_or_default();
+    let _ = window().history().and_then(|history| history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(&bare)));
+}
+
+pub fn use_token(app: App, text: &str) {
+    // Anything else could not go into a header.
+    let token: String = text.rsplit("#token=").next().unwrap_or(text).chars().filter(char::is_ascii_graphic).collect();
+    page::remember("token", &token);
+    app.token.set(token);
+}
+
+async fn talk(app: App, token: &str) -> Option<()> {
+    let url = page::location().origin().ok()?.replacen("http", "ws", 1) + "/ws";
+    let mut socket = WebSocket::open_with_protocols(&url, &[SUBPROTOCOL, &pitlane_shared::token_subprotocol(token)]).ok()?;
+    let (mut seq, mut heard_at, mut was_looking) = (0, js_sys::Date::now(), false);
+    let refresh = Refresh::default();
+    loop {
+        match select(socket.next(), std::pin::pin!(page::sleep(PULSE_MS))).await {
+            Either::Left((message, _)) => {
+                let Message::Text(text) = message?.ok()? else { continue };
+                heard_at = js_sys::Date::now();
+                receive(app, &text, &mut seq)?;
+                refresh.soon(app);
+            }
+            // A tunnel can die without closing.
+            Either::Right(_) if js_sys::Date::now() - heard_at > 2.5 * KEEP_ALIVE_MS as f64 => return None,
+            Either::Right(_) => {}
+        }
+        let looking = app.link.get_untracked() == Link::Live && document().has_focus().unwrap_or(false) && !document().hidden();
+        if std::mem::replace(&mut was_looking, looking) != looking {
+            socket.send(Message::Text(serde_json::to_string(&ClientMessage::Presence { looking }).ok()?)).await.ok()?;
+        }
+    }
+}
+
+/// `None` if the copy can no longer be trusted, which a new connection mends.
+fn receive(app: App, text: &str, seq: &mut u64) -> Option<()> {
+    let envelope: Envelope = serde_json::from_str(text).ok()?;
+    match envelope.r#type.as_str() {
+        "snapshot" => {
+            reload_if_outdated(&envelope);
+            let board: Board = serde_json::from_str(text).ok()?;
+            // A sampler that has restarted gives the same ids to other sessions.
+            let is_same = |id: &String| app.board.read_untracked().session(id).map(|old| old.pid) == board.session(id).map(|new| new.pid);
+            app.inspected.set(app.inspected.get_untracked().filter(is_same));
+            app.board.set(board);
+            app.cuts.update(|cuts| *cuts += 1);
+            app.link.set(Link::Live);
+        }
+        "delta" if envelope.seq == *seq + 1 => apply(app, serde_json::from_str(text).ok()?),
+        "delta" => return None,
+        _ => return Some(()),
+    }
+    *seq = envelope.seq;
+    app.skew.set_value(envelope.now - js_sys::Date::now() as Millis);
+    Some(())
+}
+
+fn apply(app: App, delta: Delta) {
+    let mut board = app.board.write_untracked();
+    let before: Vec<_> = delta.changed.iter().filter_map(|patch| board.session(&patch.id).cloned()).collect();
+    if let Some(Some(notice)) = &delta.notice {
+        super::tab::notify(app, notice);
+    }
+    board.apply(delta);
+    before.iter().filter_map(|before| Cue::between(before, board.session(&before.id)?)).for_each(|cue| app.sound.cue(cue));
+}
+
+/// Once for each build, or a page that stays outdated would reload for ever.
+fn reload_if_outdated(snapshot: &Envelope) {
+    // Under Trunk the page has no build, and reloads by itself.
+    let own_build = document().query_selector("meta[name=build]").ok().flatten().and_then(|meta| meta.get_attribute("content"));
+    let is_outdated = snapshot.protocol != PROTOCOL || own_build.is_some_and(|build| build != snapshot.build);
+    let wanted = format!("{} {}", snapshot.protocol, snapshot.build);
+    if let Some(storage) = window().session_storage().ok().flatten().filter(|_| is_outdated)
+        && storage.get_item("reloaded-for").ok().flatten().as_ref() != Some(&wanted)
+        && storage.set_item("reloaded-for", &wanted).is_ok()
+    {
+        let _ = page::location().reload();
+    }
+}
+
+/// Tells the view of a change at once, and of further ones after a pause.
+#[derive(Clone, Default)]
+struct Refresh(std::rc::Rc<std::cell::Cell<Option<bool>>>);
+
+impl Refresh {
+    fn soon(&self, app: App) {
+        if self.0.replace(Some(true)).is_some() {
+            return;
+        }
+        let is_owed = self.0.clone();
+        spawn_local(async move {
+            while is_owed.replace(Some(false)) == Some(true) {
+                app.board.notify();
+                page::sleep(REFRESH_MS).await;
+            }
+            is_owed.set(None);
+        });
+    }
+}

@@ -1,0 +1,82 @@
+//! The keyboard.
+
+use leptos::ev;
+use leptos::prelude::*;
+use pitlane_shared::Command;
+use pitlane_web::filter::Filter;
+
+use super::app::{App, Dialog};
+use super::page;
+
+pub const HELP: [(&str, &str); 14] = [
+    ("↓ ↑ or j k", "Move between sessions"),
+    ("Home End", "The first or the last"),
+    ("Enter", "Show its details"),
+    ("g", "Go to its terminal"),
+    ("n", "Go to whoever has waited longest"),
+    ("d", "Dismiss its mark of done or error"),
+    ("D", "Dismiss every mark"),
+    ("m", "Mute or unmute it"),
+    ("/", "Filter"),
+    ("a", "Alerts"),
+    ("z", "Snooze alerts for 30 minutes, or wake them"),
+    ("s", "Sound on or off"),
+    ("Esc", "Close, or clear the filter"),
+    ("?", "This list"),
+];
+
+pub fn listen(app: App) {
+    window_event_listener(ev::keydown, move |event| {
+        let is_typing = document().active_element().is_some_and(|element| matches!(element.tag_name().as_str(), "INPUT" | "SELECT"));
+        let is_browsers = event.ctrl_key() || event.meta_key() || event.alt_key();
+        let key = event.key();
+        if !is_browsers && app.dialog.get_untracked().is_none() && (!is_typing || key == "Escape") && untrack(|| press(app, &key)) {
+            event.prevent_default();
+        }
+    });
+}
+
+/// Returns whether the key means anything.
+fn press(app: App, key: &str) -> bool {
+    let current = app.inspected.get().or_else(|| app.cursor.get()).and_then(|id| app.session(&id));
+    match (key, current) {
+        ("ArrowDown" | "j", _) => step(app, |place, _| place.map_or(0, |place| place + 1)),
+        ("ArrowUp" | "k", _) => step(app, |place, last| place.map_or(last, |place| place.saturating_sub(1))),
+        ("Home", _) => step(app, |_, _| 0),
+        ("End", _) => step(app, |_, last| last),
+        ("g", Some(session)) => app.go_to(session.id),
+        ("g" | "n", _) => app.send(Command::Focus { id: None }),
+        ("d", Some(session)) => app.send(Command::Dismiss { id: session.id }),
+        ("D", _) => app.board.read().sessions.iter().filter(|session| super::panels::can_dismiss(session)).for_each(|session| {
+            app.send(Command::Dismiss { id: session.id.clone() });
+        }),
+        ("m", Some(session)) => app.send(Command::Mute { muted: !session.is_muted, id: session.id }),
+        ("/", _) => {
+            app.is_filter_open.set(true);
+            page::focus_soon("filter-text".into());
+        }
+        ("a", _) => app.dialog.set(Some(Dialog::Alerts)),
+        ("z", _) => app.send(Command::Snooze { minutes: if app.board.read().alerts.snoozed_until.is_some() { 0 } else { 30 } }),
+        ("s", _) => app.sound.toggle(),
+        ("?", _) => app.dialog.set(Some(Dialog::Help)),
+        ("Escape", _) if app.inspected.read().is_some() => app.close_details(),
+        ("Escape", _) => {
+            app.filter.set(Filter::default());
+            app.is_filter_open.set(false);
+        }
+        _ => return false,
+    }
+    true
+}
+
+/// `choose` is given the cursor's place, if any, and the last place.
+fn step(app: App, choose: fn(Option<usize>, usize) -> usize) {
+    let (lineup, cursor) = (app.lineup.get(), app.cursor.get());
+    let Some(last) = lineup.lanes.len().checked_sub(1) else { return };
+    let place = choose(lineup.lanes.iter().position(|lane| Some(&lane.id) == cursor.as_ref()), last).min(last);
+    let id = lineup.lanes[place].id.clone();
+    if app.inspected.read().is_some() {
+        app.inspected.set(Some(id.clone()));
+    }
+    app.point_to(id);
+}

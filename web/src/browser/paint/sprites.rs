@@ -1,0 +1,140 @@
+//! The parts of a car, each drawn once and then copied. The origin is the ground under the nose.
+
+use std::collections::BTreeMap;
+
+use pitlane_shared::Agent;
+
+use super::brush::Brush;
+use super::{INK, WHITE};
+
+/// Past this many the cache is emptied, and refills with what is on the screen.
+const MAX_SPRITES: usize = 160;
+const BODY: &str = "M-148 -9L-150 -27Q-132 -33 -114 -32Q-100 -35 -90 -41Q-74 -47 -60 -41L-44 -31Q-30 -33 -20 -27Q-6 -19 0 -10L-1 -6L-143 -6Z";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Finish {
+    Painted,
+    /// Only an outline: its place on the track is unknown.
+    Hollow,
+    Burnt,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// With the number for its door.
+    Body(Agent, Finish, u32),
+    /// A whole small car, for a subagent.
+    Escort(Agent),
+    Wheel,
+    Hazard,
+    Beam,
+}
+
+impl Part {
+    /// Left, top, width and height.
+    fn bounds(self) -> (f64, f64, f64, f64) {
+        match self {
+            Self::Body(..) | Self::Escort(_) => (-160.0, -52.0, 166.0, 54.0),
+            Self::Wheel => (-14.0, -14.0, 28.0, 28.0),
+            Self::Hazard => (-24.0, -24.0, 48.0, 48.0),
+            Self::Beam => (0.0, -14.0, 120.0, 32.0),
+        }
+    }
+
+    fn draw(self, brush: &Brush) {
+        match self {
+            Self::Body(agent, finish, number) => {
+                draw_body(brush, agent, finish);
+                let digits = number.to_string();
+                brush.colour("#fff").pill(-82.0 - 2.5 * digits.len() as f64, -27.0, 12.0 + 5.0 * digits.len() as f64, 16.0, 8.0);
+                brush.colour(INK).font(800, 11, "center").write(&digits, -76.0, -15.0);
+            }
+            Self::Escort(agent) => {
+                draw_body(brush, agent, Finish::Painted);
+                [-122.0, -33.0].into_iter().for_each(|x| brush.within((x, -13.0), 0.0, 1.0, || draw_wheel(brush)));
+            }
+            Self::Wheel => draw_wheel(brush),
+            Self::Hazard => {
+                if let Ok(glow) = brush.create_radial_gradient(0.0, 0.0, 0.0, 0.0, 0.0, 24.0) {
+                    brush.gradient(&glow, &[(0.0, "#fff3c4"), (0.2, "#ffb224d0"), (1.0, "#ffb22400")]).disc(0.0, 0.0, 24.0);
+                }
+            }
+            Self::Beam => brush.gradient(&brush.create_linear_gradient(0.0, 0.0, 120.0, 0.0), &[(0.0, "#fff6d648"), (1.0, "#fff6d600")]).shape("M0 -1L120 -14V18L0 3z"),
+        }
+    }
+}
+
+fn livery(agent: Agent) -> [&'static str; 2] {
+    match agent {
+        Agent::Claude => ["#f08a5d", "#b4502a"],
+        Agent::Codex => ["#dfe6f0", "#8793a6"],
+        Agent::Gemini => ["#5b9bff", "#2a55b8"],
+        Agent::Pi => ["#b58cff", "#6f43c9"],
+        Agent::Opencode => ["#35d0c0", "#14857b"],
+        Agent::Other => ["#e4d36a", "#9a8a2c"],
+    }
+}
+
+fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
+    let [light, dark] = if finish == Finish::Burnt { ["#6b7280", "#30353f"] } else { livery(agent) };
+    brush.colour("#1b212c").shape("M-139 -28l-5 -14h4l7 14z");
+    brush.colour(light).shape(if finish == Finish::Burnt { "M-158 -36l26 -12l2 4l-26 13z" } else { "M-156 -47l27 3v4l-27 -1z" });
+    if finish != Finish::Burnt {
+        brush.colour(dark).shape("M-157 -50h8l2 15h-9z");
+    }
+    if finish == Finish::Hollow {
+        brush.colour(&format!("{light}30")).shape(BODY);
+        let _ = brush.set_line_dash(&js_sys::Array::of2(&5.into(), &5.into()));
+        brush.line(BODY, light, 2.0);
+        let _ = brush.set_line_dash(&js_sys::Array::new());
+    } else {
+        brush.gradient(&brush.create_linear_gradient(0.0, -44.0, 0.0, -6.0), &[(0.25, light), (1.0, dark)]).shape(BODY);
+        brush.line("M-148 -27Q-132 -32 -114 -31Q-102 -33 -93 -38M-43 -30Q-30 -32 -21 -26.500", "#ffffff73", 1.0);
+        brush.colour("#10151e8c").shape("M-104 -10l5 -14h7l-5 14zM-53 -12l2 -11h-5l-3 11z");
+        brush.colour("#12161e").shape("M-146 -9H3v3.500H-144z");
+    }
+    brush.colour("#0e1522").shape("M-88 -38Q-74 -44 -61 -38.500L-50 -31L-84 -30Z");
+    brush.colour("#9cc7ff66").shape("M-76 -40.500q8 -.5 14 3l5 4h-7z");
+    brush.colour("#07090d").shape("M-137.500 -6v-7a15.500 15.500 0 0 1 31 0v7zM-48.500 -6v-7a15.500 15.500 0 0 1 31 0v7z");
+    if finish == Finish::Burnt {
+        return brush.line("M-72 -41l4 5l-5 2l6 3M-22 -27l5 6l-4 3l7 5", "#c9d1de", 1.0);
+    }
+    brush.colour("#fff6d6").shape("M-15 -23q7 4 11 9h-7z");
+    brush.colour("#ff5d5d").pill(-151.0, -26.0, 4.0, 7.0, 1.0);
+}
+
+fn draw_wheel(brush: &Brush) {
+    brush.colour("#0a0c10").disc(0.0, 0.0, 13.0);
+    brush.line("M11 0A11 11 0 1 0 -11 0A11 11 0 1 0 11 0", "#2b303a", 1.0);
+    // Lettering on the tyre, by which a slow turn can be seen.
+    brush.line("M10.300 -3.800A11 11 0 0 1 10.300 3.800", "#aeb8c8", 1.4);
+    brush.colour("#3a4250").disc(0.0, 0.0, 8.0);
+    brush.line("M0 0l6.400 2.700M0 0l-.6 7M0 0l-6.800 1.600M0 0l-3.600 -6M0 0l4.600 -5.300", "#c9d1de", 1.8);
+    brush.colour(WHITE).disc(0.0, 0.0, 2.0);
+}
+
+/// By part and by scale, in hundredths of a device pixel.
+#[derive(Default)]
+pub struct Sprites(BTreeMap<(Part, u32), Brush>);
+
+impl Sprites {
+    /// Copies a part with its origin at a device pixel, turned about `pivot`.
+    pub fn stamp(&mut self, onto: &Brush, part: Part, (x, y): (f64, f64), scale: f64, angle: f64, pivot: (f64, f64)) {
+        let (key, (left, top, width, height)) = ((part, (scale * 100.0) as u32), part.bounds());
+        let origin = ((-left * scale).round(), (-top * scale).round());
+        if !self.0.contains_key(&key) {
+            let Some(sprite) = Brush::offscreen() else { return };
+            sprite.begin(width * scale + 1.0, height * scale + 1.0);
+            sprite.place(origin.0, origin.1, scale, 0.0);
+            part.draw(&sprite);
+            if self.0.len() >= MAX_SPRITES {
+                // Shrunk first: the browser frees a canvas's pixels only when it next collects.
+                std::mem::take(&mut self.0).values().for_each(|old| old.canvas.set_width(0));
+            }
+            self.0.insert(key, sprite);
+        }
+        let pivot = ((pivot.0 * scale).round(), (pivot.1 * scale).round());
+        onto.place(x + pivot.0, y + pivot.1, 1.0, angle);
+        let _ = onto.draw_image_with_html_canvas_element(&self.0[&key].canvas, -origin.0 - pivot.0, -origin.1 - pivot.1);
+    }
+}

@@ -1,0 +1,132 @@
+//! Alerts, sound and the list of keys, in the browser's own modal dialog.
+
+use leptos::html;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use pitlane_shared::{Command, Switch, words};
+use pitlane_web::cues::Cue;
+use web_sys::{Notification, NotificationPermission};
+
+use super::{button, switch, text, when};
+use crate::browser::app::{App, Dialog};
+use crate::browser::{keys, page, tab};
+
+pub fn dialogs(app: App) -> impl IntoView {
+    let element = NodeRef::<html::Dialog>::new();
+    Effect::new(move || match (element.get(), app.dialog.get()) {
+        (Some(element), Some(_)) if !element.open() => drop(element.show_modal()),
+        (Some(element), None) => element.close(),
+        _ => {}
+    });
+    let title = text(move || app.dialog.get().map_or("", |dialog| ["Alerts", "Sound", "Keys"][dialog as usize]).into());
+    let shown = move |dialog, content: fn(App) -> AnyView| when(move || app.dialog.get() == Some(dialog), move || content(app));
+    // The dialog itself is hit only through its backdrop.
+    let click = move |event: web_sys::MouseEvent| {
+        if event.target() == element.get_untracked().map(Into::into) {
+            app.dialog.set(None);
+        }
+    };
+    view! {
+        <dialog node_ref=element aria-label=title on:close=move |_: web_sys::Event| app.dialog.set(None) on:click=click>
+            <div>
+                <div class="heading">
+                    <h2>{title}</h2>
+                    <button type="button" class="plain" aria-label="Close" on:click=move |_| app.dialog.set(None)>"✕"</button>
+                </div>
+                {[shown(Dialog::Alerts, alerts), shown(Dialog::Sound, sound), shown(Dialog::Help, help)]}
+            </div>
+        </dialog>
+    }
+}
+
+fn alerts(app: App) -> AnyView {
+    let settings = Memo::new(move |_| app.board.read().alerts.clone());
+    let toggle = move |(which, label)| switch(label, move || settings.read().is_on(which), move |on| app.send(Command::SetSwitch { switch: which, on }));
+    let snooze = move |(minutes, label): (u32, &'static str)| button("quiet", move || label.into(), move || app.send(Command::Snooze { minutes }));
+    let set_threshold = move |event| {
+        let seconds = js_sys::parse_float(&event_target_value(&event));
+        if seconds >= 0.0 {
+            app.send(Command::SetThreshold { ms: (seconds * 1000.0) as u32 });
+        }
+    };
+    let snoozed = text(move || settings.read().snoozed_until.map(|until| format!("Snoozed for {}", words::duration(until - app.ticking_now()))).unwrap_or("Snooze".into()));
+    let causes = [
+        (Switch::Done, "A turn finishes"),
+        (Switch::NeedsYou, "An agent needs you"),
+        (Switch::Error, "A turn fails"),
+        (Switch::Crash, "An agent dies"),
+        (Switch::Stall, "An agent stalls"),
+        (Switch::ContextFull, "A context is nearly full"),
+    ];
+    view! {
+        {toggle((Switch::Enabled, "Alert me when its terminal is in the background"))}
+        <h3>"When"</h3>
+        <div class="columns">{causes.map(toggle)}</div>
+        <label class="entry-line">
+            "Skip turns shorter than"
+            <input type="number" min="0" max="86400" step="any" prop:value=move || settings.read().threshold_ms as f64 / 1000.0 on:change=set_threshold />
+            "seconds"
+        </label>
+        <h3>"How"</h3>
+        {[(Switch::Beep, "Ring the terminal's bell"), (Switch::BringToFront, "Raise the terminal when a turn finishes")].map(toggle)}
+        {when(|| tab::permission().is_some(), move || browser_notifications(app))}
+        <h3>{snoozed}</h3>
+        <p class="entry-line">
+            {[(15, "15 minutes"), (60, "1 hour"), (480, "8 hours")].map(snooze)}
+            {when(move || settings.read().snoozed_until.is_some(), move || snooze((0, "Wake")))}
+        </p>
+        <p class="entry-line">{button("go", || "Send a test".into(), move || app.send(Command::TestAlert))} <span class="why">{move || app.toast.get()}</span></p>
+    }
+    .into_any()
+}
+
+fn browser_notifications(app: App) -> AnyView {
+    let is_granted = || tab::permission() == Some(NotificationPermission::Granted);
+    let is_on = RwSignal::new(is_granted() && page::remembered("notify").as_deref() == Some("on"));
+    let set = move |is_wanted: bool| {
+        is_on.set(is_wanted);
+        spawn_local(async move {
+            if is_wanted && let Ok(asked) = Notification::request_permission() {
+                let _ = asked.await;
+            }
+            if is_wanted && !is_granted() {
+                app.tell("The browser blocks this page's notifications.".into());
+            }
+            page::remember("notify", if is_wanted && is_granted() { "on" } else { "off" });
+            is_on.try_set(is_wanted && is_granted());
+        });
+    };
+    switch("Notify from this browser if the sampler has no desktop", move || is_on.get(), set)
+}
+
+fn sound(app: App) -> AnyView {
+    let choices = app.sound.choices;
+    let cue = move |cue: Cue| {
+        let label = ["An engine when churning starts", "A chime when an agent needs you", "A flag when a turn finishes"][cue as usize];
+        switch(label, move || choices.read().cues[cue as usize], move |on| {
+            choices.write().cues[cue as usize] = on;
+            app.sound.cue(cue);
+        })
+    };
+    let set_volume = move |event| {
+        choices.write().volume = event_target_value(&event).parse().unwrap_or(0);
+        if choices.read_untracked().is_on {
+            app.sound.play(Cue::Chime);
+        }
+    };
+    view! {
+        {switch("Play sounds", move || choices.read().is_on, move |_| app.sound.toggle())}
+        <label class="entry-line">"Volume" <input type="range" min="0" max="100" prop:value=move || choices.read().volume on:change=set_volume /></label>
+        {Cue::ALL.map(cue)}
+    }
+    .into_any()
+}
+
+fn help(_: App) -> AnyView {
+    let rows: Vec<_> = keys::HELP.iter().map(|&(key, meaning)| view! { <dt><kbd>{key}</kbd></dt><dd>{meaning}</dd> }).collect();
+    view! {
+        <dl class="keys">{rows}</dl>
+        <p class="why">"A car's nose marks how full its context is. "<a href="/?view=mascot" target="_blank">"The mascot alone"</a>" fits a corner of the screen."</p>
+    }
+    .into_any()
+}

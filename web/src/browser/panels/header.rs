@@ -1,0 +1,84 @@
+//! The counts, the menus, and the filter below them.
+
+use leptos::prelude::*;
+use pitlane_shared::{Agent, Switch};
+use pitlane_web::filter::{Filter, Group};
+
+use super::{button, text, when};
+use crate::browser::app::{App, Dialog, Link};
+use crate::browser::page;
+
+pub fn header(app: App) -> impl IntoView {
+    let alerts = move || {
+        app.board.with(|board| match board.alerts.snoozed_until {
+            _ if !board.alerts.is_on(Switch::Enabled) => "Alerts off",
+            Some(_) => "Alerts snoozed",
+            None => "Alerts on",
+        })
+    };
+    let link = move || match app.link.get() {
+        Link::Connecting => "Connecting",
+        Link::Live if app.board.read().is_demo => "Demo",
+        Link::Live => "Live",
+        Link::Lost => "Disconnected",
+        Link::Locked => "Locked",
+    };
+    let open = move |dialog| move || app.dialog.set(Some(dialog));
+    let toggle_filter = move || {
+        app.is_filter_open.update(|is_open| *is_open ^= true);
+        app.filter.set(Filter::default());
+        page::focus_soon("filter-text".into());
+    };
+    let (alerts, link) = (text(move || alerts().into()), text(move || link().into()));
+    view! {
+        <header>
+            <h1>"PITLANE"</h1>
+            <div class="counts">{Group::ALL.map(|group| count(app, group))}</div>
+            <nav aria-label="Settings">
+                {button("plain", || "Filter".into(), toggle_filter)}
+                {button("plain", move || alerts.get(), open(Dialog::Alerts))}
+                {button("plain", move || if app.sound.choices.read().is_on { "Sound on" } else { "Sound off" }.into(), open(Dialog::Sound))}
+                <button type="button" class="plain keys" aria-label="Keys" on:click=move |_| open(Dialog::Help)()>"?"</button>
+            </nav>
+            <span class="link" role="status" data-link=link>{link}</span>
+        </header>
+    }
+}
+
+fn count(app: App, group: Group) -> AnyView {
+    let count = Memo::new(move |_| app.board.with(|board| board.sessions.iter().filter(|session| Group::of(session) == group).count()));
+    let is_chosen = move || app.filter.read().group == Some(group);
+    let choose = move |_| app.filter.update(|filter| filter.group = Some(group).filter(|_| filter.group != Some(group)));
+    let pill = move || {
+        let label = text(move || group.counted(count.get()));
+        view! { <button type="button" class="count" data-tone=group.tone() aria-pressed=move || is_chosen().to_string() on:click=choose>{label}</button> }.into_any()
+    };
+    when(move || count.get() > 0 || is_chosen(), pill)
+}
+
+pub fn filter_bar(app: App) -> AnyView {
+    let bar = move || {
+        let agents = Agent::ALL.map(Agent::title);
+        let agent = move || app.filter.read().agent.map(|agent| agent as usize);
+        let group = move || app.filter.read().group.map(|group| group as usize);
+        view! {
+            <div class="filter" role="search">
+                <input id="filter-text" type="search" aria-label="Filter by text" placeholder="Project, branch, model…"
+                    prop:value=move || app.filter.read().text.clone()
+                    on:input=move |event| app.filter.write().text = event_target_value(&event) />
+                {choice("Any agent", agents, Signal::derive(agent), Box::new(move |place| app.filter.write().agent = place.map(|place| Agent::ALL[place])))}
+                {choice("Any state", Group::ALL.map(Group::words), Signal::derive(group), Box::new(move |place| app.filter.write().group = place.map(|place| Group::ALL[place])))}
+                {button("plain", || "Clear".into(), move || app.filter.set(Filter::default()))}
+            </div>
+        }
+        .into_any()
+    };
+    when(move || app.is_filter_open.get() || app.filter.read().is_set(), bar)
+}
+
+fn choice(any: &'static str, names: [&'static str; 6], chosen: Signal<Option<usize>>, choose: Box<dyn Fn(Option<usize>)>) -> AnyView {
+    let option = |(name, place): (&'static str, Option<usize>)| view! { <option prop:selected=move || chosen.get() == place>{name}</option> };
+    let options: Vec<_> = std::iter::once((any, None)).chain(names.into_iter().zip((0..).map(Some))).map(option).collect();
+    let change = move |event| choose(names.iter().position(|name| *name == event_target_value(&event)));
+    view! { <select aria-label=any on:change=change>{options}</select> }.into_any()
+}

@@ -1,0 +1,92 @@
+//! The frame loop. It runs only while something moves, and writes to no signal.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use leptos::html::Canvas;
+use leptos::prelude::*;
+use pitlane_web::sim::{Next, Race, View};
+use wasm_bindgen::JsCast;
+use wasm_bindgen::closure::Closure;
+
+use super::app::{App, Link};
+use super::page;
+use super::paint::{MascotPainter, TrackPainter};
+
+struct Stage {
+    app: App,
+    race: Race,
+    track: Option<TrackPainter>,
+    mascot: Option<MascotPainter>,
+    /// The time of the last frame, while frames follow one another.
+    last_frame: Option<f64>,
+    is_frame_requested: bool,
+    /// The cars have changed, though perhaps none is moving.
+    is_stale: bool,
+    alarm: Option<TimeoutHandle>,
+    on_frame: Option<js_sys::Function>,
+}
+
+/// Animates whichever of the two canvases are on the page.
+pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
+    let stage = Stage { app, race: Race::default(), track: None, mascot: None, last_frame: None, is_frame_requested: false, is_stale: true, alarm: None, on_frame: None };
+    let stage = Rc::new(RefCell::new(stage));
+    let looping = stage.clone();
+    stage.borrow_mut().on_frame = Some(Closure::<dyn FnMut(f64)>::new(move |time| frame(&looping, time)).into_js_value().unchecked_into());
+
+    let is_still = page::media("(prefers-reduced-motion: reduce)");
+    // Zooming, or a move to another screen, changes the pixel ratio and resizes the window.
+    let resized = Trigger::new();
+    page::listen(&window(), "resize", move || resized.notify());
+    Effect::new(move |before: Option<(u32, bool)>| {
+        resized.track();
+        let (cuts, is_visible, viewport) = (app.cuts.get(), app.is_visible.get(), app.viewport.get());
+        if is_visible {
+            let is_cut = before != Some((cuts, true));
+            let view = View { top: viewport.top, height: viewport.height, is_live: app.link.get() == Link::Live, is_still: is_still.get(), is_cut };
+            let mut stage = stage.borrow_mut();
+            stage.track = stage.track.take().or_else(|| TrackPainter::new(track.get()?));
+            stage.mascot = stage.mascot.take().or_else(|| MascotPainter::new(mascot.get()?));
+            stage.race.follow(&app.board.read(), &app.lineup.read(), view, app.now());
+            stage.is_stale = true;
+            stage.request_frame();
+        }
+        (cuts, is_visible)
+    });
+}
+
+impl Stage {
+    fn request_frame(&mut self) {
+        if let Some(on_frame) = self.on_frame.as_ref().filter(|_| !self.is_frame_requested) {
+            self.is_frame_requested = window().request_animation_frame(on_frame).is_ok();
+        }
+    }
+}
+
+fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
+    let stage = &mut *shared.borrow_mut();
+    stage.is_frame_requested = false;
+    let (now, was_resting) = (stage.app.now(), stage.last_frame.is_none());
+    // A blink of the mascot must not repaint the whole track.
+    let must_paint_cars = std::mem::take(&mut stage.is_stale) || stage.race.has_moving_cars() || was_resting;
+    if must_paint_cars {
+        stage.race.mascot.take(stage.app.board.with_untracked(|board| pitlane_web::sim::Pose::of(board, now)));
+    }
+    let next = stage.race.advance(stage.last_frame.map_or(0.0, |last| (time - last).max(0.0) / 1000.0), now);
+    if let Some(track) = stage.track.as_mut().filter(|_| must_paint_cars) {
+        track.paint(&stage.race, now);
+    }
+    stage.mascot.iter_mut().for_each(|painter| painter.paint(&stage.race.mascot));
+
+    stage.last_frame = (next == Next::Frame).then_some(time);
+    stage.alarm.take().iter().for_each(TimeoutHandle::clear);
+    match next {
+        Next::Frame => stage.request_frame(),
+        Next::At(at) => {
+            let shared = shared.clone();
+            stage.alarm = set_timeout_with_handle(move || shared.borrow_mut().request_frame(), Duration::from_millis((at - now).max(0).unsigned_abs() + 5)).ok();
+        }
+        Next::Never => {}
+    }
+}

@@ -1,0 +1,63 @@
+//! What shows while the page itself does not: its title, its icon and the browser's notifications.
+
+use leptos::prelude::*;
+use pitlane_shared::Notice;
+use pitlane_web::headline;
+use wasm_bindgen::JsCast;
+use wasm_bindgen::closure::Closure;
+use web_sys::{Notification, NotificationOptions, NotificationPermission};
+
+use super::app::{App, Link};
+use super::page;
+
+pub fn follow(app: App) {
+    let sign = Memo::new(move |_| match app.link.get() {
+        Link::Lost => ("Disconnected · Pitlane".to_owned(), (0, 0)),
+        _ => app.board.with(|board| (headline::tab_title(board), headline::attention(board))),
+    });
+    Effect::new(move || {
+        let (title, (waiting, unseen)) = sign.get();
+        document().set_title(&title);
+        let _ = page::element("favicon").map(|link| link.set_attribute("href", &icon(waiting, unseen)));
+    });
+}
+
+fn icon(waiting: usize, unseen: usize) -> String {
+    let picture = match (waiting + unseen).min(99) {
+        0 => "<rect x='1' y='4' width='30' height='25' rx='11' fill='%23f0583f'/><rect x='5' y='9' width='22' height='15' rx='7' fill='%230e1522'/>\
+              <path d='M12 14v5m8-5v5' stroke='%236fe3ff' stroke-width='4' stroke-linecap='round'/>"
+            .to_owned(),
+        count => format!(
+            "<circle cx='16' cy='16' r='16' fill='%23{}'/><text x='16' y='23' text-anchor='middle' font-family='sans-serif' font-weight='700' font-size='21'>{count}</text>",
+            if waiting > 0 { "ffb224" } else { "3ddc97" }
+        ),
+    };
+    format!("data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32'>{picture}</svg>")
+}
+
+/// `None` where the browser has no notifications, as on a phone or an insecure address.
+pub fn permission() -> Option<NotificationPermission> {
+    js_sys::Reflect::has(&window(), &"Notification".into()).ok()?.then(Notification::permission)
+}
+
+/// Stands in for the desktop, where the sampler has none.
+pub fn notify(app: App, notice: &Notice) {
+    let is_allowed = permission() == Some(NotificationPermission::Granted) && page::remembered("notify").as_deref() == Some("on");
+    let is_in_view = document().has_focus().unwrap_or(false) && notice.session.is_some();
+    if notice.reached_desktop || !is_allowed || is_in_view {
+        return;
+    }
+    let options = NotificationOptions::new();
+    options.set_body(&notice.body);
+    // One at a time, however many tabs are open.
+    options.set_tag("pitlane");
+    options.set_renotify(true);
+    if let Ok(notification) = Notification::new_with_options(&notice.title, &options) {
+        let session = notice.session.clone();
+        let go_there = Closure::once_into_js(move || {
+            let _ = window().focus();
+            session.into_iter().for_each(|id| app.go_to(id));
+        });
+        notification.set_onclick(Some(go_there.unchecked_ref()));
+    }
+}

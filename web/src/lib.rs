@@ -1,0 +1,8 @@
+//! The half of the dashboard that needs no browser, and so is tested natively: what goes where, what
+//! is said, and how things move. `browser/` only feeds it and paints it.
+
+pub mod cues;
+pub mod filter;
+pub mod headline;
+pub mod lineup;
+pub mod sim;
