@@ -1,0 +1,50 @@
+//! What the tests and benchmarks of the built program share. Each test has a scratch home, a cleared
+//! environment and its own port, and its sampler sees only processes that the test started.
+
+#![cfg(unix)]
+#![expect(clippy::unwrap_used, reason = "in a test rig, a panic is the report")]
+
+pub mod browser;
+pub mod claude;
+pub mod lab;
+pub mod sampler;
+pub mod socket;
+pub mod tmux;
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant, SystemTime};
+
+/// Generous, because it is only ever reached by a failing test.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Waits until `check` gives `Ok`. Otherwise it panics with what was last seen.
+#[track_caller]
+pub fn wait_until<T, Seen: Debug>(what: &str, mut check: impl FnMut() -> Result<T, Seen>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match check() {
+            Ok(found) => return found,
+            Err(seen) if Instant::now() > deadline => panic!("gave up waiting for {what}; last seen: {seen:#?}"),
+            Err(_) => std::thread::sleep(Duration::from_millis(15)),
+        }
+    }
+}
+
+#[track_caller]
+pub fn wait_for(what: &str, mut is_so: impl FnMut() -> bool) {
+    wait_until(what, || if is_so() { Ok(()) } else { Err("it is not so") });
+}
+
+/// Waits until `look` gives `expected`.
+#[track_caller]
+pub fn wait_to_see<T: PartialEq<E> + Debug, E: Debug>(expected: E, mut look: impl FnMut() -> T) {
+    wait_until(&format!("{expected:?}"), || Some(look()).filter(|seen| *seen != expected).map_or(Ok(()), Err));
+}
+
+pub fn now_ms() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64
+}
+
+pub fn timestamp(ms: i64) -> String {
+    humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(ms as u64)).to_string()
+}

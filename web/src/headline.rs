@@ -67,13 +67,13 @@ pub fn particulars(board: &Board, session: &Session) -> String {
     };
     let counted = |count: u32, noun| (count > 0).then(|| words::count(count.into(), noun));
     let parts = [
-        session.title.clone().filter(|_| has_namesake(board, session)),
         Some(engine),
         session.branch.clone(),
         (session.host != board.host).then(|| format!("on {}", session.host)),
         counted(session.subagents, "subagent"),
         counted(session.background_tasks, "background task"),
         session.is_muted.then(|| "muted".into()),
+        session.title.clone().filter(|_| has_namesake(board, session)),
     ];
     parts.iter().flatten().map(|part| isolated(part)).collect::<Vec<_>>().join(" · ")
 }

@@ -2,6 +2,8 @@
 
 mod claude;
 mod other;
+#[cfg(test)]
+mod testing;
 
 use std::path::{Path, PathBuf};
 

@@ -137,11 +137,11 @@ impl Car {
     fn blind_spot(&self) -> Option<&'static str> {
         let sighting = &self.dossier.sighting;
         if sighting.is_join_in_doubt {
-            Some("Several of these agents run in this folder, so its process is unknown. `pitlane hooks install` would tell them apart.")
+            Some("Several of these agents run in this folder, so its process is unknown. A hook would tell them apart: run “pitlane hooks install”.")
         } else if sighting.process.is_none() {
             Some("No process on this machine is known to write this log, so its exit cannot be seen.")
         } else if sighting.report.is_none() && self.dossier.hooks.is_none() {
-            Some("A prompt for approval may leave no trace here, and then looks like a running tool. `pitlane hooks install` would show it.")
+            Some("A prompt for approval may leave no trace here, and then looks like a running tool. A hook would add it: run “pitlane hooks install”.")
         } else {
             None
         }

@@ -107,7 +107,7 @@ impl Settings {
             None if is_section => Err("is a section: its keys go below it, indented".into()),
             None if name.starts_with(&format!("{WINDOWS_SECTION}.")) => {
                 let model = key.split_once('.').map_or(key, |(_, model)| model);
-                value.whole(1..=1_000_000_000).map(|window| drop(self.context_windows.insert(model.to_owned(), window)))
+                value.whole(1..=1_000_000_000).map(|window| _ = self.context_windows.insert(model.to_owned(), window))
             }
             None => Err(format!("is not a setting; the nearest is `{}`", nearest(&name))),
         };

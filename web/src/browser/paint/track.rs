@@ -13,9 +13,9 @@ use crate::browser::page;
 
 const MOST_ESCORTS: u32 = 4;
 /// The room that the figures beside a car need.
-const LABEL_WIDTH: f64 = 96.0;
+const LABEL_WIDTH: f64 = 84.0;
 /// Smaller cars get one line of figures.
-const SMALL: f64 = 0.62;
+const SMALL: f64 = 0.58;
 const PALE_RED: &str = "#ff9494";
 
 pub struct TrackPainter {
@@ -118,7 +118,7 @@ impl TrackPainter {
             let (nose, width) = (spot.x / self.ratio, LABEL_WIDTH + if car.scale < SMALL { 40.0 } else { 0.0 });
             let is_ahead = nose + 14.0 + width < race.track.finish + 16.0 || car.mode == Mode::Leaving;
             brush.set_global_alpha(if car.mode == Mode::Leaving { car.opacity() } else { 1.0 });
-            (if is_ahead { nose + 14.0 } else { nose - (CAR_LENGTH + 50.0) * car.scale - width + 14.0 }, spot.y / self.ratio)
+            (if is_ahead { nose + 14.0 } else { (nose - (CAR_LENGTH + 50.0) * car.scale - width).max(4.0) }, spot.y / self.ratio)
         };
         brush.font(700, 15, "left");
         for &(car, spot) in cars {
@@ -138,7 +138,7 @@ impl TrackPainter {
             brush.write(&car.markings.context, x, y);
         }
         brush.font(700, 11, "center");
-        for &(car, spot) in cars.iter().filter(|(car, _)| car.scale >= SMALL) {
+        for &(car, spot) in cars.iter().filter(|(car, _)| car.scale > SMALL && race.track.tower > 0.0) {
             let (tag, colour) = match &car.markings.tag {
                 _ if car.pit_stop > 0.0 => ("Pit stop: compacting", AMBER),
                 Some(tag) => (tag.as_str(), if car.mode == Mode::Broken { PALE_RED } else { GREEN }),

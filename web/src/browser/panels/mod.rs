@@ -46,7 +46,7 @@ pub fn corner(app: App) -> impl IntoView {
 
 fn footer(app: App) -> impl IntoView {
     let problems = Memo::new(move |_| app.board.with(|board| board.health.problems.join(" ")));
-    let notice = Memo::new(move |_| app.board.with(|board| board.notice.as_ref().map(|notice| format!("Last alert: {}. {}", notice.title, notice.body))));
+    let notice = Memo::new(move |_| app.board.with(|board| board.notice.as_ref().map(|notice| format!("Last alert: {}. {}", notice.title, notice.body.replace('\n', "; ")))));
     view! {
         <footer>
             <span class="problems" title=move || problems.get()>{move || problems.get()}</span>

@@ -1,0 +1,58 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  check:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup update stable --no-self-update
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - name: Everything, on Linux
+        if: runner.os == 'Linux'
+        run: |
+          # The live tests cut the agents off in a user namespace, which Ubuntu restricts.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+          go install github.com/rhysd/actionlint/cmd/actionlint@latest
+          PATH="$PATH:$(go env GOPATH)/bin" .ci/run
+      - name: Tests and packages, elsewhere
+        if: runner.os != 'Linux'
+        shell: bash
+        run: |
+          cargo xtask test
+          cargo xtask dist
+          cargo xtask check-dist
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.os }}
+          path: target/dist/*.tar.gz*
+
+  release:
+    if: startsWith(github.ref, 'refs/tags/v')
+    needs: check
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist
+          merge-multiple: true
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --generate-notes
+        env:
+          GH_TOKEN: ${{ github.token }}

@@ -1,0 +1,159 @@
+//! Headless Chromium, through the few DevTools commands that the tests need.
+
+use std::path::PathBuf;
+
+use base64::Engine;
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, Running};
+use crate::sampler::Sampler;
+use crate::socket::Socket;
+use crate::{PATIENCE, wait_to_see, wait_until};
+
+pub struct Browser {
+    socket: Socket,
+    last_id: u64,
+    session: Value,
+    /// Console errors and exceptions. Any that are left fail the test.
+    pub errors: Vec<String>,
+    pub process: Running,
+}
+
+pub fn find_chromium() -> Option<PathBuf> {
+    let names = ["chromium", "chromium-browser", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"];
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let on_path = std::env::split_paths(&path).flat_map(|folder| names.map(|name| folder.join(name))).find(|path| path.is_file());
+    std::env::var_os("CHROME").map(PathBuf::from).or(on_path)
+}
+
+impl Browser {
+    pub fn start(lab: &Lab) -> Self {
+        let profile = lab.folder("chromium");
+        let mut command = lab.command(find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"));
+        command.args(["--headless", "--disable-gpu", "--remote-debugging-port=0", "--no-first-run", "--mute-audio", "--disable-quic", "--use-mock-keychain"]);
+        command.args(["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-extensions"]);
+        command.arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost").arg(format!("--user-data-dir={}", profile.display()));
+        if rustix::process::geteuid().is_root() {
+            command.arg("--no-sandbox");
+        }
+        let process = Running::quietly(command.arg("about:blank"));
+        let url = wait_until("Chromium to listen", || {
+            lab.read(profile.join("DevToolsActivePort")).split_once('\n').map(|(port, path)| format!("ws://127.0.0.1:{port}{path}")).ok_or("no port yet")
+        });
+        let mut browser = Self { socket: Socket::open(&url, &[]).unwrap(), last_id: 0, session: Value::Null, errors: Vec::new(), process };
+        let page = wait_until("a tab", || {
+            let targets = browser.call("Target.getTargets", json!({}));
+            targets["targetInfos"].as_array().unwrap().iter().find(|target| target["type"] == "page").cloned().ok_or("none")
+        });
+        browser.session = browser.call("Target.attachToTarget", json!({"targetId": page["targetId"], "flatten": true}))["sessionId"].clone();
+        ["Page.enable", "Runtime.enable", "Log.enable"].into_iter().for_each(|method| drop(browser.call(method, json!({}))));
+        browser.resize(1600, 900, 1.0);
+        browser.prefer(&[("prefers-color-scheme", "dark")]);
+        browser
+    }
+
+    /// The dashboard, once it is connected.
+    pub fn on(lab: &Lab, sampler: &Sampler) -> Self {
+        let mut browser = Self::start(lab);
+        browser.visit(&format!("http://{}/#token={}", sampler.address, sampler.token));
+        browser.wait_for("['Live', 'Demo'].includes(document.querySelector('.link')?.textContent)");
+        browser
+    }
+
+    pub fn call(&mut self, method: &str, params: Value) -> Value {
+        self.last_id += 1;
+        let mut request = json!({"id": self.last_id, "method": method, "params": params});
+        if !self.session.is_null() {
+            request["sessionId"] = self.session.clone();
+        }
+        self.socket.send(request.to_string());
+        loop {
+            let mut message: Value = serde_json::from_str(&self.socket.receive(2 * PATIENCE).expect("Chromium gave no answer")).unwrap();
+            let (event, details) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
+            if event == "Runtime.exceptionThrown" || details["type"] == "error" || details["entry"]["level"] == "error" {
+                self.errors.push(details.to_string());
+            }
+            if message["id"] == self.last_id {
+                return if message["error"].is_null() { message["result"].take() } else { json!({"exceptionDetails": message["error"]}) };
+            }
+        }
+    }
+
+    pub fn visit(&mut self, url: &str) {
+        self.call("Page.navigate", json!({"url": url}));
+    }
+
+    /// A script's value, or what it threw.
+    pub fn run(&mut self, script: &str) -> Value {
+        let mut answer = self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true, "awaitPromise": true}));
+        if answer["exceptionDetails"].is_null() { answer["result"]["value"].take() } else { answer["exceptionDetails"].take() }
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, condition: &str) {
+        wait_until(condition, || Some(self.run(condition)).filter(|value| *value != true).map_or(Ok(()), Err));
+    }
+
+    pub fn texts(&mut self, selector: &str) -> Vec<String> {
+        serde_json::from_value(self.run(&format!("[...document.querySelectorAll({})].map(e => e.textContent)", json!(selector)))).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn wait_for_texts(&mut self, selector: &str, expected: &[&str]) {
+        wait_to_see(expected, || self.texts(selector));
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32, pixel_ratio: f64) {
+        self.call("Emulation.setDeviceMetricsOverride", json!({"width": width, "height": height, "deviceScaleFactor": pixel_ratio, "mobile": false}));
+    }
+
+    pub fn prefer(&mut self, features: &[(&str, &str)]) {
+        let features: Vec<Value> = features.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+        self.call("Emulation.setEmulatedMedia", json!({"features": features}));
+    }
+
+    pub fn press(&mut self, key: &str) {
+        let (code, text) = match key {
+            "Enter" => (13, "\r"),
+            "Escape" => (27, ""),
+            _ => (0, if key.chars().count() == 1 { key } else { "" }),
+        };
+        for kind in ["keyDown", "keyUp"] {
+            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code}));
+        }
+    }
+
+    pub fn point_at(&mut self, x: f64, y: f64) {
+        self.call("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": x, "y": y}));
+    }
+
+    /// Clicks the first element of `selector` whose text has `text` in it.
+    #[track_caller]
+    pub fn click(&mut self, selector: &str, text: &str) {
+        let find = format!("[...document.querySelectorAll({})].find(e => e.textContent.includes({})).getBoundingClientRect().toJSON()", json!(selector), json!(text));
+        let area = wait_until(&find, || Some(self.run(&find)).filter(|area| area["width"].as_f64() > Some(0.0)).ok_or("it is not shown"));
+        let middle = |start: &str, length: &str| area[start].as_f64().unwrap() + area[length].as_f64().unwrap() / 2.0;
+        let (x, y) = (middle("x", "width"), middle("y", "height"));
+        self.point_at(x, y);
+        for kind in ["mousePressed", "mouseReleased"] {
+            self.call("Input.dispatchMouseEvent", json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}));
+        }
+    }
+
+    /// As PNG.
+    pub fn screenshot(&mut self) -> Vec<u8> {
+        base64::engine::general_purpose::STANDARD.decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap()).unwrap()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.run("0");
+            assert!(self.errors.is_empty(), "the console has errors: {:#?}", self.errors);
+            // In good order, or its helpers would go on writing to a home that is being deleted.
+            self.socket.send(json!({"id": 0, "method": "Browser.close"}).to_string());
+            self.process.exit_code();
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The files of a Claude Code session, written for a stand-in process.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, Running, append, stat_field};
+use crate::{now_ms, timestamp};
+
+pub struct Transcript {
+    pub id: String,
+    pub cwd: PathBuf,
+    pub path: PathBuf,
+    config: PathBuf,
+    messages: Cell<u32>,
+}
+
+impl Transcript {
+    /// Nothing is written yet.
+    pub fn new(config: &Path, cwd: &Path) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let id = format!("{:08x}-0000-4000-8000-{:012x}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let folder: String = cwd.to_string_lossy().encode_utf16().map(|unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from)).collect();
+        Self { path: config.join("projects").join(folder).join(format!("{id}.jsonl")), id, cwd: cwd.into(), config: config.into(), messages: Cell::new(0) }
+    }
+
+    pub fn line(&self, mut record: Value) -> String {
+        let common = json!({"sessionId": self.id, "cwd": self.cwd, "gitBranch": "main", "version": "2.1.358", "timestamp": timestamp(now_ms())});
+        record.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
+        format!("{record}\n")
+    }
+
+    pub fn write(&self, record: Value) {
+        append(&self.path, self.line(record));
+    }
+
+    pub fn prompt(&self) {
+        self.write(user("a secret prompt".into()));
+    }
+
+    /// The record of a reply that leaves the context at `tokens`.
+    pub fn assistant(&self, block: Value, tokens: u64) -> Value {
+        self.messages.set(self.messages.get() + 1);
+        let stop_reason = if block["type"] == "tool_use" { "tool_use" } else { "end_turn" };
+        let usage = json!({"input_tokens": 5, "cache_read_input_tokens": tokens - 5, "output_tokens": 100});
+        let id = format!("msg_{}_{}", self.id, self.messages.get());
+        json!({"type": "assistant", "message": {"id": id, "model": "claude-sonnet-4-5", "content": [block], "stop_reason": stop_reason, "usage": usage}})
+    }
+
+    pub fn call_record(&self, tool: &str, command: &str, tokens: u64) -> Value {
+        self.assistant(json!({"type": "tool_use", "id": format!("call_{}", self.messages.get() + 1), "name": tool, "input": {"command": command}}), tokens)
+    }
+
+    pub fn call(&self, tool: &str, command: &str, tokens: u64) {
+        self.write(self.call_record(tool, command, tokens));
+    }
+
+    /// The result of the last call.
+    pub fn result_record(&self, output: &str) -> Value {
+        user(json!([{"type": "tool_result", "tool_use_id": format!("call_{}", self.messages.get()), "content": output}]))
+    }
+
+    pub fn result(&self) {
+        self.write(self.result_record("a secret output"));
+    }
+
+    pub fn answer_record(&self, tokens: u64) -> Value {
+        self.assistant(json!({"type": "text", "text": "a secret reply"}), tokens)
+    }
+
+    pub fn answer(&self, tokens: u64) {
+        self.write(self.answer_record(tokens));
+    }
+
+    pub fn fail(&self) {
+        self.write(json!({"type": "assistant", "isApiErrorMessage": true, "error": "rate_limit", "apiErrorStatus": 429, "message": {"model": "<synthetic>"}}));
+    }
+
+    pub fn registry(&self, pid: u32) -> PathBuf {
+        self.config.join(format!("sessions/{pid}.json"))
+    }
+
+    /// Writes the registry entry of `pid`. `status` is `idle`, `busy` or `waiting`.
+    pub fn register(&self, pid: u32, status: &str) {
+        let entry = json!({"pid": pid, "sessionId": self.id, "cwd": self.cwd, "procStart": stat_field(pid, 22), "startedAt": now_ms(), "status": status,
+            "waitingFor": "permission prompt", "statusUpdatedAt": now_ms(), "promptedAt": now_ms()});
+        std::fs::create_dir_all(self.config.join("sessions")).unwrap();
+        std::fs::write(self.registry(pid), entry.to_string()).unwrap();
+    }
+
+    /// A prompt, with the registry saying so.
+    pub fn begin_turn(&self, pid: u32) {
+        self.register(pid, "busy");
+        self.prompt();
+    }
+
+    pub fn end_turn(&self, pid: u32, tokens: u64) {
+        self.answer(tokens);
+        self.register(pid, "idle");
+    }
+}
+
+pub fn user(content: Value) -> Value {
+    json!({"type": "user", "message": {"role": "user", "content": content}})
+}
+
+/// A stand-in with a registry entry, at its prompt.
+pub struct Claude {
+    pub process: Running,
+    pub log: Transcript,
+    pub pid: u32,
+}
+
+impl Lab {
+    pub fn transcript(&self, project: &str) -> Transcript {
+        Transcript::new(&self.path(".claude"), &self.folder(project))
+    }
+
+    pub fn claude(&self, project: &str) -> Claude {
+        let (process, log) = (self.agent("claude", project), self.transcript(project));
+        log.register(process.pid(), "idle");
+        Claude { pid: process.pid(), process, log }
+    }
+}
+
+impl Claude {
+    pub fn begin_turn(&self) {
+        self.log.begin_turn(self.pid);
+    }
+
+    pub fn end_turn(&self, tokens: u64) {
+        self.log.end_turn(self.pid, tokens);
+    }
+
+    pub fn ask_to_run(&self, command: &str) {
+        self.log.call("Bash", command, 20_000);
+        self.log.register(self.pid, "waiting");
+    }
+
+    /// As on `/exit`.
+    pub fn leave(self) {
+        std::fs::remove_file(self.log.registry(self.pid)).unwrap();
+    }
+}

@@ -1,0 +1,119 @@
+//! A running `pitlane serve`.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use pitlane_shared::{Board, Detail, MascotState, Session, State};
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, Running};
+use crate::{PATIENCE, wait_to_see, wait_until};
+
+pub struct Sampler {
+    pub process: Running,
+    /// `127.0.0.1:PORT`
+    pub address: String,
+    pub token: String,
+    http: ureq::Agent,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: ureq::http::HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Answer {
+    pub fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_else(|_| panic!("not JSON: {}", self.text()))
+    }
+
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+}
+
+impl Lab {
+    pub fn serve(&self) -> Sampler {
+        self.launch(&mut self.pitlane(&["serve", "--port", "0"]))
+    }
+
+    /// Any command that runs a sampler.
+    pub fn launch(&self, command: &mut Command) -> Sampler {
+        let mut process = Running::start(command.stdout(Stdio::piped()));
+        let mut greeting = String::new();
+        BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
+        let address = greeting.split_once("http://").and_then(|(_, rest)| rest.split_once(". ")).expect("the sampler did not start").0.to_owned();
+        let http = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(PATIENCE)).build().new_agent();
+        Sampler { process, address, token: self.cli(&["token"]).succeeded().trim().to_owned(), http }
+    }
+}
+
+impl Sampler {
+    pub fn port(&self) -> &str {
+        self.address.rsplit(':').next().unwrap()
+    }
+
+    /// With only the headers given.
+    pub fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Answer {
+        let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
+        let response = if body.is_empty() { self.http.run(request.body(()).unwrap()) } else { self.http.run(request.body(body).unwrap()) };
+        let (parts, mut body) = response.unwrap().into_parts();
+        Answer { status: parts.status.as_u16(), headers: parts.headers, body: body.with_config().limit(u64::MAX).read_to_vec().unwrap() }
+    }
+
+    pub fn get(&self, path: &str) -> Answer {
+        self.request("GET", path, &[("authorization", &format!("Bearer {}", self.token))], b"")
+    }
+
+    pub fn post(&self, path: &str, body: impl AsRef<[u8]>) -> Answer {
+        self.request("POST", path, &[("authorization", &format!("Bearer {}", self.token))], body.as_ref())
+    }
+
+    /// Posts a hook event, and returns the mascot's state.
+    #[track_caller]
+    pub fn hook(&self, payload: Value) -> Value {
+        let answer = self.post("/api/hooks/event", payload.to_string()).json();
+        assert_eq!(answer["status"], "ok", "{answer}");
+        answer["state"].clone()
+    }
+
+    #[track_caller]
+    pub fn event(&self, event: &str, pid: u32) -> Value {
+        self.hook(json!({"event": event, "timestamp": crate::timestamp(crate::now_ms()), "pid": pid}))
+    }
+
+    pub fn command(&self, command: Value) -> Value {
+        self.post("/api/command", command.to_string()).json()
+    }
+
+    pub fn board(&self) -> Board {
+        serde_json::from_slice(&self.get("/api/state").body).unwrap()
+    }
+
+    pub fn detail(&self, id: &str) -> Detail {
+        serde_json::from_slice(&self.get(&format!("/api/sessions/{id}")).body).unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for_board(&self, what: &str, is_so: impl Fn(&Board) -> bool) -> Board {
+        wait_until(what, || Some(self.board()).map(|board| if is_so(&board) { Ok(board) } else { Err(Box::new(board)) }).unwrap())
+    }
+
+    #[track_caller]
+    pub fn wait_for_session(&self, what: &str, is_it: impl Fn(&Session) -> bool) -> Session {
+        self.wait_for_board(what, |board| board.sessions.iter().any(&is_it)).sessions.into_iter().find(is_it).unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for_state(&self, pid: u32, state: State) -> Session {
+        self.wait_for_session(&format!("PID {pid} to be {state:?}"), |session| session.pid == Some(pid) && session.state == state)
+    }
+
+    #[track_caller]
+    pub fn wait_for_sleep(&self) {
+        wait_to_see(MascotState::Sleeping, || self.board().mascot.state);
+    }
+}

@@ -1,0 +1,88 @@
+//! A WebSocket client that can be used without `async`, and a copy of the board kept by one.
+
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use pitlane_shared::{Board, ServerMessage};
+use tokio::net::TcpStream;
+use tokio::runtime::Runtime;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Error, Message};
+use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
+
+use crate::PATIENCE;
+use crate::sampler::Sampler;
+
+pub struct Socket {
+    stream: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    runtime: Runtime,
+}
+
+impl Socket {
+    /// The HTTP status, if the upgrade is refused.
+    pub fn open(url: &str, headers: &[(&'static str, &str)]) -> Result<Self, u16> {
+        let mut request = url.into_client_request().unwrap();
+        headers.iter().for_each(|&(name, value)| drop(request.headers_mut().insert(name, value.parse().unwrap())));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let unlimited = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
+        match runtime.block_on(tokio_tungstenite::connect_async_with_config(request, Some(unlimited), true)) {
+            Ok((stream, _)) => Ok(Self { stream, runtime }),
+            Err(Error::Http(response)) => Err(response.status().as_u16()),
+            Err(error) => panic!("cannot connect to {url}: {error}"),
+        }
+    }
+
+    pub fn send(&mut self, text: String) {
+        self.runtime.block_on(self.stream.send(Message::text(text))).unwrap();
+    }
+
+    /// `None` if nothing comes in time.
+    pub fn receive(&mut self, limit: Duration) -> Option<String> {
+        let message = self.runtime.block_on(async { tokio::time::timeout(limit, self.stream.next()).await }).ok()?;
+        Some(message.expect("the socket has closed").unwrap().into_text().unwrap().to_string())
+    }
+}
+
+/// It uses the same `apply` as the dashboard.
+pub struct Mirror {
+    pub socket: Socket,
+    pub board: Board,
+    pub snapshots: u32,
+    pub bytes: usize,
+    seq: u64,
+}
+
+impl Mirror {
+    pub fn of(sampler: &Sampler) -> Self {
+        let socket = Socket::open(&format!("ws://{}/ws", sampler.address), &[("authorization", &format!("Bearer {}", sampler.token))]).unwrap();
+        let mut mirror = Self { socket, board: Board::default(), snapshots: 0, bytes: 0, seq: 0 };
+        assert!(matches!(mirror.step(PATIENCE), Some(ServerMessage::Snapshot { .. })));
+        mirror
+    }
+
+    /// Takes in one message.
+    pub fn step(&mut self, limit: Duration) -> Option<ServerMessage> {
+        let text = self.socket.receive(limit)?;
+        self.bytes += text.len();
+        let message: ServerMessage = serde_json::from_str(&text).unwrap();
+        match message.clone() {
+            ServerMessage::Snapshot { seq, board, .. } => (self.seq, self.board, self.snapshots) = (seq, board, self.snapshots + 1),
+            ServerMessage::Delta(delta) => {
+                self.seq += 1;
+                assert_eq!(delta.seq, self.seq, "deltas are numbered without gaps");
+                self.board.apply(delta);
+            }
+            ServerMessage::KeepAlive { .. } => {}
+        }
+        Some(message)
+    }
+
+    #[track_caller]
+    pub fn follow_until(&mut self, what: &str, is_so: impl Fn(&Board) -> bool) {
+        crate::wait_until(what, || {
+            while !is_so(&self.board) && self.step(Duration::from_millis(50)).is_some() {}
+            if is_so(&self.board) { Ok(()) } else { Err(self.board.sessions.clone()) }
+        });
+    }
+}

@@ -1,0 +1,263 @@
+//! The dashboard in Chromium. Any console error fails a test.
+
+use pitlane_shared::{State, Switch};
+use pitlane_tests::browser::Browser;
+use pitlane_tests::lab::{Lab, fetched};
+use pitlane_tests::{wait_to_see, wait_until};
+use rustix::process::Signal;
+use serde_json::json;
+
+/// Where the rightmost pixel of Claude's livery is on the track, from 0 to 100.
+const NOSE: &str = "(() => {
+  const canvas = document.querySelector('.cars'), copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+  copy.drawImage(canvas, 0, 0);
+  const pixels = copy.getImageData(0, 0, canvas.width, canvas.height).data;
+  let right = 0;
+  for (let i = 0; i < pixels.length; i += 4)
+    if (pixels[i + 3] > 150 && pixels[i] > 150 && pixels[i + 1] < 145 && pixels[i + 2] < 100) right = Math.max(right, i / 4 % canvas.width);
+  const box = canvas.getBoundingClientRect(), scale = document.querySelector('.scale div').getBoundingClientRect();
+  return Math.round(100 * (box.left + (right + 2) * box.width / canvas.width - scale.left) / scale.width);
+})()";
+
+/// Whether the page asks for no frame during the next twenty.
+const RESTS: &str = "(async () => {
+  const real = window.requestAnimationFrame; let asked = 0;
+  window.requestAnimationFrame = callback => (asked++, real(callback));
+  for (let i = 0; i < 20; i++) await new Promise(real);
+  window.requestAnimationFrame = real;
+  return asked == 0;
+})()";
+
+fn wait_for_pose(browser: &mut Browser, pose: &str) {
+    wait_to_see(format!("The mascot: {pose}"), || browser.run("document.querySelector('.mascot')?.ariaLabel"));
+}
+
+fn assert_accessible(browser: &mut Browser) {
+    browser.run(&std::fs::read_to_string(fetched("axe/node_modules/axe-core/axe.min.js")).unwrap());
+    // Rows overlap for a moment as they change places.
+    wait_to_see(json!([]), || browser.run("axe.run({preload: false}).then(found => found.violations.map(fault => fault.id + ': ' + fault.nodes.map(node => node.html + node.failureSummary)))"));
+}
+
+#[test]
+fn an_append_moves_the_car_and_each_state_shows() {
+    let lab = Lab::default();
+    let sampler = lab.serve();
+    let mut browser = Browser::on(&lab, &sampler);
+    wait_for_pose(&mut browser, "sleeping");
+    assert!(browser.texts(".folders code").contains(&lab.path(".claude").display().to_string()));
+    assert_eq!(browser.run("location.hash"), "");
+    assert_accessible(&mut browser);
+
+    let mut claude = lab.claude("app");
+    let shows = |browser: &mut Browser, label: &str, pose: &str| {
+        browser.wait_for_texts(".row .state", &[label]);
+        wait_for_pose(browser, pose);
+    };
+    shows(&mut browser, "Idle", "idle");
+    let api = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    claude.process.tell(&format!("connect {}", api.local_addr().unwrap()));
+    claude.begin_turn();
+    shows(&mut browser, "Churning", "thinking");
+    claude.log.call("Grep", "x", 40_000);
+    shows(&mut browser, "Grep", "working");
+    wait_to_see(20, || browser.run(NOSE));
+    claude.log.result();
+    claude.log.call("Read", "x", 150_000);
+    wait_to_see(75, || browser.run(NOSE));
+
+    claude.log.result();
+    claude.ask_to_run("make deploy");
+    shows(&mut browser, "Needs you", "needs you");
+    browser.wait_for_texts("#announcer", &["app needs you. Allow Bash: make deploy. "]);
+    wait_to_see("(1) 1 needs you · Pitlane", || browser.run("document.title"));
+    browser.wait_for("document.querySelector('#favicon').href.includes('ffb224')");
+
+    claude.end_turn(20_000);
+    shows(&mut browser, "Done", "turn finished");
+    browser.click(".bubble button", "Dismiss");
+    browser.wait_for_texts(".row.in-pits .state", &["Idle"]);
+    browser.wait_for(RESTS);
+
+    claude.begin_turn();
+    claude.log.fail();
+    claude.log.register(claude.pid, "idle");
+    shows(&mut browser, "Rate limited", "error");
+    lab.configure("monitor: {stall_after: 1s}");
+    claude.begin_turn();
+    if cfg!(target_os = "linux") {
+        shows(&mut browser, "Stalled", "thinking");
+    }
+    claude.process.signal(Signal::KILL);
+    shows(&mut browser, "Crashed", "sleeping");
+    lab.claude("other").leave();
+    browser.press("D");
+    browser.wait_for_texts(".gate h2", &["The grid is empty"]);
+}
+
+#[test]
+fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
+    let lab = Lab::default();
+    let (first, second) = (lab.claude("alpha"), lab.claude("it's <img src=x onerror=alert(1)> שלום 🏁"));
+    first.end_turn(10_000);
+    second.begin_turn();
+    second.log.call("Grep", "x", 50_000);
+    second.log.result();
+    second.ask_to_run("ls");
+    let sampler = lab.serve();
+    let mut browser = Browser::on(&lab, &sampler);
+    browser.wait_for_texts(".name", &["it's <img src=x onerror=alert(1)> שלום 🏁", "alpha"]);
+
+    browser.press("j");
+    browser.wait_for("document.activeElement.textContent.includes('Needs you')");
+    browser.press("Enter");
+    browser.wait_for("document.querySelector('#resume') != null");
+    let panel = browser.texts(".details").concat();
+    for fact in ["Allow Bash: ls", "registry", "180k to go", "Grep", &second.pid.to_string(), "claude-sonnet-4-5"] {
+        assert!(panel.contains(fact), "{fact} in {panel}");
+    }
+    let resume = browser.texts("#resume").concat().replace("claude --resume", "pwd; echo");
+    assert_eq!(lab.run(lab.command("sh").args(["-c", &resume])).succeeded(), format!("{}\n{}\n", second.log.cwd.display(), second.log.id));
+    assert_accessible(&mut browser);
+    browser.prefer(&[("prefers-color-scheme", "light")]);
+    assert_accessible(&mut browser);
+    browser.press("m");
+    sampler.wait_for_session("the mute", |session| session.is_muted);
+    browser.press("g");
+    browser.wait_for("document.querySelector('.toast').textContent.startsWith('Cannot go to')");
+    browser.errors.retain(|error| !error.contains("409"));
+    browser.press("Escape");
+    browser.wait_for("!document.querySelector('.details') && document.activeElement.matches('.tower')");
+
+    browser.press("/");
+    browser.wait_for("document.activeElement.id == 'filter-text'");
+    "alp".chars().for_each(|letter| browser.press(&letter.to_string()));
+    browser.wait_for_texts(".name", &["alpha"]);
+    assert_eq!(browser.texts(".pointers button").len(), 1, "whoever needs the user stays in sight");
+    browser.press("Escape");
+    browser.press("?");
+    browser.wait_for_texts("dialog[open] h2", &["Keys"]);
+    browser.press("Escape");
+    browser.wait_for("!document.querySelector('dialog kbd')");
+
+    browser.press("a");
+    browser.click("dialog label", "Ring the terminal's bell");
+    browser.click("dialog button", "1 hour");
+    sampler.wait_for_board("the switches", |board| board.alerts.off == [Switch::Beep] && board.alerts.snoozed_until.is_some());
+    assert_accessible(&mut browser);
+    drop((browser, sampler));
+    assert_eq!(lab.serve().board().alerts.off, [Switch::Beep], "a choice outlasts a restart");
+}
+
+#[test]
+fn sound_is_off_until_asked_for_and_is_remembered() {
+    let lab = Lab::default();
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let mut browser = Browser::on(&lab, &sampler);
+    browser.run("window.notes = 0; { const start = OscillatorNode.prototype.start; OscillatorNode.prototype.start = function (at) { notes++; start.call(this, at) } }");
+    claude.ask_to_run("ls");
+    browser.wait_for_texts(".row .state", &["Needs you"]);
+    assert_eq!(browser.run("notes"), 0);
+    claude.log.register(claude.pid, "busy");
+    browser.wait_for_texts(".row .state", &["Bash"]);
+    browser.press("s");
+    browser.wait_for("notes == 3");
+    claude.log.register(claude.pid, "waiting");
+    browser.wait_for("notes == 5");
+    browser.call("Page.reload", json!({}));
+    browser.wait_for("window.notes === undefined && document.querySelector('nav')?.textContent.includes('Sound on')");
+}
+
+#[test]
+fn with_no_desktop_the_browser_notifies() {
+    let lab = Lab::default();
+    let sampler = lab.serve();
+    let mut browser = Browser::on(&lab, &sampler);
+    browser.run("window.shown = []; window.Notification = class { static permission = 'granted'; static async requestPermission() {} constructor(title) { shown.push(title) } }");
+    browser.press("a");
+    browser.click("dialog label", "Notify from this browser");
+    browser.wait_for("localStorage['pitlane.notify'] == 'on'");
+    browser.click("dialog button", "Send a test");
+    wait_to_see(json!(["Pitlane"]), || browser.run("shown"));
+}
+
+#[test]
+fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
+    let lab = Lab::default();
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let mut browser = Browser::start(&lab);
+    browser.visit(&format!("http://{}/", sampler.address));
+    browser.wait_for_texts(".gate code", &["pitlane open", "pitlane token"]);
+    assert_accessible(&mut browser);
+    browser.click(".gate input", "");
+    browser.call("Input.insertText", json!({"text": format!(" {} ", sampler.token)}));
+    browser.press("Enter");
+    browser.wait_for_texts(".row .state", &["Idle"]);
+
+    let port = sampler.port().to_owned();
+    drop(sampler);
+    browser.wait_for_texts(".link, .bubble strong", &["Disconnected", "Disconnected"]);
+    claude.ask_to_run("ls");
+    // As if the sampler had been upgraded meanwhile.
+    browser.run("window.isOldPage = true; document.querySelector('meta[name=build]').content = 'older'");
+    let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
+    browser.wait_for("window.isOldPage === undefined");
+    browser.wait_for_texts(".link, .row .state", &["Live", "Needs you"]);
+    browser.errors.retain(|error| !error.contains("ERR_CONNECTION_REFUSED"));
+}
+
+#[test]
+fn no_row_moves_under_the_pointer() {
+    let lab = Lab::default();
+    let (first, second) = (lab.claude("first"), lab.claude("second"));
+    second.begin_turn();
+    let sampler = lab.serve();
+    let mut browser = Browser::on(&lab, &sampler);
+    browser.wait_for_texts(".name", &["second", "first"]);
+    browser.point_at(900.0, 300.0);
+    first.ask_to_run("ls");
+    browser.wait_for_texts(".in-pits .state", &["Needs you"]);
+    assert_eq!(browser.texts(".name"), ["second", "first"]);
+    browser.point_at(900.0, 20.0);
+    browser.wait_for_texts(".in-pits", &[]);
+}
+
+#[test]
+fn five_hundred_sessions_fit_a_phone_and_a_4k_screen_and_only_those_in_view_are_built() {
+    let lab = Lab::default();
+    let demo = lab.launch(&mut lab.pitlane(&["demo", "--port", "0", "--no-open", "--extra", "492"]));
+    let mut browser = Browser::on(&lab, &demo);
+    browser.prefer(&[("prefers-reduced-motion", "reduce")]);
+    for (width, height, ratio) in [(3840, 2160, 1.0), (360, 740, 3.0)] {
+        browser.resize(width, height, ratio);
+        browser.wait_for("(c => Math.abs(c.width - c.clientWidth * devicePixelRatio) < 4 && c.getBoundingClientRect().right <= innerWidth + 1)(document.querySelector('.cars'))");
+        browser.wait_for("document.documentElement.scrollWidth <= innerWidth && document.querySelectorAll('.row').length < 60");
+    }
+    browser.press("End");
+    browser.wait_for("document.querySelector('.scroller').scrollTop > 30000");
+    demo.wait_for_session("a blocked car", |session| session.state == State::NeedsYou);
+    browser.click(".pointers button", "↑ billing-api needs you");
+    browser.wait_for("document.querySelector('.scroller').scrollTop < 100");
+}
+
+#[test]
+fn reduced_motion_stills_the_scene_and_loses_nothing() {
+    let lab = Lab::default();
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let mut browser = Browser::on(&lab, &sampler);
+    claude.begin_turn();
+    claude.log.call("Bash", "make", 100_000);
+    browser.wait_for_texts(".row .state", &["Bash"]);
+    assert_eq!(browser.run(RESTS), false);
+    browser.prefer(&[("prefers-reduced-motion", "reduce")]);
+    browser.wait_for(RESTS);
+    assert_eq!(browser.run(NOSE), 50);
+    let picture = |browser: &mut Browser| browser.run("document.querySelector('.cars').toDataURL()");
+    let working = picture(&mut browser);
+    claude.log.register(claude.pid, "waiting");
+    wait_until("another picture", || (picture(&mut browser) != working).then_some(()).ok_or("the same"));
+
+    browser.visit(&format!("http://{}/?view=mascot", sampler.address));
+    browser.resize(240, 260, 2.0);
+    browser.wait_for("!document.querySelector('.board') && document.querySelector('.bubble strong')?.textContent.startsWith('app has waited')");
+    assert_accessible(&mut browser);
+}

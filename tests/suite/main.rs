@@ -1,0 +1,15 @@
+//! The built program, with real processes, sockets, terminals and a browser.
+
+#![cfg(unix)]
+#![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
+
+mod bad_input;
+mod command_line;
+mod dashboard;
+#[cfg(target_os = "linux")]
+mod desktops;
+mod hook_posts;
+mod hook_setup;
+mod server;
+mod service;
+mod sessions;
