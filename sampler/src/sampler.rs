@@ -8,6 +8,7 @@ use pitlane_shared::{Board, Command, Detail};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::alerts::{self, Desk, Preferences};
+use crate::approvals::Approvals;
 use crate::desktop::Notifier;
 use crate::engine::{Effect, Engine, Observation};
 use crate::hub::{Hub, HubTask};
@@ -60,7 +61,12 @@ pub fn run(paths: &Paths, overrides: Overrides, source: Source, on_ready: impl F
         start_engine(engine, hub_task, &hub, &live_settings, Some(desk.clone()));
         tokio::spawn(apply_settings(live_settings.clone(), hub.clone()));
         let watch = match source {
-            Source::Agents => Some(start_watching(paths.clone(), settings_file, &hub).await),
+            Source::Agents => {
+                let watch = start_watching(paths.clone(), settings_file, &hub).await;
+                #[cfg(unix)]
+                tokio::spawn(crate::agents::codex::daemon::follow(paths.home.clone(), live_settings.clone(), hub.clone()));
+                Some(watch)
+            }
             Source::Demo(extra) => {
                 demo::start(hub.clone(), extra);
                 None
@@ -102,12 +108,13 @@ pub fn host_name() -> String {
 }
 
 fn start_engine(engine: Engine, hub_task: HubTask, hub: &Hub, settings: &LiveSettings, desk: Option<Desk>) {
-    let hub = hub.clone();
+    let (hub, approvals) = (hub.clone(), Approvals::start(hub.clone()));
     let vitals = VitalsSampler::start(settings.clone(), move |samples| {
         hub.observe_blocking(samples.into_iter().map(|(process, vitals)| Observation::Vitals(process, vitals)).collect());
     });
     tokio::spawn(hub_task.run(engine, move |effect, engine| match (effect, &desk) {
         (Effect::Sample(process, cadence), _) => vitals.set(process, cadence),
+        (Effect::LookForApproval(key, doubt), _) => approvals.set(key, doubt),
         (Effect::Alert(incident), Some(desk)) => desk.alert(incident, engine.alerts()),
         (Effect::Resolved { session, kind }, Some(desk)) => desk.resolved(session, kind),
         _ => {}

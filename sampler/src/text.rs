@@ -49,6 +49,11 @@ pub fn read_small(path: &Path, limit: u64) -> Option<String> {
     (metadata.is_file() && metadata.len() <= limit).then(|| std::fs::read(path).ok())?.map(|bytes| decode(&bytes))
 }
 
+/// JSON with comments, as plain JSON.
+pub fn without_comments(jsonc: &str) -> Option<String> {
+    Some(jsonc_parser::cst::CstRootNode::parse(jsonc, &Default::default()).ok()?.to_serde_value()?.to_string())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

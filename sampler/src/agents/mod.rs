@@ -1,23 +1,28 @@
 //! What is particular to each agent. A new agent is one folder here and one line in [`ALL`].
 
 mod claude;
+pub mod codex;
+mod gemini;
+mod opencode;
 mod other;
+mod pi;
 #[cfg(test)]
 mod testing;
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use pitlane_shared::{Agent, Exit, Millis};
+use pitlane_shared::{Agent, AlertSettings, Exit, Millis};
 
 use crate::clock;
 use crate::engine::Report;
 use crate::hooks::Setup;
 use crate::log::json::Object;
-use crate::log::{Feed, LogFeed, Parser, Reading, Task};
+use crate::log::{Feed, LogFeed, Parser, Reading, Sink, Task};
 use crate::paths::Paths;
 use crate::process::{Invocation, Process, ProcessId};
 
-pub static ALL: &[&dyn Adapter] = &[&claude::Claude, &other::Other];
+pub static ALL: &[&dyn Adapter] = &[&claude::Claude, &codex::Codex, &gemini::Gemini, &pi::Pi, &opencode::Opencode, &other::Other];
 
 /// Looks up a variable in the environment of the sampler, or of an agent's process.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -37,8 +42,8 @@ pub trait Adapter: Sync {
     /// The folders to watch, each with how many levels of subfolders.
     fn trees(&self, home: &Path) -> Vec<(PathBuf, usize)>;
 
-    /// The sessions that started in `cwd` and have changed since `since`.
-    fn logs_in(&self, home: &Path, cwd: &Path, since: Millis) -> Vec<LogHead>;
+    /// The sessions that have changed since `since`: at least those of the process's folder.
+    fn logs_in(&self, home: &Path, process: &Process, since: Millis) -> Vec<LogHead>;
 
     /// The session that a file is the main log of.
     fn head(&self, path: &Path) -> Option<LogHead>;
@@ -47,6 +52,46 @@ pub trait Adapter: Sync {
 
     fn open(&self, log: &LogRef) -> Box<dyn Feed> {
         Box::new(LogFeed::new(log.path.clone(), self.parser()))
+    }
+
+    /// For an agent that keeps many sessions in one place: those places.
+    fn stores(&self, _home: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The store that a changed file is a part of.
+    fn store_of(&self, _changed: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// The sessions of a store that have changed since `since`, or `None` if it is no store.
+    fn sessions_in(&self, _store: &Path, _since: Millis) -> Option<io::Result<Vec<LogHead>>> {
+        None
+    }
+
+    /// Tells the whole of a session that is not kept as lines.
+    fn replay(&self, log: &LogRef, out: &mut dyn Sink) -> io::Result<()> {
+        crate::log::read_whole(&log.path, self.parser()(), out)
+    }
+
+    /// The folder of a session whose log does not name it.
+    fn folder_of(&self, _log: &Path) -> Option<String> {
+        None
+    }
+
+    /// What the terminal's title holds while the agent waits for approval.
+    fn asking_title(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// For an agent whose process runs several sessions: the variable that names a command's own.
+    fn thread_variable(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Pitlane's alert settings, with whatever the agent's own settings say over them.
+    fn alert_settings(&self, _home: &Path, settings: AlertSettings) -> AlertSettings {
+        settings
     }
 
     /// Files in which the agent itself says which process has which session.
@@ -59,8 +104,8 @@ pub trait Adapter: Sync {
     }
 
     /// The context window of the reading's model, by the agent's settings or a table.
-    fn assumed_window(&self, _reading: &Reading, _home: Option<&Path>, _process: Option<&Process>) -> Option<u64> {
-        None
+    fn assumed_window(&self, reading: &Reading, _home: Option<&Path>, _process: Option<&Process>) -> Option<u64> {
+        crate::models::window(reading.model.as_deref()?)
     }
 
     /// The command that takes up a session again, word by word.
@@ -89,6 +134,8 @@ pub trait Registry: Send {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Claim {
     pub process: ProcessId,
+    /// When the session was loaded, if the process runs others too.
+    pub shared_since: Option<Millis>,
     pub home: PathBuf,
     pub session_id: Option<String>,
     pub cwd: Option<String>,
@@ -122,12 +169,15 @@ pub struct LogHead {
 }
 
 impl LogHead {
-    /// Reads as little of a log's start as names its folder.
+    /// Reads as little of a log's start as names its session.
     fn read(path: &Path, parser: Box<dyn Parser>) -> Option<Self> {
         let modified_at = modified_at(path)?;
-        let reading = crate::log::read_start(path, parser)?;
-        let started_at = reading.started_at.unwrap_or(modified_at);
-        Some(Self { log: path.to_owned().into(), session_id: reading.session_id, cwd: reading.cwd, started_at, modified_at })
+        Self::of(path.to_owned().into(), &crate::log::read_start(path, parser)?, modified_at)
+    }
+
+    fn of(log: LogRef, reading: &Reading, modified_at: Millis) -> Option<Self> {
+        let (session_id, cwd, started_at) = (reading.session_id.clone(), reading.cwd.clone(), reading.started_at.unwrap_or(modified_at));
+        (!reading.is_subagent).then_some(Self { log, session_id, cwd, started_at, modified_at })
     }
 }
 
@@ -159,7 +209,7 @@ pub fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
 }
 
 /// The files of a folder that have changed since `since`.
-fn changed_files(folder: &Path, since: Millis) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn changed_files(folder: &Path, since: Millis) -> impl Iterator<Item = PathBuf> + use<> {
     entries(folder).filter(move |path| modified_at(path).is_some_and(|at| at >= since))
 }
 

@@ -7,7 +7,7 @@ use pitlane_shared::{Agent, Millis};
 use super::{Adapter, LogHead, Variables};
 use crate::log::json::Object;
 use crate::log::{Parser, Sink};
-use crate::process::Invocation;
+use crate::process::{Invocation, Process};
 
 pub struct Other;
 
@@ -32,7 +32,7 @@ impl Adapter for Other {
         Vec::new()
     }
 
-    fn logs_in(&self, _home: &Path, _cwd: &Path, _since: Millis) -> Vec<LogHead> {
+    fn logs_in(&self, _home: &Path, _process: &Process, _since: Millis) -> Vec<LogHead> {
         Vec::new()
     }
 

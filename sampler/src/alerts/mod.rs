@@ -86,7 +86,13 @@ impl Desk {
 impl Clerk {
     fn work(&mut self, job: Job) {
         match job {
-            Job::Alert(incident, settings) => self.alert(*incident, &settings),
+            Job::Alert(incident, settings) => {
+                let settings = match &incident.home {
+                    Some(home) => crate::agents::of(incident.session.agent).alert_settings(home, settings),
+                    None => settings,
+                };
+                self.alert(*incident, &settings);
+            }
             Job::Resolved(session, kind) => {
                 for revision in self.rules.resolve(&session, kind) {
                     let Some(notifier) = &mut self.notifier else { continue };

@@ -1,7 +1,7 @@
 //! `pitlane inspect`: one log, recognised by its content, as of its last line.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use pitlane_shared::{Agent, Session, words};
 
 use super::say;
 use super::status::printable_json;
-use crate::agents::{self, Adapter};
+use crate::agents::{self, Adapter, LogRef};
 use crate::engine::{CarKey, Engine, Observation, Sighting};
 use crate::log::{Reader, Reading};
 use crate::paths::Paths;
@@ -30,7 +30,7 @@ pub fn run(path: &Path, as_json: bool) -> anyhow::Result<()> {
     let settings = Arc::new(settings.map(|file| file.current().without_privacy()).unwrap_or_default());
     let (adapter, readings) = read(path).with_context(|| format!("cannot inspect {}", path.display()))?;
     let home = paths.and_then(|paths| settings.homes(adapter, &paths.home).into_iter().next());
-    let sessions: Vec<Session> = judge(adapter, readings, home.as_deref(), settings);
+    let sessions: Vec<Session> = judge(adapter, readings, adapter.folder_of(path), home.as_deref(), settings);
     if as_json {
         return Ok(say!("{}", printable_json(&serde_json::to_string_pretty(&sessions)?))?);
     }
@@ -42,6 +42,21 @@ fn read(path: &Path) -> anyhow::Result<(&'static dyn Adapter, Vec<Reading>)> {
         bail!("it is a folder; name one log in it");
     }
     let mut file = File::open(path)?;
+    for &adapter in agents::ALL {
+        let replay = |log: LogRef| {
+            let mut reading = Reading::default();
+            adapter.replay(&log, &mut reading).map(|()| reading)
+        };
+        if let Some(sessions) = adapter.sessions_in(path, 0) {
+            let sessions = sessions.with_context(|| format!("it is a database, but not {}'s", adapter.agent().title()))?;
+            return Ok((adapter, sessions.into_iter().map(|head| replay(head.log)).collect::<Result<_, _>>()?));
+        }
+        // A document that is spread over lines starts with a line that holds only its brace.
+        let is_spread = || path.is_file() && first_line(path).trim_start_matches('\u{feff}').trim() == "{";
+        if let Some(reading) = is_spread().then(|| replay(path.to_owned().into()).ok()).flatten().filter(Reading::names_a_session) {
+            return Ok((adapter, vec![reading]));
+        }
+    }
     let adapters = agents::ALL.iter().filter(|adapter| adapter.agent() != Agent::Other);
     let mut rivals: Vec<_> = adapters.map(|&adapter| (adapter, Reader::new(adapter.parser()()), Reading::default())).collect();
     let (mut chunk, mut start, mut total) = (Vec::new(), Vec::new(), 0);
@@ -70,6 +85,10 @@ fn read(path: &Path) -> anyhow::Result<(&'static dyn Adapter, Vec<Reading>)> {
     }
 }
 
+fn first_line(path: &Path) -> String {
+    File::open(path).ok().and_then(|file| BufReader::new(file.take(64)).lines().next()?.ok()).unwrap_or_default()
+}
+
 fn why_unrecognised(start: &[u8]) -> String {
     let names: Vec<&str> = agents::ALL.iter().map(|adapter| adapter.agent()).filter(|&agent| agent != Agent::Other).map(Agent::title).collect();
     match start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start() {
@@ -81,12 +100,12 @@ fn why_unrecognised(start: &[u8]) -> String {
     }
 }
 
-fn judge(adapter: &dyn Adapter, readings: Vec<Reading>, home: Option<&Path>, settings: Arc<Settings>) -> Vec<Session> {
+fn judge(adapter: &dyn Adapter, readings: Vec<Reading>, cwd: Option<String>, home: Option<&Path>, settings: Arc<Settings>) -> Vec<Session> {
     let now = readings.iter().map(|reading| reading.at.max(reading.phase_at)).max().unwrap_or(0) + SETTLED_MS;
     let mut engine = Engine::new(settings, crate::sampler::host_name(), false, now);
     for (place, reading) in readings.into_iter().enumerate() {
         let (key, assumed_window) = (CarKey::Session(adapter.agent(), place.to_string()), adapter.assumed_window(&reading, home, None));
-        engine.observe(Observation::Sighted(key.clone(), Box::new(Sighting { agent: adapter.agent(), ..Sighting::default() })), now);
+        engine.observe(Observation::Sighted(key.clone(), Box::new(Sighting { agent: adapter.agent(), cwd: cwd.clone(), ..Sighting::default() })), now);
         engine.observe(Observation::Log { key, reading: Box::new(reading), assumed_window, is_history: true }, now);
     }
     engine.step(now);

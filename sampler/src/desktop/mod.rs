@@ -14,6 +14,7 @@ use anyhow::{Context, bail};
 pub use self::bell::ring;
 pub use self::notifier::Notifier;
 use self::panes::Pane;
+pub use self::panes::title;
 use self::windows::{Desktop, Frame};
 use crate::outside::Call;
 use crate::process::Process;

@@ -3,7 +3,8 @@
 use pitlane_shared::{AlertKind, Evidence, Exit, Millis, Session, State};
 
 use super::evidence::{Account, Belief, Dossier, Verdict};
-use super::observation::Sighting;
+use super::observation::{CarKey, Sighting};
+use crate::approvals::Doubt;
 use crate::log::{Outcome, Reading};
 use crate::process::{Cadence, ProcessId};
 use crate::settings::Monitor;
@@ -32,6 +33,10 @@ pub struct Car {
     /// Alerts whose cause still holds.
     pub raised: Vec<AlertKind>,
     pub sampling: Option<(ProcessId, Cadence)>,
+    pub doubt: Option<Doubt>,
+    pub key: CarKey,
+    /// The program that showed it has gone, so it ends when its turn does.
+    is_abandoned: bool,
     born_at: Millis,
     is_judged: bool,
     /// When the turn began whose end is yet to be announced.
@@ -57,7 +62,7 @@ pub struct Ending {
 pub type News = (AlertKind, Option<Millis>);
 
 impl Car {
-    pub fn new(sighting: Sighting, now: Millis) -> Self {
+    pub fn new(key: CarKey, sighting: Sighting, now: Millis) -> Self {
         Self {
             number: 0,
             dossier: Dossier { sighting, reported_at: now, ..Dossier::default() },
@@ -71,6 +76,9 @@ impl Car {
             shown: None,
             raised: Vec::new(),
             sampling: None,
+            doubt: None,
+            key,
+            is_abandoned: false,
             born_at: now,
             is_judged: false,
             turn_started_at: None,
@@ -94,7 +102,12 @@ impl Car {
         if sighting.report.map(|report| report.status) != dossier.sighting.report.map(|report| report.status) {
             dossier.reported_at = now;
         }
+        let (had_viewer, has_viewer) = (dossier.sighting.viewer.is_some(), sighting.viewer.is_some());
         dossier.sighting = sighting;
+        self.is_abandoned |= had_viewer && !has_viewer;
+        if has_viewer && !had_viewer {
+            self.revive();
+        }
     }
 
     pub fn read_log(&mut self, reading: Box<Reading>, is_history: bool, now: Millis) {
@@ -130,6 +143,7 @@ impl Car {
     }
 
     fn revive(&mut self) {
+        self.is_abandoned &= self.ending.is_none() && self.dossier.sighting.viewer.is_none();
         self.ending.take_if(|ending| !ending.is_final);
     }
 
@@ -184,6 +198,15 @@ impl Car {
 
     /// Brings the belief up to date. What happened before `watched_since` is no news.
     pub fn judge(&mut self, now: Millis, watched_since: Millis, rules: &Monitor) -> Option<News> {
+        let news = self.weigh(now, watched_since, rules);
+        if self.is_abandoned && self.ending.is_none() && !self.belief.state.is_in_turn() && self.turn_started_at.is_none() {
+            self.end(Some(Exit::Clean), false, now);
+            self.weigh(now, watched_since, rules);
+        }
+        news
+    }
+
+    fn weigh(&mut self, now: Millis, watched_since: Millis, rules: &Monitor) -> Option<News> {
         self.deadline = self.ending.map(|ending| ending.leaves_at).filter(|&at| at > now);
         if self.ending.is_some() {
             return None;
@@ -254,7 +277,7 @@ impl Car {
     fn follow_turn(&mut self, began_at: Millis, is_first: bool, now: Millis) -> Option<Outcome> {
         if self.belief.state.is_in_turn() {
             // A burst of CPU is a sign of life, but no turn whose end could be announced.
-            if self.belief.evidence != Evidence::Process {
+            if self.dossier.story().is_some() || self.belief.evidence != Evidence::Process {
                 let story = self.dossier.story().filter(|(story, _)| is_first && story.reading.is_turn_open());
                 let prompted_at = story.and_then(|(story, _)| story.reading.prompted_at);
                 self.turn_started_at.get_or_insert(prompted_at.map_or(began_at, |at| at.min(began_at)));

@@ -7,6 +7,8 @@ use pitlane_shared::{Evidence, Millis, State, words};
 
 use super::observation::{Sighting, Status, SubagentActivity};
 use super::signals::Signals;
+use crate::agents;
+use crate::approvals::Doubt;
 use crate::log::{OpenCall, Outcome, Phase, Reading, Task, TaskKind, ToolKind};
 use crate::settings::Monitor;
 
@@ -18,6 +20,8 @@ const FLICKER_MS: Millis = 700;
 const HOOK_SKEW_MS: Millis = 1000;
 /// A doubt longer than this is about a reply that may still be streaming, so bytes prolong it.
 const LONG_DOUBT_MS: Millis = 1000;
+/// An approved command begins sooner than this.
+const UNSTARTED_MS: Millis = 800;
 /// A process's start is known only roughly.
 const START_SLACK_MS: Millis = 2000;
 
@@ -37,6 +41,8 @@ pub struct Dossier {
     pub hooks: Option<Account>,
     pub assumed_window: Option<u64>,
     pub subagent_activity: Vec<SubagentActivity>,
+    /// Whether the open call waits for approval, and how that is known.
+    pub asking: Option<(bool, Evidence)>,
     pub signals: Signals,
 }
 
@@ -127,12 +133,32 @@ impl Dossier {
 
     /// The oldest open call of the main thread: calls run, and are asked about, in order.
     pub fn open_call(&self) -> Option<&OpenCall> {
-        self.story()?.0.reading.open_calls.first()
+        self.open_calls().first()
+    }
+
+    fn open_calls(&self) -> &[OpenCall] {
+        let Some((story, _)) = self.story() else { return &[] };
+        // A hook can say that it is blocked and not on what.
+        let is_nameless = matches!(story.reading.phase, Phase::Blocked(_)) && story.reading.open_calls.is_empty();
+        self.log.as_ref().filter(|_| is_nameless).unwrap_or(story).reading.open_calls.as_slice()
+    }
+
+    /// What could be learnt by looking at the terminal or the processes.
+    pub fn doubt(&self) -> Option<Doubt> {
+        let (sighting, (story, _)) = (&self.sighting, self.current_story()?);
+        let is_blocked = matches!(story.reading.phase, Phase::Blocked(_));
+        let is_told = matches!(self.asking, Some((_, Evidence::Registry))) || agents::of(sighting.agent).asking_title().is_none();
+        // With hooks, a call that is not said to wait does not.
+        let call = self.open_call().filter(|_| !is_told && self.hooks.is_none()).map(|call| format!("{} {}", call.id, call.started_at));
+        let call = call.or_else(|| (is_blocked && !is_told).then(|| story.reading.phase_at.to_string()))?;
+        let terminal = sighting.terminal().filter(|terminal| terminal.variable("TMUX_PANE").is_some()).cloned();
+        let blocked_runner = sighting.certain_process().filter(|_| is_blocked).map(|process| process.id);
+        (terminal.is_some() || blocked_runner.is_some()).then_some(Doubt { agent: sighting.agent, call, terminal, blocked_runner })
     }
 
     /// The call that a prompt for approval is about, which may be a subagent's.
     pub fn blocked_call(&self) -> Option<&OpenCall> {
-        let own = self.story().and_then(|(story, _)| story.reading.open_calls.iter().find(|call| call.kind != ToolKind::Subagent));
+        let own = self.open_calls().iter().find(|call| call.kind != ToolKind::Subagent);
         own.or_else(|| self.subagents().into_iter().filter_map(|(_, call)| call).max_by_key(|call| call.started_at))
     }
 
@@ -172,11 +198,17 @@ impl Dossier {
             return Verdict::Believe(Belief { state, ..Belief::default() });
         };
         let believe = |state, reason| Verdict::Believe(Belief { state, evidence, reason, dated: Some(story.moved_at) });
+        let is_unstarted = self.hooks.is_none() && story.reading.open_calls.iter().any(|call| call.kind == ToolKind::Unstarted);
+        let overrule = |state, reason, evidence| Verdict::Believe(Belief { state, evidence, reason, dated: None });
         match &story.reading.phase {
+            Phase::Blocked(_) if let Some((false, evidence)) = self.asking => overrule(self.working_state(), None, evidence),
             Phase::Blocked(reason) => believe(State::NeedsYou, Some(reason.clone())),
             _ if story.reading.open_calls.iter().any(|call| call.kind == ToolKind::Question) => {
                 believe(State::NeedsYou, Some("Has a question".into()))
             }
+            Phase::Awaiting | Phase::Replying if let Some((true, evidence)) = self.asking => overrule(State::NeedsYou, Some(ask_about(self.blocked_call())), evidence),
+            _ if is_unstarted && now < story.moved_at + UNSTARTED_MS => Verdict::Wait(story.moved_at + UNSTARTED_MS),
+            _ if is_unstarted => believe(State::NeedsYou, Some(ask_about(self.blocked_call()))),
             Phase::Awaiting | Phase::Replying => believe(self.working_state(), None),
             &Phase::Closed { outcome, doubt_ms } => {
                 let heard_at = self.signals.traffic_at.filter(|_| doubt_ms > LONG_DOUBT_MS).unwrap_or(0).max(story.moved_at);
@@ -200,6 +232,7 @@ fn is_log_ahead(log: &Reading, hooks: &Reading) -> bool {
         (Phase::Closed { outcome, .. }, Phase::Closed { .. }) => *outcome != Outcome::Finished && is_same_turn,
         // A call looks the same in a log whether it runs or waits for approval.
         (Phase::Replying, Phase::Blocked(_)) => false,
+        (Phase::Closed { doubt_ms: 1.., outcome: Outcome::Finished }, Phase::Blocked(_)) => false,
         (_, Phase::Closed { .. }) if log.prompted_at <= Some(hooks.phase_at) => log.phase_at > hooks.phase_at + HOOK_SKEW_MS,
         _ => is_newer,
     }

@@ -61,6 +61,13 @@ impl Engine {
         self.show_health();
     }
 
+    /// For when the source of [`Observation::Asking`] is switched off.
+    #[cfg(unix)]
+    pub fn forget_answers(&mut self) {
+        self.cars.values_mut().for_each(|car| _ = car.dossier.asking.take_if(|(_, evidence)| *evidence == Evidence::Registry));
+        self.dirty.extend(self.cars.keys());
+    }
+
     pub fn alerts(&mut self) -> &mut AlertSettings {
         &mut self.frame.alerts
     }
@@ -69,7 +76,7 @@ impl Engine {
         match observation {
             Observation::Sighted(key, sighting) => match self.touch(&key) {
                 Some(car) => car.sight(*sighting, now),
-                None => self.enter(key, Car::new(*sighting, now)),
+                None => self.enter(Car::new(key, *sighting, now)),
             },
             Observation::Log { key, reading, assumed_window, is_history } => self.change(&key, now, |car| {
                 car.dossier.assumed_window = assumed_window;
@@ -97,6 +104,13 @@ impl Engine {
                 });
                 self.ids.remove(&key);
             }
+            Observation::Asking(key, is_asking, evidence) => self.change(&key, now, |car| {
+                // An answer can arrive after its question has lapsed.
+                if car.doubt.is_some() || evidence == Evidence::Registry {
+                    car.dossier.asking = is_asking.map(|is_asking| (is_asking, evidence));
+                }
+                None
+            }),
             Observation::Vitals(process, vitals) => {
                 let settings = self.settings.clone();
                 if let Some(car) = self.touch(&CarKey::Process(process)) {
@@ -130,8 +144,8 @@ impl Engine {
         }
     }
 
-    fn enter(&mut self, key: CarKey, car: Car) {
-        self.ids.insert(key, self.next_id);
+    fn enter(&mut self, car: Car) {
+        self.ids.insert(car.key.clone(), self.next_id);
         self.cars.insert(self.next_id, car);
         self.dirty.insert(self.next_id);
         self.next_id += 1;
@@ -152,7 +166,7 @@ impl Engine {
         self.news.extend(news.map(|news| (id, news)));
         // The board is in order of arrival, so a car that had left arrives anew.
         if has_come_back && let Some(car) = self.cars.remove(&id) {
-            self.enter(key.clone(), car);
+            self.enter(car);
         }
     }
 
@@ -233,6 +247,12 @@ impl Engine {
         let is_delegate = self.is_delegate(id);
         let Some(car) = self.cars.get_mut(&id) else { return (None, None) };
         car.number = free_number.unwrap_or(car.number);
+        let doubt = car.dossier.doubt().filter(|_| car.ending.is_none());
+        if car.doubt != doubt {
+            car.doubt.clone_from(&doubt);
+            car.dossier.asking.take_if(|(_, evidence)| *evidence != Evidence::Registry);
+            self.effects.push(Effect::LookForApproval(car.key.clone(), doubt));
+        }
         let mut news: Vec<News> = self.news.extract_if(.., |(about, _)| *about == id).map(|(_, news)| news).collect();
         news.extend(car.judge(now, self.started_at, &self.settings.monitor));
 
@@ -253,8 +273,8 @@ impl Engine {
         for (kind, duration_ms) in news.into_iter().filter(|_| !is_delegate) {
             car.raised.retain(|&raised| raised != kind);
             car.raised.push(kind);
-            let terminal = car.dossier.sighting.terminal().cloned();
-            self.effects.push(Effect::Alert(Box::new(Incident { kind, session: session.clone(), duration_ms, terminal })));
+            let (terminal, home) = (car.dossier.sighting.terminal().cloned(), car.dossier.sighting.home.clone());
+            self.effects.push(Effect::Alert(Box::new(Incident { kind, session: session.clone(), duration_ms, terminal, home })));
         }
 
         let sampling = sampling_for(car);

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pitlane_shared::{Agent, AlertKind, Delta, Exit, Health, Millis, Notice, Session};
+use pitlane_shared::{Agent, AlertKind, Delta, Evidence, Exit, Health, Millis, Notice, Session};
 
 use crate::agents::LogRef;
+use crate::approvals::Doubt;
 use crate::log::{OpenCall, Reading};
 use crate::process::{Cadence, Process, ProcessId, Vitals};
 
@@ -32,6 +33,8 @@ pub enum Observation {
     Exited(CarKey, Option<Exit>),
     /// It turned out to be no session, or nothing more can be known of it. It goes without a word.
     Lost(CarKey),
+    /// Whether its open call waits for approval, by other evidence than its log and hooks.
+    Asking(CarKey, Option<bool>, Evidence),
     Vitals(ProcessId, Vitals),
     Health(Health),
     Noticed(Notice),
@@ -46,6 +49,10 @@ pub struct Sighting {
     pub process: Option<Arc<Process>>,
     /// The log may be that of another process in the same folder, so nothing of this one is shown.
     pub is_join_in_doubt: bool,
+    /// The process runs other sessions too, so its CPU and sockets say nothing of this one.
+    pub is_process_shared: bool,
+    /// For a shared process: the one that shows this session in a terminal, and whether that is certain.
+    pub viewer: Option<(Arc<Process>, bool)>,
     pub home: Option<PathBuf>,
     pub session_id: Option<String>,
     pub cwd: Option<String>,
@@ -62,12 +69,15 @@ impl Sighting {
 
     /// The process whose CPU and sockets are this session's alone.
     pub fn own_process(&self) -> Option<ProcessId> {
-        self.certain_process().map(|process| process.id)
+        self.certain_process().filter(|_| !self.is_process_shared).map(|process| process.id)
     }
 
     /// The process that sits in the session's terminal.
     pub fn terminal(&self) -> Option<&Arc<Process>> {
-        self.certain_process()
+        match &self.viewer {
+            Some((viewer, is_certain)) => is_certain.then_some(viewer),
+            None => self.certain_process().filter(|_| !self.is_process_shared),
+        }
     }
 }
 
@@ -102,6 +112,8 @@ pub struct SubagentActivity {
 pub enum Effect {
     /// `None` stops the sampling.
     Sample(ProcessId, Option<Cadence>),
+    /// `None` ends the search.
+    LookForApproval(CarKey, Option<Doubt>),
     Alert(Box<Incident>),
     /// The cause of an alert about this session has gone.
     Resolved { session: String, kind: AlertKind },
@@ -115,6 +127,8 @@ pub struct Incident {
     /// How long the turn had run.
     pub duration_ms: Option<Millis>,
     pub terminal: Option<Arc<Process>>,
+    /// The folder of its agent.
+    pub home: Option<PathBuf>,
 }
 
 #[derive(Debug, Default)]

@@ -134,13 +134,18 @@ impl Car {
         })
     }
 
+    fn shows_approvals_in_title(&self) -> bool {
+        let sighting = &self.dossier.sighting;
+        agents::of(sighting.agent).asking_title().is_some() && sighting.terminal().is_some_and(|terminal| terminal.variable("TMUX_PANE").is_some())
+    }
+
     fn blind_spot(&self) -> Option<&'static str> {
         let sighting = &self.dossier.sighting;
         if sighting.is_join_in_doubt {
             Some("Several of these agents run in this folder, so its process is unknown. A hook would tell them apart: run “pitlane hooks install”.")
         } else if sighting.process.is_none() {
             Some("No process on this machine is known to write this log, so its exit cannot be seen.")
-        } else if sighting.report.is_none() && self.dossier.hooks.is_none() {
+        } else if sighting.report.is_none() && self.dossier.hooks.is_none() && !self.shows_approvals_in_title() {
             Some("A prompt for approval may leave no trace here, and then looks like a running tool. A hook would add it: run “pitlane hooks install”.")
         } else {
             None

@@ -15,6 +15,7 @@ use crate::outside::Call;
 use crate::paths::{self, Paths};
 use crate::text::last_part;
 
+const SCRIPT_START: &str = include_str!("report.js");
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// Some agents take many seconds to start.
 const VERSION_LIMIT: Duration = Duration::from_secs(20);
@@ -50,18 +51,21 @@ impl Installer {
     }
 
     pub fn file(&self) -> &Path {
-        let Setup::Settings { file, .. } = &self.setup;
+        let (Setup::Settings { file, .. } | Setup::Script { file, .. }) = &self.setup;
         file
     }
 
     pub fn next(&self) -> &'static str {
-        let Setup::Settings { next, .. } = self.setup;
+        let (Setup::Settings { next, .. } | Setup::Script { next, .. }) = self.setup;
         next
     }
 
     /// Returns a line for each change.
     pub fn install(&self) -> anyhow::Result<Vec<String>> {
-        let Setup::Settings { events, .. } = self.setup;
+        let events = match &self.setup {
+            Setup::Settings { events, .. } => events,
+            Setup::Script { source, .. } => return self.put_script(Some(self.script(source))),
+        };
         let (wanted, command) = (self.known_events(events), self.command()?);
         let before = self.read()?;
         let settings = SettingsText::parse(before.as_deref().unwrap_or_default())?;
@@ -87,6 +91,9 @@ impl Installer {
 
     /// Returns a line for each change.
     pub fn uninstall(&self) -> anyhow::Result<Vec<String>> {
+        if let Setup::Script { .. } = self.setup {
+            return self.put_script(None);
+        }
         let before = self.read()?;
         let hooks = self.ours(&SettingsText::parse(before.as_deref().unwrap_or_default())?);
         if !hooks.is_empty() {
@@ -97,7 +104,12 @@ impl Installer {
     }
 
     pub fn standing(&self) -> anyhow::Result<Standing> {
-        let Setup::Settings { events, .. } = self.setup;
+        let events = match (&self.setup, self.read()?) {
+            (_, None) => return Ok(Standing::Absent),
+            (Setup::Script { source, .. }, Some(text)) if text == self.script(source) => return Ok(Standing::Installed),
+            (Setup::Script { .. }, _) => return Ok(Standing::Broken("it is not what this Pitlane would write".into())),
+            (Setup::Settings { events, .. }, _) => events,
+        };
         let hooks = self.ours(&SettingsText::parse(&self.read()?.unwrap_or_default())?);
         if hooks.is_empty() {
             return Ok(Standing::Absent);
@@ -108,6 +120,25 @@ impl Installer {
         }
         let missing: Vec<&str> = self.known_events(events).into_iter().filter(|event| hooks.iter().all(|hook| hook.event != *event)).collect();
         Ok(if missing.is_empty() { Standing::Installed } else { Standing::Broken(format!("missing for {}", missing.join(", "))) })
+    }
+
+    fn script(&self, source: &str) -> String {
+        SCRIPT_START.replace("\"{program}\"", &serde_json::Value::from(self.program.to_string_lossy()).to_string()) + source
+    }
+
+    /// `None` removes it.
+    fn put_script(&self, script: Option<String>) -> anyhow::Result<Vec<String>> {
+        let before = self.read()?;
+        if before == script {
+            return Ok(Vec::new());
+        }
+        ensure!(before.as_ref().is_none_or(|text| text.lines().next() == SCRIPT_START.lines().next()), "it is not Pitlane's");
+        self.write(before.as_deref(), script.as_deref())?;
+        if let Some(folder) = self.file().parent().filter(|_| script.is_none()) {
+            // It goes only if it is empty.
+            let _ = std::fs::remove_dir(folder);
+        }
+        Ok(vec![format!("{} the whole file", if script.is_some() { '+' } else { '-' })])
     }
 
     fn known_events(&self, events: &[(&'static str, Version)]) -> Vec<&'static str> {

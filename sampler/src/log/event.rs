@@ -21,6 +21,9 @@ pub enum Event<'a> {
     SessionId(&'a str),
     /// Where the session started. The first one stands.
     Folder(&'a str),
+    /// The whole log is a subagent's.
+    IsSubagent,
+    Provider(&'a str),
     Branch(&'a str),
     Version(&'a str),
     /// One that the user chose outranks one that a model made.
@@ -64,6 +67,8 @@ pub enum ToolKind {
     Plain,
     /// While it is open, the user is being asked something.
     Question,
+    /// Asked for and not begun. If that lasts, it waits for approval.
+    Unstarted,
     Subagent,
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::event::{Parser, Sink};
 use super::json::Object;
@@ -23,6 +24,10 @@ pub trait Feed: Send {
         Ok(Progress::default())
     }
     fn reading(&self) -> &Reading;
+    /// How long after a file event the change can be read.
+    fn settling_time(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -101,13 +106,20 @@ impl Pass {
     }
 }
 
-/// Reads as little of a log's start as names its folder.
+/// Reads as little of a log's start as names its session.
 pub fn read_start(path: &Path, parser: Box<dyn Parser>) -> Option<Reading> {
     const STEP_BYTES: u64 = 16 << 10;
     const MOST_BYTES: u64 = 4 << 20;
     let mut pass = Pass::from(0, parser);
-    while pass.read(path, MOST_BYTES, STEP_BYTES).ok()? == Tailed::Some && pass.reading.cwd.is_none() {}
+    while pass.read(path, MOST_BYTES, STEP_BYTES).ok()? == Tailed::Some && pass.reading.session_id.is_none() {}
     Some(pass.reading)
+}
+
+/// The last lines of a file, the first of them perhaps cut. Empty if it cannot be read.
+pub fn read_end(path: &Path, most_bytes: u64) -> String {
+    let (mut bytes, len) = (Vec::new(), path.metadata().map_or(0, |metadata| metadata.len()));
+    let _ = Tail::at(len.saturating_sub(most_bytes)).read(path, len, u64::MAX, |chunk| bytes.extend_from_slice(chunk));
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 pub struct LogFeed {

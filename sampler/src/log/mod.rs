@@ -6,8 +6,10 @@ pub mod json;
 mod lines;
 mod reading;
 mod tail;
+mod whole;
 
 pub use event::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage};
-pub use feed::{Feed, LogFeed, Progress, Reader, read_start};
+pub use feed::{Feed, LogFeed, Progress, Reader, read_end, read_start};
 pub use reading::{OpenCall, Phase, Reading, Task};
 pub use tail::Stamp;
+pub use whole::{WholeFeed, read_whole};

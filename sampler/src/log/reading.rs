@@ -61,6 +61,8 @@ pub struct Reading {
     pub version: Option<String>,
     pub title: Option<String>,
     is_title_chosen: bool,
+    pub is_subagent: bool,
+    pub provider: Option<String>,
     pub model: Option<String>,
     pub is_model_requested: bool,
 
@@ -143,7 +145,8 @@ impl Reading {
     }
 
     fn end_call(&mut self, id: &str, failed: bool) {
-        let place = self.open_calls.iter().position(|call| call.id == id);
+        // Calls without ids end in the reverse order, as a subagent's do within the call that started it.
+        let place = self.open_calls.iter().rposition(|call| call.id == id);
         if let Some(call) = place.map(|place| self.open_calls.remove(place)) {
             let duration_ms = Some((self.at - call.started_at).max(0));
             let run = ToolRun { name: call.name, started_at: call.started_at, duration_ms, failed };
@@ -221,6 +224,8 @@ impl Sink for Reading {
                     self.cwd = Some(cwd.to_owned());
                 }
             }
+            Event::IsSubagent => self.is_subagent = true,
+            Event::Provider(provider) => set_line(&mut self.provider, provider),
             Event::Branch(branch) => set_line(&mut self.branch, branch),
             Event::Version(version) => set_line(&mut self.version, version),
             Event::Title { text, is_chosen } => {
@@ -242,6 +247,8 @@ impl Sink for Reading {
             }
             Event::Prompt => {
                 self.open_calls.clear();
+                // Some providers number each turn's calls from the start.
+                self.recent_calls.clear();
                 self.prompted_at = Some(self.at);
                 self.turn_has_output = false;
                 self.enter(Phase::Awaiting);
@@ -262,7 +269,8 @@ impl Sink for Reading {
             Event::Blocked { reason } => self.enter(Phase::Blocked(one_line(reason))),
             Event::Unblocked => {
                 if matches!(self.phase, Phase::Blocked(_)) {
-                    self.enter(Phase::Replying);
+                    // Where hooks tell of nothing but prompts, the turn is for the log to tell again.
+                    self.enter(if self.prompted_at.is_some() || !self.open_calls.is_empty() { Phase::Replying } else { Phase::Unknown });
                 }
             }
             Event::TurnEnded { outcome, doubt_ms } => self.close_turn(outcome, doubt_ms),

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 pub use census::Census;
-pub use os::glance;
+pub use os::{glance, list, lock_holders};
 pub use vitals::{Cadence, Vitals, VitalsSampler};
 
 use crate::text::last_part;

@@ -37,6 +37,11 @@ pub fn connections(pids: &[u32]) -> Vec<Option<Vec<Connection>>> {
     pids.iter().map(of_process).collect()
 }
 
+/// Neither tells who holds a lock.
+pub fn lock_holders() -> Option<std::collections::HashMap<u64, u32>> {
+    None
+}
+
 /// The controlling terminal.
 #[cfg(target_os = "macos")]
 #[expect(unsafe_code, reason = "libproc is a C interface")]

@@ -75,6 +75,11 @@ pub static KEYS: &[Key] = &[
     switch!("notify.stall", "Alert when an agent stalls", Stall),
     switch!("notify.context_full", "Alert when a context is nearly full", ContextFull),
     folders!("folders.claude", "Further Claude Code folders, like ~/.claude", Claude),
+    folders!("folders.codex", "Further Codex folders, like ~/.codex", Codex),
+    folders!("folders.gemini", "Further Gemini CLI folders, like ~/.gemini", Gemini),
+    folders!("folders.pi", "Further pi folders, like ~/.pi/agent", Pi),
+    folders!("folders.opencode", "Further opencode folders, like ~/.local/share/opencode", Opencode),
+    key!("codex.use_daemon", "Ask Codex's daemon who waits for approval; it then names Pitlane in your requests' User-Agent", use_codex_daemon = Value::flag, plain),
 ];
 
 /// The section whose keys are the user's own: a model, or the start of its name.

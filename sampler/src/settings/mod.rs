@@ -29,6 +29,7 @@ pub struct Settings {
     pub server: Server,
     pub monitor: Monitor,
     pub notify: AlertSettings,
+    pub use_codex_daemon: bool,
     folders: BTreeMap<Agent, Vec<String>>,
     context_windows: BTreeMap<String, u64>,
 }
@@ -71,6 +72,15 @@ impl Settings {
     /// The user's own window for a model: that of the longest name that it starts with.
     pub fn context_window(&self, model: &str) -> Option<u64> {
         self.context_windows.iter().rev().find(|(name, _)| model.starts_with(name.as_str())).map(|(_, &window)| window)
+    }
+
+    /// With one key under `notify` set from elsewhere. A wrong one is logged, and changes nothing.
+    pub fn with_alert_setting(notify: AlertSettings, key: &str, value: &str) -> AlertSettings {
+        let mut settings = Self { notify, ..Self::default() };
+        if let Err(cause) = settings.set(&format!("backgroundNotify.{key}"), &[value.to_owned()]) {
+            tracing::warn!("in an agent's own settings, {cause}");
+        }
+        settings.notify
     }
 
     pub fn without_privacy(&self) -> Self {

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
+use std::time::Instant;
 
 use crate::agents;
 use crate::engine::{CarKey, Observation, Sighting, SubagentActivity};
 use crate::log::{Feed, Progress, Reading};
-
-/// Subagents past this many are counted, but their logs are not read.
-const MAX_SUBAGENT_LOGS: usize = 16;
 
 pub struct Follower {
     key: CarKey,
@@ -16,7 +14,8 @@ pub struct Follower {
     /// What hook posts have said so far.
     pub hooks: Reading,
     feed: Option<Box<dyn Feed>>,
-    pub has_news_waiting: bool,
+    /// When something new can be read.
+    pub news_at: Option<Instant>,
     pub has_backfill_waiting: bool,
     /// Why the log cannot be read.
     pub problem: Option<String>,
@@ -33,7 +32,7 @@ impl Follower {
             sighting: Sighting::default(),
             hooks: Reading::default(),
             feed: None,
-            has_news_waiting: false,
+            news_at: None,
             has_backfill_waiting: false,
             problem: None,
             window: None,
@@ -53,11 +52,15 @@ impl Follower {
         self.advance(out);
     }
 
+    pub fn notice_change(&mut self) {
+        self.news_at = self.news_at.or_else(|| Some(Instant::now() + self.feed.as_ref()?.settling_time()));
+    }
+
     pub fn advance(&mut self, out: &mut Vec<Observation>) {
         let Some(feed) = &mut self.feed else { return };
         let progress = feed.advance();
         let progress = self.tell(progress, out);
-        self.has_news_waiting = progress.has_more;
+        self.news_at = progress.has_more.then(Instant::now);
         self.has_backfill_waiting |= progress.is_history;
         self.follow_subagents(out);
     }
@@ -93,7 +96,8 @@ impl Follower {
         let adapter = agents::of(self.sighting.agent);
         let mut before = std::mem::take(&mut self.subagents);
         let mut activity = Vec::new();
-        for task in feed.reading().subagents().take(MAX_SUBAGENT_LOGS) {
+        let started_at = self.sighting.process.as_ref().map_or(0, |process| process.started_at - super::pairing::START_SLACK_MS);
+        for task in feed.reading().subagents().filter(|task| task.started_at >= started_at) {
             let open = || adapter.subagent_log(log, &task).map(|log| adapter.open(&log));
             let Some(mut feed) = before.remove(&task.id).or_else(open) else { continue };
             // An unreadable one leaves its subagent counted as working, which the parent's log says anyway.

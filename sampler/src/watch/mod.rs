@@ -7,6 +7,7 @@ mod posts;
 mod roster;
 mod scout;
 mod strays;
+mod threads;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -148,7 +149,7 @@ impl Watcher {
                 self.survey();
             }
             // The present of every session comes before the totals of any.
-            self.followers.values_mut().filter(|follower| follower.has_news_waiting).for_each(|follower| follower.advance(&mut self.out));
+            self.followers.values_mut().filter(|follower| follower.news_at.is_some_and(|at| at <= Instant::now())).for_each(|follower| follower.advance(&mut self.out));
             if looked.is_none() && let Some(follower) = self.followers.values_mut().find(|follower| follower.has_backfill_waiting) {
                 follower.backfill(&mut self.out);
             }
@@ -164,7 +165,7 @@ impl Watcher {
 
     /// How long there is nothing to do.
     fn patience(&self, next_poll: Instant) -> Duration {
-        if self.followers.values().any(|follower| follower.has_news_waiting || follower.has_backfill_waiting) {
+        if self.followers.values().any(|follower| follower.has_backfill_waiting) {
             return Duration::ZERO;
         }
         let now = Instant::now();
@@ -174,7 +175,8 @@ impl Watcher {
         // A census that is nearly due with a poll waits for it, and they share one wake-up.
         let poll = next_poll.saturating_duration_since(now);
         let routine = if poll < census + CENSUS_GAP { poll } else { census };
-        survey.map_or(routine, |survey| survey.min(routine))
+        let news = self.followers.values().filter_map(|follower| follower.news_at).min().map(|at| at.saturating_duration_since(now));
+        [survey, news].into_iter().flatten().fold(routine, Duration::min)
     }
 
     fn set_homes(&mut self) {
@@ -185,9 +187,10 @@ impl Watcher {
     }
 
     fn notice(&mut self, path: &Path) {
-        if let Some(keys) = self.keys_by_path.get(path) {
+        let store = self.scouts.iter_mut().find_map(|scout| scout.notice_store(path, clock::now()));
+        if let Some(keys) = self.keys_by_path.get(store.as_deref().unwrap_or(path)) {
             for key in keys {
-                self.followers.entry(key.clone()).and_modify(|follower| follower.has_news_waiting = true);
+                self.followers.entry(key.clone()).and_modify(Follower::notice_change);
             }
             return;
         }
@@ -266,8 +269,10 @@ impl Watcher {
             let (agent, sightings) = (scout.adapter.agent(), scout.survey(&mut self.roster, now));
             let is_gone = |(key, follower): &(&CarKey, &Follower)| follower.sighting.agent == agent && !sightings.contains_key(key);
             for key in self.followers.iter().filter(is_gone).map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+                let was_unloaded = self.followers.get(&key).is_some_and(|follower| follower.sighting.is_process_shared && follower.sighting.log.is_some());
+                self.followers.entry(key.clone()).and_modify(|follower| follower.advance(&mut self.out));
                 self.drop_follower(&key, now);
-                self.out.push(Observation::Lost(key));
+                self.out.push(if was_unloaded { Observation::Exited(key, None) } else { Observation::Lost(key) });
             }
             for (key, sighting) in sightings {
                 let is_new = !self.followers.contains_key(&key);

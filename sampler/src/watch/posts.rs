@@ -118,7 +118,9 @@ impl Watcher {
         let guessed = if payload.is_native { Agent::Claude } else { Agent::Other };
         let agent = owner.and_then(|(_, agent)| agent).or(named_agent).unwrap_or(guessed);
         let by_session = || with_this_session().or_else(|| Some(CarKey::Session(agent, payload.session_id.clone()?)));
-        let key = owner.map(|(process, _)| CarKey::Process(process)).or_else(by_session)?;
+        // A daemon is recognised as no session, and its hooks speak of one of its threads.
+        let is_daemon = owner.is_some_and(|(_, recognised)| recognised.is_none()) && agents::of(agent).thread_variable().is_some();
+        let key = owner.filter(|_| !is_daemon || payload.session_id.is_none()).map(|(process, _)| CarKey::Process(process)).or_else(by_session)?;
         Some((key.clone(), followed(&key).unwrap_or(agent)))
     }
 

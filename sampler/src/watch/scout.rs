@@ -1,5 +1,6 @@
 //! Works out which sessions one agent has, from the best evidence that there is for each.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::pairing::{self, Link, START_SLACK_MS};
 use super::roster::Roster;
 use super::strays::Strays;
-use crate::agents::{Adapter, LogRef, Registry};
+use super::threads;
+use crate::agents::{Adapter, Claim, LogRef, Registry};
 use crate::engine::{CarKey, Sighting};
 use crate::paths;
 use crate::process::{Process, ProcessId};
@@ -20,6 +22,9 @@ use crate::process::{Process, ProcessId};
 const PROBATION_MS: Millis = 1000;
 /// A session that hooks speak of with no PID is forgotten after this much silence.
 const HEARSAY_MS: Millis = 30 * 60_000;
+
+/// A store changes many times a second, and is searched at most this often.
+const STORE_GAP_MS: Millis = 250;
 
 pub type Sightings = BTreeMap<CarKey, Sighting>;
 
@@ -125,6 +130,15 @@ impl Scout {
         is_new_stray
     }
 
+    /// The store that a changed file is a part of. Any change there may be a new session.
+    pub fn notice_store(&mut self, path: &Path, now: Millis) -> Option<PathBuf> {
+        let store = self.adapter.store_of(path)?;
+        if self.has_unclaimed || self.hints.values().any(|hint| now - hint.heard_at < STORE_GAP_MS * 10) {
+            self.wake_at(now + STORE_GAP_MS);
+        }
+        Some(store)
+    }
+
     /// The safety net. `is_slow_beat` is true on every few polls, for the checks that list folders.
     pub fn poll(&mut self, is_thorough: bool, is_slow_beat: bool) {
         let has_changed = self.registry.as_mut().is_some_and(|registry| registry.poll(&self.homes, is_thorough));
@@ -136,10 +150,13 @@ impl Scout {
     pub fn survey(&mut self, roster: &mut Roster, now: Millis) -> Sightings {
         self.due_at = None;
         let mut sightings = Sightings::new();
-        self.add_claimed(&mut sightings, roster);
+        self.let_launchers_go();
+        let (threads, claims): (Vec<_>, Vec<_>) = self.registry.iter().flat_map(|registry| registry.claims()).partition(|claim| claim.shared_since.is_some());
+        self.add_claimed(claims, &mut sightings, roster);
+        let viewers = self.add_threads(threads, &mut sightings, roster);
         self.add_hinted(&mut sightings, roster, now);
-        self.add_found(&mut sightings, now);
-        self.pair_by_folder(&mut sightings);
+        let waiting = self.add_found(&viewers, &mut sightings, now);
+        self.pair_by_folder(waiting, &mut sightings);
         self.add_strays(&mut sightings, now);
         sightings
     }
@@ -150,33 +167,53 @@ impl Scout {
         Sighting { agent: self.adapter.agent(), home: home.cloned(), process, cwd, ..Sighting::default() }
     }
 
-    fn add_claimed(&mut self, sightings: &mut Sightings, roster: &mut Roster) {
-        for claim in self.registry.iter().flat_map(|registry| registry.claims()) {
-            let Some(process) = roster.get(claim.process) else { continue };
-            let blank = self.blank(Some(process));
-            let mut sighting = Sighting {
-                home: Some(claim.home),
-                session_id: claim.session_id,
-                cwd: claim.cwd.or(blank.cwd.clone()),
-                log: claim.log,
-                title: claim.title,
-                report: claim.report,
-                ..blank
-            };
-            match self.takeovers.get(&claim.process) {
+    fn claimed(&self, claim: Claim, roster: &mut Roster) -> Option<Sighting> {
+        let (blank, is_process_shared) = (self.blank(Some(roster.get(claim.process)?)), claim.shared_since.is_some());
+        let Claim { home, session_id, cwd, log, title, report, .. } = claim;
+        // A daemon's own folder is only that of whoever started it.
+        let cwd = cwd.or(blank.cwd.clone().filter(|_| !is_process_shared));
+        Some(Sighting { home: Some(home), is_process_shared, session_id, cwd, log, title, report, ..blank })
+    }
+
+    /// Returns the processes that only show one of them.
+    fn add_threads(&self, threads: Vec<Claim>, sightings: &mut Sightings, roster: &mut Roster) -> Vec<ProcessId> {
+        if threads.is_empty() {
+            return Vec::new();
+        }
+        let programs: Vec<_> = self.found.values().map(|(process, _)| process.clone()).filter(|process| !sightings.contains_key(&CarKey::Process(process.id))).collect();
+        let terminals = threads::terminals(&threads, &programs);
+        for thread in threads {
+            let Some((id, mut sighting)) = thread.session_id.clone().zip(self.claimed(thread, roster)) else { continue };
+            sighting.viewer = terminals.get(&id).and_then(|&(process, is_certain)| Some((roster.get(process)?, is_certain)));
+            sighting.cwd = sighting.cwd.or_else(|| self.blank(Some(sighting.viewer.clone()?.0)).cwd);
+            // A thread with neither a prompt nor a terminal is nothing that its user knows of.
+            if sighting.log.is_some() || sighting.viewer.is_some() {
+                sightings.insert(CarKey::Session(self.adapter.agent(), id), sighting);
+            }
+        }
+        terminals.into_values().map(|(process, _)| process).collect()
+    }
+
+    fn add_claimed(&mut self, claims: Vec<Claim>, sightings: &mut Sightings, roster: &mut Roster) {
+        for claim in claims {
+            let process = claim.process;
+            let Some(mut sighting) = self.claimed(claim, roster) else { continue };
+            match self.takeovers.get(&process) {
                 Some((named, link)) if *named == sighting.log => {
                     follow(&mut sighting, link);
                     // An entry that misses a new session may have stopped telling the status too.
                     sighting.report = sighting.report.filter(|report| report.at >= link.head.started_at);
                     sighting.title = None;
                 }
-                _ => drop(self.takeovers.remove(&claim.process)),
+                _ => drop(self.takeovers.remove(&process)),
             }
-            sightings.insert(CarKey::Process(claim.process), sighting);
+            sightings.insert(CarKey::Process(process), sighting);
         }
     }
 
     fn add_hinted(&mut self, sightings: &mut Sightings, roster: &mut Roster, now: Millis) {
+        // Of a shared process's sessions, only the registry tells which are still loaded.
+        self.hints.retain(|key, hint| hint.process.is_none() || matches!(key, CarKey::Process(_)) || sightings.contains_key(key));
         self.hints.retain(|_, hint| hint.process.is_some() || now - hint.heard_at < HEARSAY_MS);
         for (key, hint) in &self.hints {
             let process = hint.process.and_then(|process| roster.get(process));
@@ -185,14 +222,20 @@ impl Scout {
             }
             let blank = self.blank(process);
             let cwd = hint.cwd.clone().or(blank.cwd.clone());
-            sightings.insert(key.clone(), Sighting { session_id: hint.session_id.clone(), cwd, log: hint.log.clone(), ..blank });
+            let in_store = || {
+                let (home, process) = blank.home.as_ref().zip(blank.process.as_ref()).filter(|(home, _)| !self.adapter.stores(home).is_empty())?;
+                let mut heads = self.adapter.logs_in(home, process, process.started_at - START_SLACK_MS).into_iter();
+                heads.find(|head| head.session_id == hint.session_id).map(|head| head.log)
+            };
+            let log = hint.log.clone().or_else(in_store);
+            sightings.insert(key.clone(), Sighting { session_id: hint.session_id.clone(), cwd, log, ..blank });
         }
         if let Some(heard_at) = self.hints.values().filter(|hint| hint.process.is_none()).map(|hint| hint.heard_at).min() {
             self.wake_at(heard_at + HEARSAY_MS);
         }
     }
 
-    fn add_found(&mut self, sightings: &mut Sightings, now: Millis) {
+    fn let_launchers_go(&mut self) {
         // A script that has started the real program is not a second session.
         let parents: HashSet<ProcessId> = self.found.values().filter_map(|(process, _)| Some(process.ancestors.first()?.id)).collect();
         let is_launcher = |process: &Process| parents.contains(&process.id) && process.invocation().is_script;
@@ -201,36 +244,49 @@ impl Scout {
         for launcher in launchers {
             self.found.remove(&launcher);
         }
-        for (process, _) in self.found.values().cloned().collect::<Vec<_>>() {
-            if now < process.started_at + PROBATION_MS {
-                self.wake_at(process.started_at + PROBATION_MS);
-            } else {
-                sightings.entry(CarKey::Process(process.id)).or_insert_with(|| self.blank(Some(process)));
-            }
-        }
     }
 
-    fn pair_by_folder(&mut self, sightings: &mut Sightings) {
+    /// Returns those that are too young to show.
+    fn add_found(&mut self, viewers: &[ProcessId], sightings: &mut Sightings, now: Millis) -> Vec<Sighting> {
+        let mut waiting = Vec::new();
+        for (process, _) in self.found.values().filter(|(process, _)| !viewers.contains(&process.id)).cloned().collect::<Vec<_>>() {
+            match sightings.entry(CarKey::Process(process.id)) {
+                Entry::Occupied(_) => {}
+                Entry::Vacant(place) if now >= process.started_at + PROBATION_MS => drop(place.insert(self.blank(Some(process)))),
+                Entry::Vacant(_) => {
+                    self.wake_at(process.started_at + PROBATION_MS);
+                    waiting.push(self.blank(Some(process)));
+                }
+            }
+        }
+        waiting
+    }
+
+    /// Those that are `waiting` get no car yet, but may be writing a log all the same.
+    fn pair_by_folder(&mut self, waiting: Vec<Sighting>, sightings: &mut Sightings) {
         let taken: HashSet<LogRef> = sightings.values().filter_map(|sighting| sighting.log.clone()).collect();
-        let mut folders: HashMap<(&Path, &Path), Vec<(ProcessId, Millis)>> = HashMap::new();
-        for sighting in sightings.values().filter(|sighting| sighting.log.is_none()) {
+        let mut folders: HashMap<(&Path, &Path), Vec<&Process>> = HashMap::new();
+        for sighting in sightings.values().chain(&waiting).filter(|sighting| sighting.log.is_none() && sighting.session_id.is_none()) {
             if let (Some(process), Some(home)) = (&sighting.process, &sighting.home)
                 && let Some(cwd) = &process.cwd
             {
-                folders.entry((home, cwd)).or_default().push((process.id, process.started_at));
+                folders.entry((home, cwd)).or_default().push(process);
             }
         }
         self.has_unclaimed = !folders.is_empty();
-        let unclaimed: Vec<ProcessId> = folders.values().flatten().map(|&(id, _)| id).collect();
-        self.links.retain(|id, _| unclaimed.contains(id));
+        self.links.retain(|id, _| folders.values().flatten().any(|process| process.id == *id));
         for ((home, cwd), processes) in folders {
-            let since = processes.iter().map(|(_, started_at)| started_at - START_SLACK_MS).min().unwrap_or(0);
-            let mut logs = self.adapter.logs_in(home, cwd, since);
-            logs.retain(|head| {
-                let is_here = head.cwd.as_ref().is_none_or(|other| paths::is_same(Path::new(other), cwd));
-                is_here && !taken.contains(&head.log) && !self.strays.is_retired(head)
-            });
-            pairing::pair(&processes, logs, &mut self.links);
+            let since = processes.iter().map(|process| process.started_at - START_SLACK_MS).min().unwrap_or(0);
+            let is_here = |other: &String| paths::is_same(Path::new(other), cwd);
+            let mut logs = self.adapter.logs_in(home, processes[0], since);
+            // A resumed log can be somewhere that is not searched.
+            let linked = processes.iter().filter_map(|process| Some(self.links.get(&process.id)?.head.log.path.as_path()));
+            for path in linked.chain(self.strays.paths()) {
+                let is_listed = logs.iter().any(|head| head.log.path == path);
+                logs.extend((!is_listed).then(|| self.adapter.head(path)).flatten().filter(|head| head.cwd.as_ref().is_some_and(is_here)));
+            }
+            logs.retain(|head| head.cwd.as_ref().is_none_or(is_here) && !taken.contains(&head.log) && !self.strays.is_retired(head));
+            pairing::pair(&processes.iter().map(|process| (process.id, process.started_at)).collect::<Vec<_>>(), logs, &mut self.links);
         }
         for (&id, link) in &self.links {
             sightings.entry(CarKey::Process(id)).and_modify(|sighting| follow(sighting, link));

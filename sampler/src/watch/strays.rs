@@ -39,6 +39,10 @@ impl Strays {
         is_new
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.strays.keys().map(PathBuf::as_path)
+    }
+
     pub fn retire(&mut self, log: LogRef, now: Millis) {
         if self.retired.len() >= MAX_REMEMBERED {
             let oldest = self.retired.values().copied().min();

@@ -65,7 +65,8 @@ impl Adapter for Claude {
         vec![(home.join("sessions"), 0), (home.join("projects"), 1)]
     }
 
-    fn logs_in(&self, home: &Path, cwd: &Path, since: Millis) -> Vec<LogHead> {
+    fn logs_in(&self, home: &Path, process: &Process, since: Millis) -> Vec<LogHead> {
+        let cwd = process.cwd.as_deref().unwrap_or(home);
         changed_files(&project_folder(home, &cwd.to_string_lossy()), since).filter_map(|path| self.head(&path)).collect()
     }
 
@@ -107,7 +108,7 @@ impl Adapter for Claude {
     }
 
     fn hook_setup(&self, home: &Path, _paths: &Paths) -> Option<Setup> {
-        Some(Setup::Settings { file: home.join("settings.json"), events: HOOK_EVENTS, next: "Running sessions pick the hooks up within seconds." })
+        Some(Setup::Settings { file: home.join("settings.json"), events: HOOK_EVENTS.to_vec(), next: "Running sessions pick the hooks up within seconds." })
     }
 }
 

@@ -109,6 +109,7 @@ fn read_claim(path: &Path, record: &Object, before: Option<&Claim>) -> Option<Cl
     let is_titled = matches!(record.text("nameSource").as_ref(), "auto" | "user");
     Some(Claim {
         process,
+        shared_since: None,
         home: home.to_owned(),
         log: known_log.or_else(find_log),
         title: record.get("name").text().filter(|_| is_titled).map(|name| text::one_line(&name)),

@@ -8,6 +8,7 @@ mod zellij;
 
 use std::rc::Rc;
 
+pub use self::tmux::title;
 use super::Machine;
 use crate::process::Process;
 

@@ -42,6 +42,12 @@ fn tmux(process: &Process, machine: &dyn Machine, arguments: &[&str]) -> anyhow:
     machine.run(call_for(process, "tmux", arguments, &["TMUX_TMPDIR"]))
 }
 
+/// The title that a process has given its terminal, which only tmux tells.
+pub fn title(process: &Process, machine: &dyn Machine) -> Option<String> {
+    let pane = process.variable("TMUX_PANE").filter(|_| super::is_under(process, "tmux"))?;
+    tmux(process, machine, &["display-message", "-p", "-t", pane, "#{pane_title}"]).ok()
+}
+
 pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> anyhow::Result<Option<Views<'a>>> {
     let listing = tmux(process, machine, &["list-panes", "-a", "-F", PANE_FORMAT, ";", "list-clients", "-F", CLIENT_FORMAT])?;
     let rows = |kind: &'static str, fields| listing.lines().filter_map(move |line| Some(line.strip_prefix(kind)?.splitn(fields, ' ').collect::<Vec<_>>()));

@@ -2,6 +2,7 @@
 
 mod sockets;
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
@@ -41,6 +42,16 @@ pub fn tty(pid: u32) -> Option<PathBuf> {
         4 if minor < 64 => Some(format!("/dev/tty{minor}").into()),
         _ => None,
     }
+}
+
+/// The PID that holds each `flock`, by the file's inode.
+pub fn lock_holders() -> Option<HashMap<u64, u32>> {
+    // `1: FLOCK ADVISORY WRITE 1234 fe:00:5678 0 EOF`. One who only waits has a `->` before that.
+    let holder = |line: &str| {
+        let [_, "FLOCK", _, "WRITE", pid, file, ..] = line.split_ascii_whitespace().collect::<Vec<_>>()[..] else { return None };
+        Some((file.rsplit(':').next()?.parse().ok()?, pid.parse().ok()?))
+    };
+    Some(fs::read_to_string("/proc/locks").ok()?.lines().filter_map(holder).collect())
 }
 
 /// What each of a process's descriptors leads to, or `None` where we may not look.

@@ -1,0 +1,111 @@
+//! For agents whose logs cannot tell a running tool from one that waits for approval, looks for real
+//! evidence: the title of the terminal, or the approved command starting. Silence is never evidence.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use pitlane_shared::{Agent, Evidence};
+
+use crate::engine::{CarKey, Observation};
+use crate::hub::Hub;
+use crate::process::{self, Process, ProcessId};
+use crate::{agents, clock, desktop};
+
+/// Each look may start a process, so they are close together only just after a change.
+const EAGER: (Duration, Duration) = (Duration::from_secs(15), Duration::from_millis(250));
+const PATIENT: Duration = Duration::from_secs(1);
+/// A hook's own processes are gone sooner than this.
+const COMMAND_AGE_MS: i64 = 350;
+
+/// An open tool call that may be waiting for approval.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Doubt {
+    pub agent: Agent,
+    pub call: String,
+    pub terminal: Option<Arc<Process>>,
+    /// The process that would run it, once a hook has said that it waits. No hook says when it is approved.
+    pub blocked_runner: Option<ProcessId>,
+}
+
+struct Case {
+    doubt: Doubt,
+    changed_at: Instant,
+    due: Instant,
+    answer: Option<bool>,
+    /// The processes from before the prompt, which say nothing of it.
+    bystanders: Option<HashSet<u32>>,
+}
+
+/// A handle on the thread that looks.
+pub struct Approvals(mpsc::Sender<(CarKey, Option<Doubt>)>);
+
+impl Approvals {
+    pub fn start(hub: Hub) -> Self {
+        // One message for each tool call, and a look takes two seconds at most.
+        let (orders, inbox) = mpsc::channel::<(CarKey, Option<Doubt>)>();
+        std::thread::spawn(move || {
+            let mut cases: HashMap<CarKey, Case> = HashMap::new();
+            loop {
+                let next = cases.values().map(|case| case.due).min();
+                match inbox.recv_timeout(next.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()))) {
+                    Ok((key, None)) => drop(cases.remove(&key)),
+                    Ok((key, Some(doubt))) => drop(cases.insert(key, Case { doubt, changed_at: Instant::now(), due: Instant::now(), answer: None, bystanders: None })),
+                    Err(RecvTimeoutError::Timeout) => {
+                        let due = cases.iter_mut().filter(|(_, case)| case.due <= Instant::now());
+                        hub.observe_blocking(due.filter_map(|(key, case)| case.look(key)).collect());
+                    }
+                    Err(RecvTimeoutError::Disconnected) => return,
+                }
+            }
+        });
+        Self(orders)
+    }
+
+    pub fn set(&self, key: CarKey, doubt: Option<Doubt>) {
+        let _ = self.0.send((key, doubt));
+    }
+}
+
+impl Case {
+    fn look(&mut self, key: &CarKey) -> Option<Observation> {
+        let mark = agents::of(self.doubt.agent).asking_title()?;
+        let title = self.doubt.terminal.as_ref().and_then(|terminal| desktop::title(terminal, &desktop::System));
+        let (answer, evidence) = match title.map(|title| title.contains(mark)) {
+            Some(true) => (Some(true), Evidence::Title),
+            // Titles can be switched off, so one that has never asked does not overrule a hook.
+            Some(false) if self.answer.is_some() => (Some(false), Evidence::Title),
+            _ => (self.has_command_started(key).then_some(false).or(self.answer), Evidence::Process),
+        };
+        let has_changed = std::mem::replace(&mut self.answer, answer) != answer;
+        if has_changed {
+            self.changed_at = Instant::now();
+        }
+        self.due = Instant::now() + if self.changed_at.elapsed() < EAGER.0 { EAGER.1 } else { PATIENT };
+        has_changed.then(|| Observation::Asking(key.clone(), answer, evidence))
+    }
+
+    fn has_command_started(&mut self, key: &CarKey) -> bool {
+        let Some(runner) = self.doubt.blocked_runner.filter(|_| self.answer.is_none()) else { return false };
+        let Some(bystanders) = &mut self.bystanders else {
+            self.bystanders = Some(process::list(|_| false).into_iter().map(|(pid, _)| pid).collect());
+            return false;
+        };
+        let newcomers = process::list(|pid| !bystanders.contains(&pid)).into_iter().filter_map(|(_, glance)| glance);
+        let is_this_thread_s = |pid| match (key, agents::of(self.doubt.agent).thread_variable()) {
+            (CarKey::Session(_, thread), Some(variable)) => Process::describe(pid).is_some_and(|process| process.variable(variable) == Some(thread)),
+            _ => true,
+        };
+        for newcomer in newcomers.filter(|newcomer| clock::now() - newcomer.started_at >= COMMAND_AGE_MS).collect::<Vec<_>>() {
+            bystanders.insert(newcomer.id.pid);
+            // A command runs in a shell, and the agent's own helpers do not.
+            let mut below_runner = std::iter::once(newcomer.clone()).chain(newcomer.ancestors()).take_while(|process| process.id != runner);
+            let is_command = newcomer.ancestors().any(|ancestor| ancestor.id == runner) && (matches!(key, CarKey::Session(..)) || below_runner.any(|process| process.is_shell()));
+            if is_command && is_this_thread_s(newcomer.id.pid) {
+                return true;
+            }
+        }
+        false
+    }
+}
