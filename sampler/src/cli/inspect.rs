@@ -11,8 +11,8 @@ use pitlane_shared::{Agent, Session, words};
 use super::say;
 use super::status::printable_json;
 use crate::agents::{self, Adapter, LogRef};
-use crate::engine::{CarKey, Engine, Observation, Sighting};
-use crate::log::{Reader, Reading};
+use crate::engine::{CarKey, Engine, Observation, Sighting, SubagentActivity};
+use crate::log::{Reader, Reading, Task};
 use crate::paths::Paths;
 use crate::settings::{Overrides, Settings, SettingsFile};
 use crate::text::printable;
@@ -30,7 +30,7 @@ pub fn run(path: &Path, as_json: bool) -> anyhow::Result<()> {
     let settings = Arc::new(settings.map(|file| file.current().without_privacy()).unwrap_or_default());
     let (adapter, readings) = read(path).with_context(|| format!("cannot inspect {}", path.display()))?;
     let home = paths.and_then(|paths| settings.homes(adapter, &paths.home).into_iter().next());
-    let sessions: Vec<Session> = judge(adapter, readings, adapter.folder_of(path), home.as_deref(), settings);
+    let sessions: Vec<Session> = judge(adapter, readings, path, home.as_deref(), settings);
     if as_json {
         return Ok(say!("{}", printable_json(&serde_json::to_string_pretty(&sessions)?))?);
     }
@@ -100,12 +100,19 @@ fn why_unrecognised(start: &[u8]) -> String {
     }
 }
 
-fn judge(adapter: &dyn Adapter, readings: Vec<Reading>, cwd: Option<String>, home: Option<&Path>, settings: Arc<Settings>) -> Vec<Session> {
+fn judge(adapter: &dyn Adapter, readings: Vec<Reading>, path: &Path, home: Option<&Path>, settings: Arc<Settings>) -> Vec<Session> {
     let now = readings.iter().map(|reading| reading.at.max(reading.phase_at)).max().unwrap_or(0) + SETTLED_MS;
     let mut engine = Engine::new(settings, crate::sampler::host_name(), false, now);
     for (place, reading) in readings.into_iter().enumerate() {
         let (key, assumed_window) = (CarKey::Session(adapter.agent(), place.to_string()), adapter.assumed_window(&reading, home, None));
-        engine.observe(Observation::Sighted(key.clone(), Box::new(Sighting { agent: adapter.agent(), cwd: cwd.clone(), ..Sighting::default() })), now);
+        engine.observe(Observation::Sighted(key.clone(), Box::new(Sighting { agent: adapter.agent(), cwd: adapter.folder_of(path), ..Sighting::default() })), now);
+        // Some agents record a subagent's end only in its own log. With no word of that log, it is not claimed to run.
+        let activity = |task: &Task| {
+            let mut feed = adapter.subagent_log(&path.to_owned().into(), task).map(|log| adapter.open(&log));
+            let is_finished = feed.as_mut().is_none_or(|feed| feed.advance().is_ok() && feed.reading().outcome().is_some() && feed.reading().phase_at < now);
+            SubagentActivity { task_id: task.id.clone(), call: None, is_finished }
+        };
+        engine.observe(Observation::Subagents(key.clone(), reading.tasks.iter().map(activity).collect()), now);
         engine.observe(Observation::Log { key, reading: Box::new(reading), assumed_window, is_history: true }, now);
     }
     engine.step(now);

@@ -1,0 +1,216 @@
+//! A model API in four dialects. Side calls, for a title say, are answered at once; each main call is
+//! handed to the test, which answers it when and how it likes.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use pitlane_tests::PATIENCE;
+use serde_json::{Value, json};
+
+pub const OUTPUT_TOKENS: u64 = 40;
+
+pub struct ModelApi {
+    pub url: String,
+    calls: Receiver<Call>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Dialect {
+    Messages,
+    Responses,
+    Chat,
+    Gemini,
+}
+
+pub struct Call {
+    connection: TcpStream,
+    dialect: Dialect,
+    number: u32,
+    model: Value,
+    input_tokens: u64,
+    has_begun: bool,
+    said: String,
+    /// Dropped with the call, after which the connection takes another.
+    _turn: Sender<()>,
+}
+
+impl ModelApi {
+    pub fn start() -> Self {
+        let (listener, (sender, calls)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            for connection in listener.incoming().flatten() {
+                let sender = sender.clone();
+                std::thread::spawn(move || while serve(&connection, &sender).is_some() {});
+            }
+        });
+        Self { url, calls }
+    }
+
+    pub fn waiting(&self) -> impl Iterator<Item = Call> {
+        self.calls.try_iter()
+    }
+
+    /// The next main call, which will report so many tokens of input.
+    pub fn next(&self, input_tokens: u64) -> Option<Call> {
+        self.calls.recv_timeout(2 * PATIENCE).ok().map(|call| Call { input_tokens, ..call })
+    }
+}
+
+fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let mut reader = BufReader::new(connection);
+    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).map(|line| line.to_lowercase()).collect();
+    let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
+    reader.read_exact(&mut body).ok()?;
+    let (request, text) = (serde_json::from_slice(&body).unwrap_or(Value::Null), String::from_utf8_lossy(&body));
+    let dialects = [("/v1/messages", Dialect::Messages), ("/responses", Dialect::Responses), ("/chat/", Dialect::Chat), (":streamgenerate", Dialect::Gemini)];
+    let dialect = dialects.into_iter().find(|(path, _)| head.first().is_some_and(|line| line.contains(path))).map(|(_, dialect)| dialect);
+    let (turn, answered) = mpsc::channel();
+    connection.set_nodelay(true).ok()?;
+    let mut call = Call {
+        connection: connection.try_clone().ok()?,
+        dialect: dialect.unwrap_or(Dialect::Gemini),
+        number: COUNT.fetch_add(1, Ordering::Relaxed),
+        model: request["model"].clone(),
+        input_tokens: 300,
+        has_begun: false,
+        said: String::new(),
+        _turn: turn,
+    };
+    let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+    let is_aside = ["SUGGESTION MODE", "single-line task title", "stepped away", "\"Warmup\""].iter().any(|phrase| text.contains(phrase));
+    match head.first()? {
+        line if line.starts_with("head ") => return call.connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").ok(),
+        line if line.contains("count") => call.plain(200, &json!({"input_tokens": 300, "totalTokens": 300})),
+        line if line.contains(":generatecontent") => call.plain(200, &call.gemini(&json!({"text": "{\"reasoning\":\"\",\"next_speaker\":\"user\"}"}), true)),
+        _ if dialect.is_none() => call.plain(404, &json!({})),
+        _ if dialect == Some(Dialect::Messages) && request["stream"] != true => call.plain(200, &call.message(&json!([{"type": "text", "text": "ok"}]))),
+        _ if has_tools && !is_aside => {
+            calls.send(call).ok()?;
+            return answered.recv().is_err().then_some(());
+        }
+        _ => {
+            call.say("{\"title\":\"A title\"}");
+            call.finish();
+        }
+    }
+    Some(())
+}
+
+impl Call {
+    /// The agent may have hung up, which is its right.
+    fn write(&mut self, text: &str) {
+        let _ = self.connection.write_all(text.as_bytes());
+    }
+
+    fn plain(&mut self, status: u16, body: &Value) {
+        self.write(&format!("HTTP/1.1 {status} X\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.to_string().len()));
+    }
+
+    fn chunk(&mut self, text: &str) {
+        self.write(&format!("{:x}\r\n{text}\r\n", text.len()));
+    }
+
+    fn event(&mut self, data: Value) {
+        let name = data["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+        self.chunk(&format!("{name}data: {data}\n\n"));
+    }
+
+    fn message(&self, content: &Value) -> Value {
+        let usage = json!({"input_tokens": self.input_tokens, "output_tokens": 1});
+        json!({"id": format!("msg_{}", self.number), "type": "message", "role": "assistant", "model": self.model, "content": content, "stop_reason": null, "usage": usage})
+    }
+
+    fn gemini(&self, part: &Value, is_last: bool) -> Value {
+        let usage = json!({"promptTokenCount": self.input_tokens, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": self.input_tokens + OUTPUT_TOKENS});
+        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": is_last.then_some("STOP")}], "usageMetadata": is_last.then_some(usage)})
+    }
+
+    fn chat(&mut self, delta: Value, finish: Option<&str>) {
+        let usage = json!({"prompt_tokens": self.input_tokens, "completion_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS});
+        let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
+        self.event(json!({"id": format!("chat_{}", self.number), "object": "chat.completion.chunk", "model": self.model, "choices": [choice], "usage": finish.map(|_| usage)}));
+    }
+
+    fn reply_item(&self, content: Value) -> Value {
+        json!({"type": "message", "id": format!("msg_{}", self.number), "role": "assistant", "content": content})
+    }
+
+    fn begin(&mut self) {
+        if std::mem::replace(&mut self.has_begun, true) {
+            return;
+        }
+        self.write("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n");
+        self.write("x-codex-primary-used-percent: 25\r\nx-codex-primary-window-minutes: 300\r\n\r\n");
+        match self.dialect {
+            Dialect::Messages => self.event(json!({"type": "message_start", "message": self.message(&json!([]))})),
+            Dialect::Responses => self.event(json!({"type": "response.created", "response": {"id": format!("resp_{}", self.number)}})),
+            Dialect::Chat | Dialect::Gemini => {}
+        }
+    }
+
+    pub fn say(&mut self, text: &str) {
+        self.begin();
+        match self.dialect {
+            Dialect::Messages if self.said.is_empty() => self.event(json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}})),
+            Dialect::Responses if self.said.is_empty() => self.event(json!({"type": "response.output_item.added", "output_index": 0, "item": self.reply_item(json!([]))})),
+            _ => {}
+        }
+        self.said += text;
+        match self.dialect {
+            Dialect::Messages => self.event(json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}})),
+            Dialect::Responses => self.event(json!({"type": "response.output_text.delta", "item_id": format!("msg_{}", self.number), "output_index": 0, "content_index": 0, "delta": text})),
+            Dialect::Chat => self.chat(json!({"role": "assistant", "content": text}), None),
+            Dialect::Gemini => self.event(self.gemini(&json!({"text": text}), false)),
+        }
+    }
+
+    /// Ends a reply of text.
+    pub fn finish(self) {
+        let item = self.reply_item(json!([{"type": "output_text", "text": self.said}]));
+        self.end(["end_turn", "stop"], item, json!({"text": ""}));
+    }
+
+    pub fn use_tool(mut self, name: &str, arguments: Value) {
+        self.begin();
+        let id = format!("call_{}", self.number);
+        if self.dialect == Dialect::Messages {
+            self.event(json!({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": id, "name": name, "input": {}}}));
+            self.event(json!({"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": arguments.to_string()}}));
+        } else if self.dialect == Dialect::Chat {
+            self.chat(json!({"role": "assistant", "tool_calls": [{"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}}]}), None);
+        }
+        let item = json!({"type": "function_call", "id": format!("fc_{}", self.number), "call_id": id, "name": name, "arguments": arguments.to_string()});
+        self.end(["tool_use", "tool_calls"], item, json!({"functionCall": {"name": name, "args": arguments}}));
+    }
+
+    /// The stop reasons are those of the Messages and chat dialects; the item and the part are the other two's.
+    fn end(mut self, [stop_reason, finish_reason]: [&str; 2], item: Value, part: Value) {
+        match self.dialect {
+            Dialect::Messages => {
+                self.event(json!({"type": "content_block_stop", "index": 0}));
+                self.event(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": OUTPUT_TOKENS}}));
+                self.event(json!({"type": "message_stop"}));
+            }
+            Dialect::Responses => {
+                let usage = json!({"input_tokens": self.input_tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS});
+                self.event(json!({"type": "response.output_item.done", "output_index": 0, "item": item}));
+                self.event(json!({"type": "response.completed", "response": {"id": format!("resp_{}", self.number), "usage": usage}}));
+            }
+            Dialect::Chat => {
+                self.chat(json!({}), Some(finish_reason));
+                self.chunk("data: [DONE]\n\n");
+            }
+            Dialect::Gemini => self.event(self.gemini(&part, true)),
+        }
+        self.chunk("");
+    }
+
+    /// With an error that no agent retries.
+    pub fn refuse(mut self) {
+        self.plain(400, &json!({"type": "error", "error": {"code": 400, "type": "invalid_request_error", "message": "Scripted refusal"}}));
+    }
+}

@@ -1,0 +1,258 @@
+//! Plays a user and a model, and so knows the true state at each moment.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use pitlane_shared::{Agent, Exit, Pace, Session, State};
+use pitlane_tests::lab::{Lab, family, fetched, send_signal};
+use pitlane_tests::sampler::Sampler;
+use pitlane_tests::tmux::Tmux;
+use pitlane_tests::{wait_for, wait_until};
+use rustix::process::Signal;
+
+use crate::agents::{self, Manner, RISKY, SAFE};
+use crate::model_api::{Call, ModelApi, OUTPUT_TOKENS};
+
+/// After a true change, the agent itself needs up to this long to write anything. It is not scored.
+const GRACE: Duration = Duration::from_secs(1);
+const SAMPLE_EVERY: Duration = Duration::from_millis(50);
+
+pub struct Options {
+    pub agent: Agent,
+    pub has_hooks: bool,
+    pub is_old: bool,
+    pub hides_tmux: bool,
+    pub settings: &'static str,
+    /// How long each state is held and watched.
+    pub dwell: Duration,
+    /// Whether the share of time in the right state must reach 99%. Every state must be reached either way.
+    pub is_scored: bool,
+}
+
+impl Options {
+    pub fn of(agent: Agent) -> Self {
+        Self { agent, has_hooks: false, is_old: false, hides_tmux: false, settings: "notify: {threshold_ms: 0}", dwell: Duration::from_secs(4), is_scored: true }
+    }
+}
+
+pub struct Run<'a> {
+    pub sampler: Sampler,
+    pub tmux: Tmux<'a>,
+    pub pane: String,
+    pub pid: u32,
+    lab: &'a Lab,
+    options: Options,
+    manner: Manner,
+    api: ModelApi,
+    tokens: u64,
+    /// Samples by the true state and the one shown.
+    tally: RefCell<BTreeMap<(&'static str, &'static str), u32>>,
+}
+
+pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
+    let routes = std::fs::read_to_string("/proc/net/route").unwrap();
+    let is_sealed = routes.lines().count() <= 1 && std::process::id() < 100;
+    assert!(is_sealed, "real agents must have no network and no neighbours: run this with `cargo xtask live`");
+    let (mut lab, api) = (Lab::default(), ModelApi::start());
+    let programs = fetched(if options.is_old { "old-claude" } else { "agents" }).join("node_modules/.bin");
+    lab.set("PATH", format!("{}:{}:/usr/bin:/bin", programs.display(), lab.read(fetched("node-folder"))));
+    // Codex's daemon leaves the test's family, and this PID namespace holds nothing else.
+    lab.set("PITLANE_PROCESS_ROOT", "");
+    let project = lab.folder("project");
+    for script in [SAFE, RISKY] {
+        lab.script(script, "touch started; until [ -e released ]; do sleep 0.05; done; rm started released");
+        std::fs::rename(lab.path("bin").join(script), project.join(script)).unwrap();
+    }
+    let manner = agents::set_up(options.agent, &mut lab, &api.url, project.to_str().unwrap());
+    lab.configure(options.settings);
+    if options.has_hooks {
+        lab.cli(&["hooks", "install", options.agent.key()]).succeeded();
+    }
+    let (sampler, tmux) = (lab.serve(), Tmux::start(&lab, "tmux"));
+    let hide: &[&str] = if options.hides_tmux { &["-u", "TMUX_PANE"] } else { &[] };
+    tmux.run(&["set", "-g", "remain-on-exit", "on"]);
+    let (pane, pid) = tmux.open(&["new-session", "-x", "120", "-y", "40"], "project", &[hide, manner.command].concat());
+    let mut run = Run { sampler, tmux, pane, pid, lab: &lab, options, manner, api, tokens: 20_000, tally: RefCell::default() };
+    run.wait_until_ready();
+    play(&mut run);
+    run.report();
+}
+
+impl Run<'_> {
+    fn wait_until_ready(&self) {
+        if self.options.agent == Agent::Codex && self.options.has_hooks {
+            self.tmux.wait_for_text(&self.pane, "ooks need");
+            wait_for("the hooks to be trusted", || {
+                self.tmux.keys(&self.pane, &["2", "Enter"]);
+                std::thread::sleep(Duration::from_millis(500));
+                !self.tmux.screen(&self.pane).contains("ooks need")
+            });
+        }
+        self.tmux.wait_for_text(&self.pane, self.manner.ready);
+        // Some show their prompt before they have finished starting.
+        let has_started = |session: &Session| session.session_id.is_some() || !matches!(self.options.agent, Agent::Codex | Agent::Gemini);
+        self.sampler.wait_for_board("one idle car", |board| matches!(&board.sessions[..], [session] if session.state == State::Idle && has_started(session)));
+    }
+
+    pub fn session(&self) -> Session {
+        let sessions = self.sampler.board().sessions;
+        assert_eq!(sessions.len(), 1, "one agent is one car: {sessions:#?}");
+        sessions.into_iter().next().unwrap()
+    }
+
+    #[track_caller]
+    pub fn expect(&self, state: State) -> Session {
+        wait_until(state.key(), || Some(self.session()).filter(|session| session.state == state).ok_or_else(|| (self.session(), self.screen())))
+    }
+
+    fn screen(&self) -> Vec<String> {
+        self.tmux.screen(&self.pane).lines().filter(|line| !line.trim().is_empty()).map(String::from).collect()
+    }
+
+    /// The truth has just become `state`, and stays so for the dwell, while `meanwhile` is called again and again.
+    fn hold_while(&self, state: State, mut meanwhile: impl FnMut()) -> Session {
+        let began = Instant::now();
+        while began.elapsed() < self.options.dwell {
+            meanwhile();
+            std::thread::sleep(SAMPLE_EVERY);
+            if began.elapsed() > GRACE {
+                *self.tally.borrow_mut().entry((state.key(), self.session().state.key())).or_default() += 1;
+            }
+        }
+        self.expect(state)
+    }
+
+    fn hold(&self, state: State) -> Session {
+        self.hold_while(state, || {})
+    }
+
+    pub fn enter(&self, line: &str) {
+        self.tmux.keys(&self.pane, &["-l", line]);
+        self.tmux.wait_for_text(&self.pane, line);
+        // An Enter that follows at once is taken for a part of a paste.
+        std::thread::sleep(Duration::from_millis(500));
+        self.tmux.keys(&self.pane, &["Enter"]);
+    }
+
+    fn next_call(&mut self) -> Call {
+        self.tokens += 1000;
+        self.api.next(self.tokens).unwrap_or_else(|| panic!("the model was not called: {:#?}", self.screen()))
+    }
+
+    fn prompt(&mut self, prompt: &str) -> Call {
+        self.enter(prompt);
+        self.next_call()
+    }
+
+    fn finish(&self, mut call: Call) {
+        call.say("All done.");
+        call.finish();
+        self.hold(State::Idle);
+        // Claude Code's own figure leaves out the last reply.
+        let tokens = self.tokens + if self.options.agent == Agent::Claude { 0 } else { OUTPUT_TOKENS };
+        let done = self.sampler.wait_for_session("done, with its fill", |session| session.is_done() && session.context_tokens == Some(tokens));
+        assert_eq!((done.agent, done.name.as_str(), done.skipped_lines), (self.options.agent, "project", 0));
+        assert!(done.fill().is_some() && done.model.is_some() && done.pid.is_some(), "{done:#?}");
+    }
+
+    pub fn slow_turn(&mut self) {
+        let mut call = self.prompt("Think it over");
+        assert!(self.hold(State::Thinking).is_churning);
+        let mut stream = || call.say(&format!("{} words of a reply, and more of them.\n\n", fastrand::u32(..)));
+        self.hold_while(State::Thinking, &mut stream);
+        // A daemon's sockets are not one thread's.
+        if self.options.agent != Agent::Codex {
+            wait_for("streaming", || {
+                stream();
+                self.session().pace == Some(Pace::Streaming)
+            });
+        }
+        self.finish(call);
+        if self.options.agent == Agent::Pi && self.options.has_hooks {
+            self.tmux.wait_for_text(&self.pane, "Finished after");
+        }
+    }
+
+    fn ask_to_run(&mut self, prompt: &str, command: &str) -> &'static str {
+        let (name, arguments) = (self.manner.shell_tool)(command);
+        self.prompt(prompt).use_tool(name, arguments);
+        name
+    }
+
+    fn run_to_the_end(&mut self, tool: &str, command: &str) {
+        wait_until("the tool to start", || self.lab.path("project/started").exists().then_some(()).ok_or_else(|| self.screen()));
+        let session = self.hold(State::Tool);
+        assert!([tool, "Bash"].contains(&session.current_tool.as_deref().unwrap()) && session.tool_summary.as_deref() == Some(command), "{session:#?}");
+        self.lab.write("project/released", "");
+        let call = self.next_call();
+        self.hold(State::Thinking);
+        self.finish(call);
+    }
+
+    pub fn tool(&mut self) {
+        let tool = self.ask_to_run("Run the safe one", SAFE);
+        self.run_to_the_end(tool, SAFE);
+    }
+
+    pub fn approval(&mut self) {
+        let tool = self.ask_to_run("Run the risky one", RISKY);
+        self.tmux.wait_for_text(&self.pane, self.manner.asking);
+        if self.options.agent == Agent::Pi && !self.options.has_hooks {
+            // This one leaves no trace, and Pitlane must say so and not guess.
+            assert!(self.sampler.detail(&self.expect(State::Tool).id).blind_spot.unwrap().contains("hook"));
+        } else {
+            self.hold(State::NeedsYou);
+        }
+        self.tmux.keys(&self.pane, &[self.manner.approve]);
+        self.run_to_the_end(tool, RISKY);
+    }
+
+    pub fn interrupt(&mut self) {
+        let mut call = self.prompt("Write an essay");
+        self.hold_while(State::Thinking, || call.say(&format!("Paragraph {}.\n\n", fastrand::u32(..))));
+        for key in self.manner.interrupt {
+            // Two escapes in one write are read as one other key.
+            std::thread::sleep(Duration::from_millis(200));
+            self.tmux.keys(&self.pane, &[key]);
+        }
+        assert!(!self.hold(State::Idle).is_unseen, "the user's own Esc is no news");
+    }
+
+    pub fn error(&mut self) {
+        let call = self.prompt("Try this");
+        self.hold(State::Thinking);
+        call.refuse();
+        // Claude Code tries once more with other options.
+        wait_for("the error on the screen", || {
+            self.api.waiting().for_each(Call::refuse);
+            self.tmux.screen(&self.pane).contains("Scripted refusal")
+        });
+        assert!(self.hold(State::Error).is_unseen);
+    }
+
+    pub fn kill(&mut self) {
+        let _call = self.prompt("One more thing");
+        let pid = self.hold(State::Thinking).pid.unwrap();
+        family(self.pid).into_iter().chain([pid]).for_each(|pid| send_signal(pid, Signal::KILL));
+        assert_eq!(self.hold(State::Ended).exit, Some(Exit::Crashed));
+        self.sampler.wait_for_sleep();
+    }
+
+    fn report(&self) {
+        let tally = self.tally.borrow();
+        let (all, right) = tally.iter().fold((0, 0), |(all, right), ((truth, shown), count)| (all + count, right + count * u32::from(truth == shown)));
+        let wrong: Vec<_> = tally.iter().filter(|((truth, shown), _)| truth != shown).collect();
+        let share = 100.0 * f64::from(right) / f64::from(all);
+        print!("right {share:.1}% of {all} samples {wrong:?} ");
+        assert!(share >= 99.0 || !self.options.is_scored);
+    }
+}
+
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        // What an agent leaves running has lost its place in the test's family, but still has the test's home.
+        let home = format!("HOME={}\0", self.lab.home.display());
+        family(1).into_iter().filter(|pid| self.lab.read(format!("/proc/{pid}/environ")).contains(&home)).for_each(|pid| send_signal(pid, Signal::KILL));
+    }
+}
