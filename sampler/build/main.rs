@@ -33,7 +33,9 @@ fn main() {
 fn run() -> anyhow::Result<()> {
     let (package, out) = (PathBuf::from(env::var("CARGO_MANIFEST_DIR")?), PathBuf::from(env::var("OUT_DIR")?));
     println!("cargo::rerun-if-changed=build");
-    let root = package.parent().filter(|root| root.join("web/index.html").exists() && !package.join("Cargo.toml.orig").exists());
+    let root = package
+        .parent()
+        .filter(|root| root.join("web/index.html").exists() && !package.join("Cargo.toml.orig").exists());
     let dashboard = root.map_or_else(|| Ok(package.join("dashboard")), |root| build(root, &out))?;
     embed(&dashboard, &out)
 }
@@ -43,12 +45,20 @@ fn build(root: &Path, out: &Path) -> anyhow::Result<PathBuf> {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
     // One folder for check, clippy and test alike, so that each does not build the dashboard again.
-    let target = out.ancestors().filter(|folder| folder.join("CACHEDIR.TAG").exists()).last().unwrap_or(out).join("dashboard-build");
+    let target = out
+        .ancestors()
+        .filter(|folder| folder.join("CACHEDIR.TAG").exists())
+        .last()
+        .unwrap_or(out)
+        .join("dashboard-build");
     let is_release = env::var("PROFILE")? == "release";
     let (profile, folder) = if is_release { ("dashboard", "dashboard") } else { ("dev", "debug") };
 
     let mut cargo = Toolchain::with_target(WASM, &target, |line| println!("cargo::warning={line}"))?.cargo()?;
-    cargo.current_dir(root).args(["build", "--locked", "--package", "pitlane-web", "--target", WASM, "--profile", profile, "--target-dir"]).arg(&target);
+    cargo
+        .current_dir(root)
+        .args(["build", "--locked", "--package", "pitlane-web", "--target", WASM, "--profile", profile, "--target-dir"])
+        .arg(&target);
     let output = cargo.output().context("cannot run cargo")?;
     ensure!(output.status.success(), "the dashboard did not build:\n{}", String::from_utf8_lossy(&output.stderr));
 
@@ -62,13 +72,17 @@ fn build(root: &Path, out: &Path) -> anyhow::Result<PathBuf> {
         .remove_producers_section(true)
         .generate(&dashboard)?;
     for name in [PAGE, "style.css", "loader.js"] {
-        fs::copy(root.join("web").join(name), dashboard.join(name)).with_context(|| format!("cannot copy web/{name}"))?;
+        fs::copy(root.join("web").join(name), dashboard.join(name))
+            .with_context(|| format!("cannot copy web/{name}"))?;
     }
     Ok(dashboard)
 }
 
 fn embed(dashboard: &Path, out: &Path) -> anyhow::Result<()> {
-    let read = |(name, _): &(&str, _)| fs::read(dashboard.join(name)).with_context(|| format!("the dashboard lacks {name}; `cargo xtask dist` makes a whole package"));
+    let read = |(name, _): &(&str, _)| {
+        fs::read(dashboard.join(name))
+            .with_context(|| format!("the dashboard lacks {name}; `cargo xtask dist` makes a whole package"))
+    };
     let contents = FILES.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
     let mut hasher = DefaultHasher::new();
     contents.hash(&mut hasher);
@@ -80,13 +94,27 @@ fn embed(dashboard: &Path, out: &Path) -> anyhow::Result<()> {
         if name == PAGE {
             bytes = link_page(&String::from_utf8(bytes)?, &build)?.into_bytes();
         }
-        let level = if env::var("PROFILE")? == "release" { Compression::best() } else { Compression::none() };
-        let mut encoder = GzEncoder::new(Vec::new(), level);
-        encoder.write_all(&bytes)?;
-        let (plain, gzipped) = (out.join(name), out.join(format!("{name}.gz")));
-        fs::write(&plain, &bytes)?;
-        fs::write(&gzipped, encoder.finish()?)?;
-        code += &format!("Asset {{ path: {path:?}, content_type: {content_type:?}, plain: include_bytes!({plain:?}), gzipped: include_bytes!({gzipped:?}) }},\n");
+        let is_release = env::var("PROFILE")? == "release";
+        let mut gzip = GzEncoder::new(Vec::new(), if is_release { Compression::best() } else { Compression::none() });
+        gzip.write_all(&bytes)?;
+        let mut encodings = vec![("gzip", gzip.finish()?)];
+        if is_release {
+            let mut brotli = brotli::CompressorWriter::new(Vec::new(), 1 << 16, 11, 22);
+            brotli.write_all(&bytes)?;
+            encodings.insert(0, ("br", brotli.into_inner()));
+        }
+        let include = |suffix: &str, bytes: &[u8]| {
+            let file = out.join(format!("{name}{suffix}"));
+            fs::write(&file, bytes).map(|()| format!("include_bytes!({file:?})"))
+        };
+        code += &format!(
+            "Asset {{ path: {path:?}, content_type: {content_type:?}, plain: {}, encodings: &[",
+            include("", &bytes)?
+        );
+        for (coding, bytes) in encodings {
+            code += &format!("({coding:?}, {}),", include(&format!(".{coding}"), &bytes)?);
+        }
+        code += "] },\n";
     }
     Ok(fs::write(out.join("assets.rs"), code + "];\n")?)
 }

@@ -33,7 +33,8 @@ impl Toolchain {
         if borrowed.has(target) {
             return Ok(borrowed);
         }
-        let advice = format!("Run `rustup target add {target}`, or install your system's package of it, and build again.");
+        let advice =
+            format!("Run `rustup target add {target}`, or install your system's package of it, and build again.");
         if env::var_os(NO_INSTALL).is_some_and(|value| !value.is_empty() && value != "0") {
             bail!("The {target} target is missing, and {NO_INSTALL} is set. {advice}");
         }
@@ -45,7 +46,9 @@ impl Toolchain {
         tell(&format!("rustup could not: getting Rust {CONDA_RUST} from conda-forge, into {}.", prefix.display()));
         let packages = [format!("rust={CONDA_RUST}"), format!("rust-std-{target}={CONDA_RUST}")];
         let verb = if prefix.join("conda-meta").exists() { "install" } else { "create" };
-        let install = |tool: &&str| succeeds(Command::new(tool).args([verb, "-y", "-c", "conda-forge", "-p"]).arg(&prefix).args(&packages));
+        let install = |tool: &&str| {
+            succeeds(Command::new(tool).args([verb, "-y", "-c", "conda-forge", "-p"]).arg(&prefix).args(&packages))
+        };
         if ["micromamba", "mamba", "conda"].iter().any(install) && borrowed.has(target) {
             return Ok(borrowed);
         }
@@ -64,13 +67,19 @@ impl Toolchain {
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
             let is_outer = ["CARGO", "RUSTC", "RUSTFLAGS", "CLIPPY"].iter().any(|start| text.starts_with(start));
-            if (is_outer && !KEPT.iter().any(|start| text.starts_with(start))) || (self.is_borrowed && text == "RUSTUP_TOOLCHAIN") {
+            if (is_outer && !KEPT.iter().any(|start| text.starts_with(start)))
+                || (self.is_borrowed && text == "RUSTUP_TOOLCHAIN")
+            {
                 command.env_remove(name);
             }
         }
         if let Some(folder) = self.cargo.parent().filter(|_| self.is_borrowed) {
             let path: OsString = env::var_os("PATH").unwrap_or_default();
-            command.env("PATH", env::join_paths(std::iter::once(folder.to_owned()).chain(env::split_paths(&path))).context("PATH cannot be extended")?);
+            command.env(
+                "PATH",
+                env::join_paths(std::iter::once(folder.to_owned()).chain(env::split_paths(&path)))
+                    .context("PATH cannot be extended")?,
+            );
         }
         command.env("RUSTC", &self.rustc);
         Ok(())

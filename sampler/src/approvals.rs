@@ -49,9 +49,14 @@ impl Approvals {
             let mut cases: HashMap<CarKey, Case> = HashMap::new();
             loop {
                 let next = cases.values().map(|case| case.due).min();
-                match inbox.recv_timeout(next.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()))) {
+                match inbox
+                    .recv_timeout(next.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now())))
+                {
                     Ok((key, None)) => drop(cases.remove(&key)),
-                    Ok((key, Some(doubt))) => drop(cases.insert(key, Case { doubt, changed_at: Instant::now(), due: Instant::now(), answer: None, bystanders: None })),
+                    Ok((key, Some(doubt))) => drop(cases.insert(
+                        key,
+                        Case { doubt, changed_at: Instant::now(), due: Instant::now(), answer: None, bystanders: None },
+                    )),
                     Err(RecvTimeoutError::Timeout) => {
                         let due = cases.iter_mut().filter(|(_, case)| case.due <= Instant::now());
                         hub.observe_blocking(due.filter_map(|(key, case)| case.look(key)).collect());
@@ -94,14 +99,21 @@ impl Case {
         };
         let newcomers = process::list(|pid| !bystanders.contains(&pid)).into_iter().filter_map(|(_, glance)| glance);
         let is_this_thread_s = |pid| match (key, agents::of(self.doubt.agent).thread_variable()) {
-            (CarKey::Session(_, thread), Some(variable)) => Process::describe(pid).is_some_and(|process| process.variable(variable) == Some(thread)),
+            (CarKey::Session(_, thread), Some(variable)) => {
+                Process::describe(pid).is_some_and(|process| process.variable(variable) == Some(thread))
+            }
             _ => true,
         };
-        for newcomer in newcomers.filter(|newcomer| clock::now() - newcomer.started_at >= COMMAND_AGE_MS).collect::<Vec<_>>() {
+        for newcomer in
+            newcomers.filter(|newcomer| clock::now() - newcomer.started_at >= COMMAND_AGE_MS).collect::<Vec<_>>()
+        {
             bystanders.insert(newcomer.id.pid);
             // A command runs in a shell, and the agent's own helpers do not.
-            let mut below_runner = std::iter::once(newcomer.clone()).chain(newcomer.ancestors()).take_while(|process| process.id != runner);
-            let is_command = newcomer.ancestors().any(|ancestor| ancestor.id == runner) && (matches!(key, CarKey::Session(..)) || below_runner.any(|process| process.is_shell()));
+            let mut below_runner = std::iter::once(newcomer.clone())
+                .chain(newcomer.ancestors())
+                .take_while(|process| process.id != runner);
+            let is_command = newcomer.ancestors().any(|ancestor| ancestor.id == runner)
+                && (matches!(key, CarKey::Session(..)) || below_runner.any(|process| process.is_shell()));
             if is_command && is_this_thread_s(newcomer.id.pid) {
                 return true;
             }

@@ -21,9 +21,14 @@ pub struct Client {
 
 impl Client {
     pub fn find(paths: &Paths) -> anyhow::Result<Self> {
-        let instance = Instance::find(paths).context("no sampler is running: start one with `pitlane` or `pitlane service start`")?;
+        let instance = Instance::find(paths)
+            .context("no sampler is running: start one with `pitlane` or `pitlane service start`")?;
         // The token is for the sampler alone, so neither a proxy nor a redirect may see it.
-        let http = ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false).timeout_global(Some(LIMIT));
+        let http = ureq::Agent::config_builder()
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .timeout_global(Some(LIMIT));
         Ok(Self { instance, http: http.build().new_agent() })
     }
 
@@ -38,12 +43,17 @@ impl Client {
     }
 
     pub fn post(&self, path: &str, headers: &[(&str, &str)], body: &[u8]) -> anyhow::Result<String> {
-        let request = headers.iter().fold(self.http.post(self.instance.url() + path), |request, &(name, value)| request.header(name, value));
-        self.read(self.headers().into_iter().fold(request, |request, (name, value)| request.header(name, value)).send(body))
+        let request = headers
+            .iter()
+            .fold(self.http.post(self.instance.url() + path), |request, &(name, value)| request.header(name, value));
+        self.read(
+            self.headers().into_iter().fold(request, |request, (name, value)| request.header(name, value)).send(body),
+        )
     }
 
     fn read(&self, response: Result<Response<ureq::Body>, ureq::Error>) -> anyhow::Result<String> {
-        let mut response = response.with_context(|| format!("the sampler at {} does not answer", self.instance.url()))?;
+        let mut response =
+            response.with_context(|| format!("the sampler at {} does not answer", self.instance.url()))?;
         let text = response.body_mut().with_config().limit(u64::MAX).read_to_string()?;
         match serde_json::from_str(&text) {
             _ if response.status().is_success() => Ok(text),
@@ -57,12 +67,17 @@ impl Client {
     }
 
     pub fn command(&self, command: &Command) -> anyhow::Result<String> {
-        let (Reply::Ok { message } | Reply::Error { message }) = serde_json::from_str(&self.post("/api/command", &[], &serde_json::to_vec(command)?)?)?;
+        let (Reply::Ok { message } | Reply::Error { message }) =
+            serde_json::from_str(&self.post("/api/command", &[], &serde_json::to_vec(command)?)?)?;
         Ok(message)
     }
 
     /// Calls `show` with the board at each change, and after each `tick` without one, until the sampler goes.
-    pub async fn follow(&self, tick: Duration, mut show: impl FnMut(&Board, bool) -> anyhow::Result<()>) -> anyhow::Result<()> {
+    pub async fn follow(
+        &self,
+        tick: Duration,
+        mut show: impl FnMut(&Board, bool) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
         let mut request = format!("ws://{}/ws", self.instance.address).into_client_request()?;
         for (name, value) in self.headers() {
             request.headers_mut().insert(name, value.parse()?);

@@ -29,6 +29,10 @@ pub fn parse(text: &str) -> Option<Millis> {
     text.parse::<jiff::Timestamp>().ok().map(|time| time.as_millisecond())
 }
 
+pub fn zoned(at: Millis, zone: &jiff::tz::TimeZone) -> Result<jiff::ZonedDateTime, jiff::Error> {
+    Ok(jiff::Timestamp::from_millisecond(at)?.to_zoned_datetime(zone.clone()))
+}
+
 /// Tells time that really passed from a machine's sleep or a clock that was set.
 pub struct JumpDetector {
     wall: Millis,

@@ -50,7 +50,16 @@ struct Role {
 
 use Act::{Allow, Ask, Compact, Delegate, Fail, Finish, Hang, Leave, Prompt, Recall, Stream, Tool, ToolDone};
 
-const BUSY: &[(u32, Act)] = &[(0, Prompt), (2, Stream(3000)), (14, Tool("Bash", "make test")), (24, ToolDone), (25, Stream(900)), (40, Tool("Edit", "src/main.rs")), (46, ToolDone), (47, Stream(6000))];
+const BUSY: &[(u32, Act)] = &[
+    (0, Prompt),
+    (2, Stream(3000)),
+    (14, Tool("Bash", "make test")),
+    (24, ToolDone),
+    (25, Stream(900)),
+    (40, Tool("Edit", "src/main.rs")),
+    (46, ToolDone),
+    (47, Stream(6000)),
+];
 
 #[rustfmt::skip]
 const CAST: &[Role] = &[
@@ -129,7 +138,9 @@ impl Player {
             self.line_up(now, out);
         }
         // One that joins in the middle of its script catches up with it.
-        for &(_, act) in self.script.iter().filter(|(second, _)| second * 2 == place || (tick == 0 && second * 2 < place)) {
+        for &(_, act) in
+            self.script.iter().filter(|(second, _)| second * 2 == place || (tick == 0 && second * 2 < place))
+        {
             self.act(act, out);
         }
         if !self.is_on_track {
@@ -139,11 +150,22 @@ impl Player {
             self.grow(self.rate / 4);
         }
         if self.reading != before {
-            out.push(Observation::Log { key: self.key(), reading: Box::new(self.reading.clone()), assumed_window: None, is_history: false });
+            out.push(Observation::Log {
+                key: self.key(),
+                reading: Box::new(self.reading.clone()),
+                assumed_window: None,
+                is_history: false,
+            });
         }
         let is_waiting = self.reading.is_turn_open() && !self.is_hung;
         let cpu_percent = Some(if is_waiting { 22.0 } else { 1.0 });
-        let vitals = Vitals { span_ms: 500, cpu_percent, memory_bytes: Some(170 << 20), sockets: Some(2), traffic: Some((self.rate / 2, 0)) };
+        let vitals = Vitals {
+            span_ms: 500,
+            cpu_percent,
+            memory_bytes: Some(170 << 20),
+            sockets: Some(2),
+            traffic: Some((self.rate / 2, 0)),
+        };
         out.push(Observation::Vitals(self.process, vitals));
     }
 
@@ -152,8 +174,12 @@ impl Player {
         if !std::mem::replace(&mut self.is_on_track, true) {
             out.push(Observation::Lost(self.key()));
             let process = Some(Arc::new(Process { id: self.process, ..Process::default() }));
-            let (session_id, cwd) = (Some(format!("demo-{}", self.process.pid - FIRST_PID)), Some(format!("/demo/{}", self.project)));
-            out.push(Observation::Sighted(self.key(), Box::new(Sighting { agent: role.agent, process, session_id, cwd, ..Sighting::default() })));
+            let (session_id, cwd) =
+                (Some(format!("demo-{}", self.process.pid - FIRST_PID)), Some(format!("/demo/{}", self.project)));
+            out.push(Observation::Sighted(
+                self.key(),
+                Box::new(Sighting { agent: role.agent, process, session_id, cwd, ..Sighting::default() }),
+            ));
             self.reading = Reading::default();
             for step in 1..10 {
                 self.reading.set_time(now - (10 - step) * 120_000);
@@ -162,8 +188,17 @@ impl Player {
             self.reading.set_time(now);
             self.reading.push(Event::Ready);
         }
-        let (title, model) = (Event::Title { text: role.title, is_chosen: false }, Event::Model { name: role.model, is_requested: true });
-        for event in [title, model, Event::Branch(role.branch), Event::Window(role.window.unwrap_or(0)), Event::Context(Some(role.tokens))] {
+        let (title, model) = (
+            Event::Title { text: role.title, is_chosen: false },
+            Event::Model { name: role.model, is_requested: true },
+        );
+        for event in [
+            title,
+            model,
+            Event::Branch(role.branch),
+            Event::Window(role.window.unwrap_or(0)),
+            Event::Context(Some(role.tokens)),
+        ] {
             self.reading.push(event);
         }
     }

@@ -38,7 +38,10 @@ impl Hub {
     }
 
     /// Runs `job` on the engine, after all that was sent before it. `None` while shutting down.
-    pub async fn ask<T: Send + 'static>(&self, job: impl FnOnce(&mut Engine, Millis) -> T + Send + 'static) -> Option<T> {
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Engine, Millis) -> T + Send + 'static,
+    ) -> Option<T> {
         let (reply, answer) = oneshot::channel();
         self.jobs.send(Box::new(|engine, now| drop(reply.send(job(engine, now))))).await.ok()?;
         answer.await.ok()
@@ -46,15 +49,25 @@ impl Hub {
 
     /// For threads. The observations take effect together. Returns false while shutting down.
     pub fn observe_blocking(&self, observations: Vec<Observation>) -> bool {
-        let job = |engine: &mut Engine, now| observations.into_iter().for_each(|observation| engine.observe(observation, now));
+        let job = |engine: &mut Engine, now| {
+            observations.into_iter().for_each(|observation| engine.observe(observation, now))
+        };
         self.jobs.blocking_send(Box::new(job)).is_ok()
+    }
+
+    pub fn queue_depths(&self) -> [(&'static str, i64); 2] {
+        [("engine", (INBOX - self.jobs.capacity()) as i64), ("deltas", self.deltas.len() as i64)]
     }
 
     /// A snapshot, and every delta after it.
     pub async fn subscribe(&self, build: &str) -> Option<(String, broadcast::Receiver<Arc<str>>)> {
         let (deltas, build) = (self.deltas.clone(), build.to_owned());
-        let ((board, seq), now, deltas) = self.ask(move |engine, now| (engine.board(), now, deltas.subscribe())).await?;
-        Some((serde_json::to_string(&ServerMessage::Snapshot { protocol: PROTOCOL, build, seq, now, board }).ok()?, deltas))
+        let ((board, seq), now, deltas) =
+            self.ask(move |engine, now| (engine.board(), now, deltas.subscribe())).await?;
+        Some((
+            serde_json::to_string(&ServerMessage::Snapshot { protocol: PROTOCOL, build, seq, now, board }).ok()?,
+            deltas,
+        ))
     }
 }
 

@@ -42,7 +42,10 @@ impl Instance {
     /// The sampler that runs now. A killed one leaves its address behind, and whoever has that port
     /// today must not be sent the token, so the lock decides.
     pub fn find(paths: &Paths) -> Option<Self> {
-        let is_held = matches!(File::open(paths.state.join("sampler.lock")).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let is_held = matches!(
+            File::open(paths.state.join("sampler.lock")).ok()?.try_lock_shared(),
+            Err(TryLockError::WouldBlock)
+        );
         is_held.then(|| paths::load_json(&paths.state.join("sampler.json")))?
     }
 
@@ -52,7 +55,13 @@ impl Instance {
 
     /// The token rides in the fragment, which a browser sends to no server.
     pub fn link(&self) -> String {
-        let escape = |byte: u8| if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
+        let escape = |byte: u8| {
+            if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
+                char::from(byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        };
         format!("{}/#token={}", self.url(), self.token.bytes().map(escape).collect::<String>())
     }
 }
@@ -61,7 +70,12 @@ impl Lock {
     pub fn take(paths: &Paths) -> anyhow::Result<Self> {
         paths.create_state()?;
         let path = paths.state.join("sampler.lock");
-        let file = File::options().create(true).append(true).read(true).open(&path).with_context(|| format!("cannot open {}", path.display()))?;
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .read(true)
+            .open(&path)
+            .with_context(|| format!("cannot open {}", path.display()))?;
         for _ in 0..LOCK_TRIES {
             match file.try_lock() {
                 Ok(()) => {
@@ -70,11 +84,15 @@ impl Lock {
                     return Ok(lock);
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
-                Err(TryLockError::Error(error)) => return Err(error).with_context(|| format!("cannot lock {}", path.display())),
+                Err(TryLockError::Error(error)) => {
+                    return Err(error).with_context(|| format!("cannot lock {}", path.display()));
+                }
             }
         }
         match Instance::find(paths) {
-            Some(first) => bail!("a sampler is running already at {} (PID {}); `pitlane open` shows it", first.url(), first.pid),
+            Some(first) => {
+                bail!("a sampler is running already at {} (PID {}); `pitlane open` shows it", first.url(), first.pid)
+            }
             None => bail!("another sampler is starting in {}", paths.state.display()),
         }
     }
@@ -106,7 +124,8 @@ pub fn token(paths: &Paths) -> anyhow::Result<String> {
     if !path.exists() {
         paths.create_state()?;
         let mut random = [0; 32];
-        getrandom::fill(&mut random).map_err(|error| anyhow::anyhow!("the OS gave no random bytes for a token: {error}"))?;
+        getrandom::fill(&mut random)
+            .map_err(|error| anyhow::anyhow!("the OS gave no random bytes for a token: {error}"))?;
         let created = tempfile::NamedTempFile::new_in(&paths.state).and_then(|mut file| {
             writeln!(file, "{}", random.map(|byte| format!("{byte:02x}")).concat())?;
             file.as_file().sync_data()?;

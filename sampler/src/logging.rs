@@ -28,7 +28,11 @@ impl Write for BoundedFile {
 }
 
 pub fn start(path: PathBuf) {
-    tracing_subscriber::fmt().with_max_level(tracing::Level::INFO).with_target(false).with_writer(Mutex::new(BoundedFile { path })).init();
+    tracing_subscriber::fmt()
+        .with_max_level(tracing::Level::INFO)
+        .with_target(false)
+        .with_writer(Mutex::new(BoundedFile { path }))
+        .init();
     let report = std::panic::take_hook();
     // With one of its threads gone the sampler would show a frozen board as the truth. A service manager restarts it.
     std::panic::set_hook(Box::new(move |panic| {
@@ -47,7 +51,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut log = BoundedFile { path: folder.path().join("pitlane.log") };
         (0..50).for_each(|_| log.write_all(&[b'x'; 100_000]).unwrap());
-        let sizes: Vec<u64> = crate::agents::entries(folder.path()).map(|path| path.metadata().unwrap().len()).collect();
+        let sizes: Vec<u64> =
+            crate::agents::entries(folder.path()).map(|path| path.metadata().unwrap().len()).collect();
         assert_eq!(sizes, [1_000_000, 1_000_000]);
     }
 }

@@ -39,7 +39,9 @@ mod tests {
 
     #[test]
     fn windows_follow_the_model_name() {
-        for name in ["claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5", "claude-opus-4-7", "claude-sonnet-4-5[1m]"] {
+        for name in
+            ["claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5", "claude-opus-4-7", "claude-sonnet-4-5[1m]"]
+        {
             assert_eq!(window(name), Some(1_000_000), "{name}");
         }
         for name in ["claude-opus-4-6", "claude-sonnet-4-20250514", "claude-haiku-4-5", "claude-3-7-sonnet-20250219"] {

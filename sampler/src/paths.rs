@@ -18,10 +18,15 @@ pub struct Paths {
 
 impl Paths {
     pub fn find() -> anyhow::Result<Self> {
-        let base = etcetera::choose_base_strategy().with_context(|| format!("cannot find your home folder: set {HOME_VARIABLE}"))?;
+        let base = etcetera::choose_base_strategy()
+            .with_context(|| format!("cannot find your home folder: set {HOME_VARIABLE}"))?;
         // Windows has no state folder. Its cache folder is the local one, which does not roam.
         let state = || base.state_dir().unwrap_or_else(|| base.cache_dir()).join("pitlane");
-        Ok(Self { home: base.home_dir().to_owned(), config: base.config_dir(), state: variable("PITLANE_STATE_DIR").map_or_else(state, PathBuf::from) })
+        Ok(Self {
+            home: base.home_dir().to_owned(),
+            config: base.config_dir(),
+            state: variable("PITLANE_STATE_DIR").map_or_else(state, PathBuf::from),
+        })
     }
 
     pub fn settings(&self) -> PathBuf {
@@ -36,6 +41,10 @@ impl Paths {
     /// What was switched in the dashboard.
     pub fn preferences(&self) -> PathBuf {
         self.state.join("preferences.json")
+    }
+
+    pub fn history(&self) -> PathBuf {
+        self.state.join("history.db")
     }
 
     pub fn log(&self) -> PathBuf {
@@ -62,7 +71,9 @@ pub fn is_same(one: &Path, other: &Path) -> bool {
 /// `~` stands for the home folder, as it would in a shell.
 pub fn expand(path: &str, home: &Path) -> PathBuf {
     match path.strip_prefix('~') {
-        Some(rest) if rest.is_empty() || rest.starts_with(['/', '\\']) => home.join(rest.trim_start_matches(['/', '\\'])),
+        Some(rest) if rest.is_empty() || rest.starts_with(['/', '\\']) => {
+            home.join(rest.trim_start_matches(['/', '\\']))
+        }
         _ => path.into(),
     }
 }
@@ -82,7 +93,9 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// For state that Pitlane can do without: a failure goes to the log.
 pub fn save_json(path: &Path, value: &impl serde::Serialize) {
-    if let Err(error) = serde_json::to_vec(value).map_err(io::Error::other).and_then(|bytes| write_atomically(path, &bytes)) {
+    if let Err(error) =
+        serde_json::to_vec(value).map_err(io::Error::other).and_then(|bytes| write_atomically(path, &bytes))
+    {
         tracing::warn!("cannot write {}: {error}", path.display());
     }
 }

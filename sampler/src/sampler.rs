@@ -7,14 +7,16 @@ use anyhow::Context as _;
 use pitlane_shared::{Board, Command, Detail};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::alerts::{self, Desk, Preferences};
+use crate::alerts::{self, Desk, Preferences, Pusher};
 use crate::approvals::Approvals;
 use crate::desktop::Notifier;
 use crate::engine::{Effect, Engine, Observation};
+use crate::history::Chronicle;
 use crate::hub::{Hub, HubTask};
 use crate::instance::{self, Instance, Lock};
 use crate::paths::Paths;
 use crate::process::VitalsSampler;
+use crate::relay::{Outbox, Relay};
 use crate::server::{self, Context};
 use crate::settings::{LiveSettings, Overrides, SettingsFile};
 use crate::watch::Watch;
@@ -38,7 +40,12 @@ pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Res
 }
 
 /// `on_ready` is called when the dashboard can be opened.
-pub fn run(paths: &Paths, overrides: Overrides, source: Source, on_ready: impl FnOnce(&Instance)) -> anyhow::Result<()> {
+pub fn run(
+    paths: &Paths,
+    overrides: Overrides,
+    source: Source,
+    on_ready: impl FnOnce(&Instance),
+) -> anyhow::Result<()> {
     tuning::apply();
     let settings_file = SettingsFile::open(paths, overrides)?;
     let is_demo = matches!(source, Source::Demo(_));
@@ -53,18 +60,41 @@ pub fn run(paths: &Paths, overrides: Overrides, source: Source, on_ready: impl F
         let instance = Instance::new(listener.local_addr()?, instance::token(paths)?);
         let (hub, hub_task) = Hub::new();
         let (clicks, clicked) = mpsc::channel(1);
-        let desk = Desk::start(hub.clone(), (!is_demo).then(|| Notifier::new(instance.url(), clicks)));
+        let desk = Desk::start(
+            hub.clone(),
+            (!is_demo).then(|| (Notifier::new(instance.url(), clicks), Pusher::start(live_settings.clone()))),
+        );
         let preferences = Preferences((!is_demo).then(|| paths.preferences()));
 
-        let mut engine = Engine::new(settings.clone(), host_name(), is_demo, clock::now());
+        let mut engine = Engine::new(settings.clone(), settings.host_name(), is_demo, clock::now());
         *engine.alerts() = preferences.load(&settings.notify);
-        start_engine(engine, hub_task, &hub, &live_settings, Some(desk.clone()));
+        let scratch = is_demo.then(tempfile::tempdir).transpose()?;
+        let store = scratch.as_ref().map_or_else(|| paths.history(), |scratch| scratch.path().join("history.db"));
+        let chronicle =
+            Chronicle::start(store, (!is_demo).then(|| paths.home.clone()), live_settings.clone(), hub.clone());
+        let outbox = (!is_demo && !settings.nats.url.0.is_empty()).then(Arc::<Outbox>::default);
+        if let Some(outbox) = outbox.clone() {
+            engine.publish();
+            tokio::spawn(Relay::new(paths, live_settings.clone(), settings.host_name(), hub.clone(), outbox).run());
+        }
+        let (effect_desk, effect_chronicle) = (desk.clone(), chronicle.clone());
+        start_engine(engine, hub_task, &hub, &live_settings, move |effect, engine| match effect {
+            Effect::Alert(incident) => effect_desk.alert(incident, engine.alerts()),
+            Effect::Resolved { session, kind } => effect_desk.resolved(session, kind),
+            Effect::Record(session, log) => effect_chronicle.note(session, log),
+            Effect::Publish(id, session) => outbox.iter().for_each(|outbox| outbox.put(id.clone(), session.clone())),
+            Effect::Sample(..) | Effect::LookForApproval(..) => {}
+        });
         tokio::spawn(apply_settings(live_settings.clone(), hub.clone()));
         let watch = match source {
             Source::Agents => {
                 let watch = start_watching(paths.clone(), settings_file, &hub).await;
                 #[cfg(unix)]
-                tokio::spawn(crate::agents::codex::daemon::follow(paths.home.clone(), live_settings.clone(), hub.clone()));
+                tokio::spawn(crate::agents::codex::daemon::follow(
+                    paths.home.clone(),
+                    live_settings.clone(),
+                    hub.clone(),
+                ));
                 Some(watch)
             }
             Source::Demo(extra) => {
@@ -73,7 +103,15 @@ pub fn run(paths: &Paths, overrides: Overrides, source: Source, on_ready: impl F
             }
         };
 
-        let context = Arc::new(Context::new(hub, watch, desk, preferences, live_settings, instance.token.clone()));
+        let context = Arc::new(Context::new(
+            hub,
+            watch,
+            desk,
+            chronicle.clone(),
+            preferences,
+            live_settings,
+            instance.token.clone(),
+        ));
         tokio::spawn(follow_clicks(clicked, context.clone()));
         lock.iter().for_each(|lock| lock.announce(&instance));
         tracing::info!("Pitlane {} is listening on {}", env!("CARGO_PKG_VERSION"), instance.address);
@@ -83,6 +121,7 @@ pub fn run(paths: &Paths, overrides: Overrides, source: Source, on_ready: impl F
             () = context.stop.notified() => {}
             () = stopped => {}
         }
+        chronicle.catch_up();
         tracing::info!("stopped");
         Ok(())
     })
@@ -93,7 +132,13 @@ pub async fn look_once(paths: &Paths, settings_file: SettingsFile) -> anyhow::Re
     let scratch = tempfile::tempdir()?;
     let (hub, hub_task) = Hub::new();
     let settings = Arc::new(settings_file.current().without_privacy());
-    start_engine(Engine::new(settings, host_name(), false, clock::now()), hub_task, &hub, &settings_file.subscribe(), None);
+    start_engine(
+        Engine::new(settings.clone(), settings.host_name(), false, clock::now()),
+        hub_task,
+        &hub,
+        &settings_file.subscribe(),
+        |_, _| {},
+    );
     let _watch = start_watching(Paths { state: scratch.path().to_owned(), ..paths.clone() }, settings_file, &hub).await;
     let look = |engine: &mut Engine, _| {
         let (board, _) = engine.board();
@@ -103,21 +148,24 @@ pub async fn look_once(paths: &Paths, settings_file: SettingsFile) -> anyhow::Re
     hub.ask(look).await.context("the engine has stopped")
 }
 
-pub fn host_name() -> String {
-    sysinfo::System::host_name().unwrap_or_else(|_| "localhost".into())
-}
-
-fn start_engine(engine: Engine, hub_task: HubTask, hub: &Hub, settings: &LiveSettings, desk: Option<Desk>) {
+/// `tell` gets the effects that go beyond looking at processes.
+fn start_engine(
+    engine: Engine,
+    hub_task: HubTask,
+    hub: &Hub,
+    settings: &LiveSettings,
+    mut tell: impl FnMut(Effect, &mut Engine) + Send + 'static,
+) {
     let (hub, approvals) = (hub.clone(), Approvals::start(hub.clone()));
     let vitals = VitalsSampler::start(settings.clone(), move |samples| {
-        hub.observe_blocking(samples.into_iter().map(|(process, vitals)| Observation::Vitals(process, vitals)).collect());
+        hub.observe_blocking(
+            samples.into_iter().map(|(process, vitals)| Observation::Vitals(process, vitals)).collect(),
+        );
     });
-    tokio::spawn(hub_task.run(engine, move |effect, engine| match (effect, &desk) {
-        (Effect::Sample(process, cadence), _) => vitals.set(process, cadence),
-        (Effect::LookForApproval(key, doubt), _) => approvals.set(key, doubt),
-        (Effect::Alert(incident), Some(desk)) => desk.alert(incident, engine.alerts()),
-        (Effect::Resolved { session, kind }, Some(desk)) => desk.resolved(session, kind),
-        _ => {}
+    tokio::spawn(hub_task.run(engine, move |effect, engine| match effect {
+        Effect::Sample(process, cadence) => vitals.set(process, cadence),
+        Effect::LookForApproval(key, doubt) => approvals.set(key, doubt),
+        other => tell(other, engine),
     }));
 }
 

@@ -5,7 +5,12 @@ pub fn quote(word: &str) -> Option<String> {
     match word {
         _ if word.contains(char::is_control) => None,
         // PowerShell, where a quote inside quotes is doubled. It takes the curly ones for quotes too.
-        _ if cfg!(windows) => Some(format!("'{}'", ['\'', '‘', '’'].iter().fold(word.to_owned(), |word, &quote| word.replace(quote, &format!("{quote}{quote}"))))),
+        _ if cfg!(windows) => Some(format!(
+            "'{}'",
+            ['\'', '‘', '’']
+                .iter()
+                .fold(word.to_owned(), |word, &quote| word.replace(quote, &format!("{quote}{quote}")))
+        )),
         _ => shlex::try_quote(word).ok().map(String::from),
     }
 }

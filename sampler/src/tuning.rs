@@ -15,7 +15,10 @@ fn raise_file_limit() {
     let limit = getrlimit(Resource::Nofile);
     if limit.current.is_some_and(|current| current < WANTED) {
         // Without it, exits past the limit are polled for.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(limit.maximum.map_or(WANTED, |most| most.min(WANTED))), ..limit });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(limit.maximum.map_or(WANTED, |most| most.min(WANTED))), ..limit },
+        );
     }
 }
 
@@ -28,4 +31,39 @@ fn keep_the_heap_small() {
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
     }
+}
+
+/// Returns freed memory to the OS, after work that took much.
+pub fn give_memory_back() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[expect(unsafe_code, reason = "malloc_trim is a C interface")]
+    // SAFETY: it takes a plain number, and is safe to call from any thread.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// For work that the agents must never wait for.
+#[cfg_attr(not(target_os = "linux"), expect(unsafe_code, reason = "a thread's priority is a C interface"))]
+pub fn lower_this_thread_s_priority() {
+    // On Linux the caller is the thread, and not the whole process.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::setpriority_process(None, 19);
+    #[cfg(target_os = "macos")]
+    // SAFETY: it takes plain numbers.
+    unsafe {
+        libc::pthread_set_qos_class_self_np(libc::qos_class_t::QOS_CLASS_UTILITY, 0);
+    }
+    #[cfg(windows)]
+    // SAFETY: the handle of the current thread is always valid.
+    unsafe {
+        use windows_sys::Win32::System::Threading::{GetCurrentThread, SetThreadPriority, THREAD_PRIORITY_LOWEST};
+        SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_LOWEST);
+    }
+}
+
+/// Call it before any use of TLS.
+pub fn choose_tls_provider() {
+    // It fails only if that has been done.
+    let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -15,6 +15,7 @@ pub struct Board {
     pub mascot: Mascot,
     /// Old logs are being read.
     pub importing: bool,
+    pub import_percent: Option<u8>,
     pub health: Health,
     pub alerts: AlertSettings,
     /// The latest alert, for as long as its cause lasts.
@@ -37,6 +38,8 @@ pub struct Delta {
     pub mascot: Option<Mascot>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub importing: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "crate::patch::present")]
+    pub import_percent: Option<Option<u8>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -68,9 +71,16 @@ impl Board {
         };
         Delta {
             changed: next.sessions.iter().filter_map(patch).collect(),
-            removed: self.sessions.iter().map(|old| &old.id).filter(|id| !kept.contains(id.as_str())).cloned().collect(),
+            removed: self
+                .sessions
+                .iter()
+                .map(|old| &old.id)
+                .filter(|id| !kept.contains(id.as_str()))
+                .cloned()
+                .collect(),
             mascot: if_changed(&self.mascot, &next.mascot),
             importing: if_changed(&self.importing, &next.importing),
+            import_percent: if_changed(&self.import_percent, &next.import_percent),
             health: if_changed(&self.health, &next.health),
             alerts: if_changed(&self.alerts, &next.alerts),
             notice: if_changed(&self.notice, &next.notice),
@@ -94,6 +104,7 @@ impl Board {
         }
         replace(&mut self.mascot, delta.mascot);
         replace(&mut self.importing, delta.importing);
+        replace(&mut self.import_percent, delta.import_percent);
         replace(&mut self.health, delta.health);
         replace(&mut self.alerts, delta.alerts);
         replace(&mut self.notice, delta.notice);

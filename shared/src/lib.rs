@@ -6,6 +6,7 @@
 mod alerts;
 mod board;
 mod detail;
+mod history;
 mod message;
 mod patch;
 mod session;
@@ -14,6 +15,7 @@ pub mod words;
 pub use alerts::{AlertKind, AlertSettings, Notice, Switch};
 pub use board::{Board, Delta, Health, Mascot, MascotState, WatchedFolder};
 pub use detail::{ContextSample, Detail, RateLimit, Subagent, ToolRun};
+pub use history::{Activity, History, PastSession, Span, Tally, Tokens, Wait};
 pub use message::{ClientMessage, Command, Reply, ServerMessage};
 pub use session::{Agent, Evidence, Exit, Pace, Session, SessionPatch, State};
 

@@ -36,15 +36,30 @@ pub enum ClientMessage {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Command {
     /// Go to a session's terminal. With no id, to the one that has waited longest.
-    Focus { id: Option<String> },
+    Focus {
+        id: Option<String>,
+    },
     /// Clear a session's mark of done, failed or crashed.
-    Dismiss { id: String },
-    Mute { id: String, muted: bool },
+    Dismiss {
+        id: String,
+    },
+    Mute {
+        id: String,
+        muted: bool,
+    },
     /// Hold alerts for so long. Zero ends a snooze.
-    Snooze { minutes: u32 },
-    SetSwitch { switch: Switch, on: bool },
-    SetThreshold { ms: u32 },
+    Snooze {
+        minutes: u32,
+    },
+    SetSwitch {
+        switch: Switch,
+        on: bool,
+    },
+    SetThreshold {
+        ms: u32,
+    },
     TestAlert,
+    ClearHistory,
     /// End the sampler. It may be gone before it can answer.
     Stop,
 }

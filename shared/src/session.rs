@@ -25,8 +25,12 @@ record_with_patch! {
         model: Option<String>,
         /// The process whose death ends the session.
         pid: Option<u32>,
+        /// Its pane, if it runs in tmux.
+        tmux_pane: Option<String>,
         state: State,
         state_since: Millis,
+        /// How long its last turn ran.
+        turn_ms: Option<Millis>,
         evidence: Evidence,
         /// Why it needs the user or has failed, in a few words.
         reason: Option<String>,

@@ -79,7 +79,8 @@ pub fn model(id: &str) -> String {
     let Some((_, rest)) = id.split_once("claude-") else { return id.to_owned() };
     let parts = || rest.split(['-', '[', '@', '.']);
     let is_version = |part: &&str| (1..=2).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
-    let Some(family) = parts().find(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase())) else {
+    let Some(family) = parts().find(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase()))
+    else {
         return id.to_owned();
     };
     let version = parts().filter(is_version).collect::<Vec<_>>().join(".");
@@ -105,7 +106,9 @@ mod tests {
 
     #[test]
     fn token_counts_round_into_the_next_unit() {
-        for (count, text) in [(950, "950"), (45_600, "46k"), (999_600, "1M"), (1_240_000, "1.2M"), (3_400_000_000, "3.4B")] {
+        for (count, text) in
+            [(950, "950"), (45_600, "46k"), (999_600, "1M"), (1_240_000, "1.2M"), (3_400_000_000, "3.4B")]
+        {
             assert_eq!(tokens(count), text);
         }
     }

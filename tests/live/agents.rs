@@ -20,19 +20,45 @@ pub struct Manner {
 }
 
 pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
-    let usual = Manner { command: &[], ready: "", asking: "", approve: "Enter", interrupt: &["Escape"], shell_tool: |command| ("bash", json!({"command": command})) };
+    let usual = Manner {
+        command: &[],
+        ready: "",
+        asking: "",
+        approve: "Enter",
+        interrupt: &["Escape"],
+        shell_tool: |command| ("bash", json!({"command": command})),
+    };
     match agent {
         Agent::Claude => {
             let state = json!({"hasCompletedOnboarding": true, "theme": "dark", "projects": {project: {"hasTrustDialogAccepted": true}},
                 "customApiKeyResponses": {"approved": [&KEY[KEY.len() - 20..]], "rejected": []}});
             lab.write(".claude.json", state.to_string());
-            lab.write(".claude/settings.json", json!({"permissions": {"allow": [format!("Bash({SAFE})")]}}).to_string());
+            lab.write(
+                ".claude/settings.json",
+                json!({"permissions": {"allow": [format!("Bash({SAFE})")]}}).to_string(),
+            );
             let scratch = lab.folder("tmp").display().to_string();
-            let variables = [("ANTHROPIC_BASE_URL", url), ("ANTHROPIC_API_KEY", KEY), ("TMPDIR", &scratch), ("CLAUDE_CODE_TMPDIR", &scratch), ("XDG_RUNTIME_DIR", &scratch)];
-            let off = ["DISABLE_AUTOUPDATER", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"];
+            let variables = [
+                ("ANTHROPIC_BASE_URL", url),
+                ("ANTHROPIC_API_KEY", KEY),
+                ("TMPDIR", &scratch),
+                ("CLAUDE_CODE_TMPDIR", &scratch),
+                ("XDG_RUNTIME_DIR", &scratch),
+            ];
+            let off = [
+                "DISABLE_AUTOUPDATER",
+                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+                "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
+            ];
             variables.into_iter().chain(off.map(|name| (name, "1"))).for_each(|(name, value)| lab.set(name, value));
             let shell_tool = |command: &str| ("Bash", json!({"command": command}));
-            Manner { command: &["claude", "--permission-mode", "default"], ready: "for shortcuts", asking: "Do you want to", shell_tool, ..usual }
+            Manner {
+                command: &["claude", "--permission-mode", "default"],
+                ready: "for shortcuts",
+                asking: "Do you want to",
+                shell_tool,
+                ..usual
+            }
         }
         Agent::Codex => {
             lab.set("SCRIPTED_KEY", KEY);
@@ -44,15 +70,32 @@ pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
             ));
             let shell_tool = |command: &str| {
                 let permissions = if command == RISKY { "require_escalated" } else { "use_default" };
-                ("exec_command", json!({"cmd": command, "yield_time_ms": 30_000, "sandbox_permissions": permissions, "justification": (command == RISKY).then_some("May I?")}))
+                (
+                    "exec_command",
+                    json!({"cmd": command, "yield_time_ms": 30_000, "sandbox_permissions": permissions, "justification": (command == RISKY).then_some("May I?")}),
+                )
             };
-            Manner { command: &["codex"], ready: "scripted", asking: "Would you like to run", approve: "y", shell_tool, ..usual }
+            Manner {
+                command: &["codex"],
+                ready: "scripted",
+                asking: "Would you like to run",
+                approve: "y",
+                shell_tool,
+                ..usual
+            }
         }
         Agent::Gemini => {
-            [("GEMINI_API_KEY", KEY), ("GOOGLE_GEMINI_BASE_URL", url)].into_iter().for_each(|(name, value)| lab.set(name, value));
+            [("GEMINI_API_KEY", KEY), ("GOOGLE_GEMINI_BASE_URL", url)]
+                .into_iter()
+                .for_each(|(name, value)| lab.set(name, value));
             lab.write(".gemini/trustedFolders.json", json!({project: "TRUST_FOLDER"}).to_string());
             let settings = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-pro"}, "general": {"enableAutoUpdate": false},
-                "privacy": {"usageStatisticsEnabled": false}, "tools": {"allowed": [format!("run_shell_command({SAFE})")]}});
+                "privacy": {"usageStatisticsEnabled": false}});
+            // `tools.allowed` would deny every other command, where this leaves it to be asked about.
+            let rule = format!(
+                "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = '{SAFE}'\ndecision = 'allow'\npriority = 100\n"
+            );
+            lab.write(".gemini/policies/safe.toml", rule);
             lab.write(".gemini/settings.json", settings.to_string());
             let shell_tool = |command: &str| ("run_shell_command", json!({"command": command}));
             Manner { command: &["gemini"], ready: "Type your message", asking: "Allow once", shell_tool, ..usual }
@@ -63,22 +106,36 @@ pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
             lab.write(".pi/agent/models.json", json!({"providers": {"here": provider}}).to_string());
             lab.write(".pi/agent/settings.json", json!({"defaultProvider": "here", "defaultModel": "scripted", "backgroundNotify": {"thresholdMs": 100}}).to_string());
             // pi asks nothing by itself.
-            let guard = format!("export default pi => pi.on('tool_call', async (call, context) => {{ if (call.input.command == '{RISKY}') await context.ui.confirm('Really?', '') }})");
+            let guard = format!(
+                "export default pi => pi.on('tool_call', async (call, context) => {{ if (call.input.command == '{RISKY}') await context.ui.confirm('Really?', '') }})"
+            );
             lab.write(".pi/agent/extensions/guard.js", guard);
             Manner { command: &["pi"], ready: "scripted", asking: "Really?", ..usual }
         }
         Agent::Opencode | Agent::Other => {
-            ["OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH"].into_iter().for_each(|name| lab.set(name, 1));
+            ["OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH"]
+                .into_iter()
+                .for_each(|name| lab.set(name, 1));
             let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{url}/v1"), "apiKey": KEY},
                 "models": {"scripted": {"limit": {"context": 200_000, "output": 8000}}}});
             let settings = json!({"model": "here/scripted", "enabled_providers": ["here"], "permission": {"bash": {"*": "ask", SAFE: "allow"}}, "provider": {"here": provider}});
             lab.write(".config/opencode/opencode.json", settings.to_string());
             // With a plugin present, it would wait for this to download.
-            std::os::unix::fs::symlink(fetched("opencode-plugins/node_modules"), lab.path(".config/opencode/node_modules")).unwrap();
+            std::os::unix::fs::symlink(
+                fetched("opencode-plugins/node_modules"),
+                lab.path(".config/opencode/node_modules"),
+            )
+            .unwrap();
             for name in ["package.json", "package-lock.json"] {
                 std::fs::copy(fetched("opencode-plugins").join(name), lab.path(".config/opencode").join(name)).unwrap();
             }
-            Manner { command: &["opencode"], ready: "ctrl+p", asking: "Permission required", interrupt: &["Escape", "Escape"], ..usual }
+            Manner {
+                command: &["opencode"],
+                ready: "ctrl+p",
+                asking: "Permission required",
+                interrupt: &["Escape", "Escape"],
+                ..usual
+            }
         }
     }
 }

@@ -65,11 +65,16 @@ for_agent!(opencode, Agent::Opencode);
 fn short_day_of_claude_with_nothing_set_up() {
     drive(Options { dwell: SHORT, is_scored: false, ..Options::of(Agent::Claude) }, |run| {
         run.slow_turn();
-        run.sampler.wait_for_board("the alert", |board| board.notice.as_ref().is_some_and(|notice| notice.kind == AlertKind::Done));
+        run.sampler.wait_for_board("the alert", |board| {
+            board.notice.as_ref().is_some_and(|notice| notice.kind == AlertKind::Done)
+        });
         wait_to_see("1", || run.tmux.run(&["display", "-p", "-t", &run.pane, "#{window_bell_flag}"]));
         let before = run.session();
         run.enter("/clear");
-        assert_eq!(run.sampler.wait_for_session("the new session", |session| session.session_id != before.session_id).id, before.id);
+        assert_eq!(
+            run.sampler.wait_for_session("the new session", |session| session.session_id != before.session_id).id,
+            before.id
+        );
         run.tool();
         run.approval();
         run.interrupt();
@@ -94,18 +99,30 @@ fn a_claude_from_before_the_registry() {
 #[test]
 fn approvals_end_when_their_command_starts() {
     for agent in [Agent::Codex, Agent::Gemini] {
-        drive(Options { has_hooks: true, hides_tmux: true, is_scored: false, dwell: SHORT, ..Options::of(agent) }, |run| run.approval());
+        drive(
+            Options { has_hooks: true, hides_tmux: true, is_scored: false, dwell: SHORT, ..Options::of(agent) },
+            |run| run.approval(),
+        );
     }
 }
 
 #[test]
 fn codex_s_daemon_tells_of_approvals_and_its_thread_ends_with_its_terminal() {
-    drive(Options { hides_tmux: true, settings: "codex: {use_daemon: true}", is_scored: false, dwell: SHORT, ..Options::of(Agent::Codex) }, |run| {
-        run.approval();
-        let session = run.session();
-        assert_ne!(session.pid, Some(run.pid), "its process is the daemon");
-        assert_eq!(run.sampler.detail(&session.id).rate_limits[0].used_percent, 25.0);
-        send_signal(run.pid, Signal::TERM);
-        run.sampler.wait_for_sleep();
-    });
+    drive(
+        Options {
+            hides_tmux: true,
+            settings: "codex: {use_daemon: true}",
+            is_scored: false,
+            dwell: SHORT,
+            ..Options::of(Agent::Codex)
+        },
+        |run| {
+            run.approval();
+            let session = run.session();
+            assert_ne!(session.pid, Some(run.pid), "its process is the daemon");
+            assert_eq!(run.sampler.detail(&session.id).rate_limits[0].used_percent, 25.0);
+            send_signal(run.pid, Signal::TERM);
+            run.sampler.wait_for_sleep();
+        },
+    );
 }

@@ -62,12 +62,27 @@ impl ModelApi {
 fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     let mut reader = BufReader::new(connection);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).map(|line| line.to_lowercase()).collect();
-    let mut body = vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
+    let head: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .map(|line| line.to_lowercase())
+        .collect();
+    let mut body =
+        vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
     let (request, text) = (serde_json::from_slice(&body).unwrap_or(Value::Null), String::from_utf8_lossy(&body));
-    let dialects = [("/v1/messages", Dialect::Messages), ("/responses", Dialect::Responses), ("/chat/", Dialect::Chat), (":streamgenerate", Dialect::Gemini)];
-    let dialect = dialects.into_iter().find(|(path, _)| head.first().is_some_and(|line| line.contains(path))).map(|(_, dialect)| dialect);
+    let dialects = [
+        ("/v1/messages", Dialect::Messages),
+        ("/responses", Dialect::Responses),
+        ("/chat/", Dialect::Chat),
+        (":streamgenerate", Dialect::Gemini),
+    ];
+    let dialect = dialects
+        .into_iter()
+        .find(|(path, _)| head.first().is_some_and(|line| line.contains(path)))
+        .map(|(_, dialect)| dialect);
     let (turn, answered) = mpsc::channel();
     connection.set_nodelay(true).ok()?;
     let mut call = Call {
@@ -81,13 +96,21 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
         _turn: turn,
     };
     let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
-    let is_aside = ["SUGGESTION MODE", "single-line task title", "stepped away", "\"Warmup\""].iter().any(|phrase| text.contains(phrase));
+    let is_aside = ["SUGGESTION MODE", "single-line task title", "stepped away", "\"Warmup\""]
+        .iter()
+        .any(|phrase| text.contains(phrase));
     match head.first()? {
-        line if line.starts_with("head ") => return call.connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").ok(),
+        line if line.starts_with("head ") => {
+            return call.connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").ok();
+        }
         line if line.contains("count") => call.plain(200, &json!({"input_tokens": 300, "totalTokens": 300})),
-        line if line.contains(":generatecontent") => call.plain(200, &call.gemini(&json!({"text": "{\"reasoning\":\"\",\"next_speaker\":\"user\"}"}), true)),
+        line if line.contains(":generatecontent") => {
+            call.plain(200, &call.gemini(&json!({"text": "{\"reasoning\":\"\",\"next_speaker\":\"user\"}"}), true))
+        }
         _ if dialect.is_none() => call.plain(404, &json!({})),
-        _ if dialect == Some(Dialect::Messages) && request["stream"] != true => call.plain(200, &call.message(&json!([{"type": "text", "text": "ok"}]))),
+        _ if dialect == Some(Dialect::Messages) && request["stream"] != true => {
+            call.plain(200, &call.message(&json!([{"type": "text", "text": "ok"}])))
+        }
         _ if has_tools && !is_aside => {
             calls.send(call).ok()?;
             return answered.recv().is_err().then_some(());
@@ -107,7 +130,10 @@ impl Call {
     }
 
     fn plain(&mut self, status: u16, body: &Value) {
-        self.write(&format!("HTTP/1.1 {status} X\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.to_string().len()));
+        self.write(&format!(
+            "HTTP/1.1 {status} X\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+            body.to_string().len()
+        ));
     }
 
     fn chunk(&mut self, text: &str) {
@@ -147,7 +173,9 @@ impl Call {
         self.write("x-codex-primary-used-percent: 25\r\nx-codex-primary-window-minutes: 300\r\n\r\n");
         match self.dialect {
             Dialect::Messages => self.event(json!({"type": "message_start", "message": self.message(&json!([]))})),
-            Dialect::Responses => self.event(json!({"type": "response.created", "response": {"id": format!("resp_{}", self.number)}})),
+            Dialect::Responses => {
+                self.event(json!({"type": "response.created", "response": {"id": format!("resp_{}", self.number)}}))
+            }
             Dialect::Chat | Dialect::Gemini => {}
         }
     }
@@ -155,8 +183,12 @@ impl Call {
     pub fn say(&mut self, text: &str) {
         self.begin();
         match self.dialect {
-            Dialect::Messages if self.said.is_empty() => self.event(json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}})),
-            Dialect::Responses if self.said.is_empty() => self.event(json!({"type": "response.output_item.added", "output_index": 0, "item": self.reply_item(json!([]))})),
+            Dialect::Messages if self.said.is_empty() => self.event(
+                json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
+            ),
+            Dialect::Responses if self.said.is_empty() => self.event(
+                json!({"type": "response.output_item.added", "output_index": 0, "item": self.reply_item(json!([]))}),
+            ),
             _ => {}
         }
         self.said += text;

@@ -32,7 +32,15 @@ pub struct Options {
 
 impl Options {
     pub fn of(agent: Agent) -> Self {
-        Self { agent, has_hooks: false, is_old: false, hides_tmux: false, settings: "notify: {threshold_ms: 0}", dwell: Duration::from_secs(4), is_scored: true }
+        Self {
+            agent,
+            has_hooks: false,
+            is_old: false,
+            hides_tmux: false,
+            settings: "notify: {threshold_ms: 0}",
+            dwell: Duration::from_secs(4),
+            is_scored: true,
+        }
     }
 }
 
@@ -73,7 +81,8 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
     let hide: &[&str] = if options.hides_tmux { &["-u", "TMUX_PANE"] } else { &[] };
     tmux.run(&["set", "-g", "remain-on-exit", "on"]);
     let (pane, pid) = tmux.open(&["new-session", "-x", "120", "-y", "40"], "project", &[hide, manner.command].concat());
-    let mut run = Run { sampler, tmux, pane, pid, lab: &lab, options, manner, api, tokens: 20_000, tally: RefCell::default() };
+    let mut run =
+        Run { sampler, tmux, pane, pid, lab: &lab, options, manner, api, tokens: 20_000, tally: RefCell::default() };
     run.wait_until_ready();
     play(&mut run);
     run.report();
@@ -91,8 +100,13 @@ impl Run<'_> {
         }
         self.tmux.wait_for_text(&self.pane, self.manner.ready);
         // Some show their prompt before they have finished starting.
-        let has_started = |session: &Session| session.session_id.is_some() || !matches!(self.options.agent, Agent::Codex | Agent::Gemini);
-        self.sampler.wait_for_board("one idle car", |board| matches!(&board.sessions[..], [session] if session.state == State::Idle && has_started(session)));
+        let has_started = |session: &Session| {
+            session.session_id.is_some() || !matches!(self.options.agent, Agent::Codex | Agent::Gemini)
+        };
+        self.sampler.wait_for_board(
+            "one idle car",
+            |board| matches!(&board.sessions[..], [session] if session.state == State::Idle && has_started(session)),
+        );
     }
 
     pub fn session(&self) -> Session {
@@ -103,7 +117,9 @@ impl Run<'_> {
 
     #[track_caller]
     pub fn expect(&self, state: State) -> Session {
-        wait_until(state.key(), || Some(self.session()).filter(|session| session.state == state).ok_or_else(|| (self.session(), self.screen())))
+        wait_until(state.key(), || {
+            Some(self.session()).filter(|session| session.state == state).ok_or_else(|| (self.session(), self.screen()))
+        })
     }
 
     fn screen(&self) -> Vec<String> {
@@ -151,7 +167,9 @@ impl Run<'_> {
         self.hold(State::Idle);
         // Claude Code's own figure leaves out the last reply.
         let tokens = self.tokens + if self.options.agent == Agent::Claude { 0 } else { OUTPUT_TOKENS };
-        let done = self.sampler.wait_for_session("done, with its fill", |session| session.is_done() && session.context_tokens == Some(tokens));
+        let done = self.sampler.wait_for_session("done, with its fill", |session| {
+            session.is_done() && session.context_tokens == Some(tokens)
+        });
         assert_eq!((done.agent, done.name.as_str(), done.skipped_lines), (self.options.agent, "project", 0));
         assert!(done.fill().is_some() && done.model.is_some() && done.pid.is_some(), "{done:#?}");
     }
@@ -181,9 +199,15 @@ impl Run<'_> {
     }
 
     fn run_to_the_end(&mut self, tool: &str, command: &str) {
-        wait_until("the tool to start", || self.lab.path("project/started").exists().then_some(()).ok_or_else(|| self.screen()));
+        wait_until("the tool to start", || {
+            self.lab.path("project/started").exists().then_some(()).ok_or_else(|| self.screen())
+        });
         let session = self.hold(State::Tool);
-        assert!([tool, "Bash"].contains(&session.current_tool.as_deref().unwrap()) && session.tool_summary.as_deref() == Some(command), "{session:#?}");
+        assert!(
+            [tool, "Bash"].contains(&session.current_tool.as_deref().unwrap())
+                && session.tool_summary.as_deref() == Some(command),
+            "{session:#?}"
+        );
         self.lab.write("project/released", "");
         let call = self.next_call();
         self.hold(State::Thinking);
@@ -241,7 +265,9 @@ impl Run<'_> {
 
     fn report(&self) {
         let tally = self.tally.borrow();
-        let (all, right) = tally.iter().fold((0, 0), |(all, right), ((truth, shown), count)| (all + count, right + count * u32::from(truth == shown)));
+        let (all, right) = tally.iter().fold((0, 0), |(all, right), ((truth, shown), count)| {
+            (all + count, right + count * u32::from(truth == shown))
+        });
         let wrong: Vec<_> = tally.iter().filter(|((truth, shown), _)| truth != shown).collect();
         let share = 100.0 * f64::from(right) / f64::from(all);
         print!("right {share:.1}% of {all} samples {wrong:?} ");
@@ -253,6 +279,9 @@ impl Drop for Run<'_> {
     fn drop(&mut self) {
         // What an agent leaves running has lost its place in the test's family, but still has the test's home.
         let home = format!("HOME={}\0", self.lab.home.display());
-        family(1).into_iter().filter(|pid| self.lab.read(format!("/proc/{pid}/environ")).contains(&home)).for_each(|pid| send_signal(pid, Signal::KILL));
+        family(1)
+            .into_iter()
+            .filter(|pid| self.lab.read(format!("/proc/{pid}/environ")).contains(&home))
+            .for_each(|pid| send_signal(pid, Signal::KILL));
     }
 }

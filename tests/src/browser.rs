@@ -20,33 +20,74 @@ pub struct Browser {
 }
 
 pub fn find_chromium() -> Option<PathBuf> {
-    let names = ["chromium", "chromium-browser", "google-chrome", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"];
+    let names = [
+        "chromium",
+        "chromium-browser",
+        "google-chrome",
+        "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    ];
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&path).flat_map(|folder| names.map(|name| folder.join(name))).find(|path| path.is_file());
+    let on_path =
+        std::env::split_paths(&path).flat_map(|folder| names.map(|name| folder.join(name))).find(|path| path.is_file());
     std::env::var_os("CHROME").map(PathBuf::from).or(on_path)
 }
 
 impl Browser {
     pub fn start(lab: &Lab) -> Self {
         let profile = lab.folder("chromium");
-        let mut command = lab.command(find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"));
-        command.args(["--headless", "--disable-gpu", "--remote-debugging-port=0", "--no-first-run", "--mute-audio", "--disable-quic", "--use-mock-keychain"]);
-        command.args(["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-extensions"]);
-        command.arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost").arg(format!("--user-data-dir={}", profile.display()));
+        let mut command =
+            lab.command(find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"));
+        command.args([
+            "--headless",
+            "--disable-gpu",
+            "--remote-debugging-port=0",
+            "--no-first-run",
+            "--mute-audio",
+            "--disable-quic",
+            "--use-mock-keychain",
+        ]);
+        command.args([
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--disable-extensions",
+        ]);
+        command
+            .arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
+            .arg(format!("--user-data-dir={}", profile.display()));
         if rustix::process::geteuid().is_root() {
             command.arg("--no-sandbox");
         }
         let process = Running::quietly(command.arg("about:blank"));
         let url = wait_until("Chromium to listen", || {
-            lab.read(profile.join("DevToolsActivePort")).split_once('\n').map(|(port, path)| format!("ws://127.0.0.1:{port}{path}")).ok_or("no port yet")
+            lab.read(profile.join("DevToolsActivePort"))
+                .split_once('\n')
+                .map(|(port, path)| format!("ws://127.0.0.1:{port}{path}"))
+                .ok_or("no port yet")
         });
-        let mut browser = Self { socket: Socket::open(&url, &[]).unwrap(), last_id: 0, session: Value::Null, errors: Vec::new(), process };
+        let mut browser = Self {
+            socket: Socket::open(&url, &[]).unwrap(),
+            last_id: 0,
+            session: Value::Null,
+            errors: Vec::new(),
+            process,
+        };
         let page = wait_until("a tab", || {
             let targets = browser.call("Target.getTargets", json!({}));
-            targets["targetInfos"].as_array().unwrap().iter().find(|target| target["type"] == "page").cloned().ok_or("none")
+            targets["targetInfos"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|target| target["type"] == "page")
+                .cloned()
+                .ok_or("none")
         });
-        browser.session = browser.call("Target.attachToTarget", json!({"targetId": page["targetId"], "flatten": true}))["sessionId"].clone();
-        ["Page.enable", "Runtime.enable", "Log.enable"].into_iter().for_each(|method| drop(browser.call(method, json!({}))));
+        browser.session = browser.call("Target.attachToTarget", json!({"targetId": page["targetId"], "flatten": true}))
+            ["sessionId"]
+            .clone();
+        ["Page.enable", "Runtime.enable", "Log.enable"]
+            .into_iter()
+            .for_each(|method| drop(browser.call(method, json!({}))));
         browser.resize(1600, 900, 1.0);
         browser.prefer(&[("prefers-color-scheme", "dark")]);
         browser
@@ -68,13 +109,19 @@ impl Browser {
         }
         self.socket.send(request.to_string());
         loop {
-            let mut message: Value = serde_json::from_str(&self.socket.receive(2 * PATIENCE).expect("Chromium gave no answer")).unwrap();
+            let mut message: Value =
+                serde_json::from_str(&self.socket.receive(2 * PATIENCE).expect("Chromium gave no answer")).unwrap();
             let (event, details) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
-            if event == "Runtime.exceptionThrown" || details["type"] == "error" || details["entry"]["level"] == "error" {
+            if event == "Runtime.exceptionThrown" || details["type"] == "error" || details["entry"]["level"] == "error"
+            {
                 self.errors.push(details.to_string());
             }
             if message["id"] == self.last_id {
-                return if message["error"].is_null() { message["result"].take() } else { json!({"exceptionDetails": message["error"]}) };
+                return if message["error"].is_null() {
+                    message["result"].take()
+                } else {
+                    json!({"exceptionDetails": message["error"]})
+                };
             }
         }
     }
@@ -85,8 +132,13 @@ impl Browser {
 
     /// A script's value, or what it threw.
     pub fn run(&mut self, script: &str) -> Value {
-        let mut answer = self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true, "awaitPromise": true}));
-        if answer["exceptionDetails"].is_null() { answer["result"]["value"].take() } else { answer["exceptionDetails"].take() }
+        let mut answer =
+            self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true, "awaitPromise": true}));
+        if answer["exceptionDetails"].is_null() {
+            answer["result"]["value"].take()
+        } else {
+            answer["exceptionDetails"].take()
+        }
     }
 
     #[track_caller]
@@ -95,7 +147,10 @@ impl Browser {
     }
 
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        serde_json::from_value(self.run(&format!("[...document.querySelectorAll({})].map(e => e.textContent)", json!(selector)))).unwrap_or_default()
+        serde_json::from_value(
+            self.run(&format!("[...document.querySelectorAll({})].map(e => e.textContent)", json!(selector))),
+        )
+        .unwrap_or_default()
     }
 
     #[track_caller]
@@ -104,7 +159,10 @@ impl Browser {
     }
 
     pub fn resize(&mut self, width: u32, height: u32, pixel_ratio: f64) {
-        self.call("Emulation.setDeviceMetricsOverride", json!({"width": width, "height": height, "deviceScaleFactor": pixel_ratio, "mobile": false}));
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            json!({"width": width, "height": height, "deviceScaleFactor": pixel_ratio, "mobile": false}),
+        );
     }
 
     pub fn prefer(&mut self, features: &[(&str, &str)]) {
@@ -119,7 +177,10 @@ impl Browser {
             _ => (0, if key.chars().count() == 1 { key } else { "" }),
         };
         for kind in ["keyDown", "keyUp"] {
-            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code}));
+            self.call(
+                "Input.dispatchKeyEvent",
+                json!({"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code}),
+            );
         }
     }
 
@@ -130,19 +191,30 @@ impl Browser {
     /// Clicks the first element of `selector` whose text has `text` in it.
     #[track_caller]
     pub fn click(&mut self, selector: &str, text: &str) {
-        let find = format!("[...document.querySelectorAll({})].find(e => e.textContent.includes({})).getBoundingClientRect().toJSON()", json!(selector), json!(text));
-        let area = wait_until(&find, || Some(self.run(&find)).filter(|area| area["width"].as_f64() > Some(0.0)).ok_or("it is not shown"));
+        let find = format!(
+            "[...document.querySelectorAll({})].find(e => e.textContent.includes({})).getBoundingClientRect().toJSON()",
+            json!(selector),
+            json!(text)
+        );
+        let area = wait_until(&find, || {
+            Some(self.run(&find)).filter(|area| area["width"].as_f64() > Some(0.0)).ok_or("it is not shown")
+        });
         let middle = |start: &str, length: &str| area[start].as_f64().unwrap() + area[length].as_f64().unwrap() / 2.0;
         let (x, y) = (middle("x", "width"), middle("y", "height"));
         self.point_at(x, y);
         for kind in ["mousePressed", "mouseReleased"] {
-            self.call("Input.dispatchMouseEvent", json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}));
+            self.call(
+                "Input.dispatchMouseEvent",
+                json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}),
+            );
         }
     }
 
     /// As PNG.
     pub fn screenshot(&mut self) -> Vec<u8> {
-        base64::engine::general_purpose::STANDARD.decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap()).unwrap()
+        base64::engine::general_purpose::STANDARD
+            .decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap())
+            .unwrap()
     }
 }
 

@@ -22,8 +22,18 @@ impl Transcript {
     pub fn new(config: &Path, cwd: &Path) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let id = format!("{:08x}-0000-4000-8000-{:012x}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let folder: String = cwd.to_string_lossy().encode_utf16().map(|unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from)).collect();
-        Self { path: config.join("projects").join(folder).join(format!("{id}.jsonl")), id, cwd: cwd.into(), config: config.into(), messages: Cell::new(0) }
+        let folder: String = cwd
+            .to_string_lossy()
+            .encode_utf16()
+            .map(|unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from))
+            .collect();
+        Self {
+            path: config.join("projects").join(folder).join(format!("{id}.jsonl")),
+            id,
+            cwd: cwd.into(),
+            config: config.into(),
+            messages: Cell::new(0),
+        }
     }
 
     pub fn line(&self, mut record: Value) -> String {
@@ -59,7 +69,9 @@ impl Transcript {
 
     /// The result of the last call.
     pub fn result_record(&self, output: &str) -> Value {
-        user(json!([{"type": "tool_result", "tool_use_id": format!("call_{}", self.messages.get()), "content": output}]))
+        user(
+            json!([{"type": "tool_result", "tool_use_id": format!("call_{}", self.messages.get()), "content": output}]),
+        )
     }
 
     pub fn result(&self) {

@@ -38,7 +38,9 @@ impl Default for Lab {
         lab.set("TMUX_TMPDIR", home.display());
         lab.set("PATH", format!("{}/bin:/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin", home.display()));
         lab.set("PITLANE_PROCESS_ROOT", std::process::id());
-        [("LANG", "C.UTF-8"), ("TERM", "xterm-256color"), ("SHELL", "/bin/bash")].into_iter().for_each(|(name, value)| lab.set(name, value));
+        [("LANG", "C.UTF-8"), ("TERM", "xterm-256color"), ("SHELL", "/bin/bash")]
+            .into_iter()
+            .for_each(|(name, value)| lab.set(name, value));
         lab
     }
 }
@@ -190,7 +192,15 @@ pub fn append(path: &Path, bytes: impl AsRef<[u8]>) {
 
 /// A field of `/proc/PID/stat`, numbered as in proc(5).
 pub fn stat_field(pid: u32, number: usize) -> Option<String> {
-    Some(fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(')')?.1.split_whitespace().nth(number - 3)?.to_owned())
+    Some(
+        fs::read_to_string(format!("/proc/{pid}/stat"))
+            .ok()?
+            .rsplit_once(')')?
+            .1
+            .split_whitespace()
+            .nth(number - 3)?
+            .to_owned(),
+    )
 }
 
 /// The process and all below it. Linux only.

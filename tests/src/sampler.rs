@@ -44,8 +44,18 @@ impl Lab {
         let mut process = Running::start(command.stdout(Stdio::piped()));
         let mut greeting = String::new();
         BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
-        let address = greeting.split_once("http://").and_then(|(_, rest)| rest.split_once(". ")).expect("the sampler did not start").0.to_owned();
-        let http = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(PATIENCE)).build().new_agent();
+        let address = greeting
+            .split_once("http://")
+            .and_then(|(_, rest)| rest.split_once(". "))
+            .expect("the sampler did not start")
+            .0
+            .to_owned();
+        let http = ureq::Agent::config_builder()
+            .proxy(None)
+            .http_status_as_error(false)
+            .timeout_global(Some(PATIENCE))
+            .build()
+            .new_agent();
         Sampler { process, address, token: self.cli(&["token"]).succeeded().trim().to_owned(), http }
     }
 }
@@ -59,9 +69,17 @@ impl Sampler {
     pub fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Answer {
         let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
         let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
-        let response = if body.is_empty() { self.http.run(request.body(()).unwrap()) } else { self.http.run(request.body(body).unwrap()) };
+        let response = if body.is_empty() {
+            self.http.run(request.body(()).unwrap())
+        } else {
+            self.http.run(request.body(body).unwrap())
+        };
         let (parts, mut body) = response.unwrap().into_parts();
-        Answer { status: parts.status.as_u16(), headers: parts.headers, body: body.with_config().limit(u64::MAX).read_to_vec().unwrap() }
+        Answer {
+            status: parts.status.as_u16(),
+            headers: parts.headers,
+            body: body.with_config().limit(u64::MAX).read_to_vec().unwrap(),
+        }
     }
 
     pub fn get(&self, path: &str) -> Answer {
@@ -99,7 +117,9 @@ impl Sampler {
 
     #[track_caller]
     pub fn wait_for_board(&self, what: &str, is_so: impl Fn(&Board) -> bool) -> Board {
-        wait_until(what, || Some(self.board()).map(|board| if is_so(&board) { Ok(board) } else { Err(Box::new(board)) }).unwrap())
+        wait_until(what, || {
+            Some(self.board()).map(|board| if is_so(&board) { Ok(board) } else { Err(Box::new(board)) }).unwrap()
+        })
     }
 
     #[track_caller]
@@ -109,7 +129,9 @@ impl Sampler {
 
     #[track_caller]
     pub fn wait_for_state(&self, pid: u32, state: State) -> Session {
-        self.wait_for_session(&format!("PID {pid} to be {state:?}"), |session| session.pid == Some(pid) && session.state == state)
+        self.wait_for_session(&format!("PID {pid} to be {state:?}"), |session| {
+            session.pid == Some(pid) && session.state == state
+        })
     }
 
     #[track_caller]

@@ -55,7 +55,11 @@ pub struct Mirror {
 
 impl Mirror {
     pub fn of(sampler: &Sampler) -> Self {
-        let socket = Socket::open(&format!("ws://{}/ws", sampler.address), &[("authorization", &format!("Bearer {}", sampler.token))]).unwrap();
+        let socket = Socket::open(
+            &format!("ws://{}/ws", sampler.address),
+            &[("authorization", &format!("Bearer {}", sampler.token))],
+        )
+        .unwrap();
         let mut mirror = Self { socket, board: Board::default(), snapshots: 0, bytes: 0, seq: 0 };
         assert!(matches!(mirror.step(PATIENCE), Some(ServerMessage::Snapshot { .. })));
         mirror
@@ -67,7 +71,9 @@ impl Mirror {
         self.bytes += text.len();
         let message: ServerMessage = serde_json::from_str(&text).unwrap();
         match message.clone() {
-            ServerMessage::Snapshot { seq, board, .. } => (self.seq, self.board, self.snapshots) = (seq, board, self.snapshots + 1),
+            ServerMessage::Snapshot { seq, board, .. } => {
+                (self.seq, self.board, self.snapshots) = (seq, board, self.snapshots + 1)
+            }
             ServerMessage::Delta(delta) => {
                 self.seq += 1;
                 assert_eq!(delta.seq, self.seq, "deltas are numbered without gaps");

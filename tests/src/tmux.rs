@@ -35,7 +35,10 @@ impl<'a> Tmux<'a> {
     /// Runs `program` in the pane that `how` makes, a `new-session` say. Returns the pane and its PID.
     pub fn open(&self, how: &[&str], project: &str, program: &[&str]) -> (String, u32) {
         let folder = self.lab.folder(project);
-        let made = self.run(&[how, &["-d", "-P", "-F", "#{pane_id} #{pane_pid}", "-c", folder.to_str().unwrap(), "env"], program].concat());
+        let made = self.run(
+            &[how, &["-d", "-P", "-F", "#{pane_id} #{pane_pid}", "-c", folder.to_str().unwrap(), "env"], program]
+                .concat(),
+        );
         let (pane, pid) = made.split_once(' ').unwrap();
         (pane.into(), pid.parse().unwrap())
     }
@@ -46,7 +49,11 @@ impl<'a> Tmux<'a> {
 
     #[track_caller]
     pub fn wait_for_text(&self, pane: &str, text: &str) {
-        wait_until(text, || Some(self.screen(pane)).filter(|screen| !screen.contains(text)).map_or(Ok(()), |screen| Err(screen.lines().map(String::from).collect::<Vec<_>>())));
+        wait_until(text, || {
+            Some(self.screen(pane))
+                .filter(|screen| !screen.contains(text))
+                .map_or(Ok(()), |screen| Err(screen.lines().map(String::from).collect::<Vec<_>>()))
+        });
     }
 
     pub fn keys(&self, pane: &str, keys: &[&str]) {

@@ -14,9 +14,15 @@ fn a_bad_line_costs_only_itself_and_half_a_line_waits() {
     let last = log.line(log.answer_record(2000));
     let (half, rest) = last.split_at(last.len() / 2);
     append(&log.path, half);
-    assert_eq!(sampler.wait_for_session("four skipped", |session| session.skipped_lines == 4).context_tokens, Some(1000));
+    assert_eq!(
+        sampler.wait_for_session("four skipped", |session| session.skipped_lines == 4).context_tokens,
+        Some(1000)
+    );
     append(&log.path, rest);
-    assert_eq!(sampler.wait_for_session("the whole line", |session| session.context_tokens == Some(2000)).skipped_lines, 4);
+    assert_eq!(
+        sampler.wait_for_session("the whole line", |session| session.context_tokens == Some(2000)).skipped_lines,
+        4
+    );
     assert!(lab.cli(&["status"]).succeeded().contains("4 lines of its log could not be read"));
 }
 
@@ -28,7 +34,10 @@ fn a_line_past_the_limit_is_skipped_and_counted() {
     let sampler = lab.serve();
     append(&claude.log.path, [vec![b'x'; (64 << 20) + 1], vec![b'\n']].concat());
     claude.end_turn(2000);
-    assert_eq!(sampler.wait_for_session("the line after", |session| session.context_tokens == Some(2000)).skipped_lines, 1);
+    assert_eq!(
+        sampler.wait_for_session("the line after", |session| session.context_tokens == Some(2000)).skipped_lines,
+        1
+    );
 }
 
 #[test]
@@ -36,7 +45,12 @@ fn a_truncated_replaced_or_deleted_log_is_followed() {
     let lab = Lab::default();
     let claude = lab.claude("app");
     let (log, sampler) = (&claude.log, lab.serve());
-    let expect = |tokens| assert_eq!(sampler.wait_for_session("the new fill", |session| session.context_tokens == Some(tokens)).output_tokens, Some(100));
+    let expect = |tokens| {
+        assert_eq!(
+            sampler.wait_for_session("the new fill", |session| session.context_tokens == Some(tokens)).output_tokens,
+            Some(100)
+        )
+    };
     claude.end_turn(10_000);
     expect(10_000);
     lab.write(&log.path, log.line(log.answer_record(900)));
@@ -69,7 +83,9 @@ fn an_unreadable_folder_is_reported_and_the_rest_goes_on() {
     let claude = lab.claude("app");
     let sampler = lab.serve();
     sampler.wait_for_state(claude.pid, State::Idle);
-    sampler.wait_for_board("the report", |board| board.health.problems.iter().any(|problem| problem.contains("other/projects")));
+    sampler.wait_for_board("the report", |board| {
+        board.health.problems.iter().any(|problem| problem.contains("other/projects"))
+    });
     std::fs::remove_file(blocked).unwrap();
     sampler.wait_for_board("no problem", |board| board.health.problems.is_empty());
 }
@@ -81,7 +97,9 @@ fn a_pipe_in_place_of_a_log_blocks_nothing() {
     other.end_turn(1000);
     lab.run(lab.command("mkfifo").arg(&piped.log.path)).succeeded();
     let sampler = lab.serve();
-    sampler.wait_for_board("the report", |board| board.health.problems.iter().any(|problem| problem.contains("not a regular file")));
+    sampler.wait_for_board("the report", |board| {
+        board.health.problems.iter().any(|problem| problem.contains("not a regular file"))
+    });
     other.begin_turn();
     sampler.wait_for_state(other.pid, State::Thinking);
 }
@@ -96,6 +114,9 @@ fn text_from_a_log_cannot_drive_the_terminal() {
     let path = claude.log.path.to_str().unwrap();
     for arguments in [&["status"][..], &["status", "--json"], &["inspect", path], &["inspect", path, "--json"]] {
         let output = lab.cli(arguments).succeeded();
-        assert!(output.contains("x]0;ownedy") && !output.contains(|letter: char| letter.is_control() && letter != '\n'), "{output:?}");
+        assert!(
+            output.contains("x]0;ownedy") && !output.contains(|letter: char| letter.is_control() && letter != '\n'),
+            "{output:?}"
+        );
     }
 }

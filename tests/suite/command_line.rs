@@ -32,8 +32,11 @@ fn status_prints_and_follows_the_board() {
     assert!(["billing", "Idle", "25% 50k of 200k"].iter().all(|cell| table.contains(cell)), "{table}");
     assert_eq!(serde_json::from_str::<Board>(&lab.cli(&["status", "--json"]).succeeded()).unwrap(), sampler.board());
 
-    let mut watcher = Running::start(lab.pitlane(&["status", "--watch", "--json"]).stdout(Stdio::piped()).stderr(Stdio::null()));
-    let mut states = BufReader::new(watcher.0.stdout.take().unwrap()).lines().map(|line| serde_json::from_str::<Board>(&line.unwrap()).unwrap().sessions[0].state);
+    let mut watcher =
+        Running::start(lab.pitlane(&["status", "--watch", "--json"]).stdout(Stdio::piped()).stderr(Stdio::null()));
+    let mut states = BufReader::new(watcher.0.stdout.take().unwrap())
+        .lines()
+        .map(|line| serde_json::from_str::<Board>(&line.unwrap()).unwrap().sessions[0].state);
     assert_eq!(states.next(), Some(State::Idle));
     claude.begin_turn();
     assert!(states.any(|state| state == State::Thinking));
@@ -49,10 +52,17 @@ fn inspect_reads_a_log_by_its_content_and_names_what_is_wrong_with_anything_else
     log.call("Bash", "ls", 21_000);
     lab.write("notes.txt", lab.read(&log.path).trim_end());
     let sessions: Value = serde_json::from_str(&lab.cli(&["inspect", "notes.txt", "--json"]).succeeded()).unwrap();
-    let fields = ["agent", "sessionId", "state", "currentTool", "contextTokens", "toolCalls", "pid"].map(|field| sessions[0][field].clone());
+    let fields = ["agent", "sessionId", "state", "currentTool", "contextTokens", "toolCalls", "pid"]
+        .map(|field| sessions[0][field].clone());
     assert_eq!(json!(fields), json!(["claude", log.id, "tool", "Bash", 21_000, 1, null]));
 
-    let wrong: [(&[u8], &str); 5] = [(b"", "empty"), (b"hello\n", "not JSON"), (b"{\"type\":\"progress\"}\n", "no line of it"), (b"\x1f\x8b\x08", "compressed"), (b"\xff\xfe{\0", "UTF-16")];
+    let wrong: [(&[u8], &str); 5] = [
+        (b"", "empty"),
+        (b"hello\n", "not JSON"),
+        (b"{\"type\":\"progress\"}\n", "no line of it"),
+        (b"\x1f\x8b\x08", "compressed"),
+        (b"\xff\xfe{\0", "UTF-16"),
+    ];
     for (content, cause) in wrong {
         lab.write("wrong", content);
         assert!(lab.cli(&["inspect", "wrong"]).failed().contains(cause), "{cause}");
@@ -67,7 +77,8 @@ fn the_demo_is_marked_and_keeps_apart_from_real_sessions() {
     let claude = lab.claude("real");
     let real = lab.serve();
     let demo = lab.launch(&mut lab.pitlane(&["demo", "--port", "0", "--no-open"]));
-    let board = demo.wait_for_board("a blocked car", |board| board.sessions.iter().any(|session| session.state == State::NeedsYou));
+    let board = demo
+        .wait_for_board("a blocked car", |board| board.sessions.iter().any(|session| session.state == State::NeedsYou));
     assert!(board.is_demo && board.sessions.iter().all(|session| session.pid != Some(claude.pid)));
     assert_eq!((real.board().is_demo, real.board().sessions.len()), (false, 1));
 }
@@ -91,13 +102,19 @@ fn flags_beat_the_environment_which_beats_the_file() {
 fn a_wrong_setting_or_a_taken_port_stops_the_start_with_one_line() {
     let (lab, other) = (Lab::default(), Lab::default());
     let path = lab.configure("monitor:\n  poll_interval: soon\n");
-    let expected = format!("pitlane: {}, line 2: `monitor.poll_interval` must be a time with its unit, from 50ms to 1h, not `soon`\n", path.display());
+    let expected = format!(
+        "pitlane: {}, line 2: `monitor.poll_interval` must be a time with its unit, from 50ms to 1h, not `soon`\n",
+        path.display()
+    );
     assert_eq!(lab.cli(&["serve"]).failed(), expected);
     assert!(lab.cli(&["serve", "--config", "nowhere.yaml"]).failed().contains("nowhere.yaml does not exist"));
     lab.configure("");
     let first = other.serve();
     let port = first.port();
-    assert_eq!(lab.cli(&["serve", "--port", port]).failed(), format!("pitlane: port {port} is taken by another program: stop it, or choose another with --port\n"));
+    assert_eq!(
+        lab.cli(&["serve", "--port", port]).failed(),
+        format!("pitlane: port {port} is taken by another program: stop it, or choose another with --port\n")
+    );
 }
 
 #[test]
@@ -117,16 +134,29 @@ fn edits_apply_at_once_and_a_broken_one_keeps_the_last_good_settings() {
     assert!(!shown.to_lowercase().contains("private") && !shown.contains(lab.home.to_str().unwrap()), "{shown}");
 
     lab.configure("privacy: no\n");
-    sampler.wait_for_board("the mended settings", |board| board.health.problems.is_empty() && board.sessions[0].title.is_some());
+    sampler.wait_for_board("the mended settings", |board| {
+        board.health.problems.is_empty() && board.sessions[0].title.is_some()
+    });
     lab.configure("privcy: no\n");
-    sampler.wait_for_board("the cause", |board| board.health.problems.iter().any(|problem| problem.contains("line 1: `privcy` is not a setting; the nearest is `privacy`")));
+    sampler.wait_for_board("the cause", |board| {
+        board
+            .health
+            .problems
+            .iter()
+            .any(|problem| problem.contains("line 1: `privcy` is not a setting; the nearest is `privacy`"))
+    });
 }
 
 #[test]
 fn the_doctor_finds_problems_with_their_fixes_and_is_content_without() {
     let lab = Lab::default();
     let sick = lab.cli(&["doctor"]);
-    assert_eq!((sick.code, sick.out.matches("PROBLEM").count(), sick.out.matches("Fix:").count()), (Some(1), 2, 2), "{}", sick.out);
+    assert_eq!(
+        (sick.code, sick.out.matches("PROBLEM").count(), sick.out.matches("Fix:").count()),
+        (Some(1), 2, 2),
+        "{}",
+        sick.out
+    );
     assert!(sick.out.contains("no sampler is running") && sick.out.contains("no agent's folder exists"));
 
     let (claude, fresh) = (lab.claude("app"), lab.claude("fresh"));
@@ -134,7 +164,14 @@ fn the_doctor_finds_problems_with_their_fixes_and_is_content_without() {
     pitlane_tests::lab::append(&claude.log.path, "broken\n");
     let _sampler = lab.serve();
     let report = lab.cli(&["doctor"]).succeeded();
-    for fact in ["3 files", "Claude Code 2.1.358", "1 line skipped", &format!("PID {}) has no log", fresh.pid), "not installed", "0 problems"] {
+    for fact in [
+        "3 files",
+        "Claude Code 2.1.358",
+        "1 line skipped",
+        &format!("PID {}) has no log", fresh.pid),
+        "not installed",
+        "0 problems",
+    ] {
         assert!(report.contains(fact), "{fact} in {report}");
     }
 }

@@ -35,7 +35,9 @@ fn wait_for_pose(browser: &mut Browser, pose: &str) {
 fn assert_accessible(browser: &mut Browser) {
     browser.run(&std::fs::read_to_string(fetched("axe/node_modules/axe-core/axe.min.js")).unwrap());
     // Rows overlap for a moment as they change places.
-    wait_to_see(json!([]), || browser.run("axe.run({preload: false}).then(found => found.violations.map(fault => fault.id + ': ' + fault.nodes.map(node => node.html + node.failureSummary)))"));
+    wait_to_see(json!([]), || {
+        browser.run("axe.run({preload: false}).then(found => found.violations.map(fault => fault.id + ': ' + fault.nodes.map(node => node.html + node.failureSummary)))")
+    });
 }
 
 #[test]
@@ -116,7 +118,10 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
         assert!(panel.contains(fact), "{fact} in {panel}");
     }
     let resume = browser.texts("#resume").concat().replace("claude --resume", "pwd; echo");
-    assert_eq!(lab.run(lab.command("sh").args(["-c", &resume])).succeeded(), format!("{}\n{}\n", second.log.cwd.display(), second.log.id));
+    assert_eq!(
+        lab.run(lab.command("sh").args(["-c", &resume])).succeeded(),
+        format!("{}\n{}\n", second.log.cwd.display(), second.log.id)
+    );
     assert_accessible(&mut browser);
     browser.prefer(&[("prefers-color-scheme", "light")]);
     assert_accessible(&mut browser);
@@ -142,7 +147,9 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     browser.press("a");
     browser.click("dialog label", "Ring the terminal's bell");
     browser.click("dialog button", "1 hour");
-    sampler.wait_for_board("the switches", |board| board.alerts.off == [Switch::Beep] && board.alerts.snoozed_until.is_some());
+    sampler.wait_for_board("the switches", |board| {
+        board.alerts.off == [Switch::Beep] && board.alerts.snoozed_until.is_some()
+    });
     assert_accessible(&mut browser);
     drop((browser, sampler));
     assert_eq!(lab.serve().board().alerts.off, [Switch::Beep], "a choice outlasts a restart");
@@ -230,7 +237,9 @@ fn five_hundred_sessions_fit_a_phone_and_a_4k_screen_and_only_those_in_view_are_
     for (width, height, ratio) in [(3840, 2160, 1.0), (360, 740, 3.0)] {
         browser.resize(width, height, ratio);
         browser.wait_for("(c => Math.abs(c.width - c.clientWidth * devicePixelRatio) < 4 && c.getBoundingClientRect().right <= innerWidth + 1)(document.querySelector('.cars'))");
-        browser.wait_for("document.documentElement.scrollWidth <= innerWidth && document.querySelectorAll('.row').length < 60");
+        browser.wait_for(
+            "document.documentElement.scrollWidth <= innerWidth && document.querySelectorAll('.row').length < 60",
+        );
     }
     browser.press("End");
     browser.wait_for("document.querySelector('.scroller').scrollTop > 30000");

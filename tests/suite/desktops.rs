@@ -30,7 +30,11 @@ impl Seat {
     /// Finds it below `terminal`.
     fn under(terminal: u32, name: &'static str, lab: &Lab) -> Self {
         let is_agent = |pid: &u32| lab.read(format!("/proc/{pid}/comm")) == "claude\n";
-        let seat = Self { pid: wait_until("the agent", || family(terminal).into_iter().find(is_agent).ok_or("not yet")), log: lab.transcript(name), name };
+        let seat = Self {
+            pid: wait_until("the agent", || family(terminal).into_iter().find(is_agent).ok_or("not yet")),
+            log: lab.transcript(name),
+            name,
+        };
         seat.log.register(seat.pid, "idle");
         seat
     }
@@ -91,7 +95,9 @@ fn tmux_rings_the_hidden_pane_alone_and_going_there_crosses_sessions() {
     sampler.command(json!({"type": "dismiss", "id": sampler.wait_for_state(watched.pid, State::Idle).id}));
     assert!(lab.cli(&["focus"]).succeeded().starts_with("Went to hidden"));
     assert_eq!(shown(), pane);
-    sampler.wait_for_board("it to be seen", |board| board.notice.is_none() && board.sessions.iter().all(|session| !session.is_unseen));
+    sampler.wait_for_board("it to be seen", |board| {
+        board.notice.is_none() && board.sessions.iter().all(|session| !session.is_unseen)
+    });
     assert!(lab.cli(&["focus"]).failed().contains("no session is waiting"));
 }
 
@@ -109,16 +115,30 @@ fn a_failing_probe_keeps_quiet_and_goes_to_the_log() {
 
 /// An X server with a window manager, a session bus and a notification daemon.
 fn start_x11(lab: &mut Lab) -> Vec<Running> {
-    let mut server = Running::start(lab.command("Xvfb").args(["-displayfd", "1", "-nolisten", "tcp"]).stdout(Stdio::piped()).stderr(Stdio::null()));
+    let mut server = Running::start(
+        lab.command("Xvfb").args(["-displayfd", "1", "-nolisten", "tcp"]).stdout(Stdio::piped()).stderr(Stdio::null()),
+    );
     lab.set("DISPLAY", format!(":{}", first_line(&mut server)));
     let address = format!("unix:path={}", lab.path("bus").display());
-    let mut bus = Running::start(lab.command("dbus-daemon").args(["--session", "--print-address", "--address", &address]).stdout(Stdio::piped()).stderr(Stdio::null()));
+    let mut bus = Running::start(
+        lab.command("dbus-daemon")
+            .args(["--session", "--print-address", "--address", &address])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null()),
+    );
     first_line(&mut bus);
     lab.set("DBUS_SESSION_BUS_ADDRESS", address);
     let manager = Running::quietly(lab.command("openbox").args(["--startup", "touch managed"]));
     let notifier = Running::quietly(&mut lab.command("dunst"));
     wait_for("the window manager", || lab.path("managed").exists());
-    let has_owner = ["--session", "--print-reply", "--dest=org.freedesktop.DBus", "/", "org.freedesktop.DBus.NameHasOwner", "string:org.freedesktop.Notifications"];
+    let has_owner = [
+        "--session",
+        "--print-reply",
+        "--dest=org.freedesktop.DBus",
+        "/",
+        "org.freedesktop.DBus.NameHasOwner",
+        "string:org.freedesktop.Notifications",
+    ];
     wait_for("the notification daemon", || lab.run(lab.command("dbus-send").args(has_owner)).out.contains("true"));
     vec![notifier, manager, bus, server]
 }
@@ -138,7 +158,9 @@ fn notifications_shown(lab: &Lab) -> String {
 }
 
 fn wait_for_idle_hands(lab: &Lab) {
-    let idle_ms = || serde_json::from_str::<serde_json::Value>(&lab.cli(&["desktop-helper", "windows"]).succeeded()).unwrap()["idle_ms"].as_u64();
+    let idle_ms = || {
+        serde_json::from_str::<serde_json::Value>(&lab.cli(&["desktop-helper", "windows"]).succeeded()).unwrap()["idle_ms"].as_u64()
+    };
     wait_for("the keyboard to have been idle", || idle_ms() > Some(3000));
 }
 
@@ -185,8 +207,11 @@ fn on_x11_nothing_is_raised_over_a_user_who_types_or_looks_at_the_dashboard() {
     let terminal = xterm(&lab, &["tmux", "-S", tmux.socket.to_str().unwrap(), "attach"]);
     let (editor, sampler) = (xterm(&lab, &["cat"]), lab.serve());
 
-    let typist = Running::quietly(lab.command("xdotool").args(["key", "--repeat", "600", "--repeat-delay", "50", "shift"]));
-    wait_for("typing", || lab.cli(&["desktop-helper", "windows"]).out.rsplit(':').next().is_some_and(|idle| idle.trim().len() <= 3));
+    let typist =
+        Running::quietly(lab.command("xdotool").args(["key", "--repeat", "600", "--repeat-delay", "50", "shift"]));
+    wait_for("typing", || {
+        lab.cli(&["desktop-helper", "windows"]).out.rsplit(':').next().is_some_and(|idle| idle.trim().len() <= 3)
+    });
     seat.finish_a_turn(&sampler);
     seat.is_announced(&sampler);
     assert_eq!(active_pid(&lab), Some(editor.pid()));
@@ -210,13 +235,21 @@ fn on_sway_the_agent_s_own_window_is_raised() {
     lab.set("SWAYSOCK", lab.path("run/sway").display());
     // sway refuses to run as root, so there it is told that it is someone else.
     let mut sway = lab.command(if rustix::process::geteuid().is_root() { "unshare" } else { "env" });
-    sway.args(rustix::process::geteuid().is_root().then_some(["--map-user=1000", "--map-group=1000"]).into_iter().flatten());
+    sway.args(
+        rustix::process::geteuid().is_root().then_some(["--map-user=1000", "--map-group=1000"]).into_iter().flatten(),
+    );
     sway.args(["sway", "-c"]).arg(lab.write("sway.conf", "xwayland disable\nswaybg_command -\n"));
-    let _sway = Running::quietly(sway.envs([("WLR_BACKENDS", "headless"), ("WLR_RENDERER", "pixman"), ("WLR_LIBINPUT_NO_DEVICES", "1")]));
+    let _sway = Running::quietly(sway.envs([
+        ("WLR_BACKENDS", "headless"),
+        ("WLR_RENDERER", "pixman"),
+        ("WLR_LIBINPUT_NO_DEVICES", "1"),
+    ]));
     wait_for("sway", || lab.run(lab.command("swaymsg").args(["-t", "get_version"])).code == Some(0));
     lab.set("WAYLAND_DISPLAY", "wayland-1");
 
-    let has_focus = |terminal: &Running| lab.run(lab.command("swaymsg").arg(format!("[con_id=__focused__ pid={}] nop", terminal.pid()))).code == Some(0);
+    let has_focus = |terminal: &Running| {
+        lab.run(lab.command("swaymsg").arg(format!("[con_id=__focused__ pid={}] nop", terminal.pid()))).code == Some(0)
+    };
     let foot = |program| {
         let terminal = Running::quietly(lab.command("foot").arg(program));
         wait_for("its window", || has_focus(&terminal));

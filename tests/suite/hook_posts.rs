@@ -13,13 +13,24 @@ use serde_json::json;
 fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
     let lab = Lab::default();
     let (sampler, one, other) = (lab.serve(), lab.agent("trainer", "model"), lab.agent("builder", "site"));
-    let steps = [("SessionStart", "idle"), ("UserPromptSubmit", "thinking"), ("PreToolUse", "working"), ("Notification", "needs_you"), ("PostToolUse", "thinking"), ("Error", "error"), ("Stop", "idle")];
+    let steps = [
+        ("SessionStart", "idle"),
+        ("UserPromptSubmit", "thinking"),
+        ("PreToolUse", "working"),
+        ("Notification", "needs_you"),
+        ("PostToolUse", "thinking"),
+        ("Error", "error"),
+        ("Stop", "idle"),
+    ];
     for (event, mascot) in steps {
         assert_eq!(sampler.event(event, one.pid()), mascot, "{event}");
     }
     sampler.hook(json!({"event": "PreToolUse", "pid": other.pid(), "tool": "Compile"}));
     let session = sampler.wait_for_state(other.pid(), State::Tool);
-    assert_eq!((session.agent, session.name.as_str(), session.current_tool.as_deref()), (Agent::Other, "site", Some("Compile")));
+    assert_eq!(
+        (session.agent, session.name.as_str(), session.current_tool.as_deref()),
+        (Agent::Other, "site", Some("Compile"))
+    );
 
     drop(sampler);
     let sampler = lab.serve();
@@ -36,9 +47,14 @@ fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
 fn an_ended_session_stays_ended_until_a_real_new_prompt() {
     let lab = Lab::default();
     let (sampler, process, log) = (lab.serve(), lab.agent("claude", "app"), lab.transcript("app"));
-    let hook = |event: &str, reason: &str| sampler.hook(json!({"hook_event_name": event, "reason": reason, "pid": process.pid(), "session_id": log.id, "transcript_path": log.path}));
+    let hook = |event: &str, reason: &str| {
+        sampler.hook(json!({"hook_event_name": event, "reason": reason, "pid": process.pid(), "session_id": log.id, "transcript_path": log.path}))
+    };
     log.answer(1000);
-    assert_eq!([hook("SessionStart", ""), hook("SessionEnd", "clear"), hook("SessionEnd", "prompt_input_exit")], ["idle", "idle", "sleeping"]);
+    assert_eq!(
+        [hook("SessionStart", ""), hook("SessionEnd", "clear"), hook("SessionEnd", "prompt_input_exit")],
+        ["idle", "idle", "sleeping"]
+    );
     log.write(user("<local-command-stdout>Bye</local-command-stdout>".into()));
     assert_eq!([hook("Stop", ""), hook("UserPromptSubmit", "")], ["sleeping", "thinking"]);
 }
@@ -60,7 +76,9 @@ fn a_hook_run_through_shells_joins_its_agent_s_car_and_adds_the_exact_window() {
 fn the_log_puts_right_what_hooks_never_say() {
     let lab = Lab::default();
     let (sampler, process, log) = (lab.serve(), lab.agent("claude", "app"), lab.transcript("app"));
-    let hook = |event: &str, kind: &str| sampler.hook(json!({"hook_event_name": event, "notification_type": kind, "pid": process.pid(), "session_id": log.id, "transcript_path": log.path}));
+    let hook = |event: &str, kind: &str| {
+        sampler.hook(json!({"hook_event_name": event, "notification_type": kind, "pid": process.pid(), "session_id": log.id, "transcript_path": log.path}))
+    };
     hook("UserPromptSubmit", "");
     log.prompt();
     assert_eq!(hook("Notification", "agent_completed"), "thinking");
@@ -89,7 +107,11 @@ fn a_bad_post_is_refused_with_its_cause() {
     ];
     for (body, cause) in cases {
         let answer = sampler.post("/api/hooks/event", body);
-        assert!(answer.status == 400 && answer.json()["message"].as_str().unwrap().contains(cause), "{cause}: {}", answer.text());
+        assert!(
+            answer.status == 400 && answer.json()["message"].as_str().unwrap().contains(cause),
+            "{cause}: {}",
+            answer.text()
+        );
     }
     let mut connection = std::net::TcpStream::connect(&sampler.address).unwrap();
     write!(connection, "POST /api/hooks/event HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: 40000000\r\n\r\n", sampler.token).unwrap();
@@ -98,14 +120,18 @@ fn a_bad_post_is_refused_with_its_cause() {
     assert_eq!((&status, sampler.board().sessions.len()), (b"HTTP/1.1 413", 0));
 
     let process = lab.agent("worker", "app");
-    assert_eq!(sampler.hook(json!({"event": "PreToolUse", "pid": process.pid(), "tool_response": "[".repeat(5 << 20)})), "working");
+    assert_eq!(
+        sampler.hook(json!({"event": "PreToolUse", "pid": process.pid(), "tool_response": "[".repeat(5 << 20)})),
+        "working"
+    );
 }
 
 #[test]
 fn the_hook_is_silent_and_succeeds_whatever_happens() {
     let lab = Lab::default();
     let check = |arguments: &[&str], input: Option<&[u8]>| {
-        let mut hook = Running::start(lab.pitlane(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        let mut hook =
+            Running::start(lab.pitlane(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
         // With no input given, the pipe stays open for good.
         input.into_iter().for_each(|input| drop(hook.0.stdin.take().unwrap().write_all(input)));
         assert_eq!(hook.exit_code(), Some(0));

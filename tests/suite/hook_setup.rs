@@ -24,7 +24,10 @@ fn installing_twice_and_uninstalling_gives_back_the_very_bytes() {
 
     assert!(lab.cli(&["hooks", "install"]).succeeded().contains("+ PermissionRequest: "));
     let installed = lab.read(&real);
-    assert!(installed.starts_with("\u{feff}{\r\n\t\"model\":   \"opus\", // mine\r\n") && installed.contains("my-guard"), "{installed}");
+    assert!(
+        installed.starts_with("\u{feff}{\r\n\t\"model\":   \"opus\", // mine\r\n") && installed.contains("my-guard"),
+        "{installed}"
+    );
     assert!(lab.cli(&["hooks", "install"]).succeeded().contains("nothing changed"));
     assert_eq!(lab.read(&real), installed);
     assert!(lab.cli(&["hooks", "status"]).succeeded().trim_end().ends_with("): installed"));
@@ -70,7 +73,12 @@ fn an_older_version_gets_only_the_events_that_it_knows() {
 #[test]
 fn a_file_that_cannot_be_parsed_is_left_alone() {
     let lab = lab_with_version("2.1.358");
-    for (text, cause) in [("{\"a\": 1 \"b\": 2}", "line 1"), ("[]", "object"), ("{\"hooks\": 3}", "not an object"), ("{\"hooks\": {\"Stop\": {}}}", "not a list")] {
+    for (text, cause) in [
+        ("{\"a\": 1 \"b\": 2}", "line 1"),
+        ("[]", "object"),
+        ("{\"hooks\": 3}", "not an object"),
+        ("{\"hooks\": {\"Stop\": {}}}", "not a list"),
+    ] {
         lab.write(SETTINGS, text);
         let complaint = lab.cli(&["hooks", "install"]).failed();
         assert!(complaint.contains(cause) && complaint.contains("settings.json"), "{complaint}");
@@ -89,7 +97,8 @@ fn hooks_go_to_a_custom_folder_and_stay_silent_once_pitlane_is_gone() {
 
     std::fs::remove_file(program).unwrap();
     let settings: Value = serde_json::from_str(&lab.read("work config/settings.json")).unwrap();
-    let ran = lab.run(lab.command("sh").args(["-c", settings["hooks"]["Stop"][0]["hooks"][0]["command"].as_str().unwrap()]));
+    let ran =
+        lab.run(lab.command("sh").args(["-c", settings["hooks"]["Stop"][0]["hooks"][0]["command"].as_str().unwrap()]));
     assert_eq!((ran.code, ran.out + &ran.errors), (Some(0), String::new()));
     assert!(lab.cli(&["hooks", "status"]).succeeded().contains("it's here/pitlane, which is gone"));
 }

@@ -9,7 +9,11 @@ fn a_second_start_says_where_the_first_is_and_no_way_of_ending_blocks_the_next()
     for (signal, code) in [(Signal::TERM, Some(0)), (Signal::KILL, None), (Signal::INT, Some(0))] {
         let mut first = lab.serve();
         let _client = pitlane_tests::socket::Mirror::of(&first);
-        assert!(lab.cli(&["serve", "--port", "0"]).failed().contains(&format!("running already at http://{}", first.address)));
+        assert!(
+            lab.cli(&["serve", "--port", "0"])
+                .failed()
+                .contains(&format!("running already at http://{}", first.address))
+        );
         first.process.signal(signal);
         assert_eq!(first.process.exit_code(), code);
         assert!(lab.cli(&["status"]).failed().contains("no sampler is running"));
@@ -50,14 +54,25 @@ fn the_unit_passes_systemd_s_own_check_from_a_path_with_spaces() {
     let program = lab.folder("my 100% tools").join("pitlane");
     lab.run(lab.command("cp").arg(built("pitlane")).arg(&program)).succeeded();
     // It plays systemd, as far as noting what it is asked and starting the program.
-    lab.script("systemctl", &format!("echo \"$*\" >> ~/asked; [ \"$2\" != start ] || '{}' serve >/dev/null 2>&1 &", program.display()));
+    lab.script(
+        "systemctl",
+        &format!("echo \"$*\" >> ~/asked; [ \"$2\" != start ] || '{}' serve >/dev/null 2>&1 &", program.display()),
+    );
     lab.run(lab.command(&program).args(["service", "install"]).env("CLAUDE_CONFIG_DIR", "/a \"b\"")).succeeded();
 
     let unit = lab.path(".config/systemd/user/pitlane.service");
-    let verdict = lab.run(lab.command("systemd-analyze").args(["verify", "--user"]).arg(&unit).env("XDG_RUNTIME_DIR", lab.folder("run")));
+    let verdict = lab.run(
+        lab.command("systemd-analyze").args(["verify", "--user"]).arg(&unit).env("XDG_RUNTIME_DIR", lab.folder("run")),
+    );
     assert!(verdict.code == Some(0) && !verdict.errors.contains("pitlane.service"), "{verdict:?}");
-    assert!(lab.read(&unit).contains("Restart=on-failure") && lab.read(&unit).contains(r#"Environment="CLAUDE_CONFIG_DIR=/a \"b\"""#));
-    assert!(lab.read("asked").ends_with("--user daemon-reload\n--user enable pitlane.service\n--user start pitlane.service\n"));
+    assert!(
+        lab.read(&unit).contains("Restart=on-failure")
+            && lab.read(&unit).contains(r#"Environment="CLAUDE_CONFIG_DIR=/a \"b\"""#)
+    );
+    assert!(
+        lab.read("asked")
+            .ends_with("--user daemon-reload\n--user enable pitlane.service\n--user start pitlane.service\n")
+    );
 
     lab.cli(&["service", "uninstall"]).succeeded();
     assert!(!unit.exists() && lab.read("asked").contains("--user disable pitlane.service"));
@@ -69,7 +84,11 @@ fn the_supervisor_restarts_a_crash_and_lets_a_stop_stand() {
     let lab = &Detached(Lab::default()).0;
     lab.configure("server: {port: 0}");
     let mut supervisor = pitlane_tests::lab::Running::quietly(&mut lab.pitlane(&["service", "supervise"]));
-    let pid = || serde_json::from_str::<serde_json::Value>(&lab.read(".local/state/pitlane/sampler.json")).ok().and_then(|instance| instance["pid"].as_u64());
+    let pid = || {
+        serde_json::from_str::<serde_json::Value>(&lab.read(".local/state/pitlane/sampler.json"))
+            .ok()
+            .and_then(|instance| instance["pid"].as_u64())
+    };
     let first = pitlane_tests::wait_until("the sampler", || pid().ok_or("none"));
     pitlane_tests::lab::send_signal(first as u32, Signal::KILL);
     pitlane_tests::wait_for("another sampler", || pid().is_some_and(|pid| pid != first));

@@ -23,14 +23,18 @@ fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, State::Thinking);
     claude.ask_to_run("make test");
-    let asking = sampler.wait_for_session("the request", |session| session.state == State::NeedsYou && session.tool_summary.is_some());
+    let asking = sampler
+        .wait_for_session("the request", |session| session.state == State::NeedsYou && session.tool_summary.is_some());
     assert_eq!(pitlane_shared::words::request(&asking), "Allow Bash: make test");
     claude.log.register(claude.pid, "busy");
     assert_eq!(sampler.wait_for_state(claude.pid, State::Tool).current_tool.as_deref(), Some("Bash"));
     claude.log.result();
     claude.end_turn(46_000);
     let done = sampler.wait_for_session("done", |session| session.is_done());
-    assert_eq!((done.context_tokens, done.context_window, done.tool_calls, done.output_tokens), (Some(46_000), Some(200_000), Some(1), Some(200)));
+    assert_eq!(
+        (done.context_tokens, done.context_window, done.tool_calls, done.output_tokens),
+        (Some(46_000), Some(200_000), Some(1), Some(200))
+    );
     assert_eq!((done.branch.as_deref(), done.evidence, &done.id), (Some("main"), Evidence::Registry, &fresh.id));
     let everything = sampler.get("/api/state").text() + &sampler.get(&format!("/api/sessions/{}", done.id)).text();
     assert!(!everything.contains("secret"), "{everything}");
@@ -83,7 +87,10 @@ fn two_agents_in_one_folder_are_two_cars_and_clearing_keeps_the_car() {
     other.end_turn(70_000);
     let sampler = lab.serve();
     let before = sampler.wait_for_state(one.pid, State::Idle);
-    assert_eq!((before.context_tokens, sampler.wait_for_state(other.pid, State::Idle).context_tokens), (Some(30_000), Some(70_000)));
+    assert_eq!(
+        (before.context_tokens, sampler.wait_for_state(other.pid, State::Idle).context_tokens),
+        (Some(30_000), Some(70_000))
+    );
 
     let cleared = lab.transcript("app");
     cleared.register(one.pid, "idle");
@@ -128,7 +135,9 @@ fn twins_without_a_registry_are_two_cars_with_no_guessed_pid() {
     let _twins = [lab.agent("claude", "app"), lab.agent("claude", "app")];
     lab.transcript("app").answer(11_000);
     lab.transcript("app").answer(22_000);
-    let board = lab.serve().wait_for_board("two fills", |board| board.sessions.iter().filter(|session| session.context_tokens.is_some()).count() == 2);
+    let board = lab.serve().wait_for_board("two fills", |board| {
+        board.sessions.iter().filter(|session| session.context_tokens.is_some()).count() == 2
+    });
     assert_eq!(board.sessions.iter().map(|session| session.pid).collect::<Vec<_>>(), [None, None]);
 }
 
@@ -136,7 +145,10 @@ fn twins_without_a_registry_are_two_cars_with_no_guessed_pid() {
 fn a_growing_transcript_with_no_process_is_shown_and_a_touched_one_is_not() {
     let lab = Lab::default();
     let (touched, growing) = (lab.transcript("old"), lab.transcript("boxed"));
-    lab.write(&touched.path, touched.line(touched.answer_record(5000)).replace("\"timestamp\":\"2", "\"timestamp\":\"1"));
+    lab.write(
+        &touched.path,
+        touched.line(touched.answer_record(5000)).replace("\"timestamp\":\"2", "\"timestamp\":\"1"),
+    );
     growing.answer(5000);
     let sampler = lab.serve();
     pitlane_tests::lab::append(&touched.path, "{\"type\":\"cost-state\"}\n");
@@ -162,10 +174,13 @@ fn other_config_folders_are_watched() {
 #[test]
 fn helpers_launchers_and_another_home_s_agents_are_not_cars() {
     let (lab, elsewhere) = (Lab::default(), Lab::default());
-    let stand_in = |arguments: &[&str]| Running::start(lab.command(lab.stand_in("claude")).args(arguments).stdin(std::process::Stdio::piped()));
+    let stand_in = |arguments: &[&str]| {
+        Running::start(lab.command(lab.stand_in("claude")).args(arguments).stdin(std::process::Stdio::piped()))
+    };
     let _not_sessions = [stand_in(&["mcp", "serve"]), stand_in(&["daemon", "run"]), elsewhere.agent("claude", "app")];
     lab.write("wrapper/claude", format!("{}; exit", lab.stand_in("claude").display()));
-    let launcher = Running::start(lab.command("sh").arg(lab.path("wrapper/claude")).stdin(std::process::Stdio::piped()));
+    let launcher =
+        Running::start(lab.command("sh").arg(lab.path("wrapper/claude")).stdin(std::process::Stdio::piped()));
     let board = lab.serve().wait_for_board("a car", |board| !board.sessions.is_empty());
     assert_eq!(board.sessions.len(), 1, "{board:#?}");
     assert_ne!(board.sessions[0].pid, Some(launcher.pid()));
@@ -193,16 +208,22 @@ fn a_large_log_shows_its_present_and_then_its_totals() {
     assert_eq!(first.context_tokens, Some(60_000));
     assert!(matches!(first.tool_calls, None | Some(500)), "a part is never shown as the total");
     let whole = sampler.wait_for_session("the totals", |session| session.tool_calls.is_some());
-    assert_eq!((whole.tool_calls, whole.output_tokens, whole.is_unseen, whole.skipped_lines), (Some(500), Some(50_100), false, 0));
+    assert_eq!(
+        (whole.tool_calls, whole.output_tokens, whole.is_unseen, whole.skipped_lines),
+        (Some(500), Some(50_100), false, 0)
+    );
 }
 
 #[test]
 fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
     let lab = Lab::default();
     lab.configure("monitor:\n  process_poll_interval: 100ms\n");
-    let (mut claude, neighbour, api) = (lab.claude("app"), lab.claude("app"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut claude, neighbour, api) =
+        (lab.claude("app"), lab.claude("app"), TcpListener::bind("127.0.0.1:0").unwrap());
     let sampler = lab.serve();
-    let pace = |pid, pace| sampler.wait_for_session(&format!("{pace:?}"), |session| session.pid == Some(pid) && session.pace == Some(pace));
+    let pace = |pid, pace| {
+        sampler.wait_for_session(&format!("{pace:?}"), |session| session.pid == Some(pid) && session.pace == Some(pace))
+    };
     claude.begin_turn();
     neighbour.begin_turn();
     assert!(!pace(claude.pid, Pace::Coasting).is_churning);
@@ -212,8 +233,17 @@ fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
     assert!(pace(claude.pid, Pace::Revving).is_churning);
     assert!(!pace(neighbour.pid, Pace::Coasting).is_churning);
     if cfg!(target_os = "linux") {
-        let is_streaming = |session: &pitlane_shared::Session| session.pace == Some(Pace::Streaming) && session.byte_rate > Some(1000);
-        wait_until("streaming", || connection.write_all(&[0; 500]).map(|()| sampler.board().sessions).unwrap().into_iter().find(is_streaming).ok_or("not yet"));
+        let is_streaming =
+            |session: &pitlane_shared::Session| session.pace == Some(Pace::Streaming) && session.byte_rate > Some(1000);
+        wait_until("streaming", || {
+            connection
+                .write_all(&[0; 500])
+                .map(|()| sampler.board().sessions)
+                .unwrap()
+                .into_iter()
+                .find(is_streaming)
+                .ok_or("not yet")
+        });
     }
     claude.end_turn(1000);
     assert!(!sampler.wait_for_state(claude.pid, State::Idle).is_churning, "its socket is still open");

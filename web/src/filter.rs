@@ -63,8 +63,15 @@ impl Filter {
     /// Every word of the text must be somewhere in the session's names.
     pub fn admits(&self, session: &Session) -> bool {
         let names = std::cell::LazyCell::new(|| {
-            let optional = [&session.title, &session.branch, &session.model, &session.cwd].into_iter().flatten().map(String::as_str);
-            optional.chain([&session.name, &session.host, session.agent.title()]).collect::<Vec<_>>().join("\n").to_lowercase()
+            let optional = [&session.title, &session.branch, &session.model, &session.cwd]
+                .into_iter()
+                .flatten()
+                .map(String::as_str);
+            optional
+                .chain([&session.name, &session.host, session.agent.title()])
+                .collect::<Vec<_>>()
+                .join("\n")
+                .to_lowercase()
         });
         self.agent.is_none_or(|agent| agent == session.agent)
             && self.group.is_none_or(|group| group == Group::of(session))
@@ -78,7 +85,13 @@ mod tests {
 
     #[test]
     fn text_agent_and_state_must_all_match() {
-        let session = Session { name: "Über-App".into(), branch: Some("fix/login".into()), agent: Agent::Pi, state: State::Tool, ..Session::default() };
+        let session = Session {
+            name: "Über-App".into(),
+            branch: Some("fix/login".into()),
+            agent: Agent::Pi,
+            state: State::Tool,
+            ..Session::default()
+        };
         let filter = |text: &str, agent, group| Filter { text: text.into(), agent, group }.admits(&session);
         assert!(filter("LOGIN über", Some(Agent::Pi), Some(Group::Working)));
         assert!(!filter("login billing", None, None));

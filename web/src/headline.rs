@@ -26,14 +26,23 @@ pub fn of(board: &Board, now: Millis) -> Headline {
         return match session.state {
             State::NeedsYou => about(session, &format!("has waited {age}"), words::request(session), tone),
             State::Error => about(session, "has failed", words::label(session).to_owned(), tone),
-            State::Ended => about(session, "has crashed", format!("{} died without tidying up", session.agent.title()), tone),
-            State::Idle => about(session, "is done", session.title.clone().unwrap_or_else(|| "Its turn has finished".into()), tone),
+            State::Ended => {
+                about(session, "has crashed", format!("{} died without tidying up", session.agent.title()), tone)
+            }
+            State::Idle => {
+                about(session, "is done", session.title.clone().unwrap_or_else(|| "Its turn has finished".into()), tone)
+            }
             State::Thinking | State::Tool => about(session, "has stalled", "No reply is arriving".into(), "needs-you"),
         };
     }
     let live = || board.sessions.iter().filter(|session| session.is_live());
     if let Some(session) = live().find(|session| session.is_nearly_full() && session.state.is_working()) {
-        return about(session, "is nearly out of context", format!("{} used: {}", words::percent(session), words::context(session)), "error");
+        return about(
+            session,
+            "is nearly out of context",
+            format!("{} used: {}", words::percent(session), words::context(session)),
+            "error",
+        );
     }
     let (title, detail) = match (live().filter(|session| session.state.is_working()).count(), live().count()) {
         (_, 0) => ("No agent is running".into(), "Start one, and I will wake up."),
@@ -90,7 +99,9 @@ pub fn age(session: &Session, now: Millis) -> String {
 
 /// How many need the user, and how many have finished or failed unseen.
 pub fn attention(board: &Board) -> (usize, usize) {
-    let count = |is_counted: fn(&&Session) -> bool| board.sessions.iter().filter(|session| !session.is_unreachable).filter(is_counted).count();
+    let count = |is_counted: fn(&&Session) -> bool| {
+        board.sessions.iter().filter(|session| !session.is_unreachable).filter(is_counted).count()
+    };
     (count(|session| session.state == State::NeedsYou), count(|session| session.is_unseen))
 }
 
@@ -98,7 +109,8 @@ pub fn tab_title(board: &Board) -> String {
     let (waiting, unseen) = attention(board);
     let done = board.sessions.iter().filter(|session| session.is_done() && !session.is_unreachable).count();
     let counts = [(Group::NeedsYou, waiting), (Group::Error, unseen - done), (Group::Done, done)];
-    let parts: Vec<String> = counts.iter().filter(|(_, count)| *count > 0).map(|&(group, count)| group.counted(count)).collect();
+    let parts: Vec<String> =
+        counts.iter().filter(|(_, count)| *count > 0).map(|&(group, count)| group.counted(count)).collect();
     if parts.is_empty() { "Pitlane".into() } else { format!("({}) {} · Pitlane", waiting + unseen, parts.join(", ")) }
 }
 
@@ -121,7 +133,12 @@ mod tests {
 
     #[test]
     fn the_longest_wait_beats_everything_and_namesakes_get_their_number() {
-        let board = board(&[("api", State::Idle, true, 0), ("web", State::NeedsYou, false, 90_000), ("api", State::NeedsYou, false, 6000), ("db", State::Error, true, 0)]);
+        let board = board(&[
+            ("api", State::Idle, true, 0),
+            ("web", State::NeedsYou, false, 90_000),
+            ("api", State::NeedsYou, false, 6000),
+            ("db", State::Error, true, 0),
+        ]);
         let headline = of(&board, 140_000);
         assert_eq!((headline.title.as_str(), headline.session.as_deref()), ("api #3 has waited 2m 14s", Some("c3")));
         assert_eq!(tab_title(&board), "(4) 2 need you, 1 error, 1 done · Pitlane");

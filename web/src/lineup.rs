@@ -61,16 +61,25 @@ pub struct Lineup {
 impl Lineup {
     /// Lanes keep the order in which their sessions arrived, and share `height` while they can stay legible.
     pub fn arrange(sessions: &[Session], filter: &Filter, width: f64, height: f64) -> Self {
-        let (in_pits, on_track): (Vec<_>, Vec<_>) = sessions.iter().filter(|session| filter.admits(session)).partition(|session| is_in_pits(session));
+        let (in_pits, on_track): (Vec<_>, Vec<_>) =
+            sessions.iter().filter(|session| filter.admits(session)).partition(|session| is_in_pits(session));
         let is_stacked = width < STACKED_BELOW;
         let room = height - 2.0 * KERB - if in_pits.is_empty() { 0.0 } else { PITS_HEADING };
         let share = room / (on_track.len() as f64 + in_pits.len() as f64 * PIT_SHARE).max(1.0);
-        let lane_height = if is_stacked { STACKED_LANE } else { ((share / 4.0).floor() * 4.0).clamp(TIGHTEST_LANE, ROOMY_LANE) };
+        let lane_height =
+            if is_stacked { STACKED_LANE } else { ((share / 4.0).floor() * 4.0).clamp(TIGHTEST_LANE, ROOMY_LANE) };
         let lane = |session: &Session, top: f64, is_in_pits: bool| {
             let height = if is_in_pits { (lane_height * PIT_SHARE).max(TIGHTEST_LANE) } else { lane_height };
             let is_one_line = if is_stacked { sessions.len() > 8 } else { height < TWO_LINES };
             let row = [0.0, 48.0, 30.0][usize::from(is_stacked) + usize::from(is_stacked && is_one_line)];
-            Lane { id: session.id.clone(), top, height: height + row, is_in_pits, is_one_line, car_scale: car_scale(height) }
+            Lane {
+                id: session.id.clone(),
+                top,
+                height: height + row,
+                is_in_pits,
+                is_one_line,
+                car_scale: car_scale(height),
+            }
         };
 
         let mut lineup = Self { filter: filter.clone(), width, height: KERB, ..Self::default() };
@@ -81,7 +90,12 @@ impl Lineup {
 
         let tower = if is_stacked { 0.0 } else { (width * 0.3).clamp(280.0, 372.0).round() };
         let start = (CAR_LENGTH * car_scale(lane_height) + 14.0).round();
-        lineup.track = Track { tower, width: width - tower, start, finish: (width - tower - if is_stacked { 24.0 } else { 48.0 }).max(start + 1.0) };
+        lineup.track = Track {
+            tower,
+            width: width - tower,
+            start,
+            finish: (width - tower - if is_stacked { 24.0 } else { 48.0 }).max(start + 1.0),
+        };
         lineup
     }
 
@@ -95,7 +109,11 @@ impl Lineup {
     pub fn held(&self, fresh: Self) -> Self {
         /// Past so many empty lanes the hold ends, or a resting pointer would let them grow without bound.
         const MAX_VACANT: usize = 50;
-        if self.lanes.is_empty() || self.filter != fresh.filter || self.width != fresh.width || self.lanes.len() > fresh.lanes.len() + MAX_VACANT {
+        if self.lanes.is_empty()
+            || self.filter != fresh.filter
+            || self.width != fresh.width
+            || self.lanes.len() > fresh.lanes.len() + MAX_VACANT
+        {
             return fresh;
         }
         let known: HashSet<&str> = self.lanes.iter().map(|lane| lane.id.as_str()).collect();
@@ -134,7 +152,12 @@ mod tests {
     use super::*;
 
     fn arrange(states: &[(u32, State, bool)]) -> Lineup {
-        let session = |&(id, state, is_unseen): &(u32, State, bool)| Session { id: format!("c{id}"), state, is_unseen, ..Session::default() };
+        let session = |&(id, state, is_unseen): &(u32, State, bool)| Session {
+            id: format!("c{id}"),
+            state,
+            is_unseen,
+            ..Session::default()
+        };
         Lineup::arrange(&states.iter().map(session).collect::<Vec<_>>(), &Filter::default(), 1600.0, 640.0)
     }
 

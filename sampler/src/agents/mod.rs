@@ -22,7 +22,8 @@ use crate::log::{Feed, LogFeed, Parser, Reading, Sink, Task};
 use crate::paths::Paths;
 use crate::process::{Invocation, Process, ProcessId};
 
-pub static ALL: &[&dyn Adapter] = &[&claude::Claude, &codex::Codex, &gemini::Gemini, &pi::Pi, &opencode::Opencode, &other::Other];
+pub static ALL: &[&dyn Adapter] =
+    &[&claude::Claude, &codex::Codex, &gemini::Gemini, &pi::Pi, &opencode::Opencode, &other::Other];
 
 /// Looks up a variable in the environment of the sampler, or of an agent's process.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -54,6 +55,16 @@ pub trait Adapter: Sync {
         Box::new(LogFeed::new(log.path.clone(), self.parser()))
     }
 
+    /// Where all its logs are, old ones and subagents' too.
+    fn log_folders(&self, _home: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Whether a file in one of those is a log.
+    fn is_log(&self, path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension == "jsonl")
+    }
+
     /// For an agent that keeps many sessions in one place: those places.
     fn stores(&self, _home: &Path) -> Vec<PathBuf> {
         Vec::new()
@@ -64,7 +75,7 @@ pub trait Adapter: Sync {
         None
     }
 
-    /// The sessions of a store that have changed since `since`, or `None` if it is no store.
+    /// The sessions of a store, subagents' too, that have changed since `since`, or `None` if it is no store.
     fn sessions_in(&self, _store: &Path, _since: Millis) -> Option<io::Result<Vec<LogHead>>> {
         None
     }
@@ -176,7 +187,8 @@ impl LogHead {
     }
 
     fn of(log: LogRef, reading: &Reading, modified_at: Millis) -> Option<Self> {
-        let (session_id, cwd, started_at) = (reading.session_id.clone(), reading.cwd.clone(), reading.started_at.unwrap_or(modified_at));
+        let (session_id, cwd, started_at) =
+            (reading.session_id.clone(), reading.cwd.clone(), reading.started_at.unwrap_or(modified_at));
         (!reading.is_subagent).then_some(Self { log, session_id, cwd, started_at, modified_at })
     }
 }

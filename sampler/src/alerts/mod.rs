@@ -1,15 +1,17 @@
 //! Tells the user, on a thread of its own, so that no slow desktop can hold up the engine.
 
 mod preferences;
+mod push;
 mod rules;
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, SyncSender};
+use std::time::Duration;
 
 use pitlane_shared::{AlertKind, AlertSettings, Notice};
 use tokio::sync::oneshot;
 
 pub use self::preferences::{Preferences, merge};
+pub use self::push::Pusher;
 pub use self::rules::Banner;
 use self::rules::{Revision, Rules};
 use crate::clock;
@@ -17,6 +19,7 @@ use crate::desktop::{self, Notifier, Sight, Terminal};
 use crate::engine::{Incident, Observation};
 use crate::hub::Hub;
 use crate::process::Process;
+use crate::queue::{Queue, Sender};
 
 /// Further alerts are dropped, and logged: by then they would be stale.
 const INBOX: usize = 128;
@@ -30,7 +33,7 @@ enum Job {
 /// A handle on the alerting thread.
 #[derive(Clone)]
 pub struct Desk {
-    jobs: SyncSender<Job>,
+    jobs: Sender<Job>,
     /// Cloned for each page that its user is looking at.
     onlookers: std::sync::Weak<()>,
 }
@@ -39,34 +42,37 @@ struct Clerk {
     rules: Rules,
     /// A demo leaves the desktop alone.
     notifier: Option<Notifier>,
+    pusher: Option<Pusher>,
     hub: Hub,
     onlookers: Arc<()>,
 }
 
 impl Desk {
-    pub fn start(hub: Hub, notifier: Option<Notifier>) -> Self {
-        let (jobs, inbox) = mpsc::sync_channel(INBOX);
-        let mut clerk = Clerk { rules: Rules::default(), notifier, hub, onlookers: Arc::new(()) };
+    pub fn start(hub: Hub, outlets: Option<(Notifier, Pusher)>) -> Self {
+        let ((jobs, inbox), (notifier, pusher)) = (Queue::Alerts.open(INBOX), outlets.unzip());
+        let mut clerk = Clerk { rules: Rules::default(), notifier, pusher, hub, onlookers: Arc::new(()) };
         let onlookers = Arc::downgrade(&clerk.onlookers);
-        std::thread::spawn(move || inbox.into_iter().for_each(|job| clerk.work(job)));
+        std::thread::spawn(move || {
+            std::iter::from_fn(|| inbox.take(Duration::MAX, 1)).flatten().for_each(|job| clerk.work(job))
+        });
         Self { jobs, onlookers }
     }
 
     pub fn alert(&self, incident: Box<Incident>, settings: &AlertSettings) {
-        if self.jobs.try_send(Job::Alert(incident, settings.clone())).is_err() {
+        if !self.jobs.offer(Job::Alert(incident, settings.clone())) {
             tracing::warn!("an alert was dropped: {INBOX} are waiting for the desktop");
         }
     }
 
     pub fn resolved(&self, session: String, kind: AlertKind) {
         // At worst a notification stays up.
-        let _ = self.jobs.try_send(Job::Resolved(session, kind));
+        self.jobs.offer(Job::Resolved(session, kind));
     }
 
     /// Shows a notification whatever the switches say, and tells how that went.
     pub async fn test(&self) -> Option<String> {
         let (reply, answer) = oneshot::channel();
-        self.jobs.try_send(Job::Test(reply)).ok()?;
+        self.jobs.offer(Job::Test(reply));
         answer.await.ok()
     }
 
@@ -79,7 +85,10 @@ impl Desk {
     pub async fn go_to(&self, process: Option<Arc<Process>>) -> Result<Option<String>, String> {
         let process = process.ok_or("its terminal is not known")?;
         let raise = move || Terminal::of(&process, &desktop::System).and_then(|terminal| terminal.raise());
-        tokio::task::spawn_blocking(raise).await.map_err(|error| error.to_string())?.map_err(|error| format!("{error:#}"))
+        tokio::task::spawn_blocking(raise)
+            .await
+            .map_err(|error| error.to_string())?
+            .map_err(|error| format!("{error:#}"))
     }
 }
 
@@ -94,18 +103,35 @@ impl Clerk {
                 self.alert(*incident, &settings);
             }
             Job::Resolved(session, kind) => {
+                self.pusher.iter().for_each(|pusher| pusher.resolved(&session, kind));
                 for revision in self.rules.resolve(&session, kind) {
                     let Some(notifier) = &mut self.notifier else { continue };
-                    log_failure("revise a notification", match revision {
-                        Revision::Replace(banner) => notifier.revise(&banner),
-                        Revision::Withdraw(number) => notifier.withdraw(number),
-                    });
+                    log_failure(
+                        "revise a notification",
+                        match revision {
+                            Revision::Replace(banner) => notifier.revise(&banner),
+                            Revision::Withdraw(number) => notifier.withdraw(number),
+                        },
+                    );
                 }
             }
             Job::Test(reply) => {
-                let (title, body) = ("Pitlane".into(), "This is what an alert looks like.".into());
+                let session = pitlane_shared::Session { name: "Pitlane".into(), ..Default::default() };
+                let test = Incident {
+                    kind: AlertKind::Test,
+                    session,
+                    duration_ms: None,
+                    terminal: None,
+                    home: None,
+                    is_remote: false,
+                };
+                self.pusher.iter().for_each(|pusher| pusher.send(&test));
+                let (title, body) = (rules::headline(&test), rules::particulars(&test));
                 let shown = self.show(Banner { number: 0, kind: AlertKind::Test, session: None, title, body }, None);
-                let _ = reply.send(shown.map_or_else(|error| format!("No desktop notification: {error:#}."), |()| "Sent a test alert.".into()));
+                let _ = reply.send(shown.map_or_else(
+                    |error| format!("No desktop notification: {error:#}."),
+                    |()| "Sent a test alert.".into(),
+                ));
             }
         }
     }
@@ -119,11 +145,20 @@ impl Clerk {
             let terminal = Terminal::of(process, &desktop::System)?;
             anyhow::Ok((terminal.look()?, Some(terminal)))
         };
+        let pusher = self.pusher.as_ref();
+        pusher.filter(|pusher| pusher.waits_for_an_answer()).inspect(|pusher| pusher.send(&incident));
         // Better a missed alert than a window that jumps at someone who is using it.
-        let Some((sight, terminal)) = log_failure("tell whether a terminal is in front", process.as_ref().map_or(Ok((Sight::Unknown, None)), look)) else {
+        let Some((sight, terminal)) = log_failure(
+            "tell whether a terminal is in front",
+            process.as_ref().map_or(Ok((Sight::Unknown, None)), look),
+        ) else {
             return;
         };
-        let is_engaged = || Arc::strong_count(&self.onlookers) > 1 || terminal.as_ref().is_some_and(Terminal::is_user_typing);
+        pusher
+            .filter(|pusher| !pusher.waits_for_an_answer() && sight != Sight::InFront)
+            .inspect(|pusher| pusher.send(&incident));
+        let is_engaged =
+            || Arc::strong_count(&self.onlookers) > 1 || terminal.as_ref().is_some_and(Terminal::is_user_typing);
         let Some(plan) = self.rules.plan(incident, sight, is_engaged, settings, clock::now()) else { return };
         if let Some(process) = process.as_ref().filter(|_| plan.ring) {
             log_failure("ring a terminal's bell", desktop::ring(process));
@@ -132,14 +167,27 @@ impl Clerk {
             log_failure("raise a terminal", terminal.raise());
         }
         let shown = self.show(plan.banner, process.as_deref());
-        log_failure("show a notification", shown.or_else(|error| self.notifier.as_ref().map_or(Ok(()), |_| Err(error))));
+        log_failure(
+            "show a notification",
+            shown.or_else(|error| self.notifier.as_ref().map_or(Ok(()), |_| Err(error))),
+        );
     }
 
     /// On the desktop if it can, and in the dashboard anyway.
     fn show(&mut self, banner: Banner, process: Option<&Process>) -> anyhow::Result<()> {
-        let shown = self.notifier.as_mut().map_or_else(|| Err(anyhow::anyhow!("this is a demo")), |notifier| notifier.show(&banner, process));
+        let shown = self
+            .notifier
+            .as_mut()
+            .map_or_else(|| Err(anyhow::anyhow!("this is a demo")), |notifier| notifier.show(&banner, process));
         let Banner { kind, session, title, body, .. } = banner;
-        self.hub.observe_blocking(vec![Observation::Noticed(Notice { at: clock::now(), kind, session, title, body, reached_desktop: shown.is_ok() })]);
+        self.hub.observe_blocking(vec![Observation::Noticed(Notice {
+            at: clock::now(),
+            kind,
+            session,
+            title,
+            body,
+            reached_desktop: shown.is_ok(),
+        })]);
         shown
     }
 }

@@ -68,7 +68,14 @@ struct Burst {
 
 impl Rules {
     /// `is_engaged` tells whether the user is typing or looking at the dashboard. It is asked only if that matters.
-    pub fn plan(&mut self, incident: Incident, sight: Sight, is_engaged: impl FnOnce() -> bool, settings: &AlertSettings, now: Millis) -> Option<Plan> {
+    pub fn plan(
+        &mut self,
+        incident: Incident,
+        sight: Sight,
+        is_engaged: impl FnOnce() -> bool,
+        settings: &AlertSettings,
+        now: Millis,
+    ) -> Option<Plan> {
         if sight == Sight::InFront {
             return None;
         }
@@ -94,7 +101,10 @@ impl Rules {
 
     pub fn resolve(&mut self, session: &str, kind: AlertKind) -> Vec<Revision> {
         let revise = |burst: &mut Burst| {
-            let resolved = burst.incidents.extract_if(.., |incident| incident.kind == kind && incident.session.id == session).count();
+            let resolved = burst
+                .incidents
+                .extract_if(.., |incident| incident.kind == kind && incident.session.id == session)
+                .count();
             (resolved > 0).then(|| burst.banner().map_or(Revision::Withdraw(burst.number), Revision::Replace))
         };
         let revisions = self.bursts.iter_mut().filter_map(revise).collect();
@@ -111,26 +121,31 @@ impl Burst {
             1 => (headline(first), particulars(first)),
             count => {
                 let others = self.incidents.iter().filter(|other| !std::ptr::eq(*other, first));
-                (format!("{}, and {} more", headline(first), count - 1), others.take(LISTED).map(headline).collect::<Vec<_>>().join("\n"))
+                (
+                    format!("{}, and {} more", headline(first), count - 1),
+                    others.take(LISTED).map(headline).collect::<Vec<_>>().join("\n"),
+                )
             }
         };
         Some(Banner { number: self.number, kind: first.kind, session: Some(first.session.id.clone()), title, body })
     }
 }
 
-fn headline(incident: &Incident) -> String {
+pub fn headline(incident: &Incident) -> String {
     let outcome = match incident.kind {
         AlertKind::NeedsYou => "needs you",
         AlertKind::Error => "failed",
         AlertKind::Crash => "crashed",
         AlertKind::Stall => "has stalled",
-        AlertKind::Done | AlertKind::Test => "is done",
+        AlertKind::Done => "is done",
+        AlertKind::Test => return incident.session.name.clone(),
         AlertKind::ContextFull => "is nearly out of context",
     };
-    format!("{} {outcome}", incident.session.name)
+    let place = if incident.is_remote { format!(" on {}", incident.session.host) } else { String::new() };
+    format!("{}{place} {outcome}", incident.session.name)
 }
 
-fn particulars(incident: &Incident) -> String {
+pub fn particulars(incident: &Incident) -> String {
     let session = &incident.session;
     let after = incident.duration_ms.map(|ms| format!(" after {}", words::duration(ms))).unwrap_or_default();
     match incident.kind {
@@ -138,7 +153,8 @@ fn particulars(incident: &Incident) -> String {
         AlertKind::Error => format!("{}{after}", session.reason.as_deref().unwrap_or("Error")),
         AlertKind::Crash => format!("{} died{after}", session.agent.title()),
         AlertKind::Stall => "No reply is arriving".into(),
-        AlertKind::Done | AlertKind::Test => format!("Finished{after}"),
+        AlertKind::Done => format!("Finished{after}"),
+        AlertKind::Test => "This is what an alert looks like.".into(),
         AlertKind::ContextFull => format!("{} used: {}", words::percent(session), words::context(session)),
     }
 }

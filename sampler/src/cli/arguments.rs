@@ -47,6 +47,21 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print where the time, tokens and money went, whether or not a sampler runs
+    #[command(args_conflicts_with_subcommands = true)]
+    History {
+        #[command(subcommand)]
+        action: Option<HistoryAction>,
+        /// `today`, `yesterday`, a span such as `7d`, or a date [default: all that is kept]
+        #[arg(long, value_name = "WHEN")]
+        since: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        /// Print CSV, a row for each session
+        #[arg(long, conflicts_with = "json")]
+        csv: bool,
+    },
     /// Show made-up agents in every state, apart from your real ones
     Demo {
         /// The port to listen on
@@ -99,6 +114,12 @@ pub enum Command {
     DesktopHelper { request: Vec<String> },
 }
 
+#[derive(Subcommand)]
+pub enum HistoryAction {
+    /// Erase it. The agents' own logs stay
+    Clear,
+}
+
 #[derive(Args, Default)]
 pub struct Serve {
     /// The port to listen on [default: 7223]
@@ -110,11 +131,24 @@ pub struct Serve {
     /// The settings file [default: pitlane/config.yaml in your config folder]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Share one board with other machines through this NATS server
+    #[arg(long, value_name = "URL")]
+    nats: Option<String>,
+    /// This machine's name on the board [default: its host name]
+    #[arg(long, value_name = "HOST")]
+    name: Option<String>,
 }
 
 impl From<Serve> for Overrides {
     fn from(flags: Serve) -> Self {
-        Self { file: flags.config, host: flags.host, port: flags.port, ..Self::default() }
+        Self {
+            file: flags.config,
+            host: flags.host,
+            port: flags.port,
+            nats: flags.nats,
+            name: flags.name,
+            stall_after: None,
+        }
     }
 }
 
@@ -145,6 +179,7 @@ pub enum ServiceAction {
 }
 
 fn agent_name() -> impl TypedValueParser<Value = Agent> {
-    let names = crate::agents::ALL.iter().map(|adapter| adapter.agent()).filter(|&agent| agent != Agent::Other).map(Agent::key);
+    let names =
+        crate::agents::ALL.iter().map(|adapter| adapter.agent()).filter(|&agent| agent != Agent::Other).map(Agent::key);
     PossibleValuesParser::new(names).map(|name| Agent::from_key(&name).unwrap_or_default())
 }

@@ -64,19 +64,32 @@ pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
     if board.sessions.is_empty() {
         report.note("no agent of yours is running");
     }
-    board.sessions.iter().zip(&details).for_each(|(session, detail)| check_session(session, detail, running.as_ref(), &mut report));
+    board
+        .sessions
+        .iter()
+        .zip(&details)
+        .for_each(|(session, detail)| check_session(session, detail, running.as_ref(), &mut report));
     check_hooks(paths, &settings, &mut report)?;
     check_alerts(running.as_ref().map_or(&settings.notify, |board| &board.alerts), notifications, &mut report);
 
-    say!("{}\n\n{} found. The log is {}.", report.lines.join("\n"), words::count(report.problems, "problem"), paths.log().display())?;
+    say!(
+        "{}\n\n{} found. The log is {}.",
+        report.lines.join("\n"),
+        words::count(report.problems, "problem"),
+        paths.log().display()
+    )?;
     Ok(if report.problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn check_sampler(paths: &Paths, report: &mut Report) -> anyhow::Result<Option<Board>> {
     let running = Client::find(paths).ok().map(|client| (client.board(), client.instance));
     match &running {
-        None => report.problem("no sampler is running", "run `pitlane`, or `pitlane service install` to keep one running"),
-        Some((Ok(_), instance)) => report.fine(format!("the sampler answers at {} (PID {})", instance.url(), instance.pid)),
+        None => {
+            report.problem("no sampler is running", "run `pitlane`, or `pitlane service install` to keep one running")
+        }
+        Some((Ok(_), instance)) => {
+            report.fine(format!("the sampler answers at {} (PID {})", instance.url(), instance.pid))
+        }
         Some((Err(error), _)) => report.problem(format!("{error:#}"), "run `pitlane service stop`, and start it again"),
     }
     report.note(Service::new(paths)?.standing());
@@ -93,29 +106,47 @@ fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
             continue;
         }
         let trees = agents::of(folder.agent).trees(Path::new(&folder.path));
-        let times: Vec<_> = trees.iter().flat_map(|(root, _)| agents::walk(root, 4)).filter_map(|file| agents::modified_at(&file)).collect();
-        let latest = times.iter().max().map(|at| format!(", the latest changed {} ago", words::duration(clock::now() - at)));
+        let times: Vec<_> = trees
+            .iter()
+            .flat_map(|(root, _)| agents::walk(root, 4))
+            .filter_map(|file| agents::modified_at(&file))
+            .collect();
+        let latest =
+            times.iter().max().map(|at| format!(", the latest changed {} ago", words::duration(clock::now() - at)));
         report.fine(format!("{name}: {}{}", words::count(times.len() as u64, "file"), latest.unwrap_or_default()));
         if !agents_seen.contains(&folder.agent) {
             agents_seen.push(folder.agent);
             match installed_version(folder.agent) {
-                Some([major, minor, patch]) => report.fine(format!("{} {major}.{minor}.{patch} is on PATH", folder.agent.title())),
+                Some([major, minor, patch]) => {
+                    report.fine(format!("{} {major}.{minor}.{patch} is on PATH", folder.agent.title()))
+                }
                 None => report.note(format!("`{}` is not on PATH, so its version is unknown", folder.agent.key())),
             }
         }
         let its_folders = running.map(|running| &running.health.folders).filter(|folders| !folders.is_empty());
         if its_folders.is_some_and(|folders| folders.iter().all(|other| other.path != folder.path)) {
-            report.problem(format!("the running sampler does not watch {}", folder.path), &format!("add it to folders.{} in the settings", folder.agent.key()));
+            report.problem(
+                format!("the running sampler does not watch {}", folder.path),
+                &format!("add it to folders.{} in the settings", folder.agent.key()),
+            );
         }
     }
     if agents_seen.is_empty() {
-        report.problem("no agent's folder exists", "run an agent once; if its folder is elsewhere, add that under `folders` in the settings");
+        report.problem(
+            "no agent's folder exists",
+            "run an agent once; if its folder is elsewhere, add that under `folders` in the settings",
+        );
     }
-    let more = running.iter().flat_map(|running| &running.health.problems).filter(|problem| !board.health.problems.contains(problem));
+    let more = running
+        .iter()
+        .flat_map(|running| &running.health.problems)
+        .filter(|problem| !board.health.problems.contains(problem));
     for problem in board.health.problems.iter().chain(more) {
         report.problem(problem, "make it a folder or file that you can read, or change what the message names");
     }
-    let limit = |name| crate::text::read_small(&Path::new("/proc/sys/fs/inotify").join(name), 64).map(|limit| limit.trim().to_owned());
+    let limit = |name| {
+        crate::text::read_small(&Path::new("/proc/sys/fs/inotify").join(name), 64).map(|limit| limit.trim().to_owned())
+    };
     if let Some((watches, instances)) = limit("max_user_watches").zip(limit("max_user_instances")) {
         report.fine(format!("inotify allows {watches} watches and {instances} instances; Pitlane takes one instance, and a watch for each project"));
     }
@@ -131,10 +162,16 @@ fn check_session(session: &Session, detail: &Detail, running: Option<&Board>, re
     }
     detail.blind_spot.iter().for_each(|spot| report.note(format!("{name}: {spot}")));
     // The running sampler has read the whole log, and this look only its end.
-    let same = running.into_iter().flat_map(|board| &board.sessions).find(|other| other.session_id == session.session_id && other.pid == session.pid);
+    let same = running
+        .into_iter()
+        .flat_map(|board| &board.sessions)
+        .find(|other| other.session_id == session.session_id && other.pid == session.pid);
     let skipped = same.unwrap_or(session).skipped_lines;
     if skipped > 0 {
-        report.note(format!("{name}: {} skipped as damaged or unknown; a newer Pitlane may know them", words::count(skipped, "line")));
+        report.note(format!(
+            "{name}: {} skipped as damaged or unknown; a newer Pitlane may know them",
+            words::count(skipped, "line")
+        ));
     }
     if let Some(process) = session.pid.and_then(Process::describe) {
         match Terminal::of(&process, &desktop::System).and_then(|terminal| terminal.look()) {
@@ -153,13 +190,21 @@ fn check_hooks(paths: &Paths, settings: &Settings, report: &mut Report) -> anyho
         report.note("there is no agent to set up");
     }
     for (agent, installer) in installers {
-        let (name, install) = (format!("{} {}", agent.title(), installer.file().display()), format!("run `pitlane hooks install {}`", agent.key()));
+        let (name, install) = (
+            format!("{} {}", agent.title(), installer.file().display()),
+            format!("run `pitlane hooks install {}`", agent.key()),
+        );
         match installer.standing() {
             Ok(Standing::Installed) => report.fine(format!("{name}: installed")),
-            Ok(Standing::Absent) if agent == Agent::Claude => report.note(format!("{name}: not installed; they would add the exact context window")),
-            Ok(Standing::Absent) => report.note(format!("{name}: not installed; to see every prompt for approval, {install}")),
+            Ok(Standing::Absent) if agent == Agent::Claude => {
+                report.note(format!("{name}: not installed; they would add the exact context window"))
+            }
+            Ok(Standing::Absent) => {
+                report.note(format!("{name}: not installed; to see every prompt for approval, {install}"))
+            }
             Ok(Standing::Broken(why)) => report.problem(format!("{name}: {why}"), &install),
-            Err(error) => report.problem(format!("{name}: {error:#}"), "correct the file; its agent may not be able to read it either"),
+            Err(error) => report
+                .problem(format!("{name}: {error:#}"), "correct the file; its agent may not be able to read it either"),
         }
     }
     Ok(())
@@ -168,17 +213,25 @@ fn check_hooks(paths: &Paths, settings: &Settings, report: &mut Report) -> anyho
 fn check_alerts(alerts: &AlertSettings, notifications: anyhow::Result<String>, report: &mut Report) {
     report.section("Alerts");
     match alerts.snoozed_until {
-        _ if !alerts.is_on(Switch::Enabled) => report.note("alerts are switched off, in the dashboard or by notify.enabled"),
+        _ if !alerts.is_on(Switch::Enabled) => {
+            report.note("alerts are switched off, in the dashboard or by notify.enabled")
+        }
         Some(until) => report.note(format!("alerts are snoozed for another {}", words::duration(until - clock::now()))),
         None => report.fine(format!("alerts are on, for turns of {} or more", words::duration(alerts.threshold_ms))),
     }
     if !alerts.off.is_empty() {
-        report.note(format!("switched off: {}", serde_json::to_string(&alerts.off).unwrap_or_default().replace(['[', ']', '"'], "")));
+        report.note(format!(
+            "switched off: {}",
+            serde_json::to_string(&alerts.off).unwrap_or_default().replace(['[', ']', '"'], "")
+        ));
     }
     let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| paths::variable(name).is_some());
     match notifications {
         Ok(how) => report.fine(format!("notifications: {how}")),
-        Err(error) if has_desktop => report.problem(format!("no desktop notifications: {error:#}"), "start a notification daemon, such as dunst or mako"),
+        Err(error) if has_desktop => report.problem(
+            format!("no desktop notifications: {error:#}"),
+            "start a notification daemon, such as dunst or mako",
+        ),
         Err(error) => report.note(format!("no desktop notifications: {error:#}; the dashboard can show the browser's")),
     }
     report.note(format!("focus: {}", desktop::abilities(&paths::variable, &desktop::System)));

@@ -55,7 +55,8 @@ pub fn run(paths: &Paths, action: HooksAction, named: &[Agent]) -> anyhow::Resul
 }
 
 fn act(installer: &Installer, action: HooksAction) -> anyhow::Result<String> {
-    let list = |changes: Vec<String>| changes.iter().map(|change| format!("\n  {}", printable(change))).collect::<String>();
+    let list =
+        |changes: Vec<String>| changes.iter().map(|change| format!("\n  {}", printable(change))).collect::<String>();
     Ok(match action {
         HooksAction::Install => match installer.install()? {
             changes if changes.is_empty() => "installed already; nothing changed".into(),

@@ -48,17 +48,22 @@ fn read(path: &Path) -> anyhow::Result<(&'static dyn Adapter, Vec<Reading>)> {
             adapter.replay(&log, &mut reading).map(|()| reading)
         };
         if let Some(sessions) = adapter.sessions_in(path, 0) {
-            let sessions = sessions.with_context(|| format!("it is a database, but not {}'s", adapter.agent().title()))?;
-            return Ok((adapter, sessions.into_iter().map(|head| replay(head.log)).collect::<Result<_, _>>()?));
+            let sessions =
+                sessions.with_context(|| format!("it is a database, but not {}'s", adapter.agent().title()))?;
+            let readings: Vec<Reading> = sessions.into_iter().map(|head| replay(head.log)).collect::<Result<_, _>>()?;
+            return Ok((adapter, readings.into_iter().filter(|reading| !reading.is_subagent).collect()));
         }
         // A document that is spread over lines starts with a line that holds only its brace.
         let is_spread = || path.is_file() && first_line(path).trim_start_matches('\u{feff}').trim() == "{";
-        if let Some(reading) = is_spread().then(|| replay(path.to_owned().into()).ok()).flatten().filter(Reading::names_a_session) {
+        if let Some(reading) =
+            is_spread().then(|| replay(path.to_owned().into()).ok()).flatten().filter(Reading::names_a_session)
+        {
             return Ok((adapter, vec![reading]));
         }
     }
     let adapters = agents::ALL.iter().filter(|adapter| adapter.agent() != Agent::Other);
-    let mut rivals: Vec<_> = adapters.map(|&adapter| (adapter, Reader::new(adapter.parser()()), Reading::default())).collect();
+    let mut rivals: Vec<_> =
+        adapters.map(|&adapter| (adapter, Reader::new(adapter.parser()()), Reading::default())).collect();
     let (mut chunk, mut start, mut total) = (Vec::new(), Vec::new(), 0);
     loop {
         chunk.clear();
@@ -71,7 +76,9 @@ fn read(path: &Path) -> anyhow::Result<(&'static dyn Adapter, Vec<Reading>)> {
             if is_at_end { reader.finish(reading) } else { reader.push(&chunk, reading) }
         }
         // Other JSON can have a `type` that a parser knows, but it names no session.
-        let score = |(_, reader, reading): &(_, Reader, Reading)| if reading.names_a_session() { reader.known_lines } else { 0 };
+        let score = |(_, reader, reading): &(_, Reader, Reading)| {
+            if reading.names_a_session() { reader.known_lines } else { 0 }
+        };
         let best = rivals.iter().map(score).max().unwrap_or(0);
         rivals.retain(|rival| score(rival) == best);
         if best == 0 && (is_at_end || total > GIVE_UP_BYTES) {
@@ -90,26 +97,50 @@ fn first_line(path: &Path) -> String {
 }
 
 fn why_unrecognised(start: &[u8]) -> String {
-    let names: Vec<&str> = agents::ALL.iter().map(|adapter| adapter.agent()).filter(|&agent| agent != Agent::Other).map(Agent::title).collect();
+    let names: Vec<&str> = agents::ALL
+        .iter()
+        .map(|adapter| adapter.agent())
+        .filter(|&agent| agent != Agent::Other)
+        .map(Agent::title)
+        .collect();
     match start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start() {
         [] => "it is empty".into(),
-        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [b'P', b'K', 3, 4, ..] => "it is compressed; unpack it first".into(),
+        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [b'P', b'K', 3, 4, ..] => {
+            "it is compressed; unpack it first".into()
+        }
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "it is UTF-16, and agents write UTF-8; save it as that".into(),
-        [b'{' | b'[', ..] => format!("it looks like JSON, but no line of it is a session record of {}", names.join(", ")),
+        [b'{' | b'[', ..] => {
+            format!("it looks like JSON, but no line of it is a session record of {}", names.join(", "))
+        }
         _ => format!("it is not JSON lines, so not a log of {}", names.join(", ")),
     }
 }
 
-fn judge(adapter: &dyn Adapter, readings: Vec<Reading>, path: &Path, home: Option<&Path>, settings: Arc<Settings>) -> Vec<Session> {
+fn judge(
+    adapter: &dyn Adapter,
+    readings: Vec<Reading>,
+    path: &Path,
+    home: Option<&Path>,
+    settings: Arc<Settings>,
+) -> Vec<Session> {
     let now = readings.iter().map(|reading| reading.at.max(reading.phase_at)).max().unwrap_or(0) + SETTLED_MS;
-    let mut engine = Engine::new(settings, crate::sampler::host_name(), false, now);
+    let mut engine = Engine::new(settings.clone(), settings.host_name(), false, now);
     for (place, reading) in readings.into_iter().enumerate() {
-        let (key, assumed_window) = (CarKey::Session(adapter.agent(), place.to_string()), adapter.assumed_window(&reading, home, None));
-        engine.observe(Observation::Sighted(key.clone(), Box::new(Sighting { agent: adapter.agent(), cwd: adapter.folder_of(path), ..Sighting::default() })), now);
+        let (key, assumed_window) =
+            (CarKey::Session(adapter.agent(), place.to_string()), adapter.assumed_window(&reading, home, None));
+        engine.observe(
+            Observation::Sighted(
+                key.clone(),
+                Box::new(Sighting { agent: adapter.agent(), cwd: adapter.folder_of(path), ..Sighting::default() }),
+            ),
+            now,
+        );
         // Some agents record a subagent's end only in its own log. With no word of that log, it is not claimed to run.
         let activity = |task: &Task| {
             let mut feed = adapter.subagent_log(&path.to_owned().into(), task).map(|log| adapter.open(&log));
-            let is_finished = feed.as_mut().is_none_or(|feed| feed.advance().is_ok() && feed.reading().outcome().is_some() && feed.reading().phase_at < now);
+            let is_finished = feed.as_mut().is_none_or(|feed| {
+                feed.advance().is_ok() && feed.reading().outcome().is_some() && feed.reading().phase_at < now
+            });
             SubagentActivity { task_id: task.id.clone(), call: None, is_finished }
         };
         engine.observe(Observation::Subagents(key.clone(), reading.tasks.iter().map(activity).collect()), now);
@@ -130,10 +161,16 @@ fn describe(session: &Session) -> String {
         ("Branch", session.branch.clone()),
         ("Model", session.model.clone()),
         ("State", Some(format!("{} ({})", session.state.key(), words::label(session)))),
-        ("Context", Some(session.fill().map_or(String::new(), |_| words::percent(session) + ", ") + &words::context(session))),
+        (
+            "Context",
+            Some(session.fill().map_or(String::new(), |_| words::percent(session) + ", ") + &words::context(session)),
+        ),
         ("Tool calls", number(session.tool_calls)),
         ("Output tokens", number(session.output_tokens)),
         ("Skipped lines", number(Some(session.skipped_lines))),
     ];
-    rows.iter().filter_map(|(name, value)| Some(format!("{name:<15}{}", printable(value.as_ref()?)))).collect::<Vec<_>>().join("\n")
+    rows.iter()
+        .filter_map(|(name, value)| Some(format!("{name:<15}{}", printable(value.as_ref()?))))
+        .collect::<Vec<_>>()
+        .join("\n")
 }

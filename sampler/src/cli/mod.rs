@@ -2,6 +2,7 @@
 
 mod arguments;
 mod doctor;
+mod history;
 mod hooks;
 mod inspect;
 mod status;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use clap::{CommandFactory, Parser};
 
-use self::arguments::{Arguments, Command, ServiceAction};
+use self::arguments::{Arguments, Command, HistoryAction, ServiceAction};
 use crate::client::Client;
 use crate::instance::{self, Instance};
 use crate::paths::{self, Paths};
@@ -46,7 +47,11 @@ pub fn main() -> ExitCode {
     }
     match run(arguments) {
         Ok(code) => code,
-        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
         Err(error) => {
             complain(&error);
             ExitCode::FAILURE
@@ -71,13 +76,25 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     match command {
         Command::Serve(flags) => serve(&Paths::find()?, flags.into(), Source::Agents, false)?,
         Command::Demo { port, extra, no_open } => {
-            let overrides = Overrides { port: Some(port), stall_after: Some(crate::demo::STALL_AFTER), ..Overrides::default() };
+            let overrides =
+                Overrides { port: Some(port), stall_after: Some(crate::demo::STALL_AFTER), ..Overrides::default() };
             serve(&Paths::find()?, overrides, Source::Demo(extra.into()), !no_open)?;
         }
         Command::Open => open(&client()?.instance)?,
         Command::Status { json, watch } => status::run(&Paths::find()?, json, watch)?,
         Command::Focus { id } => say!("{}", printable(&client()?.command(&pitlane_shared::Command::Focus { id })?))?,
         Command::Inspect { file, json } => inspect::run(&file, json)?,
+        Command::History { action: Some(HistoryAction::Clear), .. } => history::clear(&Paths::find()?)?,
+        Command::History { action: None, since, json, csv } => {
+            let format = [(json, history::Format::Json), (csv, history::Format::Csv)]
+                .into_iter()
+                .find(|(is_chosen, _)| *is_chosen);
+            history::show(
+                &Paths::find()?,
+                since.as_deref(),
+                &format.map_or(history::Format::Table, |(_, format)| format),
+            )?;
+        }
         Command::Token => {
             let paths = Paths::find()?;
             say!("{}", Instance::find(&paths).map_or_else(|| instance::token(&paths), |running| Ok(running.token))?)?;
@@ -117,7 +134,8 @@ fn tell_link(instance: &Instance) -> io::Result<()> {
 }
 
 fn open(instance: &Instance) -> io::Result<()> {
-    let has_desktop = !cfg!(target_os = "linux") || ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"].iter().any(|name| paths::variable(name).is_some());
+    let has_desktop = !cfg!(target_os = "linux")
+        || ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"].iter().any(|name| paths::variable(name).is_some());
     let opened = match paths::variable("BROWSER") {
         Some(browser) => open::with_detached(instance.link(), browser).is_ok(),
         None => has_desktop && open::that_detached(instance.link()).is_ok(),
@@ -140,22 +158,36 @@ fn service(paths: &Paths, action: ServiceAction) -> anyhow::Result<ExitCode> {
     };
     say!("{report}")?;
     // As `systemctl status` does.
-    Ok(if matches!(action, ServiceAction::Status) && Instance::find(paths).is_none() { 3.into() } else { ExitCode::SUCCESS })
+    Ok(if matches!(action, ServiceAction::Status) && Instance::find(paths).is_none() {
+        3.into()
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 fn config(paths: &Paths, overrides: Overrides, init: bool) -> anyhow::Result<()> {
     if init {
         let path = overrides.chosen_file().unwrap_or_else(|| paths.settings());
         ensure!(path.symlink_metadata().is_err(), "{} exists already, and is left as it is", path.display());
-        let example = format!("## Pitlane's settings, with their defaults. Remove a single `#` to change one.\n\n{}", Settings::default().to_yaml(true));
-        paths::write_atomically(&std::path::absolute(&path)?, example.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
+        let example = format!(
+            "## Pitlane's settings, with their defaults. Remove a single `#` to change one.\n\n{}",
+            Settings::default().to_yaml(true)
+        );
+        paths::write_atomically(&std::path::absolute(&path)?, example.as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))?;
         return Ok(say!("Wrote {}.", path.display())?);
     }
     let file = SettingsFile::open(paths, overrides)?;
     let mut settings = Settings::clone(&file.current());
     let in_force = crate::alerts::Preferences(Some(paths.preferences())).load(&settings.notify);
-    say!("# {}{}", file.path.display(), if file.path.exists() { "" } else { " (not there; `pitlane config --init` writes an example)" })?;
-    if std::mem::replace(&mut settings.notify, in_force.clone()) != (pitlane_shared::AlertSettings { snoozed_until: None, ..in_force }) {
+    say!(
+        "# {}{}",
+        file.path.display(),
+        if file.path.exists() { "" } else { " (not there; `pitlane config --init` writes an example)" }
+    )?;
+    if std::mem::replace(&mut settings.notify, in_force.clone())
+        != (pitlane_shared::AlertSettings { snoozed_until: None, ..in_force })
+    {
         say!("# Some of `notify` was switched in the dashboard.")?;
     }
     Ok(say!("{}", settings.to_yaml(false).trim_end())?)

@@ -21,9 +21,28 @@ use crate::process::Process;
 
 /// What a process's environment can say of its terminal.
 pub const VARIABLES: [&str; 22] = [
-    "TERM_PROGRAM", "TMUX", "TMUX_PANE", "TMUX_TMPDIR", "ZELLIJ_SESSION_NAME", "ZELLIJ_PANE_ID", "ZELLIJ_SOCKET_DIR", "KITTY_WINDOW_ID",
-    "KITTY_LISTEN_ON", "WEZTERM_PANE", "WEZTERM_UNIX_SOCKET", "WINDOWID", "DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "SWAYSOCK",
-    "HYPRLAND_INSTANCE_SIGNATURE", "KDE_SESSION_VERSION", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "__CFBundleIdentifier", "PATH",
+    "TERM_PROGRAM",
+    "TMUX",
+    "TMUX_PANE",
+    "TMUX_TMPDIR",
+    "ZELLIJ_SESSION_NAME",
+    "ZELLIJ_PANE_ID",
+    "ZELLIJ_SOCKET_DIR",
+    "KITTY_WINDOW_ID",
+    "KITTY_LISTEN_ON",
+    "WEZTERM_PANE",
+    "WEZTERM_UNIX_SOCKET",
+    "WINDOWID",
+    "DISPLAY",
+    "XAUTHORITY",
+    "WAYLAND_DISPLAY",
+    "SWAYSOCK",
+    "HYPRLAND_INSTANCE_SIGNATURE",
+    "KDE_SESSION_VERSION",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "__CFBundleIdentifier",
+    "PATH",
 ];
 /// Multiplexers inside multiplexers, at most.
 const MAX_NESTING: usize = 3;
@@ -130,7 +149,10 @@ impl<'a> Terminal<'a> {
     pub fn look(&self) -> anyhow::Result<Sight> {
         let sights = self.routes.iter().map(|route| self.look_along(route)).collect::<anyhow::Result<Vec<_>>>()?;
         // The most cautious of the ways in which it is shown.
-        Ok([Sight::InFront, Sight::Unknown, Sight::Covered, Sight::Behind].into_iter().find(|sight| sights.contains(sight)).unwrap_or(Sight::Unknown))
+        Ok([Sight::InFront, Sight::Unknown, Sight::Covered, Sight::Behind]
+            .into_iter()
+            .find(|sight| sights.contains(sight))
+            .unwrap_or(Sight::Unknown))
     }
 
     fn look_along(&self, route: &Route) -> anyhow::Result<Sight> {
@@ -169,7 +191,8 @@ impl<'a> Terminal<'a> {
             let _ = self.frame(route).map(|frame| frame.map(|frame| frame.raise()));
             return Ok(None);
         }
-        let raised = self.frame(route).and_then(|frame| frame.context("no window of this desktop can be found for it")?.raise());
+        let raised =
+            self.frame(route).and_then(|frame| frame.context("no window of this desktop can be found for it")?.raise());
         match raised {
             Ok(()) => Ok(route.guest.as_ref().and_then(panes::unreachable_tab)),
             Err(error) if route.panes.is_empty() => bail!(error),
@@ -186,17 +209,35 @@ pub fn abilities(variables: crate::agents::Variables, machine: &dyn Machine) -> 
         (_, Some(Desktop::Native)) => "X11 tells which window is in front, and windows can be raised",
         (_, Some(Desktop::Sway)) => "sway tells which window is in front, and windows can be raised",
         (_, Some(Desktop::Hyprland)) => "Hyprland tells which window is in front, and windows can be raised",
-        (_, Some(Desktop::Kde)) => "KDE tells which window is in front, and windows can be raised, if kdotool is installed",
-        (_, None) if variables("WAYLAND_DISPLAY").is_some() => "this Wayland desktop does not tell which window is in front, so alerts ring and notify, and raise nothing",
-        (_, None) => "there is no desktop, so alerts ring and raise nothing; with `set -g focus-events on`, tmux keeps the pane that you watch silent",
+        (_, Some(Desktop::Kde)) => {
+            "KDE tells which window is in front, and windows can be raised, if kdotool is installed"
+        }
+        (_, None) if variables("WAYLAND_DISPLAY").is_some() => {
+            "this Wayland desktop does not tell which window is in front, so alerts ring and notify, and raise nothing"
+        }
+        (_, None) => {
+            "there is no desktop, so alerts ring and raise nothing; with `set -g focus-events on`, tmux keeps the pane that you watch silent"
+        }
     }
 }
 
 /// `tmux %3 on pts/4`, from what is already known of the process.
 pub fn describe(process: &Process) -> Option<String> {
-    let pane = |name: &str, variable| panes::is_under(process, name).then(|| format!("{name} {}", process.variable(variable).unwrap_or_default()).trim_end().to_owned());
-    let host = || process.ancestors.iter().find(|ancestor| !ancestor.is_shell() && ancestor.name != "login").map(|ancestor| ancestor.name.clone());
-    let program = pane("tmux", "TMUX_PANE").or_else(|| pane("zellij", "ZELLIJ_PANE_ID")).or_else(|| process.variable("TERM_PROGRAM").map(String::from)).or_else(host);
+    let pane = |name: &str, variable| {
+        panes::is_under(process, name)
+            .then(|| format!("{name} {}", process.variable(variable).unwrap_or_default()).trim_end().to_owned())
+    };
+    let host = || {
+        process
+            .ancestors
+            .iter()
+            .find(|ancestor| !ancestor.is_shell() && ancestor.name != "login")
+            .map(|ancestor| ancestor.name.clone())
+    };
+    let program = pane("tmux", "TMUX_PANE")
+        .or_else(|| pane("zellij", "ZELLIJ_PANE_ID"))
+        .or_else(|| process.variable("TERM_PROGRAM").map(String::from))
+        .or_else(host);
     let words = match (program, process.tty.as_ref().map(|tty| tty.to_string_lossy().replace("/dev/", ""))) {
         (Some(program), Some(tty)) => format!("{program} on {tty}"),
         (program, tty) => tty.or(program.filter(|_| cfg!(windows)))?,
@@ -205,8 +246,16 @@ pub fn describe(process: &Process) -> Option<String> {
 }
 
 /// A call to a terminal's own program, which a service's `PATH` may lack and its user's does not.
-fn call_for<S: AsRef<str>>(process: &Process, program: &str, arguments: impl IntoIterator<Item = S>, variables: &[&str]) -> Call {
-    variables.iter().chain(&["PATH", "XDG_RUNTIME_DIR"]).fold(Call::new(program, arguments), |call, name| call.with(name, process.variable(name)))
+fn call_for<S: AsRef<str>>(
+    process: &Process,
+    program: &str,
+    arguments: impl IntoIterator<Item = S>,
+    variables: &[&str],
+) -> Call {
+    variables
+        .iter()
+        .chain(&["PATH", "XDG_RUNTIME_DIR"])
+        .fold(Call::new(program, arguments), |call, name| call.with(name, process.variable(name)))
 }
 
 #[cfg(test)]

@@ -26,6 +26,7 @@ pub struct Car {
     pub is_unseen: bool,
     pub is_muted: bool,
     pub compactions: u32,
+    pub turn_ms: Option<Millis>,
     pub ending: Option<Ending>,
     pub deadline: Option<Millis>,
     /// What clients were last told. `None` while it is off the board.
@@ -71,6 +72,7 @@ impl Car {
             is_unseen: false,
             is_muted: false,
             compactions: 0,
+            turn_ms: None,
             ending: None,
             deadline: None,
             shown: None,
@@ -131,7 +133,8 @@ impl Car {
     pub fn read_hooks(&mut self, reading: Box<Reading>, now: Millis) {
         let before = self.dossier.hooks.as_ref().map(|hooks| &hooks.reading);
         let is_prompt_new = reading.prompted_at != before.and_then(|before| before.prompted_at);
-        let is_restart = reading.phase == crate::log::Phase::Ready && before.is_none_or(|before| before.phase_at != reading.phase_at);
+        let is_restart = reading.phase == crate::log::Phase::Ready
+            && before.is_none_or(|before| before.phase_at != reading.phase_at);
         if is_prompt_new {
             self.turn_started_at.get_or_insert(now);
         }
@@ -156,7 +159,8 @@ impl Car {
         let story = self.dossier.story().map(|(story, _)| story.reading.as_ref());
         let was_cut_short = self.turn_started_at.is_some() && story.is_some_and(Reading::is_turn_open);
         let exit = exit.unwrap_or(if was_cut_short { Exit::Crashed } else { Exit::Clean });
-        let is_worth_telling = exit == Exit::Crashed && (self.has_worked || story.is_some_and(|story| story.prompted_at.is_some()));
+        let is_worth_telling =
+            exit == Exit::Crashed && (self.has_worked || story.is_some_and(|story| story.prompted_at.is_some()));
         let duration = self.turn_started_at.map(|at| now - at);
         // A one-shot run exits the moment that its turn ends.
         let news = match self.outcome() {
@@ -185,7 +189,9 @@ impl Car {
         self.dossier.shift(by);
         let optional = [&mut self.turn_started_at, &mut self.wakes_by].into_iter().flatten();
         let leaves_at = self.ending.as_mut().map(|ending| &mut ending.leaves_at);
-        for time in [&mut self.since, &mut self.born_at, &mut self.rested_at].into_iter().chain(optional).chain(leaves_at) {
+        for time in
+            [&mut self.since, &mut self.born_at, &mut self.rested_at].into_iter().chain(optional).chain(leaves_at)
+        {
             *time += by;
         }
     }
@@ -199,7 +205,11 @@ impl Car {
     /// Brings the belief up to date. What happened before `watched_since` is no news.
     pub fn judge(&mut self, now: Millis, watched_since: Millis, rules: &Monitor) -> Option<News> {
         let news = self.weigh(now, watched_since, rules);
-        if self.is_abandoned && self.ending.is_none() && !self.belief.state.is_in_turn() && self.turn_started_at.is_none() {
+        if self.is_abandoned
+            && self.ending.is_none()
+            && !self.belief.state.is_in_turn()
+            && self.turn_started_at.is_none()
+        {
             self.end(Some(Exit::Clean), false, now);
             self.weigh(now, watched_since, rules);
         }
@@ -246,9 +256,11 @@ impl Car {
 
     /// Holds a finished turn open for a moment after its last subagent, which will wake it.
     fn await_wake(&mut self, state: State, now: Millis) -> Option<Millis> {
-        let is_finished = self.dossier.story().is_some_and(|(story, _)| story.reading.outcome() == Some(Outcome::Finished));
+        let is_finished =
+            self.dossier.story().is_some_and(|(story, _)| story.reading.outcome() == Some(Outcome::Finished));
         if state.is_in_turn() || !is_finished {
-            self.is_left_to_subagents = is_finished && (self.is_left_to_subagents || !self.dossier.subagents().is_empty());
+            self.is_left_to_subagents =
+                is_finished && (self.is_left_to_subagents || !self.dossier.subagents().is_empty());
             self.wakes_by = None;
         } else if std::mem::take(&mut self.is_left_to_subagents) {
             self.wakes_by = Some(now + WAKE_WAIT_MS);

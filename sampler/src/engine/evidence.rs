@@ -115,7 +115,8 @@ impl Dossier {
     pub fn subagents(&self) -> Vec<(Task, Option<&OpenCall>)> {
         let with_activity = |task: Task| {
             let activity = self.subagent_activity.iter().find(|activity| activity.task_id == task.id);
-            let is_running = task.started_at >= self.started_at() && activity.is_none_or(|activity| !activity.is_finished);
+            let is_running =
+                task.started_at >= self.started_at() && activity.is_none_or(|activity| !activity.is_finished);
             is_running.then(|| (task, activity.and_then(|activity| activity.call.as_ref())))
         };
         self.task_source().into_iter().flat_map(Reading::subagents).filter_map(with_activity).collect()
@@ -147,13 +148,22 @@ impl Dossier {
     pub fn doubt(&self) -> Option<Doubt> {
         let (sighting, (story, _)) = (&self.sighting, self.current_story()?);
         let is_blocked = matches!(story.reading.phase, Phase::Blocked(_));
-        let is_told = matches!(self.asking, Some((_, Evidence::Registry))) || agents::of(sighting.agent).asking_title().is_none();
+        let is_told =
+            matches!(self.asking, Some((_, Evidence::Registry))) || agents::of(sighting.agent).asking_title().is_none();
         // With hooks, a call that is not said to wait does not.
-        let call = self.open_call().filter(|_| !is_told && self.hooks.is_none()).map(|call| format!("{} {}", call.id, call.started_at));
+        let call = self
+            .open_call()
+            .filter(|_| !is_told && self.hooks.is_none())
+            .map(|call| format!("{} {}", call.id, call.started_at));
         let call = call.or_else(|| (is_blocked && !is_told).then(|| story.reading.phase_at.to_string()))?;
         let terminal = sighting.terminal().filter(|terminal| terminal.variable("TMUX_PANE").is_some()).cloned();
         let blocked_runner = sighting.certain_process().filter(|_| is_blocked).map(|process| process.id);
-        (terminal.is_some() || blocked_runner.is_some()).then_some(Doubt { agent: sighting.agent, call, terminal, blocked_runner })
+        (terminal.is_some() || blocked_runner.is_some()).then_some(Doubt {
+            agent: sighting.agent,
+            call,
+            terminal,
+            blocked_runner,
+        })
     }
 
     /// The call that a prompt for approval is about, which may be a subagent's.
@@ -169,7 +179,8 @@ impl Dossier {
             Verdict::Believe(Belief { state, evidence: Evidence::Registry, reason, dated: Some(report.at) })
         };
         // Esc before the first byte leaves an unanswered prompt at the end of the log.
-        let is_logged_open = self.current_story().is_some_and(|(story, _)| story.reading.is_turn_open() && story.moved_at > rested_at);
+        let is_logged_open =
+            self.current_story().is_some_and(|(story, _)| story.reading.is_turn_open() && story.moved_at > rested_at);
         let (flicker_ends, late_line_ends) = (self.reported_at + FLICKER_MS, self.reported_at + LATE_LINE_MS);
         match report.status {
             Status::Approval => believe(State::NeedsYou, Some(ask_about(self.blocked_call()))),
@@ -179,11 +190,15 @@ impl Dossier {
                 Verdict::Wait(flicker_ends)
             }
             Status::Busy { .. } => believe(self.working_state(), None),
-            Status::Idle { .. } if is_logged_open && before.is_working() && now < late_line_ends => Verdict::Wait(late_line_ends),
-            Status::Idle { .. } | Status::Dialog => match self.current_story().and_then(|(story, _)| story.reading.outcome()) {
-                Some(Outcome::Failed(failure)) => believe(State::Error, Some(failure.words().into())),
-                _ => believe(State::Idle, None),
-            },
+            Status::Idle { .. } if is_logged_open && before.is_working() && now < late_line_ends => {
+                Verdict::Wait(late_line_ends)
+            }
+            Status::Idle { .. } | Status::Dialog => {
+                match self.current_story().and_then(|(story, _)| story.reading.outcome()) {
+                    Some(Outcome::Failed(failure)) => believe(State::Error, Some(failure.words().into())),
+                    _ => believe(State::Idle, None),
+                }
+            }
         }
     }
 
@@ -198,20 +213,26 @@ impl Dossier {
             return Verdict::Believe(Belief { state, ..Belief::default() });
         };
         let believe = |state, reason| Verdict::Believe(Belief { state, evidence, reason, dated: Some(story.moved_at) });
-        let is_unstarted = self.hooks.is_none() && story.reading.open_calls.iter().any(|call| call.kind == ToolKind::Unstarted);
+        let is_unstarted =
+            self.hooks.is_none() && story.reading.open_calls.iter().any(|call| call.kind == ToolKind::Unstarted);
         let overrule = |state, reason, evidence| Verdict::Believe(Belief { state, evidence, reason, dated: None });
         match &story.reading.phase {
-            Phase::Blocked(_) if let Some((false, evidence)) = self.asking => overrule(self.working_state(), None, evidence),
+            Phase::Blocked(_) if let Some((false, evidence)) = self.asking => {
+                overrule(self.working_state(), None, evidence)
+            }
             Phase::Blocked(reason) => believe(State::NeedsYou, Some(reason.clone())),
             _ if story.reading.open_calls.iter().any(|call| call.kind == ToolKind::Question) => {
                 believe(State::NeedsYou, Some("Has a question".into()))
             }
-            Phase::Awaiting | Phase::Replying if let Some((true, evidence)) = self.asking => overrule(State::NeedsYou, Some(ask_about(self.blocked_call())), evidence),
+            Phase::Awaiting | Phase::Replying if let Some((true, evidence)) = self.asking => {
+                overrule(State::NeedsYou, Some(ask_about(self.blocked_call())), evidence)
+            }
             _ if is_unstarted && now < story.moved_at + UNSTARTED_MS => Verdict::Wait(story.moved_at + UNSTARTED_MS),
             _ if is_unstarted => believe(State::NeedsYou, Some(ask_about(self.blocked_call()))),
             Phase::Awaiting | Phase::Replying => believe(self.working_state(), None),
             &Phase::Closed { outcome, doubt_ms } => {
-                let heard_at = self.signals.traffic_at.filter(|_| doubt_ms > LONG_DOUBT_MS).unwrap_or(0).max(story.moved_at);
+                let heard_at =
+                    self.signals.traffic_at.filter(|_| doubt_ms > LONG_DOUBT_MS).unwrap_or(0).max(story.moved_at);
                 match outcome {
                     _ if doubt_ms > 0 && now < heard_at + doubt_ms => Verdict::Wait(heard_at + doubt_ms),
                     Outcome::Failed(failure) => believe(State::Error, Some(failure.words().into())),
@@ -233,7 +254,9 @@ fn is_log_ahead(log: &Reading, hooks: &Reading) -> bool {
         // A call looks the same in a log whether it runs or waits for approval.
         (Phase::Replying, Phase::Blocked(_)) => false,
         (Phase::Closed { doubt_ms: 1.., outcome: Outcome::Finished }, Phase::Blocked(_)) => false,
-        (_, Phase::Closed { .. }) if log.prompted_at <= Some(hooks.phase_at) => log.phase_at > hooks.phase_at + HOOK_SKEW_MS,
+        (_, Phase::Closed { .. }) if log.prompted_at <= Some(hooks.phase_at) => {
+            log.phase_at > hooks.phase_at + HOOK_SKEW_MS
+        }
         _ => is_newer,
     }
 }

@@ -19,12 +19,20 @@ pub enum CarKey {
     Session(Agent, String),
 }
 
+/// A machine, a run of its sampler, and the id there.
+pub type RemoteKey = (String, u64, String);
+
 #[derive(Clone, Debug)]
 pub enum Observation {
     /// A session is new, or the facts about it have changed.
     Sighted(CarKey, Box<Sighting>),
     /// `is_history` marks what was written before it was being followed.
-    Log { key: CarKey, reading: Box<Reading>, assumed_window: Option<u64>, is_history: bool },
+    Log {
+        key: CarKey,
+        reading: Box<Reading>,
+        assumed_window: Option<u64>,
+        is_history: bool,
+    },
     Subagents(CarKey, Vec<SubagentActivity>),
     Hooks(CarKey, Box<Reading>),
     /// The agent says that its session is over, though the process may live on.
@@ -37,6 +45,17 @@ pub enum Observation {
     Asking(CarKey, Option<bool>, Evidence),
     Vitals(ProcessId, Vitals),
     Health(Health),
+    /// How far the reading of old logs has got, in percent, and what is wrong with the store.
+    HistoryIs {
+        progress: Option<u8>,
+        problem: Option<String>,
+    },
+    /// Another host's session. `None` takes it off the board.
+    Remote(RemoteKey, Option<Box<Session>>),
+    RelayIs {
+        problems: Vec<String>,
+        skipped: u64,
+    },
     Noticed(Notice),
     /// The machine slept, or its clock was set, by so much.
     ClockJumped(Millis),
@@ -91,9 +110,13 @@ pub struct Report {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    Idle { has_background_work: bool },
+    Idle {
+        has_background_work: bool,
+    },
     /// Without `is_certain` it may be the flicker of a local command.
-    Busy { is_certain: bool },
+    Busy {
+        is_certain: bool,
+    },
     Approval,
     Question,
     /// A menu that the user opened, or a notice that blocks a turn.
@@ -114,9 +137,16 @@ pub enum Effect {
     Sample(ProcessId, Option<Cadence>),
     /// `None` ends the search.
     LookForApproval(CarKey, Option<Doubt>),
+    /// A session has entered a state or another log. Privacy hides nothing here.
+    Record(Box<Session>, Option<LogRef>),
+    /// For other hosts: a session of this one, by its id. `None` if it has left.
+    Publish(String, Option<Box<Session>>),
     Alert(Box<Incident>),
     /// The cause of an alert about this session has gone.
-    Resolved { session: String, kind: AlertKind },
+    Resolved {
+        session: String,
+        kind: AlertKind,
+    },
 }
 
 /// Something that the user would want to hear of.
@@ -129,6 +159,7 @@ pub struct Incident {
     pub terminal: Option<Arc<Process>>,
     /// The folder of its agent.
     pub home: Option<PathBuf>,
+    pub is_remote: bool,
 }
 
 #[derive(Debug, Default)]
@@ -137,4 +168,12 @@ pub struct Step {
     pub effects: Vec<Effect>,
     /// When to step again if nothing is observed first.
     pub deadline: Option<Millis>,
+}
+
+/// For `/metrics`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub tracked_pids: usize,
+    pub waited_ms: Millis,
+    pub skipped_messages: u64,
 }

@@ -54,7 +54,9 @@ impl Signals {
     }
 
     pub fn shift(&mut self, by: Millis) {
-        for time in [&mut self.sampled_at, &mut self.asked_at, &mut self.life_at].into_iter().chain(&mut self.traffic_at) {
+        for time in
+            [&mut self.sampled_at, &mut self.asked_at, &mut self.life_at].into_iter().chain(&mut self.traffic_at)
+        {
             *time += by;
         }
     }
@@ -62,7 +64,8 @@ impl Signals {
     /// The plain rule, for an open turn. Signals that cannot be read, or not yet, count as active.
     pub fn is_active(&self, rules: &Monitor) -> bool {
         let Some(vitals) = self.latest.filter(|_| self.sampled_at >= self.asked_at + LEAD_MS) else { return true };
-        vitals.sockets.is_none_or(|sockets| sockets > 0) || (!rules.churning_requires_network && is_cpu_busy(&vitals, rules))
+        vitals.sockets.is_none_or(|sockets| sockets > 0)
+            || (!rules.churning_requires_network && is_cpu_busy(&vitals, rules))
     }
 
     /// The plain rule where nothing says whether a turn is open. An idle agent keeps sockets open for
@@ -70,7 +73,8 @@ impl Signals {
     pub fn suggests_work(&self, rules: &Monitor) -> bool {
         let Some(vitals) = self.latest.filter(|vitals| vitals.span_ms > 0) else { return false };
         let is_in_use = vitals.traffic.is_none() || self.traffic_at.is_some_and(|at| self.sampled_at - at < LATELY_MS);
-        (vitals.sockets.unwrap_or(0) > 0 && is_in_use) || (!rules.churning_requires_network && is_cpu_busy(&vitals, rules))
+        (vitals.sockets.unwrap_or(0) > 0 && is_in_use)
+            || (!rules.churning_requires_network && is_cpu_busy(&vitals, rules))
     }
 
     fn counts_bytes(&self) -> bool {

@@ -8,6 +8,11 @@ use crate::settings::Settings;
 use crate::text::{last_part, one_line};
 use crate::{agents, models};
 
+/// Without its title, command and path.
+pub fn private(session: Session) -> Session {
+    Session { title: None, cwd: None, tool_summary: None, ..session }
+}
+
 impl Car {
     /// A fact from the log, or else from the hooks.
     fn fact<'a, T>(&'a self, get: impl Fn(&'a Reading) -> Option<T>) -> Option<T> {
@@ -57,10 +62,12 @@ impl Car {
         let pace = || dossier.signals.pace(is_churning, story.is_some_and(|story| story.turn_has_output), rules);
 
         let totals = dossier.log.as_ref().map(|log| &log.reading).filter(|reading| !reading.is_partial);
-        let hooked_calls = dossier.hooks.as_ref().filter(|_| sighting.log.is_none()).map(|hooks| hooks.reading.tool_calls);
+        let hooked_calls =
+            dossier.hooks.as_ref().filter(|_| sighting.log.is_none()).map(|hooks| hooks.reading.tool_calls);
         let cwd = self.cwd();
-        let program = sighting.process.as_ref().filter(|_| sighting.agent == Agent::Other).map(|process| process.name.as_str());
-        let session = Session {
+        let program =
+            sighting.process.as_ref().filter(|_| sighting.agent == Agent::Other).map(|process| process.name.as_str());
+        Session {
             id,
             session_id: self.session_id(),
             agent: sighting.agent,
@@ -74,6 +81,8 @@ impl Car {
             pid: sighting.certain_process().map(|process| process.id.pid),
             state,
             state_since: self.since,
+            turn_ms: self.turn_ms,
+            tmux_pane: sighting.terminal().and_then(|terminal| terminal.variable("TMUX_PANE")).map(one_line),
             evidence: self.belief.evidence,
             reason: self.belief.reason.clone(),
             is_churning,
@@ -81,7 +90,9 @@ impl Car {
             pace: is_thinking.then(|| if is_stalled { Pace::Coasting } else { pace() }),
             byte_rate: dossier.signals.byte_rate().filter(|_| is_thinking),
             current_tool: call.map(|call| call.name.clone()).or_else(|| subagent.map(|_| "Agent".to_owned())),
-            tool_summary: call.and_then(|call| call.summary.clone()).or_else(|| subagent.map(|task| task.title.clone())),
+            tool_summary: call
+                .and_then(|call| call.summary.clone())
+                .or_else(|| subagent.map(|task| task.title.clone())),
             is_unseen: self.is_unseen,
             is_unreachable: false,
             is_muted: self.is_muted,
@@ -94,8 +105,7 @@ impl Car {
             output_tokens: totals.map(|totals| totals.output_tokens),
             skipped_lines: dossier.log.as_ref().map_or(0, |log| log.reading.skipped_lines),
             exit: self.ending.map(|ending| ending.exit),
-        };
-        if settings.privacy { Session { title: None, cwd: None, tool_summary: None, ..session } } else { session }
+        }
     }
 
     pub fn detail(&self, settings: &Settings) -> Detail {
@@ -103,12 +113,17 @@ impl Car {
         let vitals = dossier.signals.latest.filter(|_| self.ending.is_none()).unwrap_or_default();
         let reading = self.fact(Some);
         let running = reading.iter().filter(|_| self.belief.state.is_in_turn()).flat_map(|reading| &reading.open_calls);
-        let running = running.map(|call| pitlane_shared::ToolRun { name: call.name.clone(), started_at: call.started_at, ..Default::default() });
-        let subagents = dossier.subagents().into_iter().filter(|_| self.belief.state.is_in_turn()).map(|(task, call)| Subagent {
-            title: if settings.privacy || task.title.is_empty() { "Subagent".into() } else { task.title },
-            started_at: task.started_at,
-            current_tool: call.map(|call| call.name.clone()),
+        let running = running.map(|call| pitlane_shared::ToolRun {
+            name: call.name.clone(),
+            started_at: call.started_at,
+            ..Default::default()
         });
+        let subagents =
+            dossier.subagents().into_iter().filter(|_| self.belief.state.is_in_turn()).map(|(task, call)| Subagent {
+                title: if settings.privacy || task.title.is_empty() { "Subagent".into() } else { task.title },
+                started_at: task.started_at,
+                current_tool: call.map(|call| call.name.clone()),
+            });
         Detail {
             version: self.fact(|reading| reading.version.clone()),
             terminal: dossier.sighting.terminal().and_then(|process| crate::desktop::describe(process)),
@@ -117,7 +132,11 @@ impl Car {
             sockets: vitals.sockets,
             is_window_assumed: self.window(settings).is_some_and(|(_, is_assumed)| is_assumed),
             context_history: reading.map(|reading| reading.context_history.to_vec()).unwrap_or_default(),
-            recent_tools: reading.iter().flat_map(|reading| reading.recent_tools.iter().cloned()).chain(running).collect(),
+            recent_tools: reading
+                .iter()
+                .flat_map(|reading| reading.recent_tools.iter().cloned())
+                .chain(running)
+                .collect(),
             subagents: subagents.collect(),
             rate_limits: reading.map(|reading| reading.rate_limits.clone()).unwrap_or_default(),
             resume_command: self.resume_command().filter(|_| !settings.privacy),
@@ -136,17 +155,22 @@ impl Car {
 
     fn shows_approvals_in_title(&self) -> bool {
         let sighting = &self.dossier.sighting;
-        agents::of(sighting.agent).asking_title().is_some() && sighting.terminal().is_some_and(|terminal| terminal.variable("TMUX_PANE").is_some())
+        agents::of(sighting.agent).asking_title().is_some()
+            && sighting.terminal().is_some_and(|terminal| terminal.variable("TMUX_PANE").is_some())
     }
 
     fn blind_spot(&self) -> Option<&'static str> {
         let sighting = &self.dossier.sighting;
         if sighting.is_join_in_doubt {
-            Some("Several of these agents run in this folder, so its process is unknown. A hook would tell them apart: run “pitlane hooks install”.")
+            Some(
+                "Several of these agents run in this folder, so its process is unknown. A hook would tell them apart: run “pitlane hooks install”.",
+            )
         } else if sighting.process.is_none() {
             Some("No process on this machine is known to write this log, so its exit cannot be seen.")
         } else if sighting.report.is_none() && self.dossier.hooks.is_none() && !self.shows_approvals_in_title() {
-            Some("A prompt for approval may leave no trace here, and then looks like a running tool. A hook would add it: run “pitlane hooks install”.")
+            Some(
+                "A prompt for approval may leave no trace here, and then looks like a running tool. A hook would add it: run “pitlane hooks install”.",
+            )
         } else {
             None
         }

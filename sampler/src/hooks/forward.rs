@@ -30,7 +30,10 @@ fn forward(agent: Option<Agent>) -> Option<()> {
     let client = Client::find(&Paths::find().ok()?).ok()?;
     // Another agent that Claude Code runs inherits its variable.
     let claude = paths::variable("CLAUDE_PID").filter(|_| agent.is_none_or(|agent| agent == Agent::Claude));
-    let pid = claude.and_then(|pid| pid.parse().ok()).or_else(|| crate::process::glance(std::process::id())?.parent)?.to_string();
+    let pid = claude
+        .and_then(|pid| pid.parse().ok())
+        .or_else(|| crate::process::glance(std::process::id())?.parent)?
+        .to_string();
     let headers = [(PID_HEADER, pid.as_str()), (AGENT_HEADER, agent.map_or("", Agent::key))];
     client.post("/api/hooks/event", &headers, &body).ok().map(drop)
 }

@@ -106,7 +106,9 @@ impl Installer {
     pub fn standing(&self) -> anyhow::Result<Standing> {
         let events = match (&self.setup, self.read()?) {
             (_, None) => return Ok(Standing::Absent),
-            (Setup::Script { source, .. }, Some(text)) if text == self.script(source) => return Ok(Standing::Installed),
+            (Setup::Script { source, .. }, Some(text)) if text == self.script(source) => {
+                return Ok(Standing::Installed);
+            }
             (Setup::Script { .. }, _) => return Ok(Standing::Broken("it is not what this Pitlane would write".into())),
             (Setup::Settings { events, .. }, _) => events,
         };
@@ -118,12 +120,21 @@ impl Installer {
         if let Some(gone) = programs.into_iter().find(|program| !Path::new(program).exists()) {
             return Ok(Standing::Broken(format!("they run {gone}, which is gone")));
         }
-        let missing: Vec<&str> = self.known_events(events).into_iter().filter(|event| hooks.iter().all(|hook| hook.event != *event)).collect();
-        Ok(if missing.is_empty() { Standing::Installed } else { Standing::Broken(format!("missing for {}", missing.join(", "))) })
+        let missing: Vec<&str> = self
+            .known_events(events)
+            .into_iter()
+            .filter(|event| hooks.iter().all(|hook| hook.event != *event))
+            .collect();
+        Ok(if missing.is_empty() {
+            Standing::Installed
+        } else {
+            Standing::Broken(format!("missing for {}", missing.join(", ")))
+        })
     }
 
     fn script(&self, source: &str) -> String {
-        SCRIPT_START.replace("\"{program}\"", &serde_json::Value::from(self.program.to_string_lossy()).to_string()) + source
+        SCRIPT_START.replace("\"{program}\"", &serde_json::Value::from(self.program.to_string_lossy()).to_string())
+            + source
     }
 
     /// `None` removes it.
@@ -132,7 +143,10 @@ impl Installer {
         if before == script {
             return Ok(Vec::new());
         }
-        ensure!(before.as_ref().is_none_or(|text| text.lines().next() == SCRIPT_START.lines().next()), "it is not Pitlane's");
+        ensure!(
+            before.as_ref().is_none_or(|text| text.lines().next() == SCRIPT_START.lines().next()),
+            "it is not Pitlane's"
+        );
         self.write(before.as_deref(), script.as_deref())?;
         if let Some(folder) = self.file().parent().filter(|_| script.is_none()) {
             // It goes only if it is empty.
@@ -158,7 +172,11 @@ impl Installer {
 
     fn ours(&self, settings: &SettingsText) -> Vec<Hook> {
         settings.hooks(|command| match shlex::split(command).as_deref() {
-            Some([program, hook, flag, ..]) => hook == "hook" && flag == "--agent" && (last_part(program).starts_with("pitlane") || self.program == *program),
+            Some([program, hook, flag, ..]) => {
+                hook == "hook"
+                    && flag == "--agent"
+                    && (last_part(program).starts_with("pitlane") || self.program == *program)
+            }
             _ => false,
         })
     }
@@ -179,7 +197,9 @@ impl Installer {
     fn read(&self) -> anyhow::Result<Option<String>> {
         match self.file().metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            Ok(metadata) if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES => bail!("it is not a file of 16 MiB or less"),
+            Ok(metadata) if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES => {
+                bail!("it is not a file of 16 MiB or less")
+            }
             _ => Ok(Some(String::from_utf8(std::fs::read(self.file())?).ok().context("it is not UTF-8 text")?)),
         }
     }
@@ -190,7 +210,8 @@ impl Installer {
         let target = self.file().canonicalize().ok().or_else(link_target).unwrap_or_else(|| self.file().to_owned());
         ensure!(!target.metadata().is_ok_and(|metadata| metadata.permissions().readonly()), "it is read-only");
         ensure!(self.read()?.as_deref() == expected, "another program changed it just now; try again");
-        Ok(text.map_or_else(|| std::fs::remove_file(&target), |text| paths::write_atomically(&target, text.as_bytes()))?)
+        Ok(text
+            .map_or_else(|| std::fs::remove_file(&target), |text| paths::write_atomically(&target, text.as_bytes()))?)
     }
 
     fn receipts(&self) -> BTreeMap<PathBuf, Receipt> {

@@ -68,14 +68,24 @@ pub struct Payload<'a> {
 impl<'a> Payload<'a> {
     pub fn read(record: &'a Object<'a>) -> Result<Self, String> {
         let is_native = !record.has("event") && record.has("hook_event_name");
-        let name = record.get(if is_native { "hook_event_name" } else { "event" }).text().ok_or("the body needs an \"event\" that is a string")?;
+        let name = record
+            .get(if is_native { "hook_event_name" } else { "event" })
+            .text()
+            .ok_or("the body needs an \"event\" that is a string")?;
         // Agents add events in every release, so theirs are never refused.
-        let kind = EVENTS.iter().find(|(known, _)| *known == name).map(|&(_, kind)| kind).or(is_native.then_some(Kind::Other));
+        let kind =
+            EVENTS.iter().find(|(known, _)| *known == name).map(|&(_, kind)| kind).or(is_native.then_some(Kind::Other));
         let kind = kind.ok_or_else(|| {
             let known: Vec<&str> = EVENTS[..BASIC_EVENTS].iter().map(|&(name, _)| name).collect();
             format!("\"{}\" is not an event; use one of {}", crate::text::one_line(&name), known.join(", "))
         })?;
-        let pid = record.get("pid").raw().trim_matches('"').parse().ok().filter(|&pid: &u32| (1..=i32::MAX.unsigned_abs()).contains(&pid));
+        let pid = record
+            .get("pid")
+            .raw()
+            .trim_matches('"')
+            .parse()
+            .ok()
+            .filter(|&pid: &u32| (1..=i32::MAX.unsigned_abs()).contains(&pid));
         if pid.is_none() && record.has("pid") {
             return Err("\"pid\" must be a process id: a whole number above zero".into());
         }
@@ -111,7 +121,9 @@ impl<'a> Payload<'a> {
         let call_id = record.get("tool_use_id").text().unwrap_or_default();
         let ask = || tool.as_ref().map_or("Asks for permission".into(), |tool| format!("Allow {}", words::tool(tool)));
         match self.kind {
-            Kind::PermissionRequest if is_question(tool.as_deref()) => reading.push(Event::Blocked { reason: "Has a question" }),
+            Kind::PermissionRequest if is_question(tool.as_deref()) => {
+                reading.push(Event::Blocked { reason: "Has a question" })
+            }
             Kind::PermissionRequest => reading.push(Event::Blocked { reason: &ask() }),
             Kind::Notification => self.notify(reading),
             Kind::SubagentStart => {
@@ -129,7 +141,12 @@ impl<'a> Payload<'a> {
             Kind::ToolStart => {
                 let kind = if is_question(tool.as_deref()) { ToolKind::Question } else { ToolKind::Plain };
                 let summary = summarise_call(&record.object("tool_input"));
-                reading.push(Event::ToolStarted { id: &call_id, name: tool.as_deref().unwrap_or("Tool"), summary: summary.as_deref(), kind });
+                reading.push(Event::ToolStarted {
+                    id: &call_id,
+                    name: tool.as_deref().unwrap_or("Tool"),
+                    summary: summary.as_deref(),
+                    kind,
+                });
             }
             Kind::ToolEnd | Kind::ToolFailure => {
                 if !self.is_native && !reading.is_turn_open() {
@@ -144,7 +161,8 @@ impl<'a> Payload<'a> {
             }
             Kind::Interrupt => reading.push(Event::ended(Outcome::Interrupted)),
             Kind::Error => {
-                let failure = record.get("error").text().map_or(Failure::Unexplained, |wording| Failure::of(None, &wording));
+                let failure =
+                    record.get("error").text().map_or(Failure::Unexplained, |wording| Failure::of(None, &wording));
                 reading.push(Event::Retry);
                 reading.push(Event::ended(Outcome::Failed(failure)));
             }
@@ -155,7 +173,8 @@ impl<'a> Payload<'a> {
     fn notify(&self, reading: &mut Reading) {
         let kind = self.record.text("notification_type");
         // Early versions give no type, only the words.
-        let is_idle_reminder = kind == "idle_prompt" || (self.is_native && self.record.text("message").contains("waiting for your input"));
+        let is_idle_reminder =
+            kind == "idle_prompt" || (self.is_native && self.record.text("message").contains("waiting for your input"));
         let reason = match kind.as_ref() {
             _ if is_idle_reminder || matches!(reading.phase, Phase::Blocked(_)) => return,
             "permission_prompt" | "ToolPermission" => match reading.open_calls.first() {

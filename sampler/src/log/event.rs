@@ -21,21 +21,31 @@ pub enum Event<'a> {
     SessionId(&'a str),
     /// Where the session started. The first one stands.
     Folder(&'a str),
-    /// The whole log is a subagent's.
-    IsSubagent,
+    /// The whole log is a subagent's: of this session, if that is known.
+    SubagentOf(&'a str),
     Provider(&'a str),
     Branch(&'a str),
     Version(&'a str),
     /// One that the user chose outranks one that a model made.
-    Title { text: &'a str, is_chosen: bool },
+    Title {
+        text: &'a str,
+        is_chosen: bool,
+    },
     /// `is_requested`: the very name that was asked for, with any suffix that selects a window.
-    Model { name: &'a str, is_requested: bool },
+    Model {
+        name: &'a str,
+        is_requested: bool,
+    },
     /// A context window that the agent itself states.
     Window(u64),
     /// The size of the context now.
     Context(Option<u64>),
     Compacted,
     Usage(Usage<'a>),
+    /// That of a subagent whose lines are in the main log, with its model.
+    SubagentUsage(Usage<'a>, &'a str),
+    /// The agent's own figure for the session so far, in US dollars.
+    TotalCost(f64),
     RateLimits(&'a [RateLimit]),
 
     /// The agent is at its prompt with nothing asked yet.
@@ -44,16 +54,36 @@ pub enum Event<'a> {
     /// The model is being called again in a turn that looked over.
     Retry,
     Output,
-    ToolStarted { id: &'a str, name: &'a str, summary: Option<&'a str>, kind: ToolKind },
-    ToolEnded { id: &'a str, failed: bool },
-    Blocked { reason: &'a str },
+    ToolStarted {
+        id: &'a str,
+        name: &'a str,
+        summary: Option<&'a str>,
+        kind: ToolKind,
+    },
+    ToolEnded {
+        id: &'a str,
+        failed: bool,
+    },
+    Blocked {
+        reason: &'a str,
+    },
     Unblocked,
     /// `doubt_ms` is how long a line that reopens the turn may still take to come.
-    TurnEnded { outcome: Outcome, doubt_ms: Millis },
+    TurnEnded {
+        outcome: Outcome,
+        doubt_ms: Millis,
+    },
 
     /// Work that goes on after its tool call has returned. `alias` is a second id that may end it.
-    TaskStarted { id: &'a str, alias: &'a str, kind: TaskKind, title: &'a str },
-    TaskEnded { id: &'a str },
+    TaskStarted {
+        id: &'a str,
+        alias: &'a str,
+        kind: TaskKind,
+        title: &'a str,
+    },
+    TaskEnded {
+        id: &'a str,
+    },
 }
 
 impl Event<'_> {
@@ -110,7 +140,9 @@ impl Failure {
             Some(429) => Self::RateLimit,
             Some(401 | 403) => Self::SignIn,
             Some(503 | 529) => Self::Overloaded,
-            _ if says(&["rate limit", "usage limit", "limit reached", "quota", "too many requests", "429"]) => Self::RateLimit,
+            _ if says(&["rate limit", "usage limit", "limit reached", "quota", "too many requests", "429"]) => {
+                Self::RateLimit
+            }
             _ if says(&["overloaded"]) => Self::Overloaded,
             _ if says(&["authentication", "unauthorized", "api key"]) => Self::SignIn,
             None if says(&["connection", "network", "timed out", "fetch failed"]) => Self::Network,

@@ -192,7 +192,8 @@ mod tests {
 
     #[test]
     fn times_come_in_three_spellings() {
-        let record = Object::parse(r#"{"a":"1970-01-01T00:00:01.5Z","b":"1970-01-01T01:00:01.5+01:00","c":1500}"#).unwrap();
+        let record =
+            Object::parse(r#"{"a":"1970-01-01T00:00:01.5Z","b":"1970-01-01T01:00:01.5+01:00","c":1500}"#).unwrap();
         assert_eq!(["a", "b", "c"].map(|key| record.get(key).time()), [Some(1500); 3]);
     }
 }

@@ -58,7 +58,8 @@ mod tests {
     fn the_limit_is_read_and_one_byte_more_is_skipped_in_bounded_memory() {
         let (mut splitter, mut seen) = (Splitter::default(), Vec::new());
         let mut push = |splitter: &mut Splitter, bytes: &[u8]| {
-            splitter.push(bytes, |line| seen.push(if let Line::Whole(bytes) = line { Some(bytes.len()) } else { None }));
+            splitter
+                .push(bytes, |line| seen.push(if let Line::Whole(bytes) = line { Some(bytes.len()) } else { None }));
         };
         let limit = vec![b'x'; MAX_LINE_BYTES];
         for bytes in [&limit[..], b"\n", &limit, b"x", &limit] {

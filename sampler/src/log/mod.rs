@@ -11,5 +11,5 @@ mod whole;
 pub use event::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage};
 pub use feed::{Feed, LogFeed, Progress, Reader, read_end, read_start};
 pub use reading::{OpenCall, Phase, Reading, Task};
-pub use tail::Stamp;
+pub use tail::{Stamp, Tail, Tailed};
 pub use whole::{WholeFeed, read_whole};

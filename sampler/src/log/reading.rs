@@ -62,6 +62,7 @@ pub struct Reading {
     pub title: Option<String>,
     is_title_chosen: bool,
     pub is_subagent: bool,
+    pub parent: Option<String>,
     pub provider: Option<String>,
     pub model: Option<String>,
     pub is_model_requested: bool,
@@ -224,7 +225,10 @@ impl Sink for Reading {
                     self.cwd = Some(cwd.to_owned());
                 }
             }
-            Event::IsSubagent => self.is_subagent = true,
+            Event::SubagentOf(parent) => {
+                self.is_subagent = true;
+                set_line(&mut self.parent, parent);
+            }
             Event::Provider(provider) => set_line(&mut self.provider, provider),
             Event::Branch(branch) => set_line(&mut self.branch, branch),
             Event::Version(version) => set_line(&mut self.version, version),
@@ -234,7 +238,7 @@ impl Sink for Reading {
                     set_line(&mut self.title, text);
                 }
             }
-            Event::Model { name: "", .. } | Event::Window(0) => {}
+            Event::Model { name: "", .. } | Event::Window(0) | Event::SubagentUsage(..) | Event::TotalCost(_) => {}
             Event::Model { name, is_requested } => self.set_model(name, is_requested),
             Event::Window(window) => self.window = Some(window),
             Event::Context(tokens) => self.set_context(tokens),
@@ -270,7 +274,11 @@ impl Sink for Reading {
             Event::Unblocked => {
                 if matches!(self.phase, Phase::Blocked(_)) {
                     // Where hooks tell of nothing but prompts, the turn is for the log to tell again.
-                    self.enter(if self.prompted_at.is_some() || !self.open_calls.is_empty() { Phase::Replying } else { Phase::Unknown });
+                    self.enter(if self.prompted_at.is_some() || !self.open_calls.is_empty() {
+                        Phase::Replying
+                    } else {
+                        Phase::Unknown
+                    });
                 }
             }
             Event::TurnEnded { outcome, doubt_ms } => self.close_turn(outcome, doubt_ms),

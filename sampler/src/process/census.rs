@@ -24,7 +24,10 @@ struct Seen {
 
 impl Census {
     pub fn new() -> Self {
-        Self { root: crate::paths::variable("PITLANE_PROCESS_ROOT").and_then(|pid| pid.parse().ok()), seen: HashMap::new() }
+        Self {
+            root: crate::paths::variable("PITLANE_PROCESS_ROOT").and_then(|pid| pid.parse().ok()),
+            seen: HashMap::new(),
+        }
     }
 
     /// The PIDs, among those that are new or have changed, whose command line `is_wanted`.

@@ -50,7 +50,8 @@ pub fn tty(pid: u32) -> Option<PathBuf> {
     let mut info = std::mem::MaybeUninit::<libc::proc_bsdinfo>::zeroed();
     // SAFETY: the buffer has the size that is passed, and all zeroes are a valid `proc_bsdinfo`.
     let (written, info) = unsafe {
-        let written = libc::proc_pidinfo(pid.try_into().ok()?, libc::PROC_PIDTBSDINFO, 0, info.as_mut_ptr().cast(), size);
+        let written =
+            libc::proc_pidinfo(pid.try_into().ok()?, libc::PROC_PIDTBSDINFO, 0, info.as_mut_ptr().cast(), size);
         (written, info.assume_init())
     };
     const NO_DEVICE: u32 = u32::MAX;

@@ -68,7 +68,11 @@ impl VitalsSampler {
     }
 }
 
-fn run(inbox: &Receiver<(ProcessId, Option<Cadence>)>, settings: &LiveSettings, mut report: impl FnMut(Vec<(ProcessId, Vitals)>)) {
+fn run(
+    inbox: &Receiver<(ProcessId, Option<Cadence>)>,
+    settings: &LiveSettings,
+    mut report: impl FnMut(Vec<(ProcessId, Vitals)>),
+) {
     let mut subjects: HashMap<ProcessId, Subject> = HashMap::new();
     let epoch = Instant::now();
     loop {
@@ -78,7 +82,8 @@ fn run(inbox: &Receiver<(ProcessId, Option<Cadence>)>, settings: &LiveSettings, 
             Ok((process, Some(cadence))) => {
                 let last = subjects.remove(&process).and_then(|subject| subject.last);
                 let earliest = last.as_ref().map_or_else(Instant::now, |last| last.at + SHORTEST_SPAN + GATHER);
-                subjects.insert(process, Subject { cadence, due: earliest, is_starting: cadence == Cadence::Busy, last });
+                subjects
+                    .insert(process, Subject { cadence, due: earliest, is_starting: cadence == Cadence::Busy, last });
             }
             Err(RecvTimeoutError::Timeout) => {
                 let interval = settings.borrow().monitor.process_poll_interval;
@@ -89,7 +94,11 @@ fn run(inbox: &Receiver<(ProcessId, Option<Cadence>)>, settings: &LiveSettings, 
     }
 }
 
-fn sample_due(subjects: &mut HashMap<ProcessId, Subject>, epoch: Instant, interval: Duration) -> Vec<(ProcessId, Vitals)> {
+fn sample_due(
+    subjects: &mut HashMap<ProcessId, Subject>,
+    epoch: Instant,
+    interval: Duration,
+) -> Vec<(ProcessId, Vitals)> {
     let now = Instant::now();
     let due: Vec<_> = subjects.iter_mut().filter(|(_, subject)| subject.due <= now + GATHER).collect();
     let pids: Vec<u32> = due.iter().map(|(process, _)| process.pid).collect();
@@ -101,7 +110,9 @@ fn sample_due(subjects: &mut HashMap<ProcessId, Subject>, epoch: Instant, interv
         let beats = (now + SHORTEST_SPAN + GATHER - epoch).as_millis() / period.as_millis().max(1) + 1;
         let beat = epoch + period * u32::try_from(beats).unwrap_or(u32::MAX);
         subject.due = if std::mem::take(&mut subject.is_starting) { now + SECOND_SAMPLE } else { beat };
-        let Some(found) = system.as_ref().and_then(|system| system.process(Pid::from_u32(process.pid))) else { continue };
+        let Some(found) = system.as_ref().and_then(|system| system.process(Pid::from_u32(process.pid))) else {
+            continue;
+        };
         let counters = Counters { at: now, cpu_ms: found.accumulated_cpu_time(), connections };
         samples.push((process, Vitals { memory_bytes: Some(found.memory()), ..counters.since(subject.last.as_ref()) }));
         subject.last = Some(counters);

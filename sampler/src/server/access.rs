@@ -17,15 +17,26 @@ pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 pub fn check_site(headers: &HeaderMap, settings: &Server) -> Result<(), Refusal> {
     let host = header_text(headers, "host").unwrap_or_default();
     let name = without_port(host);
-    let is_loopback = name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    let is_listed = settings.allowed_hosts.iter().chain([&settings.host]).any(|listed| without_port(listed).eq_ignore_ascii_case(name));
+    let is_loopback =
+        name.eq_ignore_ascii_case("localhost") || name.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    let is_listed = settings
+        .allowed_hosts
+        .iter()
+        .chain([&settings.host])
+        .any(|listed| without_port(listed).eq_ignore_ascii_case(name));
     if !is_loopback && !is_listed {
         let message = format!("\"{}\" is not an allowed host: add it to server.allowed_hosts", one_line(name));
         return Err(Refusal(StatusCode::FORBIDDEN, message));
     }
-    let is_ours = |origin: &str| ["http://", "https://"].iter().any(|scheme| origin.strip_prefix(scheme).is_some_and(|rest| rest.eq_ignore_ascii_case(host)));
+    let is_ours = |origin: &str| {
+        ["http://", "https://"]
+            .iter()
+            .any(|scheme| origin.strip_prefix(scheme).is_some_and(|rest| rest.eq_ignore_ascii_case(host)))
+    };
     match headers.get(header::ORIGIN) {
-        Some(origin) if !origin.to_str().is_ok_and(is_ours) => Err(Refusal(StatusCode::FORBIDDEN, "the Origin does not match the Host".into())),
+        Some(origin) if !origin.to_str().is_ok_and(is_ours) => {
+            Err(Refusal(StatusCode::FORBIDDEN, "the Origin does not match the Host".into()))
+        }
         _ => Ok(()),
     }
 }
@@ -45,9 +56,12 @@ pub fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
 
 pub fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Refusal> {
     let is_equal = |offered: &str, expected: &str| bool::from(offered.as_bytes().ct_eq(expected.as_bytes()));
-    let bearer = header_text(headers, "authorization").and_then(|value| value.split_once(' ')).filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let bearer = header_text(headers, "authorization")
+        .and_then(|value| value.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
     let is_right = bearer.is_some_and(|(_, offered)| is_equal(offered.trim(), token))
         || subprotocols(headers).any(|offered| is_equal(offered, &pitlane_shared::token_subprotocol(token)));
-    let message = "the token is missing or wrong: send `Authorization: Bearer TOKEN`, with the one that `pitlane token` prints";
+    let message =
+        "the token is missing or wrong: send `Authorization: Bearer TOKEN`, with the one that `pitlane token` prints";
     if is_right { Ok(()) } else { Err(Refusal(StatusCode::UNAUTHORIZED, message.into())) }
 }

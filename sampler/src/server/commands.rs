@@ -16,7 +16,9 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
         Command::Focus { id } => return focus(id, context).await,
         Command::Dismiss { id } => on_session(id, context, Engine::dismiss).await?,
         Command::Mute { id, muted } => on_session(id, context, move |engine, id, _| engine.mute(id, muted)).await?,
-        Command::Snooze { minutes: 0..=LONGEST_SNOOZE_MINUTES } | Command::SetThreshold { ms: 0..=LONGEST_THRESHOLD_MS } | Command::SetSwitch { .. } => {
+        Command::Snooze { minutes: 0..=LONGEST_SNOOZE_MINUTES }
+        | Command::SetThreshold { ms: 0..=LONGEST_THRESHOLD_MS }
+        | Command::SetSwitch { .. } => {
             let chosen = context.ask(move |engine, now| {
                 let alerts = engine.alerts();
                 match command {
@@ -27,18 +29,29 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
                 }
                 alerts.clone()
             });
-            let (chosen, preferences, settings) = (chosen.await?, context.preferences.clone(), context.settings.borrow().clone());
-            tokio::task::spawn_blocking(move || preferences.save(&settings.notify, &chosen)).await.map_err(|_| Refusal::stopping())?;
+            let (chosen, preferences, settings) =
+                (chosen.await?, context.preferences.clone(), context.settings.borrow().clone());
+            tokio::task::spawn_blocking(move || preferences.save(&settings.notify, &chosen))
+                .await
+                .map_err(|_| Refusal::stopping())?;
         }
         Command::Snooze { .. } => return Err(Refusal::bad("a snooze lasts a week at most")),
         Command::SetThreshold { .. } => return Err(Refusal::bad("the threshold is a day at most")),
+        Command::ClearHistory => {
+            let chronicle = context.chronicle.clone();
+            Refusal::unless(tokio::task::spawn_blocking(move || chronicle.clear()).await)?;
+        }
         Command::Stop => context.stop.notify_one(),
         Command::TestAlert => return context.desk.test().await.ok_or_else(Refusal::stopping),
     }
     Ok(String::new())
 }
 
-async fn on_session(id: String, context: &Context, act: impl FnOnce(&mut Engine, &str, Millis) -> bool + Send + 'static) -> Result<(), Refusal> {
+async fn on_session(
+    id: String,
+    context: &Context,
+    act: impl FnOnce(&mut Engine, &str, Millis) -> bool + Send + 'static,
+) -> Result<(), Refusal> {
     context.ask(move |engine, now| act(engine, &id, now).then_some(()).ok_or_else(|| no_session(&id))).await?
 }
 
@@ -51,24 +64,43 @@ async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refu
     let find = |engine: &mut Engine, _| {
         let (board, _) = engine.board();
         let session = match wanted {
-            None => board.most_urgent().ok_or(Refusal(StatusCode::NOT_FOUND, "no session is waiting for you".into()))?,
+            None => {
+                board.most_urgent().ok_or(Refusal(StatusCode::NOT_FOUND, "no session is waiting for you".into()))?
+            }
             Some(wanted) => {
                 let answers_to = |session: &&pitlane_shared::Session| {
-                    let is_called = session.name == wanted || session.session_id.as_ref() == Some(&wanted) || session.number.to_string() == wanted;
+                    let is_called = session.name == wanted
+                        || session.session_id.as_ref() == Some(&wanted)
+                        || session.number.to_string() == wanted;
                     is_called && session.state != State::Ended
                 };
-                let matches: Vec<_> = board.session(&wanted).map_or_else(|| board.sessions.iter().filter(answers_to).collect(), |session| vec![session]);
+                let matches: Vec<_> = board
+                    .session(&wanted)
+                    .map_or_else(|| board.sessions.iter().filter(answers_to).collect(), |session| vec![session]);
                 match matches[..] {
                     [session] => session,
                     [] => return Err(no_session(&wanted)),
-                    _ => return Err(Refusal::bad(format!("several sessions are called \"{}\": use an id", one_line(&wanted)))),
+                    _ => {
+                        return Err(Refusal::bad(format!(
+                            "several sessions are called \"{}\": use an id",
+                            one_line(&wanted)
+                        )));
+                    }
                 }
             }
         };
-        Ok((session.id.clone(), session.name.clone(), engine.terminal(&session.id)))
+        Ok((session.id.clone(), session.name.clone(), engine.terminal(&session.id), engine.way_to_remote(&session.id)))
     };
-    let (id, name, terminal) = context.ask(find).await??;
-    let remark = context.desk.go_to(terminal).await.map_err(|why| Refusal(StatusCode::CONFLICT, format!("Cannot go to {name}: {why}.")))?;
+    let (id, name, terminal, remote) = context.ask(find).await??;
+    if let Some((host, command)) = remote {
+        context.ask(move |engine, _| engine.visit(&id)).await?;
+        return Ok(format!("{name} is on {host}. To get there, run: {command}"));
+    }
+    let remark = context
+        .desk
+        .go_to(terminal)
+        .await
+        .map_err(|why| Refusal(StatusCode::CONFLICT, format!("Cannot go to {name}: {why}.")))?;
     context.ask(move |engine, _| engine.visit(&id)).await?;
     Ok(remark.map_or_else(|| format!("Went to {name}."), |remark| format!("Went to {name}, but {remark}.")))
 }

@@ -31,7 +31,10 @@ impl RateLimit {
         let (cost, capacity) = (1000 / POSTS_A_SECOND, BURST * 1000 / POSTS_A_SECOND);
         self.full_at = self.full_at.clamp(now, now + capacity);
         if self.full_at + cost > now + capacity {
-            return Err(Refusal(StatusCode::TOO_MANY_REQUESTS, format!("more than {POSTS_A_SECOND} posts a second, which is the limit")));
+            return Err(Refusal(
+                StatusCode::TOO_MANY_REQUESTS,
+                format!("more than {POSTS_A_SECOND} posts a second, which is the limit"),
+            ));
         }
         self.full_at += cost;
         Ok(())
@@ -39,8 +42,16 @@ impl RateLimit {
 }
 
 /// Counts as it reads, because a chunked body states no length.
-pub async fn read_body(headers: &HeaderMap, body: impl Stream<Item = Result<impl Buf, warp::Error>>) -> Result<Vec<u8>, Refusal> {
-    let too_large = || Refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than {} MiB, which is the limit", MAX_BODY_BYTES >> 20));
+pub async fn read_body(
+    headers: &HeaderMap,
+    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
+) -> Result<Vec<u8>, Refusal> {
+    let too_large = || {
+        Refusal(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body is larger than {} MiB, which is the limit", MAX_BODY_BYTES >> 20),
+        )
+    };
     if header_text(headers, "content-length").and_then(|length| length.parse::<usize>().ok()) > Some(MAX_BODY_BYTES) {
         return Err(too_large());
     }
@@ -55,7 +66,8 @@ pub async fn read_body(headers: &HeaderMap, body: impl Stream<Item = Result<impl
         }
         Ok(bytes)
     };
-    let too_slow = |_| Refusal(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {} seconds", BODY_TIME.as_secs()));
+    let too_slow =
+        |_| Refusal(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {} seconds", BODY_TIME.as_secs()));
     tokio::time::timeout(BODY_TIME, read).await.map_err(too_slow)?
 }
 

@@ -4,8 +4,10 @@ mod access;
 mod assets;
 mod commands;
 mod intake;
+mod metrics;
 mod socket;
 
+use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -24,6 +26,7 @@ pub use self::commands::run as run_command;
 pub use self::intake::{MAX_BODY_BYTES, check_depth};
 use crate::alerts::{Desk, Preferences};
 use crate::engine::Engine;
+use crate::history::{Chronicle, Query};
 use crate::hub::Hub;
 use crate::settings::{LiveSettings, Server};
 use crate::watch::{Post, Posted, Watch};
@@ -40,11 +43,14 @@ pub struct Context {
     /// A demo watches nothing.
     watch: Option<Watch>,
     desk: Desk,
+    chronicle: Chronicle,
     preferences: Preferences,
     settings: LiveSettings,
     token: String,
     clients: Arc<Semaphore>,
     bodies: Semaphore,
+    /// Reports on history are made one at a time.
+    reports: Semaphore,
     posts: Mutex<intake::RateLimit>,
     /// Told when a client asks the sampler to stop.
     pub stop: Notify,
@@ -59,43 +65,85 @@ impl Refusal {
         Self(StatusCode::BAD_REQUEST, message.into())
     }
 
+    /// For work on the history, which has a thread of its own.
+    fn unless<T>(outcome: Result<anyhow::Result<T>, tokio::task::JoinError>) -> Result<T, Self> {
+        outcome
+            .map_err(|_| Self::stopping())?
+            .map_err(|error| Self(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}")))
+    }
+
     fn stopping() -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, "the sampler is stopping".into())
     }
 }
 
 impl Context {
-    pub fn new(hub: Hub, watch: Option<Watch>, desk: Desk, preferences: Preferences, settings: LiveSettings, token: String) -> Self {
+    pub fn new(
+        hub: Hub,
+        watch: Option<Watch>,
+        desk: Desk,
+        chronicle: Chronicle,
+        preferences: Preferences,
+        settings: LiveSettings,
+        token: String,
+    ) -> Self {
         let (clients, bodies) = (Arc::new(Semaphore::new(socket::MAX_CLIENTS)), Semaphore::new(intake::BODIES_AT_ONCE));
-        Self { hub, watch, desk, preferences, settings, token, clients, bodies, posts: Mutex::default(), stop: Notify::new() }
+        Self {
+            hub,
+            watch,
+            desk,
+            chronicle,
+            preferences,
+            settings,
+            token,
+            clients,
+            bodies,
+            reports: Semaphore::new(1),
+            posts: Mutex::default(),
+            stop: Notify::new(),
+        }
     }
 
-    async fn ask<T: Send + 'static>(&self, job: impl FnOnce(&mut Engine, Millis) -> T + Send + 'static) -> Result<T, Refusal> {
+    async fn ask<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Engine, Millis) -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
         self.hub.ask(job).await.ok_or_else(Refusal::stopping)
     }
 }
 
 pub async fn listen(settings: &Server) -> anyhow::Result<TcpListener> {
     let (host, port) = (settings.host.trim_matches(['[', ']']), settings.port);
-    let addresses = tokio::net::lookup_host((host, port)).await.with_context(|| format!("cannot find the address of \"{host}\""))?;
-    let address = addresses.min_by_key(|address| address.is_ipv6()).with_context(|| format!("\"{host}\" has no address"))?;
+    let addresses = tokio::net::lookup_host((host, port))
+        .await
+        .with_context(|| format!("cannot find the address of \"{host}\""))?;
+    let address =
+        addresses.min_by_key(|address| address.is_ipv6()).with_context(|| format!("\"{host}\" has no address"))?;
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     // On Windows the same option would let another program take the port from under us.
     socket.set_reuseaddr(cfg!(unix))?;
     // Accepted connections inherit it, and a delta does not wait for the last one's acknowledgement.
     socket.set_nodelay(true)?;
     socket.bind(address).and_then(|()| socket.listen(512)).map_err(|error| match error.kind() {
-        ErrorKind::AddrInUse => anyhow!("port {port} is taken by another program: stop it, or choose another with --port"),
+        ErrorKind::AddrInUse => {
+            anyhow!("port {port} is taken by another program: stop it, or choose another with --port")
+        }
         _ => anyhow!("cannot listen on {address}: {error}"),
     })
 }
 
 pub async fn serve(listener: TcpListener, context: Arc<Context>) {
     let upgrade = warp::ws().map(Some).or(warp::any().map(|| None)).unify();
-    let request = warp::method().and(warp::path::full()).and(warp::header::headers_cloned()).and(upgrade).and(warp::body::stream());
-    let routes = request.then(move |method, path: warp::path::FullPath, headers, upgrade, body| {
+    let query = warp::query::<HashMap<String, String>>().or(warp::any().map(HashMap::new)).unify();
+    let request = warp::method()
+        .and(warp::path::full())
+        .and(query)
+        .and(warp::header::headers_cloned())
+        .and(upgrade)
+        .and(warp::body::stream());
+    let routes = request.then(move |method, path: warp::path::FullPath, query, headers, upgrade, body| {
         let context = context.clone();
-        async move { finish(route(&method, path.as_str(), &headers, upgrade, body, context).await) }
+        async move { finish(route(&method, path.as_str(), &query, &headers, upgrade, body, context).await) }
     });
     warp::serve(routes).incoming(listener).run().await;
 }
@@ -103,6 +151,7 @@ pub async fn serve(listener: TcpListener, context: Arc<Context>) {
 async fn route(
     method: &Method,
     path: &str,
+    query: &HashMap<String, String>,
     headers: &HeaderMap,
     upgrade: Option<warp::ws::Ws>,
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
@@ -116,18 +165,38 @@ async fn route(
     let not_found = || Refusal(StatusCode::NOT_FOUND, "there is no such page".into());
     match path {
         "/healthz" => return Ok("ok\n".into_response()),
-        "/ws" => {}
+        "/ws" | "/metrics" => {}
         _ if path.starts_with("/api/") => {}
         _ => return Err(not_found()),
     }
     access::check_token(headers, &context.token)?;
     let (route, id) = path.strip_prefix("/api/sessions/").map_or((path, ""), |id| ("/api/sessions/", id));
     match (route, is_get, *method == Method::POST) {
-        ("/ws", true, _) => socket::upgrade(upgrade.ok_or_else(|| Refusal::bad("/ws takes only WebSocket connections"))?, headers, context),
+        ("/ws", true, _) => socket::upgrade(
+            upgrade.ok_or_else(|| Refusal::bad("/ws takes only WebSocket connections"))?,
+            headers,
+            context,
+        ),
         ("/api/state", true, _) => Ok(as_json(&context.ask(|engine, _| engine.board().0).await?)),
+        ("/metrics", true, _) => {
+            let (board, counts, now) = context.ask(|engine, now| (engine.board().0, engine.counts(now), now)).await?;
+            let (clients, queues) = (
+                socket::MAX_CLIENTS - context.clients.available_permits(),
+                crate::queue::depths().chain(context.hub.queue_depths()),
+            );
+            Ok(warp::reply::with_header(
+                metrics::render(&board, counts, now, clients, queues),
+                "content-type",
+                "text/plain; version=0.0.4",
+            )
+            .into_response())
+        }
+        ("/api/history", true, _) => history(query, &context).await,
         ("/api/sessions/", true, _) => {
             let wanted = id.to_owned();
-            Ok(as_json(&context.ask(move |engine, _| engine.detail(&wanted)).await?.ok_or_else(|| commands::no_session(id))?))
+            Ok(as_json(
+                &context.ask(move |engine, _| engine.detail(&wanted)).await?.ok_or_else(|| commands::no_session(id))?,
+            ))
         }
         ("/api/command" | "/api/hooks/event", _, true) => {
             context.posts.lock().unwrap_or_else(PoisonError::into_inner).admit(crate::clock::now())?;
@@ -137,17 +206,50 @@ async fn route(
                 return take_post(body, headers, &context).await;
             }
             drop(turn);
-            let command: Command = serde_json::from_slice(&body).map_err(|error| Refusal::bad(format!("the body is not a command: {error}")))?;
+            let command: Command = serde_json::from_slice(&body)
+                .map_err(|error| Refusal::bad(format!("the body is not a command: {error}")))?;
             Ok(as_json(&Reply::Ok { message: commands::run(command, &context).await? }))
         }
         ("/api/command" | "/api/hooks/event", ..) => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use POST".into())),
-        ("/ws" | "/api/state" | "/api/sessions/", ..) => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use GET".into())),
+        ("/ws" | "/metrics" | "/api/state" | "/api/history" | "/api/sessions/", ..) => {
+            Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use GET".into()))
+        }
         _ => Err(not_found()),
     }
 }
 
+async fn history(parameters: &HashMap<String, String>, context: &Context) -> Result<Response, Refusal> {
+    /// A timeline is for a day or so: for more it would be too large to draw.
+    const LONGEST_TIMELINE_MS: Millis = 8 * 86_400_000;
+    let time = |name: &str, otherwise| {
+        let parsed =
+            parameters.get(name).map_or(Ok(otherwise), |text| text.parse()).ok().filter(|&at: &Millis| at >= 0);
+        parsed.ok_or_else(|| Refusal::bad(format!("\"{name}\" must be milliseconds since the epoch")))
+    };
+    let zone =
+        parameters.get("zone").map_or_else(|| Ok(jiff::tz::TimeZone::system()), |name| jiff::tz::TimeZone::get(name));
+    let zone = zone.map_err(|_| Refusal::bad("\"zone\" must name a time zone, such as Europe/Paris"))?;
+    let query = Query {
+        from: time("from", 0)?,
+        to: time("to", crate::clock::now() + 1)?,
+        zone,
+        with_timeline: parameters.contains_key("timeline"),
+    };
+    if query.with_timeline && query.to - query.from > LONGEST_TIMELINE_MS {
+        return Err(Refusal::bad("a timeline spans eight days at most"));
+    }
+    let (chronicle, settings) = (context.chronicle.clone(), context.settings.borrow().clone());
+    let _turn = context.reports.acquire().await;
+    Refusal::unless(
+        tokio::task::spawn_blocking(move || chronicle.report(&query, &settings).map(|history| as_json(&history))).await,
+    )
+}
+
 async fn take_post(body: Vec<u8>, headers: &HeaderMap, context: &Context) -> Result<Response, Refusal> {
-    let watch = context.watch.as_ref().ok_or(Refusal(StatusCode::CONFLICT, "this is a demo, which takes no hook posts".into()))?;
+    let watch = context
+        .watch
+        .as_ref()
+        .ok_or(Refusal(StatusCode::CONFLICT, "this is a demo, which takes no hook posts".into()))?;
     let agent = header_text(headers, AGENT_HEADER).and_then(Agent::from_key);
     let pid = header_text(headers, PID_HEADER).and_then(|pid| pid.parse().ok());
     let posted = watch.post(Post { body, agent, pid }).await.ok_or_else(Refusal::stopping)?.map_err(Refusal::bad)?;
@@ -163,7 +265,9 @@ fn as_json(value: &impl serde::Serialize) -> Response {
 }
 
 fn finish(result: Result<Response, Refusal>) -> Response {
-    let mut response = result.unwrap_or_else(|Refusal(status, message)| warp::reply::with_status(as_json(&Reply::Error { message }), status).into_response());
+    let mut response = result.unwrap_or_else(|Refusal(status, message)| {
+        warp::reply::with_status(as_json(&Reply::Error { message }), status).into_response()
+    });
     let headers = response.headers_mut();
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(CONTENT_POLICY));

@@ -21,7 +21,9 @@ const SEND_LIMIT: Duration = Duration::from_secs(120);
 
 pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Response, Refusal> {
     let place = context.clients.clone().try_acquire_owned();
-    let place = place.map_err(|_| Refusal(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_CLIENTS} clients are connected, which is the limit")))?;
+    let place = place.map_err(|_| {
+        Refusal(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_CLIENTS} clients are connected, which is the limit"))
+    })?;
     let ws = ws.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
     let serve = |socket| async move {
         talk(socket, &context).await;

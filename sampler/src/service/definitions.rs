@@ -10,11 +10,21 @@ pub struct Definition {
 
 impl Definition {
     pub fn systemd_unit(&self) -> String {
-        let quote = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('\n', "\\n"));
-        let variables: String = self.variables.iter().map(|(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}")))).collect();
+        let quote = |text: &str| {
+            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('\n', "\\n"))
+        };
+        let variables: String = self
+            .variables
+            .iter()
+            .map(|(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}"))))
+            .collect();
         // `ExecStart` refuses some characters in a program's path, and takes any in an argument.
         let is_plain = !self.program.contains(['"', '\'', '\\', '$', '*', '?', '[']);
-        let command = if is_plain { quote(&self.program) } else { format!("/usr/bin/env {}", quote(&self.program).replace('$', "$$")) };
+        let command = if is_plain {
+            quote(&self.program)
+        } else {
+            format!("/usr/bin/env {}", quote(&self.program).replace('$', "$$"))
+        };
         format!(
             "[Unit]\nDescription=Pitlane, a monitor of coding agents\nStartLimitIntervalSec=0\n\n\
              [Service]\nExecStart={command} serve\nRestart=on-failure\nRestartSec=3\n{variables}\n\
@@ -23,7 +33,11 @@ impl Definition {
     }
 
     pub fn launchd_plist(&self) -> String {
-        let variables: String = self.variables.iter().map(|(name, value)| format!("    <key>{}</key><string>{}</string>\n", xml(name), xml(value))).collect();
+        let variables: String = self
+            .variables
+            .iter()
+            .map(|(name, value)| format!("    <key>{}</key><string>{}</string>\n", xml(name), xml(value)))
+            .collect();
         format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">

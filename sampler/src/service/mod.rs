@@ -79,8 +79,11 @@ impl<'a> Service<'a> {
     }
 
     fn definition(&self) -> anyhow::Result<Vec<u8>> {
-        let agents = crate::agents::variables().filter(|name| ["_DIR", "_HOME", "_DB"].iter().any(|end| name.ends_with(end)));
-        let names = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "PITLANE_CONFIG", "PITLANE_STATE_DIR"].into_iter().chain(agents);
+        let agents =
+            crate::agents::variables().filter(|name| ["_DIR", "_HOME", "_DB"].iter().any(|end| name.ends_with(end)));
+        let names = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "PITLANE_CONFIG", "PITLANE_STATE_DIR"]
+            .into_iter()
+            .chain(agents);
         let definition = Definition {
             program: self.program.to_str().context("Pitlane's own path is not UTF-8")?.to_owned(),
             variables: names.filter_map(|name| Some((name.to_owned(), paths::variable(name)?))).collect(),
@@ -89,8 +92,12 @@ impl<'a> Service<'a> {
             Manager::Systemd => definition.systemd_unit().into_bytes(),
             Manager::Launchd => definition.launchd_plist().into_bytes(),
             Manager::TaskScheduler => {
-                let user = ["USERDOMAIN", "USERNAME"].into_iter().filter_map(paths::variable).collect::<Vec<_>>().join("\\");
-                format!("\u{feff}{}", definition.windows_task(&user)).encode_utf16().flat_map(u16::to_le_bytes).collect()
+                let user =
+                    ["USERDOMAIN", "USERNAME"].into_iter().filter_map(paths::variable).collect::<Vec<_>>().join("\\");
+                format!("\u{feff}{}", definition.windows_task(&user))
+                    .encode_utf16()
+                    .flat_map(u16::to_le_bytes)
+                    .collect()
             }
         })
     }
@@ -141,7 +148,8 @@ impl<'a> Service<'a> {
                 .or_else(|_| manage("launchctl", &["kickstart", &format!("{}/{LABEL}", desktop_domain())]))?,
             Manager::TaskScheduler => manage("schtasks", &["/Run", "/TN", TASK])?,
         }
-        wait_for(LIMIT, || Instance::find(self.paths)).context("the sampler did not start; `pitlane serve` will show why")?;
+        wait_for(LIMIT, || Instance::find(self.paths))
+            .context("the sampler did not start; `pitlane serve` will show why")?;
         Ok(self.status())
     }
 
@@ -149,10 +157,17 @@ impl<'a> Service<'a> {
         self.paths.create_state()?;
         let mut errors = tempfile::tempfile_in(&self.paths.state)?;
         let mut command = Command::new(&self.program);
-        command.arg("serve").current_dir(&self.paths.home).stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.try_clone()?);
+        command
+            .arg("serve")
+            .current_dir(&self.paths.home)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(errors.try_clone()?);
         detach(&mut command);
         let mut child = command.spawn().context("cannot start the sampler")?;
-        let has_started = wait_for(LIMIT, || Instance::find(self.paths).map(|_| true).or_else(|| child.try_wait().ok()?.map(|_| false)));
+        let has_started = wait_for(LIMIT, || {
+            Instance::find(self.paths).map(|_| true).or_else(|| child.try_wait().ok()?.map(|_| false))
+        });
         if has_started == Some(false) {
             std::io::Seek::rewind(&mut errors)?;
             bail!("{}", std::io::read_to_string(errors)?.trim().trim_start_matches("pitlane: "));
@@ -165,7 +180,9 @@ impl<'a> Service<'a> {
         // These fail for a service that is not loaded, which is as good as stopped.
         let _ = match self.manager {
             Manager::Systemd if self.is_managed() => systemctl(&["stop", UNIT]),
-            Manager::Launchd if self.is_managed() => manage("launchctl", &["bootout", &format!("{}/{LABEL}", desktop_domain())]),
+            Manager::Launchd if self.is_managed() => {
+                manage("launchctl", &["bootout", &format!("{}/{LABEL}", desktop_domain())])
+            }
             _ => Ok(()),
         };
         let Some(client) = running else { return Ok("No sampler was running.".into()) };
@@ -182,16 +199,22 @@ impl<'a> Service<'a> {
     }
 
     pub fn status(&self) -> String {
-        let running = Instance::find(self.paths).map(|instance| format!("The sampler is running at {} (PID {}).", instance.url(), instance.pid));
+        let running = Instance::find(self.paths)
+            .map(|instance| format!("The sampler is running at {} (PID {}).", instance.url(), instance.pid));
         format!("{}\n{}", running.unwrap_or_else(|| "No sampler is running.".into()), self.standing())
     }
 
     pub fn standing(&self) -> String {
         let lacks = "it will not start at log-in, or come back after a crash";
         match (self.has_manager, self.file.exists()) {
-            (true, true) => format!("The service is installed ({}): it starts at log-in, and again after a crash.", self.file.display()),
+            (true, true) => format!(
+                "The service is installed ({}): it starts at log-in, and again after a crash.",
+                self.file.display()
+            ),
             (true, false) => format!("The service is not installed, so {lacks}; `pitlane service install` adds that."),
-            (false, _) => format!("There is no service manager here, so `pitlane service start` runs it detached: {lacks}."),
+            (false, _) => {
+                format!("There is no service manager here, so `pitlane service start` runs it detached: {lacks}.")
+            }
         }
     }
 

@@ -13,8 +13,9 @@ use anyhow::{Context, anyhow, bail, ensure};
 use pitlane_shared::{Agent, AlertSettings};
 use tokio::sync::watch;
 
-use self::keys::{KEYS, Value, WINDOWS_SECTION};
+use self::keys::{KEYS, PRICE_PARTS, PRICES_SECTION, Value, WINDOWS_SECTION};
 use crate::agents::Adapter;
+use crate::history::prices::{self, Price};
 use crate::log::Stamp;
 use crate::paths::{self, Paths};
 use crate::text::{self, one_line};
@@ -30,6 +31,10 @@ pub struct Settings {
     pub monitor: Monitor,
     pub notify: AlertSettings,
     pub use_codex_daemon: bool,
+    pub history: History,
+    pub nats: Nats,
+    pub push: Push,
+    prices: BTreeMap<String, Price>,
     folders: BTreeMap<Agent, Vec<String>>,
     context_windows: BTreeMap<String, u64>,
 }
@@ -48,6 +53,59 @@ pub struct Monitor {
     pub churning_cpu_threshold: f32,
     pub churning_requires_network: bool,
     pub stall_after: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct History {
+    pub retention: Duration,
+}
+
+/// A value that is never printed.
+#[derive(Clone, Default, PartialEq)]
+pub struct Secret(pub String);
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(if self.0.is_empty() { "\"\"" } else { "\"(hidden)\"" })
+    }
+}
+
+/// An empty text is not set.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Nats {
+    pub url: Secret,
+    pub name: String,
+    prefix: String,
+    pub publish_only: bool,
+    pub share_details: bool,
+    pub user: String,
+    pub password: Secret,
+    pub token: Secret,
+    pub credentials_file: String,
+    pub ca_file: String,
+    pub cert_file: String,
+    pub key_file: String,
+}
+
+impl Nats {
+    pub fn prefix(&self) -> &str {
+        if self.prefix.is_empty() { "pitlane" } else { &self.prefix }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Push {
+    pub ntfy_url: Secret,
+    pub webhook_url: Secret,
+    pub token: Secret,
+    pub after: Duration,
+    pub share_details: bool,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        Self { retention: Duration::from_secs(90 * 86_400) }
+    }
 }
 
 impl Default for Server {
@@ -71,7 +129,12 @@ impl Default for Monitor {
 impl Settings {
     /// The user's own window for a model: that of the longest name that it starts with.
     pub fn context_window(&self, model: &str) -> Option<u64> {
-        self.context_windows.iter().rev().find(|(name, _)| model.starts_with(name.as_str())).map(|(_, &window)| window)
+        by_start_of_name(&self.context_windows, model)
+    }
+
+    /// The user's own price for a model, likewise.
+    pub fn price(&self, model: &str) -> Option<Price> {
+        by_start_of_name(&self.prices, model)
     }
 
     /// With one key under `notify` set from elsewhere. A wrong one is logged, and changes nothing.
@@ -81,6 +144,12 @@ impl Settings {
             tracing::warn!("in an agent's own settings, {cause}");
         }
         settings.notify
+    }
+
+    /// What this machine is called on the board.
+    pub fn host_name(&self) -> String {
+        let own = || sysinfo::System::host_name().unwrap_or_else(|_| "localhost".into());
+        crate::relay::message::plain_name(&if self.nats.name.is_empty() { own() } else { self.nats.name.clone() })
     }
 
     pub fn without_privacy(&self) -> Self {
@@ -109,7 +178,8 @@ impl Settings {
 
     fn set(&mut self, key: &str, values: &[String]) -> Result<(), String> {
         let (name, value) = (keys::usual_spelling(key), Value(values));
-        let is_section = name == WINDOWS_SECTION || KEYS.iter().any(|known| known.name.split_once('.').is_some_and(|(section, _)| section == name));
+        let is_section = [WINDOWS_SECTION, PRICES_SECTION].contains(&name.as_str())
+            || KEYS.iter().any(|known| known.name.split_once('.').is_some_and(|(section, _)| section == name));
         let result = match KEYS.iter().find(|known| known.name == name) {
             // An empty value or section leaves the defaults.
             known if values.is_empty() && (is_section || known.is_some()) => Ok(()),
@@ -118,6 +188,17 @@ impl Settings {
             None if name.starts_with(&format!("{WINDOWS_SECTION}.")) => {
                 let model = key.split_once('.').map_or(key, |(_, model)| model);
                 value.whole(1..=1_000_000_000).map(|window| _ = self.context_windows.insert(model.to_owned(), window))
+            }
+            None if name.starts_with(&format!("{PRICES_SECTION}.")) => {
+                let model =
+                    key.split_once('.').and_then(|(_, rest)| rest.rsplit_once('.')).map(|(model, _)| model.to_owned());
+                match model.zip(PRICE_PARTS.iter().position(|part| name.ends_with(&format!(".{part}")))) {
+                    Some((model, part)) => value.dollars().map(|dollars| {
+                        self.prices.entry(model.clone()).or_insert(prices::listed(&model).unwrap_or_default())[part] =
+                            dollars
+                    }),
+                    None => Err(format!("needs some of {}, in dollars for a million tokens", PRICE_PARTS.join(", "))),
+                }
             }
             None => Err(format!("is not a setting; the nearest is `{}`", nearest(&name))),
         };
@@ -158,8 +239,21 @@ impl Settings {
         for (model, window) in &self.context_windows {
             text += &format!("  {}: {window}\n", serde_json::Value::from(model.as_str()));
         }
+        text += &format!("\n{PRICES_SECTION}:\n");
+        if is_example {
+            text += "  ## Dollars for a million tokens, likewise\n  # my-local-model: {input: 3, output: 15, cache_read: 0.3, cache_write: 3.75}\n";
+        }
+        for (model, price) in &self.prices {
+            let parts: Vec<String> =
+                PRICE_PARTS.iter().zip(price).map(|(part, dollars)| format!("{part}: {dollars}")).collect();
+            text += &format!("  {}: {{{}}}\n", serde_json::Value::from(model.as_str()), parts.join(", "));
+        }
         text
     }
+}
+
+fn by_start_of_name<T: Copy>(table: &BTreeMap<String, T>, model: &str) -> Option<T> {
+    table.iter().rev().find(|(name, _)| model.starts_with(name.as_str())).map(|(_, &value)| value)
 }
 
 fn nearest(name: &str) -> &'static str {
@@ -167,7 +261,7 @@ fn nearest(name: &str) -> &'static str {
     let name = one_line(name);
     // The right word in the wrong section is as likely as a slip of the finger.
     let distance = |known: &&str| (strsim::levenshtein(&last(&name), &last(known)), strsim::levenshtein(&name, known));
-    KEYS.iter().map(|key| key.name).chain([WINDOWS_SECTION]).min_by_key(distance).unwrap_or_default()
+    KEYS.iter().map(|key| key.name).chain([WINDOWS_SECTION, PRICES_SECTION]).min_by_key(distance).unwrap_or_default()
 }
 
 /// What the command line sets.
@@ -176,6 +270,8 @@ pub struct Overrides {
     pub file: Option<PathBuf>,
     pub host: Option<String>,
     pub port: Option<u16>,
+    pub nats: Option<String>,
+    pub name: Option<String>,
     pub stall_after: Option<Duration>,
 }
 
@@ -207,21 +303,35 @@ impl SettingsFile {
     }
 
     pub fn defaults() -> Self {
-        Self { path: PathBuf::new(), overrides: Overrides::default(), stamp: None, problem: None, live: watch::Sender::default() }
+        Self {
+            path: PathBuf::new(),
+            overrides: Overrides::default(),
+            stamp: None,
+            problem: None,
+            live: watch::Sender::default(),
+        }
     }
 
     fn load(&self) -> anyhow::Result<Settings> {
         let path = self.path.display();
         let text = match self.path.metadata() {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            Ok(metadata) if metadata.len() > MAX_FILE_BYTES => bail!("{path} is larger than 1 MiB, the limit for settings"),
+            Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
+                bail!("{path} is larger than 1 MiB, the limit for settings")
+            }
             Ok(metadata) if metadata.is_dir() => bail!("{path} is a folder, not a settings file"),
             _ => text::decode(&std::fs::read(&self.path).with_context(|| format!("cannot read {path}"))?),
         };
-        let mut settings = Settings::parse(&text).map_err(|fault| anyhow!("{path}, line {}: {}", fault.line, fault.message))?;
+        let mut settings =
+            Settings::parse(&text).map_err(|fault| anyhow!("{path}, line {}: {}", fault.line, fault.message))?;
         settings.read_environment(paths::variable)?;
         settings.server.host = self.overrides.host.clone().unwrap_or(settings.server.host);
         settings.server.port = self.overrides.port.unwrap_or(settings.server.port);
+        for (flag, key, value) in
+            [("--nats", "nats.url", &self.overrides.nats), ("--name", "nats.name", &self.overrides.name)]
+        {
+            settings.set(key, value.as_slice()).map_err(|cause| anyhow!("{flag}: {cause}"))?;
+        }
         settings.monitor.stall_after = self.overrides.stall_after.unwrap_or(settings.monitor.stall_after);
         Ok(settings)
     }

@@ -40,7 +40,10 @@ pub fn flatten(text: &str) -> Result<Vec<Entry>, Fault> {
 
 impl Flattener<'_> {
     fn next(&mut self) -> Result<(Event, usize), Fault> {
-        let (event, mark) = self.parser.next_token().map_err(|error| fault(error.marker().line(), &format!("not valid YAML: {}", error.info())))?;
+        let (event, mark) = self
+            .parser
+            .next_token()
+            .map_err(|error| fault(error.marker().line(), &format!("not valid YAML: {}", error.info())))?;
         Ok((event, mark.line()))
     }
 
@@ -58,7 +61,12 @@ impl Flattener<'_> {
                     self.mapping(&format!("{key}."), depth + 1)?;
                     continue;
                 }
-                _ => return Err(fault(line, &format!("`{key}` needs a plain value: aliases and deep nesting are not read"))),
+                _ => {
+                    return Err(fault(
+                        line,
+                        &format!("`{key}` needs a plain value: aliases and deep nesting are not read"),
+                    ));
+                }
             };
             self.entries.push(Entry { key, values, line });
         }

@@ -42,12 +42,20 @@ impl Folders {
         // The default includes opens, so our own reads would wake us.
         let watcher = RecommendedWatcher::new(handler, notify::Config::default().with_event_kinds(EventKindMask::CORE));
         let watch_failure = watcher.as_ref().err().map(describe);
-        Self { watcher: watcher.ok(), roots: HashMap::new(), watched: HashMap::new(), unreadable: BTreeMap::new(), watch_failure }
+        Self {
+            watcher: watcher.ok(),
+            roots: HashMap::new(),
+            watched: HashMap::new(),
+            unreadable: BTreeMap::new(),
+            watch_failure,
+        }
     }
 
     pub fn set_trees(&mut self, trees: impl Iterator<Item = (PathBuf, usize)>) {
         let mut before = std::mem::take(&mut self.roots);
-        self.roots = trees.map(|(path, depth)| (path.clone(), before.remove(&path).unwrap_or(Root { depth, stamp: None }))).collect();
+        self.roots = trees
+            .map(|(path, depth)| (path.clone(), before.remove(&path).unwrap_or(Root { depth, stamp: None })))
+            .collect();
         before.keys().for_each(|gone| self.forget(gone));
     }
 
@@ -68,7 +76,10 @@ impl Folders {
         }
         // A change of permissions moves no stamp.
         let depth_of = |path: &Path| self.watched.get(path.parent()?)?.0.checked_sub(1);
-        let retries = self.unreadable.keys().filter_map(|path| Some((path.clone(), depth_of(path).or(self.roots.get(path).map(|root| root.depth))?)));
+        let retries = self
+            .unreadable
+            .keys()
+            .filter_map(|path| Some((path.clone(), depth_of(path).or(self.roots.get(path).map(|root| root.depth))?)));
         let (has_changed, retries) = (!due.is_empty(), retries.collect::<Vec<_>>());
         for (path, depth) in due.into_iter().chain(retries) {
             self.cover(&path, depth, None);
@@ -87,7 +98,8 @@ impl Folders {
     }
 
     fn cover(&mut self, folder: &Path, depth: usize, mut new_files: Option<&mut Vec<PathBuf>>) {
-        let listing = folder.metadata().and_then(|metadata| Ok((Stamp::from(&metadata).inode, std::fs::read_dir(folder)?)));
+        let listing =
+            folder.metadata().and_then(|metadata| Ok((Stamp::from(&metadata).inode, std::fs::read_dir(folder)?)));
         let (inode, entries) = match listing {
             Ok(listing) => listing,
             Err(error) => {
@@ -104,7 +116,8 @@ impl Folders {
             return;
         }
         for entry in entries.flatten() {
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
+            let is_folder =
+                entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
             match (is_folder, depth.checked_sub(1), new_files.as_deref_mut()) {
                 (true, Some(depth), new_files) => self.cover(&entry.path(), depth, new_files),
                 (false, _, Some(files)) => files.push(entry.path()),
@@ -135,7 +148,8 @@ impl Folders {
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        let unreadable = self.unreadable.iter().map(|(path, error)| format!("Cannot read {}: {error}.", path.display()));
+        let unreadable =
+            self.unreadable.iter().map(|(path, error)| format!("Cannot read {}: {error}.", path.display()));
         unreadable.chain(self.watch_failure.clone())
     }
 }
@@ -149,7 +163,9 @@ fn note(unreadable: &mut BTreeMap<PathBuf, String>, path: &Path, error: &std::io
 
 fn describe(error: &notify::Error) -> String {
     let cause = match &error.kind {
-        notify::ErrorKind::MaxFilesWatch => "the limit on watches is reached; raise fs.inotify.max_user_watches".to_owned(),
+        notify::ErrorKind::MaxFilesWatch => {
+            "the limit on watches is reached; raise fs.inotify.max_user_watches".to_owned()
+        }
         notify::ErrorKind::Io(error) => error.to_string(),
         _ => error.to_string(),
     };

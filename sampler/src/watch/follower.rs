@@ -75,7 +75,9 @@ impl Follower {
     fn tell(&mut self, progress: io::Result<Progress>, out: &mut Vec<Observation>) -> Progress {
         // There is no log until the first prompt, and a deleted one may come back.
         let error = progress.as_ref().err().filter(|error| error.kind() != ErrorKind::NotFound);
-        self.problem = error.zip(self.sighting.log.as_ref()).map(|(error, log)| format!("Cannot read {}: {error}.", log.path.display()));
+        self.problem = error
+            .zip(self.sighting.log.as_ref())
+            .map(|(error, log)| format!("Cannot read {}: {error}.", log.path.display()));
         let progress = progress.unwrap_or_default();
         if let Some(reading) = self.feed.as_ref().map(|feed| feed.reading()).filter(|_| progress.has_changed) {
             let model = (reading.model.clone(), reading.is_model_requested);
@@ -96,7 +98,8 @@ impl Follower {
         let adapter = agents::of(self.sighting.agent);
         let mut before = std::mem::take(&mut self.subagents);
         let mut activity = Vec::new();
-        let started_at = self.sighting.process.as_ref().map_or(0, |process| process.started_at - super::pairing::START_SLACK_MS);
+        let started_at =
+            self.sighting.process.as_ref().map_or(0, |process| process.started_at - super::pairing::START_SLACK_MS);
         for task in feed.reading().subagents().filter(|task| task.started_at >= started_at) {
             let open = || adapter.subagent_log(log, &task).map(|log| adapter.open(&log));
             let Some(mut feed) = before.remove(&task.id).or_else(open) else { continue };
@@ -104,7 +107,11 @@ impl Follower {
             let _ = feed.advance();
             let reading = feed.reading();
             let is_finished = reading.outcome().is_some() && reading.phase_at >= task.started_at;
-            activity.push(SubagentActivity { task_id: task.id.clone(), call: reading.open_calls.first().cloned(), is_finished });
+            activity.push(SubagentActivity {
+                task_id: task.id.clone(),
+                call: reading.open_calls.first().cloned(),
+                is_finished,
+            });
             self.subagents.insert(task.id, feed);
         }
         if activity != self.activity {

@@ -13,7 +13,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::{Duration, Instant};
 
 use pitlane_shared::{Health, Millis, WatchedFolder};
@@ -28,6 +27,7 @@ use crate::engine::{CarKey, Observation};
 use crate::hub::Hub;
 use crate::paths::Paths;
 use crate::process::{self, Census, Process, ProcessId};
+use crate::queue::{Queue, Receiver, Sender};
 use crate::settings::{Settings, SettingsFile};
 use crate::{agents, clock};
 
@@ -49,17 +49,17 @@ enum Input {
 
 /// A handle on the watching thread.
 #[derive(Clone)]
-pub struct Watch(SyncSender<Input>);
+pub struct Watch(Sender<Input>);
 
 impl Watch {
     /// `looked` is told when the hub has the result of the first look round.
     pub fn start(paths: Paths, settings_file: SettingsFile, hub: Hub, looked: oneshot::Sender<()>) -> Self {
-        let (inputs, inbox) = mpsc::sync_channel(INBOX);
+        let (inputs, inbox) = Queue::Watch.open(INBOX);
         let (events, exits, runtime) = (inputs.clone(), inputs.clone(), tokio::runtime::Handle::current());
         let has_lost_events = Arc::new(AtomicBool::new(true));
         let lost = has_lost_events.clone();
         let folders = Folders::new(move |change| {
-            if !matches!(change, Change::Path(ref path) if events.try_send(Input::Changed(path.clone())).is_ok()) {
+            if !matches!(change, Change::Path(ref path) if events.offer(Input::Changed(path.clone()))) {
                 lost.store(true, Ordering::Relaxed);
             }
         });
@@ -67,7 +67,7 @@ impl Watch {
             let exits = exits.clone();
             runtime.spawn(async move {
                 process::exit::wait(id).await;
-                tokio::task::spawn_blocking(move || exits.send(Input::Exited(id)).is_ok());
+                tokio::task::spawn_blocking(move || exits.send(Input::Exited(id)));
             });
         });
         let mut watcher = Watcher {
@@ -94,7 +94,7 @@ impl Watch {
     pub async fn post(&self, post: Post) -> Option<Result<Posted, String>> {
         let (reply, answer) = oneshot::channel();
         let inputs = self.0.clone();
-        tokio::task::spawn_blocking(move || inputs.send(Input::Post(Box::new(post), reply)).is_ok());
+        tokio::task::spawn_blocking(move || inputs.send(Input::Post(Box::new(post), reply)));
         answer.await.ok()
     }
 }
@@ -123,12 +123,9 @@ impl Watcher {
         let (mut looked, mut next_poll) = (Some(looked), Instant::now());
         loop {
             let mut answers = Vec::new();
-            let first = match inbox.recv_timeout(self.patience(next_poll)) {
-                Err(RecvTimeoutError::Disconnected) => return,
-                received => received.ok(),
-            };
+            let Some(inputs) = inbox.take(self.patience(next_poll), INBOX) else { return };
             let mut changed = BTreeSet::new();
-            for input in first.into_iter().chain(inbox.try_iter().take(INBOX)) {
+            for input in inputs {
                 match input {
                     Input::Changed(path) => drop(changed.insert(path)),
                     Input::Exited(process) => self.bury(process),
@@ -149,8 +146,13 @@ impl Watcher {
                 self.survey();
             }
             // The present of every session comes before the totals of any.
-            self.followers.values_mut().filter(|follower| follower.news_at.is_some_and(|at| at <= Instant::now())).for_each(|follower| follower.advance(&mut self.out));
-            if looked.is_none() && let Some(follower) = self.followers.values_mut().find(|follower| follower.has_backfill_waiting) {
+            self.followers
+                .values_mut()
+                .filter(|follower| follower.news_at.is_some_and(|at| at <= Instant::now()))
+                .for_each(|follower| follower.advance(&mut self.out));
+            if looked.is_none()
+                && let Some(follower) = self.followers.values_mut().find(|follower| follower.has_backfill_waiting)
+            {
                 follower.backfill(&mut self.out);
             }
 
@@ -170,12 +172,18 @@ impl Watcher {
         }
         let now = Instant::now();
         let survey = self.scouts.iter().filter_map(|scout| scout.due_at).min();
-        let survey = survey.map(|at| clock::duration(at - clock::now()).max(self.next_survey.saturating_duration_since(now)));
+        let survey =
+            survey.map(|at| clock::duration(at - clock::now()).max(self.next_survey.saturating_duration_since(now)));
         let census = self.census_at.map_or(Duration::ZERO, |at| CENSUS_INTERVAL.saturating_sub(at.elapsed()));
         // A census that is nearly due with a poll waits for it, and they share one wake-up.
         let poll = next_poll.saturating_duration_since(now);
         let routine = if poll < census + CENSUS_GAP { poll } else { census };
-        let news = self.followers.values().filter_map(|follower| follower.news_at).min().map(|at| at.saturating_duration_since(now));
+        let news = self
+            .followers
+            .values()
+            .filter_map(|follower| follower.news_at)
+            .min()
+            .map(|at| at.saturating_duration_since(now));
         [survey, news].into_iter().flatten().fold(routine, Duration::min)
     }
 
@@ -183,7 +191,9 @@ impl Watcher {
         for scout in &mut self.scouts {
             scout.set_homes(self.settings.homes(scout.adapter, &self.paths.home));
         }
-        self.folders.set_trees(self.scouts.iter().flat_map(|scout| scout.homes.iter().flat_map(|home| scout.adapter.trees(home))));
+        self.folders.set_trees(
+            self.scouts.iter().flat_map(|scout| scout.homes.iter().flat_map(|home| scout.adapter.trees(home))),
+        );
     }
 
     fn notice(&mut self, path: &Path) {
@@ -198,7 +208,8 @@ impl Watcher {
             self.notice(&file);
         }
         let now = clock::now();
-        let has_unknown_writer = self.scouts.iter_mut().filter_map(|scout| scout.notice(path, now).then_some(())).count() > 0;
+        let has_unknown_writer =
+            self.scouts.iter_mut().filter_map(|scout| scout.notice(path, now).then_some(())).count() > 0;
         if has_unknown_writer && self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_GAP) {
             self.take_census();
         }
@@ -218,7 +229,8 @@ impl Watcher {
 
     fn take_census(&mut self) {
         self.census_at = Some(Instant::now());
-        let pids = self.census.scan(clock::now(), |command| agents::ALL.iter().any(|adapter| adapter.is_session(command)));
+        let pids =
+            self.census.scan(clock::now(), |command| agents::ALL.iter().any(|adapter| adapter.is_session(command)));
         let mut has_adopted = false;
         for process in pids.into_iter().filter_map(Process::describe) {
             if let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.is_session(&process.invocation())) {
@@ -237,7 +249,8 @@ impl Watcher {
         self.roster.remove(process);
         let exit = self.scouts.iter_mut().filter_map(|scout| scout.bury(process)).last();
         let is_its = |follower: &Follower| follower.sighting.process.as_ref().is_some_and(|owner| owner.id == process);
-        let keys: Vec<CarKey> = self.followers.iter().filter(|(_, follower)| is_its(follower)).map(|(key, _)| key.clone()).collect();
+        let keys: Vec<CarKey> =
+            self.followers.iter().filter(|(_, follower)| is_its(follower)).map(|(key, _)| key.clone()).collect();
         for key in keys {
             // Its last lines tell whether it finished its turn.
             self.followers.entry(key.clone()).and_modify(|follower| follower.advance(&mut self.out));
@@ -267,9 +280,14 @@ impl Watcher {
             }
             self.next_survey = Instant::now() + SURVEY_GAP_A_SESSION * self.followers.len() as u32;
             let (agent, sightings) = (scout.adapter.agent(), scout.survey(&mut self.roster, now));
-            let is_gone = |(key, follower): &(&CarKey, &Follower)| follower.sighting.agent == agent && !sightings.contains_key(key);
+            let is_gone = |(key, follower): &(&CarKey, &Follower)| {
+                follower.sighting.agent == agent && !sightings.contains_key(key)
+            };
             for key in self.followers.iter().filter(is_gone).map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-                let was_unloaded = self.followers.get(&key).is_some_and(|follower| follower.sighting.is_process_shared && follower.sighting.log.is_some());
+                let was_unloaded = self
+                    .followers
+                    .get(&key)
+                    .is_some_and(|follower| follower.sighting.is_process_shared && follower.sighting.log.is_some());
                 self.followers.entry(key.clone()).and_modify(|follower| follower.advance(&mut self.out));
                 self.drop_follower(&key, now);
                 self.out.push(if was_unloaded { Observation::Exited(key, None) } else { Observation::Lost(key) });
@@ -303,14 +321,22 @@ impl Watcher {
     fn tell_health(&mut self) {
         let folders = self.scouts.iter().flat_map(|scout| {
             let agent = scout.adapter.agent();
-            scout.homes.iter().map(move |home| WatchedFolder { agent, path: home.to_string_lossy().into_owned(), exists: home.is_dir() })
+            scout.homes.iter().map(move |home| WatchedFolder {
+                agent,
+                path: home.to_string_lossy().into_owned(),
+                exists: home.is_dir(),
+            })
         });
         let unreadable_logs = self.followers.values().filter_map(|follower| follower.problem.clone());
         let problems = self.settings_file.problem().into_iter().chain(self.folders.problems()).chain(unreadable_logs);
         let health = Health { folders: folders.collect(), problems: problems.take(MAX_PROBLEMS).collect() };
         if self.health.as_ref() != Some(&health) {
             let known = self.health.iter().flat_map(|health| &health.problems);
-            health.problems.iter().filter(|problem| !known.clone().any(|other| other == *problem)).for_each(|problem| tracing::warn!("{problem}"));
+            health
+                .problems
+                .iter()
+                .filter(|problem| !known.clone().any(|other| other == *problem))
+                .for_each(|problem| tracing::warn!("{problem}"));
             self.health = Some(health.clone());
             self.out.push(Observation::Health(health));
         }

@@ -42,8 +42,13 @@ pub fn pair(processes: &[(ProcessId, Millis)], mut logs: Vec<LogHead>, links: &m
     }
 }
 
-fn choose_writer(processes: &[(ProcessId, Millis)], head: &LogHead, links: &HashMap<ProcessId, Link>) -> Option<(ProcessId, bool)> {
-    let running_at = |time: Millis| processes.iter().copied().filter(move |(_, started_at)| *started_at <= time + START_SLACK_MS);
+fn choose_writer(
+    processes: &[(ProcessId, Millis)],
+    head: &LogHead,
+    links: &HashMap<ProcessId, Link>,
+) -> Option<(ProcessId, bool)> {
+    let running_at =
+        |time: Millis| processes.iter().copied().filter(move |(_, started_at)| *started_at <= time + START_SLACK_MS);
     // A log older than them all was resumed, and only its last write tells anything.
     let was_resumed = running_at(head.started_at).next().is_none();
     let able: Vec<_> = running_at(if was_resumed { head.modified_at } else { head.started_at }).collect();
@@ -68,7 +73,8 @@ mod tests {
 
     /// Times are in seconds. Gives each process's log and whether that is certain.
     fn check(starts: &[Millis], rounds: &[&[(&str, Millis, Millis)]]) -> Vec<Option<(String, bool)>> {
-        let processes: Vec<_> = (0..).zip(starts).map(|(pid, start)| (ProcessId { pid, start: 0 }, start * 1000)).collect();
+        let processes: Vec<_> =
+            (0..).zip(starts).map(|(pid, start)| (ProcessId { pid, start: 0 }, start * 1000)).collect();
         let head = |&(name, started, modified): &(&str, Millis, Millis)| LogHead {
             log: std::path::PathBuf::from(name).into(),
             session_id: Some(name.into()),

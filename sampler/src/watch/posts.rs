@@ -49,13 +49,16 @@ impl Watcher {
             Some(Ok(glance)) => Some(self.owner_of(glance, named_agent)),
             None => None,
         };
-        let (key, agent) = self.car_for(&payload, owner, named_agent).ok_or("the body needs a \"pid\" or a \"session_id\"")?;
+        let (key, agent) =
+            self.car_for(&payload, owner, named_agent).ok_or("the body needs a \"pid\" or a \"session_id\"")?;
         if payload.is_sign_off() && !self.followers.contains_key(&key) {
             return Ok(Posted::Taken);
         }
 
         let posted: usize = self.scouts.iter().map(|scout| scout.hints.len()).sum();
-        let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == agent) else { return Ok(Posted::Taken) };
+        let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == agent) else {
+            return Ok(Posted::Taken);
+        };
         if posted >= MAX_POSTED && !scout.hints.contains_key(&key) {
             return Err(format!("{MAX_POSTED} posted sessions are tracked already, which is the limit"));
         }
@@ -93,7 +96,10 @@ impl Watcher {
             let followed = self.followers.get(&CarKey::Process(glance.id)).map(|follower| follower.sighting.agent);
             followed.filter(|&agent| agent != Agent::Other).or_else(|| {
                 let process = Process::describe(glance.id.pid)?;
-                agents::ALL.iter().find(|adapter| adapter.is_session(&process.invocation())).map(|adapter| adapter.agent())
+                agents::ALL
+                    .iter()
+                    .find(|adapter| adapter.is_session(&process.invocation()))
+                    .map(|adapter| adapter.agent())
             })
         };
         for glance in std::iter::once(posted.clone()).chain(posted.ancestors()) {
@@ -109,25 +115,39 @@ impl Watcher {
         (posted.id, None)
     }
 
-    fn car_for(&self, payload: &Payload, owner: Option<(ProcessId, Option<Agent>)>, named_agent: Option<Agent>) -> Option<(CarKey, Agent)> {
+    fn car_for(
+        &self,
+        payload: &Payload,
+        owner: Option<(ProcessId, Option<Agent>)>,
+        named_agent: Option<Agent>,
+    ) -> Option<(CarKey, Agent)> {
         let followed = |key: &CarKey| self.followers.get(key).map(|follower| follower.sighting.agent);
         let with_this_session = || {
-            let mut all = self.followers.iter().filter(|(_, follower)| follower.sighting.session_id == payload.session_id);
+            let mut all =
+                self.followers.iter().filter(|(_, follower)| follower.sighting.session_id == payload.session_id);
             all.next().filter(|_| payload.session_id.is_some()).map(|(key, _)| key.clone())
         };
         let guessed = if payload.is_native { Agent::Claude } else { Agent::Other };
         let agent = owner.and_then(|(_, agent)| agent).or(named_agent).unwrap_or(guessed);
         let by_session = || with_this_session().or_else(|| Some(CarKey::Session(agent, payload.session_id.clone()?)));
         // A daemon is recognised as no session, and its hooks speak of one of its threads.
-        let is_daemon = owner.is_some_and(|(_, recognised)| recognised.is_none()) && agents::of(agent).thread_variable().is_some();
-        let key = owner.filter(|_| !is_daemon || payload.session_id.is_none()).map(|(process, _)| CarKey::Process(process)).or_else(by_session)?;
+        let is_daemon =
+            owner.is_some_and(|(_, recognised)| recognised.is_none()) && agents::of(agent).thread_variable().is_some();
+        let key = owner
+            .filter(|_| !is_daemon || payload.session_id.is_none())
+            .map(|(process, _)| CarKey::Process(process))
+            .or_else(by_session)?;
         Some((key.clone(), followed(&key).unwrap_or(agent)))
     }
 
     pub(super) fn save_hints(&mut self) {
         let of_scout = |scout: &super::Scout| {
             let tracked = scout.hints.iter().filter(|(_, hint)| hint.process.is_some());
-            let save = |(key, hint): (&CarKey, &Hint)| SavedHint { agent: scout.adapter.agent(), key: key.clone(), hint: Hint { heard_at: 0, ..hint.clone() } };
+            let save = |(key, hint): (&CarKey, &Hint)| SavedHint {
+                agent: scout.adapter.agent(),
+                key: key.clone(),
+                hint: Hint { heard_at: 0, ..hint.clone() },
+            };
             tracked.map(save).collect::<Vec<_>>()
         };
         let mut hints: Vec<SavedHint> = self.scouts.iter().flat_map(of_scout).collect();
@@ -141,9 +161,12 @@ impl Watcher {
     pub(super) fn restore_hints(&mut self) {
         /// The boot time is worked out from the clock, so it wanders.
         const BOOT_SLACK_S: u64 = 120;
-        let (booted_at, hints): (Option<u64>, Vec<SavedHint>) = paths::load_json(&self.paths.tracked()).unwrap_or_default();
+        let (booted_at, hints): (Option<u64>, Vec<SavedHint>) =
+            paths::load_json(&self.paths.tracked()).unwrap_or_default();
         // On Linux a start counts from boot, so after a reboot another process can have the same identity.
-        let is_same_boot = booted_at.zip(sysinfo::System::boot_time().ok()).is_none_or(|(then, now)| then.abs_diff(now) < BOOT_SLACK_S);
+        let is_same_boot = booted_at
+            .zip(sysinfo::System::boot_time().ok())
+            .is_none_or(|(then, now)| then.abs_diff(now) < BOOT_SLACK_S);
         for saved in hints.iter().filter(|saved| is_same_boot && saved.hint.process.is_some_and(ProcessId::is_alive)) {
             if let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == saved.agent) {
                 scout.hints.insert(saved.key.clone(), saved.hint.clone());

@@ -95,10 +95,14 @@ impl Scout {
             return false;
         }
         let its_user_home = process.variable(paths::HOME_VARIABLE).map_or(user_home, Path::new);
-        let Some(home) = self.adapter.home(its_user_home, &|name| process.variable(name).map(String::from)) else { return false };
+        let Some(home) = self.adapter.home(its_user_home, &|name| process.variable(name).map(String::from)) else {
+            return false;
+        };
         let home = process.cwd.as_deref().unwrap_or(user_home).join(home);
         let watched = self.homes.iter().find(|watched| paths::is_same(watched, &home)).cloned();
-        let Some(home) = watched.or_else(|| paths::is_same(its_user_home, user_home).then_some(home)) else { return false };
+        let Some(home) = watched.or_else(|| paths::is_same(its_user_home, user_home).then_some(home)) else {
+            return false;
+        };
         self.found.insert(process.id, (roster.add(process), home));
         true
     }
@@ -151,7 +155,8 @@ impl Scout {
         self.due_at = None;
         let mut sightings = Sightings::new();
         self.let_launchers_go();
-        let (threads, claims): (Vec<_>, Vec<_>) = self.registry.iter().flat_map(|registry| registry.claims()).partition(|claim| claim.shared_since.is_some());
+        let (threads, claims): (Vec<_>, Vec<_>) =
+            self.registry.iter().flat_map(|registry| registry.claims()).partition(|claim| claim.shared_since.is_some());
         self.add_claimed(claims, &mut sightings, roster);
         let viewers = self.add_threads(threads, &mut sightings, roster);
         self.add_hinted(&mut sightings, roster, now);
@@ -162,8 +167,13 @@ impl Scout {
     }
 
     fn blank(&self, process: Option<Arc<Process>>) -> Sighting {
-        let cwd = process.as_ref().and_then(|process| process.cwd.as_ref()).map(|cwd| cwd.to_string_lossy().into_owned());
-        let home = process.as_ref().and_then(|process| self.found.get(&process.id)).map(|(_, home)| home).or(self.homes.first());
+        let cwd =
+            process.as_ref().and_then(|process| process.cwd.as_ref()).map(|cwd| cwd.to_string_lossy().into_owned());
+        let home = process
+            .as_ref()
+            .and_then(|process| self.found.get(&process.id))
+            .map(|(_, home)| home)
+            .or(self.homes.first());
         Sighting { agent: self.adapter.agent(), home: home.cloned(), process, cwd, ..Sighting::default() }
     }
 
@@ -180,11 +190,19 @@ impl Scout {
         if threads.is_empty() {
             return Vec::new();
         }
-        let programs: Vec<_> = self.found.values().map(|(process, _)| process.clone()).filter(|process| !sightings.contains_key(&CarKey::Process(process.id))).collect();
+        let programs: Vec<_> = self
+            .found
+            .values()
+            .map(|(process, _)| process.clone())
+            .filter(|process| !sightings.contains_key(&CarKey::Process(process.id)))
+            .collect();
         let terminals = threads::terminals(&threads, &programs);
         for thread in threads {
-            let Some((id, mut sighting)) = thread.session_id.clone().zip(self.claimed(thread, roster)) else { continue };
-            sighting.viewer = terminals.get(&id).and_then(|&(process, is_certain)| Some((roster.get(process)?, is_certain)));
+            let Some((id, mut sighting)) = thread.session_id.clone().zip(self.claimed(thread, roster)) else {
+                continue;
+            };
+            sighting.viewer =
+                terminals.get(&id).and_then(|&(process, is_certain)| Some((roster.get(process)?, is_certain)));
             sighting.cwd = sighting.cwd.or_else(|| self.blank(Some(sighting.viewer.clone()?.0)).cwd);
             // A thread with neither a prompt nor a terminal is nothing that its user knows of.
             if sighting.log.is_some() || sighting.viewer.is_some() {
@@ -213,7 +231,9 @@ impl Scout {
 
     fn add_hinted(&mut self, sightings: &mut Sightings, roster: &mut Roster, now: Millis) {
         // Of a shared process's sessions, only the registry tells which are still loaded.
-        self.hints.retain(|key, hint| hint.process.is_none() || matches!(key, CarKey::Process(_)) || sightings.contains_key(key));
+        self.hints.retain(|key, hint| {
+            hint.process.is_none() || matches!(key, CarKey::Process(_)) || sightings.contains_key(key)
+        });
         self.hints.retain(|_, hint| hint.process.is_some() || now - hint.heard_at < HEARSAY_MS);
         for (key, hint) in &self.hints {
             let process = hint.process.and_then(|process| roster.get(process));
@@ -223,23 +243,31 @@ impl Scout {
             let blank = self.blank(process);
             let cwd = hint.cwd.clone().or(blank.cwd.clone());
             let in_store = || {
-                let (home, process) = blank.home.as_ref().zip(blank.process.as_ref()).filter(|(home, _)| !self.adapter.stores(home).is_empty())?;
+                let (home, process) = blank
+                    .home
+                    .as_ref()
+                    .zip(blank.process.as_ref())
+                    .filter(|(home, _)| !self.adapter.stores(home).is_empty())?;
                 let mut heads = self.adapter.logs_in(home, process, process.started_at - START_SLACK_MS).into_iter();
                 heads.find(|head| head.session_id == hint.session_id).map(|head| head.log)
             };
             let log = hint.log.clone().or_else(in_store);
             sightings.insert(key.clone(), Sighting { session_id: hint.session_id.clone(), cwd, log, ..blank });
         }
-        if let Some(heard_at) = self.hints.values().filter(|hint| hint.process.is_none()).map(|hint| hint.heard_at).min() {
+        if let Some(heard_at) =
+            self.hints.values().filter(|hint| hint.process.is_none()).map(|hint| hint.heard_at).min()
+        {
             self.wake_at(heard_at + HEARSAY_MS);
         }
     }
 
     fn let_launchers_go(&mut self) {
         // A script that has started the real program is not a second session.
-        let parents: HashSet<ProcessId> = self.found.values().filter_map(|(process, _)| Some(process.ancestors.first()?.id)).collect();
+        let parents: HashSet<ProcessId> =
+            self.found.values().filter_map(|(process, _)| Some(process.ancestors.first()?.id)).collect();
         let is_launcher = |process: &Process| parents.contains(&process.id) && process.invocation().is_script;
-        let launchers: Vec<ProcessId> = self.found.values().filter(|(process, _)| is_launcher(process)).map(|(process, _)| process.id).collect();
+        let launchers: Vec<ProcessId> =
+            self.found.values().filter(|(process, _)| is_launcher(process)).map(|(process, _)| process.id).collect();
         // It is let go, or it would become a car when its child exits first.
         for launcher in launchers {
             self.found.remove(&launcher);
@@ -249,10 +277,14 @@ impl Scout {
     /// Returns those that are too young to show.
     fn add_found(&mut self, viewers: &[ProcessId], sightings: &mut Sightings, now: Millis) -> Vec<Sighting> {
         let mut waiting = Vec::new();
-        for (process, _) in self.found.values().filter(|(process, _)| !viewers.contains(&process.id)).cloned().collect::<Vec<_>>() {
+        for (process, _) in
+            self.found.values().filter(|(process, _)| !viewers.contains(&process.id)).cloned().collect::<Vec<_>>()
+        {
             match sightings.entry(CarKey::Process(process.id)) {
                 Entry::Occupied(_) => {}
-                Entry::Vacant(place) if now >= process.started_at + PROBATION_MS => drop(place.insert(self.blank(Some(process)))),
+                Entry::Vacant(place) if now >= process.started_at + PROBATION_MS => {
+                    drop(place.insert(self.blank(Some(process))))
+                }
                 Entry::Vacant(_) => {
                     self.wake_at(process.started_at + PROBATION_MS);
                     waiting.push(self.blank(Some(process)));
@@ -266,7 +298,11 @@ impl Scout {
     fn pair_by_folder(&mut self, waiting: Vec<Sighting>, sightings: &mut Sightings) {
         let taken: HashSet<LogRef> = sightings.values().filter_map(|sighting| sighting.log.clone()).collect();
         let mut folders: HashMap<(&Path, &Path), Vec<&Process>> = HashMap::new();
-        for sighting in sightings.values().chain(&waiting).filter(|sighting| sighting.log.is_none() && sighting.session_id.is_none()) {
+        for sighting in sightings
+            .values()
+            .chain(&waiting)
+            .filter(|sighting| sighting.log.is_none() && sighting.session_id.is_none())
+        {
             if let (Some(process), Some(home)) = (&sighting.process, &sighting.home)
                 && let Some(cwd) = &process.cwd
             {
@@ -280,13 +316,25 @@ impl Scout {
             let is_here = |other: &String| paths::is_same(Path::new(other), cwd);
             let mut logs = self.adapter.logs_in(home, processes[0], since);
             // A resumed log can be somewhere that is not searched.
-            let linked = processes.iter().filter_map(|process| Some(self.links.get(&process.id)?.head.log.path.as_path()));
+            let linked =
+                processes.iter().filter_map(|process| Some(self.links.get(&process.id)?.head.log.path.as_path()));
             for path in linked.chain(self.strays.paths()) {
                 let is_listed = logs.iter().any(|head| head.log.path == path);
-                logs.extend((!is_listed).then(|| self.adapter.head(path)).flatten().filter(|head| head.cwd.as_ref().is_some_and(is_here)));
+                logs.extend(
+                    (!is_listed)
+                        .then(|| self.adapter.head(path))
+                        .flatten()
+                        .filter(|head| head.cwd.as_ref().is_some_and(is_here)),
+                );
             }
-            logs.retain(|head| head.cwd.as_ref().is_none_or(is_here) && !taken.contains(&head.log) && !self.strays.is_retired(head));
-            pairing::pair(&processes.iter().map(|process| (process.id, process.started_at)).collect::<Vec<_>>(), logs, &mut self.links);
+            logs.retain(|head| {
+                head.cwd.as_ref().is_none_or(is_here) && !taken.contains(&head.log) && !self.strays.is_retired(head)
+            });
+            pairing::pair(
+                &processes.iter().map(|process| (process.id, process.started_at)).collect::<Vec<_>>(),
+                logs,
+                &mut self.links,
+            );
         }
         for (&id, link) in &self.links {
             sightings.entry(CarKey::Process(id)).and_modify(|sighting| follow(sighting, link));
@@ -298,22 +346,31 @@ impl Scout {
         let (active, due_at) = self.strays.active(self.adapter, is_owned, now);
         self.due_at = self.due_at.into_iter().chain(due_at).min();
         for head in active {
-            let mut neighbours = sightings.values().filter(|sighting| sighting.process.is_some() && sighting.cwd == head.cwd);
+            let mut neighbours =
+                sightings.values().filter(|sighting| sighting.process.is_some() && sighting.cwd == head.cwd);
             let has_gone_quiet = |sighting: &&Sighting| {
-                sighting.log.as_ref().and_then(|log| crate::agents::modified_at(&log.path)).is_none_or(|at| at <= head.started_at + START_SLACK_MS)
+                sighting
+                    .log
+                    .as_ref()
+                    .and_then(|log| crate::agents::modified_at(&log.path))
+                    .is_none_or(|at| at <= head.started_at + START_SLACK_MS)
             };
             let sole = neighbours.next().filter(|_| neighbours.next().is_none()).filter(has_gone_quiet);
             let link = Link { head, is_certain: true };
             // The one process of the folder has stopped writing the log that its entry names, and this one grows.
             if let Some(process) = sole.and_then(Sighting::own_process)
-                && let Some(claim) = self.registry.iter().flat_map(|registry| registry.claims()).find(|claim| claim.process == process)
+                && let Some(claim) =
+                    self.registry.iter().flat_map(|registry| registry.claims()).find(|claim| claim.process == process)
             {
                 self.takeovers.insert(process, (claim.log, link));
                 self.wake();
                 continue;
             }
             let id = link.head.session_id.clone().unwrap_or_else(|| link.head.log.path.to_string_lossy().into_owned());
-            follow(sightings.entry(CarKey::Session(self.adapter.agent(), id)).or_insert_with(|| self.blank(None)), &link);
+            follow(
+                sightings.entry(CarKey::Session(self.adapter.agent(), id)).or_insert_with(|| self.blank(None)),
+                &link,
+            );
         }
     }
 }

@@ -32,7 +32,8 @@ struct Stray {
 impl Strays {
     /// Returns whether the file is a log that was not known to be changing.
     pub fn notice(&mut self, adapter: &dyn Adapter, path: &Path, now: Millis) -> bool {
-        let is_new = self.strays.len() < MAX_REMEMBERED && !self.strays.contains_key(path) && adapter.head(path).is_some();
+        let is_new =
+            self.strays.len() < MAX_REMEMBERED && !self.strays.contains_key(path) && adapter.head(path).is_some();
         if is_new {
             self.strays.insert(path.to_owned(), Stray { noticed_at: now, head: None });
         }
@@ -57,7 +58,12 @@ impl Strays {
     }
 
     /// The strays that deserve a car, and when to ask again.
-    pub fn active(&mut self, adapter: &dyn Adapter, is_owned: impl Fn(&LogRef) -> bool, now: Millis) -> (Vec<LogHead>, Option<Millis>) {
+    pub fn active(
+        &mut self,
+        adapter: &dyn Adapter,
+        is_owned: impl Fn(&LogRef) -> bool,
+        now: Millis,
+    ) -> (Vec<LogHead>, Option<Millis>) {
         let mut due = Vec::new();
         self.strays.retain(|path, stray| {
             let Some(modified_at) = modified_at(path).filter(|_| !is_owned(&path.clone().into())) else { return false };
@@ -70,7 +76,9 @@ impl Strays {
                 let is_in_use = |head: &LogHead| {
                     let mut feed = adapter.open(&head.log);
                     let since = self.retired.get(&head.log).copied().unwrap_or(0).max(now - SILENCE_MS);
-                    feed.advance().is_ok() && feed.reading().phase_at > since && feed.reading().phase != crate::log::Phase::Ready
+                    feed.advance().is_ok()
+                        && feed.reading().phase_at > since
+                        && feed.reading().phase != crate::log::Phase::Ready
                 };
                 stray.head = adapter.head(path).filter(is_in_use);
             }

@@ -125,8 +125,11 @@ impl App {
 
     /// The status and the body. With a `body` it is a POST.
     pub async fn fetch(self, path: &str, body: Option<String>) -> Option<(u16, String)> {
-        let authorised = |request: gloo_net::http::RequestBuilder| request.header("authorization", &format!("Bearer {}", self.token.get_untracked()));
-        let request = body.map_or_else(|| authorised(Request::get(path)).build(), |body| authorised(Request::post(path)).body(body));
+        let authorised = |request: gloo_net::http::RequestBuilder| {
+            request.header("authorization", &format!("Bearer {}", self.token.get_untracked()))
+        };
+        let request = body
+            .map_or_else(|| authorised(Request::get(path)).build(), |body| authorised(Request::post(path)).body(body));
         let response = request.ok()?.send().await.ok()?;
         Some((response.status(), response.text().await.ok()?))
     }

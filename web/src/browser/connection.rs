@@ -45,7 +45,8 @@ pub fn start(app: App) {
                 retry_ms = FIRST_RETRY_MS;
             } else {
                 // A WebSocket does not say why it failed, and a plain request does.
-                let is_refused = token.is_empty() || app.fetch("/api/state", None).await.is_some_and(|(status, _)| status == 401);
+                let is_refused =
+                    token.is_empty() || app.fetch("/api/state", None).await.is_some_and(|(status, _)| status == 401);
                 app.link.set(if is_refused { Link::Locked } else { Link::Lost });
             }
             let rounds = if app.link.get_untracked() == Link::Locked { u32::MAX } else { retry_ms / FIRST_RETRY_MS };
@@ -69,7 +70,9 @@ fn read_fragment(app: App) {
     }
     // Out of the address bar, the history and any screenshot.
     let bare = page::location().pathname().unwrap_or_default() + &page::location().search().unwrap_or_default();
-    let _ = window().history().and_then(|history| history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(&bare)));
+    let _ = window()
+        .history()
+        .and_then(|history| history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(&bare)));
 }
 
 pub fn use_token(app: App, text: &str) {
@@ -81,7 +84,8 @@ pub fn use_token(app: App, text: &str) {
 
 async fn talk(app: App, token: &str) -> Option<()> {
     let url = page::location().origin().ok()?.replacen("http", "ws", 1) + "/ws";
-    let mut socket = WebSocket::open_with_protocols(&url, &[SUBPROTOCOL, &pitlane_shared::token_subprotocol(token)]).ok()?;
+    let mut socket =
+        WebSocket::open_with_protocols(&url, &[SUBPROTOCOL, &pitlane_shared::token_subprotocol(token)]).ok()?;
     let (mut seq, mut heard_at, mut was_looking) = (0, js_sys::Date::now(), false);
     let refresh = Refresh::default();
     loop {
@@ -96,7 +100,8 @@ async fn talk(app: App, token: &str) -> Option<()> {
             Either::Right(_) if js_sys::Date::now() - heard_at > 2.5 * KEEP_ALIVE_MS as f64 => return None,
             Either::Right(_) => {}
         }
-        let looking = app.link.get_untracked() == Link::Live && document().has_focus().unwrap_or(false) && !document().hidden();
+        let looking =
+            app.link.get_untracked() == Link::Live && document().has_focus().unwrap_or(false) && !document().hidden();
         if std::mem::replace(&mut was_looking, looking) != looking {
             socket.send(Message::Text(serde_json::to_string(&ClientMessage::Presence { looking }).ok()?)).await.ok()?;
         }
@@ -111,7 +116,9 @@ fn receive(app: App, text: &str, seq: &mut u64) -> Option<()> {
             reload_if_outdated(&envelope);
             let board: Board = serde_json::from_str(text).ok()?;
             // A sampler that has restarted gives the same ids to other sessions.
-            let is_same = |id: &String| app.board.read_untracked().session(id).map(|old| old.pid) == board.session(id).map(|new| new.pid);
+            let is_same = |id: &String| {
+                app.board.read_untracked().session(id).map(|old| old.pid) == board.session(id).map(|new| new.pid)
+            };
             app.inspected.set(app.inspected.get_untracked().filter(is_same));
             app.board.set(board);
             app.cuts.update(|cuts| *cuts += 1);
@@ -133,13 +140,17 @@ fn apply(app: App, delta: Delta) {
         super::tab::notify(app, notice);
     }
     board.apply(delta);
-    before.iter().filter_map(|before| Cue::between(before, board.session(&before.id)?)).for_each(|cue| app.sound.cue(cue));
+    before
+        .iter()
+        .filter_map(|before| Cue::between(before, board.session(&before.id)?))
+        .for_each(|cue| app.sound.cue(cue));
 }
 
 /// Once for each build, or a page that stays outdated would reload for ever.
 fn reload_if_outdated(snapshot: &Envelope) {
     // Under Trunk the page has no build, and reloads by itself.
-    let own_build = document().query_selector("meta[name=build]").ok().flatten().and_then(|meta| meta.get_attribute("content"));
+    let own_build =
+        document().query_selector("meta[name=build]").ok().flatten().and_then(|meta| meta.get_attribute("content"));
     let is_outdated = snapshot.protocol != PROTOCOL || own_build.is_some_and(|build| build != snapshot.build);
     let wanted = format!("{} {}", snapshot.protocol, snapshot.build);
     if let Some(storage) = window().session_storage().ok().flatten().filter(|_| is_outdated)

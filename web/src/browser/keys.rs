@@ -27,10 +27,16 @@ pub const HELP: [(&str, &str); 14] = [
 
 pub fn listen(app: App) {
     window_event_listener(ev::keydown, move |event| {
-        let is_typing = document().active_element().is_some_and(|element| matches!(element.tag_name().as_str(), "INPUT" | "SELECT"));
+        let is_typing = document()
+            .active_element()
+            .is_some_and(|element| matches!(element.tag_name().as_str(), "INPUT" | "SELECT"));
         let is_browsers = event.ctrl_key() || event.meta_key() || event.alt_key();
         let key = event.key();
-        if !is_browsers && app.dialog.get_untracked().is_none() && (!is_typing || key == "Escape") && untrack(|| press(app, &key)) {
+        if !is_browsers
+            && app.dialog.get_untracked().is_none()
+            && (!is_typing || key == "Escape")
+            && untrack(|| press(app, &key))
+        {
             event.prevent_default();
         }
     });
@@ -47,16 +53,20 @@ fn press(app: App, key: &str) -> bool {
         ("g", Some(session)) => app.go_to(session.id),
         ("g" | "n", _) => app.send(Command::Focus { id: None }),
         ("d", Some(session)) => app.send(Command::Dismiss { id: session.id }),
-        ("D", _) => app.board.read().sessions.iter().filter(|session| super::panels::can_dismiss(session)).for_each(|session| {
-            app.send(Command::Dismiss { id: session.id.clone() });
-        }),
+        ("D", _) => {
+            app.board.read().sessions.iter().filter(|session| super::panels::can_dismiss(session)).for_each(|session| {
+                app.send(Command::Dismiss { id: session.id.clone() });
+            })
+        }
         ("m", Some(session)) => app.send(Command::Mute { muted: !session.is_muted, id: session.id }),
         ("/", _) => {
             app.is_filter_open.set(true);
             page::focus_soon("filter-text".into());
         }
         ("a", _) => app.dialog.set(Some(Dialog::Alerts)),
-        ("z", _) => app.send(Command::Snooze { minutes: if app.board.read().alerts.snoozed_until.is_some() { 0 } else { 30 } }),
+        ("z", _) => {
+            app.send(Command::Snooze { minutes: if app.board.read().alerts.snoozed_until.is_some() { 0 } else { 30 } })
+        }
         ("s", _) => app.sound.toggle(),
         ("?", _) => app.dialog.set(Some(Dialog::Help)),
         ("Escape", _) if app.inspected.read().is_some() => app.close_details(),

@@ -46,7 +46,8 @@ pub fn focus_soon(id: String) {
 
 /// CSS pixels to a design pixel. The style sheet enlarges the rem on very wide screens.
 pub fn zoom() -> f64 {
-    let size = || window().get_computed_style(&document().document_element()?).ok()??.get_property_value("font-size").ok();
+    let size =
+        || window().get_computed_style(&document().document_element()?).ok()??.get_property_value("font-size").ok();
     size().map(|size| js_sys::parse_float(&size) / 16.0).filter(|zoom| *zoom > 0.0).unwrap_or(1.0)
 }
 

@@ -37,9 +37,15 @@ fn notes(cue: Cue) -> &'static [Note] {
     use OscillatorType::{Sawtooth, Sine, Triangle};
     match cue {
         // Two slightly different pitches beat against each other, like an engine that ticks over.
-        Cue::Engine => &[(Sawtooth, [62.0, 46.0], 0.0, [0.25, 1.7], 0.16), (Sawtooth, [71.0, 53.0], 0.0, [0.25, 1.7], 0.12)],
+        Cue::Engine => {
+            &[(Sawtooth, [62.0, 46.0], 0.0, [0.25, 1.7], 0.16), (Sawtooth, [71.0, 53.0], 0.0, [0.25, 1.7], 0.12)]
+        }
         Cue::Chime => &[(Sine, [880.0; 2], 0.0, [0.01, 0.7], 0.4), (Sine, [1175.0; 2], 0.16, [0.01, 1.0], 0.35)],
-        Cue::Flag => &[(Triangle, [523.0; 2], 0.0, [0.01, 0.25], 0.35), (Triangle, [659.0; 2], 0.1, [0.01, 0.25], 0.35), (Triangle, [784.0; 2], 0.2, [0.01, 0.7], 0.35)],
+        Cue::Flag => &[
+            (Triangle, [523.0; 2], 0.0, [0.01, 0.25], 0.35),
+            (Triangle, [659.0; 2], 0.1, [0.01, 0.25], 0.35),
+            (Triangle, [784.0; 2], 0.2, [0.01, 0.7], 0.35),
+        ],
     }
 }
 
@@ -84,16 +90,27 @@ impl Sound {
     }
 }
 
-fn sound_note(context: &AudioContext, &(wave, [from, to], delay, [swell, length], loudness): &Note, volume: f32) -> Result<(), JsValue> {
+fn sound_note(
+    context: &AudioContext,
+    &(wave, [from, to], delay, [swell, length], loudness): &Note,
+    volume: f32,
+) -> Result<(), JsValue> {
     const SILENT: f32 = 0.0001;
     let start = context.current_time() + delay;
-    let (oscillator, muffler, gain) = (context.create_oscillator()?, context.create_biquad_filter()?, context.create_gain()?);
+    let (oscillator, muffler, gain) =
+        (context.create_oscillator()?, context.create_biquad_filter()?, context.create_gain()?);
     oscillator.set_type(wave);
     oscillator.frequency().set_value_at_time(from, start)?.linear_ramp_to_value_at_time(to, start + length)?;
     muffler.frequency().set_value(from * 4.0);
     let peak = (loudness * volume).max(SILENT);
-    gain.gain().set_value_at_time(SILENT, start)?.linear_ramp_to_value_at_time(peak, start + swell)?.exponential_ramp_to_value_at_time(SILENT, start + length)?;
-    oscillator.connect_with_audio_node(&muffler)?.connect_with_audio_node(&gain)?.connect_with_audio_node(&context.destination())?;
+    gain.gain()
+        .set_value_at_time(SILENT, start)?
+        .linear_ramp_to_value_at_time(peak, start + swell)?
+        .exponential_ramp_to_value_at_time(SILENT, start + length)?;
+    oscillator
+        .connect_with_audio_node(&muffler)?
+        .connect_with_audio_node(&gain)?
+        .connect_with_audio_node(&context.destination())?;
     oscillator.start_with_when(start)?;
     oscillator.stop_with_when(start + length)
 }

@@ -30,10 +30,21 @@ struct Stage {
 
 /// Animates whichever of the two canvases are on the page.
 pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
-    let stage = Stage { app, race: Race::default(), track: None, mascot: None, last_frame: None, is_frame_requested: false, is_stale: true, alarm: None, on_frame: None };
+    let stage = Stage {
+        app,
+        race: Race::default(),
+        track: None,
+        mascot: None,
+        last_frame: None,
+        is_frame_requested: false,
+        is_stale: true,
+        alarm: None,
+        on_frame: None,
+    };
     let stage = Rc::new(RefCell::new(stage));
     let looping = stage.clone();
-    stage.borrow_mut().on_frame = Some(Closure::<dyn FnMut(f64)>::new(move |time| frame(&looping, time)).into_js_value().unchecked_into());
+    stage.borrow_mut().on_frame =
+        Some(Closure::<dyn FnMut(f64)>::new(move |time| frame(&looping, time)).into_js_value().unchecked_into());
 
     let is_still = page::media("(prefers-reduced-motion: reduce)");
     // Zooming, or a move to another screen, changes the pixel ratio and resizes the window.
@@ -44,7 +55,13 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
         let (cuts, is_visible, viewport) = (app.cuts.get(), app.is_visible.get(), app.viewport.get());
         if is_visible {
             let is_cut = before != Some((cuts, true));
-            let view = View { top: viewport.top, height: viewport.height, is_live: app.link.get() == Link::Live, is_still: is_still.get(), is_cut };
+            let view = View {
+                top: viewport.top,
+                height: viewport.height,
+                is_live: app.link.get() == Link::Live,
+                is_still: is_still.get(),
+                is_cut,
+            };
             let mut stage = stage.borrow_mut();
             stage.track = stage.track.take().or_else(|| TrackPainter::new(track.get()?));
             stage.mascot = stage.mascot.take().or_else(|| MascotPainter::new(mascot.get()?));
@@ -85,7 +102,11 @@ fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
         Next::Frame => stage.request_frame(),
         Next::At(at) => {
             let shared = shared.clone();
-            stage.alarm = set_timeout_with_handle(move || shared.borrow_mut().request_frame(), Duration::from_millis((at - now).max(0).unsigned_abs() + 5)).ok();
+            stage.alarm = set_timeout_with_handle(
+                move || shared.borrow_mut().request_frame(),
+                Duration::from_millis((at - now).max(0).unsigned_abs() + 5),
+            )
+            .ok();
         }
         Next::Never => {}
     }

@@ -42,7 +42,8 @@ pub fn permission() -> Option<NotificationPermission> {
 
 /// Stands in for the desktop, where the sampler has none.
 pub fn notify(app: App, notice: &Notice) {
-    let is_allowed = permission() == Some(NotificationPermission::Granted) && page::remembered("notify").as_deref() == Some("on");
+    let is_allowed =
+        permission() == Some(NotificationPermission::Granted) && page::remembered("notify").as_deref() == Some("on");
     let is_in_view = document().has_focus().unwrap_or(false) && notice.session.is_some();
     if notice.reached_desktop || !is_allowed || is_in_view {
         return;

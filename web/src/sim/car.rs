@@ -45,7 +45,9 @@ impl Mode {
             (State::Thinking, _) if session.is_stalled => Self::Stalled,
             (State::Thinking, Some(Pace::Revving)) => Self::Churning,
             // From 64 bytes a second to 16 kB, on a logarithmic scale.
-            (State::Thinking, Some(Pace::Streaming)) => Self::Streaming((f64::from(session.byte_rate.unwrap_or(0).max(64).ilog2()) - 6.0).min(8.0) / 8.0),
+            (State::Thinking, Some(Pace::Streaming)) => {
+                Self::Streaming((f64::from(session.byte_rate.unwrap_or(0).max(64).ilog2()) - 6.0).min(8.0) / 8.0)
+            }
             (State::Thinking, Some(Pace::Coasting)) => Self::Coasting,
             (State::Thinking, _) => Self::Streaming(0.4),
             (State::Tool, _) => Self::Tool,
@@ -182,7 +184,8 @@ impl Car {
         self.age += STEP;
         self.pit_stop = (self.pit_stop - STEP).max(0.0);
         self.ground.step();
-        self.wheel_speed.target = if self.mode == Mode::Leaving { 14.0 * self.opacity() } else { self.mode.wheel_speed() };
+        self.wheel_speed.target =
+            if self.mode == Mode::Leaving { 14.0 * self.opacity() } else { self.mode.wheel_speed() };
         self.wheel_speed.step();
         let acceleration = self.fill.step() * track_length + (self.wheel_speed.target - self.wheel_speed.value) * 45.0;
         let rolling = self.fill.velocity * track_length / WHEEL_RADIUS;
@@ -262,7 +265,9 @@ impl Car {
     /// Trouble may last all night, so after a minute it stops asking for frames.
     pub fn has_calmed(&self, now: Millis) -> bool {
         let has_arrived = self.fill.is_at_rest() && self.ground.is_at_rest();
-        matches!(self.mode, Mode::Waiting | Mode::Broken | Mode::Wrecked) && now - self.since >= CALM_AFTER_MS && has_arrived
+        matches!(self.mode, Mode::Waiting | Mode::Broken | Mode::Wrecked)
+            && now - self.since >= CALM_AFTER_MS
+            && has_arrived
     }
 
     pub fn is_moving(&self) -> bool {
@@ -273,7 +278,11 @@ impl Car {
             _ => true,
         };
         let springs = [&self.fill, &self.ground, &self.heave, &self.pitch, &self.wheel_speed];
-        !self.is_still && (has_motion || self.pit_stop > 0.0 || !self.particles.live.is_empty() || !springs.iter().all(|spring| spring.is_at_rest()))
+        !self.is_still
+            && (has_motion
+                || self.pit_stop > 0.0
+                || !self.particles.live.is_empty()
+                || !springs.iter().all(|spring| spring.is_at_rest()))
     }
 
     /// How far it has rolled on past its place, in pixels.

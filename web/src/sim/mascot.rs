@@ -27,7 +27,12 @@ pub enum Pose {
 
 impl Pose {
     pub fn of(board: &Board, now: Millis) -> Self {
-        let finished_at = board.sessions.iter().filter(|session| session.is_done() && session.is_live()).map(|session| session.state_since).max();
+        let finished_at = board
+            .sessions
+            .iter()
+            .filter(|session| session.is_done() && session.is_live())
+            .map(|session| session.state_since)
+            .max();
         match board.mascot.state {
             MascotState::Sleeping => Self::Sleeping,
             MascotState::NeedsYou => Self::NeedsYou,
@@ -80,7 +85,19 @@ impl Default for Mascot {
     fn default() -> Self {
         let limb = Spring::new(13.0, 0.5, 0.004);
         let (tilt, hop) = (Spring::new(11.0, 0.4, 0.05), Spring::new(12.0, 0.45, 0.05));
-        let mut mascot = Self { pose: Pose::Sleeping, tilt, left_hand: limb, right_hand: limb, hop, prop: limb, age: 0.0, is_waking: false, blink: 0.0, next_blink_at: 0, rng: Rng::with_seed(1) };
+        let mut mascot = Self {
+            pose: Pose::Sleeping,
+            tilt,
+            left_hand: limb,
+            right_hand: limb,
+            hop,
+            prop: limb,
+            age: 0.0,
+            is_waking: false,
+            blink: 0.0,
+            next_blink_at: 0,
+            rng: Rng::with_seed(1),
+        };
         mascot.aim();
         mascot.arrive();
         mascot
@@ -101,7 +118,8 @@ impl Mascot {
 
     fn aim(&mut self) {
         // It stretches as it wakes.
-        (self.tilt.target, self.left_hand.target, self.right_hand.target) = if self.is_waking { (-6.0, 1.0, 1.0) } else { self.pose.stance() };
+        (self.tilt.target, self.left_hand.target, self.right_hand.target) =
+            if self.is_waking { (-6.0, 1.0, 1.0) } else { self.pose.stance() };
         self.prop.target = if self.is_waking { 0.0 } else { 1.0 };
     }
 
@@ -154,6 +172,9 @@ impl Mascot {
     }
 
     pub fn is_moving(&mut self) -> bool {
-        self.is_waking || self.blink > 0.0 || self.liveliness() > 0.0 || !self.springs().iter().all(|spring| spring.is_at_rest())
+        self.is_waking
+            || self.blink > 0.0
+            || self.liveliness() > 0.0
+            || !self.springs().iter().all(|spring| spring.is_at_rest())
     }
 }

@@ -117,7 +117,8 @@ impl Race {
         if self.has_moving_cars() || (self.view.is_live && self.mascot.is_moving()) {
             return Next::Frame;
         }
-        let hazards = self.cars().any(|car| car.mode == Mode::Waiting).then_some((now / HAZARD_MS[1] + 1) * HAZARD_MS[1]);
+        let hazards =
+            self.cars().any(|car| car.mode == Mode::Waiting).then_some((now / HAZARD_MS[1] + 1) * HAZARD_MS[1]);
         hazards.into_iter().chain(blink.filter(|_| self.view.is_live)).min().map_or(Next::Never, Next::At)
     }
 

@@ -54,12 +54,32 @@ impl Particles {
         let mut within = |low: f64, high: f64| low + (high - low) * rng.f64();
         let (x, y, dx, dy, size, life) = match kind {
             Kind::Puff => (-154.0, -13.0, within(-34.0, -22.0), within(-14.0, -7.0), within(4.5, 6.0), 1.15),
-            Kind::Exhaust => (-154.0, -14.0, within(-110.0, -80.0) * (1.0 + force), within(-20.0, -2.0), within(3.0, 4.2), 0.62),
+            Kind::Exhaust => {
+                (-154.0, -14.0, within(-110.0, -80.0) * (1.0 + force), within(-20.0, -2.0), within(3.0, 4.2), 0.62)
+            }
             Kind::Soot => (-154.0, -13.0, within(-46.0, -16.0), within(-22.0, -4.0), within(3.0, 6.0), 1.0),
-            Kind::Smoke => (within(-44.0, -32.0), -33.0, within(-30.0, -12.0), within(-22.0, -13.0), within(3.5, 5.5), 1.7),
-            Kind::Spark => (within(-146.0, -134.0), -4.0, within(-270.0, -110.0), within(-85.0, -10.0), within(1.3, 2.2), within(0.25, 0.5)),
-            Kind::Streak => (within(-175.0, -160.0), within(-46.0, -8.0), -260.0 - 260.0 * force, 0.0, within(22.0, 40.0) + 40.0 * force, 0.38),
-            Kind::Debris => (within(-60.0, -10.0), -18.0, within(-150.0, 130.0), within(-150.0, -50.0), within(2.0, 4.5), 0.9),
+            Kind::Smoke => {
+                (within(-44.0, -32.0), -33.0, within(-30.0, -12.0), within(-22.0, -13.0), within(3.5, 5.5), 1.7)
+            }
+            Kind::Spark => (
+                within(-146.0, -134.0),
+                -4.0,
+                within(-270.0, -110.0),
+                within(-85.0, -10.0),
+                within(1.3, 2.2),
+                within(0.25, 0.5),
+            ),
+            Kind::Streak => (
+                within(-175.0, -160.0),
+                within(-46.0, -8.0),
+                -260.0 - 260.0 * force,
+                0.0,
+                within(22.0, 40.0) + 40.0 * force,
+                0.38,
+            ),
+            Kind::Debris => {
+                (within(-60.0, -10.0), -18.0, within(-150.0, 130.0), within(-150.0, -50.0), within(2.0, 4.5), 0.9)
+            }
         };
         if self.live.len() < POOL {
             self.live.push(Particle { kind, x, y, dx, dy, size, age: 0.0, life });

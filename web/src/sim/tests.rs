@@ -6,7 +6,14 @@ use crate::filter::Filter;
 const VIEW: View = View { top: 0.0, height: 640.0, is_live: true, is_still: false, is_cut: false };
 
 fn session(state: State, pace: Option<Pace>, tokens: u64) -> Session {
-    Session { id: "c1".into(), state, pace, context_tokens: Some(tokens), context_window: Some(100), ..Session::default() }
+    Session {
+        id: "c1".into(),
+        state,
+        pace,
+        context_tokens: Some(tokens),
+        context_window: Some(100),
+        ..Session::default()
+    }
 }
 
 fn show(race: &mut Race, sessions: &[Session], view: View) {
@@ -71,7 +78,8 @@ fn churning_bounces_once_then_turns_slowly_and_puffs_three_times_a_second() {
 #[test]
 fn a_faster_stream_has_more_speed_lines() {
     let streaks = |rate| {
-        let mut race = becoming(Session { byte_rate: Some(rate), ..session(State::Thinking, Some(Pace::Streaming), 10) });
+        let mut race =
+            becoming(Session { byte_rate: Some(rate), ..session(State::Thinking, Some(Pace::Streaming), 10) });
         play(&mut race, 2, 60, 0);
         count(&race, Kind::Streak)
     };
@@ -124,7 +132,8 @@ fn reduced_motion_keeps_each_state_s_sign_and_asks_for_no_frames() {
 
 #[test]
 fn only_cars_near_the_view_exist_and_their_pools_are_bounded() {
-    let sessions: Vec<_> = (0..500).map(|id| Session { id: format!("c{id}"), ..session(State::Tool, None, 10) }).collect();
+    let sessions: Vec<_> =
+        (0..500).map(|id| Session { id: format!("c{id}"), ..session(State::Tool, None, 10) }).collect();
     let mut race = Race::default();
     show(&mut race, &sessions, View { top: 5000.0, ..VIEW });
     play(&mut race, 2, 30, 0);

@@ -17,9 +17,28 @@ use crate::process::{Invocation, Process};
 use crate::text;
 
 const NOT_SESSIONS: &[&str] = &[
-    "agents", "attach", "auth", "config", "daemon", "doctor", "install", "logs", "mcp", "migrate-installer", "plugin",
-    "setup-token", "update", "upgrade", "--bg", "--chrome-native-host", "--claude-in-chrome-mcp", "--help", "--ripgrep",
-    "--version", "-h", "-v",
+    "agents",
+    "attach",
+    "auth",
+    "config",
+    "daemon",
+    "doctor",
+    "install",
+    "logs",
+    "mcp",
+    "migrate-installer",
+    "plugin",
+    "setup-token",
+    "update",
+    "upgrade",
+    "--bg",
+    "--chrome-native-host",
+    "--claude-in-chrome-mcp",
+    "--help",
+    "--ripgrep",
+    "--version",
+    "-h",
+    "-v",
 ];
 
 /// Each hook event with the first version known to accept it. One unknown name makes an older
@@ -67,7 +86,13 @@ impl Adapter for Claude {
 
     fn logs_in(&self, home: &Path, process: &Process, since: Millis) -> Vec<LogHead> {
         let cwd = process.cwd.as_deref().unwrap_or(home);
-        changed_files(&project_folder(home, &cwd.to_string_lossy()), since).filter_map(|path| self.head(&path)).collect()
+        changed_files(&project_folder(home, &cwd.to_string_lossy()), since)
+            .filter_map(|path| self.head(&path))
+            .collect()
+    }
+
+    fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
+        vec![home.join("projects")]
     }
 
     fn head(&self, path: &Path) -> Option<LogHead> {
@@ -108,7 +133,11 @@ impl Adapter for Claude {
     }
 
     fn hook_setup(&self, home: &Path, _paths: &Paths) -> Option<Setup> {
-        Some(Setup::Settings { file: home.join("settings.json"), events: HOOK_EVENTS.to_vec(), next: "Running sessions pick the hooks up within seconds." })
+        Some(Setup::Settings {
+            file: home.join("settings.json"),
+            events: HOOK_EVENTS.to_vec(),
+            next: "Running sessions pick the hooks up within seconds.",
+        })
     }
 }
 
@@ -119,8 +148,13 @@ fn project_folder(home: &Path, cwd: &str) -> PathBuf {
     let name: String = cwd.encode_utf16().map(plain).collect();
     let projects = home.join("projects");
     // A longer name is cut and gets a hash, which has changed between versions.
-    let is_cut_name = |path: &PathBuf| path.file_name().is_some_and(|other| other.as_encoded_bytes().starts_with(&name.as_bytes()[..LONGEST]));
-    (name.len() > LONGEST).then(|| entries(&projects).find(is_cut_name)).flatten().unwrap_or_else(|| projects.join(&name))
+    let is_cut_name = |path: &PathBuf| {
+        path.file_name().is_some_and(|other| other.as_encoded_bytes().starts_with(&name.as_bytes()[..LONGEST]))
+    };
+    (name.len() > LONGEST)
+        .then(|| entries(&projects).find(is_cut_name))
+        .flatten()
+        .unwrap_or_else(|| projects.join(&name))
 }
 
 #[cfg(test)]

@@ -64,13 +64,16 @@ impl Registry for SessionFiles {
         // The transcript can turn up under another folder than the one that was worked out.
         let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
         let mut claims = self.files.values_mut().filter_map(|entry| entry.claim.as_mut());
-        let owner = claims.find(|claim| id.is_some() && claim.session_id.as_deref() == id && path.starts_with(&claim.home));
+        let owner =
+            claims.find(|claim| id.is_some() && claim.session_id.as_deref() == id && path.starts_with(&claim.home));
         owner.filter(|_| path.is_file()).map(|claim| claim.log = Some(path.to_owned().into())).is_some()
     }
 
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {
-        let is_stale = |path: &Path, entry: &Entry| (is_thorough || entry.claim.is_some()) && Stamp::of(path) != entry.stamp;
-        let mut due: Vec<PathBuf> = self.files.iter().filter(|(path, entry)| is_stale(path, entry)).map(|(path, _)| path.clone()).collect();
+        let is_stale =
+            |path: &Path, entry: &Entry| (is_thorough || entry.claim.is_some()) && Stamp::of(path) != entry.stamp;
+        let mut due: Vec<PathBuf> =
+            self.files.iter().filter(|(path, entry)| is_stale(path, entry)).map(|(path, _)| path.clone()).collect();
         for folder in homes.iter().map(|home| home.join("sessions")) {
             let stamp = Stamp::of(&folder);
             if self.folders.insert(folder.clone(), stamp) != Some(stamp) || is_thorough {
@@ -129,7 +132,8 @@ fn is_the_writer(process: &Glance, record: &Object) -> bool {
 }
 
 fn read_report(record: &Object, is_first_read: bool) -> Option<Report> {
-    let at = ["statusUpdatedAt", "updatedAt", "startedAt"].into_iter().find_map(|key| record.get(key).time()).unwrap_or(0);
+    let at =
+        ["statusUpdatedAt", "updatedAt", "startedAt"].into_iter().find_map(|key| record.get(key).time()).unwrap_or(0);
     let status = match (record.text("status").as_ref(), record.text("waitingFor").as_ref()) {
         ("busy", _) => {
             let is_prompted = record.get("promptedAt").time().is_some_and(|prompted| at - prompted < PROMPT_LEAD_MS);

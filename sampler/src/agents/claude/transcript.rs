@@ -13,13 +13,32 @@ use crate::log::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usag
 const NO_STOP_REASON_DOUBT_MS: Millis = 3000;
 
 const BOOKKEEPING: &[&str] = &[
-    "agent-color", "agent-name", "agent-setting", "api-request-blob", "api-request-route", "api-request-shape",
-    "atis-latch", "attribution-snapshot", "bridge-session", "call-started", "content-replacement", "cost-state",
-    "declined-call", "file-history-delta", "file-history-snapshot", "last-prompt", "mode", "permission-mode", "pr-link",
-    "progress", "tag", "tools-used", "worktree-state",
+    "agent-color",
+    "agent-name",
+    "agent-setting",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "atis-latch",
+    "attribution-snapshot",
+    "bridge-session",
+    "call-started",
+    "content-replacement",
+    "declined-call",
+    "file-history-delta",
+    "file-history-snapshot",
+    "last-prompt",
+    "mode",
+    "permission-mode",
+    "pr-link",
+    "progress",
+    "tag",
+    "tools-used",
+    "worktree-state",
 ];
 /// How the text of a `user` line starts when it is no prompt.
-const NOT_PROMPTS: &[&str] = &["<command-name>", "<local-command-", "<bash-", "<user-memory-input>", "Caveat: The messages below"];
+const NOT_PROMPTS: &[&str] =
+    &["<command-name>", "<local-command-", "<bash-", "<user-memory-input>", "Caveat: The messages below"];
 
 #[derive(Default)]
 pub struct Transcript {
@@ -38,7 +57,12 @@ impl Parser for Transcript {
         if matches!(kind.as_ref(), "user" | "assistant" | "system" | "attachment") {
             let is_sidechain = record.is_true("isSidechain");
             if is_sidechain != *self.is_subagent_log.get_or_insert(is_sidechain && record.has("agentId")) {
+                let message = record.object("message");
+                out.push(Event::SubagentUsage(usage(&message, &message.text("id")), &message.text("model")));
                 return true;
+            }
+            if is_sidechain {
+                out.push(Event::SubagentOf(&record.text("sessionId")));
             }
             out.push(Event::SessionId(&record.text("sessionId")));
             out.push(Event::Folder(&record.text("cwd")));
@@ -51,11 +75,19 @@ impl Parser for Transcript {
             "system" => system(record, out),
             "attachment" => self.attachment(&record.object("attachment"), out),
             "api-request" => {
-                if matches!(record.text("querySource").as_ref(), "repl_main_thread" | "sdk") && self.requested_model.is_none() {
+                if matches!(record.text("querySource").as_ref(), "repl_main_thread" | "sdk")
+                    && self.requested_model.is_none()
+                {
                     self.ask_for(record.object("params").get("model"), out);
                 }
             }
             "queue-operation" => end_notified_tasks(&record.text("content"), out),
+            "cost-state" => record
+                .get("totalCostUSD")
+                .number()
+                .filter(|&cost| cost > 0.0 && !record.is_true("hasUnknownModelCost"))
+                .into_iter()
+                .for_each(|cost| out.push(Event::TotalCost(cost))),
             "ai-title" => out.push(Event::Title { text: &record.text("aiTitle"), is_chosen: false }),
             "summary" => out.push(Event::Title { text: &record.text("summary"), is_chosen: false }),
             "custom-title" => out.push(Event::Title { text: &record.text("customTitle"), is_chosen: true }),
@@ -98,7 +130,12 @@ impl Transcript {
         } else if !self.requested_model.as_ref().is_some_and(|requested| requested.starts_with(model.as_ref())) {
             out.push(Event::Model { name: &model, is_requested: false });
         }
-        usage(&message, out);
+        let id = message.text("id");
+        let usage = usage(&message, &id);
+        if let context @ 1.. = usage.input + usage.cache_read + usage.cache_write {
+            out.push(Event::Context(Some(context)));
+        }
+        out.push(Event::Usage(usage));
 
         let mut last_kind = Cow::Borrowed("text");
         for block in message.get("content").items().map(Json::object) {
@@ -120,21 +157,16 @@ impl Transcript {
 }
 
 /// Every block of a message is a line of its own that repeats the usage.
-fn usage(message: &Object, out: &mut dyn Sink) {
+fn usage<'a>(message: &Object, id: &'a str) -> Usage<'a> {
     let counts = message.object("usage");
-    let usage = Usage {
-        id: &message.text("id"),
+    Usage {
+        id,
         input: counts.count("input_tokens"),
         output: counts.count("output_tokens"),
         cache_read: counts.count("cache_read_input_tokens"),
         cache_write: counts.count("cache_creation_input_tokens"),
         cost: None,
-    };
-    let context = usage.input + usage.cache_read + usage.cache_write;
-    if context > 0 {
-        out.push(Event::Context(Some(context)));
     }
-    out.push(Event::Usage(usage));
 }
 
 fn start_call(block: &Object, out: &mut dyn Sink) {
@@ -147,7 +179,12 @@ fn start_call(block: &Object, out: &mut dyn Sink) {
         "AskUserQuestion" | "ExitPlanMode" => ToolKind::Question,
         _ => ToolKind::Plain,
     };
-    out.push(Event::ToolStarted { id: &block.text("id"), name: &name, summary: summarise_call(&input).as_deref(), kind });
+    out.push(Event::ToolStarted {
+        id: &block.text("id"),
+        name: &name,
+        summary: summarise_call(&input).as_deref(),
+        kind,
+    });
 }
 
 fn user(record: &Object, out: &mut dyn Sink) {
@@ -162,7 +199,8 @@ fn user(record: &Object, out: &mut dyn Sink) {
         }
     }
     let text = text.unwrap_or_default();
-    let is_local = matches!(record.text("rowSource").as_ref(), "local" | "harness" | "hook") && !record.has("promptSource");
+    let is_local =
+        matches!(record.text("rowSource").as_ref(), "local" | "harness" | "hook") && !record.has("promptSource");
     let is_aside = is_local || record.is_true("isMeta") || record.is_true("isCompactSummary");
     if text.starts_with("[Request interrupted") {
         out.push(Event::ended(Outcome::Interrupted));
@@ -177,7 +215,10 @@ fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
     out.push(Event::ToolEnded { id: &id, failed: block.is_true("is_error") });
     // The result repeats the tool's whole output, so it is parsed only if it can matter.
     let result = record.get("toolUseResult");
-    if !["\"backgroundTaskId\"", "\"isAsync\""].iter().any(|key| memchr::memmem::find(result.raw().as_bytes(), key.as_bytes()).is_some()) {
+    if !["\"backgroundTaskId\"", "\"isAsync\""]
+        .iter()
+        .any(|key| memchr::memmem::find(result.raw().as_bytes(), key.as_bytes()).is_some())
+    {
         return;
     }
     let result = result.object();

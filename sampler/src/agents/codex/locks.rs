@@ -44,7 +44,8 @@ impl Thread {
     fn attach(&mut self, rollout: Option<PathBuf>) {
         if let Some(path) = rollout.filter(|_| self.head.is_none()) {
             self.head = Codex.head(&path).filter(|head| head.session_id.is_some());
-            self.is_subagent = crate::log::read_start(&path, Codex.parser()()).is_some_and(|reading| reading.is_subagent);
+            self.is_subagent =
+                crate::log::read_start(&path, Codex.parser()()).is_some_and(|reading| reading.is_subagent);
         }
     }
 }
@@ -55,16 +56,25 @@ impl Home {
         let holders = std::cell::LazyCell::new(process::lock_holders);
         let mut before = std::mem::take(&mut self.threads);
         for lock in entries(&home.join(FOLDER)) {
-            let id = lock.file_name().and_then(|name| name.to_str()?.strip_suffix(".lock")).filter(|id| is_plain_id(id));
+            let id =
+                lock.file_name().and_then(|name| name.to_str()?.strip_suffix(".lock")).filter(|id| is_plain_id(id));
             let Some((id, loaded_at)) = id.zip(modified_at(&lock)) else { continue };
-            let mut thread = before.remove(id).unwrap_or(Thread { loaded_at, owner: None, head: None, is_subagent: false, title: None });
+            let mut thread = before.remove(id).unwrap_or(Thread {
+                loaded_at,
+                owner: None,
+                head: None,
+                is_subagent: false,
+                title: None,
+            });
             if thread.owner.is_none() {
                 let holder = match &*holders {
                     Some(holders) => Stamp::of(&lock).and_then(|stamp| holders.get(&stamp.inode).copied()),
                     None => daemon_pid(home),
                 };
                 // Where the holder is only presumed, a lock from before it started is not its own.
-                let holder = holder.and_then(Process::describe).filter(|owner| holders.is_some() || owner.started_at <= loaded_at);
+                let holder = holder
+                    .and_then(Process::describe)
+                    .filter(|owner| holders.is_some() || owner.started_at <= loaded_at);
                 thread.owner = holder.map(|owner| (owner.id, !Codex.is_session(&owner.invocation())));
                 if thread.owner.is_some() {
                     thread.attach(find_rollout(day_folders(&home.join("sessions")), id));
@@ -101,9 +111,15 @@ fn daemon_pid(home: &Path) -> Option<u32> {
 impl Registry for WriterLocks {
     fn notice(&mut self, path: &Path) -> bool {
         let Some((folder, home)) = self.homes.iter_mut().find(|(home, _)| path.starts_with(home)) else { return false };
-        let thread = thread_of(path).and_then(|id| home.threads.get_mut(id)).map(|thread| thread.attach(Some(path.to_owned())));
+        let thread =
+            thread_of(path).and_then(|id| home.threads.get_mut(id)).map(|thread| thread.attach(Some(path.to_owned())));
         let is_ours = thread.is_some() || path.starts_with(folder.join(FOLDER));
-        if is_ours && home.threads.values().all(|thread| thread.owner.is_none() || thread.head.as_ref().is_none_or(|head| head.log.path != path)) {
+        if is_ours
+            && home
+                .threads
+                .values()
+                .all(|thread| thread.owner.is_none() || thread.head.as_ref().is_none_or(|head| head.log.path != path))
+        {
             home.refresh(folder);
         }
         is_ours
@@ -114,8 +130,12 @@ impl Registry for WriterLocks {
         for folder in homes {
             let home = self.homes.entry(folder.clone()).or_default();
             // Taking a lock gives no event.
-            let is_unsettled = home.threads.values().any(|thread| thread.owner.is_none() || (thread.head.is_none() && !thread.is_subagent));
-            let has_moved = Stamp::of(&folder.join(FOLDER)) != home.folder || (!home.threads.is_empty() && Stamp::of(&folder.join("session_index.jsonl")) != home.index);
+            let is_unsettled = home
+                .threads
+                .values()
+                .any(|thread| thread.owner.is_none() || (thread.head.is_none() && !thread.is_subagent));
+            let has_moved = Stamp::of(&folder.join(FOLDER)) != home.folder
+                || (!home.threads.is_empty() && Stamp::of(&folder.join("session_index.jsonl")) != home.index);
             if is_thorough || is_unsettled || has_moved {
                 let before = home.threads.clone();
                 home.refresh(folder);
@@ -126,7 +146,11 @@ impl Registry for WriterLocks {
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let mut threads: Vec<_> = self.homes.iter().flat_map(|(folder, home)| home.threads.iter().map(move |(id, thread)| (folder, id, thread))).collect();
+        let mut threads: Vec<_> = self
+            .homes
+            .iter()
+            .flat_map(|(folder, home)| home.threads.iter().map(move |(id, thread)| (folder, id, thread)))
+            .collect();
         // Where one process has had several, the last is the one that it shows.
         threads.sort_by_key(|(.., thread)| (thread.head.is_some(), thread.loaded_at));
         let claim = |(home, id, thread): (&PathBuf, &String, &Thread)| {

@@ -17,13 +17,45 @@ use crate::paths::Paths;
 use crate::process::{Invocation, Process};
 
 const NOT_SESSIONS: &[&str] = &[
-    "a", "app", "app-server", "apply", "cloud", "completion", "debug", "doctor", "exec-server", "features", "help", "login", "logout", "mcp", "mcp-server",
-    "plugin", "responses-api-proxy", "sandbox", "stdio-to-uds", "update", "--codex-run-as-apply-patch", "--help", "--version", "-V", "-h",
+    "a",
+    "app",
+    "app-server",
+    "apply",
+    "cloud",
+    "completion",
+    "debug",
+    "doctor",
+    "exec-server",
+    "features",
+    "help",
+    "login",
+    "logout",
+    "mcp",
+    "mcp-server",
+    "plugin",
+    "responses-api-proxy",
+    "sandbox",
+    "stdio-to-uds",
+    "update",
+    "--codex-run-as-apply-patch",
+    "--help",
+    "--version",
+    "-V",
+    "-h",
 ];
 
 /// Codex passes over an event that it does not know.
-const HOOK_EVENTS: &[&str] =
-    &["SessionStart", "UserPromptSubmit", "PreToolUse", "PermissionRequest", "PostToolUse", "Stop", "Interrupt", "SubagentStart", "SubagentStop"];
+const HOOK_EVENTS: &[&str] = &[
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PermissionRequest",
+    "PostToolUse",
+    "Stop",
+    "Interrupt",
+    "SubagentStart",
+    "SubagentStop",
+];
 
 pub struct Codex;
 
@@ -42,8 +74,11 @@ impl Adapter for Codex {
 
     fn is_session(&self, command: &Invocation) -> bool {
         // Versions of 2025 named the program after its platform.
-        let is_old_name = ["codex-x86_64-", "codex-aarch64-"].iter().any(|name| crate::text::last_part(command.path).starts_with(name));
-        let is_helper = command.starts_with_any(NOT_SESSIONS) || command.arguments.iter().any(|word| word == "app-server");
+        let is_old_name = ["codex-x86_64-", "codex-aarch64-"]
+            .iter()
+            .any(|name| crate::text::last_part(command.path).starts_with(name));
+        let is_helper =
+            command.starts_with_any(NOT_SESSIONS) || command.arguments.iter().any(|word| word == "app-server");
         (command.runs("codex", "codex") || is_old_name) && !is_helper
     }
 
@@ -53,7 +88,15 @@ impl Adapter for Codex {
 
     /// One that is resumed in an older folder is found when it next changes.
     fn logs_in(&self, home: &Path, _process: &Process, since: Millis) -> Vec<LogHead> {
-        day_folders(&home.join("sessions")).take(2).flat_map(|day| changed_files(&day, since)).filter_map(|path| self.head(&path)).collect()
+        day_folders(&home.join("sessions"))
+            .take(2)
+            .flat_map(|day| changed_files(&day, since))
+            .filter_map(|path| self.head(&path))
+            .collect()
+    }
+
+    fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
+        vec![home.join("sessions"), home.join("archived_sessions")]
     }
 
     fn head(&self, path: &Path) -> Option<LogHead> {
@@ -70,7 +113,8 @@ impl Adapter for Codex {
 
     fn subagent_log(&self, parent: &LogRef, task: &Task) -> Option<LogRef> {
         let sessions = parent.path.ancestors().nth(4)?;
-        find_rollout(day_folders(sessions).take(2).chain(parent.path.parent().map(Into::into)), &task.id).map(Into::into)
+        find_rollout(day_folders(sessions).take(2).chain(parent.path.parent().map(Into::into)), &task.id)
+            .map(Into::into)
     }
 
     fn asking_title(&self) -> Option<&'static str> {

@@ -17,6 +17,7 @@ pub struct Rollout {
     marks_turns: bool,
     is_compacting: bool,
     has_reply: bool,
+    turn_id: String,
 }
 
 impl Parser for Rollout {
@@ -33,14 +34,21 @@ impl Parser for Rollout {
             }
             "event_msg" => self.event(&payload, out),
             "response_item" => self.item(&payload, out),
-            "token_usage_record" => count(&payload.object("usage"), &payload.object("thread_token_usage"), out),
+            "token_usage_record" => {
+                count(&self.turn_id, &payload.object("usage"), &payload.object("thread_token_usage"), out)
+            }
             "compacted" => {
                 self.is_compacting = true;
                 out.push(Event::Compacted);
                 out.push(Event::Context(None));
             }
             // The first form has no wrapping: a header, and then bare items.
-            "" if record.has("id") && record.has("timestamp") && record.members().any(|(key, _)| key == "instructions") => self.header(record, out),
+            "" if record.has("id")
+                && record.has("timestamp")
+                && record.members().any(|(key, _)| key == "instructions") =>
+            {
+                self.header(record, out)
+            }
             "" => return record.has("record_type"),
             "message" if record.has("role") => self.bare_message(record, out),
             "reasoning" | "function_call" | "function_call_output" | "local_shell_call" => self.item(record, out),
@@ -61,7 +69,13 @@ impl Rollout {
         out.push(Event::Version(&header.text("cli_version")));
         out.push(Event::Branch(&header.object("git").text("branch")));
         if header.has("parent_thread_id") || header.object("source").has("subagent") {
-            out.push(Event::IsSubagent);
+            out.push(Event::SubagentOf(
+                &header
+                    .get("session_id")
+                    .text()
+                    .filter(|id| *id != header.text("id"))
+                    .unwrap_or(header.text("parent_thread_id")),
+            ));
         }
         out.push(Event::Ready);
     }
@@ -70,6 +84,7 @@ impl Rollout {
         match event.text("type").as_ref() {
             "task_started" | "turn_started" => {
                 (self.marks_turns, self.is_compacting, self.has_reply) = (true, false, false);
+                self.turn_id = crate::text::one_line(&event.text("turn_id"));
                 out.push(Event::Window(event.count("model_context_window")));
                 out.push(Event::Prompt);
             }
@@ -85,10 +100,12 @@ impl Rollout {
             "token_count" => {
                 let info = event.object("info");
                 out.push(Event::Window(info.count("model_context_window")));
-                count(&info.object("last_token_usage"), &info.object("total_token_usage"), out);
+                count(&self.turn_id, &info.object("last_token_usage"), &info.object("total_token_usage"), out);
                 rate_limits(&event.object("rate_limits"), out);
             }
-            "thread_settings_applied" => out.push(Event::Model { name: &event.object("thread_settings").text("model"), is_requested: true }),
+            "thread_settings_applied" => {
+                out.push(Event::Model { name: &event.object("thread_settings").text("model"), is_requested: true })
+            }
             "item_completed" => self.completed(&event.object("item"), out),
             _ => {}
         }
@@ -103,18 +120,36 @@ impl Rollout {
     }
 
     fn completed(&mut self, item: &Object, out: &mut dyn Sink) {
-        let mut task = |id: &str, title: &str, has_started| out.push(if has_started { Event::TaskStarted { id, alias: "", kind: TaskKind::Subagent, title } } else { Event::TaskEnded { id } });
+        let mut task = |id: &str, title: &str, has_started| {
+            out.push(if has_started {
+                Event::TaskStarted { id, alias: "", kind: TaskKind::Subagent, title }
+            } else {
+                Event::TaskEnded { id }
+            })
+        };
         match item.text("type").as_ref() {
             "AgentMessage" => {
                 self.marks_turns = true;
                 self.reply(out);
             }
-            "SubAgentActivity" => task(&item.text("agent_thread_id"), &item.text("agent_path"), matches!(item.text("kind").as_ref(), "started" | "interacted")),
+            "SubAgentActivity" => task(
+                &item.text("agent_thread_id"),
+                &item.text("agent_path"),
+                matches!(item.text("kind").as_ref(), "started" | "interacted"),
+            ),
             "CollabAgentToolCall" => {
                 let receivers: Vec<Object> = item.get("receiver_agents").items().map(Json::object).collect();
                 for (id, state) in item.object("agents_states").members() {
-                    let name = receivers.iter().find(|agent| agent.text("thread_id") == id).map(|agent| agent.text("agent_nickname"));
-                    task(id, &name.unwrap_or_default(), matches!(state.text().as_deref(), Some("pending_init" | "running")) && item.text("tool") != "close_agent");
+                    let name = receivers
+                        .iter()
+                        .find(|agent| agent.text("thread_id") == id)
+                        .map(|agent| agent.text("agent_nickname"));
+                    task(
+                        id,
+                        &name.unwrap_or_default(),
+                        matches!(state.text().as_deref(), Some("pending_init" | "running"))
+                            && item.text("tool") != "close_agent",
+                    );
                 }
             }
             _ => {}
@@ -139,7 +174,8 @@ impl Rollout {
 
     fn bare_message(&mut self, message: &Object, out: &mut dyn Sink) {
         let text = message.get("content").items().find_map(|part| part.object().get("text").text()).unwrap_or_default();
-        match (message.text("role").as_ref(), text.split_once("<cwd>").and_then(|(_, rest)| rest.split_once("</cwd>"))) {
+        match (message.text("role").as_ref(), text.split_once("<cwd>").and_then(|(_, rest)| rest.split_once("</cwd>")))
+        {
             ("assistant", _) => self.reply(out),
             ("user", Some((cwd, _))) => out.push(Event::Folder(cwd)),
             ("user", None) if !text.starts_with('<') => out.push(Event::Prompt),
@@ -155,20 +191,35 @@ fn command_in(script: &str) -> Option<String> {
 }
 
 /// One call is reported more than once, and the running totals tell which reports are of the same.
-fn count(call: &Object, totals: &Object, out: &mut dyn Sink) {
+fn count(turn_id: &str, call: &Object, totals: &Object, out: &mut dyn Sink) {
     let Some(context) = call.get("total_tokens").count().filter(|&tokens| tokens > 0) else { return };
     out.push(Event::Context(Some(context)));
     let (cache_read, cache_write) = (call.count("cached_input_tokens"), call.count("cache_write_input_tokens"));
-    let id = format!("{}+{}", totals.count("input_tokens"), totals.count("output_tokens"));
+    let id = format!("{turn_id} {}+{}", totals.count("input_tokens"), totals.count("output_tokens"));
     let input = call.count("input_tokens").saturating_sub(cache_read + cache_write);
-    out.push(Event::Usage(Usage { id: &id, input, output: call.count("output_tokens"), cache_read, cache_write, cost: None }));
+    // After a compaction there is a report of the new size, with no call behind it.
+    if call.count("input_tokens") == 0 {
+        return;
+    }
+    out.push(Event::Usage(Usage {
+        id: &id,
+        input,
+        output: call.count("output_tokens"),
+        cache_read,
+        cache_write,
+        cost: None,
+    }));
 }
 
 fn rate_limits(limits: &Object, out: &mut dyn Sink) {
     let read = |name| {
         let limit = limits.object(name);
         let resets_at = limit.get("resets_at").count().map(|seconds| seconds.cast_signed() * 1000);
-        Some(RateLimit { used_percent: limit.get("used_percent").number()?, window_minutes: limit.get("window_minutes").count(), resets_at })
+        Some(RateLimit {
+            used_percent: limit.get("used_percent").number()?,
+            window_minutes: limit.get("window_minutes").count(),
+            resets_at,
+        })
     };
     let known: Vec<RateLimit> = ["primary", "secondary"].into_iter().filter_map(read).collect();
     if !known.is_empty() {

@@ -30,7 +30,7 @@ impl Parser for Chat {
             self.date(record.get("startTime"), out);
             out.push(Event::SessionId(&record.text("sessionId")));
             if record.text("kind") == "subagent" {
-                out.push(Event::IsSubagent);
+                out.push(Event::SubagentOf(""));
             }
             out.push(Event::Ready);
             out.push(Event::Title { text: &record.text("summary"), is_chosen: false });
@@ -64,13 +64,17 @@ impl Chat {
     fn message(&mut self, message: &Object, out: &mut dyn Sink) -> bool {
         self.date(message.get("timestamp"), out);
         let content = message.get("content");
-        let text = || content.text().or_else(|| content.items().next()?.object().get("text").text()).unwrap_or_default();
+        let text =
+            || content.text().or_else(|| content.items().next()?.object().get("text").text()).unwrap_or_default();
         match message.text("type").as_ref() {
             "user" => {
                 let is_result = content.items().next().is_some_and(|part| part.object().has("functionResponse"));
                 // Commands and the injected first line are no prompts.
                 let is_aside = ["<session_context>", "/", "?"].iter().any(|start| text().starts_with(start));
-                if !is_result && !is_aside && std::mem::replace(&mut self.last_prompt, message.text("id").into_owned()) != self.last_prompt {
+                if !is_result
+                    && !is_aside
+                    && std::mem::replace(&mut self.last_prompt, message.text("id").into_owned()) != self.last_prompt
+                {
                     (self.is_cancelled, self.is_in_turn) = (false, true);
                     out.push(Event::Prompt);
                 }
@@ -101,7 +105,14 @@ impl Chat {
             let (cache_read, output) = (tokens.count("cached"), tokens.count("output") + tokens.count("thoughts"));
             out.push(Event::Context(Some(total)));
             let input = (tokens.count("input") + tokens.count("tool")).saturating_sub(cache_read);
-            out.push(Event::Usage(Usage { id: &message.text("id"), input, output, cache_read, cache_write: 0, cost: None }));
+            out.push(Event::Usage(Usage {
+                id: &message.text("id"),
+                input,
+                output,
+                cache_read,
+                cache_write: 0,
+                cost: None,
+            }));
         }
         if self.is_cancelled {
             return;
@@ -122,7 +133,12 @@ impl Chat {
             "invoke_agent" | "delegate_to_agent" => ToolKind::Subagent,
             _ => ToolKind::Plain,
         };
-        out.push(Event::ToolStarted { id: &id, name: &name, summary: summarise_call(&call.object("args")).as_deref(), kind });
+        out.push(Event::ToolStarted {
+            id: &id,
+            name: &name,
+            summary: summarise_call(&call.object("args")).as_deref(),
+            kind,
+        });
         if matches!(status.as_ref(), "success" | "error" | "cancelled") {
             self.date(call.get("timestamp"), out);
             out.push(Event::ToolEnded { id: &id, failed: status != "success" });

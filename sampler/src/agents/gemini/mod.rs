@@ -33,7 +33,8 @@ impl Adapter for Gemini {
     }
 
     fn is_session(&self, command: &Invocation) -> bool {
-        command.runs("gemini", "gemini-cli") && !command.starts_with_any(&["extensions", "hooks", "mcp", "skills", "--help", "--version", "-h", "-v"])
+        command.runs("gemini", "gemini-cli")
+            && !command.starts_with_any(&["extensions", "hooks", "mcp", "skills", "--help", "--version", "-h", "-v"])
     }
 
     fn trees(&self, home: &Path) -> Vec<(PathBuf, usize)> {
@@ -45,10 +46,27 @@ impl Adapter for Gemini {
         let projects = text::read_small(&home.join("projects.json"), 4 << 20).unwrap_or_default();
         let projects = Object::parse(&projects).unwrap_or_default().object("projects");
         // On Windows the paths there are in lower case.
-        let slug = projects.get(&cwd).text().or_else(|| projects.get(&cwd.to_lowercase()).text()).filter(|slug| is_plain_id(slug)).map(String::from);
+        let slug = projects
+            .get(&cwd)
+            .text()
+            .or_else(|| projects.get(&cwd.to_lowercase()).text())
+            .filter(|slug| is_plain_id(slug))
+            .map(String::from);
         // Older versions named the folder by the path's hash.
         let hash = Sha256::digest(cwd.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect();
-        slug.into_iter().chain([hash]).flat_map(|name| changed_files(&home.join("tmp").join(name).join("chats"), since)).filter_map(|path| self.head(&path)).collect()
+        slug.into_iter()
+            .chain([hash])
+            .flat_map(|name| changed_files(&home.join("tmp").join(name).join("chats"), since))
+            .filter_map(|path| self.head(&path))
+            .collect()
+    }
+
+    fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
+        super::entries(&home.join("tmp")).map(|project| project.join("chats")).collect()
+    }
+
+    fn is_log(&self, path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension == "jsonl" || extension == "json")
     }
 
     fn head(&self, path: &Path) -> Option<LogHead> {
@@ -87,7 +105,11 @@ impl Adapter for Gemini {
     }
 
     fn hook_setup(&self, home: &Path, _paths: &Paths) -> Option<Setup> {
-        Some(Setup::in_settings(home.join("settings.json"), HOOK_EVENTS, "Gemini CLI runs the hooks from its next start, in folders that you trust."))
+        Some(Setup::in_settings(
+            home.join("settings.json"),
+            HOOK_EVENTS,
+            "Gemini CLI runs the hooks from its next start, in folders that you trust.",
+        ))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::log::{Event, Failure, Feed, Outcome, Progress, Reading, Sink, Stamp, 
 pub trait Store: Send {
     /// Differs when anything of the session may have.
     fn stamps(&self, session: &str) -> [Option<Stamp>; 2];
-    /// The main sessions that have changed since `since`.
+    /// The sessions that have changed since `since`.
     fn sessions(&self, since: Millis) -> io::Result<Vec<SessionRow>>;
     /// A session, and its messages from the time `from` on, oldest first.
     fn read(&self, session: &str, from: Millis) -> io::Result<Option<(SessionRow, Vec<MessageRow>)>>;
@@ -21,6 +21,7 @@ pub trait Store: Send {
 #[derive(Default)]
 pub struct SessionRow {
     pub id: String,
+    pub parent: Option<String>,
     pub directory: String,
     pub title: String,
     pub version: String,
@@ -51,7 +52,15 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn new(store: Box<dyn Store>, session: String) -> Self {
-        Self { store, session, stamps: None, is_owed_a_read: false, settled: Reading::default(), from: 0, reading: Reading::default() }
+        Self {
+            store,
+            session,
+            stamps: None,
+            is_owed_a_read: false,
+            settled: Reading::default(),
+            from: 0,
+            reading: Reading::default(),
+        }
     }
 }
 
@@ -67,7 +76,10 @@ impl Feed for Conversation {
         self.is_owed_a_read = has_moved;
 
         // Everything before the last reply is over.
-        let last_reply = messages.iter().rev().find(|message| Object::parse(&message.data).is_ok_and(|data| data.text("role") == "assistant"));
+        let last_reply = messages
+            .iter()
+            .rev()
+            .find(|message| Object::parse(&message.data).is_ok_and(|data| data.text("role") == "assistant"));
         self.from = last_reply.map_or(self.from, |reply| reply.created_at);
         let (over, live) = messages.split_at(messages.partition_point(|message| message.created_at < self.from));
         tell_messages(over, &mut self.settled);
@@ -96,6 +108,7 @@ pub fn replay(store: &dyn Store, session: &str, out: &mut dyn Sink) -> io::Resul
 
 fn tell_session(session: &SessionRow, out: &mut dyn Sink) {
     out.push(Event::SessionId(&session.id));
+    session.parent.iter().for_each(|parent| out.push(Event::SubagentOf(parent)));
     out.push(Event::Folder(&session.directory));
     out.push(Event::Version(&session.version));
     if !session.title.starts_with("New session - ") {
@@ -136,8 +149,16 @@ fn tell_reply(message: &MessageRow, data: &Object, out: &mut dyn Sink) -> bool {
     let completed_at = data.object("time").get("completed").time();
     completed_at.into_iter().for_each(|at| out.set_time(at));
     let (cache, output) = (tokens.object("cache"), tokens.count("output") + tokens.count("reasoning"));
-    let usage = Usage { id: &message.id, input: tokens.count("input"), output, cache_read: cache.count("read"), cache_write: cache.count("write"), cost: data.get("cost").number() };
-    let context = tokens.get("total").count().unwrap_or(usage.input + usage.output + usage.cache_read + usage.cache_write);
+    let usage = Usage {
+        id: &message.id,
+        input: tokens.count("input"),
+        output,
+        cache_read: cache.count("read"),
+        cache_write: cache.count("write"),
+        cost: data.get("cost").number(),
+    };
+    let context =
+        tokens.get("total").count().unwrap_or(usage.input + usage.output + usage.cache_read + usage.cache_write);
     out.push(Event::Usage(usage));
     // Tokens are zero until a step ends, and a summary's are not those of the new context.
     if data.is_true("summary") && completed_at.is_some() {
@@ -147,14 +168,18 @@ fn tell_reply(message: &MessageRow, data: &Object, out: &mut dyn Sink) -> bool {
         out.push(Event::Context(Some(context)));
     }
 
-    let is_going_on = matches!(data.text("finish").as_ref(), "tool-calls" | "unknown") || (!data.has("finish") && !calls.is_empty());
+    let is_going_on =
+        matches!(data.text("finish").as_ref(), "tool-calls" | "unknown") || (!data.has("finish") && !calls.is_empty());
     let outcome = match error.text("name").as_ref() {
         "MessageAbortedError" => Outcome::Interrupted,
         "" if completed_at.is_none() => return true,
         "" if is_refused || data.is_true("summary") => Outcome::Interrupted,
         "" if is_going_on => return false,
         "" => Outcome::Finished,
-        name => Outcome::Failed(Failure::of(error.object("data").get("statusCode").count(), &format!("{name} {}", error.object("data").text("message")))),
+        name => Outcome::Failed(Failure::of(
+            error.object("data").get("statusCode").count(),
+            &format!("{name} {}", error.object("data").text("message")),
+        )),
     };
     out.push(Event::ended(outcome));
     false
@@ -172,7 +197,12 @@ fn start_call(call: &Object, out: &mut dyn Sink) {
         _ => ToolKind::Plain,
     };
     state.object("time").get("start").time().into_iter().for_each(|at| out.set_time(at));
-    out.push(Event::ToolStarted { id: &call.text("callID"), name: &name, summary: summarise_call(&state.object("input")).as_deref(), kind });
+    out.push(Event::ToolStarted {
+        id: &call.text("callID"),
+        name: &name,
+        summary: summarise_call(&state.object("input")).as_deref(),
+        kind,
+    });
 }
 
 /// Returns whether the user refused it, which ends the turn.

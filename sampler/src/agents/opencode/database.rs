@@ -5,56 +5,60 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pitlane_shared::Millis;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Row};
+use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::conversation::{MessageRow, SessionRow, Store};
 use crate::log::Stamp;
+use crate::sqlite;
 
-const SESSIONS: &str = "SELECT id, directory, title, version, time_created, time_updated FROM session";
+const SESSIONS: &str = "SELECT id, directory, title, version, time_created, time_updated, parent_id FROM session";
 /// A tool's output stays in the database.
-const CALLS: &str = "SELECT json_replace(json_remove(data, '$.state.output', '$.state.attachments'), '$.state.metadata', 1) FROM part
+const CALLS: &str =
+    "SELECT json_replace(json_remove(data, '$.state.output', '$.state.attachments'), '$.state.metadata', 1) FROM part
     WHERE message_id = ? AND CASE WHEN json_valid(data) THEN data ->> 'type' = 'tool' END ORDER BY id";
 
 pub struct Database(pub PathBuf);
 
 pub fn is_database(path: &Path) -> bool {
     let mut magic = [0; 16];
-    path.is_file() && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok() && magic == *b"SQLite format 3\0"
+    path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && magic == *b"SQLite format 3\0"
 }
 
 impl Database {
-    fn write_ahead_log(&self) -> PathBuf {
-        let mut path = self.0.clone().into_os_string();
-        path.push("-wal");
-        path.into()
-    }
-
-    /// Opened for each read, so that nothing is held between them. In WAL mode a reader never blocks the writer.
+    /// Opened for each read, so that nothing is held between them.
     fn query<T>(&self, read: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> io::Result<T> {
         self.0.metadata()?;
-        let escape = |byte: &u8| if byte.is_ascii_alphanumeric() || b"/:".contains(byte) { char::from(*byte).to_string() } else { format!("%{byte:02x}") };
-        let path: String = self.0.as_os_str().as_encoded_bytes().iter().map(escape).collect();
-        // With no writer there, even a read-only connection would create the WAL's files.
-        let uri = format!("file:{path}{}", if self.write_ahead_log().exists() { "" } else { "?immutable=1" });
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let read = |connection: Connection| connection.busy_timeout(Duration::ZERO).and_then(|()| read(&connection));
-        Connection::open_with_flags(uri, flags).and_then(read).map_err(io::Error::other)
+        sqlite::open_read_only(&self.0).and_then(read).map_err(io::Error::other)
     }
 }
 
 fn session_row(row: &Row) -> rusqlite::Result<SessionRow> {
     let text = |column| row.get(column).unwrap_or_default();
-    Ok(SessionRow { id: row.get(0)?, directory: text(1), title: text(2), version: text(3), created_at: row.get(4)?, updated_at: row.get(5)? })
+    Ok(SessionRow {
+        id: row.get(0)?,
+        directory: text(1),
+        title: text(2),
+        version: text(3),
+        created_at: row.get(4)?,
+        updated_at: row.get(5)?,
+        parent: row.get(6)?,
+    })
 }
 
 impl Store for Database {
     fn stamps(&self, _session: &str) -> [Option<Stamp>; 2] {
-        [Stamp::of(&self.0), Stamp::of(&self.write_ahead_log())]
+        [Stamp::of(&self.0), Stamp::of(&sqlite::companion(&self.0, "-wal"))]
     }
 
     fn sessions(&self, since: Millis) -> io::Result<Vec<SessionRow>> {
         self.query(|connection| {
-            connection.prepare(&format!("{SESSIONS} WHERE time_updated >= ? AND parent_id IS NULL ORDER BY time_created"))?.query_map([since], session_row)?.collect()
+            connection
+                .prepare(&format!("{SESSIONS} WHERE time_updated >= ? ORDER BY time_created"))?
+                .query_map([since], session_row)?
+                .collect()
         })
     }
 

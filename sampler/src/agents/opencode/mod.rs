@@ -19,8 +19,29 @@ use crate::process::{Invocation, Process};
 use crate::{models, text};
 
 const NOT_SESSIONS: &[&str] = &[
-    "agent", "attach", "auth", "completion", "db", "debug", "export", "github", "import", "mcp", "models", "providers", "serve", "session", "stats", "uninstall",
-    "upgrade", "web", "x", "--help", "--version", "-h", "-v",
+    "agent",
+    "attach",
+    "auth",
+    "completion",
+    "db",
+    "debug",
+    "export",
+    "github",
+    "import",
+    "mcp",
+    "models",
+    "providers",
+    "serve",
+    "session",
+    "stats",
+    "uninstall",
+    "upgrade",
+    "web",
+    "x",
+    "--help",
+    "--version",
+    "-h",
+    "-v",
 ];
 
 pub struct Opencode;
@@ -39,7 +60,8 @@ impl Adapter for Opencode {
     }
 
     fn is_session(&self, command: &Invocation) -> bool {
-        ["opencode", ".opencode"].iter().any(|name| command.runs(name, "opencode-ai")) && !command.starts_with_any(NOT_SESSIONS)
+        ["opencode", ".opencode"].iter().any(|name| command.runs(name, "opencode-ai"))
+            && !command.starts_with_any(NOT_SESSIONS)
     }
 
     fn trees(&self, home: &Path) -> Vec<(PathBuf, usize)> {
@@ -47,8 +69,9 @@ impl Adapter for Opencode {
     }
 
     fn logs_in(&self, home: &Path, process: &Process, since: Millis) -> Vec<LogHead> {
-        let stores = process.variable("OPENCODE_DB").map_or_else(|| self.stores(home), |chosen| vec![home.join(chosen)]);
-        stores.iter().flat_map(|store| sessions(store, since).unwrap_or_default()).collect()
+        let stores =
+            process.variable("OPENCODE_DB").map_or_else(|| self.stores(home), |chosen| vec![home.join(chosen)]);
+        stores.iter().flat_map(|store| sessions(store, since, false).unwrap_or_default()).collect()
     }
 
     /// No file is one session's.
@@ -58,7 +81,11 @@ impl Adapter for Opencode {
 
     fn stores(&self, home: &Path) -> Vec<PathBuf> {
         let databases: Vec<PathBuf> = entries(home).filter(|path| self.store_of(path).as_ref() == Some(path)).collect();
-        if databases.is_empty() { Vec::from_iter(Some(home.join("storage")).filter(|folder| folder.is_dir())) } else { databases }
+        if databases.is_empty() {
+            Vec::from_iter(Some(home.join("storage")).filter(|folder| folder.is_dir()))
+        } else {
+            databases
+        }
     }
 
     fn store_of(&self, changed: &Path) -> Option<PathBuf> {
@@ -67,7 +94,7 @@ impl Adapter for Opencode {
     }
 
     fn sessions_in(&self, store: &Path, since: Millis) -> Option<io::Result<Vec<LogHead>>> {
-        (database::is_database(store) || store.join("session").is_dir()).then(|| sessions(store, since))
+        (database::is_database(store) || store.join("session").is_dir()).then(|| sessions(store, since, true))
     }
 
     fn parser(&self) -> fn() -> Box<dyn Parser> {
@@ -84,18 +111,39 @@ impl Adapter for Opencode {
 
     fn assumed_window(&self, reading: &Reading, home: Option<&Path>, process: Option<&Process>) -> Option<u64> {
         let model = reading.model.as_deref()?;
-        let variables = |name: &str| process.map_or_else(|| paths::variable(name), |process| process.variable(name).map(String::from));
-        let user_home = variables(paths::HOME_VARIABLE).map(PathBuf::from).or_else(|| Some(home?.ancestors().nth(3)?.to_owned()))?;
+        let variables = |name: &str| {
+            process.map_or_else(|| paths::variable(name), |process| process.variable(name).map(String::from))
+        };
+        let user_home = variables(paths::HOME_VARIABLE)
+            .map(PathBuf::from)
+            .or_else(|| Some(home?.ancestors().nth(3)?.to_owned()))?;
         let in_providers = |providers: Object| {
-            let limit = |(_, provider): (&str, crate::log::json::Json)| provider.object().object("models").object(model).object("limit").get("context").count();
-            let own = providers.members().filter(|(name, _)| Some(*name) == reading.provider.as_deref()).find_map(limit);
+            let limit = |(_, provider): (&str, crate::log::json::Json)| {
+                provider.object().object("models").object(model).object("limit").get("context").count()
+            };
+            let own =
+                providers.members().filter(|(name, _)| Some(*name) == reading.provider.as_deref()).find_map(limit);
             own.or_else(|| providers.members().find_map(limit)).filter(|&window| window > 0)
         };
-        let folders = reading.cwd.iter().map(PathBuf::from).chain([base_folder("XDG_CONFIG_HOME", ".config", &user_home, &variables)]);
-        let mut files = variables("OPENCODE_CONFIG").map(PathBuf::from).into_iter().chain(folders.flat_map(|folder| ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name))));
-        let configured = files.find_map(|file| in_providers(Object::parse(&text::without_comments(&text::read_small(&file, 1 << 20)?)?).ok()?.object("provider")));
+        let folders = reading.cwd.iter().map(PathBuf::from).chain([base_folder(
+            "XDG_CONFIG_HOME",
+            ".config",
+            &user_home,
+            &variables,
+        )]);
+        let mut files = variables("OPENCODE_CONFIG")
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(folders.flat_map(|folder| ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name))));
+        let configured = files.find_map(|file| {
+            in_providers(
+                Object::parse(&text::without_comments(&text::read_small(&file, 1 << 20)?)?).ok()?.object("provider"),
+            )
+        });
         let catalogue = base_folder("XDG_CACHE_HOME", ".cache", &user_home, &variables).join("models.json");
-        configured.or_else(|| in_providers(Object::parse(&text::read_small(&catalogue, 32 << 20)?).ok()?)).or_else(|| models::window(model))
+        configured
+            .or_else(|| in_providers(Object::parse(&text::read_small(&catalogue, 32 << 20)?).ok()?))
+            .or_else(|| models::window(model))
     }
 
     fn resume_command<'a>(&self, session_id: &'a str) -> Option<Vec<&'a str>> {
@@ -118,7 +166,7 @@ fn store_at(path: &Path) -> Box<dyn Store> {
     if path.is_dir() { Box::new(files::Files(path.to_owned())) } else { Box::new(database::Database(path.to_owned())) }
 }
 
-fn sessions(store: &Path, since: Millis) -> io::Result<Vec<LogHead>> {
+fn sessions(store: &Path, since: Millis, with_subagents: bool) -> io::Result<Vec<LogHead>> {
     let head = |session: conversation::SessionRow| LogHead {
         log: LogRef { path: store.to_owned(), session: Some(session.id.clone()) },
         session_id: Some(session.id),
@@ -126,7 +174,12 @@ fn sessions(store: &Path, since: Millis) -> io::Result<Vec<LogHead>> {
         started_at: session.created_at,
         modified_at: session.updated_at,
     };
-    Ok(store_at(store).sessions(since)?.into_iter().map(head).collect())
+    Ok(store_at(store)
+        .sessions(since)?
+        .into_iter()
+        .filter(|session| with_subagents || session.parent.is_none())
+        .map(head)
+        .collect())
 }
 
 #[cfg(test)]

@@ -32,11 +32,25 @@ impl Adapter for Pi {
     }
 
     fn home(&self, user_home: &Path, variables: Variables) -> Option<PathBuf> {
-        Some(variables(HOME_VARIABLE).map_or_else(|| user_home.join(".pi/agent"), |folder| paths::expand(&folder, user_home)))
+        Some(
+            variables(HOME_VARIABLE)
+                .map_or_else(|| user_home.join(".pi/agent"), |folder| paths::expand(&folder, user_home)),
+        )
     }
 
     fn is_session(&self, command: &Invocation) -> bool {
-        command.runs("pi", "pi-coding-agent") && !command.starts_with_any(&["config", "install", "list", "remove", "update", "--help", "--version", "-h", "-v"])
+        command.runs("pi", "pi-coding-agent")
+            && !command.starts_with_any(&[
+                "config",
+                "install",
+                "list",
+                "remove",
+                "update",
+                "--help",
+                "--version",
+                "-h",
+                "-v",
+            ])
     }
 
     fn trees(&self, home: &Path) -> Vec<(PathBuf, usize)> {
@@ -45,11 +59,26 @@ impl Adapter for Pi {
 
     fn logs_in(&self, home: &Path, process: &Process, since: Millis) -> Vec<LogHead> {
         let cwd = process.cwd.as_deref().unwrap_or(home);
-        let usual = home.join(format!("sessions/--{}--", cwd.to_string_lossy().trim_start_matches(['/', '\\']).replace(['/', '\\', ':'], "-")));
-        let set = || settings_files(home, Some(cwd)).iter().rev().find_map(|text| Object::parse(text).ok()?.get("sessionDir").text().map(String::from));
-        let chosen = process.option("--session-dir").or(process.variable(SESSIONS_VARIABLE)).map(String::from).or_else(set);
-        let folder = chosen.map_or(usual, |chosen| cwd.join(paths::expand(&chosen, Path::new(process.variable(paths::HOME_VARIABLE).unwrap_or_default()))));
+        let usual = home.join(format!(
+            "sessions/--{}--",
+            cwd.to_string_lossy().trim_start_matches(['/', '\\']).replace(['/', '\\', ':'], "-")
+        ));
+        let set = || {
+            settings_files(home, Some(cwd))
+                .iter()
+                .rev()
+                .find_map(|text| Object::parse(text).ok()?.get("sessionDir").text().map(String::from))
+        };
+        let chosen =
+            process.option("--session-dir").or(process.variable(SESSIONS_VARIABLE)).map(String::from).or_else(set);
+        let folder = chosen.map_or(usual, |chosen| {
+            cwd.join(paths::expand(&chosen, Path::new(process.variable(paths::HOME_VARIABLE).unwrap_or_default())))
+        });
         changed_files(&folder, since).filter_map(|path| self.head(&path)).collect()
+    }
+
+    fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
+        std::iter::once(home.join("sessions")).chain(paths::variable(SESSIONS_VARIABLE).map(PathBuf::from)).collect()
     }
 
     fn head(&self, path: &Path) -> Option<LogHead> {
@@ -68,7 +97,13 @@ impl Adapter for Pi {
             let overridden = provider.object("modelOverrides").object(model).get("contextWindow").count();
             overridden.or_else(|| Some(custom?.get("contextWindow").count().unwrap_or(CUSTOM_WINDOW)))
         };
-        let declared = || Object::parse(&text::read_small(&home?.join("models.json"), 4 << 20)?).ok()?.object("providers").members().find_map(in_provider);
+        let declared = || {
+            Object::parse(&text::read_small(&home?.join("models.json"), 4 << 20)?)
+                .ok()?
+                .object("providers")
+                .members()
+                .find_map(in_provider)
+        };
         declared().or_else(|| models::window(model))
     }
 

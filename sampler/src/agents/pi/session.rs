@@ -53,7 +53,9 @@ impl Session {
         let message = record.object("message");
         match message.text("role").as_ref() {
             "user" => out.push(Event::Prompt),
-            "toolResult" => out.push(Event::ToolEnded { id: &message.text("toolCallId"), failed: message.is_true("isError") }),
+            "toolResult" => {
+                out.push(Event::ToolEnded { id: &message.text("toolCallId"), failed: message.is_true("isError") })
+            }
             "assistant" => self.reply(record, &message, out),
             _ => {}
         }
@@ -71,15 +73,25 @@ impl Session {
         out.push(Event::Output);
         match message.text("stopReason").as_ref() {
             "toolUse" => {
-                for call in message.get("content").items().map(Json::object).filter(|block| block.text("type") == "toolCall") {
+                for call in
+                    message.get("content").items().map(Json::object).filter(|block| block.text("type") == "toolCall")
+                {
                     let summary = summarise_call(&call.object("arguments"));
-                    out.push(Event::ToolStarted { id: &call.text("id"), name: &call.text("name"), summary: summary.as_deref(), kind: ToolKind::Plain });
+                    out.push(Event::ToolStarted {
+                        id: &call.text("id"),
+                        name: &call.text("name"),
+                        summary: summary.as_deref(),
+                        kind: ToolKind::Plain,
+                    });
                 }
             }
             "aborted" => out.push(Event::ended(Outcome::Interrupted)),
             "error" => {
                 self.failed = Some(record.text("id").into_owned());
-                out.push(Event::TurnEnded { outcome: Outcome::Failed(Failure::of(None, &message.text("errorMessage"))), doubt_ms: RETRY_DOUBT_MS });
+                out.push(Event::TurnEnded {
+                    outcome: Outcome::Failed(Failure::of(None, &message.text("errorMessage"))),
+                    doubt_ms: RETRY_DOUBT_MS,
+                });
             }
             _ => out.push(Event::ended(Outcome::Finished)),
         }

@@ -8,10 +8,12 @@ use anyhow::{Context, ensure};
 use windows_sys::Win32::Foundation::{HWND, LPARAM};
 use windows_sys::Win32::System::Console::{AttachConsole, FreeConsole};
 use windows_sys::Win32::System::SystemInformation::GetTickCount;
-use windows_sys::Win32::UI::Input::KeyboardAndMouse::{GetLastInputInfo, KEYEVENTF_KEYUP, LASTINPUTINFO, VK_MENU, keybd_event};
+use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
+    GetLastInputInfo, KEYEVENTF_KEYUP, LASTINPUTINFO, VK_MENU, keybd_event,
+};
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    EnumWindows, GW_OWNER, GetForegroundWindow, GetWindow, GetWindowTextLengthW, GetWindowThreadProcessId, IsIconic, IsWindowVisible, SW_RESTORE,
-    SetForegroundWindow, ShowWindow,
+    EnumWindows, GW_OWNER, GetForegroundWindow, GetWindow, GetWindowTextLengthW, GetWindowThreadProcessId, IsIconic,
+    IsWindowVisible, SW_RESTORE, SetForegroundWindow, ShowWindow,
 };
 
 use crate::desktop::windows::{Listing, Window};
@@ -21,9 +23,11 @@ pub fn list() -> anyhow::Result<Listing> {
         let mut pid = 0;
         // SAFETY: `list` is the vector below, which outlives the enumeration. The calls accept any handle.
         unsafe {
-            if IsWindowVisible(window) != 0 && GetWindow(window, GW_OWNER).is_null() && GetWindowTextLengthW(window) > 0 {
+            if IsWindowVisible(window) != 0 && GetWindow(window, GW_OWNER).is_null() && GetWindowTextLengthW(window) > 0
+            {
                 GetWindowThreadProcessId(window, &raw mut pid);
-                let found = Window { id: (window as usize).to_string(), pid, is_focused: window == GetForegroundWindow() };
+                let found =
+                    Window { id: (window as usize).to_string(), pid, is_focused: window == GetForegroundWindow() };
                 (*(list as *mut Vec<Window>)).push(found);
             }
         }
@@ -66,5 +70,9 @@ pub fn ring(pid: u32) -> anyhow::Result<()> {
         AttachConsole(pid) != 0
     };
     ensure!(is_attached, "the process has no console");
-    std::fs::File::options().write(true).open("CONOUT$").and_then(|mut console| console.write_all(b"\x07")).context("cannot write to its console")
+    std::fs::File::options()
+        .write(true)
+        .open("CONOUT$")
+        .and_then(|mut console| console.write_all(b"\x07"))
+        .context("cannot write to its console")
 }

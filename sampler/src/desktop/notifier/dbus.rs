@@ -46,8 +46,11 @@ impl Notifier {
     /// A service may have started before the desktop did, so the agent's own bus stands in for ours.
     pub fn show(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<()> {
         if self.bus.as_ref().is_none_or(|bus| bus.connection.is_closed()) {
-            let address = address(&paths::variable).or_else(|| address(&|name| process?.variable(name).map(String::from)));
-            self.bus = Some(self.wait(Bus::join(&address.context("there is no desktop session (no D-Bus)")?, self.clicks.clone()))?);
+            let address =
+                address(&paths::variable).or_else(|| address(&|name| process?.variable(name).map(String::from)));
+            self.bus = Some(
+                self.wait(Bus::join(&address.context("there is no desktop session (no D-Bus)")?, self.clicks.clone()))?,
+            );
         }
         self.bus.as_ref().map_or(Ok(()), |bus| self.wait(bus.notify(banner)))
     }
@@ -59,8 +62,17 @@ impl Notifier {
     }
 
     pub fn withdraw(&mut self, number: u64) -> anyhow::Result<()> {
-        let Some((bus, (id, _))) = self.bus.as_ref().and_then(|bus| Some((bus, lock(&bus.shown).remove(&number)?))) else { return Ok(()) };
-        self.wait(async { Ok(bus.connection.call_method(Some(SERVICE), OBJECT, Some(SERVICE), "CloseNotification", &id).await.map(drop)?) })
+        let Some((bus, (id, _))) = self.bus.as_ref().and_then(|bus| Some((bus, lock(&bus.shown).remove(&number)?)))
+        else {
+            return Ok(());
+        };
+        self.wait(async {
+            Ok(bus
+                .connection
+                .call_method(Some(SERVICE), OBJECT, Some(SERVICE), "CloseNotification", &id)
+                .await
+                .map(drop)?)
+        })
     }
 
     /// What notifications can do here, or why there are none.
@@ -70,12 +82,15 @@ impl Notifier {
     }
 
     fn wait<T>(&self, call: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-        self.runtime.block_on(async { tokio::time::timeout(LIMIT, call).await }).context("the notification service gave no answer in time")?
+        self.runtime
+            .block_on(async { tokio::time::timeout(LIMIT, call).await })
+            .context("the notification service gave no answer in time")?
     }
 }
 
 fn address(variable: crate::agents::Variables) -> Option<String> {
-    let usual = || Some(format!("{}/bus", variable("XDG_RUNTIME_DIR")?)).filter(|socket| std::path::Path::new(socket).exists());
+    let usual =
+        || Some(format!("{}/bus", variable("XDG_RUNTIME_DIR")?)).filter(|socket| std::path::Path::new(socket).exists());
     variable("DBUS_SESSION_BUS_ADDRESS").or_else(|| Some(format!("unix:path={}", usual()?)))
 }
 
@@ -85,7 +100,8 @@ fn lock(shown: &Mutex<Shown>) -> MutexGuard<'_, Shown> {
 
 impl Bus {
     async fn join(address: &str, clicks: mpsc::Sender<String>) -> anyhow::Result<Self> {
-        let connection = zbus::connection::Builder::address(address).build().await.context("cannot reach the session bus")?;
+        let connection =
+            zbus::connection::Builder::address(address).build().await.context("cannot reach the session bus")?;
         let reply = connection.call_method(Some(SERVICE), OBJECT, Some(SERVICE), "GetCapabilities", &()).await;
         let abilities: Vec<String> = reply.context("no notification service is running")?.body().deserialize()?;
         let rule = format!("type='signal',sender='{SERVICE}',interface='{SERVICE}'");
@@ -97,13 +113,22 @@ impl Bus {
 
     async fn notify(&self, banner: &Banner) -> anyhow::Result<()> {
         let replaces = lock(&self.shown).get(&banner.number).map_or(0, |&(id, _)| id);
-        let body = if self.reads_markup { banner.body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;") } else { banner.body.clone() };
+        let body = if self.reads_markup {
+            banner.body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+        } else {
+            banner.body.clone()
+        };
         let actions: &[&str] = if banner.session.is_some() { &["default", "Go there"] } else { &[] };
         let hints: HashMap<&str, zbus::Variant> = HashMap::new();
         // A blocked agent stays blocked, so its notification stays until it is withdrawn.
         let expires_in: i32 = if banner.kind == AlertKind::NeedsYou { 0 } else { -1 };
         let arguments = ("Pitlane", replaces, "utilities-terminal", &banner.title, body, actions, hints, expires_in);
-        let id: u32 = self.connection.call_method(Some(SERVICE), OBJECT, Some(SERVICE), "Notify", &arguments).await?.body().deserialize()?;
+        let id: u32 = self
+            .connection
+            .call_method(Some(SERVICE), OBJECT, Some(SERVICE), "Notify", &arguments)
+            .await?
+            .body()
+            .deserialize()?;
         let mut shown = lock(&self.shown);
         shown.insert(banner.number, (id, banner.session.clone()));
         if shown.len() > MAX_SHOWN {
@@ -125,7 +150,8 @@ async fn listen(mut signals: MessageStream, shown: Arc<Mutex<Shown>>, clicks: mp
         match header.member().map(|name| name.as_str()) {
             Some("ActionInvoked") => {
                 let Ok((clicked, _action)) = body.deserialize::<(u32, String)>() else { continue };
-                let session = lock(&shown).values().find(|(id, _)| *id == clicked).and_then(|(_, session)| session.clone());
+                let session =
+                    lock(&shown).values().find(|(id, _)| *id == clicked).and_then(|(_, session)| session.clone());
                 // A second click while the first is being carried out adds nothing.
                 let _ = session.map(|session| clicks.try_send(session));
             }

@@ -44,7 +44,10 @@ impl Notifier {
             return toast(banner, &self.dashboard_url).run().map(drop);
         }
         let program = std::env::current_exe()?;
-        match terminal_notifier(banner, &program.to_string_lossy()).with("PATH", process.and_then(|process| process.variable("PATH"))).run() {
+        match terminal_notifier(banner, &program.to_string_lossy())
+            .with("PATH", process.and_then(|process| process.variable("PATH")))
+            .run()
+        {
             Err(error) if outside::is_missing(&error) => apple_script(banner).run().map(drop),
             shown => shown.map(drop),
         }
@@ -56,7 +59,11 @@ impl Notifier {
     }
 
     pub fn withdraw(&mut self, number: u64) -> anyhow::Result<()> {
-        let call = if cfg!(windows) { powershell(TOAST_REMOVE, number) } else { Call::new("terminal-notifier", ["-remove", &tag(number)]) };
+        let call = if cfg!(windows) {
+            powershell(TOAST_REMOVE, number)
+        } else {
+            Call::new("terminal-notifier", ["-remove", &tag(number)])
+        };
         call.run().map(drop).or_else(|error| if outside::is_missing(&error) { Ok(()) } else { Err(error) })
     }
 
@@ -65,8 +72,14 @@ impl Notifier {
         if cfg!(windows) {
             return powershell("", 0).run().map(|_| "toasts, through PowerShell".into());
         }
-        let is_missing = Call::new("terminal-notifier", ["-version"]).run().is_err_and(|error| outside::is_missing(&error));
-        Ok(if is_missing { "through osascript; install terminal-notifier for a click that goes there" } else { "through terminal-notifier" }.into())
+        let is_missing =
+            Call::new("terminal-notifier", ["-version"]).run().is_err_and(|error| outside::is_missing(&error));
+        Ok(if is_missing {
+            "through osascript; install terminal-notifier for a click that goes there"
+        } else {
+            "through terminal-notifier"
+        }
+        .into())
     }
 }
 
@@ -79,7 +92,10 @@ fn terminal_notifier(banner: &Banner, program: &str) -> Call {
     let [title, body] = [&banner.title, &banner.body].map(|text| format!("\\{text}"));
     let click = banner.session.as_ref().and_then(|id| shlex::try_join([program, "focus", id]).ok());
     let arguments = ["-group".into(), tag(banner.number), "-title".into(), title, "-message".into(), body];
-    Call::new("terminal-notifier", arguments.into_iter().chain(click.into_iter().flat_map(|click| ["-execute".into(), click])))
+    Call::new(
+        "terminal-notifier",
+        arguments.into_iter().chain(click.into_iter().flat_map(|click| ["-execute".into(), click])),
+    )
 }
 
 fn apple_script(banner: &Banner) -> Call {
@@ -94,7 +110,10 @@ fn powershell(script: &str, number: u64) -> Call {
 
 fn toast(banner: &Banner, dashboard_url: &str) -> Call {
     let link = format!("{dashboard_url}/#focus={}", banner.session.as_deref().unwrap_or_default());
-    powershell(TOAST_SHOW, banner.number).with("TOAST_TITLE", Some(&banner.title)).with("TOAST_BODY", Some(&banner.body)).with("TOAST_LINK", Some(&link))
+    powershell(TOAST_SHOW, banner.number)
+        .with("TOAST_TITLE", Some(&banner.title))
+        .with("TOAST_BODY", Some(&banner.body))
+        .with("TOAST_LINK", Some(&link))
 }
 
 #[cfg(test)]
@@ -104,7 +123,13 @@ mod tests {
     #[test]
     fn a_name_never_becomes_part_of_a_script() {
         let title = "-x\"; $(rm) '<b> is done".to_owned();
-        let banner = Banner { number: 3, kind: pitlane_shared::AlertKind::Done, session: Some("c7".into()), title: title.clone(), body: "Finished".into() };
+        let banner = Banner {
+            number: 3,
+            kind: pitlane_shared::AlertKind::Done,
+            session: Some("c7".into()),
+            title: title.clone(),
+            body: "Finished".into(),
+        };
 
         let call = toast(&banner, "http://127.0.0.1:7223");
         assert!(call.arguments.iter().all(|argument| !argument.contains("$(rm)")));

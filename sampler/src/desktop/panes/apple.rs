@@ -80,7 +80,8 @@ impl Pane for Tab<'_> {
     }
 
     fn select(&self) -> anyhow::Result<()> {
-        let answer = self.machine.run(Call::new("osascript", ["-e", self.scripts.select, &self.tty]).within(SELECT_LIMIT))?;
+        let answer =
+            self.machine.run(Call::new("osascript", ["-e", self.scripts.select, &self.tty]).within(SELECT_LIMIT))?;
         ensure!(answer.trim() == "found", "no tab has {} any more", self.tty);
         Ok(())
     }

@@ -17,7 +17,8 @@ struct Tab<'a> {
 }
 
 pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pane + 'a>> {
-    let (socket, id) = (process.variable("KITTY_LISTEN_ON")?.to_owned(), process.variable("KITTY_WINDOW_ID")?.parse().ok()?);
+    let (socket, id) =
+        (process.variable("KITTY_LISTEN_ON")?.to_owned(), process.variable("KITTY_WINDOW_ID")?.parse().ok()?);
     is_under(process, "kitty").then(|| Rc::new(Tab { machine, process: process.clone(), socket, id }) as _)
 }
 

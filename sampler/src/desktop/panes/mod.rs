@@ -62,7 +62,9 @@ pub fn unreachable_tab(process: &Process) -> Option<String> {
     if is_under(process, "kitty") && process.variable("KITTY_LISTEN_ON").is_none() {
         return Some("no tab was selected: set allow_remote_control and listen_on in kitty.conf".into());
     }
-    let has_tabs = ["ghostty", "gnome-terminal", "konsole", "windowsterminal", "code", "cursor"].iter().any(|name| is_under(process, name))
+    let has_tabs = ["ghostty", "gnome-terminal", "konsole", "windowsterminal", "code", "cursor"]
+        .iter()
+        .any(|name| is_under(process, name))
         || matches!(process.variable("TERM_PROGRAM"), Some("ghostty" | "vscode" | "WarpTerminal" | "zed"));
     has_tabs.then(|| "no tab was selected, since this terminal gives no sure way to find it".into())
 }

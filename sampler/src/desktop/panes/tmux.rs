@@ -10,7 +10,8 @@ use crate::process::Process;
 
 // Fields are separated by spaces, with any name last: tmux alters tabs outside a UTF-8 locale.
 const PANE_FORMAT: &str = "pane #{pane_id} #{pane_pid} #{pane_tty} #{session_id} #{window_id} #{session_name}";
-const CLIENT_FORMAT: &str = "client #{client_pid} #{client_activity} #{session_id} #{pane_id} #{focus-events} #{client_flags} #{client_name}";
+const CLIENT_FORMAT: &str =
+    "client #{client_pid} #{client_activity} #{session_id} #{pane_id} #{focus-events} #{client_flags} #{client_name}";
 
 #[derive(Clone)]
 struct Client {
@@ -49,10 +50,14 @@ pub fn title(process: &Process, machine: &dyn Machine) -> Option<String> {
 }
 
 pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> anyhow::Result<Option<Views<'a>>> {
-    let listing = tmux(process, machine, &["list-panes", "-a", "-F", PANE_FORMAT, ";", "list-clients", "-F", CLIENT_FORMAT])?;
-    let rows = |kind: &'static str, fields| listing.lines().filter_map(move |line| Some(line.strip_prefix(kind)?.splitn(fields, ' ').collect::<Vec<_>>()));
+    let listing =
+        tmux(process, machine, &["list-panes", "-a", "-F", PANE_FORMAT, ";", "list-clients", "-F", CLIENT_FORMAT])?;
+    let rows = |kind: &'static str, fields| {
+        listing.lines().filter_map(move |line| Some(line.strip_prefix(kind)?.splitn(fields, ' ').collect::<Vec<_>>()))
+    };
     let is_its_pane = |row: &Vec<&str>| {
-        let is_family = |pid: u32| process.id.pid == pid || process.ancestors.iter().any(|ancestor| ancestor.id.pid == pid);
+        let is_family =
+            |pid: u32| process.id.pid == pid || process.ancestors.iter().any(|ancestor| ancestor.id.pid == pid);
         row.len() == 6 && row[1].parse().is_ok_and(is_family)
     };
     // A window can be linked into several sessions, and then its panes are listed for each.
@@ -77,7 +82,14 @@ pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> anyhow::Result<
 fn read_client(row: &[&str]) -> Option<Client> {
     let &[pid, active_at, session, pane, reports_focus, flags, name] = row else { return None };
     let has_focus = (reports_focus == "1").then(|| flags.split(',').any(|flag| flag == "focused"));
-    Some(Client { pid: pid.parse().ok()?, active_at: active_at.parse().ok()?, session: session.into(), pane: pane.into(), has_focus, name: name.into() })
+    Some(Client {
+        pid: pid.parse().ok()?,
+        active_at: active_at.parse().ok()?,
+        session: session.into(),
+        pane: pane.into(),
+        has_focus,
+        name: name.into(),
+    })
 }
 
 impl Pane for View<'_> {
@@ -89,10 +101,14 @@ impl Pane for View<'_> {
         let target = format!("{}.{}", self.window, self.pane);
         // Without `switch-client` it would not cross sessions.
         let switch = self.client.iter().flat_map(|client| ["switch-client", "-c", &client.name, "-t", &target, ";"]);
-        let arguments: Vec<&str> = switch.chain(["select-window", "-t", &self.window, ";", "select-pane", "-t", &self.pane]).collect();
+        let arguments: Vec<&str> =
+            switch.chain(["select-window", "-t", &self.window, ";", "select-pane", "-t", &self.pane]).collect();
         tmux(&self.process, self.machine, &arguments)?;
         let name = crate::shell::quote(&self.session_name).unwrap_or_default();
-        self.client.as_ref().map(drop).with_context(|| format!("no terminal is attached to its tmux; `tmux attach -t {name}` will show it"))
+        self.client
+            .as_ref()
+            .map(drop)
+            .with_context(|| format!("no terminal is attached to its tmux; `tmux attach -t {name}` will show it"))
     }
 
     fn has_focus(&self) -> Option<bool> {

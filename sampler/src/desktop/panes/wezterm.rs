@@ -22,13 +22,19 @@ pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pan
 
 impl Tab<'_> {
     fn cli(&self, command: &[&str]) -> anyhow::Result<String> {
-        self.machine.run(call_for(&self.process, "wezterm", ["cli", "--no-auto-start"].iter().chain(command), &["WEZTERM_UNIX_SOCKET"]))
+        self.machine.run(call_for(
+            &self.process,
+            "wezterm",
+            ["cli", "--no-auto-start"].iter().chain(command),
+            &["WEZTERM_UNIX_SOCKET"],
+        ))
     }
 }
 
 impl Pane for Tab<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
-        let clients: Vec<Value> = serde_json::from_str(&self.cli(&["list-clients", "--format", "json"])?).context("WezTerm's listing is not JSON")?;
+        let clients: Vec<Value> = serde_json::from_str(&self.cli(&["list-clients", "--format", "json"])?)
+            .context("WezTerm's listing is not JSON")?;
         Ok(clients.iter().any(|client| client["focused_pane_id"] == self.id))
     }
 

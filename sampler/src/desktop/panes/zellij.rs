@@ -20,7 +20,9 @@ pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Views<'a
     let pane = format!("terminal_{}", process.variable("ZELLIJ_PANE_ID")?);
     // zellij does not say which process a client is: it is the one that names the session, or the only one.
     let mut clients = machine.find("zellij");
-    clients.retain(|client| client.tty.is_some() && !client.arguments.iter().any(|word| word == "--server" || word == "action"));
+    clients.retain(|client| {
+        client.tty.is_some() && !client.arguments.iter().any(|word| word == "--server" || word == "action")
+    });
     if clients.len() > 1 {
         clients.retain(|client| client.arguments.contains(&session));
     }
@@ -31,7 +33,12 @@ pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Views<'a
 impl View<'_> {
     fn act(&self, action: &[&str]) -> anyhow::Result<String> {
         let session = format!("--session={}", self.session);
-        self.machine.run(call_for(&self.process, "zellij", [session.as_str(), "action"].iter().chain(action), &["ZELLIJ_SOCKET_DIR"]))
+        self.machine.run(call_for(
+            &self.process,
+            "zellij",
+            [session.as_str(), "action"].iter().chain(action),
+            &["ZELLIJ_SOCKET_DIR"],
+        ))
     }
 }
 

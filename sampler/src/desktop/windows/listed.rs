@@ -55,7 +55,9 @@ struct Found<'a> {
 }
 
 pub fn frame<'a>(guest: &Process, machine: &'a dyn Machine) -> anyhow::Result<Option<Box<dyn Frame + 'a>>> {
-    let Some(desktop) = Desktop::of(&|name| guest.variable(name).map(String::from), machine.os()) else { return Ok(None) };
+    let Some(desktop) = Desktop::of(&|name| guest.variable(name).map(String::from), machine.os()) else {
+        return Ok(None);
+    };
     let mut found = Found { machine, guest: guest.clone(), desktop, listing: Listing::default() };
     found.listing = match found.list() {
         Err(error) if outside::is_missing(&error) => return Ok(None),
@@ -63,8 +65,11 @@ pub fn frame<'a>(guest: &Process, machine: &'a dyn Machine) -> anyhow::Result<Op
     };
     let windows = &mut found.listing.windows;
     // On Windows every program descends from the shell that draws the desktop.
-    let family = guest.ancestors.iter().take_while(|ancestor| ancestor.name != "explorer.exe").map(|ancestor| ancestor.id.pid);
-    let Some(owner) = std::iter::once(guest.id.pid).chain(family).find(|&pid| windows.iter().any(|window| window.pid == pid)) else {
+    let family =
+        guest.ancestors.iter().take_while(|ancestor| ancestor.name != "explorer.exe").map(|ancestor| ancestor.id.pid);
+    let Some(owner) =
+        std::iter::once(guest.id.pid).chain(family).find(|&pid| windows.iter().any(|window| window.pid == pid))
+    else {
         return Ok(None);
     };
     windows.retain(|window| window.pid == owner);
@@ -98,14 +103,23 @@ impl Found<'_> {
             Desktop::Hyprland => {
                 let active: Value = self.json(&["-j", "activewindow"])?;
                 windows.extend(self.json::<Vec<Value>>(&["-j", "clients"])?.iter().filter_map(|client| {
-                    Some(Window { id: client["address"].as_str()?.into(), pid: pid_of(client)?, is_focused: client["address"] == active["address"] })
+                    Some(Window {
+                        id: client["address"].as_str()?.into(),
+                        pid: pid_of(client)?,
+                        is_focused: client["address"] == active["address"],
+                    })
                 }));
             }
             Desktop::Kde => {
                 let active = self.run(&["getactivewindow"])?;
                 for ancestor in self.guest.ancestors.iter().filter(|ancestor| !ancestor.is_shell()).take(3) {
-                    let ids = self.run(&["search", "--all", "--pid", &ancestor.id.pid.to_string(), "."]).unwrap_or_default();
-                    windows.extend(ids.split_whitespace().map(|id| Window { id: id.into(), pid: ancestor.id.pid, is_focused: id == active.trim() }));
+                    let ids =
+                        self.run(&["search", "--all", "--pid", &ancestor.id.pid.to_string(), "."]).unwrap_or_default();
+                    windows.extend(ids.split_whitespace().map(|id| Window {
+                        id: id.into(),
+                        pid: ancestor.id.pid,
+                        is_focused: id == active.trim(),
+                    }));
                 }
             }
         }
@@ -121,7 +135,11 @@ fn collect_sway(node: &Value, windows: &mut Vec<Window>) {
     if let Some((id, pid)) = node["id"].as_u64().zip(pid_of(node)) {
         windows.push(Window { id: id.to_string(), pid, is_focused: node["focused"] == true });
     }
-    ["nodes", "floating_nodes"].iter().filter_map(|key| node[key].as_array()).flatten().for_each(|child| collect_sway(child, windows));
+    ["nodes", "floating_nodes"]
+        .iter()
+        .filter_map(|key| node[key].as_array())
+        .flatten()
+        .for_each(|child| collect_sway(child, windows));
 }
 
 impl Frame for Found<'_> {
@@ -134,7 +152,10 @@ impl Frame for Found<'_> {
         let [Window { id, .. }] = self.listing.windows.as_slice() else {
             bail!("its terminal has {} windows, and nothing says which it is in", self.listing.windows.len());
         };
-        ensure!(id.chars().all(|letter| letter.is_ascii_alphanumeric() || "{-}".contains(letter)), "the desktop gave its window an odd id");
+        ensure!(
+            id.chars().all(|letter| letter.is_ascii_alphanumeric() || "{-}".contains(letter)),
+            "the desktop gave its window an odd id"
+        );
         match self.desktop {
             Desktop::Native => self.run(&["raise", id]).map(drop),
             Desktop::Sway => self.run(&[&format!("[con_id={id}]"), "focus"]).map(drop),
@@ -143,7 +164,10 @@ impl Frame for Found<'_> {
                 // It exits with 0 when it refuses, and a Lua configuration takes only the second form.
                 let is_ok = |arguments: &[&str]| self.run(arguments).is_ok_and(|reply| reply.trim() == "ok");
                 let in_lua = format!("hl.dsp.focus({{ window = \"address:{id}\" }})");
-                ensure!(is_ok(&["dispatch", "focuswindow", &format!("address:{id}")]) || is_ok(&["dispatch", &in_lua]), "Hyprland refused to focus its window");
+                ensure!(
+                    is_ok(&["dispatch", "focuswindow", &format!("address:{id}")]) || is_ok(&["dispatch", &in_lua]),
+                    "Hyprland refused to focus its window"
+                );
                 Ok(())
             }
         }

@@ -26,7 +26,9 @@ pub fn bundle_id(process: &Process) -> Option<&str> {
         ("vscode", "Code", "com.microsoft.VSCode"),
     ];
     let by_variable = || APPS.iter().find(|(program, ..)| process.variable("TERM_PROGRAM") == Some(program));
-    let by_ancestry = || process.ancestors.iter().find_map(|ancestor| APPS.iter().find(|(_, name, _)| ancestor.name.starts_with(name)));
+    let by_ancestry = || {
+        process.ancestors.iter().find_map(|ancestor| APPS.iter().find(|(_, name, _)| ancestor.name.starts_with(name)))
+    };
     // Forks of VS Code and Ghostty keep their `TERM_PROGRAM`, so the app's own word comes first.
     process.variable("__CFBundleIdentifier").or_else(|| by_variable().or_else(by_ancestry).map(|&(.., id)| id))
 }

@@ -18,7 +18,8 @@ use crate::clock;
 pub fn list(mut wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<Glance>)> {
     let me = rustix::process::getuid().as_raw();
     let is_mine = |pid: u32| fs::metadata(format!("/proc/{pid}")).is_ok_and(|folder| folder.uid() == me);
-    let pids = fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let pids =
+        fs::read_dir("/proc").into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     pids.map(|pid| (pid, (wanted(pid) && is_mine(pid)).then(|| glance(pid)).flatten())).collect()
 }
 
@@ -48,7 +49,9 @@ pub fn tty(pid: u32) -> Option<PathBuf> {
 pub fn lock_holders() -> Option<HashMap<u64, u32>> {
     // `1: FLOCK ADVISORY WRITE 1234 fe:00:5678 0 EOF`. One who only waits has a `->` before that.
     let holder = |line: &str| {
-        let [_, "FLOCK", _, "WRITE", pid, file, ..] = line.split_ascii_whitespace().collect::<Vec<_>>()[..] else { return None };
+        let [_, "FLOCK", _, "WRITE", pid, file, ..] = line.split_ascii_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
         Some((file.rsplit(':').next()?.parse().ok()?, pid.parse().ok()?))
     };
     Some(fs::read_to_string("/proc/locks").ok()?.lines().filter_map(holder).collect())
@@ -56,7 +59,12 @@ pub fn lock_holders() -> Option<HashMap<u64, u32>> {
 
 /// What each of a process's descriptors leads to, or `None` where we may not look.
 pub fn open_files(pid: u32) -> Option<Vec<PathBuf>> {
-    Some(fs::read_dir(format!("/proc/{pid}/fd")).ok()?.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok()).collect())
+    Some(
+        fs::read_dir(format!("/proc/{pid}/fd"))
+            .ok()?
+            .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok())
+            .collect(),
+    )
 }
 
 struct Stat {

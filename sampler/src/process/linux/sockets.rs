@@ -24,12 +24,14 @@ pub fn connections(pids: &[u32]) -> Vec<Option<Vec<Connection>>> {
     // The kernel walks all its sockets to answer, so it is asked once, and only if a process has any.
     let ours = std::cell::LazyCell::new(ask_kernel);
     let of_process = |&pid: &u32| {
-        let inode = |file: &std::path::PathBuf| file.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok();
+        let inode =
+            |file: &std::path::PathBuf| file.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok();
         let inodes: Vec<u64> = super::open_files(pid)?.iter().filter_map(inode).collect();
         if inodes.is_empty() {
             return Some(Vec::new());
         }
-        let pick = |table: &Table| inodes.iter().filter_map(|&id| Some(Connection { id, bytes: *table.get(&id)? })).collect();
+        let pick =
+            |table: &Table| inodes.iter().filter_map(|&id| Some(Connection { id, bytes: *table.get(&id)? })).collect();
         let is_in_our_network = fs::read_link(format!("/proc/{pid}/ns/net")).ok() == our_network;
         Some(is_in_our_network.then(|| ours.as_ref().map(pick)).flatten().unwrap_or_else(|| pick(&read_proc(pid))))
     };
@@ -102,7 +104,8 @@ mod tests {
 
     #[test]
     fn a_connection_is_found_with_its_bytes_and_a_listener_is_not() {
-        let inode = |fd: &dyn std::os::fd::AsRawFd| fs::metadata(format!("/proc/self/fd/{}", fd.as_raw_fd())).unwrap().ino();
+        let inode =
+            |fd: &dyn std::os::fd::AsRawFd| fs::metadata(format!("/proc/self/fd/{}", fd.as_raw_fd())).unwrap().ino();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
         let (mut server, _) = listener.accept().unwrap();

@@ -116,7 +116,10 @@ impl Brush {
             (along * width - down * height * 0.17, down * height + (along * 6.5 - phase).sin() * ripple * along.sqrt())
         };
         let patch = |columns: std::ops::RangeInclusive<u32>, top: u32, bottom: u32| {
-            let mut corners = columns.clone().map(|column| corner(column, top)).chain(columns.rev().map(|column| corner(column, bottom)));
+            let mut corners = columns
+                .clone()
+                .map(|column| corner(column, top))
+                .chain(columns.rev().map(|column| corner(column, bottom)));
             corners.next().into_iter().for_each(|(x, y)| self.move_to(x, y));
             corners.for_each(|(x, y)| self.line_to(x, y));
         };
@@ -125,7 +128,9 @@ impl Brush {
         self.fill();
         if colours[0] != colours[1] {
             self.colour(colours[1]).begin_path();
-            (0..ROWS).for_each(|row| (row % 2..COLUMNS / 2).step_by(2).for_each(|square| patch(square * 2..=square * 2 + 2, row, row + 1)));
+            (0..ROWS).for_each(|row| {
+                (row % 2..COLUMNS / 2).step_by(2).for_each(|square| patch(square * 2..=square * 2 + 2, row, row + 1))
+            });
             self.fill();
         }
     }

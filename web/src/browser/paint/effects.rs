@@ -49,7 +49,9 @@ pub fn signs(brush: &Brush, car: &Car) {
     match car.mode {
         Mode::Done => {
             brush.line("M-126 -31l5 -34", WHITE, 2.0);
-            brush.within((-120.5, -65.0), 0.0, 1.0, || brush.flag((30.0, 19.0), 1.2 + 1.8 * car.flag_wave(), car.age * 11.0, ["#e9edf4", "#151a23"]));
+            brush.within((-120.5, -65.0), 0.0, 1.0, || {
+                brush.flag((30.0, 19.0), 1.2 + 1.8 * car.flag_wave(), car.age * 11.0, ["#e9edf4", "#151a23"])
+            });
         }
         Mode::Waiting => {
             brush.colour(INK).shape("M-192 -29l15 27h-30z");

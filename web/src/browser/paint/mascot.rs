@@ -27,10 +27,15 @@ impl MascotPainter {
     }
 
     fn scale(&mut self) -> f64 {
-        let length = |length: Result<wasm_bindgen::JsValue, _>| length.ok().and_then(|length| length.as_f64()).unwrap_or(0.0);
+        let length =
+            |length: Result<wasm_bindgen::JsValue, _>| length.ok().and_then(|length| length.as_f64()).unwrap_or(0.0);
         let measures = [length(window().inner_width()), length(window().inner_height()), window().device_pixel_ratio()];
         let known = self.measured.filter(|&(known, scale)| known == measures && scale > 0.0);
-        self.measured.insert(known.unwrap_or_else(|| (measures, f64::from(self.brush.canvas.client_width()) * measures[2] / SIZE.0))).1
+        self.measured
+            .insert(
+                known.unwrap_or_else(|| (measures, f64::from(self.brush.canvas.client_width()) * measures[2] / SIZE.0)),
+            )
+            .1
     }
 
     pub fn paint(&mut self, mascot: &Mascot) {
@@ -96,7 +101,9 @@ fn prop(brush: &Brush, mascot: &Mascot, hand: (f64, f64), swing: f64) {
 /// The origin is its neck.
 fn head(brush: &Brush, mascot: &Mascot) {
     brush.line("M-36 -26a36 37 0 0 1 72 0", TRIM, 6.0);
-    brush.gradient(&brush.create_linear_gradient(0.0, -55.0, 0.0, 5.0), &[(0.0, "#fff"), (1.0, SHELL)]).pill(-34.0, -55.0, 68.0, 60.0, 26.0);
+    brush
+        .gradient(&brush.create_linear_gradient(0.0, -55.0, 0.0, 5.0), &[(0.0, "#fff"), (1.0, SHELL)])
+        .pill(-34.0, -55.0, 68.0, 60.0, 26.0);
     brush.colour("#0e1522").pill(-26.0, -43.0, 52.0, 36.0, 16.0);
     brush.colour(SUIT).pill(-42.0, -37.0, 11.0, 25.0, 5.0);
     brush.pill(31.0, -37.0, 11.0, 25.0, 5.0);
@@ -105,7 +112,9 @@ fn head(brush: &Brush, mascot: &Mascot) {
 
     let eyes = |colour, (glance, middle): (f64, f64), width: f64, height: f64| {
         let height = (height * mascot.eyes_open()).max(2.0);
-        [-11.0, 11.0].into_iter().for_each(|x| brush.colour(colour).pill(x + glance - width / 2.0, middle - height / 2.0, width, height, 4.5));
+        [-11.0, 11.0].into_iter().for_each(|x| {
+            brush.colour(colour).pill(x + glance - width / 2.0, middle - height / 2.0, width, height, 4.5)
+        });
     };
     match mascot.pose {
         Pose::Sleeping => brush.line("M-16 -24q5 5 10 0M6 -24q5 5 10 0", "#5f7392", 3.0),

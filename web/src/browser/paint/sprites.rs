@@ -46,7 +46,13 @@ impl Part {
             Self::Body(agent, finish, number) => {
                 draw_body(brush, agent, finish);
                 let digits = number.to_string();
-                brush.colour("#fff").pill(-82.0 - 2.5 * digits.len() as f64, -27.0, 12.0 + 5.0 * digits.len() as f64, 16.0, 8.0);
+                brush.colour("#fff").pill(
+                    -82.0 - 2.5 * digits.len() as f64,
+                    -27.0,
+                    12.0 + 5.0 * digits.len() as f64,
+                    16.0,
+                    8.0,
+                );
                 brush.colour(INK).font(800, 11, "center").write(&digits, -76.0, -15.0);
             }
             Self::Escort(agent) => {
@@ -56,10 +62,17 @@ impl Part {
             Self::Wheel => draw_wheel(brush),
             Self::Hazard => {
                 if let Ok(glow) = brush.create_radial_gradient(0.0, 0.0, 0.0, 0.0, 0.0, 24.0) {
-                    brush.gradient(&glow, &[(0.0, "#fff3c4"), (0.2, "#ffb224d0"), (1.0, "#ffb22400")]).disc(0.0, 0.0, 24.0);
+                    brush
+                        .gradient(&glow, &[(0.0, "#fff3c4"), (0.2, "#ffb224d0"), (1.0, "#ffb22400")])
+                        .disc(0.0, 0.0, 24.0);
                 }
             }
-            Self::Beam => brush.gradient(&brush.create_linear_gradient(0.0, 0.0, 120.0, 0.0), &[(0.0, "#fff6d648"), (1.0, "#fff6d600")]).shape("M0 -1L120 -14V18L0 3z"),
+            Self::Beam => brush
+                .gradient(
+                    &brush.create_linear_gradient(0.0, 0.0, 120.0, 0.0),
+                    &[(0.0, "#fff6d648"), (1.0, "#fff6d600")],
+                )
+                .shape("M0 -1L120 -14V18L0 3z"),
         }
     }
 }
@@ -78,7 +91,11 @@ fn livery(agent: Agent) -> [&'static str; 2] {
 fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
     let [light, dark] = if finish == Finish::Burnt { ["#6b7280", "#30353f"] } else { livery(agent) };
     brush.colour("#1b212c").shape("M-139 -28l-5 -14h4l7 14z");
-    brush.colour(light).shape(if finish == Finish::Burnt { "M-158 -36l26 -12l2 4l-26 13z" } else { "M-156 -47l27 3v4l-27 -1z" });
+    brush.colour(light).shape(if finish == Finish::Burnt {
+        "M-158 -36l26 -12l2 4l-26 13z"
+    } else {
+        "M-156 -47l27 3v4l-27 -1z"
+    });
     if finish != Finish::Burnt {
         brush.colour(dark).shape("M-157 -50h8l2 15h-9z");
     }
@@ -95,7 +112,9 @@ fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
     }
     brush.colour("#0e1522").shape("M-88 -38Q-74 -44 -61 -38.500L-50 -31L-84 -30Z");
     brush.colour("#9cc7ff66").shape("M-76 -40.500q8 -.5 14 3l5 4h-7z");
-    brush.colour("#07090d").shape("M-137.500 -6v-7a15.500 15.500 0 0 1 31 0v7zM-48.500 -6v-7a15.500 15.500 0 0 1 31 0v7z");
+    brush
+        .colour("#07090d")
+        .shape("M-137.500 -6v-7a15.500 15.500 0 0 1 31 0v7zM-48.500 -6v-7a15.500 15.500 0 0 1 31 0v7z");
     if finish == Finish::Burnt {
         return brush.line("M-72 -41l4 5l-5 2l6 3M-22 -27l5 6l-4 3l7 5", "#c9d1de", 1.0);
     }
@@ -135,6 +154,7 @@ impl Sprites {
         }
         let pivot = ((pivot.0 * scale).round(), (pivot.1 * scale).round());
         onto.place(x + pivot.0, y + pivot.1, 1.0, angle);
-        let _ = onto.draw_image_with_html_canvas_element(&self.0[&key].canvas, -origin.0 - pivot.0, -origin.1 - pivot.1);
+        let _ =
+            onto.draw_image_with_html_canvas_element(&self.0[&key].canvas, -origin.0 - pivot.0, -origin.1 - pivot.1);
     }
 }

@@ -59,9 +59,14 @@ impl TrackPainter {
         self.brush.begin(width * self.ratio, height * self.ratio);
         let spot = |car: &Car| {
             let nose = race.track.nose_at(car.fill.value) + car.overrun();
-            Spot { x: (nose * self.ratio).round(), y: ((car.ground.value - top) * self.ratio).round(), scale: car.scale * self.ratio }
+            Spot {
+                x: (nose * self.ratio).round(),
+                y: ((car.ground.value - top) * self.ratio).round(),
+                scale: car.scale * self.ratio,
+            }
         };
-        let is_in_view = |car: &&Car| (top - 10.0..top + height + 70.0).contains(&car.ground.value) && car.opacity() > 0.0;
+        let is_in_view =
+            |car: &&Car| (top - 10.0..top + height + 70.0).contains(&car.ground.value) && car.opacity() > 0.0;
         let cars: Vec<(&Car, Spot)> = race.cars().filter(is_in_view).map(|car| (car, spot(car))).collect();
         for &(car, spot) in &cars {
             self.paint_car(car, spot, race, now);
@@ -81,11 +86,18 @@ impl TrackPainter {
         }
         effects::marks(brush, car);
 
-        let mut stamp = |part, (x, y), scale: f64, angle, pivot| self.sprites.stamp(brush, part, (x, y), scale, angle, pivot);
+        let mut stamp =
+            |part, (x, y), scale: f64, angle, pivot| self.sprites.stamp(brush, part, (x, y), scale, angle, pivot);
         let none = (0.0, 0.0);
         for place in 0..markings.subagents.min(MOST_ESCORTS) {
             let sway = (car.age * 1.7 + f64::from(place) * 2.1).sin() * 5.0;
-            stamp(Part::Escort(markings.agent), spot.at(-236.0 - 80.0 * f64::from(place) + sway, 0.0), spot.scale * 0.44, 0.0, none);
+            stamp(
+                Part::Escort(markings.agent),
+                spot.at(-236.0 - 80.0 * f64::from(place) + sway, 0.0),
+                spot.scale * 0.44,
+                0.0,
+                none,
+            );
         }
         if car.mode.is_driving() {
             stamp(Part::Beam, spot.at(-4.0, -17.0), spot.scale, 0.0, none);
@@ -103,7 +115,9 @@ impl TrackPainter {
             stamp(Part::Wheel, spot.at(x, lift - 13.0), spot.scale, car.wheel_angle, none);
         }
         if race.are_hazards_lit(car, now) {
-            [(-9.0, -18.0), (-149.0, -23.0)].into_iter().for_each(|(x, y)| stamp(Part::Hazard, spot.at(x, y), spot.scale, 0.0, none));
+            [(-9.0, -18.0), (-149.0, -23.0)]
+                .into_iter()
+                .for_each(|(x, y)| stamp(Part::Hazard, spot.at(x, y), spot.scale, 0.0, none));
         }
         brush.place(spot.x, spot.y, spot.scale, 0.0);
         effects::signs(brush, car);
@@ -118,7 +132,10 @@ impl TrackPainter {
             let (nose, width) = (spot.x / self.ratio, LABEL_WIDTH + if car.scale < SMALL { 40.0 } else { 0.0 });
             let is_ahead = nose + 14.0 + width < race.track.finish + 16.0 || car.mode == Mode::Leaving;
             brush.set_global_alpha(if car.mode == Mode::Leaving { car.opacity() } else { 1.0 });
-            (if is_ahead { nose + 14.0 } else { (nose - (CAR_LENGTH + 50.0) * car.scale - width).max(4.0) }, spot.y / self.ratio)
+            (
+                if is_ahead { nose + 14.0 } else { (nose - (CAR_LENGTH + 50.0) * car.scale - width).max(4.0) },
+                spot.y / self.ratio,
+            )
         };
         brush.font(700, 15, "left");
         for &(car, spot) in cars {
@@ -128,13 +145,18 @@ impl TrackPainter {
                 Mode::Parked | Mode::Unreachable => MUTED,
                 _ => WHITE,
             };
-            brush.colour(colour).write(&car.markings.percent, x, if car.scale < SMALL { ground - 6.0 } else { ground - 20.0 * car.scale - 8.0 });
+            brush.colour(colour).write(
+                &car.markings.percent,
+                x,
+                if car.scale < SMALL { ground - 6.0 } else { ground - 20.0 * car.scale - 8.0 },
+            );
         }
         brush.font(400, 12, "left").colour(MUTED);
         for &(car, spot) in cars {
             let (x, ground) = anchor(car, spot);
             let beside = if car.markings.is_fill_known { 42.0 } else { 16.0 };
-            let (x, y) = if car.scale < SMALL { (x + beside, ground - 6.0) } else { (x, ground - 20.0 * car.scale + 8.0) };
+            let (x, y) =
+                if car.scale < SMALL { (x + beside, ground - 6.0) } else { (x, ground - 20.0 * car.scale + 8.0) };
             brush.write(&car.markings.context, x, y);
         }
         brush.font(700, 11, "center");
@@ -146,7 +168,10 @@ impl TrackPainter {
             };
             // Above the tail, where the body is low and no smoke rises.
             let half = brush.width_of(tag) / 2.0 + 7.0;
-            let (x, y) = ((spot.x / self.ratio - 166.0 * car.scale - half).max(half + 4.0), spot.y / self.ratio - 44.0 * car.scale - 11.0);
+            let (x, y) = (
+                (spot.x / self.ratio - 166.0 * car.scale - half).max(half + 4.0),
+                spot.y / self.ratio - 44.0 * car.scale - 11.0,
+            );
             brush.set_global_alpha(1.0);
             brush.colour(colour).pill(x - half, y, 2.0 * half, 17.0, 8.5);
             brush.colour(INK).write(tag, x, y + 12.5);

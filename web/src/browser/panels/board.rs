@@ -21,7 +21,11 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
     let measure = move || {
         let Some(element) = scroller.get_untracked() else { return };
         let pixels = |length: i32| f64::from(length) / page::zoom();
-        app.viewport.set(Viewport { width: pixels(element.client_width()), height: pixels(element.client_height()), top: pixels(element.scroll_top()).max(0.0) });
+        app.viewport.set(Viewport {
+            width: pixels(element.client_width()),
+            height: pixels(element.client_height()),
+            top: pixels(element.scroll_top()).max(0.0),
+        });
     };
     scroller.on_load(move |element| {
         let on_resize = Closure::<dyn FnMut()>::new(measure).into_js_value();
@@ -66,7 +70,8 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
 fn pointers(app: App) -> impl IntoView {
     let hidden = Memo::new(move |_| {
         let (board, lineup, viewport) = (app.board.read(), app.lineup.read(), app.viewport.get());
-        let mut waiting: Vec<_> = board.sessions.iter().filter(|session| session.state == State::NeedsYou && session.is_live()).collect();
+        let mut waiting: Vec<_> =
+            board.sessions.iter().filter(|session| session.state == State::NeedsYou && session.is_live()).collect();
         waiting.sort_by_key(|session| session.state_since);
         let pointer = |session: &pitlane_shared::Session| {
             let direction = match lineup.lane(&session.id).map(|lane| lane.top + lane.height / 2.0 - viewport.top) {
@@ -81,8 +86,10 @@ fn pointers(app: App) -> impl IntoView {
     });
     let buttons = move || {
         let hidden = hidden.get();
-        let more = hidden.get(MOST_POINTERS).map(|(id, _)| (id.clone(), format!("and {} more", hidden.len() - MOST_POINTERS)));
-        let pointer = |(id, label): (String, String)| button("go", move || label.clone(), move || app.point_to(id.clone()));
+        let more =
+            hidden.get(MOST_POINTERS).map(|(id, _)| (id.clone(), format!("and {} more", hidden.len() - MOST_POINTERS)));
+        let pointer =
+            |(id, label): (String, String)| button("go", move || label.clone(), move || app.point_to(id.clone()));
         hidden.into_iter().take(MOST_POINTERS).chain(more).map(pointer).collect::<Vec<_>>()
     };
     view! { <div class="pointers">{buttons}</div> }

@@ -24,12 +24,18 @@ pub fn details(app: App) -> AnyView {
             spawn_local(async move {
                 let answer = app.fetch(&format!("/api/sessions/{id}"), None).await.filter(|(status, _)| *status == 200);
                 let fresh = answer.and_then(|(_, text)| serde_json::from_str(&text).ok());
-                fresh.into_iter().filter(|_| app.inspected.get_untracked() == Some(id.clone())).for_each(|fresh| detail.set(fresh));
+                fresh
+                    .into_iter()
+                    .filter(|_| app.inspected.get_untracked() == Some(id.clone()))
+                    .for_each(|fresh| detail.set(fresh));
             });
         }
         id
     });
-    when(move || session.read().is_some(), move || panel(app, Memo::new(move |_| session.get().unwrap_or_default()), detail))
+    when(
+        move || session.read().is_some(),
+        move || panel(app, Memo::new(move |_| session.get().unwrap_or_default()), detail),
+    )
 }
 
 fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView {
@@ -41,7 +47,9 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
     let id = move || session.read_untracked().id.clone();
     let mute = move || app.send(Command::Mute { id: id(), muted: !session.read_untracked().is_muted });
     let command = of(|_, detail| detail.resume_command.clone().unwrap_or_default());
-    let resume = move || view! { <h3>"Resume"</h3><p class="entry-line"><code id="resume">{command}</code>{button("quiet", || "Copy".into(), move || copy(app, command.get_untracked()))}</p> }.into_any();
+    let resume = move || {
+        view! { <h3>"Resume"</h3><p class="entry-line"><code id="resume">{command}</code>{button("quiet", || "Copy".into(), move || copy(app, command.get_untracked()))}</p> }.into_any()
+    };
     view! {
         <section class="details" id="details" tabindex="0" aria-label="Details" data-tone=of(|session, _| Group::of(session).tone().into())
             data-agent=of(|session, _| session.agent.key().into())>
@@ -76,16 +84,22 @@ fn section(title: &'static str, rows: Memo<Rows>) -> AnyView {
     // Cell by cell, so that a figure that ticks does not undo a selection in another.
     let count = Memo::new(move |_| rows.read().len());
     let row = move |place: usize| {
-        let cell = move |pick: fn((String, String)) -> String| text(move || rows.read().get(place).cloned().map(pick).unwrap_or_default());
+        let cell = move |pick: fn((String, String)) -> String| {
+            text(move || rows.read().get(place).cloned().map(pick).unwrap_or_default())
+        };
         view! { <dt><bdi>{cell(|row| row.0)}</bdi></dt><dd><bdi>{cell(|row| row.1)}</bdi></dd> }
     };
-    when(move || count.get() > 0, move || view! { <h3>{title}</h3><dl>{move || (0..count.get()).map(row).collect::<Vec<_>>()}</dl> }.into_any())
+    when(
+        move || count.get() > 0,
+        move || view! { <h3>{title}</h3><dl>{move || (0..count.get()).map(row).collect::<Vec<_>>()}</dl> }.into_any(),
+    )
 }
 
 fn copy(app: App, command: String) {
     spawn_local(async move {
         // Only a secure page has a clipboard. Elsewhere one click selects the command.
-        let is_copied = window().is_secure_context() && window().navigator().clipboard().write_text(&command).await.is_ok();
+        let is_copied =
+            window().is_secure_context() && window().navigator().clipboard().write_text(&command).await.is_ok();
         app.tell(if is_copied { "Copied." } else { "This page may not copy: click the command to select it." }.into());
     });
 }
@@ -111,17 +125,28 @@ fn why(session: &Session, detail: &Detail) -> String {
 }
 
 fn distance_to_full(session: &Session, detail: &Detail) -> String {
-    let Some((used, window)) = session.context_tokens.zip(session.context_window) else { return words::context(session) };
+    let Some((used, window)) = session.context_tokens.zip(session.context_window) else {
+        return words::context(session);
+    };
     let assumed = if detail.is_window_assumed { " (going by the model's name)" } else { "" };
-    format!("{}: {}{assumed}, {} to go", words::percent(session), words::context(session), words::tokens(window.saturating_sub(used)))
+    format!(
+        "{}: {}{assumed}, {} to go",
+        words::percent(session),
+        words::context(session),
+        words::tokens(window.saturating_sub(used))
+    )
 }
 
 /// The area under the samples, as SVG path data.
 fn chart(samples: &[ContextSample], window: Option<u64>) -> String {
     let Some((first, last)) = samples.first().zip(samples.last()) else { return String::new() };
     let top = samples.iter().map(|sample| sample.tokens).chain(window).max().unwrap_or(0).max(1);
-    let point = |sample: &ContextSample| ((sample.at - first.at) * 960 / (last.at - first.at).max(1), 200 - sample.tokens * 200 / top);
-    samples.iter().map(point).fold("M-9 209".to_owned(), |path, (x, y)| format!("{path}{}V{y}", if x > 0 { format!("H{x}") } else { String::new() })) + "H1009V209z"
+    let point = |sample: &ContextSample| {
+        ((sample.at - first.at) * 960 / (last.at - first.at).max(1), 200 - sample.tokens * 200 / top)
+    };
+    samples.iter().map(point).fold("M-9 209".to_owned(), |path, (x, y)| {
+        format!("{path}{}V{y}", if x > 0 { format!("H{x}") } else { String::new() })
+    }) + "H1009V209z"
 }
 
 fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {
@@ -147,8 +172,13 @@ fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {
 }
 
 fn subagents(_: &Session, detail: &Detail, now: Millis) -> Rows {
-    let doing = |tool: &Option<String>| tool.as_deref().map_or(String::new(), |tool| format!("{}, ", words::tool(tool)));
-    detail.subagents.iter().map(|agent| (agent.title.clone(), doing(&agent.current_tool) + &words::duration(now - agent.started_at))).collect()
+    let doing =
+        |tool: &Option<String>| tool.as_deref().map_or(String::new(), |tool| format!("{}, ", words::tool(tool)));
+    detail
+        .subagents
+        .iter()
+        .map(|agent| (agent.title.clone(), doing(&agent.current_tool) + &words::duration(now - agent.started_at)))
+        .collect()
 }
 
 fn tools(_: &Session, detail: &Detail, now: Millis) -> Rows {
@@ -157,13 +187,21 @@ fn tools(_: &Session, detail: &Detail, now: Millis) -> Rows {
         Some(ms @ ..1000) => format!("{ms} ms"),
         Some(ms) => words::duration(ms),
     };
-    detail.recent_tools.iter().rev().map(|run| (words::tool(&run.name).to_owned(), took(run) + if run.failed { ", failed" } else { "" })).collect()
+    detail
+        .recent_tools
+        .iter()
+        .rev()
+        .map(|run| (words::tool(&run.name).to_owned(), took(run) + if run.failed { ", failed" } else { "" }))
+        .collect()
 }
 
 fn rate_limits(_: &Session, detail: &Detail, now: Millis) -> Rows {
     let row = |limit: &pitlane_shared::RateLimit| {
-        let period = limit.window_minutes.map_or("Limit".into(), |minutes| words::duration(minutes.min(1 << 32).cast_signed() * 60_000));
-        let reset = limit.resets_at.filter(|&at| at > now).map(|at| format!(", resets in {}", words::duration(at - now)));
+        let period = limit
+            .window_minutes
+            .map_or("Limit".into(), |minutes| words::duration(minutes.min(1 << 32).cast_signed() * 60_000));
+        let reset =
+            limit.resets_at.filter(|&at| at > now).map(|at| format!(", resets in {}", words::duration(at - now)));
         (period, format!("{}% used{}", limit.used_percent.round() as u32, reset.unwrap_or_default()))
     };
     detail.rate_limits.iter().map(row).collect()

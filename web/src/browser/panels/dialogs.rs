@@ -19,7 +19,8 @@ pub fn dialogs(app: App) -> impl IntoView {
         _ => {}
     });
     let title = text(move || app.dialog.get().map_or("", |dialog| ["Alerts", "Sound", "Keys"][dialog as usize]).into());
-    let shown = move |dialog, content: fn(App) -> AnyView| when(move || app.dialog.get() == Some(dialog), move || content(app));
+    let shown =
+        move |dialog, content: fn(App) -> AnyView| when(move || app.dialog.get() == Some(dialog), move || content(app));
     // The dialog itself is hit only through its backdrop.
     let click = move |event: web_sys::MouseEvent| {
         if event.target() == element.get_untracked().map(Into::into) {
@@ -41,15 +42,29 @@ pub fn dialogs(app: App) -> impl IntoView {
 
 fn alerts(app: App) -> AnyView {
     let settings = Memo::new(move |_| app.board.read().alerts.clone());
-    let toggle = move |(which, label)| switch(label, move || settings.read().is_on(which), move |on| app.send(Command::SetSwitch { switch: which, on }));
-    let snooze = move |(minutes, label): (u32, &'static str)| button("quiet", move || label.into(), move || app.send(Command::Snooze { minutes }));
+    let toggle = move |(which, label)| {
+        switch(
+            label,
+            move || settings.read().is_on(which),
+            move |on| app.send(Command::SetSwitch { switch: which, on }),
+        )
+    };
+    let snooze = move |(minutes, label): (u32, &'static str)| {
+        button("quiet", move || label.into(), move || app.send(Command::Snooze { minutes }))
+    };
     let set_threshold = move |event| {
         let seconds = js_sys::parse_float(&event_target_value(&event));
         if seconds >= 0.0 {
             app.send(Command::SetThreshold { ms: (seconds * 1000.0) as u32 });
         }
     };
-    let snoozed = text(move || settings.read().snoozed_until.map(|until| format!("Snoozed for {}", words::duration(until - app.ticking_now()))).unwrap_or("Snooze".into()));
+    let snoozed = text(move || {
+        settings
+            .read()
+            .snoozed_until
+            .map(|until| format!("Snoozed for {}", words::duration(until - app.ticking_now())))
+            .unwrap_or("Snooze".into())
+    });
     let causes = [
         (Switch::Done, "A turn finishes"),
         (Switch::NeedsYou, "An agent needs you"),
@@ -102,11 +117,17 @@ fn browser_notifications(app: App) -> AnyView {
 fn sound(app: App) -> AnyView {
     let choices = app.sound.choices;
     let cue = move |cue: Cue| {
-        let label = ["An engine when churning starts", "A chime when an agent needs you", "A flag when a turn finishes"][cue as usize];
-        switch(label, move || choices.read().cues[cue as usize], move |on| {
-            choices.write().cues[cue as usize] = on;
-            app.sound.cue(cue);
-        })
+        let label =
+            ["An engine when churning starts", "A chime when an agent needs you", "A flag when a turn finishes"]
+                [cue as usize];
+        switch(
+            label,
+            move || choices.read().cues[cue as usize],
+            move |on| {
+                choices.write().cues[cue as usize] = on;
+                app.sound.cue(cue);
+            },
+        )
     };
     let set_volume = move |event| {
         choices.write().volume = event_target_value(&event).parse().unwrap_or(0);
@@ -123,7 +144,8 @@ fn sound(app: App) -> AnyView {
 }
 
 fn help(_: App) -> AnyView {
-    let rows: Vec<_> = keys::HELP.iter().map(|&(key, meaning)| view! { <dt><kbd>{key}</kbd></dt><dd>{meaning}</dd> }).collect();
+    let rows: Vec<_> =
+        keys::HELP.iter().map(|&(key, meaning)| view! { <dt><kbd>{key}</kbd></dt><dd>{meaning}</dd> }).collect();
     view! {
         <dl class="keys">{rows}</dl>
         <p class="why">"A car's nose marks how full its context is. "<a href="/?view=mascot" target="_blank">"The mascot alone"</a>" fits a corner of the screen."</p>

@@ -9,7 +9,8 @@ use crate::browser::connection;
 pub fn gate(app: App) -> impl IntoView {
     let is_live = move || app.link.get() == Link::Live;
     let is_empty = move || app.board.read().sessions.is_empty();
-    let no_match = || view! { <div class="gate"><h2>"No session matches the filter"</h2><p>"Esc clears it."</p></div> }.into_any();
+    let no_match =
+        || view! { <div class="gate"><h2>"No session matches the filter"</h2><p>"Esc clears it."</p></div> }.into_any();
     [
         when(move || app.link.get() == Link::Locked, move || locked(app)),
         when(move || is_live() && is_empty(), move || first_run(app)),
@@ -23,7 +24,9 @@ fn locked(app: App) -> AnyView {
         event.prevent_default();
         connection::use_token(app, &typed.get_untracked());
     };
-    let verdict = move || if app.token.read().is_empty() { "This page needs the token" } else { "The sampler does not take this token" };
+    let verdict = move || {
+        if app.token.read().is_empty() { "This page needs the token" } else { "The sampler does not take this token" }
+    };
     view! {
         <form class="gate" on:submit=submit>
             <h2>{verdict}</h2>

@@ -46,7 +46,14 @@ pub fn corner(app: App) -> impl IntoView {
 
 fn footer(app: App) -> impl IntoView {
     let problems = Memo::new(move |_| app.board.with(|board| board.health.problems.join(" ")));
-    let notice = Memo::new(move |_| app.board.with(|board| board.notice.as_ref().map(|notice| format!("Last alert: {}. {}", notice.title, notice.body.replace('\n', "; ")))));
+    let notice = Memo::new(move |_| {
+        app.board.with(|board| {
+            board
+                .notice
+                .as_ref()
+                .map(|notice| format!("Last alert: {}. {}", notice.title, notice.body.replace('\n', "; ")))
+        })
+    });
     view! {
         <footer>
             <span class="problems" title=move || problems.get()>{move || problems.get()}</span>
@@ -61,18 +68,26 @@ fn toast(app: App) -> impl IntoView {
 }
 
 pub fn can_dismiss(session: &Session) -> bool {
-    session.is_unseen || session.state == State::Error
+    session.is_unseen || session.is_unreachable || session.state == State::Error
 }
 
 /// These helpers return one type whatever they are given, which keeps the download small.
-fn button(class: &'static str, label: impl Fn() -> String + Send + Sync + 'static, press: impl Fn() + 'static) -> AnyView {
+fn button(
+    class: &'static str,
+    label: impl Fn() -> String + Send + Sync + 'static,
+    press: impl Fn() + 'static,
+) -> AnyView {
     fn build(class: &'static str, label: Signal<String>, press: Box<dyn Fn()>) -> AnyView {
         view! { <button type="button" class=class on:click=move |_| press()>{label}</button> }.into_any()
     }
     build(class, Signal::derive(label), Box::new(press))
 }
 
-fn switch(label: &'static str, is_on: impl Fn() -> bool + Send + Sync + 'static, set: impl Fn(bool) + 'static) -> AnyView {
+fn switch(
+    label: &'static str,
+    is_on: impl Fn() -> bool + Send + Sync + 'static,
+    set: impl Fn(bool) + 'static,
+) -> AnyView {
     fn build(label: &'static str, is_on: Signal<bool>, set: Box<dyn Fn(bool)>) -> AnyView {
         let input = view! { <input type="checkbox" prop:checked=move || is_on.get() on:change=move |event| set(event_target_checked(&event)) /> };
         view! { <label class="switch">{input} {label}</label> }.into_any()
@@ -81,7 +96,10 @@ fn switch(label: &'static str, is_on: impl Fn() -> bool + Send + Sync + 'static,
 }
 
 /// Builds `content` again only when the condition changes.
-fn when(condition: impl Fn() -> bool + Send + Sync + 'static, content: impl Fn() -> AnyView + Send + 'static) -> AnyView {
+fn when(
+    condition: impl Fn() -> bool + Send + Sync + 'static,
+    content: impl Fn() -> AnyView + Send + 'static,
+) -> AnyView {
     fn build(condition: Memo<bool>, content: Box<dyn Fn() -> AnyView + Send>) -> AnyView {
         (move || condition.get().then(|| untrack(&content))).into_any()
     }

@@ -36,7 +36,8 @@ pub fn row(app: App, id: String) -> AnyView {
         app.cursor.set(Some(id.get_value()));
         app.inspected.update(|inspected| *inspected = Some(id.get_value()).filter(|id| inspected.as_ref() != Some(id)));
     };
-    let dismiss = move || button("quiet", || "Dismiss".into(), move || app.send(Command::Dismiss { id: id.get_value() }));
+    let dismiss =
+        move || button("quiet", || "Dismiss".into(), move || app.send(Command::Dismiss { id: id.get_value() }));
     view! {
         <li class=classes data-tone=tone data-agent=of(|session| session.agent.key().into())
             style:top=text(move || rem(lane.read().top)) style:height=text(move || rem(lane.read().height))>

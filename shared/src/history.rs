@@ -1,0 +1,144 @@
+//! The past, as `GET /api/history` and `pitlane history --json` give it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Agent, Millis};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct History {
+    pub from: Millis,
+    pub to: Millis,
+    /// The earliest first. Their figures are those of the stretch asked for.
+    pub sessions: Vec<PastSession>,
+    pub total: Tally,
+    pub days: Vec<Tally>,
+    pub projects: Vec<Tally>,
+    pub agents: Vec<Tally>,
+    /// Tokens and cost only: time is not told apart by model.
+    pub models: Vec<Tally>,
+    /// The longest first.
+    pub waits: Vec<Wait>,
+}
+
+/// A field that a live session has too means the same here.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PastSession {
+    pub id: String,
+    pub session_id: String,
+    pub agent: Agent,
+    pub host: String,
+    pub title: Option<String>,
+    pub cwd: Option<String>,
+    pub branch: Option<String>,
+    pub model: Option<String>,
+    pub started_at: Millis,
+    pub ended_at: Millis,
+    pub context_tokens: Option<u64>,
+    pub context_window: Option<u64>,
+    pub tool_calls: u64,
+    pub output_tokens: u64,
+    /// Its `name` is the project's.
+    #[serde(flatten)]
+    pub tally: Tally,
+    /// These three are given only for a timeline. Between spans it was idle.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub spans: Vec<Span>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<(Millis, u64)>,
+    /// Each call's start, duration and name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<(Millis, Millis, String)>,
+}
+
+/// A start, an end, and what went on between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span(pub Millis, pub Millis, pub Activity);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Thinking,
+    Tool,
+    NeedsYou,
+    Error,
+    /// In a turn, but its log cannot tell whether it worked or waited.
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Tally {
+    pub name: String,
+    pub turns: u64,
+    pub working_ms: Millis,
+    /// Known to have been blocked on the user. There may be more in `unknown_ms`.
+    pub waiting_ms: Millis,
+    pub unknown_ms: Millis,
+    /// Subagents' included.
+    pub tokens: Tokens,
+    /// Of the tokens that have a price. Unknown if none has.
+    pub cost_usd: Option<f64>,
+    /// Some of the cost comes from a price table, not from the agent.
+    pub is_cost_estimated: bool,
+    /// Tokens of models with no known price.
+    pub unpriced_tokens: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Tokens {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Wait {
+    pub name: String,
+    pub started_at: Millis,
+    pub duration_ms: Millis,
+}
+
+impl Tokens {
+    pub fn parts(self) -> [u64; 4] {
+        [self.input, self.output, self.cache_read, self.cache_write]
+    }
+
+    pub fn total(self) -> u64 {
+        self.parts().into_iter().fold(0, u64::saturating_add)
+    }
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        let (mine, theirs) = (self.tokens.parts(), other.tokens.parts());
+        let [input, output, cache_read, cache_write] =
+            std::array::from_fn(|part| mine[part].saturating_add(theirs[part]));
+        self.tokens = Tokens { input, output, cache_read, cache_write };
+        self.turns += other.turns;
+        self.working_ms += other.working_ms;
+        self.waiting_ms += other.waiting_ms;
+        self.unknown_ms += other.unknown_ms;
+        self.cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(|sum, cost| sum + cost);
+        self.is_cost_estimated |= other.is_cost_estimated;
+        self.unpriced_tokens = self.unpriced_tokens.saturating_add(other.unpriced_tokens);
+    }
+
+    /// `$14.20`, `about $14.20`, `over $14.20` where a part has no price, or `unknown`.
+    pub fn cost(&self) -> String {
+        let Some(cents) = self.cost_usd.map(|dollars| (dollars * 100.0).round() as u64) else {
+            return if self.unpriced_tokens > 0 { "unknown" } else { "-" }.into();
+        };
+        let hedge = match (self.unpriced_tokens > 0, self.is_cost_estimated) {
+            (true, true) => "est. over ",
+            (true, false) => "over ",
+            (false, true) => "about ",
+            (false, false) => "",
+        };
+        format!("{hedge}${}.{:02}", cents / 100, cents % 100)
+    }
+}
