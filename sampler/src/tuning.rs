@@ -63,6 +63,7 @@ pub fn lower_this_thread_s_priority() {
 }
 
 /// Call it before any use of TLS.
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler")]
 pub fn choose_tls_provider() {
     // It fails only if that has been done.
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -36,8 +36,12 @@ impl Transcript {
         }
     }
 
-    pub fn line(&self, mut record: Value) -> String {
-        let common = json!({"sessionId": self.id, "cwd": self.cwd, "gitBranch": "main", "version": "2.1.358", "timestamp": timestamp(now_ms())});
+    pub fn line(&self, record: Value) -> String {
+        self.dated_line(record, &timestamp(now_ms()))
+    }
+
+    pub fn dated_line(&self, mut record: Value, date: &str) -> String {
+        let common = json!({"sessionId": self.id, "cwd": self.cwd, "gitBranch": "main", "version": "2.1.358", "timestamp": date});
         record.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
         format!("{record}\n")
     }

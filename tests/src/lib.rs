@@ -4,6 +4,7 @@
 #![cfg(unix)]
 #![expect(clippy::unwrap_used, reason = "in a test rig, a panic is the report")]
 
+pub mod broker;
 pub mod browser;
 pub mod claude;
 pub mod lab;

@@ -8,8 +8,13 @@ mod command_line;
 mod dashboard;
 #[cfg(target_os = "linux")]
 mod desktops;
+mod history;
 mod hook_posts;
 mod hook_setup;
+#[cfg(target_os = "linux")]
+mod machines;
+#[cfg(target_os = "linux")]
+mod outlets;
 mod server;
 mod service;
 mod sessions;

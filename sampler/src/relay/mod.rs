@@ -162,7 +162,10 @@ impl Relay {
         }
         crate::tuning::choose_tls_provider();
         Ok(options
-            .event_callback(move |event| std::future::ready(drop(events.try_send(event))))
+            .event_callback(move |event| {
+                let _ = events.try_send(event);
+                std::future::ready(())
+            })
             .connect(address)
             .await?)
     }

@@ -8,6 +8,9 @@ use crate::agents;
 use crate::engine::{CarKey, Observation, Sighting, SubagentActivity};
 use crate::log::{Feed, Progress, Reading};
 
+/// A model's name, and whether it is the one that was asked for.
+type ModelChoice = (Option<String>, bool);
+
 pub struct Follower {
     key: CarKey,
     pub sighting: Sighting,
@@ -19,8 +22,8 @@ pub struct Follower {
     pub has_backfill_waiting: bool,
     /// Why the log cannot be read.
     pub problem: Option<String>,
-    /// The model that the window was worked out for, since that reads files.
-    window: Option<((Option<String>, bool), Option<u64>)>,
+    /// With the model that it was worked out for, since that reads files.
+    window: Option<(ModelChoice, Option<u64>)>,
     subagents: HashMap<String, Box<dyn Feed>>,
     activity: Vec<SubagentActivity>,
 }

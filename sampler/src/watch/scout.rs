@@ -283,7 +283,7 @@ impl Scout {
             match sightings.entry(CarKey::Process(process.id)) {
                 Entry::Occupied(_) => {}
                 Entry::Vacant(place) if now >= process.started_at + PROBATION_MS => {
-                    drop(place.insert(self.blank(Some(process))))
+                    place.insert(self.blank(Some(process)));
                 }
                 Entry::Vacant(_) => {
                     self.wake_at(process.started_at + PROBATION_MS);

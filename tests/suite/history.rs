@@ -1,0 +1,119 @@
+//! The history, with the sampler running, stopped and mistreated.
+
+use pitlane_shared::{Activity, History, State};
+use pitlane_tests::claude::Transcript;
+use pitlane_tests::lab::{Lab, append};
+use pitlane_tests::{wait_to_see, wait_until};
+use serde_json::json;
+
+const STORE: &str = ".local/state/pitlane/history.db";
+
+/// One turn of two model calls, with 200 tokens of output.
+fn past_turn(lab: &Lab, project: &str) -> Transcript {
+    let log = lab.transcript(project);
+    log.prompt();
+    log.call("Bash", "a secret command", 1000);
+    log.result();
+    log.answer(2000);
+    log
+}
+
+fn history(lab: &Lab) -> History {
+    serde_json::from_str(&lab.cli(&["history", "--json"]).succeeded()).unwrap()
+}
+
+#[test]
+fn logs_are_read_once_forks_included_and_the_history_outlives_them() {
+    let lab = Lab::default();
+    let log = past_turn(&lab, "app");
+    let first = history(&lab).total;
+    assert_eq!((first.turns, first.tokens.parts(), first.is_cost_estimated), (1, [10, 200, 2990, 0], true));
+
+    let fork = lab.transcript("app");
+    append(&fork.path, lab.read(&log.path).replace(&format!("\"{}\"", log.id), &format!("\"{}\"", fork.id)));
+    fork.prompt();
+    fork.answer(3000);
+    assert_eq!(history(&lab).total.tokens.output, 300);
+
+    std::fs::remove_dir_all(lab.path(".claude")).unwrap();
+    assert_eq!(history(&lab).total.tokens.output, 300);
+    assert!(!(lab.read(STORE) + &lab.read(format!("{STORE}-wal"))).contains("secret"));
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&lab.path(STORE).metadata().unwrap()) & 0o777, 0o600);
+}
+
+#[test]
+fn a_wait_is_kept_through_a_kill() {
+    let lab = Lab::default();
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    claude.begin_turn();
+    claude.ask_to_run("ls");
+    sampler.wait_for_state(claude.pid, State::NeedsYou);
+    let from = pitlane_tests::now_ms() - 60_000;
+    let waited = wait_until("the wait to be kept", || {
+        let seen: History = serde_json::from_slice(&sampler.get(&format!("/api/history?from={from}&timeline=true")).body).unwrap();
+        let has_span = seen.sessions.iter().flat_map(|session| &session.spans).any(|span| span.2 == Activity::NeedsYou);
+        if has_span && seen.total.waiting_ms > 0 { Ok(seen.total.waiting_ms) } else { Err(seen) }
+    });
+    drop(sampler);
+    let after = history(&lab);
+    assert!(after.total.waiting_ms >= waited && after.waits[0].name == "app", "{after:#?}");
+}
+
+#[test]
+fn an_unknown_model_has_an_unknown_cost_until_it_is_priced() {
+    let lab = Lab::default();
+    let log = lab.transcript("app");
+    log.prompt();
+    let mut reply = log.answer_record(1000);
+    reply["message"]["model"] = json!("homebrew");
+    log.write(reply);
+    assert_eq!(history(&lab).total.cost(), "unknown");
+    lab.configure("prices: {homebrew: {input: 0, output: 10000, cache_read: 0, cache_write: 0}}");
+    assert_eq!(history(&lab).total.cost(), "about $1.00");
+}
+
+#[test]
+fn a_formula_stays_text_and_clearing_is_for_good() {
+    let lab = Lab::default();
+    past_turn(&lab, "=SUM(1,2)");
+    assert!(lab.cli(&["history", "--csv", "--since", "1h"]).succeeded().contains(",\"'=SUM(1,2)\","));
+    assert!(lab.cli(&["history", "--since", "soon"]).failed().contains("not `soon`"));
+    lab.cli(&["history", "clear"]).succeeded();
+    assert_eq!(history(&lab).sessions, []);
+}
+
+#[test]
+fn a_damaged_store_is_set_aside() {
+    let lab = Lab::default();
+    past_turn(&lab, "app");
+    let rubbish = "rubbish ".repeat(1000);
+    let store = lab.write(STORE, &rubbish);
+    let sampler = lab.serve();
+    sampler.wait_for_board("the remark", |board| board.health.problems.concat().contains("damaged"));
+    wait_to_see(200, || history(&lab).total.tokens.output);
+    assert!(store.parent().unwrap().read_dir().unwrap().any(|entry| lab.read(entry.unwrap().path()) == rubbish));
+}
+
+#[test]
+fn a_newer_store_is_left_untouched_and_the_live_view_goes_on() {
+    const USER_VERSION_LOW_BYTE: usize = 63;
+    let (lab, mut newer) = (Lab::default(), include_bytes!("../fixtures/history-format-1.db").to_vec());
+    newer[USER_VERSION_LOW_BYTE] = 99;
+    let store = lab.write(STORE, &newer);
+    assert!(lab.cli(&["history"]).failed().contains("newer Pitlane"));
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    sampler.wait_for_board("the complaint", |board| board.health.problems.concat().contains("newer Pitlane"));
+    sampler.wait_for_state(claude.pid, State::Idle);
+    assert!(std::fs::read(store).unwrap() == newer);
+}
+
+#[test]
+fn a_store_of_format_1_opens_whole() {
+    let lab = Lab::default();
+    lab.configure("history: {retention: 36500d}");
+    lab.write(STORE, include_bytes!("../fixtures/history-format-1.db"));
+    let History { sessions, total, waits, .. } = history(&lab);
+    assert_eq!((sessions.len(), sessions[0].tool_calls, sessions[0].cwd.as_deref()), (1, 1, Some("/code/shop")));
+    assert_eq!((total.turns, total.tokens.parts(), waits.len()), (1, [10, 200, 3000, 40], 1));
+    assert_eq!(total.waiting_ms, 20_000);
+}
