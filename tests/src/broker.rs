@@ -36,7 +36,15 @@ impl Broker {
 
     /// A sampler that has been told to join it.
     pub fn serve(&self, lab: &Lab, name: &str, password: &str) -> Sampler {
-        let mut serve = lab.pitlane(&["serve", "--port", "0", "--name", name, "--nats", &format!("nats://127.0.0.1:{}", self.port)]);
+        let mut serve = lab.pitlane(&[
+            "serve",
+            "--port",
+            "0",
+            "--name",
+            name,
+            "--nats",
+            &format!("nats://127.0.0.1:{}", self.port),
+        ]);
         lab.launch(serve.env("PITLANE_NATS_USER", "pitlane").env("PITLANE_NATS_PASSWORD", password))
     }
 

@@ -41,6 +41,42 @@ fn assert_accessible(browser: &mut Browser) {
 }
 
 #[test]
+fn the_history_shows_a_wait_and_replays_it() {
+    let lab = Lab::default();
+    let (claude, sampler) = (lab.claude("<b>app"), lab.serve());
+    claude.begin_turn();
+    sampler.wait_for_state(claude.pid, State::Thinking);
+    claude.ask_to_run("ls");
+    let mut browser = Browser::on(&lab, &sampler);
+    browser.wait_for("/^Today: 1 turn/.test(document.querySelector('.today').textContent)");
+    wait_until("a long wait", || {
+        let waited = sampler.get("/api/history").json()["total"]["waitingMs"].as_i64();
+        if waited > Some(2000) { Ok(()) } else { Err(waited) }
+    });
+
+    browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
+    browser.run("localStorage['pitlane.left'] = Date.now() - 3600e3; dispatchEvent(new Event('focus'))");
+    browser.wait_for("/away for 1h.*<b>app waited longest/.test(document.querySelector('.away')?.textContent)");
+
+    browser.press("h");
+    browser.wait_for_texts(".timeline bdi", &["<b>app"]);
+    browser.wait_for("document.querySelector('.band .waiting').getBBox().width > 0");
+    assert!(browser.texts(".tables td").contains(&"claude-sonnet-4-5".to_owned()));
+    browser.run("{ const time = document.querySelector('.replay input'); time.value = time.max - 100; time.dispatchEvent(new Event('input', {bubbles: true})) }");
+    browser.wait_for_texts(".replay .state", &["Needs you"]);
+    assert_accessible(&mut browser);
+
+    browser.click(".replay button", "600");
+    browser.click(".replay button", "Replay");
+    browser.wait_for_texts(".replay .state", &["Idle"]);
+    browser.wait_for_texts(".replay .go", &["Replay"]);
+    browser.click(".history button", "Earlier");
+    browser.wait_for_texts(".total", &["No agent worked in this stretch."]);
+    browser.press("h");
+    browser.wait_for_texts(".row .state", &["Needs you"]);
+}
+
+#[test]
 fn an_append_moves_the_car_and_each_state_shows() {
     let lab = Lab::default();
     let sampler = lab.serve();

@@ -50,7 +50,8 @@ fn a_wait_is_kept_through_a_kill() {
     sampler.wait_for_state(claude.pid, State::NeedsYou);
     let from = pitlane_tests::now_ms() - 60_000;
     let waited = wait_until("the wait to be kept", || {
-        let seen: History = serde_json::from_slice(&sampler.get(&format!("/api/history?from={from}&timeline=true")).body).unwrap();
+        let seen: History =
+            serde_json::from_slice(&sampler.get(&format!("/api/history?from={from}&timeline=true")).body).unwrap();
         let has_span = seen.sessions.iter().flat_map(|session| &session.spans).any(|span| span.2 == Activity::NeedsYou);
         if has_span && seen.total.waiting_ms > 0 { Ok(seen.total.waiting_ms) } else { Err(seen) }
     });

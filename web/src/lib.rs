@@ -5,4 +5,5 @@ pub mod cues;
 pub mod filter;
 pub mod headline;
 pub mod lineup;
+pub mod past;
 pub mod sim;

@@ -47,11 +47,14 @@ pub struct App {
     pub token: RwSignal<String>,
     /// The sampler's clock less the browser's.
     pub skew: StoredValue<Millis>,
+    /// In a replay, the moment that is shown.
+    pub stopped_clock: StoredValue<Option<Millis>>,
     /// Fires each second while the page is visible.
     pub tick: Trigger,
     pub is_visible: RwSignal<bool>,
     pub filter: RwSignal<Filter>,
     pub is_filter_open: RwSignal<bool>,
+    pub is_history_open: RwSignal<bool>,
     pub viewport: RwSignal<Viewport>,
     pub is_pointed_at: RwSignal<bool>,
     pub lineup: Memo<Lineup>,
@@ -93,6 +96,8 @@ impl App {
             link: RwSignal::new(Link::Connecting),
             token: RwSignal::new(page::remembered("token").unwrap_or_default()),
             skew: StoredValue::new(0),
+            stopped_clock: StoredValue::new(None),
+            is_history_open: RwSignal::new(false),
             tick,
             is_visible,
             filter,
@@ -110,7 +115,7 @@ impl App {
 
     /// On the sampler's clock.
     pub fn now(self) -> Millis {
-        js_sys::Date::now() as Millis + self.skew.get_value()
+        self.stopped_clock.get_value().unwrap_or_else(|| js_sys::Date::now() as Millis + self.skew.get_value())
     }
 
     /// The same, for a view that should keep up with it.
@@ -163,6 +168,7 @@ impl App {
         if self.lineup.with_untracked(|lineup| lineup.lane(&id).is_none()) {
             self.filter.set(Filter::default());
         }
+        self.is_history_open.set(false);
         self.cursor.set(Some(id.clone()));
         page::focus_soon(format!("row-{id}"));
     }

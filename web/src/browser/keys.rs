@@ -8,7 +8,7 @@ use pitlane_web::filter::Filter;
 use super::app::{App, Dialog};
 use super::page;
 
-pub const HELP: [(&str, &str); 14] = [
+pub const HELP: [(&str, &str); 15] = [
     ("↓ ↑ or j k", "Move between sessions"),
     ("Home End", "The first or the last"),
     ("Enter", "Show its details"),
@@ -18,6 +18,7 @@ pub const HELP: [(&str, &str); 14] = [
     ("D", "Dismiss every mark"),
     ("m", "Mute or unmute it"),
     ("/", "Filter"),
+    ("h", "History, or back to the race"),
     ("a", "Alerts"),
     ("z", "Snooze alerts for 30 minutes, or wake them"),
     ("s", "Sound on or off"),
@@ -46,6 +47,10 @@ pub fn listen(app: App) {
 fn press(app: App, key: &str) -> bool {
     let current = app.inspected.get().or_else(|| app.cursor.get()).and_then(|id| app.session(&id));
     match (key, current) {
+        ("h", _) => app.is_history_open.update(|is_open| *is_open ^= true),
+        ("Escape", _) if app.is_history_open.get() => app.is_history_open.set(false),
+        // There the arrows scroll, and no session is under the keyboard.
+        _ if app.is_history_open.get() && !["n", "a", "z", "s", "?"].contains(&key) => return false,
         ("ArrowDown" | "j", _) => step(app, |place, _| place.map_or(0, |place| place + 1)),
         ("ArrowUp" | "k", _) => step(app, |place, last| place.map_or(last, |place| place.saturating_sub(1))),
         ("Home", _) => step(app, |_, _| 0),

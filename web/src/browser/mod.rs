@@ -1,6 +1,7 @@
 //! The half of the dashboard that lives in a browser.
 
 mod app;
+mod calendar;
 mod connection;
 mod keys;
 mod page;

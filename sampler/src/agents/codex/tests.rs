@@ -43,6 +43,12 @@ fn a_turn_ends_in_one_of_three_ways() {
 fn the_first_form_has_no_wrapping() {
     let message = |role, text| json!({"type": "message", "role": role, "content": [{"text": text}]});
     let header = json!({"id": "old", "timestamp": "2025-07-01T00:00:00Z", "instructions": null});
-    let reading = read(&Codex, &[header, message("user", "<cwd>/app</cwd>"), message("user", "go"), message("assistant", "done")]);
-    assert_eq!((reading.cwd.as_deref(), reading.outcome(), reading.skipped_lines), (Some("/app"), Some(Outcome::Finished), 0));
+    let reading = read(
+        &Codex,
+        &[header, message("user", "<cwd>/app</cwd>"), message("user", "go"), message("assistant", "done")],
+    );
+    assert_eq!(
+        (reading.cwd.as_deref(), reading.outcome(), reading.skipped_lines),
+        (Some("/app"), Some(Outcome::Finished), 0)
+    );
 }

@@ -36,5 +36,8 @@ fn a_cancel_outlasts_the_results_that_follow_it() {
 
 #[test]
 fn the_single_file_of_older_versions_reads_like_the_edit_log() {
-    assert_eq!(read(&Gemini, &[json!({"sessionId": "s", "projectHash": "h", "messages": messages()})]), read(&Gemini, &log(&[])));
+    assert_eq!(
+        read(&Gemini, &[json!({"sessionId": "s", "projectHash": "h", "messages": messages()})]),
+        read(&Gemini, &log(&[]))
+    );
 }

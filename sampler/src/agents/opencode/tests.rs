@@ -36,5 +36,8 @@ fn a_store_is_followed_while_its_writer_is_in_a_transaction() {
     writer.execute_batch("COMMIT").unwrap();
     conversation.advance().unwrap();
     let reading = conversation.reading();
-    assert_eq!((reading.outcome(), reading.context_tokens, reading.output_tokens), (Some(Outcome::Finished), Some(1000), 100));
+    assert_eq!(
+        (reading.outcome(), reading.context_tokens, reading.output_tokens),
+        (Some(Outcome::Finished), Some(1000), 100)
+    );
 }

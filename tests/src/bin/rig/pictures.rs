@@ -29,9 +29,13 @@ pub fn make() {
     for ((shot, taken), (_, next)) in shots.iter().zip(&shots[1..]) {
         let pixels = rgb(shot);
         // A pixel that has not changed is left clear, which makes the file several times smaller.
-        let alpha = |place: usize, pixel: &[u8]| if before.get(place * 3..place * 3 + 3) == Some(pixel) { 0 } else { 255 };
-        let mut changes: Vec<u8> =
-            pixels.chunks(3).enumerate().flat_map(|(place, pixel)| [pixel[0], pixel[1], pixel[2], alpha(place, pixel)]).collect();
+        let alpha =
+            |place: usize, pixel: &[u8]| if before.get(place * 3..place * 3 + 3) == Some(pixel) { 0 } else { 255 };
+        let mut changes: Vec<u8> = pixels
+            .chunks(3)
+            .enumerate()
+            .flat_map(|(place, pixel)| [pixel[0], pixel[1], pixel[2], alpha(place, pixel)])
+            .collect();
         changes.chunks_mut(4).filter(|pixel| pixel[3] == 0).for_each(|pixel| pixel.fill(0));
         let mut frame = gif::Frame::from_rgba_speed(800, 450, &mut changes, 10);
         frame.delay = (next.duration_since(*taken).as_millis() / 10) as u16;

@@ -25,6 +25,7 @@ pub fn header(app: App) -> impl IntoView {
     };
     let open = move |dialog| move || app.dialog.set(Some(dialog));
     let toggle_filter = move || {
+        app.is_history_open.set(false);
         app.is_filter_open.update(|is_open| *is_open ^= true);
         app.filter.set(Filter::default());
         page::focus_soon("filter-text".into());
@@ -35,6 +36,7 @@ pub fn header(app: App) -> impl IntoView {
             <h1>"PITLANE"</h1>
             <div class="counts">{Group::ALL.map(|group| count(app, group))}</div>
             <nav aria-label="Settings">
+                {button("plain", move || if app.is_history_open.get() { "Race" } else { "History" }.into(), move || app.is_history_open.update(|is_open| *is_open ^= true))}
                 {button("plain", || "Filter".into(), toggle_filter)}
                 {button("plain", move || alerts.get(), open(Dialog::Alerts))}
                 {button("plain", move || if app.sound.choices.read().is_on { "Sound on" } else { "Sound off" }.into(), open(Dialog::Sound))}
@@ -50,8 +52,10 @@ fn count(app: App, group: Group) -> AnyView {
         app.board.with(|board| board.sessions.iter().filter(|session| Group::of(session) == group).count())
     });
     let is_chosen = move || app.filter.read().group == Some(group);
-    let choose =
-        move |_| app.filter.update(|filter| filter.group = Some(group).filter(|_| filter.group != Some(group)));
+    let choose = move |_| {
+        app.is_history_open.set(false);
+        app.filter.update(|filter| filter.group = Some(group).filter(|_| filter.group != Some(group)));
+    };
     let pill = move || {
         let label = text(move || group.counted(count.get()));
         view! { <button type="button" class="count" data-tone=group.tone() aria-pressed=move || is_chosen().to_string() on:click=choose>{label}</button> }.into_any()
@@ -76,7 +80,7 @@ pub fn filter_bar(app: App) -> AnyView {
         }
         .into_any()
     };
-    when(move || app.is_filter_open.get() || app.filter.read().is_set(), bar)
+    when(move || !app.is_history_open.get() && (app.is_filter_open.get() || app.filter.read().is_set()), bar)
 }
 
 fn choice(

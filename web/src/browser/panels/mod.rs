@@ -6,6 +6,7 @@ mod details;
 mod dialogs;
 mod gate;
 mod header;
+mod history;
 mod row;
 
 use leptos::prelude::*;
@@ -22,8 +23,10 @@ pub fn dashboard(app: App) -> impl IntoView {
             {header::header(app)}
             <main>
                 {banner::banner(app, mascot)}
+                {history::summaries::while_away(app)}
                 {header::filter_bar(app)}
-                <div class="arena">{board::board(app, track)} {gate::gate(app)} {details::details(app)}</div>
+                <div class="arena" hidden=move || app.is_history_open.get()>{board::board(app, track)} {gate::gate(app)} {details::details(app)}</div>
+                {history::view(app)}
             </main>
             {footer(app)}
             {dialogs::dialogs(app)}
@@ -56,6 +59,7 @@ fn footer(app: App) -> impl IntoView {
     });
     view! {
         <footer>
+            <span class="today">{history::summaries::today(app)}</span>
             <span class="problems" title=move || problems.get()>{move || problems.get()}</span>
             <span class="notice">{move || notice.get()}</span>
             {toast(app)}

@@ -21,9 +21,15 @@ impl Load {
     pub fn generate() -> Self {
         let (lab, mut rng) = (Lab::default(), fastrand::Rng::with_seed(1));
         for number in 0..OLD_LOGS {
-            let (log, age) = (lab.transcript(&format!("old-{}", number % 80)), Duration::from_secs(rng.u64(86_400..30 * 86_400)));
+            let (log, age) =
+                (lab.transcript(&format!("old-{}", number % 80)), Duration::from_secs(rng.u64(86_400..30 * 86_400)));
             fill(&log, OLD_BYTES / OLD_LOGS, now_ms() - age.as_millis() as i64, &mut rng);
-            std::fs::File::options().append(true).open(&log.path).unwrap().set_modified(SystemTime::now() - age).unwrap();
+            std::fs::File::options()
+                .append(true)
+                .open(&log.path)
+                .unwrap()
+                .set_modified(SystemTime::now() - age)
+                .unwrap();
         }
         let bystanders = (0..BYSTANDERS).map(|_| Running::quietly(lab.command("cat").stdin(Stdio::piped()))).collect();
         Self { lab, _bystanders: bystanders }

@@ -23,7 +23,9 @@ impl Meter {
 /// By thread, since the total of a process comes only in ticks of 10 ms.
 fn cpu_ns(pids: &[u32]) -> u64 {
     let threads = pids.iter().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).ok()).flatten().flatten();
-    let used = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok();
+    let used = |thread: fs::DirEntry| {
+        fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
+    };
     threads.filter_map(used).sum()
 }
 

@@ -18,7 +18,9 @@ const BYTES_LOADED: &str = "performance.getEntries().reduce((sum, entry) => sum 
 
 fn metric(browser: &mut Browser, name: &str) -> f64 {
     let metrics = browser.call("Performance.getMetrics", json!({}));
-    metrics["metrics"].as_array().unwrap().iter().find(|metric| metric["name"] == name).unwrap()["value"].as_f64().unwrap()
+    metrics["metrics"].as_array().unwrap().iter().find(|metric| metric["name"] == name).unwrap()["value"]
+        .as_f64()
+        .unwrap()
 }
 
 /// Frames a second, main-thread milliseconds a second, and the whole browser's share of a core.
@@ -53,7 +55,10 @@ pub fn costs(load: &Load) {
             scope.spawn(|| keep_busy(&mut sessions, end, |_, _| ()));
             std::thread::sleep(lead);
             let (frames, busy_ms, _) = watch(&mut browser);
-            println!("{count} busy cars: {:.1} ms of main thread a frame, {frames:.0} frames a second", busy_ms / frames);
+            println!(
+                "{count} busy cars: {:.1} ms of main thread a frame, {frames:.0} frames a second",
+                busy_ms / frames
+            );
         });
     }
     sessions.into_iter().for_each(Claude::leave);
@@ -71,7 +76,9 @@ pub fn costs(load: &Load) {
             browser.call("HeapProfiler.collectGarbage", json!({}));
             let (heap, nodes) = (metric(&mut browser, "JSHeapUsedSize") / 1e6, metric(&mut browser, "Nodes"));
             let largest = family(browser.process.pid()).into_iter().map(resident_mib).fold(0.0, f64::max);
-            println!("after {count} sessions: {heap:.1} MB of script heap, {nodes} nodes, largest process {largest:.0} MiB");
+            println!(
+                "after {count} sessions: {heap:.1} MB of script heap, {nodes} nodes, largest process {largest:.0} MiB"
+            );
         }
     }
 }

@@ -80,7 +80,11 @@ pub fn busy(load: &Load) {
         let (mut mirror, meter) = (Mirror::of(&sampler), Meter::start(vec![sampler.process.pid()]));
         let (end, written, mut delays) = (Instant::now() + WINDOW, Mutex::new(HashMap::new()), Vec::new());
         std::thread::scope(|scope| {
-            scope.spawn(|| keep_busy(&mut sessions, end, |pid, tokens| _ = written.lock().unwrap().insert((pid, tokens), Instant::now())));
+            scope.spawn(|| {
+                keep_busy(&mut sessions, end, |pid, tokens| {
+                    _ = written.lock().unwrap().insert((pid, tokens), Instant::now())
+                })
+            });
             while Instant::now() < end + Duration::from_millis(200) {
                 mirror.step(Duration::from_millis(100));
                 let mut written = written.lock().unwrap();

@@ -1,0 +1,91 @@
+//! What the race view says of the past: today's totals, and what happened while the user was away.
+
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use pitlane_shared::{Millis, words};
+use pitlane_web::past;
+
+use super::fetch;
+use crate::browser::app::{App, Link};
+use crate::browser::panels::{button, text, when};
+use crate::browser::{calendar, page};
+
+/// The sampler is asked for today's totals at most this often.
+const PAUSE_MS: u32 = 3000;
+const SHORTEST_ABSENCE_MS: Millis = 5 * 60_000;
+
+pub fn today(app: App) -> Memo<String> {
+    // The totals move only during a turn, and at midnight.
+    let occasion = Memo::new(move |_| {
+        let (board, now) = (app.board.read(), app.ticking_now());
+        let is_in_turn = board.sessions.iter().any(|session| session.state.is_in_turn());
+        let done = board.sessions.iter().filter(|session| session.is_done()).count();
+        let period = if is_in_turn { now / 60_000 } else { calendar::midnight(now, 0) };
+        (app.link.get() == Link::Live && app.is_visible.get() && !board.importing).then_some((period, done))
+    });
+    let (totals, is_asking, asked_on) = (RwSignal::new(String::new()), RwSignal::new(false), StoredValue::new(None));
+    Effect::new(move || {
+        let occasion = occasion.get();
+        if is_asking.get()
+            || std::mem::replace(&mut *asked_on.write_value(), occasion) == occasion
+            || occasion.is_none()
+        {
+            return;
+        }
+        is_asking.set(true);
+        spawn_local(async move {
+            let history = fetch(app, calendar::midnight(app.now(), 0), app.now() + 1, false).await;
+            totals.set(history.map(|history| past::summary(&history.total)).unwrap_or_default());
+            page::sleep(PAUSE_MS).await;
+            is_asking.set(false);
+        });
+    });
+    text(move || match (app.board.read().import_percent, totals.get()) {
+        (Some(percent), _) => format!("Reading old logs: {percent}%"),
+        (None, totals) if totals.is_empty() => totals,
+        (None, totals) => format!("Today: {totals}"),
+    })
+}
+
+pub fn while_away(app: App) -> AnyView {
+    let (news, returned) = (RwSignal::new(String::new()), Trigger::new());
+    // Remembered, so that closing the page counts as being away.
+    let leave = move || {
+        if page::remembered("left").is_none_or(|left| left.is_empty()) {
+            page::remember("left", &app.now().to_string());
+        }
+    };
+    page::listen(&window(), "blur", leave);
+    page::listen(&window(), "pagehide", leave);
+    page::listen(&window(), "focus", move || returned.notify());
+    Effect::new(move || {
+        returned.track();
+        if app.link.get() != Link::Live || !document().has_focus().unwrap_or(false) {
+            return;
+        }
+        let (left, now) = (page::remembered("left").and_then(|left| left.parse::<Millis>().ok()), app.now());
+        page::remember("left", "");
+        let Some(left) = left.filter(|left| now - left >= SHORTEST_ABSENCE_MS) else { return };
+        spawn_local(async move {
+            let Ok(history) = fetch(app, left, now, false).await else { return };
+            let longest = history
+                .waits
+                .first()
+                .map(|wait| format!(". {} waited longest, {}", wait.name, words::duration(wait.duration_ms)));
+            let summary = Some(past::summary(&history.total)).filter(|summary| !summary.is_empty());
+            let sentence = |summary| {
+                format!(
+                    "While you were away for {}: {summary}{}.",
+                    words::duration(now - left),
+                    longest.unwrap_or_default()
+                )
+            };
+            news.set(summary.map(sentence).unwrap_or_default());
+        });
+    });
+    let bar = move || {
+        let close = button("plain", || "Close".into(), move || news.set(String::new()));
+        view! { <div class="away" role="status"><p>{text(move || news.get())}</p>{close}</div> }.into_any()
+    };
+    when(move || !news.read().is_empty(), bar)
+}
