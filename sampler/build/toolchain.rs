@@ -13,6 +13,10 @@ pub const NO_INSTALL: &str = "PITLANE_NO_INSTALL";
 /// A target's library fits only its own compiler, and this is one for which conda-forge has them all.
 const CONDA_RUST: &str = "1.96.0";
 
+pub fn may_install() -> bool {
+    env::var_os(NO_INSTALL).is_none_or(|value| value.is_empty() || value == "0")
+}
+
 pub struct Toolchain {
     cargo: PathBuf,
     rustc: PathBuf,
@@ -35,7 +39,7 @@ impl Toolchain {
         }
         let advice =
             format!("Run `rustup target add {target}`, or install your system's package of it, and build again.");
-        if env::var_os(NO_INSTALL).is_some_and(|value| !value.is_empty() && value != "0") {
+        if !may_install() {
             bail!("The {target} target is missing, and {NO_INSTALL} is set. {advice}");
         }
         let succeeds = |command: &mut Command| command.output().is_ok_and(|output| output.status.success());

@@ -55,14 +55,7 @@ impl Instance {
 
     /// The token rides in the fragment, which a browser sends to no server.
     pub fn link(&self) -> String {
-        let escape = |byte: u8| {
-            if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-                char::from(byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        };
-        format!("{}/#token={}", self.url(), self.token.bytes().map(escape).collect::<String>())
+        format!("{}/#token={}", self.url(), crate::text::percent_encode(self.token.as_bytes(), b"-._~"))
     }
 }
 

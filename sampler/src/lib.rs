@@ -9,6 +9,8 @@ mod clock;
 mod demo;
 mod desktop;
 mod engine;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod history;
 mod hooks;
 mod hub;

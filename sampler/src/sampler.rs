@@ -16,7 +16,7 @@ use crate::hub::{Hub, HubTask};
 use crate::instance::{self, Instance, Lock};
 use crate::paths::Paths;
 use crate::process::VitalsSampler;
-use crate::relay::{Outbox, Relay};
+use crate::relay::{self, Outbox};
 use crate::server::{self, Context};
 use crate::settings::{LiveSettings, Overrides, SettingsFile};
 use crate::watch::Watch;
@@ -72,17 +72,22 @@ pub fn run(
         let store = scratch.as_ref().map_or_else(|| paths.history(), |scratch| scratch.path().join("history.db"));
         let chronicle =
             Chronicle::start(store, (!is_demo).then(|| paths.home.clone()), live_settings.clone(), hub.clone());
-        let outbox = (!is_demo && !settings.nats.url.0.is_empty()).then(Arc::<Outbox>::default);
-        if let Some(outbox) = outbox.clone() {
-            engine.publish();
-            tokio::spawn(Relay::new(paths, live_settings.clone(), settings.host_name(), hub.clone(), outbox).run());
+        let outbox = Arc::<Outbox>::default();
+        if !is_demo {
+            tokio::spawn(relay::follow(
+                paths.clone(),
+                live_settings.clone(),
+                settings.host_name(),
+                hub.clone(),
+                outbox.clone(),
+            ));
         }
         let (effect_desk, effect_chronicle) = (desk.clone(), chronicle.clone());
         start_engine(engine, hub_task, &hub, &live_settings, move |effect, engine| match effect {
             Effect::Alert(incident) => effect_desk.alert(incident, engine.alerts()),
             Effect::Resolved { session, kind } => effect_desk.resolved(session, kind),
             Effect::Record(session, log) => effect_chronicle.note(session, log),
-            Effect::Publish(id, session) => outbox.iter().for_each(|outbox| outbox.put(id.clone(), session.clone())),
+            Effect::Publish(id, session) => outbox.put(id, session),
             Effect::Sample(..) | Effect::LookForApproval(..) => {}
         });
         tokio::spawn(apply_settings(live_settings.clone(), hub.clone()));

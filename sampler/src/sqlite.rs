@@ -13,14 +13,7 @@ pub fn companion(database: &Path, suffix: &str) -> PathBuf {
 
 /// In WAL mode a reader never blocks the writer.
 pub fn open_read_only(database: &Path) -> rusqlite::Result<Connection> {
-    let escape = |byte: &u8| {
-        if byte.is_ascii_alphanumeric() || b"/:".contains(byte) {
-            char::from(*byte).to_string()
-        } else {
-            format!("%{byte:02x}")
-        }
-    };
-    let path: String = database.as_os_str().as_encoded_bytes().iter().map(escape).collect();
+    let path = crate::text::percent_encode(database.as_os_str().as_encoded_bytes(), b"/:");
     // With no writer there, even a read-only connection would create the WAL's files.
     let uri = format!("file:{path}{}", if companion(database, "-wal").exists() { "" } else { "?immutable=1" });
     Connection::open_with_flags(

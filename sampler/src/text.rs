@@ -37,6 +37,15 @@ pub fn last_part(path: &str) -> &str {
     path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path)
 }
 
+/// For a URI. Letters, digits and the `kept` signs stay as they are.
+pub fn percent_encode(bytes: &[u8], kept: &[u8]) -> String {
+    let is_kept = |byte: &u8| byte.is_ascii_alphanumeric() || kept.contains(byte);
+    bytes
+        .iter()
+        .map(|byte| if is_kept(byte) { char::from(*byte).to_string() } else { format!("%{byte:02X}") })
+        .collect()
+}
+
 /// Decodes a file as an editor saved it: UTF-8, or UTF-16 with a byte-order mark.
 pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()

@@ -118,7 +118,9 @@ impl Run<'_> {
     #[track_caller]
     pub fn expect(&self, state: State) -> Session {
         wait_until(state.key(), || {
-            Some(self.session()).filter(|session| session.state == state).ok_or_else(|| (self.session(), self.screen()))
+            Some(self.session())
+                .filter(|session| session.state == state)
+                .ok_or_else(|| (Box::new(self.session()), self.screen()))
         })
     }
 

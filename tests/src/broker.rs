@@ -11,7 +11,7 @@ pub const PASSWORD: &str = "swordfish";
 
 pub struct Broker {
     pub port: String,
-    _process: Running,
+    pub process: Running,
     _lab: Lab,
 }
 
@@ -31,7 +31,7 @@ impl Broker {
             let rest = log.split_once("client connections on 127.0.0.1:").map(|(_, rest)| rest.to_owned());
             rest.and_then(|rest| Some(rest.split_once('\n')?.0.to_owned())).ok_or(log)
         });
-        Self { port, _process: process, _lab: lab }
+        Self { port, process, _lab: lab }
     }
 
     /// A sampler that has been told to join it.

@@ -56,7 +56,11 @@ impl Lab {
             .timeout_global(Some(PATIENCE))
             .build()
             .new_agent();
-        Sampler { process, address, token: self.cli(&["token"]).succeeded().trim().to_owned(), http }
+        Sampler { process, address, token: self.token(), http }
+    }
+
+    pub fn token(&self) -> String {
+        self.cli(&["token"]).succeeded().trim().to_owned()
     }
 }
 

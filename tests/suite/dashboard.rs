@@ -55,7 +55,7 @@ fn the_history_shows_a_wait_and_replays_it() {
     });
 
     browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
-    browser.run("localStorage['pitlane.left'] = Date.now() - 3600e3; dispatchEvent(new Event('focus'))");
+    browser.run("localStorage['pitlane.left'] = Date.now() - 4000e3; dispatchEvent(new Event('focus'))");
     browser.wait_for("/away for 1h.*<b>app waited longest/.test(document.querySelector('.away')?.textContent)");
 
     browser.press("h");

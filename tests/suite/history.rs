@@ -1,9 +1,9 @@
 //! The history, with the sampler running, stopped and mistreated.
 
 use pitlane_shared::{Activity, History, State};
-use pitlane_tests::claude::Transcript;
+use pitlane_tests::claude::{Transcript, user};
 use pitlane_tests::lab::{Lab, append};
-use pitlane_tests::{wait_to_see, wait_until};
+use pitlane_tests::{now_ms, timestamp, wait_to_see, wait_until};
 use serde_json::json;
 
 const STORE: &str = ".local/state/pitlane/history.db";
@@ -48,12 +48,12 @@ fn a_wait_is_kept_through_a_kill() {
     claude.begin_turn();
     claude.ask_to_run("ls");
     sampler.wait_for_state(claude.pid, State::NeedsYou);
-    let from = pitlane_tests::now_ms() - 60_000;
+    let from = now_ms() - 60_000;
     let waited = wait_until("the wait to be kept", || {
         let seen: History =
             serde_json::from_slice(&sampler.get(&format!("/api/history?from={from}&timeline=true")).body).unwrap();
         let has_span = seen.sessions.iter().flat_map(|session| &session.spans).any(|span| span.2 == Activity::NeedsYou);
-        if has_span && seen.total.waiting_ms > 0 { Ok(seen.total.waiting_ms) } else { Err(seen) }
+        if has_span && seen.total.waiting_ms > 0 { Ok(seen.total.waiting_ms) } else { Err(seen.sessions) }
     });
     drop(sampler);
     let after = history(&lab);
@@ -117,4 +117,57 @@ fn a_store_of_format_1_opens_whole() {
     assert_eq!((sessions.len(), sessions[0].tool_calls, sessions[0].cwd.as_deref()), (1, 1, Some("/code/shop")));
     assert_eq!((total.turns, total.tokens.parts(), waits.len()), (1, [10, 200, 3000, 40], 1));
     assert_eq!(total.waiting_ms, 20_000);
+}
+
+#[test]
+fn the_command_deletes_nothing_that_the_sampler_s_own_settings_keep() {
+    let lab = Lab::default();
+    let log = lab.transcript("app");
+    let long_ago = timestamp(now_ms() - 200 * 86_400_000);
+    append(
+        &log.path,
+        [user("go".into()), log.answer_record(1000)].map(|record| log.dated_line(record, &long_ago)).concat(),
+    );
+    lab.write("own.yaml", "history: {retention: 365d}");
+    let sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", "0", "--config", "own.yaml"]));
+    wait_to_see(100, || history(&lab).total.tokens.output);
+    drop(sampler);
+    assert_eq!(history(&lab).total.tokens.output, 100);
+
+    let _with_the_defaults = lab.serve();
+    wait_to_see(0, || history(&lab).total.tokens.output);
+}
+
+#[test]
+fn a_locked_store_is_reported_and_nothing_seen_meanwhile_is_lost() {
+    let lab = Lab::default();
+    history(&lab);
+    let rival = rusqlite::Connection::open(lab.path(STORE)).unwrap();
+    rival.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    claude.begin_turn();
+    claude.ask_to_run("ls");
+    sampler.wait_for_state(claude.pid, State::NeedsYou);
+    sampler.wait_for_board("the complaint", |board| board.health.problems.concat().contains("locked"));
+    claude.end_turn(1000);
+    sampler.wait_for_state(claude.pid, State::Idle);
+    drop(rival);
+    sampler.wait_for_board("it to go", |board| board.health.problems.is_empty());
+    wait_to_see(1, || history(&lab).waits.len());
+}
+
+#[test]
+fn an_import_that_is_killed_again_and_again_counts_everything_once() {
+    const LOGS: u64 = 20;
+    const TURNS: u64 = 500;
+    let lab = Lab::default();
+    for log in (0..LOGS).map(|_| lab.transcript("app")) {
+        let turn = |_| log.line(user("go".into())) + &log.line(log.answer_record(1000));
+        append(&log.path, (0..TURNS).map(turn).collect::<String>());
+    }
+    for _ in 0..3 {
+        lab.serve().wait_for_board("some progress", |board| board.import_percent > Some(0) || !board.importing);
+    }
+    let total = history(&lab).total;
+    assert_eq!((total.turns, total.tokens.output), (LOGS * TURNS, LOGS * TURNS * 100));
 }

@@ -87,3 +87,22 @@ fn namesakes_and_malformed_messages_are_reported() {
     publisher.publish("pitlane.odd.2.beat", r#"{"v":2,"host":"odd","run":1,"now":1,"ids":[]}"#);
     samplers[0].wait_for_board("the count", complains("Skipped 2 messages"));
 }
+
+#[test]
+fn a_host_joins_only_publishes_and_leaves_as_its_settings_change() {
+    let (broker, [here, there]) = (Broker::start(), [(); 2].map(|()| Lab::default()));
+    let _agents = (here.claude("api"), there.claude("web"));
+    let joined = format!("nats:\n  url: nats://127.0.0.1:{}\n  user: pitlane\n  password: {PASSWORD}\n", broker.port);
+    let other = broker.serve(&there, "there", PASSWORD);
+    let sampler = here.launch(&mut here.pitlane(&["serve", "--port", "0", "--name", "here"]));
+    here.configure(format!("{joined}  publish_only: true"));
+    wait_to_see(["here api Idle", "there web Idle"], || cars(&other));
+    assert_eq!(cars(&sampler), ["here api Idle"]);
+
+    here.configure(joined);
+    wait_to_see(["here api Idle", "there web Idle"], || cars(&sampler));
+    here.configure("");
+    wait_to_see(["here api Idle"], || cars(&sampler));
+    assert_eq!(sampler.board().health.problems, [""; 0]);
+    wait_to_see(["here api Unreachable", "there web Idle"], || cars(&other));
+}

@@ -30,7 +30,7 @@ fn answer(listener: &TcpListener, status: &str) -> (String, String) {
 #[test]
 fn a_webhook_is_retried_and_its_secrets_stay_out_of_the_log() {
     let (lab, (listener, url)) = (Lab::default(), listener());
-    lab.configure(format!("push: {{webhook_url: '{url}', token: secret-token}}"));
+    lab.configure(format!("push: {{webhook_url: '{url}', webhook_token: secret-token}}"));
     let (claude, sampler) = (lab.claude("app"), lab.serve());
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, State::Thinking);
@@ -45,13 +45,25 @@ fn a_webhook_is_retried_and_its_secrets_stay_out_of_the_log() {
 }
 
 #[test]
+fn with_a_delay_only_what_is_still_unanswered_is_pushed() {
+    let (lab, (listener, url)) = (Lab::default(), listener());
+    lab.configure(format!("push: {{webhook_url: '{url}', after: 3s}}"));
+    let (answered, ignored, sampler) = (lab.claude("answered"), lab.claude("ignored"), lab.serve());
+    answered.ask_to_run("ls");
+    sampler.wait_for_state(answered.pid, State::NeedsYou);
+    answered.begin_turn();
+    ignored.ask_to_run("ls");
+    assert_eq!(serde_json::from_str::<Value>(&answer(&listener, "200 OK").1).unwrap()["title"], "ignored needs you");
+}
+
+#[test]
 fn ntfy_gets_a_title_and_a_body() {
     let (lab, (listener, url)) = (Lab::default(), listener());
-    lab.configure(format!("push: {{ntfy_url: '{url}'}}"));
+    lab.configure(format!("push: {{ntfy_url: '{url}', webhook_token: not-for-ntfy}}"));
     let sampler = lab.serve();
     sampler.command(json!({"type": "test_alert"}));
     let (head, body) = answer(&listener, "200 OK");
-    assert!(head.starts_with("POST /secret-topic?title=") && !body.is_empty(), "{head}");
+    assert!(head.starts_with("POST /secret-topic?title=") && !body.is_empty() && !head.contains("Bearer"), "{head}");
 }
 
 #[test]

@@ -1,9 +1,9 @@
-//! What is particular to each agent. A new agent is one folder here and one line in [`ALL`].
+//! What is particular to each agent. `docs/adding-an-agent.md` says what a new one takes.
 
 mod claude;
 pub mod codex;
 mod gemini;
-mod opencode;
+pub mod opencode;
 mod other;
 mod pi;
 #[cfg(test)]

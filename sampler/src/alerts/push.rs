@@ -1,4 +1,4 @@
-//! Sends alerts on to an ntfy topic or a JSON webhook. Their addresses and token are secrets, and stay out of the log.
+//! Sends alerts on to an ntfy topic or a JSON webhook. Their addresses and tokens are secrets, and stay out of the log.
 
 use std::time::Duration;
 
@@ -153,10 +153,13 @@ fn post(letter: &Letter, settings: &Push) -> Result<ureq::http::Response<ureq::B
         .timeout_global(Some(LIMIT))
         .build()
         .new_agent();
-    let mut request =
-        agent.post(if letter.target == Target::Ntfy { &settings.ntfy_url.0 } else { &settings.webhook_url.0 });
-    if !settings.token.0.is_empty() {
-        request = request.header("authorization", format!("Bearer {}", settings.token.0));
+    let (url, token) = match letter.target {
+        Target::Ntfy => (&settings.ntfy_url.0, &settings.ntfy_token.0),
+        Target::Webhook => (&settings.webhook_url.0, &settings.webhook_token.0),
+    };
+    let mut request = agent.post(url);
+    if !token.is_empty() {
+        request = request.header("authorization", format!("Bearer {token}"));
     }
     let (Incident { kind, session, duration_ms, .. }, title, body) =
         (&letter.incident, headline(&letter.incident), particulars(&letter.incident));

@@ -120,7 +120,7 @@ pub enum HistoryAction {
     Clear,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Default, PartialEq)]
 pub struct Serve {
     /// The port to listen on [default: 7223]
     #[arg(long)]

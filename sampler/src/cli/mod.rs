@@ -67,7 +67,12 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let Some(command) = arguments.command else {
         let paths = Paths::find()?;
         match Instance::find(&paths) {
-            Some(instance) => open(&instance)?,
+            Some(instance) => {
+                if arguments.serve != Default::default() {
+                    say!("A sampler is running already, so the flags are not used. `pitlane service stop` stops it.")?;
+                }
+                open(&instance)?;
+            }
             None => serve(&paths, arguments.serve.into(), Source::Agents, true)?,
         }
         return Ok(ExitCode::SUCCESS);

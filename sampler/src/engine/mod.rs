@@ -1,18 +1,20 @@
 //! The rules. Observations and the time go in; changes, effects and the next deadline come out.
 //! There is no clock and no I/O here, so an hour of silence is an instant test.
 
+mod announce;
 mod car;
 mod evidence;
 mod observation;
 mod remote;
 mod signals;
+mod step;
 mod view;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use pitlane_shared::{
-    Agent, AlertKind, AlertSettings, Board, Detail, Evidence, Exit, Health, Mascot, Millis, Session, State,
+    AlertSettings, Board, Detail, Evidence, Exit, Health, Mascot, MascotState, Millis, Session, State,
 };
 
 use self::car::{Car, News};
@@ -21,7 +23,7 @@ pub use self::observation::{
 };
 use self::remote::Remote;
 pub use self::view::private;
-use crate::process::{Cadence, Process, ProcessId};
+use crate::process::Process;
 use crate::settings::Settings;
 
 /// Ids count up and are never used again.
@@ -36,6 +38,9 @@ pub struct Engine {
     remote_ids: HashMap<RemoteKey, CarId>,
     /// The numbers on the doors of the cars that are shown.
     numbers: BTreeSet<u32>,
+    /// How many of those would put the mascot in each state.
+    moods: BTreeMap<MascotState, usize>,
+    deadlines: BTreeSet<(Millis, CarId)>,
     publishes: bool,
     counts: Counts,
     relay_problems: Vec<String>,
@@ -63,6 +68,8 @@ impl Engine {
             remotes: BTreeMap::new(),
             remote_ids: HashMap::new(),
             numbers: BTreeSet::new(),
+            moods: BTreeMap::new(),
+            deadlines: BTreeSet::new(),
             publishes: false,
             counts: Counts::default(),
             relay_problems: Vec::new(),
@@ -84,9 +91,19 @@ impl Engine {
         self.show_health();
     }
 
-    /// Turns on [`Effect::Publish`].
-    pub fn publish(&mut self) {
+    /// Turns on [`Effect::Publish`], beginning with all that is shown.
+    pub fn join_other_hosts(&mut self) {
         self.publishes = true;
+        let shown = self.cars.values().filter_map(|car| car.shown.clone());
+        self.effects.extend(shown.map(|session| Effect::Publish(session.id.clone(), Some(Box::new(session)))));
+    }
+
+    /// Turns it off, and takes their sessions off the board.
+    pub fn leave_other_hosts(&mut self) {
+        self.publishes = false;
+        self.remote_ids.keys().cloned().collect::<Vec<_>>().into_iter().for_each(|key| self.hear(key, None));
+        self.relay_problems.clear();
+        self.show_health();
     }
 
     /// For when the source of [`Observation::Asking`] is switched off.
@@ -322,213 +339,10 @@ impl Engine {
             .filter_map(|car| car.shown.as_ref())
             .chain(self.remotes.values().filter_map(|remote| remote.shown.as_ref()))
     }
-
-    pub fn step(&mut self, now: Millis) -> Step {
-        let is_due = |car: &Car| car.deadline.is_some_and(|deadline| deadline <= now);
-        self.dirty.extend(self.cars.iter().filter(|(_, car)| is_due(car)).map(|(id, _)| id));
-        self.frame.alerts.snoozed_until.take_if(|until| *until <= now);
-
-        // Only the cars that may have changed are compared.
-        let (mut before, mut after, mut has_mood_changed) = (self.shown_frame.clone(), Vec::new(), false);
-        for id in std::mem::take(&mut self.dirty) {
-            let (old, new) = if self.remotes.contains_key(&id) { self.update_remote(id) } else { self.update(id, now) };
-            let mood = |session: &Option<Session>| Mascot::of(session);
-            has_mood_changed |= mood(&old) != mood(&new);
-            match (&old, &new) {
-                (None, Some(new)) => drop(self.numbers.insert(new.number)),
-                (Some(old), None) => {
-                    self.numbers.remove(&old.number);
-                    self.frame.notice.take_if(|notice| notice.session.as_ref() == Some(&old.id));
-                }
-                _ => {}
-            }
-            before.sessions.extend(old);
-            after.extend(new);
-        }
-        if has_mood_changed {
-            self.frame.mascot = Mascot::of(self.sessions());
-        }
-        let mut delta = before.diff(&Board { sessions: after, ..self.frame.clone() });
-        let has_changed = !delta.is_empty();
-        if has_changed {
-            self.seq += 1;
-            (delta.seq, delta.now) = (self.seq, now);
-            self.shown_frame.clone_from(&self.frame);
-        }
-        let deadlines = self.cars.values().filter_map(|car| car.deadline).chain(self.frame.alerts.snoozed_until);
-        Step {
-            delta: has_changed.then_some(delta),
-            effects: std::mem::take(&mut self.effects),
-            deadline: deadlines.min(),
-        }
-    }
-
-    /// Returns the session as it was shown and as it now is.
-    fn update(&mut self, id: CarId, now: Millis) -> (Option<Session>, Option<Session>) {
-        let is_delegate = self.is_delegate(id);
-        let Some(car) = self.cars.get_mut(&id) else { return (None, None) };
-        if car.shown.is_none() {
-            car.number = lowest_free(&self.numbers);
-        }
-        let doubt = car.dossier.doubt().filter(|_| car.ending.is_none());
-        if car.doubt != doubt {
-            car.doubt.clone_from(&doubt);
-            car.dossier.asking.take_if(|(_, evidence)| *evidence != Evidence::Registry);
-            self.effects.push(Effect::LookForApproval(car.key.clone(), doubt));
-        }
-        let mut news: Vec<News> = self.news.extract_if(.., |(about, _)| *about == id).map(|(_, news)| news).collect();
-        news.extend(car.judge(now, self.started_at, &self.settings.monitor));
-        car.turn_ms =
-            news.iter().find_map(|&(kind, duration)| duration.filter(|_| kind != AlertKind::NeedsYou)).or(car.turn_ms);
-
-        let sampling = sampling_for(car);
-        let sampled = std::mem::replace(&mut car.sampling, sampling);
-        if let Some((process, _)) = sampling.or(sampled).filter(|_| sampling != sampled) {
-            self.effects.push(Effect::Sample(process, sampling.map(|(_, cadence)| cadence)));
-        }
-        let session = car.session(format!("c{id}"), &self.frame.host, &self.settings);
-        let is_in_new_state =
-            car.shown.as_ref().is_none_or(|old| (old.state, &old.session_id) != (session.state, &session.session_id));
-        // A burst of CPU is no turn.
-        if is_in_new_state
-            && (session.evidence != Evidence::Process || car.dossier.story().is_some() || !session.state.is_in_turn())
-        {
-            self.effects.push(Effect::Record(Box::new(session.clone()), car.dossier.sighting.log.clone()));
-        }
-        let session = if self.settings.privacy { private(session) } else { session };
-        let has_left = car.ending.is_some_and(|ending| ending.leaves_at <= now);
-        let old = std::mem::replace(&mut car.shown, (!has_left).then(|| session.clone()));
-        if self.publishes && old != car.shown {
-            self.effects.push(Effect::Publish(session.id.clone(), car.shown.clone().map(Box::new)));
-        }
-
-        news.extend(old.iter().flat_map(|old| warnings(old, &session)));
-        let (terminal, home) = (car.dossier.sighting.terminal(), &car.dossier.sighting.home);
-        let incident = |(kind, duration_ms)| Incident {
-            kind,
-            session: session.clone(),
-            duration_ms,
-            terminal: terminal.cloned(),
-            home: home.clone(),
-            is_remote: false,
-        };
-        announce(
-            &mut car.raised,
-            &session,
-            news.into_iter().filter(|_| !is_delegate).map(incident),
-            &mut self.frame,
-            &mut self.effects,
-        );
-        if has_left && car.ending.is_some_and(|ending| ending.is_final) {
-            self.cars.remove(&id);
-        }
-        self.counts.waited_ms +=
-            old.as_ref().filter(|old| old.state != session.state).map_or(0, |old| self.waited(old, now));
-        (old, (!has_left).then_some(session))
-    }
-
-    fn update_remote(&mut self, id: CarId) -> (Option<Session>, Option<Session>) {
-        let Some(remote) = self.remotes.get_mut(&id) else { return (None, None) };
-        let number = remote.shown.as_ref().map_or_else(|| lowest_free(&self.numbers), |shown| shown.number);
-        let new = remote
-            .session(format!("c{id}"), number)
-            .map(|session| if self.settings.privacy { private(session) } else { session });
-        let old = std::mem::replace(&mut remote.shown, new.clone());
-        let gone = || Session { id: format!("c{id}"), state: State::Ended, ..Session::default() };
-        let session = new.clone().unwrap_or_else(gone);
-        let news = self
-            .news
-            .extract_if(.., |(about, _)| *about == id)
-            .map(|(_, news)| news)
-            .chain(old.iter().flat_map(|old| warnings(old, &session)));
-        let incident = |(kind, duration_ms)| Incident {
-            kind,
-            session: session.clone(),
-            duration_ms,
-            terminal: None,
-            home: None,
-            is_remote: true,
-        };
-        announce(&mut remote.raised, &session, news.map(incident), &mut self.frame, &mut self.effects);
-        if remote.heard.is_none() {
-            self.remotes.remove(&id);
-        }
-        (old, new)
-    }
-
-    /// Whether another agent runs this one as a tool. It is then that agent's business, like a subagent.
-    fn is_delegate(&self, id: CarId) -> bool {
-        let Some(process) =
-            self.cars.get(&id).and_then(|car| car.dossier.sighting.terminal()).filter(|process| process.tty.is_none())
-        else {
-            return false;
-        };
-        let mut employers =
-            process.ancestors.iter().filter_map(|ancestor| self.cars.get(self.ids.get(&CarKey::Process(ancestor.id))?));
-        employers.any(|car| car.dossier.sighting.agent != Agent::Other)
-    }
-}
-
-fn lowest_free(numbers: &BTreeSet<u32>) -> u32 {
-    let next = numbers.len() as u32 + 1;
-    // With no gap, which is usual, there is nothing to search for.
-    if numbers.last().is_none_or(|&last| last < next) {
-        next
-    } else {
-        (1..).zip(numbers).find(|(free, taken)| free != *taken).map_or(next, |(free, _)| free)
-    }
-}
-
-/// A stall or a nearly full context that has just begun.
-fn warnings(before: &Session, after: &Session) -> impl Iterator<Item = News> + use<> {
-    let is_newly_full = before.fill().is_some() && !before.is_nearly_full() && after.is_nearly_full();
-    [(AlertKind::Stall, after.is_stalled && !before.is_stalled), (AlertKind::ContextFull, is_newly_full)]
-        .into_iter()
-        .filter(|(_, is_so)| *is_so)
-        .map(|(kind, _)| (kind, None))
-}
-
-/// Withdraws those of a session's `raised` alerts whose cause has gone, and raises the new ones.
-fn announce(
-    raised: &mut Vec<AlertKind>,
-    session: &Session,
-    incidents: impl Iterator<Item = Incident>,
-    frame: &mut Board,
-    effects: &mut Vec<Effect>,
-) {
-    for kind in raised.extract_if(.., |kind| !still_holds(*kind, session)) {
-        frame.notice.take_if(|notice| notice.kind == kind && notice.session.as_ref() == Some(&session.id));
-        effects.push(Effect::Resolved { session: session.id.clone(), kind });
-    }
-    for incident in incidents {
-        raised.retain(|&kind| kind != incident.kind);
-        raised.push(incident.kind);
-        effects.push(Effect::Alert(Box::new(incident)));
-    }
 }
 
 fn parse_id(id: &str) -> Option<CarId> {
     id.strip_prefix('c')?.parse().ok()
-}
-
-fn sampling_for(car: &Car) -> Option<(ProcessId, Cadence)> {
-    let process = car.dossier.sighting.own_process().filter(|_| car.ending.is_none())?;
-    // Where nothing else tells of work, the samples are the only sign of it.
-    let is_only_sign = car.belief.evidence == Evidence::Process && car.dossier.story().is_none();
-    Some((process, if car.belief.state.is_working() || is_only_sign { Cadence::Busy } else { Cadence::Quiet }))
-}
-
-fn still_holds(kind: AlertKind, session: &Session) -> bool {
-    // A one-shot run is gone by the time that anyone reads of it.
-    let ended_with_its_turn = session.exit == Some(Exit::Clean) && !session.is_unseen;
-    match kind {
-        AlertKind::NeedsYou => session.state == State::NeedsYou,
-        AlertKind::Done | AlertKind::Error => session.is_unseen || ended_with_its_turn,
-        AlertKind::Crash => session.is_unseen,
-        AlertKind::Stall => session.is_stalled,
-        AlertKind::ContextFull => session.is_nearly_full() && session.is_live(),
-        AlertKind::Test => false,
-    }
 }
 
 #[cfg(test)]

@@ -65,5 +65,5 @@ CREATE TABLE sources (
     bookmark TEXT
 ) WITHOUT ROWID;
 
--- `cleared_at`: nothing from before it is read in again.
+-- About the store as a whole: see `Fact` in store.rs.
 CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;

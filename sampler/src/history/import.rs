@@ -239,10 +239,11 @@ fn latest_write(store: &Path) -> std::time::SystemTime {
 
 fn save(store: &Store, recorder: &mut Recorder, source: &Source) -> anyhow::Result<()> {
     for mut batch in recorder.take() {
-        let assumed = || models::correct(models::window(batch.facts.model.as_deref()?)?, recorder.reading.peak_tokens);
-        batch.facts.context_window = batch.facts.context_window.or_else(assumed);
-        batch.facts.cwd = batch.facts.cwd.or_else(|| agents::of(source.agent).folder_of(&source.log.path));
-        let session = store.put_session(&batch.facts)?;
+        let assumed =
+            || models::correct(models::window(batch.profile.model.as_deref()?)?, recorder.reading.peak_tokens);
+        batch.profile.context_window = batch.profile.context_window.or_else(assumed);
+        batch.profile.cwd = batch.profile.cwd.or_else(|| agents::of(source.agent).folder_of(&source.log.path));
+        let session = store.put_session(&batch.profile)?;
         batch.turns.iter().try_for_each(|turn| store.put_turn(session, turn))?;
         batch.calls.iter().try_for_each(|call| store.put_call(session, call))?;
     }

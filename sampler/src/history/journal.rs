@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use pitlane_shared::{Activity, Millis, Session, Span, State};
 
-use super::store::{Facts, Store};
+use super::store::{Profile, Store};
 
 /// While the store cannot be written, so many spans wait, and then the oldest are lost.
 const MAX_WAITING: usize = 10_000;
@@ -14,8 +14,8 @@ const LONGEST_GAP_MS: Millis = 5000;
 #[derive(Default)]
 pub struct Journal {
     /// By car.
-    open: HashMap<String, (Facts, Span)>,
-    closed: std::collections::VecDeque<(Facts, Span)>,
+    open: HashMap<String, (Profile, Span)>,
+    closed: std::collections::VecDeque<(Profile, Span)>,
 }
 
 impl Journal {
@@ -38,14 +38,14 @@ impl Journal {
         let Session { id, agent, session_id, pid, cwd, title, branch, model, context_window, .. } = session;
         let session_id = session_id.unwrap_or_else(|| format!("pid-{}-day-{}", pid.unwrap_or(0), now / 86_400_000));
         let entry = (
-            Facts { agent, session_id, cwd, title, branch, model, context_window, ..Facts::default() },
+            Profile { agent, session_id, cwd, title, branch, model, context_window, ..Profile::default() },
             Span(now, now, activity),
         );
         // An error is a moment: nothing is going on after it.
         if activity == Activity::Error { self.close(entry) } else { drop(self.open.insert(id, entry)) }
     }
 
-    fn close(&mut self, entry: (Facts, Span)) {
+    fn close(&mut self, entry: (Profile, Span)) {
         if self.closed.len() == MAX_WAITING {
             self.closed.pop_front();
         }
@@ -55,11 +55,11 @@ impl Journal {
     /// Lengthens the open spans of one car, or of all.
     pub fn beat(&mut self, car: Option<&str>, now: Millis) {
         let mut interrupted = Vec::new();
-        for (facts, span) in
+        for (profile, span) in
             self.open.iter_mut().filter(|(id, _)| car.is_none_or(|car| car == *id)).map(|(_, entry)| entry)
         {
             if (now - span.1).abs() > LONGEST_GAP_MS {
-                interrupted.push((facts.clone(), std::mem::replace(span, Span(now, now, span.2))));
+                interrupted.push((profile.clone(), std::mem::replace(span, Span(now, now, span.2))));
             }
             span.1 = span.1.max(now);
         }
@@ -68,9 +68,9 @@ impl Journal {
 
     pub fn write(&mut self, store: &Store) -> anyhow::Result<()> {
         store.transact(|| {
-            self.closed.iter().chain(self.open.values()).try_for_each(|(facts, span)| {
+            self.closed.iter().chain(self.open.values()).try_for_each(|(profile, span)| {
                 store.put_span(
-                    store.put_session(&Facts { started_at: span.0, ended_at: span.1, ..facts.clone() })?,
+                    store.put_session(&Profile { started_at: span.0, ended_at: span.1, ..profile.clone() })?,
                     *span,
                 )
             })

@@ -4,7 +4,7 @@ use pitlane_shared::{Activity, Agent, Millis, Span, Tokens};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::store::Facts;
+use super::store::Profile;
 use crate::log::{Event, Outcome, Reading, Sink, ToolKind, Usage};
 
 /// A longer call may have spent its time waiting for approval, which no log tells.
@@ -46,7 +46,7 @@ pub struct Call {
 /// What has been recorded of one session since it was last taken.
 #[derive(Default)]
 pub struct Batch {
-    pub facts: Facts,
+    pub profile: Profile,
     pub turns: Vec<Turn>,
     pub calls: Vec<Call>,
 }
@@ -105,21 +105,21 @@ impl Recorder {
             .iter()
             .flat_map(|turn| [turn.started_at, turn.ended_at])
             .chain(batch.calls.iter().map(|call| call.at));
-        let times = times.chain(batch.facts.own_cost.map(|(_, at)| at));
+        let times = times.chain(batch.profile.own_cost.map(|(_, at)| at));
         let (Some(session_id), Some(started_at), Some(ended_at)) =
             (reading.parent.clone().or(reading.session_id.clone()), times.clone().min(), times.max())
         else {
             return;
         };
-        batch.facts =
-            Facts { agent: self.agent, session_id, cwd: reading.cwd.clone(), started_at, ended_at, ..batch.facts };
+        batch.profile =
+            Profile { agent: self.agent, session_id, cwd: reading.cwd.clone(), started_at, ended_at, ..batch.profile };
         if !reading.is_subagent {
-            batch.facts = Facts {
+            batch.profile = Profile {
                 title: reading.title.clone(),
                 branch: reading.branch.clone(),
                 model: reading.model.clone(),
                 context_window: reading.window,
-                ..batch.facts
+                ..batch.profile
             };
         }
         self.finished.push(batch);
@@ -257,7 +257,7 @@ impl Sink for Recorder {
             Event::Usage(usage) => self.count(usage, None),
             Event::SubagentUsage(usage, model) => self.count(usage, Some(model)),
             &Event::TotalCost(cost) if self.reading.started_at >= Some(self.horizon) => {
-                self.batch.facts.own_cost = Some((cost, at))
+                self.batch.profile.own_cost = Some((cost, at))
             }
             &Event::Context(Some(tokens)) if self.reading.context_tokens != Some(tokens) => {
                 if self.turn.is_none() {

@@ -18,9 +18,27 @@ pub struct Store {
     pub connection: Connection,
 }
 
+/// Something about the store as a whole.
+#[derive(Clone, Copy)]
+pub enum Fact {
+    /// Nothing from before this time is read in again.
+    ClearedAt,
+    /// How long the last sampler was set to keep things.
+    Retention,
+}
+
+impl Fact {
+    fn name(self) -> &'static str {
+        match self {
+            Self::ClearedAt => "cleared_at",
+            Self::Retention => "retention_ms",
+        }
+    }
+}
+
 /// What is known of a session. An unknown field leaves the stored one.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Facts {
+pub struct Profile {
     pub agent: Agent,
     pub session_id: String,
     pub cwd: Option<String>,
@@ -112,13 +130,13 @@ impl Store {
     }
 
     /// Returns the session's key.
-    pub fn put_session(&self, facts: &Facts) -> anyhow::Result<i64> {
+    pub fn put_session(&self, profile: &Profile) -> anyhow::Result<i64> {
         const SQL: &str = "INSERT INTO sessions VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE SET
             cwd = coalesce(cwd, ?3), title = coalesce(?4, title), branch = coalesce(?5, branch), model = coalesce(?6, model),
             context_window = coalesce(?7, context_window), started_at = min(started_at, ?8), ended_at = max(ended_at, ?9),
             own_cost = coalesce(?10, own_cost), own_cost_at = coalesce(?11, own_cost_at) RETURNING key";
-        let Facts { agent, session_id, cwd, title, branch, model, context_window, started_at, ended_at, own_cost } =
-            facts;
+        let Profile { agent, session_id, cwd, title, branch, model, context_window, started_at, ended_at, own_cost } =
+            profile;
         let (window, (cost, cost_at)) = (context_window.map(u64::cast_signed), own_cost.unzip());
         let values =
             params![agent.key(), session_id, cwd, title, branch, model, window, started_at, ended_at, cost, cost_at];
@@ -177,12 +195,14 @@ impl Store {
         self.run("REPLACE INTO sources VALUES (?, ?, ?)", params![name, stamp, bookmark])
     }
 
-    pub fn cleared_at(&self) -> anyhow::Result<Millis> {
-        Ok(self
-            .connection
-            .query_row("SELECT value FROM facts WHERE name = 'cleared_at'", [], |row| row.get(0))
-            .optional()?
-            .unwrap_or(0))
+    /// Zero if it was never set.
+    pub fn fact(&self, fact: Fact) -> anyhow::Result<Millis> {
+        let mut statement = self.connection.prepare_cached("SELECT value FROM facts WHERE name = ?")?;
+        Ok(statement.query_row([fact.name()], |row| row.get(0)).optional()?.unwrap_or(0))
+    }
+
+    pub fn put_fact(&self, fact: Fact, value: Millis) -> anyhow::Result<()> {
+        self.run("REPLACE INTO facts VALUES (?, ?)", params![fact.name(), value])
     }
 
     /// Forgets what ended before `horizon`. It writes nothing if nothing did.
@@ -209,7 +229,7 @@ impl Store {
             self.connection.execute_batch(
                 "DELETE FROM sessions; DELETE FROM turns; DELETE FROM usage; DELETE FROM spans; DELETE FROM sources",
             )?;
-            self.run("REPLACE INTO facts VALUES ('cleared_at', ?)", [now])
+            self.put_fact(Fact::ClearedAt, now)
         })?;
         // Or the erased rows would linger in free pages and the WAL.
         Ok(self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)

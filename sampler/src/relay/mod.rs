@@ -1,22 +1,24 @@
 //! Shares boards between samplers through a NATS server with JetStream. Nothing local waits for it.
 
+mod broker;
 pub mod message;
+mod outbox;
 mod peers;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 use async_nats::jetstream::consumer::push::OrderedConfig;
-use async_nats::jetstream::stream::{Config, StorageType, Stream};
-use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+use async_nats::{Client, Event};
 use futures_util::{FutureExt, StreamExt};
-use pitlane_shared::{Millis, Session, words};
-use tokio::sync::{Notify, mpsc};
+use pitlane_shared::{Millis, words};
+use tokio::sync::mpsc;
 
-use self::message::{Body, MAX_MESSAGE_BYTES, MAX_SESSIONS_A_HOST, Message, host_token};
-use self::peers::{BEAT_MS, MEMORY_MS, Peers};
+use self::message::{Body, MAX_SESSIONS_A_HOST, Message, host_token};
+pub use self::outbox::Outbox;
+use self::peers::BEAT_MS;
+pub use self::peers::Peers;
 use crate::clock;
 use crate::engine::{self, Observation};
 use crate::hub::Hub;
@@ -26,51 +28,26 @@ use crate::settings::{LiveSettings, Nats};
 const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(8)];
 /// Every session is sent again after so many beats, well before the broker would forget it.
 const BEATS_BETWEEN_RESENDS: u64 = 75;
-/// The stream's bound in the broker's memory.
-const STREAM_BYTES: i64 = 64 << 20;
 /// Messages that are there already go to the engine together, so many at most.
 const BATCH: usize = 256;
 
-/// This host's sessions. Only the latest of each is kept, so it cannot grow while the broker is away.
-#[derive(Default)]
-pub struct Outbox {
-    board: Mutex<OwnBoard>,
-    changed: Notify,
-}
-
-#[derive(Default)]
-struct OwnBoard {
-    sessions: BTreeMap<String, Session>,
-    unsent: BTreeSet<String>,
-}
-
-impl Outbox {
-    /// `None` takes it off the board.
-    pub fn put(&self, id: String, session: Option<Box<Session>>) {
-        let mut board = self.lock();
-        match session {
-            Some(session) if board.sessions.len() < MAX_SESSIONS_A_HOST || board.sessions.contains_key(&id) => {
-                board.sessions.insert(id.clone(), *session);
-                board.unsent.insert(id);
-            }
-            Some(_) => return,
-            None => {
-                board.sessions.remove(&id);
-                board.unsent.remove(&id);
-                // The empty id stands for the list of them all.
-                board.unsent.insert(String::new());
-            }
+/// Shares boards for as long as the settings name a server, and starts afresh when they change.
+pub async fn follow(paths: Paths, mut live: LiveSettings, host: String, hub: Hub, outbox: Arc<Outbox>) -> Option<()> {
+    loop {
+        let settings = live.wait_for(|settings| !settings.nats.url.0.is_empty()).await.ok()?.nats.clone();
+        outbox.clear();
+        hub.ask(|engine, _| engine.join_other_hosts()).await?;
+        let mut relay = Relay::new(&paths, settings.clone(), host.clone(), hub.clone(), outbox.clone());
+        tokio::select! {
+            // Boxed, so that a sampler with no server does not carry its size.
+            () = Box::pin(relay.run()) => {}
+            changed = live.wait_for(|new| new.nats != settings).map(|changed| changed.map(drop)) => changed.ok()?,
         }
-        self.changed.notify_one();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, OwnBoard> {
-        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+        hub.ask(|engine, _| engine.leave_other_hosts()).await?;
     }
 }
 
-pub struct Relay {
-    live: LiveSettings,
+struct Relay {
     settings: Nats,
     hub: Hub,
     outbox: Arc<Outbox>,
@@ -85,15 +62,14 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn new(paths: &Paths, live: LiveSettings, host: String, hub: Hub, outbox: Arc<Outbox>) -> Self {
+    fn new(paths: &Paths, settings: Nats, host: String, hub: Hub, outbox: Arc<Outbox>) -> Self {
         // It outlasts a restart, which is how a restart is told from a second host of the same name.
         let file = paths.state.join("machine.json");
         let id: u32 = paths::load_json(&file).unwrap_or_else(|| fastrand::u32(..));
         paths::save_json(&file, &id);
-        let (machine, settings) = (format!("{}.{id:08x}", host_token(&host)), live.borrow().nats.clone());
+        let machine = format!("{}.{id:08x}", host_token(&host));
         let (run, user_home) = (fastrand::u64(..1 << 52), paths.home.clone());
         Self {
-            live,
             settings,
             hub,
             outbox,
@@ -107,7 +83,7 @@ impl Relay {
         }
     }
 
-    pub async fn run(mut self) {
+    async fn run(&mut self) {
         let mut pause = RETRY[0];
         loop {
             let Err(error) = self.join().await;
@@ -118,83 +94,14 @@ impl Relay {
                 self.check().await;
                 tokio::time::sleep(RETRY[0]).await;
             }
-            self.settings = self.live.borrow().nats.clone();
         }
-    }
-
-    async fn connect(&self, events: mpsc::Sender<Event>) -> anyhow::Result<Client> {
-        let settings = &self.settings;
-        // The URL can hold a password, so no error may quote it.
-        let address: ServerAddr =
-            settings.url.0.parse().ok().context("nats.url is not an address such as nats://host:4222")?;
-        let file = |path: &str| paths::expand(path, &self.user_home);
-        let mut options = ConnectOptions::new()
-            .name(format!("pitlane {}", self.host))
-            .custom_inbox_prefix(format!("_INBOX.{}", settings.prefix()));
-        options = options
-            .connection_timeout(Duration::from_secs(2))
-            .request_timeout(Some(Duration::from_secs(2)))
-            .ping_interval(clock::duration(BEAT_MS))
-            .subscription_capacity(8192);
-        let in_url = address.username().zip(address.password());
-        let in_settings = (!settings.user.is_empty()).then_some((settings.user.as_str(), settings.password.0.as_str()));
-        if let Some((user, password)) = in_url.or(in_settings) {
-            options = options.user_and_password(user.into(), password.into());
-        }
-        if let Some(token) = Some(settings.token.0.as_str())
-            .filter(|token| !token.is_empty())
-            .or(address.username().filter(|_| in_url.is_none()))
-        {
-            options = options.token(token.into());
-        }
-        if !settings.credentials_file.is_empty() {
-            options = options
-                .credentials_file(file(&settings.credentials_file))
-                .await
-                .context("nats.credentials_file cannot be read")?;
-        }
-        if !settings.ca_file.is_empty() {
-            options = options.add_root_certificates(file(&settings.ca_file)).require_tls(true);
-        }
-        if !settings.cert_file.is_empty() {
-            options =
-                options.add_client_certificate(file(&settings.cert_file), file(&settings.key_file)).require_tls(true);
-        }
-        crate::tuning::choose_tls_provider();
-        Ok(options
-            .event_callback(move |event| {
-                let _ = events.try_send(event);
-                std::future::ready(())
-            })
-            .connect(address)
-            .await?)
-    }
-
-    async fn stream(&self, client: &Client) -> anyhow::Result<Stream> {
-        let config = Config {
-            name: format!("PITLANE_{}", self.settings.prefix().replace('.', "_")),
-            subjects: vec![format!("{}.*.*.*", self.settings.prefix())],
-            max_messages_per_subject: 1,
-            max_age: clock::duration(MEMORY_MS),
-            max_bytes: STREAM_BYTES,
-            max_message_size: MAX_MESSAGE_BYTES as i32,
-            storage: StorageType::Memory,
-            ..Config::default()
-        };
-        let stream = async_nats::jetstream::new(client.clone()).get_or_create_stream(config).await;
-        stream.map_err(|error| {
-            anyhow::anyhow!(
-                "the server must have JetStream, and let this user use the prefix {} ({error})",
-                self.settings.prefix()
-            )
-        })
     }
 
     /// One connection. Each starts from the broker's whole board and sends ours whole, so nothing missed stays missed.
     async fn join(&mut self) -> anyhow::Result<std::convert::Infallible> {
         let (events, mut happened) = mpsc::channel(8);
-        let client = self.connect(events).await?;
-        let mut stream = self.stream(&client).await?;
+        let client = broker::connect(&self.settings, &self.host, &self.user_home, events).await?;
+        let mut stream = broker::stream(&self.settings, &client).await?;
         self.send(&client, true, true).await?;
         client.flush().await?;
         // The last message is ours or a later one, so its date is the broker's clock.
@@ -212,60 +119,51 @@ impl Relay {
         let (mut ticks, beat_ticks) = (0_u64, BEAT_MS.unsigned_abs() / 1000);
         loop {
             tokio::select! {
-                first = messages.next() => {
-                    let ready: Vec<_> = std::iter::from_fn(|| messages.next().now_or_never().flatten()).take(BATCH).collect();
-                    for message in std::iter::once(first.context("the server ended the stream")?).chain(ready) {
-                        let message = message?;
-                        let Ok(info) = message.info() else { continue };
-                        // The past is dated by the broker. What is live is now, whatever any clock has done since.
-                        let sent_at = if is_caught_up { clock::now() } else { (millis(info.published.unix_timestamp_nanos()) - broker_lead).min(clock::now()) };
-                        self.peers.hear(&message.subject, &message.payload, sent_at, &self.machine);
-                        if !is_caught_up && info.pending == 0 {
-                            is_caught_up = true;
-                            self.peers.check(clock::now());
+                            first = messages.next() => {
+                                let ready: Vec<_> = std::iter::from_fn(|| messages.next().now_or_never().flatten()).take(BATCH).collect();
+                                for message in std::iter::once(first.context("the server ended the stream")?).chain(ready) {
+                                    let message = message?;
+                                    let Ok(info) = message.info() else { continue };
+                                    // The past is dated by the broker. What is live is now, whatever any clock has done since.
+                                    let sent_at = if is_caught_up { clock::now() } else { (millis(info.published.unix_timestamp_nanos()) - broker_lead).min(clock::now()) };
+                                    self.peers.hear(&message.subject, &message.payload, sent_at, &self.machine);
+                                    if !is_caught_up && info.pending == 0 {
+                                        is_caught_up = true;
+                                        self.peers.check(clock::now());
+                                    }
+                                }
+                                if is_caught_up {
+                                    self.pass_on().await;
+                                }
+                            }
+                            () = outbox.changed.notified() => self.send(&client, false, false).await?,
+                            _ = seconds.tick() => {
+                                ticks += 1;
+                                if ticks.is_multiple_of(beat_ticks) {
+                                    self.send(&client, true, ticks.is_multiple_of(beat_ticks * BEATS_BETWEEN_RESENDS)).await?;
+                                }
+                                if is_caught_up {
+                                    self.check().await;
+                                }
+                                }
+            Some(event) = happened.recv() => match event {
+                                Event::Disconnected | Event::Closed => bail!("the connection was lost"),
+                                Event::ServerError(error) => bail!("the server says: {error}"),
+                                _ => {}
+                            },
                         }
-                    }
-                    if is_caught_up {
-                        self.pass_on().await;
-                    }
-                }
-                () = outbox.changed.notified() => self.send(&client, false, false).await?,
-                _ = seconds.tick() => {
-                    ticks += 1;
-                    if ticks.is_multiple_of(beat_ticks) {
-                        self.send(&client, true, ticks.is_multiple_of(beat_ticks * BEATS_BETWEEN_RESENDS)).await?;
-                    }
-                    if is_caught_up {
-                        self.check().await;
-                    }
-                    if self.live.borrow().nats != self.settings {
-                        bail!("its settings have changed");
-                    }
-                }
-                Some(event) = happened.recv() => match event {
-                    Event::Disconnected | Event::Closed => bail!("the connection was lost"),
-                    Event::ServerError(error) => bail!("the server says: {error}"),
-                    _ => {}
-                },
-            }
         }
     }
 
     async fn send(&self, client: &Client, with_beat: bool, with_everything: bool) -> anyhow::Result<()> {
-        let mut bodies: Vec<(String, Body)> = Vec::new();
-        {
-            let OwnBoard { sessions, unsent } = &mut *self.outbox.lock();
-            let unsent = std::mem::take(unsent);
-            for session in sessions.values().filter(|session| with_everything || unsent.contains(&session.id)) {
-                let shared =
-                    if self.settings.share_details { session.clone() } else { engine::private(session.clone()) };
-                bodies.push((session.number.to_string(), Body::Session(Box::new(shared))));
-            }
-            bodies.extend(
-                (with_beat || unsent.contains(""))
-                    .then(|| ("beat".into(), Body::Ids(sessions.keys().cloned().collect()))),
-            );
-        }
+        let (sessions, ids) = self.outbox.take(with_beat, with_everything);
+        let sessions = sessions.into_iter().map(|session| {
+            let shared = if self.settings.share_details { session } else { engine::private(session) };
+            (shared.number.to_string(), Body::Session(Box::new(shared)))
+        });
+        // The list goes first, since it makes room for a session that was past the limit.
+        let bodies: Vec<(String, Body)> =
+            ids.map(|ids| ("beat".into(), Body::Ids(ids))).into_iter().chain(sessions).collect();
         for (slot, body) in bodies {
             let payload = serde_json::to_vec(&Message::new(&self.host, self.run, clock::now(), body))?;
             let publish = client.publish(format!("{}.{}.{slot}", self.settings.prefix(), self.machine), payload.into());
@@ -297,7 +195,11 @@ impl Relay {
                 words::count(skipped, "message")
             )
         });
-        let standing = (self.failure.iter().cloned().chain(namesakes).chain(unread).collect::<Vec<_>>(), skipped);
+        let too_many = self.outbox.is_overfull().then(|| {
+            format!("Other hosts are sent only {MAX_SESSIONS_A_HOST} of the sessions here, which is the limit.")
+        });
+        let standing =
+            (self.failure.iter().cloned().chain(namesakes).chain(unread).chain(too_many).collect::<Vec<_>>(), skipped);
         if standing != self.told {
             self.failure
                 .iter()

@@ -41,7 +41,10 @@ async fn talk(socket: WebSocket, context: &Context) -> Option<()> {
     let (mut text, mut deltas) = context.hub.subscribe(assets::BUILD).await?;
     let mut _onlooker = None;
     loop {
-        tokio::time::timeout(SEND_LIMIT, outgoing.send(Message::text(text))).await.ok()?.ok()?;
+        // Deltas that are waiting go out in one write.
+        let (message, is_last) = (Message::text(text), deltas.is_empty());
+        let send = async { if is_last { outgoing.send(message).await } else { outgoing.feed(message).await } };
+        tokio::time::timeout(SEND_LIMIT, send).await.ok()?.ok()?;
         let keep_alive_at = tokio::time::Instant::now() + clock::duration(KEEP_ALIVE_MS);
         text = loop {
             tokio::select! {

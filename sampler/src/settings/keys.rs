@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use pitlane_shared::{Agent, Switch};
 
-use super::{Secret, Settings};
-use crate::text::one_line;
+use super::Settings;
+use super::value::{DAY, Value, days, hidden, plain, quoted, span};
 
 type Read = fn(&mut Settings, &Value) -> Result<(), String>;
 
@@ -52,8 +52,7 @@ macro_rules! folders {
 }
 
 const INTERVAL: RangeInclusive<Duration> = Duration::from_millis(50)..=Duration::from_secs(3600);
-const LONG_TIME: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(86_400);
-
+const LONG_TIME: RangeInclusive<Duration> = Duration::from_secs(1)..=DAY;
 const RETENTION: RangeInclusive<Duration> = Duration::from_secs(3600)..=Duration::from_secs(100 * 31_557_600);
 
 pub static KEYS: &[Key] = &[
@@ -124,7 +123,7 @@ pub static KEYS: &[Key] = &[
     ),
     key!(
         "nats.url",
-        "A NATS server with JetStream, to share one board between machines (needs a restart)",
+        "A NATS server with JetStream, to share one board between machines",
         nats.url = |value: &Value| value.url(&["nats", "tls"]),
         hidden
     ),
@@ -160,17 +159,18 @@ pub static KEYS: &[Key] = &[
         push.ntfy_url = |value: &Value| value.url(&["https", "http"]),
         hidden
     ),
+    key!("push.ntfy_token", "An access token for that topic", push.ntfy_token = Value::secret, hidden),
     key!(
         "push.webhook_url",
         "An address to post alerts to as JSON",
         push.webhook_url = |value: &Value| value.url(&["https", "http"]),
         hidden
     ),
-    key!("push.token", "A bearer token for them", push.token = Value::secret, hidden),
+    key!("push.webhook_token", "A bearer token for that address", push.webhook_token = Value::secret, hidden),
     key!(
         "push.after",
         "Push only what is still unanswered after so long",
-        push.after = |value: &Value| value.duration(Duration::ZERO..=*LONG_TIME.end()),
+        push.after = |value: &Value| value.duration(Duration::ZERO..=DAY),
         span
     ),
     key!("push.share_details", "Send titles, commands and paths too", push.share_details = Value::flag, plain),
@@ -202,119 +202,4 @@ pub fn usual_spelling(key: &str) -> String {
         name.push(if letter == '-' { '_' } else { letter.to_ascii_lowercase() });
     }
     name.strip_prefix("background_notify").map_or(name.clone(), |rest| format!("notify{rest}"))
-}
-
-/// A value as written: one word, or the items of a list.
-pub struct Value<'a>(pub &'a [String]);
-
-impl Value<'_> {
-    fn word(&self) -> Result<&str, String> {
-        match self.0 {
-            [word] => Ok(word.trim()),
-            _ => Err("must be one value, not a list".into()),
-        }
-    }
-
-    fn refuse<T>(&self, expected: &str) -> Result<T, String> {
-        Err(format!("must be {expected}, not `{}`", one_line(self.word()?)))
-    }
-
-    fn text(&self) -> Result<String, String> {
-        self.word().map(str::to_owned)
-    }
-
-    fn secret(&self) -> Result<Secret, String> {
-        self.text().map(Secret)
-    }
-
-    /// It may hold a secret, so a complaint does not quote it.
-    fn url(&self, schemes: &[&str]) -> Result<Secret, String> {
-        let url = self.word()?;
-        let is_sound = url.is_empty()
-            || (url.split_once("://").is_some_and(|(scheme, rest)| schemes.contains(&scheme) && !rest.is_empty())
-                && !url.contains(' '));
-        if is_sound {
-            self.secret()
-        } else {
-            Err(format!("must be an address that starts with {}://", schemes.join(":// or ")))
-        }
-    }
-
-    fn name(&self) -> Result<String, String> {
-        let name = self.word()?;
-        let is_sound = name.is_empty()
-            || (name == crate::relay::message::plain_name(name) && name.split('.').all(|part| !part.is_empty()));
-        if is_sound { self.text() } else { self.refuse("up to 64 letters, digits, dots, dashes and underscores") }
-    }
-
-    fn list(&self) -> Result<Vec<String>, String> {
-        Ok(self.0.iter().map(|item| item.trim().to_owned()).collect())
-    }
-
-    pub fn flag(&self) -> Result<bool, String> {
-        match self.word()?.to_lowercase().as_str() {
-            "true" | "yes" | "on" | "1" => Ok(true),
-            "false" | "no" | "off" | "0" => Ok(false),
-            _ => self.refuse("true or false"),
-        }
-    }
-
-    fn number(&self) -> Option<f64> {
-        self.word().ok()?.replace('_', "").parse().ok()
-    }
-
-    pub fn whole(&self, range: RangeInclusive<u64>) -> Result<u64, String> {
-        let whole = self.number().filter(|number| *number >= 0.0 && number.fract() == 0.0).map(|number| number as u64);
-        whole
-            .filter(|number| range.contains(number))
-            .map_or_else(|| self.refuse(&format!("a whole number from {} to {}", range.start(), range.end())), Ok)
-    }
-
-    fn percent(&self) -> Result<f32, String> {
-        let number = self.word()?.trim_end_matches('%').trim_end().parse().ok();
-        number
-            .filter(|number| (0.0..=10_000.0).contains(number))
-            .map_or_else(|| self.refuse("a percentage from 0 to 10000, such as 15"), Ok)
-    }
-
-    pub fn dollars(&self) -> Result<f64, String> {
-        let number = self.word()?.trim_start_matches('$').parse().ok();
-        number.filter(|number| (0.0..=1e6).contains(number)).map_or_else(|| self.refuse("a price such as 3.75"), Ok)
-    }
-
-    /// A bare number is refused: it could be seconds or milliseconds.
-    fn duration(&self, range: RangeInclusive<Duration>) -> Result<Duration, String> {
-        let duration = humantime::parse_duration(self.word()?).ok().filter(|duration| range.contains(duration));
-        duration.map_or_else(
-            || self.refuse(&format!("a time with its unit, from {} to {}", span(range.start()), span(range.end()))),
-            Ok,
-        )
-    }
-
-    pub fn milliseconds(&self) -> Result<i64, String> {
-        let with_unit = self.duration(Duration::ZERO..=*LONG_TIME.end()).map(crate::clock::span);
-        with_unit.or_else(|_| self.whole(0..=86_400_000).map(u64::cast_signed))
-    }
-}
-
-fn plain(value: &impl ToString) -> String {
-    value.to_string()
-}
-
-/// JSON is YAML.
-fn quoted(value: &impl serde::Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
-}
-
-fn span(duration: &Duration) -> String {
-    humantime::format_duration(*duration).to_string()
-}
-
-/// Not as months, whose length is an odd number of hours.
-fn days(duration: &Duration) -> String {
-    if duration.as_secs().is_multiple_of(86_400) { format!("{}d", duration.as_secs() / 86_400) } else { span(duration) }
-}
-
-fn hidden(secret: &Secret) -> String {
-    format!("{secret:?}")
 }

@@ -106,6 +106,23 @@ pub fn replay(store: &dyn Store, session: &str, out: &mut dyn Sink) -> io::Resul
     Ok(())
 }
 
+/// Each line is a message, with its tool parts after it behind tabs.
+#[cfg(any(test, fuzzing))]
+pub fn read_rows(text: &str) -> Reading {
+    let row = |(number, line): (Millis, &str)| {
+        let mut cells = line.split('\t').map(String::from);
+        MessageRow {
+            id: number.to_string(),
+            created_at: number,
+            data: cells.next().unwrap_or_default(),
+            calls: cells.collect(),
+        }
+    };
+    let mut reading = Reading::default();
+    tell_messages(&(1..).zip(text.lines()).map(row).collect::<Vec<_>>(), &mut reading);
+    reading
+}
+
 fn tell_session(session: &SessionRow, out: &mut dyn Sink) {
     out.push(Event::SessionId(&session.id));
     session.parent.iter().for_each(|parent| out.push(Event::SubagentOf(parent)));

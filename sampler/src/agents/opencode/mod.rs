@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::{Agent, Millis};
 
+#[cfg(any(test, fuzzing))]
+pub use self::conversation::read_rows;
 use self::conversation::{Conversation, Store};
 use super::{Adapter, LogHead, LogRef, Variables, entries};
 use crate::hooks::Setup;

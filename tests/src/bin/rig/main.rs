@@ -1,11 +1,15 @@
-//! The benchmarks and the README's pictures. `cargo xtask` runs it, sealed and with release builds.
+//! The benchmarks, the soak and the README's pictures. `cargo xtask` runs it, sealed and with release builds.
 
 #![cfg_attr(unix, expect(clippy::unwrap_used, reason = "in a test rig, a panic is the report"))]
 
 #[cfg(unix)]
 mod bench;
 #[cfg(unix)]
+mod meter;
+#[cfg(unix)]
 mod pictures;
+#[cfg(unix)]
+mod soak;
 
 #[cfg(unix)]
 fn main() {
@@ -13,7 +17,10 @@ fn main() {
     match arguments.split_first() {
         Some((chore, _)) if chore == "pictures" => pictures::make(),
         Some((chore, names)) if chore == "bench" => bench::run(names),
-        _ => panic!("run `cargo xtask bench` or `cargo xtask pictures`"),
+        Some((chore, minutes)) if chore == "soak" => {
+            soak::run(minutes.first().map_or(Ok(30), |text| text.parse()).expect("whole minutes"))
+        }
+        _ => panic!("run this through `cargo xtask`"),
     }
 }
 

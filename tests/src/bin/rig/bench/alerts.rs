@@ -10,7 +10,7 @@ use pitlane_tests::wait_until;
 use serde_json::json;
 
 use super::load::Load;
-use super::meter::spread;
+use crate::meter::spread;
 
 /// Longer than a burst of alerts, which would become one.
 const TURN: Duration = Duration::from_secs(4);

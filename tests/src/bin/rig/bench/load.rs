@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 use pitlane_tests::claude::{Claude, Transcript, user};
 use pitlane_tests::lab::{Lab, Running, append};
 use pitlane_tests::sampler::Sampler;
-use pitlane_tests::{now_ms, timestamp};
+use pitlane_tests::socket::Mirror;
+use pitlane_tests::{PATIENCE, now_ms, timestamp};
 
 const OLD_LOGS: usize = 2000;
 pub const OLD_BYTES: usize = 1_000_000_000;
@@ -14,15 +15,19 @@ const BYSTANDERS: usize = 300;
 
 pub struct Load {
     pub lab: Lab,
+    /// How many times the usual size.
+    pub scale: usize,
     _bystanders: Vec<Running>,
 }
 
 impl Load {
-    pub fn generate() -> Self {
+    pub fn generate(scale: usize) -> Self {
         let (lab, mut rng) = (Lab::default(), fastrand::Rng::with_seed(1));
-        for number in 0..OLD_LOGS {
-            let (log, age) =
-                (lab.transcript(&format!("old-{}", number % 80)), Duration::from_secs(rng.u64(86_400..30 * 86_400)));
+        for number in 0..OLD_LOGS * scale {
+            let (log, age) = (
+                lab.transcript(&format!("old-{}", number % (80 * scale))),
+                Duration::from_secs(rng.u64(86_400..30 * 86_400)),
+            );
             fill(&log, OLD_BYTES / OLD_LOGS, now_ms() - age.as_millis() as i64, &mut rng);
             std::fs::File::options()
                 .append(true)
@@ -32,7 +37,9 @@ impl Load {
                 .unwrap();
         }
         let bystanders = (0..BYSTANDERS).map(|_| Running::quietly(lab.command("cat").stdin(Stdio::piped()))).collect();
-        Self { lab, _bystanders: bystanders }
+        // Or the disk would be busy with these while the sampler is measured.
+        rustix::fs::sync();
+        Self { lab, scale, _bystanders: bystanders }
     }
 
     /// Each has 100 KB of log, and is at its prompt.
@@ -48,8 +55,17 @@ impl Load {
     /// Once it has read in the history, and shows so many sessions.
     pub fn serve(&self, sessions: usize) -> Sampler {
         let sampler = self.lab.serve();
-        sampler.wait_for_board("it to settle", |board| !board.importing && board.sessions.len() == sessions);
+        wait_for_import(&sampler);
+        sampler.wait_for_board("the sessions", |board| board.sessions.len() == sessions);
         sampler
+    }
+}
+
+/// However long it takes, as long as it moves.
+pub fn wait_for_import(sampler: &Sampler) {
+    let mut mirror = Mirror::of(sampler);
+    while mirror.board.importing {
+        mirror.step(PATIENCE).expect("the import has stopped");
     }
 }
 

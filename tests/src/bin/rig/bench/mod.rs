@@ -1,8 +1,9 @@
 //! Each benchmark prints its figures. `docs/performance.md` has the latest.
 
 mod alerts;
+mod history;
+mod hosts;
 mod load;
-mod meter;
 mod page;
 mod sampler;
 
@@ -10,25 +11,30 @@ use self::load::Load;
 
 type Benchmark = (&'static str, fn(&Load));
 
-const BENCHMARKS: [Benchmark; 7] = [
+const BENCHMARKS: [Benchmark; 12] = [
     ("idle", sampler::idle),
     ("agents", sampler::five_agents),
     ("busy", sampler::busy),
+    ("clients", sampler::many_clients),
     ("start", sampler::start_on_a_huge_log),
+    ("importing", history::latency_meanwhile),
+    ("year", history::day_of_a_year),
+    ("hosts", hosts::one_board),
     ("hook", alerts::hook),
     ("bell", alerts::bell),
     ("page", page::costs),
+    ("turnover", page::turnover),
 ];
+/// The first so many grow with the load.
+const SCALING: usize = 5;
 
-/// With no names, all of them.
-pub fn run(names: &[String]) {
-    let known = BENCHMARKS.map(|(name, _)| name);
-    assert!(names.iter().all(|name| known.contains(&name.as_str())), "the benchmarks are {}", known.join(", "));
-    let load = Load::generate();
-    sampler::import(&load);
-    for (name, measure) in BENCHMARKS {
-        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
-            measure(&load);
-        }
-    }
+/// With no names, all of them. `tenfold` makes the load ten times the size.
+pub fn run(arguments: &[String]) {
+    let (tenfold, names): (Vec<_>, Vec<_>) = arguments.iter().map(String::as_str).partition(|name| *name == "tenfold");
+    let (scale, offered) = if tenfold.is_empty() { (1, &BENCHMARKS[..]) } else { (10, &BENCHMARKS[..SCALING]) };
+    let known: Vec<&str> = offered.iter().map(|(name, _)| *name).collect();
+    assert!(names.iter().all(|name| known.contains(name)), "the benchmarks are {}", known.join(", "));
+    let load = Load::generate(scale);
+    history::import(&load);
+    offered.iter().filter(|(name, _)| names.is_empty() || names.contains(name)).for_each(|(_, measure)| measure(&load));
 }

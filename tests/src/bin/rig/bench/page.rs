@@ -8,8 +8,8 @@ use pitlane_tests::lab::family;
 use serde_json::json;
 
 use super::load::Load;
-use super::meter::{Meter, resident_mib};
 use super::sampler::keep_busy;
+use crate::meter::{Meter, resident_mib};
 
 const WINDOW: Duration = Duration::from_secs(8);
 const COUNT_FRAMES: &str = "window.frames_asked = 0; const ask = requestAnimationFrame; \
@@ -61,9 +61,24 @@ pub fn costs(load: &Load) {
             );
         });
     }
+    let window = browser.call("Browser.getWindowForTarget", json!({}))["windowId"].clone();
+    browser.call("Browser.setWindowBounds", json!({"windowId": window, "bounds": {"windowState": "minimized"}}));
+    browser.wait_for("document.hidden");
+    let (end, mut cpu) = (Instant::now() + WINDOW * 2, 0.0);
+    std::thread::scope(|scope| {
+        scope.spawn(|| keep_busy(&mut sessions[..10], end, |_, _| ()));
+        std::thread::sleep(WINDOW);
+        cpu = watch(&mut browser).2;
+    });
+    println!("10 busy cars, the tab hidden: the whole browser {cpu:.1}% CPU");
     sessions.into_iter().for_each(Claude::leave);
+}
 
+pub fn turnover(load: &Load) {
     const AT_ONCE: usize = 250;
+    let sampler = load.serve(0);
+    let mut browser = Browser::on(&load.lab, &sampler);
+    browser.call("Performance.enable", json!({}));
     for count in (AT_ONCE..=10_000).step_by(AT_ONCE) {
         let sessions: Vec<Claude> = (0..AT_ONCE).map(|number| load.lab.claude(&format!("brief-{number}"))).collect();
         sampler.wait_for_board("them to come", |board| {

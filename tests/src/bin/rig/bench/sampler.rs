@@ -4,25 +4,19 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use pitlane_shared::{Board, ServerMessage};
 use pitlane_tests::claude::Claude;
 use pitlane_tests::lab::append;
 use pitlane_tests::now_ms;
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::socket::Mirror;
 
-use super::load::{Load, OLD_BYTES, fill};
-use super::meter::{Meter, figure, peak_mib, resident_mib, spread};
+use super::load::{Load, fill};
+use crate::meter::{Meter, figure, peak_mib, resident_mib, spread};
 
 /// A new session is sampled more often for a while.
 const SETTLING: Duration = Duration::from_secs(15);
 const WINDOW: Duration = Duration::from_secs(20);
-
-pub fn import(load: &Load) {
-    let started = Instant::now();
-    let sampler = load.serve(0);
-    let rate = OLD_BYTES as f64 / 1e6 / started.elapsed().as_secs_f64();
-    println!("history import: {rate:.0} MB/s, peak {:.1} MiB", peak_mib(sampler.process.pid()));
-}
 
 fn listen(mirror: &mut Mirror, time: Duration) {
     let end = Instant::now() + time;
@@ -44,8 +38,8 @@ fn at_rest(what: &str, sampler: &Sampler) {
 }
 
 pub fn idle(load: &Load) {
-    let _sessions = load.sessions(10);
-    at_rest("10 idle sessions", &load.serve(10));
+    let sessions = load.sessions(10 * load.scale);
+    at_rest(&format!("{} idle sessions", sessions.len()), &load.serve(sessions.len()));
 }
 
 /// The other four have had no prompt, so the sampler is still looking out for their logs.
@@ -73,44 +67,75 @@ pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, u64
     }
 }
 
-pub fn busy(load: &Load) {
-    for count in [10, 100] {
-        let mut sessions = load.sessions(count);
-        let sampler = load.serve(count);
-        let (mut mirror, meter) = (Mirror::of(&sampler), Meter::start(vec![sampler.process.pid()]));
-        let (end, written, mut delays) = (Instant::now() + WINDOW, Mutex::new(HashMap::new()), Vec::new());
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                keep_busy(&mut sessions, end, |pid, tokens| {
-                    _ = written.lock().unwrap().insert((pid, tokens), Instant::now())
-                })
-            });
-            while Instant::now() < end + Duration::from_millis(200) {
-                mirror.step(Duration::from_millis(100));
-                let mut written = written.lock().unwrap();
-                let shown = mirror.board.sessions.iter().filter_map(|session| session.pid.zip(session.context_tokens));
-                delays.extend(shown.filter_map(|key| written.remove(&key)).map(|at| at.elapsed()));
-            }
+/// Keeps the sessions busy for `time`, or until `is_over`. Says how long their appends took to reach a client.
+pub fn time_appends(
+    sessions: &mut [Claude],
+    sampler: &Sampler,
+    time: Duration,
+    is_over: impl Fn(&Board) -> bool,
+) -> String {
+    let (mut mirror, end) = (Mirror::of(sampler), Instant::now() + time);
+    let (written, mut delays) = (Mutex::new(HashMap::new()), Vec::new());
+    let mut pids: HashMap<String, Option<u32>> =
+        mirror.board.sessions.iter().map(|session| (session.id.clone(), session.pid)).collect();
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            keep_busy(sessions, end, |pid, tokens| _ = written.lock().unwrap().insert((pid, tokens), Instant::now()))
         });
+        while Instant::now() < end + Duration::from_millis(500) && !is_over(&mirror.board) {
+            let Some(ServerMessage::Delta(delta)) = mirror.step(Duration::from_millis(100)) else { continue };
+            for patch in delta.changed {
+                let pid = *pids.entry(patch.id).or_insert(patch.pid.flatten());
+                let appended =
+                    pid.zip(patch.context_tokens.flatten()).and_then(|key| written.lock().unwrap().remove(&key));
+                delays.extend(appended.map(|at| at.elapsed()));
+            }
+        }
+        assert!(is_over(&mirror.board) || written.lock().unwrap().is_empty(), "some appends were never seen");
+    });
+    format!("append to client {}", spread(delays))
+}
+
+fn at_work(load: &Load, sessions: usize, clients: usize) {
+    let mut sessions = load.sessions(sessions);
+    let (sampler, count) = (load.serve(sessions.len()), sessions.len());
+    let (others, pid): (Vec<_>, _) = ((1..clients).map(|_| Mirror::of(&sampler)).collect(), sampler.process.pid());
+    let meter = Meter::start(vec![pid]);
+    std::thread::scope(|scope| {
+        others.into_iter().for_each(|mut mirror| _ = scope.spawn(move || listen(&mut mirror, WINDOW)));
+        let delays = time_appends(&mut sessions, &sampler, WINDOW, |_| false);
         println!(
-            "{count} busy sessions: {:.2}% CPU, {:.1} MiB; append to client {}, {} never seen",
+            "{count} busy sessions, clients {clients}: {:.2}% CPU, {:.1} MiB; {delays}",
             meter.cpu_percent(),
-            resident_mib(sampler.process.pid()),
-            spread(delays),
-            written.lock().unwrap().len()
+            resident_mib(pid)
         );
-    }
+    });
+}
+
+pub fn busy(load: &Load) {
+    at_work(load, 10 * load.scale, 1);
+    at_work(load, 100 * load.scale, 1);
+}
+
+pub fn many_clients(load: &Load) {
+    at_work(load, 10, 10 * load.scale);
 }
 
 pub fn start_on_a_huge_log(load: &Load) {
     let sessions = load.sessions(10);
-    fill(&sessions[0].log, 200_000_000, now_ms(), &mut fastrand::Rng::with_seed(1));
+    fill(&sessions[0].log, 200_000_000 * load.scale, now_ms(), &mut fastrand::Rng::with_seed(1));
+    rustix::fs::sync();
+    let mut first_run = load.lab.pitlane(&["serve", "--port", "0"]);
+    first_run.env("PITLANE_STATE_DIR", load.lab.path("first-run")).env("PITLANE_TOKEN", load.lab.token());
     let started = Instant::now();
-    let sampler = load.lab.serve();
+    let sampler = load.lab.launch(&mut first_run);
     Mirror::of(&sampler).follow_until("every fill", |board| {
         board.sessions.iter().filter(|session| session.context_tokens == Some(50_000)).count() == sessions.len()
     });
     let (took, peak) = (started.elapsed().as_millis(), peak_mib(sampler.process.pid()));
-    println!("start to every fill, with a log of 200 MB: {took} ms, peak {peak:.1} MiB");
+    println!(
+        "start to every fill, at the first run, with a log of {} MB: {took} ms, peak {peak:.1} MiB",
+        200 * load.scale
+    );
     std::fs::remove_file(&sessions[0].log.path).unwrap();
 }

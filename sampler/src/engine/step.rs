@@ -1,0 +1,180 @@
+//! One step of the engine: the cars that may have changed are judged again, and compared with what was shown.
+
+use std::collections::BTreeSet;
+
+use pitlane_shared::{Agent, AlertKind, Evidence, Mascot, Millis, Session, State};
+
+use super::announce::{announce, warnings};
+use super::car::{Car, News};
+use super::{CarId, CarKey, Effect, Engine, Incident, Step, private};
+use crate::process::{Cadence, ProcessId};
+
+impl Engine {
+    pub fn step(&mut self, now: Millis) -> Step {
+        self.dirty.extend(self.deadlines.extract_if(..=(now, CarId::MAX), |_| true).map(|(_, id)| id));
+        self.frame.alerts.snoozed_until.take_if(|until| *until <= now);
+
+        // Only the cars that may have changed are compared.
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        for id in std::mem::take(&mut self.dirty) {
+            let (old, new) = if self.remotes.contains_key(&id) { self.update_remote(id) } else { self.update(id, now) };
+            old.iter().for_each(|old| *self.moods.entry(Mascot::of([old]).state).or_default() -= 1);
+            new.iter().for_each(|new| *self.moods.entry(Mascot::of([new]).state).or_default() += 1);
+            match (&old, &new) {
+                (None, Some(new)) => drop(self.numbers.insert(new.number)),
+                (Some(old), None) => {
+                    self.numbers.remove(&old.number);
+                    self.frame.notice.take_if(|notice| notice.session.as_ref() == Some(&old.id));
+                }
+                _ => {}
+            }
+            before.extend(old);
+            after.extend(new);
+        }
+        self.frame.mascot.state =
+            self.moods.iter().rfind(|(_, count)| **count > 0).map(|(mood, _)| *mood).unwrap_or_default();
+        (self.shown_frame.sessions, self.frame.sessions) = (before, after);
+        let mut delta = self.shown_frame.diff(&self.frame);
+        (self.shown_frame.sessions, self.frame.sessions) = Default::default();
+        let has_changed = !delta.is_empty();
+        if has_changed {
+            self.seq += 1;
+            (delta.seq, delta.now) = (self.seq, now);
+        }
+        if self.shown_frame != self.frame {
+            self.shown_frame.clone_from(&self.frame);
+        }
+        let deadlines = self.deadlines.first().map(|&(at, _)| at).into_iter().chain(self.frame.alerts.snoozed_until);
+        Step {
+            delta: has_changed.then_some(delta),
+            effects: std::mem::take(&mut self.effects),
+            deadline: deadlines.min(),
+        }
+    }
+
+    /// Returns the session as it was shown and as it now is.
+    fn update(&mut self, id: CarId, now: Millis) -> (Option<Session>, Option<Session>) {
+        let is_delegate = self.is_delegate(id);
+        let Some(car) = self.cars.get_mut(&id) else { return (None, None) };
+        if car.shown.is_none() {
+            car.number = lowest_free(&self.numbers);
+        }
+        let doubt = car.dossier.doubt().filter(|_| car.ending.is_none());
+        if car.doubt != doubt {
+            car.doubt.clone_from(&doubt);
+            car.dossier.asking.take_if(|(_, evidence)| *evidence != Evidence::Registry);
+            self.effects.push(Effect::LookForApproval(car.key.clone(), doubt));
+        }
+        let mut news: Vec<News> = self.news.extract_if(.., |(about, _)| *about == id).map(|(_, news)| news).collect();
+        if let Some(at) = car.deadline {
+            self.deadlines.remove(&(at, id));
+        }
+        news.extend(car.judge(now, self.started_at, &self.settings.monitor));
+        self.deadlines.extend(car.deadline.map(|at| (at, id)));
+        car.turn_ms =
+            news.iter().find_map(|&(kind, duration)| duration.filter(|_| kind != AlertKind::NeedsYou)).or(car.turn_ms);
+
+        let sampling = sampling_for(car);
+        let sampled = std::mem::replace(&mut car.sampling, sampling);
+        if let Some((process, _)) = sampling.or(sampled).filter(|_| sampling != sampled) {
+            self.effects.push(Effect::Sample(process, sampling.map(|(_, cadence)| cadence)));
+        }
+        let session = car.session(format!("c{id}"), &self.frame.host, &self.settings);
+        let is_in_new_state =
+            car.shown.as_ref().is_none_or(|old| (old.state, &old.session_id) != (session.state, &session.session_id));
+        // A burst of CPU is no turn.
+        if is_in_new_state
+            && (session.evidence != Evidence::Process || car.dossier.story().is_some() || !session.state.is_in_turn())
+        {
+            self.effects.push(Effect::Record(Box::new(session.clone()), car.dossier.sighting.log.clone()));
+        }
+        let session = if self.settings.privacy { private(session) } else { session };
+        let has_left = car.ending.is_some_and(|ending| ending.leaves_at <= now);
+        let old = std::mem::replace(&mut car.shown, (!has_left).then(|| session.clone()));
+        if self.publishes && old != car.shown {
+            self.effects.push(Effect::Publish(session.id.clone(), car.shown.clone().map(Box::new)));
+        }
+
+        news.extend(old.iter().flat_map(|old| warnings(old, &session)));
+        let (terminal, home) = (car.dossier.sighting.terminal(), &car.dossier.sighting.home);
+        let incident = |(kind, duration_ms)| Incident {
+            kind,
+            session: session.clone(),
+            duration_ms,
+            terminal: terminal.cloned(),
+            home: home.clone(),
+            is_remote: false,
+        };
+        announce(
+            &mut car.raised,
+            &session,
+            news.into_iter().filter(|_| !is_delegate).map(incident),
+            &mut self.frame,
+            &mut self.effects,
+        );
+        if has_left && car.ending.is_some_and(|ending| ending.is_final) {
+            self.cars.remove(&id);
+        }
+        self.counts.waited_ms +=
+            old.as_ref().filter(|old| old.state != session.state).map_or(0, |old| self.waited(old, now));
+        (old, (!has_left).then_some(session))
+    }
+
+    fn update_remote(&mut self, id: CarId) -> (Option<Session>, Option<Session>) {
+        let Some(remote) = self.remotes.get_mut(&id) else { return (None, None) };
+        let number = remote.shown.as_ref().map_or_else(|| lowest_free(&self.numbers), |shown| shown.number);
+        let new = remote
+            .session(format!("c{id}"), number)
+            .map(|session| if self.settings.privacy { private(session) } else { session });
+        let old = std::mem::replace(&mut remote.shown, new.clone());
+        let gone = || Session { id: format!("c{id}"), state: State::Ended, ..Session::default() };
+        let session = new.clone().unwrap_or_else(gone);
+        let news = self
+            .news
+            .extract_if(.., |(about, _)| *about == id)
+            .map(|(_, news)| news)
+            .chain(old.iter().flat_map(|old| warnings(old, &session)));
+        let incident = |(kind, duration_ms)| Incident {
+            kind,
+            session: session.clone(),
+            duration_ms,
+            terminal: None,
+            home: None,
+            is_remote: true,
+        };
+        announce(&mut remote.raised, &session, news.map(incident), &mut self.frame, &mut self.effects);
+        if remote.heard.is_none() {
+            self.remotes.remove(&id);
+        }
+        (old, new)
+    }
+
+    /// Whether another agent runs this one as a tool. It is then that agent's business, like a subagent.
+    fn is_delegate(&self, id: CarId) -> bool {
+        let Some(process) =
+            self.cars.get(&id).and_then(|car| car.dossier.sighting.terminal()).filter(|process| process.tty.is_none())
+        else {
+            return false;
+        };
+        let mut employers =
+            process.ancestors.iter().filter_map(|ancestor| self.cars.get(self.ids.get(&CarKey::Process(ancestor.id))?));
+        employers.any(|car| car.dossier.sighting.agent != Agent::Other)
+    }
+}
+
+fn lowest_free(numbers: &BTreeSet<u32>) -> u32 {
+    let next = numbers.len() as u32 + 1;
+    // With no gap, which is usual, there is nothing to search for.
+    if numbers.last().is_none_or(|&last| last < next) {
+        next
+    } else {
+        (1..).zip(numbers).find(|(free, taken)| free != *taken).map_or(next, |(free, _)| free)
+    }
+}
+
+fn sampling_for(car: &Car) -> Option<(ProcessId, Cadence)> {
+    let process = car.dossier.sighting.own_process().filter(|_| car.ending.is_none())?;
+    // Where nothing else tells of work, the samples are the only sign of it.
+    let is_only_sign = car.belief.evidence == Evidence::Process && car.dossier.story().is_none();
+    Some((process, if car.belief.state.is_working() || is_only_sign { Cadence::Busy } else { Cadence::Quiet }))
+}
