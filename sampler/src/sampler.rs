@@ -93,7 +93,7 @@ pub fn run(
         tokio::spawn(apply_settings(live_settings.clone(), hub.clone()));
         let watch = match source {
             Source::Agents => {
-                let watch = start_watching(paths.clone(), settings_file, &hub).await;
+                let watch = start_watching(paths.clone(), settings_file, &hub).await?;
                 #[cfg(unix)]
                 tokio::spawn(crate::agents::codex::daemon::follow(
                     paths.home.clone(),
@@ -144,7 +144,8 @@ pub async fn look_once(paths: &Paths, settings_file: SettingsFile) -> anyhow::Re
         &settings_file.subscribe(),
         |_, _| {},
     );
-    let _watch = start_watching(Paths { state: scratch.path().to_owned(), ..paths.clone() }, settings_file, &hub).await;
+    let _watch =
+        start_watching(Paths { state: scratch.path().to_owned(), ..paths.clone() }, settings_file, &hub).await?;
     let look = |engine: &mut Engine, _| {
         let (board, _) = engine.board();
         let details = board.sessions.iter().filter_map(|session| engine.detail(&session.id)).collect();
@@ -174,11 +175,11 @@ fn start_engine(
     }));
 }
 
-async fn start_watching(paths: Paths, settings_file: SettingsFile, hub: &Hub) -> Watch {
+async fn start_watching(paths: Paths, settings_file: SettingsFile, hub: &Hub) -> anyhow::Result<Watch> {
     let (looked, first_look) = oneshot::channel();
-    let watch = Watch::start(paths, settings_file, hub.clone(), looked);
+    let watch = Watch::start(paths, settings_file, hub.clone(), looked).context("cannot watch files")?;
     let _ = tokio::time::timeout(FIRST_LOOK_LIMIT, first_look).await;
-    watch
+    Ok(watch)
 }
 
 async fn apply_settings(mut live: LiveSettings, hub: Hub) {

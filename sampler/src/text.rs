@@ -7,6 +7,10 @@ pub const LINE_CHARS: usize = 160;
 
 /// One trimmed line of at most [`LINE_CHARS`], with nothing in it that a terminal would obey.
 pub fn one_line(text: &str) -> String {
+    // Nearly all are ids and names.
+    if text.len() <= LINE_CHARS && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return text.to_owned();
+    }
     let mut chars = text.trim().chars().filter_map(plain);
     let mut line: String = chars.by_ref().take(LINE_CHARS - 1).collect();
     match (chars.next(), chars.next()) {

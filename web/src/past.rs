@@ -76,7 +76,8 @@ pub fn summary(total: &Tally) -> String {
         0 => String::new(),
         tokens => format!(" · {} tokens · cost {}", words::tokens(tokens), total.cost()),
     };
-    format!("{} · {worked} of work · {waited} waiting on you{spent}", words::count(total.turns, "turn"))
+    let turns = if total.turns > 0 { words::count(total.turns, "turn") + " · " } else { String::new() };
+    format!("{turns}{worked} of work · {waited} waiting on you{spent}")
 }
 
 #[cfg(test)]

@@ -129,8 +129,8 @@ pub trait Adapter: Sync {
 }
 
 pub trait Registry: Send {
-    /// Takes in a changed file. Returns false if the file is none of its business.
-    fn notice(&mut self, path: &Path) -> bool;
+    /// Takes in a changed file.
+    fn notice(&mut self, path: &Path) -> Notice;
 
     /// The safety net behind `notice`; `is_thorough` trusts nothing that it remembers. Returns whether anything changed.
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool;
@@ -139,6 +139,16 @@ pub trait Registry: Send {
 
     /// Forgets a dead process, and says how it ended if the files tell.
     fn bury(&mut self, process: ProcessId) -> Option<Exit>;
+}
+
+/// What a changed file meant.
+#[derive(Clone, Copy)]
+pub enum Notice {
+    UnknownFile,
+    NoChange,
+    /// Only what one process says that it is doing. That is frequent, and calls for no new survey.
+    Status(ProcessId, Option<Report>),
+    Claims,
 }
 
 /// Exact evidence that a living process has a session.

@@ -56,6 +56,14 @@ CREATE TABLE spans (
     PRIMARY KEY (session, started_at)
 ) WITHOUT ROWID;
 
+-- The latest of those, as they came, because appending is cheap. Every half minute they move to `spans`.
+CREATE TABLE unfiled_spans (
+    session INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    ended_at INTEGER NOT NULL,
+    activity TEXT NOT NULL
+);
+
 -- How far each log has been read.
 CREATE TABLE sources (
     name TEXT PRIMARY KEY,

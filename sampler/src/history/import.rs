@@ -1,27 +1,31 @@
 //! Reads agents' logs into the store, a slice at a time. Every row has a key that comes from the log,
 //! so reading something twice, after a kill or in a fork, changes nothing.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use pitlane_shared::{Agent, Millis};
-use serde::{Deserialize, Serialize};
 
+use super::pass::{Pass, Stretch};
 use super::recorder::Recorder;
 use super::store::Store;
 use crate::agents::{self, LogRef};
-use crate::log::{Event, Reader, Sink, Stamp, Tail, Tailed};
+use crate::log::{Stamp, Tailed};
 use crate::settings::Settings;
-use crate::{clock, models};
+use crate::{clock, models, tuning};
 
-const CHUNK_BYTES: u64 = 2 << 20;
+const CHUNK_BYTES: u64 = 16 << 20;
+/// With a long queue, so many logs are read by so many threads while this one writes.
+const AHEAD_LOGS: usize = 128;
+const AHEAD_BYTES: u64 = 48 << 20;
+const AHEAD_THREADS: usize = 2;
 /// So many growing logs keep their place in memory. The others go back to the start of their last turn.
 const MAX_OPEN: usize = 128;
 /// A log that has been still for longer is not expected to grow.
 const GROWING_MS: Millis = 10 * 60_000;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Source {
     pub agent: Agent,
     pub log: LogRef,
@@ -35,26 +39,6 @@ struct Waiting {
     bytes: u64,
 }
 
-/// A place to take up reading: the start of a turn, with what the lines before it said.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Bookmark {
-    offset: u64,
-    inode: u64,
-    session_id: Option<String>,
-    model: Option<String>,
-    is_subagent: bool,
-    parent: Option<String>,
-}
-
-struct Pass {
-    tail: Tail,
-    reader: Reader,
-    recorder: Recorder,
-    line_start: u64,
-    bookmark: Bookmark,
-}
-
 #[derive(Default)]
 pub struct Importer {
     queue: VecDeque<Waiting>,
@@ -64,6 +48,10 @@ pub struct Importer {
 }
 
 impl Source {
+    fn is_lines(&self) -> bool {
+        self.log.session.is_none() && self.log.path.extension().is_none_or(|extension| extension == "jsonl")
+    }
+
     fn name(&self) -> String {
         format!(
             "{}{}",
@@ -105,14 +93,21 @@ impl Importer {
         Ok(())
     }
 
-    /// Queues a live session's log, and its subagents'.
-    pub fn touch(&mut self, store: &Store, source: &Source, horizon: Millis) -> anyhow::Result<()> {
-        let beside = agents::walk(&source.log.path.with_extension(""), 2)
-            .into_iter()
-            .filter(|path| agents::of(source.agent).is_log(path));
-        for path in std::iter::once(source.log.path.clone()).chain(beside) {
-            self.enqueue(changed(store, source.agent, path, horizon)?);
+    /// Queues live sessions' logs, and their subagents'.
+    pub fn touch<'a>(
+        &mut self,
+        store: &Store,
+        sources: impl Iterator<Item = &'a Source>,
+        horizon: Millis,
+    ) -> anyhow::Result<()> {
+        let mut found = Vec::new();
+        for Source { agent, log } in sources {
+            let beside = agents::walk(&log.path.with_extension(""), 2).into_iter();
+            for path in beside.filter(|path| agents::of(*agent).is_log(path)).chain([log.path.clone()]) {
+                found.extend(changed(store, *agent, path, horizon)?);
+            }
         }
+        self.enqueue(found);
         Ok(())
     }
 
@@ -130,8 +125,8 @@ impl Importer {
                 .and_then(|file| file.created())
                 .map_or(waiting.modified_at, clock::millis)
         });
-        let queued: std::collections::HashSet<&LogRef> = self.queue.iter().map(|waiting| &waiting.source.log).collect();
-        found.retain(|waiting| !queued.contains(&waiting.source.log));
+        let mut queued: HashSet<LogRef> = self.queue.iter().map(|waiting| waiting.source.log.clone()).collect();
+        found.retain(|waiting| queued.insert(waiting.source.log.clone()));
         self.progress.1 += found.iter().map(|waiting| waiting.bytes).sum::<u64>();
         self.queue.extend(found);
     }
@@ -140,11 +135,49 @@ impl Importer {
     pub fn work(&mut self, store: &Store, horizon: Millis, slice: Duration) -> anyhow::Result<()> {
         let began = Instant::now();
         store.transact(|| {
-            while let Some(waiting) = self.queue.pop_front() {
-                if !self.read_some(store, &waiting, horizon)? {
-                    self.queue.push_front(waiting);
-                }
-                if began.elapsed() >= slice {
+            while self.is_busy() && began.elapsed() < slice {
+                self.work_ahead(store, horizon)?;
+                self.work_on_the_first(store, horizon)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn resume(store: &Store, source: &Source, horizon: Millis) -> anyhow::Result<Pass> {
+        let (_, bookmark) = store.source(&source.name())?;
+        Ok(Pass::resume(source, bookmark.and_then(|text| serde_json::from_str(&text).ok()), horizon))
+    }
+
+    /// Takes the logs at the head of the queue that need only one read. They are saved in their order.
+    fn work_ahead(&mut self, store: &Store, horizon: Millis) -> anyhow::Result<()> {
+        let mut bytes = 0;
+        let is_plain = |waiting: &&Waiting| {
+            bytes += waiting.bytes;
+            bytes <= AHEAD_BYTES
+                && waiting.source.is_lines()
+                && waiting.bytes <= CHUNK_BYTES
+                && !self.open.contains_key(&waiting.source.log.path)
+        };
+        let (mut shares, mut count): ([Vec<_>; AHEAD_THREADS], usize) = Default::default();
+        let ahead: Vec<&Waiting> = self.queue.iter().take(AHEAD_LOGS).take_while(is_plain).collect();
+        if ahead.len() <= AHEAD_THREADS {
+            return Ok(());
+        }
+        for Waiting { source, .. } in ahead {
+            shares[count % AHEAD_THREADS].push((Self::resume(store, source, horizon)?, source.log.path.clone()));
+            count += 1;
+        }
+        std::thread::scope(|scope| {
+            let results = shares.map(|share| {
+                let (done, results) = std::sync::mpsc::sync_channel(4);
+                scope.spawn(move || {
+                    tuning::lower_this_thread_s_priority();
+                    share.into_iter().try_for_each(|(pass, path)| done.send(pass.read(&path, CHUNK_BYTES)).ok())
+                });
+                results
+            });
+            for results in results.iter().cycle().take(count) {
+                if !self.save_first(store, results.recv()?, horizon)? {
                     break;
                 }
             }
@@ -152,34 +185,40 @@ impl Importer {
         })
     }
 
-    /// Returns whether it is done with the log. One that cannot be read is passed over until it changes.
-    fn read_some(&mut self, store: &Store, waiting: &Waiting, horizon: Millis) -> anyhow::Result<bool> {
-        let (Source { agent, log }, name) = (&waiting.source, waiting.source.name());
-        if log.session.is_some() || log.path.extension().is_some_and(|extension| extension != "jsonl") {
-            let mut recorder = Recorder::new(*agent, horizon);
-            let stamp = agents::of(*agent).replay(log, &mut recorder).ok().map(|()| waiting.stamp.as_str());
-            self.progress.0 += waiting.bytes;
-            save(store, &mut recorder, &waiting.source)?;
-            return store.put_source(&name, stamp, None).map(|()| true);
+    fn work_on_the_first(&mut self, store: &Store, horizon: Millis) -> anyhow::Result<()> {
+        let Some(Waiting { source, stamp, bytes, .. }) = self.queue.front() else { return Ok(()) };
+        if source.is_lines() {
+            let pass = self.open.remove(&source.log.path).map_or_else(|| Self::resume(store, source, horizon), Ok)?;
+            return self.save_first(store, pass.read(&source.log.path, CHUNK_BYTES), horizon).map(drop);
         }
-        let saved =
-            || store.source(&name).map(|(_, bookmark)| bookmark.and_then(|text| serde_json::from_str(&text).ok()));
-        let mut pass = self
-            .open
-            .remove(&log.path)
-            .map_or_else(|| saved().map(|bookmark| Pass::resume(&waiting.source, bookmark, horizon)), Ok)?;
-        let before = pass.tail.offset();
-        let tailed = pass.read(&log.path);
-        self.progress.0 += pass.tail.offset() - before;
+        let mut recorder = Recorder::new(source.agent, horizon);
+        let stamp = agents::of(source.agent).replay(&source.log, &mut recorder).ok().map(|()| stamp.as_str());
+        self.progress.0 += bytes;
+        save(store, &mut recorder, source)?;
+        store.put_source(&source.name(), stamp, None)?;
+        self.queue.pop_front();
+        Ok(())
+    }
+
+    /// Returns whether the first log of the queue is done with. One that cannot be read is passed over until it changes.
+    fn save_first(
+        &mut self,
+        store: &Store,
+        Stretch { mut pass, bytes, tailed }: Stretch,
+        horizon: Millis,
+    ) -> anyhow::Result<bool> {
+        let Some(Waiting { source, stamp, modified_at, .. }) = self.queue.front() else { return Ok(false) };
+        self.progress.0 += bytes;
         if let Ok(Tailed::Replaced) = tailed {
-            pass = Pass::resume(&waiting.source, None, horizon);
+            pass = Pass::resume(source, None, horizon);
         }
         let is_done = matches!(tailed, Ok(Tailed::All) | Err(_));
-        save(store, &mut pass.recorder, &waiting.source)?;
-        store.put_source(&name, is_done.then_some(&waiting.stamp), Some(&serde_json::to_string(&pass.bookmark)?))?;
-        if !is_done || (clock::now() - waiting.modified_at < GROWING_MS && self.open.len() < MAX_OPEN) {
-            self.open.insert(log.path.clone(), pass);
+        save(store, &mut pass.recorder, source)?;
+        store.put_source(&source.name(), is_done.then_some(stamp), Some(&serde_json::to_string(&pass.bookmark)?))?;
+        if !is_done || (clock::now() - modified_at < GROWING_MS && self.open.len() < MAX_OPEN) {
+            self.open.insert(source.log.path.clone(), pass);
         }
+        self.queue.pop_front_if(|_| is_done);
         Ok(is_done)
     }
 
@@ -248,57 +287,4 @@ fn save(store: &Store, recorder: &mut Recorder, source: &Source) -> anyhow::Resu
         batch.calls.iter().try_for_each(|call| store.put_call(session, call))?;
     }
     Ok(())
-}
-
-impl Pass {
-    fn resume(source: &Source, bookmark: Option<Bookmark>, horizon: Millis) -> Self {
-        let (adapter, stamp) = (agents::of(source.agent), Stamp::of(&source.log.path));
-        let inode = stamp.map_or(0, |stamp| stamp.inode);
-        let is_same_file =
-            |bookmark: &Bookmark| bookmark.inode == inode && stamp.is_some_and(|stamp| stamp.len >= bookmark.offset);
-        let bookmark = bookmark.filter(is_same_file).unwrap_or(Bookmark { inode, ..Bookmark::default() });
-        let mut recorder = Recorder::new(source.agent, horizon);
-        recorder.push(Event::SessionId(bookmark.session_id.as_deref().unwrap_or_default()));
-        recorder.push(Event::Model { name: bookmark.model.as_deref().unwrap_or_default(), is_requested: false });
-        if bookmark.is_subagent {
-            recorder.push(Event::SubagentOf(bookmark.parent.as_deref().unwrap_or_default()));
-        }
-        Self {
-            tail: Tail::at(bookmark.offset),
-            reader: Reader::new(adapter.parser()()),
-            recorder,
-            line_start: bookmark.offset,
-            bookmark,
-        }
-    }
-
-    fn read(&mut self, path: &Path) -> std::io::Result<Tailed> {
-        let mut offset = self.tail.offset();
-        self.tail.read(path, u64::MAX, CHUNK_BYTES, |mut bytes| {
-            while let Some(piece) = bytes
-                .split_off(..memchr::memchr(b'\n', bytes).map_or(bytes.len(), |end| end + 1))
-                .filter(|piece| !piece.is_empty())
-            {
-                let prompts = self.recorder.prompts;
-                self.reader.push(piece, &mut self.recorder);
-                offset += piece.len() as u64;
-                if self.recorder.prompts != prompts {
-                    let reading = &self.recorder.reading;
-                    let (session_id, model, parent) =
-                        (reading.session_id.clone(), reading.model.clone(), reading.parent.clone());
-                    self.bookmark = Bookmark {
-                        offset: self.line_start,
-                        inode: self.bookmark.inode,
-                        session_id,
-                        model,
-                        is_subagent: reading.is_subagent,
-                        parent,
-                    };
-                }
-                if piece.ends_with(b"\n") {
-                    self.line_start = offset;
-                }
-            }
-        })
-    }
 }

@@ -1,8 +1,9 @@
 //! The spans that the sampler sees for itself, until they are written.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
-use pitlane_shared::{Activity, Millis, Session, Span, State};
+use pitlane_shared::{Activity, Agent, Millis, Session, Span, State};
 
 use super::store::{Profile, Store};
 
@@ -16,6 +17,8 @@ pub struct Journal {
     /// By car.
     open: HashMap<String, (Profile, Span)>,
     closed: std::collections::VecDeque<(Profile, Span)>,
+    /// The store's key of each session that has been written since the spans were last filed.
+    keys: HashMap<(Agent, String), i64>,
 }
 
 impl Journal {
@@ -23,9 +26,15 @@ impl Journal {
         !self.open.is_empty() || !self.closed.is_empty()
     }
 
+    pub fn has_open_spans(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     pub fn note(&mut self, session: Session, now: Millis) {
-        self.beat(Some(&session.id), now);
-        let before = self.open.remove(&session.id);
+        let mut before = self.open.remove(&session.id);
+        if let Some(interrupted) = before.as_mut().and_then(|entry| lengthen(entry, now)) {
+            self.close(interrupted);
+        }
         let activity = match session.state {
             State::Thinking => Some(Activity::Thinking),
             State::Tool => Some(Activity::Tool),
@@ -52,31 +61,35 @@ impl Journal {
         self.closed.push_back(entry);
     }
 
-    /// Lengthens the open spans of one car, or of all.
-    pub fn beat(&mut self, car: Option<&str>, now: Millis) {
-        let mut interrupted = Vec::new();
-        for (profile, span) in
-            self.open.iter_mut().filter(|(id, _)| car.is_none_or(|car| car == *id)).map(|(_, entry)| entry)
-        {
-            if (now - span.1).abs() > LONGEST_GAP_MS {
-                interrupted.push((profile.clone(), std::mem::replace(span, Span(now, now, span.2))));
-            }
-            span.1 = span.1.max(now);
-        }
+    pub fn beat(&mut self, now: Millis) {
+        let interrupted: Vec<_> = self.open.values_mut().filter_map(|entry| lengthen(entry, now)).collect();
         interrupted.into_iter().for_each(|entry| self.close(entry));
     }
 
     pub fn write(&mut self, store: &Store) -> anyhow::Result<()> {
+        // After a failure they may be those of rows that were never kept.
+        let mut keys = std::mem::take(&mut self.keys);
         store.transact(|| {
             self.closed.iter().chain(self.open.values()).try_for_each(|(profile, span)| {
-                store.put_span(
-                    store.put_session(&Profile { started_at: span.0, ended_at: span.1, ..profile.clone() })?,
-                    *span,
-                )
+                let key = match keys.entry((profile.agent, profile.session_id.clone())) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(place) => *place.insert(store.put_session(&Profile {
+                        started_at: span.0,
+                        ended_at: span.1,
+                        ..profile.clone()
+                    })?),
+                };
+                store.put_span(key, *span)
             })
         })?;
+        self.keys = keys;
         self.closed.clear();
         Ok(())
+    }
+
+    /// For when the store has changed under it.
+    pub fn forget_keys(&mut self) {
+        self.keys.clear();
     }
 
     /// Forgets all before `now`.
@@ -84,4 +97,13 @@ impl Journal {
         self.closed.clear();
         self.open.values_mut().for_each(|(_, span)| (span.0, span.1) = (now, now));
     }
+}
+
+/// Returns the span so far if the clock has jumped, and a new one has begun.
+fn lengthen((profile, span): &mut (Profile, Span), now: Millis) -> Option<(Profile, Span)> {
+    if (now - span.1).abs() > LONGEST_GAP_MS {
+        return Some((profile.clone(), std::mem::replace(span, Span(now, now, span.2))));
+    }
+    span.1 = span.1.max(now);
+    None
 }

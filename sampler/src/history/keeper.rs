@@ -1,11 +1,12 @@
 //! Decides when to write what was seen and when to read the logs, and recovers from a store that fails.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::SyncSender;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use pitlane_shared::{Millis, Session};
+use pitlane_shared::{Millis, Session, State};
 
 use super::clear;
 use super::import::{Importer, Source};
@@ -19,22 +20,43 @@ use crate::settings::{LiveSettings, Settings};
 use crate::{clock, tuning};
 
 /// Further changes of state are not recorded. Their logs still tell of them.
-pub const INBOX: usize = 2048;
+const MAX_NOTES: usize = 4096;
 /// What is seen is written this often, so a kill loses no more.
 const BEAT: Duration = Duration::from_millis(900);
 /// An import gives way to everything else this often.
 const SLICE: Duration = Duration::from_millis(400);
-/// A live log is read so long after its turn ends, and so often during one.
-const AFTER_TURN: Duration = Duration::from_secs(1);
-const DURING_TURN: Duration = Duration::from_secs(30);
+/// Spans are filed and live logs are read this often during work, and so long after the last of it.
+const DURING_WORK: Duration = Duration::from_secs(30);
+const AFTER_WORK: Duration = Duration::from_secs(1);
 /// For logs that no session was seen to write.
 const RESCAN: Duration = Duration::from_secs(600);
 /// A query rescans too, where that takes less than this.
 const QUICK_SCAN: Duration = Duration::from_millis(15);
 const RETRY: Duration = Duration::from_secs(5);
 
+/// Changes of state. They are collected at each beat, so that they do not each wake the thread.
+#[derive(Default)]
+pub struct Notes(Mutex<Tray>);
+
+#[derive(Default)]
+struct Tray {
+    notes: Vec<(Box<Session>, Option<LogRef>, Millis)>,
+    will_be_collected: bool,
+}
+
+impl Notes {
+    /// Returns whether the keeper must be woken.
+    pub fn put(&self, session: Box<Session>, log: Option<LogRef>) -> bool {
+        let mut tray = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if tray.notes.len() < MAX_NOTES {
+            tray.notes.push((session, log, clock::now()));
+        }
+        !std::mem::replace(&mut tray.will_be_collected, true) || tray.notes.len() == MAX_NOTES / 2
+    }
+}
+
 pub enum Job {
-    Note(Box<Session>, Option<LogRef>, Millis),
+    Wake,
     CatchUp(SyncSender<()>),
     Clear(SyncSender<anyhow::Result<()>>),
 }
@@ -58,8 +80,12 @@ pub struct Keeper {
     store: Option<Store>,
     journal: Journal,
     importer: Importer,
-    /// By car: its log, when to read it, and whether it is in a turn.
-    live: HashMap<String, (Source, Instant, bool)>,
+    /// The logs of the cars that are in a turn, and those that have been since they were last read.
+    growing: HashMap<String, Source>,
+    grown: HashSet<Source>,
+    /// When to read those, and file the spans.
+    round_at: Option<Instant>,
+    has_notes_waiting: bool,
     beat_at: Instant,
     scan_at: Instant,
     last_scan_took: Duration,
@@ -71,7 +97,7 @@ pub struct Keeper {
 impl Keeper {
     pub fn new(path: PathBuf, user_home: Option<PathBuf>) -> Self {
         let now = Instant::now();
-        let (journal, importer, live) = Default::default();
+        let (journal, importer, growing, grown) = Default::default();
         Self {
             path,
             user_home,
@@ -79,7 +105,10 @@ impl Keeper {
             store: None,
             journal,
             importer,
-            live,
+            growing,
+            grown,
+            round_at: None,
+            has_notes_waiting: false,
             beat_at: now,
             scan_at: now,
             last_scan_took: Duration::ZERO,
@@ -88,15 +117,21 @@ impl Keeper {
         }
     }
 
-    pub fn run(&mut self, inbox: &Receiver<Job>, settings: &LiveSettings, hub: &Hub) {
+    pub fn run(&mut self, inbox: &Receiver<Job>, notes: &Notes, settings: &LiveSettings, hub: &Hub) {
         let (mut told, mut askers) = (None, Vec::new());
         loop {
-            let Some(jobs) = inbox.take(self.next_due().saturating_duration_since(Instant::now()), INBOX) else {
+            let Some(jobs) = inbox.take(self.next_due().saturating_duration_since(Instant::now()), usize::MAX) else {
                 return;
             };
+            let collected = std::mem::take(&mut notes.0.lock().unwrap_or_else(PoisonError::into_inner).notes);
+            collected.into_iter().for_each(|(session, log, at)| self.note(*session, log, at));
             jobs.into_iter().for_each(|job| askers.extend(self.take(job)));
             let settings = settings.borrow().clone();
             self.work_or_recover(&settings);
+            let mut tray = notes.0.lock().unwrap_or_else(PoisonError::into_inner);
+            self.has_notes_waiting = !tray.notes.is_empty();
+            tray.will_be_collected = self.needs_beats();
+            drop(tray);
             let (read, all) = self.importer.progress;
             // A few lines of a live log are no import.
             let progress = self.importer.is_busy().then(|| (read * 100 / all.max(1)).min(99) as u8);
@@ -115,31 +150,27 @@ impl Keeper {
         }
     }
 
+    fn note(&mut self, session: Session, log: Option<LogRef>, at: Millis) {
+        let source = log.filter(|_| self.user_home.is_some()).map(|log| Source { agent: session.agent, log });
+        self.grown.extend(self.growing.remove(&session.id).filter(|before| Some(before) != source.as_ref()));
+        match source {
+            Some(source) if session.state.is_in_turn() => drop(self.growing.insert(session.id.clone(), source)),
+            source => self.grown.extend(source),
+        }
+        // The log of a session that has ended may be deleted next.
+        let is_last = session.state == State::Ended;
+        self.journal.note(session, at);
+        let due = Instant::now() + if is_last || !self.journal.has_open_spans() { AFTER_WORK } else { DURING_WORK };
+        self.round_at = Some(self.round_at.map_or(due, |earlier| earlier.min(due)));
+    }
+
     /// Returns an asker to let go once the logs are caught up with.
     fn take(&mut self, job: Job) -> Option<SyncSender<()>> {
         let now = Instant::now();
         match job {
-            Job::Note(session, log, at) => {
-                let (is_in_turn, before) = (session.state.is_in_turn(), self.live.remove(&session.id));
-                let due = if is_in_turn { now + DURING_TURN } else { now + AFTER_TURN };
-                // One that has moved to another log leaves the old one to be read once more.
-                let (same, other): (Vec<_>, Vec<_>) =
-                    before.into_iter().partition(|(source, ..)| Some(&source.log) == log.as_ref());
-                self.live.extend(
-                    other
-                        .into_iter()
-                        .map(|(source, ..)| (format!("{}@{at}", session.id), (source, now + AFTER_TURN, false))),
-                );
-                let due = same.first().map_or(due, |&(_, earlier, _)| earlier.min(due));
-                self.live.extend(
-                    log.filter(|_| self.user_home.is_some())
-                        .map(|log| (session.id.clone(), (Source { agent: session.agent, log }, due, is_in_turn))),
-                );
-                self.journal.note(*session, at);
-            }
+            Job::Wake => {}
             Job::CatchUp(asker) => {
-                self.beat_at = now;
-                self.live.values_mut().for_each(|(_, due, _)| *due = now);
+                (self.beat_at, self.round_at) = (now, Some(now));
                 if self.last_scan_took < QUICK_SCAN {
                     self.scan_at = now;
                 }
@@ -154,21 +185,24 @@ impl Keeper {
         None
     }
 
+    /// Even while the store fails, open spans need their beats.
+    fn needs_beats(&self) -> bool {
+        self.journal.has_work() || self.has_notes_waiting
+    }
+
     fn next_due(&self) -> Instant {
-        if self.failure.is_some() {
-            // Spans still need their beats, though they cannot be written.
-            return if self.journal.has_work() { self.beat_at.min(self.scan_at) } else { self.scan_at };
-        }
-        let (beat, import) =
-            (self.journal.has_work().then_some(self.beat_at), self.importer.is_busy().then(Instant::now));
-        self.live.values().map(|&(_, due, _)| due).chain(beat).chain(import).fold(self.scan_at, Instant::min)
+        let work = [self.round_at, self.importer.is_busy().then(Instant::now)]
+            .into_iter()
+            .flatten()
+            .filter(|_| self.failure.is_none());
+        work.chain(self.needs_beats().then_some(self.beat_at)).fold(self.scan_at, Instant::min)
     }
 
     fn work_or_recover(&mut self, settings: &Settings) {
         let now = Instant::now();
         let is_beat_due = now >= self.beat_at;
         if is_beat_due {
-            self.journal.beat(None, clock::now());
+            self.journal.beat(clock::now());
             self.beat_at = now + BEAT;
         }
         if self.failure.is_some() && now < self.scan_at {
@@ -188,13 +222,17 @@ impl Keeper {
     fn work(&mut self, settings: &Settings, is_beat_due: bool) -> anyhow::Result<()> {
         let store = match &mut self.store {
             Some(store) => store,
-            empty => empty.insert(Store::open(&self.path)?),
+            empty => {
+                self.journal.forget_keys();
+                empty.insert(Store::open(&self.path)?)
+            }
         };
-        if is_beat_due && self.journal.has_work() {
+        let now = Instant::now();
+        let is_round_due = self.round_at.is_some_and(|at| at <= now);
+        if (is_beat_due || is_round_due) && self.journal.has_work() {
             self.journal.write(store)?;
         }
-        let now = Instant::now();
-        if !self.importer.is_busy() && now < self.scan_at && self.live.values().all(|&(_, due, _)| due > now) {
+        if !self.importer.is_busy() && now < self.scan_at && !is_round_due {
             return Ok(());
         }
         let (retention, sampler_s) = (clock::span(settings.history.retention), store.fact(Fact::Retention)?);
@@ -208,11 +246,13 @@ impl Keeper {
             self.user_home.iter().try_for_each(|home| self.importer.scan(store, settings, home, horizon))?;
             (self.scan_at, self.last_scan_took) = (now + RESCAN, now.elapsed());
         }
-        for (source, due, _) in self.live.values_mut().filter(|(_, due, _)| *due <= now) {
-            self.importer.touch(store, source, horizon)?;
-            *due = now + DURING_TURN;
+        if is_round_due {
+            store.file_spans()?;
+            self.journal.forget_keys();
+            self.importer.touch(store, self.growing.values().chain(&self.grown), horizon)?;
+            self.grown.clear();
+            self.round_at = self.journal.has_open_spans().then_some(now + DURING_WORK);
         }
-        self.live.retain(|_, (_, due, is_in_turn)| *is_in_turn || *due != now + DURING_TURN);
         if self.importer.is_busy() {
             self.importer.work(store, horizon, if was_busy { SLICE } else { SLICE / 10 })?;
         }

@@ -4,20 +4,21 @@
 mod import;
 mod journal;
 mod keeper;
+mod pass;
 pub mod prices;
 mod recorder;
 mod report;
 mod store;
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::Context;
 use pitlane_shared::{History, Session};
 
 pub use self::keeper::import;
-use self::keeper::{INBOX, Job, Keeper};
+use self::keeper::{Job, Keeper, Notes};
 #[cfg(any(test, fuzzing))]
 pub use self::recorder::Recorder;
 pub use self::report::Query;
@@ -28,6 +29,8 @@ use crate::queue::{Queue, Sender};
 use crate::settings::{LiveSettings, Settings};
 use crate::{clock, tuning};
 
+/// Queries are made one at a time, so few jobs ever wait.
+const INBOX: usize = 64;
 /// A query waits this long at most for the logs to be caught up with.
 const FRESHNESS_WAIT: Duration = Duration::from_millis(500);
 
@@ -35,6 +38,7 @@ const FRESHNESS_WAIT: Duration = Duration::from_millis(500);
 #[derive(Clone)]
 pub struct Chronicle {
     jobs: Sender<Job>,
+    notes: Arc<Notes>,
     path: PathBuf,
 }
 
@@ -42,16 +46,19 @@ impl Chronicle {
     /// With no `user_home`, for a demo, no log is read.
     pub fn start(path: PathBuf, user_home: Option<PathBuf>, settings: LiveSettings, hub: Hub) -> Self {
         let (jobs, inbox) = Queue::History.open(INBOX);
-        let mut keeper = Keeper::new(path.clone(), user_home);
+        let (mut keeper, notes) = (Keeper::new(path.clone(), user_home), Arc::<Notes>::default());
+        let chronicle = Self { jobs, notes: notes.clone(), path };
         std::thread::spawn(move || {
             tuning::lower_this_thread_s_priority();
-            keeper.run(&inbox, &settings, &hub);
+            keeper.run(&inbox, &notes, &settings, &hub);
         });
-        Self { jobs, path }
+        chronicle
     }
 
     pub fn note(&self, session: Box<Session>, log: Option<LogRef>) {
-        self.jobs.offer(Job::Note(session, log, clock::now()));
+        if self.notes.put(session, log) {
+            self.jobs.offer(Job::Wake);
+        }
     }
 
     /// Writes what is waiting, or gives up after a moment. It blocks.

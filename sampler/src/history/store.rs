@@ -103,6 +103,8 @@ impl Store {
         }
         let store = Self { connection };
         store.set_busy(false)?;
+        // Those that a killed sampler left.
+        store.file_spans()?;
         Ok(store)
     }
 
@@ -178,11 +180,21 @@ impl Store {
         )
     }
 
+    /// Reports show it once it has been filed.
     pub fn put_span(&self, session: i64, Span(started_at, ended_at, activity): Span) -> anyhow::Result<()> {
         self.run(
-            "REPLACE INTO spans VALUES (?, ?, ?, ?)",
+            "INSERT INTO unfiled_spans VALUES (?, ?, ?, ?)",
             params![session, started_at, ended_at, serde_json::to_value(activity)?.as_str()],
         )
+    }
+
+    /// It writes nothing if there are none.
+    pub fn file_spans(&self) -> anyhow::Result<()> {
+        const SQL: &str = "REPLACE INTO spans SELECT session, started_at, max(ended_at), activity FROM unfiled_spans GROUP BY 1, 2;
+            UPDATE sessions SET ended_at = max(ended_at, latest) FROM (SELECT session, max(ended_at) AS latest FROM unfiled_spans GROUP BY 1) WHERE key = session;
+            DELETE FROM unfiled_spans";
+        let has_any = self.connection.query_row("SELECT EXISTS (SELECT 1 FROM unfiled_spans)", [], |row| row.get(0))?;
+        if has_any { self.transact(|| Ok(self.connection.execute_batch(SQL)?)) } else { Ok(()) }
     }
 
     /// A log's stamp and bookmark.
@@ -227,7 +239,7 @@ impl Store {
     pub fn clear(&self, now: Millis) -> anyhow::Result<()> {
         self.transact(|| {
             self.connection.execute_batch(
-                "DELETE FROM sessions; DELETE FROM turns; DELETE FROM usage; DELETE FROM spans; DELETE FROM sources",
+                "DELETE FROM sessions; DELETE FROM turns; DELETE FROM usage; DELETE FROM spans; DELETE FROM unfiled_spans; DELETE FROM sources",
             )?;
             self.put_fact(Fact::ClearedAt, now)
         })?;

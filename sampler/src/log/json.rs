@@ -3,34 +3,56 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::rc::Rc;
 
 use pitlane_shared::Millis;
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{Deserializer, Visitor};
 
+use super::outline::{Node, outline};
 use crate::clock;
 
-/// Members of one object or array past this many are ignored, to bound memory.
-const MAX_MEMBERS: usize = 65_536;
 /// Larger counts are nonsense, and would overflow sums.
 const MAX_COUNT: f64 = 1e13;
 /// The year 9999.
 const LAST_TIME: f64 = 253_402_300_799_000.0;
 
 #[derive(Default)]
-pub struct Object<'a>(Vec<(Text<'a>, &'a RawValue)>);
+pub struct Object<'a>(Json<'a>);
 
-/// A value that may be absent.
-#[derive(Clone, Copy)]
-pub struct Json<'a>(Option<&'a RawValue>);
+/// A value that may be absent: a place in the outline of a text.
+#[derive(Clone, Default)]
+pub struct Json<'a>(Option<(Rc<Vec<Node<'a>>>, usize)>);
+
+#[derive(Debug)]
+pub enum Malformed {
+    At(usize),
+    OtherValue,
+}
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::At(offset) => write!(out, "it goes wrong or breaks off at byte {}", offset + 1),
+            Self::OtherValue => out.write_str("it is another kind of value"),
+        }
+    }
+}
+
+impl std::error::Error for Malformed {}
 
 impl<'a> Object<'a> {
-    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
+    pub fn parse(text: &'a str) -> Result<Self, Malformed> {
+        let whole = Json(Some((outline(text).map_err(Malformed::At)?.into(), 0)));
+        if whole.raw().starts_with('{') { Ok(Self(whole)) } else { Err(Malformed::OtherValue) }
     }
 
     pub fn get(&self, key: &str) -> Json<'a> {
-        Json(self.0.iter().find(|(name, _)| name.0 == key).map(|&(_, value)| value))
+        let Some((nodes, parent)) = &self.0.0 else { return Json(None) };
+        let (mut place, last) = (parent + 1, parent + nodes[*parent].inner);
+        while place <= last && nodes[place].key != key {
+            place += nodes[place].inner + 1;
+        }
+        Json((place <= last).then(|| (nodes.clone(), place)))
     }
 
     /// The string at `key`, or an empty one.
@@ -56,123 +78,97 @@ impl<'a> Object<'a> {
         self.get(key).raw() == "true"
     }
 
-    pub fn members(&self) -> impl Iterator<Item = (&str, Json<'a>)> {
-        self.0.iter().map(|(name, value)| (name.0.as_ref(), Json(Some(value))))
+    pub fn members(&self) -> impl Iterator<Item = (&'a str, Json<'a>)> + use<'a> {
+        self.0.clone().inside().map(|member| (member.node().key, member))
     }
 }
 
 impl<'a> Json<'a> {
-    /// The value as it was written.
-    pub fn raw(self) -> &'a str {
-        self.0.map_or("null", RawValue::get)
+    fn node(&self) -> Node<'a> {
+        self.0.as_ref().map_or(Node { raw: "null", ..Node::default() }, |(nodes, place)| nodes[*place])
     }
 
-    pub fn is_present(self) -> bool {
+    /// The value as it was written.
+    pub fn raw(&self) -> &'a str {
+        self.node().raw
+    }
+
+    pub fn is_present(&self) -> bool {
         self.raw() != "null"
     }
 
-    fn parse<T: Deserialize<'a>>(self, opening: char) -> Option<T> {
-        self.raw().starts_with(opening).then(|| serde_json::from_str(self.raw()).ok())?
+    /// With its members outlined, if it starts with `bracket`.
+    fn opened(&self, bracket: char) -> Self {
+        match self.node() {
+            node if !node.raw.starts_with(bracket) => Self(None),
+            Node { inner: 0, raw, .. } if raw.len() > 2 => Self(outline(raw).ok().map(|nodes| (nodes.into(), 0))),
+            _ => self.clone(),
+        }
+    }
+
+    fn inside(self) -> impl Iterator<Item = Self> + use<'a> {
+        self.0.into_iter().flat_map(|(nodes, parent)| {
+            let (mut place, last) = (parent + 1, parent + nodes[parent].inner);
+            std::iter::from_fn(move || {
+                let member = Self(Some((nodes.clone(), (place <= last).then_some(place)?)));
+                place += nodes[place].inner + 1;
+                Some(member)
+            })
+        })
     }
 
     /// A string that is not empty.
-    pub fn text(self) -> Option<Cow<'a, str>> {
-        self.parse::<Text>('"').map(|text| text.0).filter(|text| !text.is_empty())
+    pub fn text(&self) -> Option<Cow<'a, str>> {
+        let inside = self.raw().strip_prefix('"')?.strip_suffix('"').filter(|inside| !inside.is_empty())?;
+        if !inside.contains('\\') {
+            return Some(inside.into());
+        }
+        // As bytes, because JavaScript cuts strings through surrogate pairs, and `str` would refuse those.
+        serde_json::Deserializer::from_str(self.raw()).deserialize_bytes(Lossy).ok().map(Cow::Owned)
     }
 
     /// A number, even a quoted one.
-    pub fn number(self) -> Option<f64> {
+    pub fn number(&self) -> Option<f64> {
         self.raw().trim_matches('"').parse().ok().filter(|number: &f64| number.is_finite())
     }
 
-    pub fn count(self) -> Option<u64> {
+    pub fn count(&self) -> Option<u64> {
         self.number().filter(|number| (0.0..MAX_COUNT).contains(number)).map(|number| number as u64)
     }
 
     /// An RFC 3339 string, or milliseconds since the epoch.
-    pub fn time(self) -> Option<Millis> {
+    pub fn time(&self) -> Option<Millis> {
         let number = || self.number().filter(|ms| (0.0..LAST_TIME).contains(ms)).map(|ms| ms as Millis);
         self.text().and_then(|text| clock::parse(&text)).or_else(number)
     }
 
     pub fn object(self) -> Object<'a> {
-        self.parse('{').unwrap_or_default()
+        Object(self.opened('{'))
     }
 
-    pub fn items(self) -> impl Iterator<Item = Json<'a>> {
-        self.parse::<Items>('[').into_iter().flat_map(|items| items.0).map(|value| Json(Some(value)))
-    }
-}
-
-struct Text<'a>(Cow<'a, str>);
-struct Items<'a>(Vec<&'a RawValue>);
-
-impl<'a> Deserialize<'a> for Text<'a> {
-    fn deserialize<D: Deserializer<'a>>(input: D) -> Result<Self, D::Error> {
-        struct Lossy;
-        impl<'a> Visitor<'a> for Lossy {
-            type Value = Text<'a>;
-            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.write_str("a string")
-            }
-            fn visit_borrowed_bytes<E>(self, bytes: &'a [u8]) -> Result<Text<'a>, E> {
-                Ok(Text(String::from_utf8_lossy(bytes)))
-            }
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text<'a>, E> {
-                Ok(Text(String::from_utf8_lossy(bytes).into_owned().into()))
-            }
-        }
-        // As bytes, because JavaScript cuts strings through surrogate pairs, and `str` would refuse those.
-        input.deserialize_bytes(Lossy)
+    pub fn items(&self) -> impl Iterator<Item = Json<'a>> + use<'a> {
+        self.opened('[').inside()
     }
 }
 
-impl<'a> Deserialize<'a> for Object<'a> {
-    fn deserialize<D: Deserializer<'a>>(input: D) -> Result<Self, D::Error> {
-        struct Members;
-        impl<'a> Visitor<'a> for Members {
-            type Value = Object<'a>;
-            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.write_str("an object")
-            }
-            fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Object<'a>, A::Error> {
-                let mut members = Vec::with_capacity(24);
-                while let Some(member) = map.next_entry()? {
-                    if members.len() < MAX_MEMBERS {
-                        members.push(member);
-                    }
-                }
-                Ok(Object(members))
-            }
-        }
-        input.deserialize_map(Members)
-    }
-}
+struct Lossy;
 
-impl<'a> Deserialize<'a> for Items<'a> {
-    fn deserialize<D: Deserializer<'a>>(input: D) -> Result<Self, D::Error> {
-        struct Elements;
-        impl<'a> Visitor<'a> for Elements {
-            type Value = Items<'a>;
-            fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-                out.write_str("an array")
-            }
-            fn visit_seq<A: SeqAccess<'a>>(self, mut sequence: A) -> Result<Items<'a>, A::Error> {
-                let mut items = Vec::new();
-                while items.len() < MAX_MEMBERS {
-                    let Some(item) = sequence.next_element()? else { return Ok(Items(items)) };
-                    items.push(item);
-                }
-                while sequence.next_element::<IgnoredAny>()?.is_some() {}
-                Ok(Items(items))
-            }
-        }
-        input.deserialize_seq(Elements)
+impl Visitor<'_> for Lossy {
+    type Value = String;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+        Ok(simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), String::from))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::{Value, json};
+
     use super::*;
 
     #[test]
@@ -182,6 +178,51 @@ mod tests {
         assert_eq!([record.count("b"), record.count("c"), record.count("d")], [7, 0, 0]);
         assert!(record.object("e").text("f").starts_with('g'));
         assert!(!record.object("b").has("f"));
+    }
+
+    fn random(rng: &mut fastrand::Rng, depth: u32) -> Value {
+        let members = if depth == 10 && rng.u8(..10) == 0 { 1500 } else { rng.usize(..4) };
+        match rng.u8(if depth == 0 { 0..3 } else { 0..7 }) {
+            0 => rng.i32(..).into(),
+            1 => Value::Null,
+            2 => (0..rng.usize(..8))
+                .map(|_| rng.choice(['"', '\\', 'é', '\n', '}', '[', ',', 'a']).unwrap())
+                .collect::<String>()
+                .into(),
+            3 | 4 => (0..members).map(|_| random(rng, depth - 1)).collect(),
+            _ => Value::Object((0..members).map(|key| (format!("k{key}"), random(rng, depth - 1))).collect()),
+        }
+    }
+
+    fn rebuild(json: Json) -> Value {
+        match json.raw().as_bytes()[0] {
+            b'{' => Value::Object(json.object().members().map(|(key, member)| (key.into(), rebuild(member))).collect()),
+            b'[' => json.items().map(rebuild).collect(),
+            b'"' => json.text().unwrap_or_default().into(),
+            _ => json.raw().parse().unwrap(),
+        }
+    }
+
+    #[test]
+    fn it_reads_what_serde_wrote_and_refuses_any_part_of_it() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let value = json!({"a": random(&mut rng, 10), "b": random(&mut rng, 3)});
+            let text = if rng.bool() { format!("{value}") } else { format!("{value:#}") };
+            let record = Object::parse(&text).unwrap();
+            assert_eq!(json!({"a": rebuild(record.get("a")), "b": rebuild(record.get("b"))}), value);
+            assert!(Object::parse(&text[..text.floor_char_boundary(rng.usize(..text.len()))]).is_err());
+        }
+        for broken in [r#"{"a":1,}"#, r#"{"a" 1}"#, r#"{"a":x}"#, r#"{"a":[1}"#, r#"{,"a":1}"#, "{}{}", "[]"] {
+            assert!(Object::parse(broken).is_err(), "{broken}");
+        }
+    }
+
+    #[test]
+    fn members_past_the_limit_are_ignored() {
+        let text = format!(r#"{{"many":[{}0],"n":1}}"#, "[0],".repeat(70_000));
+        let record = Object::parse(&text).unwrap();
+        assert_eq!((record.get("many").items().count(), record.count("n")), (65_536, 1));
     }
 
     #[test]

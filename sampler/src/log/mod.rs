@@ -4,6 +4,7 @@ mod event;
 mod feed;
 pub mod json;
 mod lines;
+mod outline;
 mod reading;
 mod tail;
 mod whole;

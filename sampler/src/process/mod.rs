@@ -60,6 +60,12 @@ pub struct Process {
     pub environment: Vec<(&'static str, String)>,
 }
 
+pub struct Footprint {
+    /// Since its start.
+    pub cpu_ms: u64,
+    pub memory_bytes: u64,
+}
+
 /// An established TCP connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Connection {

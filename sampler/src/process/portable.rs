@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sysinfo::{Pid, ProcessStatus, ProcessesToUpdate, System};
 
-use super::{Connection, Glance, ProcessId, basics, look_up};
+use super::{Connection, Footprint, Glance, ProcessId, basics, look_up};
 
 /// Every PID, with a glance at those that are `wanted`.
 pub fn list(mut wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<Glance>)> {
@@ -25,6 +25,15 @@ fn glance_at(process: &sysinfo::Process) -> Option<Glance> {
         parent: process.parent().map(Pid::as_u32).filter(|&parent| parent != 0),
         started_at: i64::try_from(process.start_time()).unwrap_or(0).saturating_mul(1000),
     })
+}
+
+pub fn footprints(pids: &[u32]) -> Vec<Option<Footprint>> {
+    let system = look_up(pids, basics().with_cpu().with_memory());
+    let footprint = |&pid: &u32| {
+        let process = system.as_ref()?.process(Pid::from_u32(pid))?;
+        Some(Footprint { cpu_ms: process.accumulated_cpu_time(), memory_bytes: process.memory() })
+    };
+    pids.iter().map(footprint).collect()
 }
 
 pub fn connections(pids: &[u32]) -> Vec<Option<Vec<Connection>>> {

@@ -5,9 +5,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use pitlane_shared::Millis;
-use sysinfo::Pid;
 
-use super::{Connection, ProcessId, basics, look_up, os};
+use super::{Connection, Footprint, ProcessId, os};
 use crate::clock;
 use crate::settings::LiveSettings;
 
@@ -102,19 +101,18 @@ fn sample_due(
     let now = Instant::now();
     let due: Vec<_> = subjects.iter_mut().filter(|(_, subject)| subject.due <= now + GATHER).collect();
     let pids: Vec<u32> = due.iter().map(|(process, _)| process.pid).collect();
-    let system = look_up(&pids, basics().with_cpu().with_memory());
     let mut samples = Vec::new();
-    for ((&process, subject), connections) in due.into_iter().zip(os::connections(&pids)) {
+    for (((&process, subject), connections), footprint) in
+        due.into_iter().zip(os::connections(&pids)).zip(os::footprints(&pids))
+    {
         let period = if subject.cadence == Cadence::Busy { interval } else { interval * QUIET_INTERVALS };
         // On a shared beat, so that many processes cost one wake-up and one socket table.
         let beats = (now + SHORTEST_SPAN + GATHER - epoch).as_millis() / period.as_millis().max(1) + 1;
         let beat = epoch + period * u32::try_from(beats).unwrap_or(u32::MAX);
         subject.due = if std::mem::take(&mut subject.is_starting) { now + SECOND_SAMPLE } else { beat };
-        let Some(found) = system.as_ref().and_then(|system| system.process(Pid::from_u32(process.pid))) else {
-            continue;
-        };
-        let counters = Counters { at: now, cpu_ms: found.accumulated_cpu_time(), connections };
-        samples.push((process, Vitals { memory_bytes: Some(found.memory()), ..counters.since(subject.last.as_ref()) }));
+        let Some(Footprint { cpu_ms, memory_bytes }) = footprint else { continue };
+        let counters = Counters { at: now, cpu_ms, connections };
+        samples.push((process, Vitals { memory_bytes: Some(memory_bytes), ..counters.since(subject.last.as_ref()) }));
         subject.last = Some(counters);
     }
     samples

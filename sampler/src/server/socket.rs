@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream::{SplitSink, SplitStream};
 use futures_util::{SinkExt, StreamExt};
 use pitlane_shared::{ClientMessage, KEEP_ALIVE_MS, SUBPROTOCOL, ServerMessage};
 use tokio::sync::broadcast::error::RecvError;
@@ -25,8 +26,14 @@ pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Res
         Refusal(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_CLIENTS} clients are connected, which is the limit"))
     })?;
     let ws = ws.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
-    let serve = |socket| async move {
-        talk(socket, &context).await;
+    let serve = |socket: WebSocket| async move {
+        let (outgoing, incoming) = socket.split();
+        // A task of its own, or each delta would also try a read, and that clears a large buffer.
+        let mut hearing = tokio::spawn(hear(incoming, context.clone()));
+        tokio::select! {
+            _ = tell(outgoing, &context) => hearing.abort(),
+            _ = &mut hearing => {}
+        }
         drop(place);
     };
     let mut response = ws.on_upgrade(serve).into_response();
@@ -36,36 +43,31 @@ pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Res
     Ok(response)
 }
 
-async fn talk(socket: WebSocket, context: &Context) -> Option<()> {
-    let (mut outgoing, mut incoming) = socket.split();
-    let (mut text, mut deltas) = context.hub.subscribe(assets::BUILD).await?;
+async fn hear(mut incoming: SplitStream<WebSocket>, context: Arc<Context>) {
     let mut _onlooker = None;
+    while let Some(Ok(message)) = incoming.next().await {
+        if let Ok(ClientMessage::Presence { looking }) = serde_json::from_slice(message.as_bytes()) {
+            _onlooker = looking.then(|| context.desk.onlooker());
+        }
+    }
+}
+
+async fn tell(mut outgoing: SplitSink<WebSocket, Message>, context: &Context) -> Option<()> {
+    let (mut text, mut deltas) = context.hub.subscribe(assets::BUILD).await?;
     loop {
         // Deltas that are waiting go out in one write.
         let (message, is_last) = (Message::text(text), deltas.is_empty());
         let send = async { if is_last { outgoing.send(message).await } else { outgoing.feed(message).await } };
         tokio::time::timeout(SEND_LIMIT, send).await.ok()?.ok()?;
-        let keep_alive_at = tokio::time::Instant::now() + clock::duration(KEEP_ALIVE_MS);
-        text = loop {
-            tokio::select! {
-                delta = deltas.recv() => match delta {
-                    Ok(delta) => break delta.to_string(),
-                    Err(RecvError::Lagged(_)) => {
-                        let snapshot;
-                        (snapshot, deltas) = context.hub.subscribe(assets::BUILD).await?;
-                        break snapshot;
-                    }
-                    Err(RecvError::Closed) => return None,
-                },
-                message = incoming.next() => {
-                    if let Ok(ClientMessage::Presence { looking }) = serde_json::from_slice(message?.ok()?.as_bytes()) {
-                        _onlooker = looking.then(|| context.desk.onlooker());
-                    }
-                }
-                () = tokio::time::sleep_until(keep_alive_at) => {
-                    break serde_json::to_string(&ServerMessage::KeepAlive { now: clock::now() }).ok()?;
-                }
+        text = match tokio::time::timeout(clock::duration(KEEP_ALIVE_MS), deltas.recv()).await {
+            Ok(Ok(delta)) => delta.to_string(),
+            Ok(Err(RecvError::Lagged(_))) => {
+                let snapshot;
+                (snapshot, deltas) = context.hub.subscribe(assets::BUILD).await?;
+                snapshot
             }
+            Ok(Err(RecvError::Closed)) => return None,
+            Err(_) => serde_json::to_string(&ServerMessage::KeepAlive { now: clock::now() }).ok()?,
         };
     }
 }

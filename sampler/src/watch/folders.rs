@@ -3,29 +3,23 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-
+use super::events::{Events, IS_PER_FOLDER};
 use crate::log::Stamp;
 
 /// Watches are a per-user resource that the agents need too. Logs in further folders are polled.
 const MAX_WATCHES: usize = 2048;
-/// inotify needs a watch for each folder. Elsewhere one on the root covers a tree, and holds nothing else open.
-const IS_PER_FOLDER: bool = cfg!(target_os = "linux");
-
-pub enum Change {
-    Path(PathBuf),
-    /// Events were lost.
-    Unknown,
-}
+/// The pause before watches that failed are tried again.
+const RETRY: Duration = Duration::from_secs(10);
 
 pub struct Folders {
-    watcher: Option<RecommendedWatcher>,
+    pub events: Events,
     roots: HashMap<PathBuf, Root>,
     /// Each watched folder, with how many levels below it are watched too.
     watched: HashMap<PathBuf, (usize, u64)>,
     unreadable: BTreeMap<PathBuf, String>,
-    watch_failure: Option<String>,
+    watch_failure: Option<(String, Instant)>,
 }
 
 struct Root {
@@ -34,20 +28,13 @@ struct Root {
 }
 
 impl Folders {
-    pub fn new(mut report: impl FnMut(Change) + Send + 'static) -> Self {
-        let handler = move |event: notify::Result<notify::Event>| match event {
-            Ok(event) if !event.need_rescan() => event.paths.into_iter().for_each(|path| report(Change::Path(path))),
-            _ => report(Change::Unknown),
-        };
-        // The default includes opens, so our own reads would wake us.
-        let watcher = RecommendedWatcher::new(handler, notify::Config::default().with_event_kinds(EventKindMask::CORE));
-        let watch_failure = watcher.as_ref().err().map(describe);
+    pub fn new(events: Events) -> Self {
         Self {
-            watcher: watcher.ok(),
+            events,
             roots: HashMap::new(),
             watched: HashMap::new(),
             unreadable: BTreeMap::new(),
-            watch_failure,
+            watch_failure: None,
         }
     }
 
@@ -61,6 +48,7 @@ impl Folders {
 
     /// Catches up with roots that have appeared, changed or gone. Returns whether any has.
     pub fn poll(&mut self, is_thorough: bool) -> bool {
+        let is_thorough = self.watch_failure.take_if(|(_, at)| at.elapsed() >= RETRY).is_some() || is_thorough;
         let mut due = Vec::new();
         for (path, root) in &mut self.roots {
             let stamp = match path.metadata() {
@@ -127,14 +115,12 @@ impl Folders {
     }
 
     fn watch(&mut self, folder: &Path, depth: usize, inode: u64) {
-        let Some(watcher) = &mut self.watcher else { return };
         if self.watched.len() >= MAX_WATCHES && !self.watched.contains_key(folder) {
             return;
         }
-        let mode = if IS_PER_FOLDER || depth == 0 { RecursiveMode::NonRecursive } else { RecursiveMode::Recursive };
-        match watcher.watch(folder, mode) {
+        match self.events.watch(folder, !IS_PER_FOLDER && depth > 0) {
             Ok(()) => drop(self.watched.insert(folder.to_owned(), (if IS_PER_FOLDER { depth } else { 0 }, inode))),
-            Err(error) if folder.exists() => self.watch_failure = Some(describe(&error)),
+            Err(cause) if folder.exists() => _ = self.watch_failure.get_or_insert((cause, Instant::now())),
             Err(_) => {}
         }
     }
@@ -142,15 +128,17 @@ impl Folders {
     fn forget(&mut self, folder: &Path) {
         self.unreadable.retain(|path, _| !path.starts_with(folder));
         for (path, _) in self.watched.extract_if(|path, _| path.starts_with(folder)) {
-            // It fails for a folder that has gone, whose watch went with it.
-            let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(&path));
+            self.events.unwatch(&path);
         }
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {
         let unreadable =
             self.unreadable.iter().map(|(path, error)| format!("Cannot read {}: {error}.", path.display()));
-        unreadable.chain(self.watch_failure.clone())
+        let unwatched = self.watch_failure.iter().map(|(cause, _)| {
+            format!("Changes show only at the next poll, because folders cannot be watched: {cause}.")
+        });
+        unreadable.chain(unwatched)
     }
 }
 
@@ -159,15 +147,4 @@ fn note(unreadable: &mut BTreeMap<PathBuf, String>, path: &Path, error: &std::io
         ErrorKind::NotFound => unreadable.remove(path),
         _ => unreadable.insert(path.to_owned(), error.to_string()),
     };
-}
-
-fn describe(error: &notify::Error) -> String {
-    let cause = match &error.kind {
-        notify::ErrorKind::MaxFilesWatch => {
-            "the limit on watches is reached; raise fs.inotify.max_user_watches".to_owned()
-        }
-        notify::ErrorKind::Io(error) => error.to_string(),
-        _ => error.to_string(),
-    };
-    format!("Changes show only at the next poll, because folders cannot be watched: {cause}.")
 }

@@ -55,6 +55,10 @@ impl Follower {
         self.advance(out);
     }
 
+    pub fn is_unfinished(&self) -> bool {
+        self.news_at.is_some() || self.has_backfill_waiting
+    }
+
     pub fn notice_change(&mut self) {
         self.news_at = self.news_at.or_else(|| Some(Instant::now() + self.feed.as_ref()?.settling_time()));
     }

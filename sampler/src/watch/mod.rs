@@ -1,5 +1,6 @@
 //! The thread that looks at files and processes, and turns what it finds into observations.
 
+mod events;
 mod folders;
 mod follower;
 mod pairing;
@@ -12,18 +13,19 @@ mod threads;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use pitlane_shared::{Health, Millis, WatchedFolder};
 use tokio::sync::oneshot;
 
-use self::folders::{Change, Folders};
+use self::events::{Events, Waker};
+use self::folders::Folders;
 use self::follower::Follower;
 pub use self::posts::{Post, Posted};
 use self::roster::Roster;
 use self::scout::Scout;
-use crate::engine::{CarKey, Observation};
+use crate::agents::Notice;
+use crate::engine::{CarKey, Observation, Sighting};
 use crate::hub::Hub;
 use crate::paths::Paths;
 use crate::process::{self, Census, Process, ProcessId};
@@ -31,8 +33,10 @@ use crate::queue::{Queue, Receiver, Sender};
 use crate::settings::{Settings, SettingsFile};
 use crate::{agents, clock};
 
-/// File events past this many are dropped, and everything is checked instead. Exits and posts wait.
+/// Further exits and posts wait.
 const INBOX: usize = 1024;
+/// Changes that come closer together than this are taken in batches: waking up costs more than reading a line.
+const GATHER: Duration = Duration::from_millis(17);
 /// An agent that has written no file is found within this, plus its probation.
 const CENSUS_INTERVAL: Duration = Duration::from_secs(3);
 /// The census that a new log calls for comes no sooner than this after the last.
@@ -42,32 +46,30 @@ const SURVEY_GAP_A_SESSION: Duration = Duration::from_micros(200);
 const MAX_PROBLEMS: usize = 8;
 
 enum Input {
-    Changed(PathBuf),
     Exited(ProcessId),
     Post(Box<Post>, oneshot::Sender<Result<Posted, String>>),
 }
 
 /// A handle on the watching thread.
 #[derive(Clone)]
-pub struct Watch(Sender<Input>);
+pub struct Watch(Sender<Input>, Waker);
 
 impl Watch {
     /// `looked` is told when the hub has the result of the first look round.
-    pub fn start(paths: Paths, settings_file: SettingsFile, hub: Hub, looked: oneshot::Sender<()>) -> Self {
-        let (inputs, inbox) = Queue::Watch.open(INBOX);
-        let (events, exits, runtime) = (inputs.clone(), inputs.clone(), tokio::runtime::Handle::current());
-        let has_lost_events = Arc::new(AtomicBool::new(true));
-        let lost = has_lost_events.clone();
-        let folders = Folders::new(move |change| {
-            if !matches!(change, Change::Path(ref path) if events.offer(Input::Changed(path.clone()))) {
-                lost.store(true, Ordering::Relaxed);
-            }
-        });
+    pub fn start(
+        paths: Paths,
+        settings_file: SettingsFile,
+        hub: Hub,
+        looked: oneshot::Sender<()>,
+    ) -> std::io::Result<Self> {
+        let ((inputs, inbox), (events, waker)) = (Queue::Watch.open(INBOX), Events::new()?);
+        let (watch, folders) = (Self(inputs, waker), Folders::new(events));
+        let (exits, runtime) = (watch.clone(), tokio::runtime::Handle::current());
         let roster = Roster::new(move |id| {
             let exits = exits.clone();
             runtime.spawn(async move {
                 process::exit::wait(id).await;
-                tokio::task::spawn_blocking(move || exits.send(Input::Exited(id)));
+                exits.send(Input::Exited(id));
             });
         });
         let mut watcher = Watcher {
@@ -76,6 +78,7 @@ impl Watch {
             scouts: agents::ALL.iter().map(|&adapter| Scout::new(adapter)).collect(),
             followers: BTreeMap::new(),
             keys_by_path: HashMap::new(),
+            unfinished: BTreeSet::new(),
             out: Vec::new(),
             health: None,
             census_at: None,
@@ -86,15 +89,19 @@ impl Watch {
             folders,
             roster,
         };
-        std::thread::spawn(move || watcher.run(&inbox, &has_lost_events, &hub, looked));
-        Self(inputs)
+        std::thread::spawn(move || watcher.run(&inbox, &hub, looked));
+        Ok(watch)
+    }
+
+    fn send(&self, input: Input) {
+        let Self(inputs, waker) = self.clone();
+        tokio::task::spawn_blocking(move || inputs.send(input).then(|| waker.wake()));
     }
 
     /// Returns once the engine has been sent what the post says.
     pub async fn post(&self, post: Post) -> Option<Result<Posted, String>> {
         let (reply, answer) = oneshot::channel();
-        let inputs = self.0.clone();
-        tokio::task::spawn_blocking(move || inputs.send(Input::Post(Box::new(post), reply)));
+        self.send(Input::Post(Box::new(post), reply));
         answer.await.ok()
     }
 }
@@ -111,30 +118,39 @@ struct Watcher {
     next_survey: Instant,
     followers: BTreeMap<CarKey, Follower>,
     keys_by_path: HashMap<PathBuf, Vec<CarKey>>,
+    /// The followers that may have news or a backfill waiting.
+    unfinished: BTreeSet<CarKey>,
     saved_hints: Vec<posts::SavedHint>,
     health: Option<Health>,
     out: Vec<Observation>,
 }
 
 impl Watcher {
-    fn run(&mut self, inbox: &Receiver<Input>, has_lost_events: &AtomicBool, hub: &Hub, looked: oneshot::Sender<()>) {
+    fn run(&mut self, inbox: &Receiver<Input>, hub: &Hub, looked: oneshot::Sender<()>) {
         self.set_homes();
         self.restore_hints();
         let (mut looked, mut next_poll) = (Some(looked), Instant::now());
+        let (mut changed_at, mut gathers) = (Instant::now(), false);
         loop {
+            let patience = self.patience(next_poll);
+            let patience = if gathers { patience.min(GATHER.saturating_sub(changed_at.elapsed())) } else { patience };
+            let mut changes = self.folders.events.wait(patience, gathers);
+            gathers = !changes.paths.is_empty()
+                && (std::mem::replace(&mut changed_at, Instant::now()).elapsed() < GATHER / 2 || gathers);
+
             let mut answers = Vec::new();
-            let Some(inputs) = inbox.take(self.patience(next_poll), INBOX) else { return };
-            let mut changed = BTreeSet::new();
+            let Some(inputs) = inbox.take(Duration::ZERO, usize::MAX) else { return };
             for input in inputs {
                 match input {
-                    Input::Changed(path) => drop(changed.insert(path)),
                     Input::Exited(process) => self.bury(process),
                     Input::Post(post, reply) => answers.push((reply, self.take_post(&post))),
                 }
             }
-            changed.iter().for_each(|path| self.notice(path));
+            changes.paths.sort_unstable_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
+            changes.paths.dedup_by(|one, other| one.as_os_str() == other.as_os_str());
+            changes.paths.iter().for_each(|path| self.notice(path));
 
-            let is_thorough = has_lost_events.swap(false, Ordering::Relaxed);
+            let is_thorough = changes.are_incomplete || looked.is_some();
             if is_thorough || Instant::now() >= next_poll {
                 self.poll(is_thorough);
                 next_poll = Instant::now() + self.settings.monitor.poll_interval;
@@ -145,16 +161,7 @@ impl Watcher {
             if Instant::now() >= self.next_survey {
                 self.survey();
             }
-            // The present of every session comes before the totals of any.
-            self.followers
-                .values_mut()
-                .filter(|follower| follower.news_at.is_some_and(|at| at <= Instant::now()))
-                .for_each(|follower| follower.advance(&mut self.out));
-            if looked.is_none()
-                && let Some(follower) = self.followers.values_mut().find(|follower| follower.has_backfill_waiting)
-            {
-                follower.backfill(&mut self.out);
-            }
+            self.read_on(looked.is_none());
 
             if !self.out.is_empty() && !hub.observe_blocking(std::mem::take(&mut self.out)) {
                 return;
@@ -165,9 +172,24 @@ impl Watcher {
         }
     }
 
+    /// The present of every session comes before the totals of any.
+    fn read_on(&mut self, mut may_backfill: bool) {
+        self.unfinished.retain(|key| {
+            let Some(follower) = self.followers.get_mut(key) else { return false };
+            if follower.news_at.is_some_and(|at| at <= Instant::now()) {
+                follower.advance(&mut self.out);
+            }
+            if follower.has_backfill_waiting && std::mem::take(&mut may_backfill) {
+                follower.backfill(&mut self.out);
+            }
+            follower.is_unfinished()
+        });
+    }
+
     /// How long there is nothing to do.
     fn patience(&self, next_poll: Instant) -> Duration {
-        if self.followers.values().any(|follower| follower.has_backfill_waiting) {
+        let unfinished = || self.unfinished.iter().filter_map(|key| self.followers.get(key));
+        if unfinished().any(|follower| follower.has_backfill_waiting) {
             return Duration::ZERO;
         }
         let now = Instant::now();
@@ -178,12 +200,8 @@ impl Watcher {
         // A census that is nearly due with a poll waits for it, and they share one wake-up.
         let poll = next_poll.saturating_duration_since(now);
         let routine = if poll < census + CENSUS_GAP { poll } else { census };
-        let news = self
-            .followers
-            .values()
-            .filter_map(|follower| follower.news_at)
-            .min()
-            .map(|at| at.saturating_duration_since(now));
+        let news =
+            unfinished().filter_map(|follower| follower.news_at).min().map(|at| at.saturating_duration_since(now));
         [survey, news].into_iter().flatten().fold(routine, Duration::min)
     }
 
@@ -200,18 +218,26 @@ impl Watcher {
         let store = self.scouts.iter_mut().find_map(|scout| scout.notice_store(path, clock::now()));
         if let Some(keys) = self.keys_by_path.get(store.as_deref().unwrap_or(path)) {
             for key in keys {
-                self.followers.entry(key.clone()).and_modify(Follower::notice_change);
+                self.followers.get_mut(key).into_iter().for_each(Follower::notice_change);
+                self.unfinished.insert(key.clone());
             }
             return;
         }
         for file in self.folders.notice(path) {
             self.notice(&file);
         }
-        let now = clock::now();
-        let has_unknown_writer =
-            self.scouts.iter_mut().filter_map(|scout| scout.notice(path, now).then_some(())).count() > 0;
-        if has_unknown_writer && self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_GAP) {
-            self.take_census();
+        for place in 0..self.scouts.len() {
+            match self.scouts[place].notice(path, clock::now()) {
+                Notice::Status(process, report) => match self.followers.get_mut(&CarKey::Process(process)) {
+                    Some(follower) => {
+                        follower.sight(Sighting { report, ..follower.sighting.clone() }, &mut self.out);
+                        self.unfinished.insert(CarKey::Process(process));
+                    }
+                    None => self.scouts[place].wake(),
+                },
+                Notice::UnknownFile if self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_GAP) => self.take_census(),
+                _ => {}
+            }
         }
     }
 
@@ -223,7 +249,10 @@ impl Watcher {
         let has_changed = self.folders.poll(is_thorough);
         let is_slow_beat = has_changed || self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL);
         self.scouts.iter_mut().for_each(|scout| scout.poll(is_thorough, is_slow_beat));
-        self.followers.values_mut().for_each(|follower| follower.advance(&mut self.out));
+        for (key, follower) in &mut self.followers {
+            follower.advance(&mut self.out);
+            self.unfinished.extend(follower.is_unfinished().then(|| key.clone()));
+        }
         self.tell_health();
     }
 
@@ -294,13 +323,14 @@ impl Watcher {
             }
             for (key, sighting) in sightings {
                 let is_new = !self.followers.contains_key(&key);
-                let follower = self.followers.entry(key.clone()).or_insert_with(|| Follower::new(key));
+                let follower = self.followers.entry(key.clone()).or_insert_with(|| Follower::new(key.clone()));
                 if follower.sighting.log != sighting.log {
                     has_moved = true;
                     follower.sighting.log.iter().for_each(|log| self.scouts[place].retire(log.clone(), now));
                 }
                 if is_new || follower.sighting != sighting {
                     follower.sight(sighting, &mut self.out);
+                    self.unfinished.insert(key);
                 }
             }
         }

@@ -81,6 +81,7 @@ impl Watcher {
 
         if let Some(follower) = self.followers.get_mut(&key) {
             follower.advance(&mut self.out);
+            self.unfinished.insert(key.clone());
             payload.apply(&mut follower.hooks, clock::now());
             self.out.push(Observation::Hooks(key.clone(), Box::new(follower.hooks.clone())));
             if payload.is_sign_off() {

@@ -12,7 +12,7 @@ use super::pairing::{self, Link, START_SLACK_MS};
 use super::roster::Roster;
 use super::strays::Strays;
 use super::threads;
-use crate::agents::{Adapter, Claim, LogRef, Registry};
+use crate::agents::{Adapter, Claim, LogRef, Notice, Registry};
 use crate::engine::{CarKey, Sighting};
 use crate::paths;
 use crate::process::{Process, ProcessId};
@@ -121,17 +121,23 @@ impl Scout {
         self.strays.retire(log, now);
     }
 
-    /// Takes in a changed file that no car follows. Returns whether it is a log that nobody is known to write.
-    pub fn notice(&mut self, path: &Path, now: Millis) -> bool {
+    /// Takes in a changed file that no car follows. It is unknown only if it is a log that nobody is known to write.
+    pub fn notice(&mut self, path: &Path, now: Millis) -> Notice {
         if !self.homes.iter().any(|home| path.starts_with(home)) {
-            return false;
+            return Notice::NoChange;
         }
-        let is_registry = self.registry.as_mut().is_some_and(|registry| registry.notice(path));
-        let is_new_stray = !is_registry && self.strays.notice(self.adapter, path, now);
-        if is_registry || is_new_stray {
+        let notice = match self.registry.as_mut().map_or(Notice::UnknownFile, |registry| registry.notice(path)) {
+            Notice::UnknownFile if !self.strays.notice(self.adapter, path, now) => Notice::NoChange,
+            // With a survey due, or an entry that has fallen behind, a status may not be that of the log being read.
+            Notice::Status(process, _) if self.due_at == Some(0) || self.takeovers.contains_key(&process) => {
+                Notice::Claims
+            }
+            notice => notice,
+        };
+        if matches!(notice, Notice::Claims | Notice::UnknownFile) {
             self.wake();
         }
-        is_new_stray
+        notice
     }
 
     /// The store that a changed file is a part of. Any change there may be a new session.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::{Exit, Millis};
 
-use crate::agents::{Claim, Registry, entries, is_plain_id};
+use crate::agents::{Claim, Notice, Registry, entries, is_plain_id};
 use crate::engine::{Report, Status};
 use crate::log::Stamp;
 use crate::log::json::Object;
@@ -32,7 +32,7 @@ struct Entry {
 }
 
 impl SessionFiles {
-    fn refresh(&mut self, path: &Path) -> bool {
+    fn refresh(&mut self, path: &Path) -> Notice {
         let stamp = Stamp::of(path);
         let entry = self.files.entry(path.to_owned()).or_default();
         let before = entry.claim.clone();
@@ -44,29 +44,34 @@ impl SessionFiles {
             entry.claim = read_claim(path, &record, before.as_ref()).or(before.clone());
         }
         entry.stamp = stamp;
-        let has_changed = entry.claim != before;
+        let notice = match (before, &entry.claim) {
+            (before, after) if before == *after => Notice::NoChange,
+            (Some(before), Some(after)) if (Claim { report: after.report, ..before.clone() }) == *after => {
+                Notice::Status(after.process, after.report)
+            }
+            _ => Notice::Claims,
+        };
         if stamp.is_none() && entry.claim.is_none() {
             self.files.remove(path);
         }
-        has_changed
+        notice
     }
 }
 
 impl Registry for SessionFiles {
-    fn notice(&mut self, path: &Path) -> bool {
+    fn notice(&mut self, path: &Path) -> Notice {
         if path.parent().is_some_and(|folder| self.folders.contains_key(folder)) {
             // The `.key` files beside the entries are secrets, and are never opened.
-            if pid_of(path).is_some() {
-                self.refresh(path);
-            }
-            return true;
+            return pid_of(path).map_or(Notice::NoChange, |_| self.refresh(path));
         }
         // The transcript can turn up under another folder than the one that was worked out.
         let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
         let mut claims = self.files.values_mut().filter_map(|entry| entry.claim.as_mut());
         let owner =
             claims.find(|claim| id.is_some() && claim.session_id.as_deref() == id && path.starts_with(&claim.home));
-        owner.filter(|_| path.is_file()).map(|claim| claim.log = Some(path.to_owned().into())).is_some()
+        let Some(claim) = owner.filter(|_| path.is_file()) else { return Notice::UnknownFile };
+        claim.log = Some(path.to_owned().into());
+        Notice::Claims
     }
 
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {
@@ -80,7 +85,7 @@ impl Registry for SessionFiles {
                 due.extend(entries(&folder).filter(|path| pid_of(path).is_some() && !self.files.contains_key(path)));
             }
         }
-        due.iter().filter(|path| self.refresh(path)).count() > 0
+        due.iter().filter(|path| !matches!(self.refresh(path), Notice::NoChange)).count() > 0
     }
 
     fn claims(&self) -> Vec<Claim> {

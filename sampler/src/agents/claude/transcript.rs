@@ -213,15 +213,7 @@ fn user(record: &Object, out: &mut dyn Sink) {
 fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
     let id = block.text("tool_use_id");
     out.push(Event::ToolEnded { id: &id, failed: block.is_true("is_error") });
-    // The result repeats the tool's whole output, so it is parsed only if it can matter.
-    let result = record.get("toolUseResult");
-    if !["\"backgroundTaskId\"", "\"isAsync\""]
-        .iter()
-        .any(|key| memchr::memmem::find(result.raw().as_bytes(), key.as_bytes()).is_some())
-    {
-        return;
-    }
-    let result = result.object();
+    let result = record.object("toolUseResult");
     if let Some(alias) = result.get("backgroundTaskId").text() {
         out.push(Event::TaskStarted { id: &id, alias: &alias, kind: TaskKind::Shell, title: "" });
     } else if result.is_true("isAsync") {

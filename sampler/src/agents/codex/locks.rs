@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use pitlane_shared::{Exit, Millis};
 
 use super::{Codex, day_folders, find_rollout, thread_of};
-use crate::agents::{Adapter, Claim, LogHead, Registry, entries, is_plain_id, modified_at};
+use crate::agents::{Adapter, Claim, LogHead, Notice, Registry, entries, is_plain_id, modified_at};
 use crate::log::json::Object;
 use crate::log::{Stamp, read_end};
 use crate::process::{self, Process, ProcessId};
@@ -109,8 +109,10 @@ fn daemon_pid(home: &Path) -> Option<u32> {
 }
 
 impl Registry for WriterLocks {
-    fn notice(&mut self, path: &Path) -> bool {
-        let Some((folder, home)) = self.homes.iter_mut().find(|(home, _)| path.starts_with(home)) else { return false };
+    fn notice(&mut self, path: &Path) -> Notice {
+        let Some((folder, home)) = self.homes.iter_mut().find(|(home, _)| path.starts_with(home)) else {
+            return Notice::UnknownFile;
+        };
         let thread =
             thread_of(path).and_then(|id| home.threads.get_mut(id)).map(|thread| thread.attach(Some(path.to_owned())));
         let is_ours = thread.is_some() || path.starts_with(folder.join(FOLDER));
@@ -122,7 +124,7 @@ impl Registry for WriterLocks {
         {
             home.refresh(folder);
         }
-        is_ours
+        if is_ours { Notice::Claims } else { Notice::UnknownFile }
     }
 
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {

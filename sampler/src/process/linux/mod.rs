@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use rustix::time::{ClockId, clock_gettime};
 pub use sockets::connections;
 
-use super::{Glance, ProcessId};
+use super::{Footprint, Glance, ProcessId};
 use crate::clock;
 
 /// Every PID, with a glance at those that are `wanted` and belong to this user.
@@ -32,6 +32,16 @@ pub fn glance(pid: u32) -> Option<Glance> {
     let parent = stat.field(4).filter(|&parent| parent != 0);
     let is_dead = matches!(stat.field(3)?, 'Z' | 'X');
     (!is_dead).then_some(Glance { id: ProcessId { pid, start }, name: stat.name, parent, started_at })
+}
+
+pub fn footprints(pids: &[u32]) -> Vec<Option<Footprint>> {
+    let footprint = |&pid: &u32| {
+        let stat = Stat::read(pid)?;
+        let (ticks, pages) = (stat.field::<u64>(14)? + stat.field::<u64>(15)?, stat.field::<u64>(24)?);
+        let cpu_ms = ticks * 1000 / rustix::param::clock_ticks_per_second();
+        Some(Footprint { cpu_ms, memory_bytes: pages * rustix::param::page_size() as u64 })
+    };
+    pids.iter().map(footprint).collect()
 }
 
 /// The controlling terminal.
@@ -55,16 +65,6 @@ pub fn lock_holders() -> Option<HashMap<u64, u32>> {
         Some((file.rsplit(':').next()?.parse().ok()?, pid.parse().ok()?))
     };
     Some(fs::read_to_string("/proc/locks").ok()?.lines().filter_map(holder).collect())
-}
-
-/// What each of a process's descriptors leads to, or `None` where we may not look.
-pub fn open_files(pid: u32) -> Option<Vec<PathBuf>> {
-    Some(
-        fs::read_dir(format!("/proc/{pid}/fd"))
-            .ok()?
-            .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok())
-            .collect(),
-    )
 }
 
 struct Stat {

@@ -1,7 +1,9 @@
 //! The TCP connections that a process itself owns, with their byte counters.
 
 use std::collections::HashMap;
+use std::ffi::CStr;
 use std::fs;
+use std::mem::MaybeUninit;
 
 use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage, NetlinkPayload};
 use netlink_packet_sock_diag::SockDiagMessage;
@@ -20,22 +22,36 @@ type Table = HashMap<u64, Option<(u64, u64)>>;
 
 /// For each PID its connections, or `None` where we may not look.
 pub fn connections(pids: &[u32]) -> Vec<Option<Vec<Connection>>> {
-    let our_network = fs::read_link("/proc/self/ns/net").ok();
+    let our_network = std::cell::LazyCell::new(|| fs::read_link("/proc/self/ns/net").ok());
     // The kernel walks all its sockets to answer, so it is asked once, and only if a process has any.
     let ours = std::cell::LazyCell::new(ask_kernel);
     let of_process = |&pid: &u32| {
-        let inode =
-            |file: &std::path::PathBuf| file.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok();
-        let inodes: Vec<u64> = super::open_files(pid)?.iter().filter_map(inode).collect();
+        let inodes = socket_inodes(pid)?;
         if inodes.is_empty() {
             return Some(Vec::new());
         }
         let pick =
             |table: &Table| inodes.iter().filter_map(|&id| Some(Connection { id, bytes: *table.get(&id)? })).collect();
-        let is_in_our_network = fs::read_link(format!("/proc/{pid}/ns/net")).ok() == our_network;
+        let is_in_our_network = fs::read_link(format!("/proc/{pid}/ns/net")).ok() == *our_network;
         Some(is_in_our_network.then(|| ours.as_ref().map(pick)).flatten().unwrap_or_else(|| pick(&read_proc(pid))))
     };
     pids.iter().map(of_process).collect()
+}
+
+/// Through one open folder, so that its path is not looked up again for each descriptor.
+fn socket_inodes(pid: u32) -> Option<Vec<u64>> {
+    let (folder, mut listing) = (fs::File::open(format!("/proc/{pid}/fd")).ok()?, [MaybeUninit::uninit(); 4096]);
+    let (mut entries, mut inodes) = (rustix::fs::RawDir::new(&folder, &mut listing), Vec::new());
+    let inode = |name: &CStr| {
+        let mut target = [0; 32];
+        let length = rustix::fs::readlinkat_raw(&folder, name, &mut target).ok()?;
+        std::str::from_utf8(&target[..length]).ok()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse::<u64>().ok()
+    };
+    while let Some(entry) = entries.next() {
+        let entry = entry.ok()?;
+        inodes.extend((entry.file_type() == rustix::fs::FileType::Symlink).then(|| inode(entry.file_name())).flatten());
+    }
+    Some(inodes)
 }
 
 fn ask_kernel() -> Option<Table> {
