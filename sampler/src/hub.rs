@@ -8,6 +8,7 @@ use tokio::sync::{broadcast, mpsc, oneshot};
 
 use crate::clock::{self, JumpDetector};
 use crate::engine::{Effect, Engine, Observation};
+use crate::tuning;
 
 /// Senders wait when so much work is queued.
 const INBOX: usize = 64;
@@ -74,7 +75,7 @@ impl Hub {
 impl HubTask {
     /// `carry_out` must not wait.
     pub async fn run(mut self, mut engine: Engine, mut carry_out: impl FnMut(Effect, &mut Engine)) {
-        let (mut clock, mut patience) = (JumpDetector::new(), HEARTBEAT);
+        let (mut clock, mut patience, mut has_worked) = (JumpDetector::new(), HEARTBEAT, false);
         loop {
             let job = match tokio::time::timeout(patience, self.jobs.recv()).await {
                 Ok(None) => return,
@@ -85,8 +86,15 @@ impl HubTask {
                 tracing::info!("the clock jumped by {by} ms");
                 engine.observe(Observation::ClockJumped(by), now);
             }
-            if let Some(job) = job {
-                job(&mut engine, now);
+            match job {
+                Some(job) => {
+                    job(&mut engine, now);
+                    has_worked = true;
+                }
+                None if patience == HEARTBEAT && std::mem::take(&mut has_worked) => {
+                    drop(tokio::task::spawn_blocking(tuning::give_memory_back))
+                }
+                None => {}
             }
             let step = engine.step(now);
             if let Some(delta) = step.delta.filter(|_| self.deltas.receiver_count() > 0)

@@ -33,7 +33,7 @@ fn keep_the_heap_small() {
     }
 }
 
-/// Returns freed memory to the OS, after work that took much.
+/// Returns freed memory to the OS, after work that took much or when all has gone quiet.
 pub fn give_memory_back() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[expect(unsafe_code, reason = "malloc_trim and dl_iterate_phdr are C interfaces")]

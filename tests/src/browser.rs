@@ -35,6 +35,8 @@ pub fn find_chromium() -> Option<PathBuf> {
 impl Browser {
     pub fn start(lab: &Lab) -> Self {
         let profile = lab.folder("chromium");
+        // An earlier browser's.
+        let _ = std::fs::remove_file(profile.join("DevToolsActivePort"));
         let mut command =
             lab.command(find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"));
         command.args([

@@ -41,6 +41,17 @@ impl Lab {
 
     /// Any command that runs a sampler.
     pub fn launch(&self, command: &mut Command) -> Sampler {
+        Sampler::start(command, || self.token())
+    }
+
+    pub fn token(&self) -> String {
+        self.cli(&["token"]).succeeded().trim().to_owned()
+    }
+}
+
+impl Sampler {
+    /// `token` is asked once it has started.
+    pub fn start(command: &mut Command, token: impl FnOnce() -> String) -> Self {
         let mut process = Running::start(command.stdout(Stdio::piped()));
         let mut greeting = String::new();
         BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
@@ -56,15 +67,9 @@ impl Lab {
             .timeout_global(Some(PATIENCE))
             .build()
             .new_agent();
-        Sampler { process, address, token: self.token(), http }
+        Self { process, address, token: token(), http }
     }
 
-    pub fn token(&self) -> String {
-        self.cli(&["token"]).succeeded().trim().to_owned()
-    }
-}
-
-impl Sampler {
     pub fn port(&self) -> &str {
         self.address.rsplit(':').next().unwrap()
     }

@@ -245,7 +245,8 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
     browser.wait_for("window.isOldPage === undefined");
     browser.wait_for_texts(".link, .row .state", &["Live", "Needs you"]);
-    browser.errors.retain(|error| !error.contains("ERR_CONNECTION_REFUSED"));
+    // The browser reports each request that met the sampler going or gone.
+    browser.errors.retain(|error| !error.contains("net::ERR_"));
 }
 
 #[test]

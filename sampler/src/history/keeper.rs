@@ -254,7 +254,9 @@ impl Keeper {
             self.round_at = self.journal.has_open_spans().then_some(now + DURING_WORK);
         }
         if self.importer.is_busy() {
-            self.importer.work(store, horizon, if was_busy { SLICE } else { SLICE / 10 })?;
+            // Each commit writes most of a table again, so with no beats to keep they are rarer.
+            let slice = if self.journal.has_work() { SLICE } else { SLICE * 2 };
+            self.importer.work(store, horizon, if was_busy { slice } else { SLICE / 10 })?;
         }
         if self.importer.is_busy() != was_busy {
             store.set_busy(!was_busy)?;

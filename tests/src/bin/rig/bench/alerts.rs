@@ -28,6 +28,8 @@ pub fn hook(load: &Load) {
     println!("a hook, with the sampler running: {}", spread((0..200).map(time).collect()));
     drop(sampler);
     println!("a hook, with the sampler stopped: {}", spread((0..200).map(time).collect()));
+    // The hooks have made a car of this very process.
+    std::fs::remove_file(load.lab.path(".local/state/pitlane/tracked.json")).unwrap();
 }
 
 pub fn bell(load: &Load) {

@@ -12,6 +12,7 @@ use pitlane_tests::{PATIENCE, now_ms, timestamp};
 const OLD_LOGS: usize = 2000;
 pub const OLD_BYTES: usize = 1_000_000_000;
 const BYSTANDERS: usize = 300;
+const OUTPUT: &str = "let value = self.read(\"src/main.rs\")?;\n\tif naïve { return error } // the test → 42\n";
 
 pub struct Load {
     pub lab: Lab,
@@ -77,7 +78,7 @@ pub fn fill(log: &Transcript, bytes: usize, until: i64, rng: &mut fastrand::Rng)
         for _ in 0..8 {
             records.push(log.call_record("Bash", "cargo test", 40_000));
             // Mostly short, and now and then tens of kilobytes.
-            records.push(log.result_record(&"fn \"naïve\" => 42;\n".repeat(2.0_f64.powf(rng.f64() * 11.0) as usize)));
+            records.push(log.result_record(&OUTPUT.repeat(2.0_f64.powf(rng.f64() * 9.0) as usize)));
         }
         records.push(log.answer_record(50_000));
         for record in records {

@@ -125,17 +125,19 @@ pub fn start_on_a_huge_log(load: &Load) {
     let sessions = load.sessions(10);
     fill(&sessions[0].log, 200_000_000 * load.scale, now_ms(), &mut fastrand::Rng::with_seed(1));
     rustix::fs::sync();
-    let mut first_run = load.lab.pitlane(&["serve", "--port", "0"]);
-    first_run.env("PITLANE_STATE_DIR", load.lab.path("first-run")).env("PITLANE_TOKEN", load.lab.token());
-    let started = Instant::now();
-    let sampler = load.lab.launch(&mut first_run);
-    Mirror::of(&sampler).follow_until("every fill", |board| {
-        board.sessions.iter().filter(|session| session.context_tokens == Some(50_000)).count() == sessions.len()
-    });
-    let (took, peak) = (started.elapsed().as_millis(), peak_mib(sampler.process.pid()));
-    println!(
-        "start to every fill, at the first run, with a log of {} MB: {took} ms, peak {peak:.1} MiB",
-        200 * load.scale
-    );
+    let (token, mut peak) = (load.lab.token(), 0.0);
+    let time = |run| {
+        let mut first_run = load.lab.pitlane(&["serve", "--port", "0"]);
+        first_run.env("PITLANE_STATE_DIR", load.lab.path(format!("first-run-{run}"))).env("PITLANE_TOKEN", &token);
+        let started = Instant::now();
+        let sampler = Sampler::start(&mut first_run, || token.clone());
+        Mirror::of(&sampler).follow_until("every fill", |board| {
+            board.sessions.iter().filter(|session| session.context_tokens == Some(50_000)).count() == sessions.len()
+        });
+        peak = peak_mib(sampler.process.pid()).max(peak);
+        started.elapsed()
+    };
+    let times = spread((0..9).map(time).collect());
+    println!("a first start to every fill, with a log of {} MB: {times}; peak {peak:.1} MiB", 200 * load.scale);
     std::fs::remove_file(&sessions[0].log.path).unwrap();
 }
