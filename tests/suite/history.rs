@@ -171,3 +171,27 @@ fn an_import_that_is_killed_again_and_again_counts_everything_once() {
     let total = history(&lab).total;
     assert_eq!((total.turns, total.tokens.output), (LOGS * TURNS, LOGS * TURNS * 100));
 }
+
+#[test]
+fn one_wrong_date_makes_no_span_of_years() {
+    let lab = Lab::default();
+    let log = lab.transcript("app");
+    log.prompt();
+    append(&log.path, log.dated_line(log.call_record("Bash", "ls", 1000), "9000-01-01T00:00:00Z"));
+    append(&log.path, log.dated_line(log.result_record("ok"), "1971-01-01T00:00:00Z"));
+    log.answer(2000);
+    let total = history(&lab).total;
+    assert!(total.tokens.output == 200 && total.working_ms + total.unknown_ms < 3_600_000, "{total:?}");
+}
+
+#[test]
+fn an_agent_s_own_total_is_not_spread_over_what_is_left_after_a_clear() {
+    let lab = Lab::default();
+    let log = past_turn(&lab, "app");
+    lab.cli(&["history", "clear"]).succeeded();
+    log.prompt();
+    log.answer(3000);
+    let before = history(&lab).total;
+    log.write(json!({"type": "cost-state", "totalCostUSD": 50}));
+    assert!(before.cost_usd.is_some() && history(&lab).total.cost_usd == before.cost_usd);
+}

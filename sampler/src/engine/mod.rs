@@ -121,10 +121,11 @@ impl Engine {
 
     pub fn observe(&mut self, observation: Observation, now: Millis) {
         match observation {
-            Observation::Sighted(key, sighting) => match self.touch(&key) {
-                Some(car) => car.sight(*sighting, now),
-                None => self.enter(Car::new(key, *sighting, now)),
-            },
+            Observation::Sighted(key, sighting) if self.ids.contains_key(&key) => self.change(&key, now, |car| {
+                car.sight(*sighting, now);
+                None
+            }),
+            Observation::Sighted(key, sighting) => self.enter(Car::new(key, *sighting, now)),
             Observation::Log { key, reading, assumed_window, is_history } => self.change(&key, now, |car| {
                 car.dossier.assumed_window = assumed_window;
                 car.read_log(reading, is_history, now);

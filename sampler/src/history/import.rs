@@ -200,7 +200,7 @@ impl Importer {
         Ok(())
     }
 
-    /// Returns whether the first log of the queue is done with. One that cannot be read is passed over until it changes.
+    /// Returns whether the first log of the queue is done with. One that cannot be read is tried again at the next scan.
     fn save_first(
         &mut self,
         store: &Store,
@@ -214,7 +214,11 @@ impl Importer {
         }
         let is_done = matches!(tailed, Ok(Tailed::All) | Err(_));
         save(store, &mut pass.recorder, source)?;
-        store.put_source(&source.name(), is_done.then_some(stamp), Some(&serde_json::to_string(&pass.bookmark)?))?;
+        store.put_source(
+            &source.name(),
+            matches!(tailed, Ok(Tailed::All)).then_some(stamp),
+            Some(&serde_json::to_string(&pass.bookmark)?),
+        )?;
         if !is_done || (clock::now() - modified_at < GROWING_MS && self.open.len() < MAX_OPEN) {
             self.open.insert(source.log.path.clone(), pass);
         }

@@ -1,16 +1,18 @@
 //! The spans that the sampler sees for itself, until they are written.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::time::{Duration, Instant};
 
-use pitlane_shared::{Activity, Agent, Millis, Session, Span, State};
+use pitlane_shared::{Activity, Millis, Session, Span, State};
 
 use super::store::{Profile, Store};
 
 /// While the store cannot be written, so many spans wait, and then the oldest are lost.
 const MAX_WAITING: usize = 10_000;
-/// Beats come each second. After a longer gap the machine slept or its clock was set, and that time does not count.
-const LONGEST_GAP_MS: Millis = 5000;
+/// If the clock moves by so much more than really passed, the machine slept or it was set, and that time does not count.
+const SMALLEST_JUMP_MS: Millis = 5000;
+/// On a busy machine a beat can be so late. On Windows only this tells of a sleep.
+const LATEST_BEAT: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Journal {
@@ -18,7 +20,8 @@ pub struct Journal {
     open: HashMap<String, (Profile, Span)>,
     closed: std::collections::VecDeque<(Profile, Span)>,
     /// The store's key of each session that has been written since the spans were last filed.
-    keys: HashMap<(Agent, String), i64>,
+    keys: HashMap<String, (Profile, i64)>,
+    beat_at: Option<Instant>,
 }
 
 impl Journal {
@@ -32,7 +35,7 @@ impl Journal {
 
     pub fn note(&mut self, session: Session, now: Millis) {
         let mut before = self.open.remove(&session.id);
-        if let Some(interrupted) = before.as_mut().and_then(|entry| lengthen(entry, now)) {
+        if let Some(interrupted) = before.as_mut().and_then(|entry| lengthen(entry, now, self.longest_gap())) {
             self.close(interrupted);
         }
         let activity = match session.state {
@@ -61,8 +64,15 @@ impl Journal {
         self.closed.push_back(entry);
     }
 
+    fn longest_gap(&self) -> Millis {
+        SMALLEST_JUMP_MS + self.beat_at.map_or(0, |at| crate::clock::span(at.elapsed().min(LATEST_BEAT)))
+    }
+
     pub fn beat(&mut self, now: Millis) {
-        let interrupted: Vec<_> = self.open.values_mut().filter_map(|entry| lengthen(entry, now)).collect();
+        let longest_gap = self.longest_gap();
+        self.beat_at = Some(Instant::now());
+        let interrupted: Vec<_> =
+            self.open.values_mut().filter_map(|entry| lengthen(entry, now, longest_gap)).collect();
         interrupted.into_iter().for_each(|entry| self.close(entry));
     }
 
@@ -71,13 +81,14 @@ impl Journal {
         let mut keys = std::mem::take(&mut self.keys);
         store.transact(|| {
             self.closed.iter().chain(self.open.values()).try_for_each(|(profile, span)| {
-                let key = match keys.entry((profile.agent, profile.session_id.clone())) {
-                    Entry::Occupied(known) => *known.get(),
-                    Entry::Vacant(place) => *place.insert(store.put_session(&Profile {
-                        started_at: span.0,
-                        ended_at: span.1,
-                        ..profile.clone()
-                    })?),
+                let key = match keys.get(&profile.session_id).filter(|(written, _)| written == profile) {
+                    Some(&(_, key)) => key,
+                    None => {
+                        let key =
+                            store.put_session(&Profile { started_at: span.0, ended_at: span.1, ..profile.clone() })?;
+                        keys.insert(profile.session_id.clone(), (profile.clone(), key));
+                        key
+                    }
                 };
                 store.put_span(key, *span)
             })
@@ -100,8 +111,8 @@ impl Journal {
 }
 
 /// Returns the span so far if the clock has jumped, and a new one has begun.
-fn lengthen((profile, span): &mut (Profile, Span), now: Millis) -> Option<(Profile, Span)> {
-    if (now - span.1).abs() > LONGEST_GAP_MS {
+fn lengthen((profile, span): &mut (Profile, Span), now: Millis, longest_gap: Millis) -> Option<(Profile, Span)> {
+    if (now - span.1).abs() > longest_gap {
         return Some((profile.clone(), std::mem::replace(span, Span(now, now, span.2))));
     }
     span.1 = span.1.max(now);

@@ -16,6 +16,7 @@ use crate::log::{Event, Reader, Sink, Stamp, Tail, Tailed};
 pub struct Bookmark {
     offset: u64,
     inode: u64,
+    started_at: Option<Millis>,
     session_id: Option<String>,
     model: Option<String>,
     is_subagent: bool,
@@ -45,6 +46,7 @@ impl Pass {
             |bookmark: &Bookmark| bookmark.inode == inode && stamp.is_some_and(|stamp| stamp.len >= bookmark.offset);
         let bookmark = bookmark.filter(is_same_file).unwrap_or(Bookmark { inode, ..Bookmark::default() });
         let mut recorder = Recorder::new(source.agent, horizon);
+        bookmark.started_at.into_iter().for_each(|at| recorder.set_time(at));
         recorder.push(Event::SessionId(bookmark.session_id.as_deref().unwrap_or_default()));
         recorder.push(Event::Model { name: bookmark.model.as_deref().unwrap_or_default(), is_requested: false });
         if bookmark.is_subagent {
@@ -78,6 +80,7 @@ impl Pass {
                     self.bookmark = Bookmark {
                         offset: self.line_start,
                         inode: self.bookmark.inode,
+                        started_at: reading.started_at,
                         session_id,
                         model,
                         is_subagent: reading.is_subagent,

@@ -11,6 +11,7 @@ use crate::log::{Event, Outcome, Reading, Sink, ToolKind, Usage};
 const SURELY_A_TOOL_MS: Millis = 3000;
 /// No reply takes this long: the machine slept, or the agent was stopped.
 const LONGEST_THOUGHT_MS: Millis = 30 * 60_000;
+const CLOCK_SLACK_MS: Millis = 86_400_000;
 /// A turn with more entries goes on in another row.
 const ROW_ENTRIES: usize = 600;
 
@@ -215,7 +216,11 @@ impl Recorder {
 
 impl Sink for Recorder {
     fn set_time(&mut self, at: Millis) {
-        self.reading.set_time(at);
+        // One wrong date would make a span of years.
+        let is_too_early = self.turn.as_ref().is_some_and(|turn| at < turn.started_at - CLOCK_SLACK_MS);
+        if !is_too_early && at < crate::clock::now() + CLOCK_SLACK_MS {
+            self.reading.set_time(at);
+        }
     }
 
     fn push(&mut self, event: Event) {

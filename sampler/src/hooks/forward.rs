@@ -13,7 +13,7 @@ use crate::server::{AGENT_HEADER, MAX_BODY_BYTES, PID_HEADER};
 const PATIENCE: Duration = Duration::from_millis(140);
 
 pub fn run(agent: Option<Agent>) {
-    std::panic::set_hook(Box::new(|_| {}));
+    std::panic::set_hook(Box::new(|_| std::process::exit(0)));
     let (done, finished) = std::sync::mpsc::channel();
     // Whatever the thread is stuck on, be it input that never ends or a hung sampler, it ends with the process.
     if std::thread::Builder::new().spawn(move || done.send(forward(agent))).is_ok() {

@@ -52,7 +52,12 @@ impl<'a> Object<'a> {
         while place <= last && nodes[place].key != key {
             place += nodes[place].inner + 1;
         }
-        Json((place <= last).then(|| (nodes.clone(), place)))
+        if place <= last {
+            return Json(Some((nodes.clone(), place)));
+        }
+        // A path or a model's name may have been written with escapes.
+        let is_plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(&byte));
+        if is_plain { Json(None) } else { self.members().find(|(name, _)| name == key).unwrap_or_default().1 }
     }
 
     /// The string at `key`, or an empty one.
@@ -78,8 +83,8 @@ impl<'a> Object<'a> {
         self.get(key).raw() == "true"
     }
 
-    pub fn members(&self) -> impl Iterator<Item = (&'a str, Json<'a>)> + use<'a> {
-        self.0.clone().inside().map(|member| (member.node().key, member))
+    pub fn members(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> + use<'a> {
+        self.0.clone().inside().map(|member| (unescape(member.node().key).unwrap_or_default(), member))
     }
 }
 
@@ -119,12 +124,7 @@ impl<'a> Json<'a> {
 
     /// A string that is not empty.
     pub fn text(&self) -> Option<Cow<'a, str>> {
-        let inside = self.raw().strip_prefix('"')?.strip_suffix('"').filter(|inside| !inside.is_empty())?;
-        if !inside.contains('\\') {
-            return Some(inside.into());
-        }
-        // As bytes, because JavaScript cuts strings through surrogate pairs, and `str` would refuse those.
-        serde_json::Deserializer::from_str(self.raw()).deserialize_bytes(Lossy).ok().map(Cow::Owned)
+        unescape(self.raw().strip_prefix('"')?.strip_suffix('"').filter(|inside| !inside.is_empty())?)
     }
 
     /// A number, even a quoted one.
@@ -149,6 +149,15 @@ impl<'a> Json<'a> {
     pub fn items(&self) -> impl Iterator<Item = Json<'a>> + use<'a> {
         self.opened('[').inside()
     }
+}
+
+/// `inside` is what stands between a string's quotes.
+fn unescape(inside: &str) -> Option<Cow<'_, str>> {
+    if !inside.contains('\\') {
+        return Some(inside.into());
+    }
+    // As bytes, because JavaScript cuts strings through surrogate pairs, and `str` would refuse those.
+    serde_json::Deserializer::from_str(&["\"", inside, "\""].concat()).deserialize_bytes(Lossy).ok().map(Cow::Owned)
 }
 
 struct Lossy;
@@ -216,6 +225,12 @@ mod tests {
         for broken in [r#"{"a":1,}"#, r#"{"a" 1}"#, r#"{"a":x}"#, r#"{"a":[1}"#, r#"{,"a":1}"#, "{}{}", "[]"] {
             assert!(Object::parse(broken).is_err(), "{broken}");
         }
+    }
+
+    #[test]
+    fn a_key_may_have_escapes() {
+        let record = Object::parse(r#"{"C:\\app":1,"\u00e9":2}"#).unwrap();
+        assert_eq!([record.count("C:\\app"), record.count("é")], [1, 2]);
     }
 
     #[test]

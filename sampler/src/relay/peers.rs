@@ -43,8 +43,11 @@ impl Peers {
         if machine == own_machine {
             return;
         }
-        if self.peers.get(&machine).is_some_and(|peer| peer.run != message.run) {
-            self.keep_only(&machine, &[]);
+        match self.peers.get(&machine).filter(|peer| peer.run != message.run) {
+            // The broker replays what an earlier run left in the places that this one has not used.
+            Some(peer) if sent_at < peer.heard_at => return,
+            Some(_) => self.keep_only(&machine, &[]),
+            None => {}
         }
         let new =
             || Peer { name: message.host.clone(), run: 0, heard_at: 0, is_reachable: true, sessions: BTreeMap::new() };
@@ -182,6 +185,13 @@ mod tests {
         assert!(peers.namesakes("me").is_empty());
         hear(&mut peers, "other", 1, [0, 0], since(0));
         assert_eq!(peers.namesakes("me"), BTreeSet::from(["box"]));
+    }
+
+    #[test]
+    fn a_replayed_message_of_an_earlier_run_changes_nothing() {
+        let mut peers = Peers::default();
+        hear(&mut peers, "m", 2, [5000, 5000], since(0));
+        assert_eq!(hear(&mut peers, "m", 1, [1000, 1000], since(0)), []);
     }
 
     #[test]

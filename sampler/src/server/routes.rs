@@ -90,9 +90,11 @@ async fn route(
             ))
         }
         ("/api/command" | "/api/hooks/event", _, true) => {
-            context.posts.lock().unwrap_or_else(PoisonError::into_inner).admit(crate::clock::now())?;
             let turn = context.bodies.acquire().await;
             let body = intake::read_body(headers, body).await?;
+            // Only now, or a client that is still writing would get a broken pipe and never see why.
+            context.posts.lock().unwrap_or_else(PoisonError::into_inner).admit(crate::clock::now())?;
+
             if route == "/api/hooks/event" {
                 return take_post(body, headers, &context).await;
             }

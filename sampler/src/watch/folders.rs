@@ -97,7 +97,7 @@ impl Folders {
         };
         self.unreadable.remove(folder);
         // A folder that was deleted and made again can have its old inode, so an event always renews the watch.
-        if new_files.is_some() || self.watched.get(folder) != Some(&(depth, inode)) {
+        if new_files.is_some() || self.watched.get(folder) != Some(&(levels_to_watch(depth), inode)) {
             self.watch(folder, depth, inode);
         }
         if (depth == 0 && new_files.is_none()) || !IS_PER_FOLDER {
@@ -119,7 +119,7 @@ impl Folders {
             return;
         }
         match self.events.watch(folder, !IS_PER_FOLDER && depth > 0) {
-            Ok(()) => drop(self.watched.insert(folder.to_owned(), (if IS_PER_FOLDER { depth } else { 0 }, inode))),
+            Ok(()) => drop(self.watched.insert(folder.to_owned(), (levels_to_watch(depth), inode))),
             Err(cause) if folder.exists() => _ = self.watch_failure.get_or_insert((cause, Instant::now())),
             Err(_) => {}
         }
@@ -140,6 +140,11 @@ impl Folders {
         });
         unreadable.chain(unwatched)
     }
+}
+
+/// Where one watch covers a tree, no level below it needs its own.
+fn levels_to_watch(depth: usize) -> usize {
+    if IS_PER_FOLDER { depth } else { 0 }
 }
 
 fn note(unreadable: &mut BTreeMap<PathBuf, String>, path: &Path, error: &std::io::Error) {

@@ -66,6 +66,8 @@ impl Follower {
     pub fn advance(&mut self, out: &mut Vec<Observation>) {
         let Some(feed) = &mut self.feed else { return };
         let progress = feed.advance();
+        // That also takes up a backfill that failed.
+        self.has_backfill_waiting |= progress.is_ok() && feed.reading().is_partial;
         let progress = self.tell(progress, out);
         self.news_at = progress.has_more.then(Instant::now);
         self.has_backfill_waiting |= progress.is_history;

@@ -347,6 +347,13 @@ impl Scout {
         }
     }
 
+    /// A process with several has not fallen behind: it has opened another.
+    fn only_claim_of(&self, process: ProcessId) -> Option<Claim> {
+        let mut claims =
+            self.registry.iter().flat_map(|registry| registry.claims()).filter(|claim| claim.process == process);
+        claims.next().filter(|_| claims.next().is_none())
+    }
+
     fn add_strays(&mut self, sightings: &mut Sightings, now: Millis) {
         let is_owned = |log: &LogRef| sightings.values().any(|sighting| sighting.log.as_ref() == Some(log));
         let (active, due_at) = self.strays.active(self.adapter, is_owned, now);
@@ -365,8 +372,7 @@ impl Scout {
             let link = Link { head, is_certain: true };
             // The one process of the folder has stopped writing the log that its entry names, and this one grows.
             if let Some(process) = sole.and_then(Sighting::own_process)
-                && let Some(claim) =
-                    self.registry.iter().flat_map(|registry| registry.claims()).find(|claim| claim.process == process)
+                && let Some(claim) = self.only_claim_of(process)
             {
                 self.takeovers.insert(process, (claim.log, link));
                 self.wake();

@@ -145,7 +145,7 @@ impl Rollout {
                         .find(|agent| agent.text("thread_id") == id)
                         .map(|agent| agent.text("agent_nickname"));
                     task(
-                        id,
+                        &id,
                         &name.unwrap_or_default(),
                         matches!(state.text().as_deref(), Some("pending_init" | "running"))
                             && item.text("tool") != "close_agent",

@@ -120,11 +120,13 @@ impl Adapter for Opencode {
             .map(PathBuf::from)
             .or_else(|| Some(home?.ancestors().nth(3)?.to_owned()))?;
         let in_providers = |providers: Object| {
-            let limit = |(_, provider): (&str, crate::log::json::Json)| {
+            let limit = |(_, provider): (_, crate::log::json::Json)| {
                 provider.object().object("models").object(model).object("limit").get("context").count()
             };
-            let own =
-                providers.members().filter(|(name, _)| Some(*name) == reading.provider.as_deref()).find_map(limit);
+            let own = providers
+                .members()
+                .filter(|(name, _)| Some(name.as_ref()) == reading.provider.as_deref())
+                .find_map(limit);
             own.or_else(|| providers.members().find_map(limit)).filter(|&window| window > 0)
         };
         let folders = reading.cwd.iter().map(PathBuf::from).chain([base_folder(

@@ -91,7 +91,7 @@ impl Adapter for Pi {
 
     fn assumed_window(&self, reading: &Reading, home: Option<&Path>, _process: Option<&Process>) -> Option<u64> {
         let model = reading.model.as_deref()?;
-        let in_provider = |(_, provider): (&str, Json)| {
+        let in_provider = |provider: Json| {
             let provider = provider.object();
             let custom = provider.get("models").items().map(Json::object).find(|custom| custom.text("id") == model);
             let overridden = provider.object("modelOverrides").object(model).get("contextWindow").count();
@@ -102,7 +102,7 @@ impl Adapter for Pi {
                 .ok()?
                 .object("providers")
                 .members()
-                .find_map(in_provider)
+                .find_map(|(_, provider)| in_provider(provider))
         };
         declared().or_else(|| models::window(model))
     }
@@ -110,7 +110,7 @@ impl Adapter for Pi {
     fn alert_settings(&self, home: &Path, mut settings: AlertSettings) -> AlertSettings {
         for file in settings_files(home, None).iter().filter_map(|text| Object::parse(text).ok()) {
             for (key, value) in file.object("backgroundNotify").members() {
-                settings = Settings::with_alert_setting(settings, key, value.raw().trim_matches('"'));
+                settings = Settings::with_alert_setting(settings, &key, value.raw().trim_matches('"'));
             }
         }
         settings
