@@ -1,7 +1,7 @@
 //! Bounded queues between threads, whose depths can be read for `/metrics`.
 
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, TrySendError};
 use std::time::Duration;
 
 #[derive(Clone, Copy)]
@@ -47,9 +47,16 @@ impl<T> Sender<T> {
         self.1.count(self.0.send(item).is_ok(), 1)
     }
 
+    /// Gives the item back if there is no room.
+    pub fn try_send(&self, item: T) -> Result<(), T> {
+        let sent = self.0.try_send(item);
+        self.1.count(sent.is_ok(), 1);
+        sent.map_err(|(TrySendError::Full(item) | TrySendError::Disconnected(item))| item)
+    }
+
     /// Returns false, and drops the item, if there is no room.
     pub fn offer(&self, item: T) -> bool {
-        self.1.count(self.0.try_send(item).is_ok(), 1)
+        self.try_send(item).is_ok()
     }
 }
 

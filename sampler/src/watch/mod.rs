@@ -94,6 +94,7 @@ impl Watch {
     }
 
     fn send(&self, input: Input) {
+        let Err(input) = self.0.try_send(input) else { return self.1.wake() };
         let Self(inputs, waker) = self.clone();
         tokio::task::spawn_blocking(move || inputs.send(input).then(|| waker.wake()));
     }

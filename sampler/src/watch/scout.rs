@@ -49,6 +49,8 @@ pub struct Scout {
     registry: Option<Box<dyn Registry>>,
     /// Processes found by their command line, each with its home.
     found: BTreeMap<ProcessId, (Arc<Process>, PathBuf)>,
+    /// Those that show a daemon's thread, or when they stopped. One that dies with its daemon is no new session.
+    viewers: HashMap<ProcessId, Option<Millis>>,
     links: HashMap<ProcessId, Link>,
     /// For a process whose registry entry fell behind: the log that it names, and the one being written.
     takeovers: HashMap<ProcessId, (Option<LogRef>, Link)>,
@@ -65,6 +67,7 @@ impl Scout {
             due_at: Some(0),
             registry: adapter.registry(),
             found: BTreeMap::new(),
+            viewers: HashMap::new(),
             links: HashMap::new(),
             takeovers: HashMap::new(),
             strays: Strays::default(),
@@ -109,6 +112,7 @@ impl Scout {
 
     pub fn bury(&mut self, process: ProcessId) -> Option<Exit> {
         self.found.remove(&process);
+        self.viewers.remove(&process);
         self.links.remove(&process);
         self.takeovers.remove(&process);
         self.hints.retain(|_, hint| hint.process != Some(process));
@@ -283,16 +287,20 @@ impl Scout {
     /// Returns those that are too young to show.
     fn add_found(&mut self, viewers: &[ProcessId], sightings: &mut Sightings, now: Millis) -> Vec<Sighting> {
         let mut waiting = Vec::new();
+        self.viewers.values_mut().for_each(|stopped_at| _ = stopped_at.get_or_insert(now));
+        self.viewers.extend(viewers.iter().map(|&viewer| (viewer, None)));
         for (process, _) in
             self.found.values().filter(|(process, _)| !viewers.contains(&process.id)).cloned().collect::<Vec<_>>()
         {
+            let shows_at =
+                self.viewers.get(&process.id).copied().flatten().unwrap_or(process.started_at) + PROBATION_MS;
             match sightings.entry(CarKey::Process(process.id)) {
                 Entry::Occupied(_) => {}
-                Entry::Vacant(place) if now >= process.started_at + PROBATION_MS => {
+                Entry::Vacant(place) if now >= shows_at => {
                     place.insert(self.blank(Some(process)));
                 }
                 Entry::Vacant(_) => {
-                    self.wake_at(process.started_at + PROBATION_MS);
+                    self.wake_at(shows_at);
                     waiting.push(self.blank(Some(process)));
                 }
             }
