@@ -113,7 +113,9 @@ fn a_wrong_setting_or_a_taken_port_stops_the_start_with_one_line() {
     let port = first.port();
     assert_eq!(
         lab.cli(&["serve", "--port", port]).failed(),
-        format!("pitlane: port {port} is taken by another program: stop it, or choose another with --port\n")
+        format!(
+            "pitlane: port {port} is taken by another program: stop it, or choose another with --port or server.port in the settings\n"
+        )
     );
 }
 

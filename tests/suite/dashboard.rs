@@ -46,9 +46,9 @@ fn the_history_shows_a_wait_and_replays_it() {
     let (claude, sampler) = (lab.claude("<b>app"), lab.serve());
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, State::Thinking);
-    claude.ask_to_run("ls");
     let mut browser = Browser::on(&lab, &sampler);
-    browser.wait_for("/^Today: 1 turn/.test(document.querySelector('.today').textContent)");
+    claude.ask_to_run("ls");
+    browser.wait_for("/^Today: .* of work/.test(document.querySelector('.today').textContent)");
     wait_until("a long wait", || {
         let waited = sampler.get("/api/history").json()["total"]["waitingMs"].as_i64();
         if waited > Some(2000) { Ok(()) } else { Err(waited) }
@@ -62,13 +62,13 @@ fn the_history_shows_a_wait_and_replays_it() {
     browser.wait_for_texts(".timeline bdi", &["<b>app"]);
     browser.wait_for("document.querySelector('.band .waiting').getBBox().width > 0");
     assert!(browser.texts(".tables td").contains(&"claude-sonnet-4-5".to_owned()));
-    browser.run("{ const time = document.querySelector('.replay input'); time.value = time.max - 100; time.dispatchEvent(new Event('input', {bubbles: true})) }");
-    browser.wait_for_texts(".replay .state", &["Needs you"]);
+    browser.run("{ const time = document.querySelector('.replay input'); time.value = 0; time.dispatchEvent(new Event('input', {bubbles: true})) }");
+    browser.wait_for("document.querySelector('.replay .state')?.textContent == 'Thinking'");
     assert_accessible(&mut browser);
 
     browser.click(".replay button", "600");
     browser.click(".replay button", "Replay");
-    browser.wait_for_texts(".replay .state", &["Idle"]);
+    browser.wait_for_texts(".replay .state", &["Needs you"]);
     browser.wait_for_texts(".replay .go", &["Replay"]);
     browser.click(".history button", "Earlier");
     browser.wait_for_texts(".total", &["No agent worked in this stretch."]);

@@ -195,3 +195,16 @@ fn an_agent_s_own_total_is_not_spread_over_what_is_left_after_a_clear() {
     log.write(json!({"type": "cost-state", "totalCostUSD": 50}));
     assert!(before.cost_usd.is_some() && history(&lab).total.cost_usd == before.cost_usd);
 }
+
+#[test]
+fn a_gemini_subagent_counts_towards_its_parent() {
+    let lab = Lab::default();
+    for (id, kind, file) in [("parent", "main", "session-1.jsonl"), ("child", "subagent", "parent/child.jsonl")] {
+        let header = json!({"sessionId": id, "projectHash": "h", "kind": kind, "startTime": timestamp(now_ms())});
+        let reply =
+            json!({"id": id, "type": "gemini", "content": "", "tokens": {"input": 90, "output": 10, "total": 100}});
+        lab.write(format!(".gemini/tmp/app/chats/{file}"), format!("{header}\n{reply}\n"));
+    }
+    let History { sessions, total, .. } = history(&lab);
+    assert_eq!((sessions.len(), total.tokens.total()), (1, 200));
+}

@@ -102,3 +102,12 @@ fn hooks_go_to_a_custom_folder_and_stay_silent_once_pitlane_is_gone() {
     assert_eq!((ran.code, ran.out + &ran.errors), (Some(0), String::new()));
     assert!(lab.cli(&["hooks", "status"]).succeeded().contains("it's here/pitlane, which is gone"));
 }
+
+#[test]
+fn hooks_that_the_agent_will_not_run_are_not_called_fine() {
+    let lab = Lab::default();
+    lab.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
+    for action in ["install", "status"] {
+        assert!(lab.cli(&["hooks", action, "claude"]).succeeded().contains("disableAllHooks"), "{action}");
+    }
+}

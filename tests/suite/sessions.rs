@@ -257,3 +257,20 @@ fn a_busy_process_churns_before_it_has_any_file() {
     process.tell("spin");
     assert!(sampler.wait_for_state(process.pid(), State::Thinking).is_churning);
 }
+
+#[test]
+fn an_entry_that_was_right_after_all_gets_its_car_back() {
+    let lab = Lab::default();
+    let (claude, neighbour) = (lab.claude("app"), lab.transcript("app"));
+    claude.end_turn(1000);
+    let sampler = lab.serve();
+    let follows = |id: &String| {
+        sampler
+            .wait_for_session(id, |session| session.pid == Some(claude.pid) && session.session_id.as_ref() == Some(id))
+    };
+    neighbour.prompt();
+    neighbour.answer(2000);
+    follows(&neighbour.id);
+    claude.begin_turn();
+    follows(&claude.log.id);
+}

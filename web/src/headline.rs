@@ -16,7 +16,7 @@ pub struct Headline {
 /// The one most urgent thing.
 pub fn of(board: &Board, now: Millis) -> Headline {
     let about = |session: &Session, title: &str, detail: String, tone| Headline {
-        title: format!("{} {title}", isolated(&distinct_name(board, session))),
+        title: format!("{} {title}", isolated(&shortened(distinct_name(board, session)))),
         detail,
         session: Some(session.id.clone()),
         tone,
@@ -50,6 +50,16 @@ pub fn of(board: &Board, now: Millis) -> Headline {
         (working, _) => (format!("{} at work", words::count(working as u64, "agent")), "Nothing needs you."),
     };
     Headline { title, detail: detail.into(), session: None, tone: "idle" }
+}
+
+/// What follows the name matters more than its middle.
+fn shortened(name: String) -> String {
+    const KEPT: usize = 11;
+    let letters: Vec<char> = name.chars().collect();
+    if letters.len() <= 2 * KEPT + 1 {
+        return name;
+    }
+    letters[..KEPT].iter().chain(&['…']).chain(&letters[letters.len() - KEPT..]).collect()
 }
 
 /// So that a right-to-left name does not turn the sentence around it.

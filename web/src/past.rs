@@ -39,7 +39,7 @@ fn car_at(past: &PastSession, number: u32, at: Millis) -> Option<Session> {
     }
     let tool = past.tools.iter().rfind(|&&(start, duration, _)| (start..=start + duration).contains(&at));
     let (state, current_tool) = match activity {
-        _ if at >= end => (State::Idle, None),
+        _ if at > end => (State::Idle, None),
         Activity::Thinking => (State::Thinking, None),
         Activity::Tool => (State::Tool, tool.map(|(_, _, name)| name.clone())),
         // The replay claims no more than the log does.
@@ -57,7 +57,7 @@ fn car_at(past: &PastSession, number: u32, at: Millis) -> Option<Session> {
         branch: past.branch.clone(),
         model: past.model.clone(),
         state,
-        state_since: if at >= end { end } else { start },
+        state_since: if at > end { end } else { start },
         pace: (state == State::Thinking).then_some(pitlane_shared::Pace::Steady),
         current_tool,
         context_tokens: past.context.iter().rfind(|&&(when, _)| when <= at).map(|&(_, tokens)| tokens),

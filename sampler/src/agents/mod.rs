@@ -90,6 +90,11 @@ pub trait Adapter: Sync {
         None
     }
 
+    /// The parent session of a subagent whose log does not name it.
+    fn parent_of(&self, _log: &Path) -> Option<String> {
+        None
+    }
+
     /// What the terminal's title holds while the agent waits for approval.
     fn asking_title(&self) -> Option<&'static str> {
         None

@@ -8,7 +8,7 @@ use pitlane_shared::{Agent, AlertSettings, Board, Detail, Session, Switch, words
 use super::say;
 use crate::client::Client;
 use crate::desktop::{self, Notifier, Sight, Terminal};
-use crate::hooks::{Standing, installed_version};
+use crate::hooks::{SWITCHED_OFF, Standing, installed_version};
 use crate::paths::{self, Paths};
 use crate::process::Process;
 use crate::service::Service;
@@ -52,7 +52,7 @@ pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
         report.fine(format!("settings from {}", file.path.display()));
     }
     let settings = file.current();
-    let running = check_sampler(paths, &mut report)?;
+    let running = check_sampler(paths, &settings, &mut report)?;
     let (board, details, notifications) = sampler::block_on(async {
         let (board, details) = sampler::look_once(paths, file).await?;
         let notifier = Notifier::new(String::new(), tokio::sync::mpsc::channel(1).0);
@@ -81,11 +81,15 @@ pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
     Ok(if report.problems == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn check_sampler(paths: &Paths, report: &mut Report) -> anyhow::Result<Option<Board>> {
+fn check_sampler(paths: &Paths, settings: &Settings, report: &mut Report) -> anyhow::Result<Option<Board>> {
     let running = Client::find(paths).ok().map(|client| (client.board(), client.instance));
     match &running {
         None => {
-            report.problem("no sampler is running", "run `pitlane`, or `pitlane service install` to keep one running")
+            let fix = match sampler::block_on(crate::server::listen(&settings.server)) {
+                Ok(_) => "run `pitlane`, or `pitlane service install` to keep one running".into(),
+                Err(error) => format!("{error:#}; then run `pitlane`"),
+            };
+            report.problem("no sampler is running", &fix);
         }
         Some((Ok(_), instance)) => {
             report.fine(format!("the sampler answers at {} (PID {})", instance.url(), instance.pid))
@@ -140,9 +144,9 @@ fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
     let more = running
         .iter()
         .flat_map(|running| &running.health.problems)
-        .filter(|problem| !board.health.problems.contains(problem));
+        .filter(|problem| !board.health.problems.contains(problem) && *problem != crate::engine::PRIVATE_PROBLEM);
     for problem in board.health.problems.iter().chain(more) {
-        report.problem(problem, "make it a folder or file that you can read, or change what the message names");
+        report.problem(problem, "put right what the message names; it clears by itself");
     }
     let limit = |name| {
         crate::text::read_small(&Path::new("/proc/sys/fs/inotify").join(name), 64).map(|limit| limit.trim().to_owned())
@@ -202,6 +206,7 @@ fn check_hooks(paths: &Paths, settings: &Settings, report: &mut Report) -> anyho
             Ok(Standing::Absent) => {
                 report.note(format!("{name}: not installed; to see every prompt for approval, {install}"))
             }
+            Ok(Standing::SwitchedOff) => report.note(format!("{name}: installed, but {SWITCHED_OFF}")),
             Ok(Standing::Broken(why)) => report.problem(format!("{name}: {why}"), &install),
             Err(error) => report
                 .problem(format!("{name}: {error:#}"), "correct the file; its agent may not be able to read it either"),
@@ -222,7 +227,7 @@ fn check_alerts(alerts: &AlertSettings, notifications: anyhow::Result<String>, r
     if !alerts.off.is_empty() {
         report.note(format!(
             "switched off: {}",
-            serde_json::to_string(&alerts.off).unwrap_or_default().replace(['[', ']', '"'], "")
+            serde_json::to_string(&alerts.off).unwrap_or_default().replace(['[', ']', '"'], "").replace(',', ", ")
         ));
     }
     let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| paths::variable(name).is_some());

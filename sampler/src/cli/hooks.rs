@@ -8,7 +8,7 @@ use pitlane_shared::Agent;
 use super::arguments::HooksAction;
 use super::{complain, say};
 use crate::agents;
-use crate::hooks::{Installer, Standing};
+use crate::hooks::{Installer, SWITCHED_OFF, Standing};
 use crate::paths::Paths;
 use crate::settings::{Overrides, Settings, SettingsFile};
 use crate::text::printable;
@@ -69,6 +69,7 @@ fn act(installer: &Installer, action: HooksAction) -> anyhow::Result<String> {
         HooksAction::Status => match installer.standing()? {
             Standing::Absent => "not installed".into(),
             Standing::Installed => "installed".into(),
+            Standing::SwitchedOff => format!("installed, but {SWITCHED_OFF}"),
             Standing::Broken(why) => format!("incomplete: {}; `pitlane hooks install` mends that", printable(&why)),
         },
     })

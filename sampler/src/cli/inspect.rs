@@ -153,6 +153,8 @@ fn judge(
 
 fn describe(session: &Session) -> String {
     let number = |count: Option<u64>| count.map(|count| count.to_string());
+    let (key, label) = (session.state.key(), words::label(session));
+    let state = if label.eq_ignore_ascii_case(key) { key.to_owned() } else { format!("{key} ({label})") };
     let rows = [
         ("Agent", Some(session.agent.title().to_owned())),
         ("Session", session.session_id.clone()),
@@ -160,7 +162,7 @@ fn describe(session: &Session) -> String {
         ("Folder", session.cwd.clone()),
         ("Branch", session.branch.clone()),
         ("Model", session.model.clone()),
-        ("State", Some(format!("{} ({})", session.state.key(), words::label(session)))),
+        ("State", Some(state)),
         (
             "Context",
             Some(session.fill().map_or(String::new(), |_| words::percent(session) + ", ") + &words::context(session)),

@@ -26,6 +26,9 @@ pub use self::view::private;
 use crate::process::Process;
 use crate::settings::Settings;
 
+/// With privacy on it stands for any problem, since those name paths.
+pub const PRIVATE_PROBLEM: &str = "Something is wrong: run `pitlane doctor`, and see the log that it names.";
+
 /// Ids count up and are never used again.
 type CarId = u64;
 
@@ -203,7 +206,7 @@ impl Engine {
         self.frame.health.problems.extend(self.history_problem.iter().chain(&self.relay_problems).cloned());
         if self.settings.privacy {
             self.frame.health.folders.clear();
-            self.frame.health.problems.fill("Something is wrong: run `pitlane doctor`.".into());
+            self.frame.health.problems.fill(PRIVATE_PROBLEM.into());
             self.frame.health.problems.truncate(1);
         }
     }

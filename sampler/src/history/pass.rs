@@ -49,8 +49,9 @@ impl Pass {
         bookmark.started_at.into_iter().for_each(|at| recorder.set_time(at));
         recorder.push(Event::SessionId(bookmark.session_id.as_deref().unwrap_or_default()));
         recorder.push(Event::Model { name: bookmark.model.as_deref().unwrap_or_default(), is_requested: false });
-        if bookmark.is_subagent {
-            recorder.push(Event::SubagentOf(bookmark.parent.as_deref().unwrap_or_default()));
+        let parent = bookmark.parent.clone().or_else(|| adapter.parent_of(&source.log.path));
+        if bookmark.is_subagent || parent.is_some() {
+            recorder.push(Event::SubagentOf(&parent.unwrap_or_default()));
         }
         Self {
             tail: Tail::at(bookmark.offset),

@@ -11,10 +11,12 @@ use serde::{Deserialize, Serialize};
 
 use super::settings_file::{Hook, SettingsText};
 use super::{Setup, Version};
+use crate::log::json::Object;
 use crate::outside::Call;
 use crate::paths::{self, Paths};
 use crate::text::last_part;
 
+pub const SWITCHED_OFF: &str = "`disableAllHooks` in that file keeps them from running";
 const SCRIPT_START: &str = include_str!("report.js");
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// Some agents take many seconds to start.
@@ -33,6 +35,8 @@ pub struct Installer {
 pub enum Standing {
     Absent,
     Installed,
+    /// They are there, but the agent is set to run no hooks.
+    SwitchedOff,
     /// With what is wrong.
     Broken(String),
 }
@@ -55,9 +59,24 @@ impl Installer {
         file
     }
 
-    pub fn next(&self) -> &'static str {
-        let (Setup::Settings { next, .. } | Setup::Script { next, .. }) = self.setup;
-        next
+    /// What the user will see next.
+    pub fn next(&self) -> String {
+        match &self.setup {
+            _ if self.are_hooks_off() => format!("But {SWITCHED_OFF}."),
+            Setup::Settings { events, next, .. } if self.known_events(events).len() < events.len() => {
+                format!("{next} Newer events are left out, as `{}` is older or not on PATH.", self.agent.key())
+            }
+            Setup::Settings { next, .. } | Setup::Script { next, .. } => (*next).to_owned(),
+        }
+    }
+
+    fn are_hooks_off(&self) -> bool {
+        let settings = self
+            .read()
+            .ok()
+            .flatten()
+            .and_then(|text| crate::text::without_comments(text.trim_start_matches('\u{feff}')));
+        settings.is_some_and(|json| Object::parse(&json).is_ok_and(|settings| settings.is_true("disableAllHooks")))
     }
 
     /// Returns a line for each change.
@@ -115,6 +134,9 @@ impl Installer {
         let hooks = self.ours(&SettingsText::parse(&self.read()?.unwrap_or_default())?);
         if hooks.is_empty() {
             return Ok(Standing::Absent);
+        }
+        if self.are_hooks_off() {
+            return Ok(Standing::SwitchedOff);
         }
         let programs = hooks.iter().filter_map(|hook| shlex::split(&hook.command)?.into_iter().next());
         if let Some(gone) = programs.into_iter().find(|program| !Path::new(program).exists()) {

@@ -7,7 +7,7 @@ mod settings_file;
 
 use std::path::PathBuf;
 
-pub use install::{Installer, Standing, installed_version};
+pub use install::{Installer, SWITCHED_OFF, Standing, installed_version};
 pub use payload::Payload;
 
 pub type Version = [u32; 3];

@@ -115,7 +115,7 @@ pub async fn listen(settings: &Server) -> anyhow::Result<TcpListener> {
     socket.set_nodelay(true)?;
     socket.bind(address).and_then(|()| socket.listen(512)).map_err(|error| match error.kind() {
         ErrorKind::AddrInUse => {
-            anyhow!("port {port} is taken by another program: stop it, or choose another with --port")
+            anyhow!("port {port} is taken by another program: stop it, or choose another with --port or server.port in the settings")
         }
         _ => anyhow!("cannot listen on {address}: {error}"),
     })

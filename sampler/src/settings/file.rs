@@ -38,6 +38,8 @@ pub struct SettingsFile {
     overrides: Overrides,
     stamp: Option<Stamp>,
     problem: Option<String>,
+    /// As they were at the start.
+    first: Arc<Settings>,
     live: watch::Sender<Arc<Settings>>,
 }
 
@@ -50,7 +52,7 @@ impl SettingsFile {
         let path = chosen.unwrap_or_else(|| paths.settings());
         let file = Self { stamp: Stamp::of(&path), path, overrides, ..Self::defaults() };
         file.live.send_replace(Arc::new(file.load()?));
-        Ok(file)
+        Ok(Self { first: file.current(), ..file })
     }
 
     pub fn defaults() -> Self {
@@ -59,6 +61,7 @@ impl SettingsFile {
             overrides: Overrides::default(),
             stamp: None,
             problem: None,
+            first: Arc::default(),
             live: watch::Sender::default(),
         }
     }
@@ -108,6 +111,11 @@ impl SettingsFile {
     }
 
     pub fn problem(&self) -> Option<String> {
-        self.problem.clone()
+        let fixed =
+            |settings: &Settings| (settings.server.host.clone(), settings.server.port, settings.nats.name.clone());
+        let needs_restart = || fixed(&self.first) != fixed(&self.current());
+        self.problem.clone().or_else(|| {
+            needs_restart().then(|| "The new address or host name takes effect when the sampler restarts.".into())
+        })
     }
 }

@@ -15,6 +15,7 @@ impl Value<'_> {
     fn word(&self) -> Result<&str, String> {
         match self.0 {
             [word] => Ok(word.trim()),
+            [] => Err("needs a value".into()),
             _ => Err("must be one value, not a list".into()),
         }
     }

@@ -49,8 +49,9 @@ impl Watcher {
             Some(Ok(glance)) => Some(self.owner_of(glance, named_agent)),
             None => None,
         };
-        let (key, agent) =
-            self.car_for(&payload, owner, named_agent).ok_or("the body needs a \"pid\" or a \"session_id\"")?;
+        let (key, agent) = self.car_for(&payload, owner, named_agent).ok_or(
+            "the body needs a \"pid\", or a \"session_id\" of up to 128 letters, digits, dashes and underscores",
+        )?;
         if payload.is_sign_off() && !self.followers.contains_key(&key) {
             return Ok(Posted::Taken);
         }

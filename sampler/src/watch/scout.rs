@@ -12,7 +12,7 @@ use super::pairing::{self, Link, START_SLACK_MS};
 use super::roster::Roster;
 use super::strays::Strays;
 use super::threads;
-use crate::agents::{Adapter, Claim, LogRef, Notice, Registry};
+use crate::agents::{Adapter, Claim, LogRef, Notice, Registry, modified_at};
 use crate::engine::{CarKey, Sighting};
 use crate::paths;
 use crate::process::{Process, ProcessId};
@@ -227,7 +227,7 @@ impl Scout {
             let process = claim.process;
             let Some(mut sighting) = self.claimed(claim, roster) else { continue };
             match self.takeovers.get(&process) {
-                Some((named, link)) if *named == sighting.log => {
+                Some((named, link)) if *named == sighting.log && !has_grown_since(named.as_ref(), &link.head.log) => {
                     follow(&mut sighting, link);
                     // An entry that misses a new session may have stopped telling the status too.
                     sighting.report = sighting.report.filter(|report| report.at >= link.head.started_at);
@@ -373,8 +373,9 @@ impl Scout {
                 sighting
                     .log
                     .as_ref()
-                    .and_then(|log| crate::agents::modified_at(&log.path))
+                    .and_then(|log| modified_at(&log.path))
                     .is_none_or(|at| at <= head.started_at + START_SLACK_MS)
+                    && !has_grown_since(sighting.log.as_ref(), &head.log)
             };
             let sole = neighbours.next().filter(|_| neighbours.next().is_none()).filter(has_gone_quiet);
             let link = Link { head, is_certain: true };
@@ -393,6 +394,11 @@ impl Scout {
             );
         }
     }
+}
+
+/// If the log that an entry names is written again, the entry was right, and the other log was another's.
+fn has_grown_since(named: Option<&LogRef>, other: &LogRef) -> bool {
+    named.and_then(|log| modified_at(&log.path)) > modified_at(&other.path)
 }
 
 fn follow(sighting: &mut Sighting, link: &Link) {

@@ -96,6 +96,12 @@ impl Adapter for Gemini {
         project_of(log)
     }
 
+    /// A subagent's chat is in `chats/PARENT/`.
+    fn parent_of(&self, log: &Path) -> Option<String> {
+        let folder = log.parent().filter(|folder| folder.parent().is_some_and(|above| above.ends_with("chats")))?;
+        Some(folder.file_name()?.to_str()?.to_owned())
+    }
+
     fn asking_title(&self) -> Option<&'static str> {
         Some("Action Required")
     }

@@ -40,10 +40,11 @@ fn work(soak: &mut Soak) {
 }
 
 fn turnover(soak: &mut Soak) {
-    for _ in 0..SESSIONS / 2 {
+    // Each place once: the log of an agent that came and went unseen looks like its neighbour's after `/clear`.
+    for place in soak.rng.choose_multiple(0..SESSIONS, SESSIONS / 2) {
         let newcomer = soak.lab.claude(&format!("app-{}", soak.rng.u8(..100)));
         newcomer.end_turn(1000);
-        let leaver = std::mem::replace(&mut soak.sessions[soak.rng.usize(..SESSIONS)], newcomer);
+        let leaver = std::mem::replace(&mut soak.sessions[place], newcomer);
         // The rest crash.
         if soak.rng.u8(..10) > 0 {
             leaver.leave();

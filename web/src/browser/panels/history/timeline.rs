@@ -30,8 +30,11 @@ pub fn view(history: RwSignal<History>, replay: Replay) -> AnyView {
         let bands: Vec<_> = shown[left_out..].iter().map(|session| band(session, extent)).collect();
         let mark = |quarter: Millis| {
             let at = start + (end - start) * quarter / 4;
-            let label =
-                if history.to - history.from > 2 * 86_400_000 { calendar::day(at) } else { calendar::minute(at) };
+            let label = if history.to - history.from > 2 * 86_400_000 {
+                format!("{:.3} {}", calendar::day(at), calendar::minute(at))
+            } else {
+                calendar::minute(at)
+            };
             view! { <span>{label}</span> }
         };
         let heading =
