@@ -106,6 +106,13 @@ impl Drop for Lock {
     }
 }
 
+pub fn new_secret() -> anyhow::Result<String> {
+    let mut random = [0; 32];
+    getrandom::fill(&mut random)
+        .map_err(|error| anyhow::anyhow!("the OS gave no random bytes for a token: {error}"))?;
+    Ok(random.map(|byte| format!("{byte:02x}")).concat())
+}
+
 /// `PITLANE_TOKEN`, or the one in the state folder, which is made the first time.
 pub fn token(paths: &Paths) -> anyhow::Result<String> {
     let is_usable = |token: &str| (1..=256).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic());
@@ -116,11 +123,9 @@ pub fn token(paths: &Paths) -> anyhow::Result<String> {
     let path = paths.state.join("token");
     if !path.exists() {
         paths.create_state()?;
-        let mut random = [0; 32];
-        getrandom::fill(&mut random)
-            .map_err(|error| anyhow::anyhow!("the OS gave no random bytes for a token: {error}"))?;
+        let secret = new_secret()?;
         let created = tempfile::NamedTempFile::new_in(&paths.state).and_then(|mut file| {
-            writeln!(file, "{}", random.map(|byte| format!("{byte:02x}")).concat())?;
+            writeln!(file, "{secret}")?;
             file.as_file().sync_data()?;
             file.persist_noclobber(&path).map(drop).map_err(|error| error.error)
         });

@@ -124,3 +124,14 @@ fn a_client_that_stops_reading_slows_no_one_and_gets_a_fresh_snapshot() {
     slow.follow_until("the last round", |board| board.sessions == quick.board.sessions);
     assert_eq!((slow.snapshots > 1, quick.snapshots), (true, 1));
 }
+
+#[test]
+fn a_ticket_needs_the_token_and_opens_one_socket() {
+    let lab = Lab::default();
+    let sampler = lab.serve();
+    assert_eq!(sampler.request("GET", "/api/ticket", &[], b"").status, 401);
+    let query = format!("?ticket={}", sampler.get("/api/ticket").text());
+    assert_eq!(sampler.request("GET", &format!("/api/state{query}"), &[], b"").status, 401);
+    let open = || Socket::open(&format!("ws://{}/ws{query}", sampler.address), &[]).err();
+    assert_eq!([open(), open()], [None, Some(401)]);
+}

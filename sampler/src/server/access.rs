@@ -1,6 +1,9 @@
 //! Who may ask: the right host name, no other site's page, and the token.
 
+use std::collections::VecDeque;
 use std::net::IpAddr;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use subtle::ConstantTimeEq;
 use warp::http::{HeaderMap, StatusCode, header};
@@ -8,6 +11,10 @@ use warp::http::{HeaderMap, StatusCode, header};
 use super::Refusal;
 use crate::settings::Server;
 use crate::text::one_line;
+
+/// Older ones are void.
+const MAX_TICKETS: usize = 16;
+const TICKET_LIFE: Duration = Duration::from_secs(30);
 
 pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
@@ -64,4 +71,24 @@ pub fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Refusal> {
     let message =
         "the token is missing or wrong: send `Authorization: Bearer TOKEN`, with the one that `pitlane token` prints";
     if is_right { Ok(()) } else { Err(Refusal(StatusCode::UNAUTHORIZED, message.into())) }
+}
+
+/// Each opens one WebSocket, for a browser behind a proxy that drops subprotocols, as Trunk's does.
+#[derive(Default)]
+pub struct Tickets(Mutex<VecDeque<(String, Instant)>>);
+
+impl Tickets {
+    pub fn issue(&self) -> anyhow::Result<String> {
+        let (ticket, mut tickets) =
+            (crate::instance::new_secret()?, self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        tickets.push_front((ticket.clone(), Instant::now()));
+        tickets.truncate(MAX_TICKETS);
+        Ok(ticket)
+    }
+
+    pub fn redeem(&self, offered: &str) -> bool {
+        let mut tickets = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = tickets.iter().position(|(ticket, _)| bool::from(ticket.as_bytes().ct_eq(offered.as_bytes())));
+        place.and_then(|place| tickets.remove(place)).is_some_and(|(_, issued_at)| issued_at.elapsed() < TICKET_LIFE)
+    }
 }

@@ -36,6 +36,7 @@ pub struct Context {
     preferences: Preferences,
     settings: LiveSettings,
     token: String,
+    tickets: access::Tickets,
     clients: Arc<Semaphore>,
     bodies: Semaphore,
     /// Reports on history are made one at a time.
@@ -87,6 +88,7 @@ impl Context {
             token,
             clients,
             bodies,
+            tickets: access::Tickets::default(),
             reports: Semaphore::new(1),
             posts: Mutex::default(),
             stop: Notify::new(),

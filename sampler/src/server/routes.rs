@@ -60,7 +60,9 @@ async fn route(
         _ if path.starts_with("/api/") => {}
         _ => return Err(not_found()),
     }
-    access::check_token(headers, &context.token)?;
+    if !(path == "/ws" && query.get("ticket").is_some_and(|ticket| context.tickets.redeem(ticket))) {
+        access::check_token(headers, &context.token)?;
+    }
     let (route, id) = path.strip_prefix("/api/sessions/").map_or((path, ""), |id| ("/api/sessions/", id));
     match (route, is_get, *method == Method::POST) {
         ("/ws", true, _) => socket::upgrade(
@@ -82,6 +84,7 @@ async fn route(
             )
             .into_response())
         }
+        ("/api/ticket", true, _) => Ok(Refusal::unless(Ok(context.tickets.issue()))?.into_response()),
         ("/api/history", true, _) => history(query, &context).await,
         ("/api/sessions/", true, _) => {
             let wanted = id.to_owned();
@@ -104,7 +107,7 @@ async fn route(
             Ok(as_json(&Reply::Ok { message: commands::run(command, &context).await? }))
         }
         ("/api/command" | "/api/hooks/event", ..) => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use POST".into())),
-        ("/ws" | "/metrics" | "/api/state" | "/api/history" | "/api/sessions/", ..) => {
+        ("/ws" | "/metrics" | "/api/state" | "/api/ticket" | "/api/history" | "/api/sessions/", ..) => {
             Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use GET".into()))
         }
         _ => Err(not_found()),

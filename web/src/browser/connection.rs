@@ -82,10 +82,23 @@ pub fn use_token(app: App, text: &str) {
     app.token.set(token);
 }
 
-async fn talk(app: App, token: &str) -> Option<()> {
+async fn open(app: App, token: &str) -> Option<WebSocket> {
     let url = page::location().origin().ok()?.replacen("http", "ws", 1) + "/ws";
-    let mut socket =
-        WebSocket::open_with_protocols(&url, &[SUBPROTOCOL, &pitlane_shared::token_subprotocol(token)]).ok()?;
+    if own_build().is_some() {
+        return WebSocket::open_with_protocols(&url, &[SUBPROTOCOL, &pitlane_shared::token_subprotocol(token)]).ok();
+    }
+    // Trunk's proxy answers no subprotocol, and a browser then gives up.
+    let (_, ticket) = app.fetch("/api/ticket", None).await.filter(|(status, _)| *status == 200)?;
+    WebSocket::open(&format!("{url}?ticket={ticket}")).ok()
+}
+
+/// Under Trunk the page has none, and reloads by itself.
+fn own_build() -> Option<String> {
+    document().query_selector("meta[name=build]").ok()??.get_attribute("content")
+}
+
+async fn talk(app: App, token: &str) -> Option<()> {
+    let mut socket = open(app, token).await?;
     let (mut seq, mut heard_at, mut was_looking) = (0, js_sys::Date::now(), false);
     let refresh = Refresh::default();
     loop {
@@ -148,10 +161,7 @@ fn apply(app: App, delta: Delta) {
 
 /// Once for each build, or a page that stays outdated would reload for ever.
 fn reload_if_outdated(snapshot: &Envelope) {
-    // Under Trunk the page has no build, and reloads by itself.
-    let own_build =
-        document().query_selector("meta[name=build]").ok().flatten().and_then(|meta| meta.get_attribute("content"));
-    let is_outdated = snapshot.protocol != PROTOCOL || own_build.is_some_and(|build| build != snapshot.build);
+    let is_outdated = snapshot.protocol != PROTOCOL || own_build().is_some_and(|build| build != snapshot.build);
     let wanted = format!("{} {}", snapshot.protocol, snapshot.build);
     if let Some(storage) = window().session_storage().ok().flatten().filter(|_| is_outdated)
         && storage.get_item("reloaded-for").ok().flatten().as_ref() != Some(&wanted)
