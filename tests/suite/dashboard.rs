@@ -247,6 +247,8 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     browser.wait_for_texts(".link, .row .state", &["Live", "Needs you"]);
     // The browser reports each request that met the sampler going or gone.
     browser.errors.retain(|error| !error.contains("net::ERR_"));
+    // Before the second sampler, which would cut off another.
+    drop(browser);
 }
 
 #[test]
