@@ -119,39 +119,39 @@ impl Relay {
         let (mut ticks, beat_ticks) = (0_u64, BEAT_MS.unsigned_abs() / 1000);
         loop {
             tokio::select! {
-                            first = messages.next() => {
-                                let ready: Vec<_> = std::iter::from_fn(|| messages.next().now_or_never().flatten()).take(BATCH).collect();
-                                for message in std::iter::once(first.context("the server ended the stream")?).chain(ready) {
-                                    let message = message?;
-                                    let Ok(info) = message.info() else { continue };
-                                    // The past is dated by the broker. What is live is now, whatever any clock has done since.
-                                    let sent_at = if is_caught_up { clock::now() } else { (millis(info.published.unix_timestamp_nanos()) - broker_lead).min(clock::now()) };
-                                    self.peers.hear(&message.subject, &message.payload, sent_at, &self.machine);
-                                    if !is_caught_up && info.pending == 0 {
-                                        is_caught_up = true;
-                                        self.peers.check(clock::now());
-                                    }
-                                }
-                                if is_caught_up {
-                                    self.pass_on().await;
-                                }
-                            }
-                            () = outbox.changed.notified() => self.send(&client, false, false).await?,
-                            _ = seconds.tick() => {
-                                ticks += 1;
-                                if ticks.is_multiple_of(beat_ticks) {
-                                    self.send(&client, true, ticks.is_multiple_of(beat_ticks * BEATS_BETWEEN_RESENDS)).await?;
-                                }
-                                if is_caught_up {
-                                    self.check().await;
-                                }
-                                }
-            Some(event) = happened.recv() => match event {
-                                Event::Disconnected | Event::Closed => bail!("the connection was lost"),
-                                Event::ServerError(error) => bail!("the server says: {error}"),
-                                _ => {}
-                            },
+                first = messages.next() => {
+                    let ready: Vec<_> = std::iter::from_fn(|| messages.next().now_or_never().flatten()).take(BATCH).collect();
+                    for message in std::iter::once(first.context("the server ended the stream")?).chain(ready) {
+                        let message = message?;
+                        let Ok(info) = message.info() else { continue };
+                        // The past is dated by the broker. What is live is now, whatever any clock has done since.
+                        let sent_at = if is_caught_up { clock::now() } else { (millis(info.published.unix_timestamp_nanos()) - broker_lead).min(clock::now()) };
+                        self.peers.hear(&message.subject, &message.payload, sent_at, &self.machine);
+                        if !is_caught_up && info.pending == 0 {
+                            is_caught_up = true;
+                            self.peers.check(clock::now());
                         }
+                    }
+                    if is_caught_up {
+                        self.pass_on().await;
+                    }
+                }
+                () = outbox.changed.notified() => self.send(&client, false, false).await?,
+                _ = seconds.tick() => {
+                    ticks += 1;
+                    if ticks.is_multiple_of(beat_ticks) {
+                        self.send(&client, true, ticks.is_multiple_of(beat_ticks * BEATS_BETWEEN_RESENDS)).await?;
+                    }
+                    if is_caught_up {
+                        self.check().await;
+                    }
+                }
+                Some(event) = happened.recv() => match event {
+                    Event::Disconnected | Event::Closed => bail!("the connection was lost"),
+                    Event::ServerError(error) => bail!("the server says: {error}"),
+                    _ => {}
+                },
+            }
         }
     }
 
