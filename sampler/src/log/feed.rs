@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::event::{Parser, Sink};
-use super::json::Object;
+use super::json::{Object, lossy_text};
 use super::lines::{Line, Splitter};
 use super::reading::{Phase, Reading};
 use super::tail::{Tail, Tailed};
@@ -74,8 +74,7 @@ impl Reader {
 
 /// Whether the line was a known record; `None` for a blank one.
 fn parse_line(parser: &mut dyn Parser, bytes: &[u8], out: &mut dyn Sink) -> Option<bool> {
-    // The strict check is many times faster than the lossy one.
-    let text = simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+    let text = lossy_text(bytes);
     let text = text.trim_start_matches(['\u{feff}', '\0']).trim();
     (!text.is_empty()).then(|| Object::parse(text).is_ok_and(|record| parser.parse(&record, out)))
 }

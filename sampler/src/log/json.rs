@@ -160,6 +160,11 @@ fn unescape(inside: &str) -> Option<Cow<'_, str>> {
     serde_json::Deserializer::from_str(&["\"", inside, "\""].concat()).deserialize_bytes(Lossy).ok().map(Cow::Owned)
 }
 
+/// Like `String::from_utf8_lossy`, but with the strict check first, which is many times faster.
+pub(super) fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
+}
+
 struct Lossy;
 
 impl Visitor<'_> for Lossy {
@@ -170,7 +175,7 @@ impl Visitor<'_> for Lossy {
     }
 
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-        Ok(simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), String::from))
+        Ok(lossy_text(bytes).into_owned())
     }
 }
 
