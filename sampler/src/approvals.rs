@@ -59,7 +59,7 @@ impl Approvals {
                     )),
                     Err(RecvTimeoutError::Timeout) => {
                         let due = cases.iter_mut().filter(|(_, case)| case.due <= Instant::now());
-                        hub.observe_blocking(due.filter_map(|(key, case)| case.look(key)).collect());
+                        hub.observe(due.filter_map(|(key, case)| case.look(key)).collect());
                     }
                     Err(RecvTimeoutError::Disconnected) => return,
                 }

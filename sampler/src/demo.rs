@@ -117,9 +117,7 @@ pub fn start(hub: Hub, extra: usize) {
         for tick in 0.. {
             let mut out = Vec::new();
             players.iter_mut().for_each(|player| player.play(tick, clock::now(), &mut out));
-            if !hub.observe_blocking(out) {
-                return;
-            }
+            hub.observe(out);
             std::thread::sleep(TICK);
         }
     });

@@ -12,7 +12,7 @@ use crate::approvals::Approvals;
 use crate::desktop::Notifier;
 use crate::engine::{Effect, Engine, Observation};
 use crate::history::Chronicle;
-use crate::hub::{Hub, HubTask};
+use crate::hub::Hub;
 use crate::instance::{self, Instance, Lock};
 use crate::paths::Paths;
 use crate::process::VitalsSampler;
@@ -58,16 +58,16 @@ pub fn run(
         let (settings, live_settings) = (settings_file.current(), settings_file.subscribe());
         let listener = server::listen(&settings.server).await?;
         let instance = Instance::new(listener.local_addr()?, instance::token(paths)?);
-        let (hub, hub_task) = Hub::new();
+        let preferences = Preferences((!is_demo).then(|| paths.preferences()));
+        let mut engine = Engine::new(settings.clone(), settings.host_name(), is_demo, clock::now());
+        *engine.alerts() = preferences.load(&settings.notify);
+        let hub = Hub::new(engine);
+
         let (clicks, clicked) = mpsc::channel(1);
         let desk = Desk::start(
             hub.clone(),
             (!is_demo).then(|| (Notifier::new(instance.url(), clicks), Pusher::start(live_settings.clone()))),
         );
-        let preferences = Preferences((!is_demo).then(|| paths.preferences()));
-
-        let mut engine = Engine::new(settings.clone(), settings.host_name(), is_demo, clock::now());
-        *engine.alerts() = preferences.load(&settings.notify);
         let scratch = is_demo.then(tempfile::tempdir).transpose()?;
         let store = scratch.as_ref().map_or_else(|| paths.history(), |scratch| scratch.path().join("history.db"));
         let chronicle =
@@ -83,7 +83,7 @@ pub fn run(
             ));
         }
         let (effect_desk, effect_chronicle) = (desk.clone(), chronicle.clone());
-        start_engine(engine, hub_task, &hub, &live_settings, move |effect, engine| match effect {
+        start_engine(&hub, &live_settings, move |effect, engine| match effect {
             Effect::Alert(incident) => effect_desk.alert(incident, engine.alerts()),
             Effect::Resolved { session, kind } => effect_desk.resolved(session, kind),
             Effect::Record(session, log) => effect_chronicle.note(session, log),
@@ -135,15 +135,9 @@ pub fn run(
 /// What a sampler would see now, for when none may be running. It alerts no one and keeps nothing.
 pub async fn look_once(paths: &Paths, settings_file: SettingsFile) -> anyhow::Result<(Board, Vec<Detail>)> {
     let scratch = tempfile::tempdir()?;
-    let (hub, hub_task) = Hub::new();
     let settings = Arc::new(settings_file.current().without_privacy());
-    start_engine(
-        Engine::new(settings.clone(), settings.host_name(), false, clock::now()),
-        hub_task,
-        &hub,
-        &settings_file.subscribe(),
-        |_, _| {},
-    );
+    let hub = Hub::new(Engine::new(settings.clone(), settings.host_name(), false, clock::now()));
+    start_engine(&hub, &settings_file.subscribe(), |_, _| {});
     let _watch =
         start_watching(Paths { state: scratch.path().to_owned(), ..paths.clone() }, settings_file, &hub).await?;
     let look = |engine: &mut Engine, _| {
@@ -151,28 +145,20 @@ pub async fn look_once(paths: &Paths, settings_file: SettingsFile) -> anyhow::Re
         let details = board.sessions.iter().filter_map(|session| engine.detail(&session.id)).collect();
         (board, details)
     };
-    hub.ask(look).await.context("the engine has stopped")
+    Ok(hub.ask(look))
 }
 
 /// `tell` gets the effects that go beyond looking at processes.
-fn start_engine(
-    engine: Engine,
-    hub_task: HubTask,
-    hub: &Hub,
-    settings: &LiveSettings,
-    mut tell: impl FnMut(Effect, &mut Engine) + Send + 'static,
-) {
-    let (hub, approvals) = (hub.clone(), Approvals::start(hub.clone()));
+fn start_engine(hub: &Hub, settings: &LiveSettings, mut tell: impl FnMut(Effect, &mut Engine) + Send + 'static) {
+    let (vitals_hub, approvals) = (hub.clone(), Approvals::start(hub.clone()));
     let vitals = VitalsSampler::start(settings.clone(), move |samples| {
-        hub.observe_blocking(
-            samples.into_iter().map(|(process, vitals)| Observation::Vitals(process, vitals)).collect(),
-        );
+        vitals_hub.observe(samples.into_iter().map(|(process, vitals)| Observation::Vitals(process, vitals)).collect());
     });
-    tokio::spawn(hub_task.run(engine, move |effect, engine| match effect {
+    hub.start(move |effect, engine| match effect {
         Effect::Sample(process, cadence) => vitals.set(process, cadence),
         Effect::LookForApproval(key, doubt) => approvals.set(key, doubt),
         other => tell(other, engine),
-    }));
+    });
 }
 
 async fn start_watching(paths: Paths, settings_file: SettingsFile, hub: &Hub) -> anyhow::Result<Watch> {
@@ -191,7 +177,7 @@ async fn apply_settings(mut live: LiveSettings, hub: Hub) {
             *engine.alerts() = alerts::merge(&before.notify, &settings.notify, engine.alerts().clone());
             engine.configure(settings);
         };
-        hub.ask(apply).await;
+        hub.ask(apply);
         tracing::info!("the settings were read again");
     }
 }

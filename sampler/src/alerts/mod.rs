@@ -180,7 +180,7 @@ impl Clerk {
             .as_mut()
             .map_or_else(|| Err(anyhow::anyhow!("this is a demo")), |notifier| notifier.show(&banner, process));
         let Banner { kind, session, title, body, .. } = banner;
-        self.hub.observe_blocking(vec![Observation::Noticed(Notice {
+        self.hub.observe(vec![Observation::Noticed(Notice {
             at: clock::now(),
             kind,
             session,

@@ -144,7 +144,7 @@ impl Keeper {
                     .iter()
                     .filter(|_| told.as_ref().is_none_or(|(_, before)| *before != problem))
                     .for_each(|problem| tracing::warn!("{problem}"));
-                hub.observe_blocking(vec![Observation::HistoryIs { progress, problem }]);
+                hub.observe_soon(Observation::HistoryIs { progress, problem });
                 told = standing;
             }
         }

@@ -36,14 +36,14 @@ pub async fn follow(paths: Paths, mut live: LiveSettings, host: String, hub: Hub
     loop {
         let settings = live.wait_for(|settings| !settings.nats.url.0.is_empty()).await.ok()?.nats.clone();
         outbox.clear();
-        hub.ask(|engine, _| engine.join_other_hosts()).await?;
+        hub.ask(|engine, _| engine.join_other_hosts());
         let mut relay = Relay::new(&paths, settings.clone(), host.clone(), hub.clone(), outbox.clone());
         tokio::select! {
             // Boxed, so that a sampler with no server does not carry its size.
             () = Box::pin(relay.run()) => {}
             changed = live.wait_for(|new| new.nats != settings).map(|changed| changed.map(drop)) => changed.ok()?,
         }
-        hub.ask(|engine, _| engine.leave_other_hosts()).await?;
+        hub.ask(|engine, _| engine.leave_other_hosts());
     }
 }
 
@@ -91,7 +91,7 @@ impl Relay {
             self.failure = Some(format!("Other hosts cannot be reached through NATS: {error}."));
             // Hosts fall silent meanwhile, and must be shown so.
             for _ in 0..pause.div_duration_f32(RETRY[0]) as u32 {
-                self.check().await;
+                self.check();
                 tokio::time::sleep(RETRY[0]).await;
             }
         }
@@ -133,7 +133,7 @@ impl Relay {
                         }
                     }
                     if is_caught_up {
-                        self.pass_on().await;
+                        self.pass_on();
                     }
                 }
                 () = outbox.changed.notified() => self.send(&client, false, false).await?,
@@ -143,7 +143,7 @@ impl Relay {
                         self.send(&client, true, ticks.is_multiple_of(beat_ticks * BEATS_BETWEEN_RESENDS)).await?;
                     }
                     if is_caught_up {
-                        self.check().await;
+                        self.check();
                     }
                 }
                 Some(event) = happened.recv() => match event {
@@ -172,16 +172,16 @@ impl Relay {
         Ok(())
     }
 
-    async fn pass_on(&mut self) {
+    fn pass_on(&mut self) {
         let changes = self.peers.take_changes();
         if !changes.is_empty() {
-            self.hub.ask(|engine, now| changes.into_iter().for_each(|change| engine.observe(change, now))).await;
+            self.hub.observe(changes);
         }
     }
 
-    async fn check(&mut self) {
+    fn check(&mut self) {
         self.peers.check(clock::now());
-        self.pass_on().await;
+        self.pass_on();
         let namesakes = self
             .peers
             .namesakes(&self.host)
@@ -206,9 +206,7 @@ impl Relay {
                 .filter(|failure| !self.told.0.contains(failure))
                 .for_each(|failure| tracing::warn!("{failure}"));
             self.told = standing.clone();
-            self.hub
-                .ask(move |engine, now| engine.observe(Observation::RelayIs { problems: standing.0, skipped }, now))
-                .await;
+            self.hub.observe(vec![Observation::RelayIs { problems: standing.0, skipped }]);
         }
     }
 }

@@ -3,7 +3,7 @@
 use pitlane_shared::{Command, Millis, State};
 use warp::http::StatusCode;
 
-use super::{Context, Refusal};
+use super::{Context, Refusal, blocking};
 use crate::engine::Engine;
 use crate::text::one_line;
 
@@ -14,12 +14,12 @@ const LONGEST_THRESHOLD_MS: u32 = 86_400_000;
 pub async fn run(command: Command, context: &Context) -> Result<String, Refusal> {
     match command {
         Command::Focus { id } => return focus(id, context).await,
-        Command::Dismiss { id } => on_session(id, context, Engine::dismiss).await?,
-        Command::Mute { id, muted } => on_session(id, context, move |engine, id, _| engine.mute(id, muted)).await?,
+        Command::Dismiss { id } => on_session(&id, context, Engine::dismiss)?,
+        Command::Mute { id, muted } => on_session(&id, context, |engine, id, _| engine.mute(id, muted))?,
         Command::Snooze { minutes: 0..=LONGEST_SNOOZE_MINUTES }
         | Command::SetThreshold { ms: 0..=LONGEST_THRESHOLD_MS }
         | Command::SetSwitch { .. } => {
-            let chosen = context.ask(move |engine, now| {
+            let chosen = context.hub.ask(|engine, now| {
                 let alerts = engine.alerts();
                 match command {
                     Command::Snooze { minutes } => alerts.snoozed_until = Some(now + Millis::from(minutes) * 60_000),
@@ -29,8 +29,7 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
                 }
                 alerts.clone()
             });
-            let (chosen, preferences, settings) =
-                (chosen.await?, context.preferences.clone(), context.settings.borrow().clone());
+            let (preferences, settings) = (context.preferences.clone(), context.settings.borrow().clone());
             tokio::task::spawn_blocking(move || preferences.save(&settings.notify, &chosen))
                 .await
                 .map_err(|_| Refusal::stopping())?;
@@ -39,7 +38,7 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
         Command::SetThreshold { .. } => return Err(Refusal::bad("the threshold is a day at most")),
         Command::ClearHistory => {
             let chronicle = context.chronicle.clone();
-            Refusal::unless(tokio::task::spawn_blocking(move || chronicle.clear()).await)?;
+            blocking(move || chronicle.clear()).await?;
         }
         Command::Stop => context.stop.notify_one(),
         Command::TestAlert => return context.desk.test().await.ok_or_else(Refusal::stopping),
@@ -47,12 +46,8 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
     Ok(String::new())
 }
 
-async fn on_session(
-    id: String,
-    context: &Context,
-    act: impl FnOnce(&mut Engine, &str, Millis) -> bool + Send + 'static,
-) -> Result<(), Refusal> {
-    context.ask(move |engine, now| act(engine, &id, now).then_some(()).ok_or_else(|| no_session(&id))).await?
+fn on_session(id: &str, context: &Context, act: impl FnOnce(&mut Engine, &str, Millis) -> bool) -> Result<(), Refusal> {
+    context.hub.ask(|engine, now| act(engine, id, now)).then_some(()).ok_or_else(|| no_session(id))
 }
 
 pub fn no_session(id: &str) -> Refusal {
@@ -91,9 +86,9 @@ async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refu
         };
         Ok((session.id.clone(), session.name.clone(), engine.terminal(&session.id), engine.way_to_remote(&session.id)))
     };
-    let (id, name, terminal, remote) = context.ask(find).await??;
+    let (id, name, terminal, remote) = context.hub.ask(find)?;
     if let Some((host, command)) = remote {
-        context.ask(move |engine, _| engine.visit(&id)).await?;
+        context.hub.ask(|engine, _| engine.visit(&id));
         return Ok(format!("{name} is on {host}. To get there, run: {command}"));
     }
     let remark = context
@@ -101,6 +96,6 @@ async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refu
         .go_to(terminal)
         .await
         .map_err(|why| Refusal(StatusCode::CONFLICT, format!("Cannot go to {name}: {why}.")))?;
-    context.ask(move |engine, _| engine.visit(&id)).await?;
+    context.hub.ask(|engine, _| engine.visit(&id));
     Ok(remark.map_or_else(|| format!("Went to {name}."), |remark| format!("Went to {name}, but {remark}.")))
 }

@@ -12,7 +12,6 @@ use std::io::ErrorKind;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context as _, anyhow};
-use pitlane_shared::Millis;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::{Notify, Semaphore};
 use warp::http::StatusCode;
@@ -21,7 +20,6 @@ pub use self::commands::run as run_command;
 pub use self::intake::{MAX_BODY_BYTES, check_depth};
 pub use self::routes::{AGENT_HEADER, PID_HEADER, serve};
 use crate::alerts::{Desk, Preferences};
-use crate::engine::Engine;
 use crate::history::Chronicle;
 use crate::hub::Hub;
 use crate::settings::{LiveSettings, Server};
@@ -55,16 +53,18 @@ impl Refusal {
         Self(StatusCode::BAD_REQUEST, message.into())
     }
 
-    /// For work on the history, which has a thread of its own.
-    fn unless<T>(outcome: Result<anyhow::Result<T>, tokio::task::JoinError>) -> Result<T, Self> {
-        outcome
-            .map_err(|_| Self::stopping())?
-            .map_err(|error| Self(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}")))
+    fn unavailable(error: anyhow::Error) -> Self {
+        Self(StatusCode::SERVICE_UNAVAILABLE, format!("{error:#}"))
     }
 
     fn stopping() -> Self {
         Self(StatusCode::SERVICE_UNAVAILABLE, "the sampler is stopping".into())
     }
+}
+
+/// Runs work that waits for the disk on another thread.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Result<T, Refusal> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| Refusal::stopping())?.map_err(Refusal::unavailable)
 }
 
 impl Context {
@@ -93,13 +93,6 @@ impl Context {
             posts: Mutex::default(),
             stop: Notify::new(),
         }
-    }
-
-    async fn ask<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&mut Engine, Millis) -> T + Send + 'static,
-    ) -> Result<T, Refusal> {
-        self.hub.ask(job).await.ok_or_else(Refusal::stopping)
     }
 }
 

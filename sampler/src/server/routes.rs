@@ -12,7 +12,7 @@ use warp::reply::{Reply as _, Response};
 use warp::{Buf, Filter};
 
 use super::access::{self, header_text};
-use super::{Context, Refusal, assets, commands, intake, metrics, socket};
+use super::{Context, Refusal, assets, blocking, commands, intake, metrics, socket};
 use crate::history::Query;
 use crate::watch::{Post, Posted};
 
@@ -70,9 +70,9 @@ async fn route(
             headers,
             context,
         ),
-        ("/api/state", true, _) => Ok(as_json(&context.ask(|engine, _| engine.board().0).await?)),
+        ("/api/state", true, _) => Ok(as_json(&context.hub.ask(|engine, _| engine.board().0))),
         ("/metrics", true, _) => {
-            let (board, counts, now) = context.ask(|engine, now| (engine.board().0, engine.counts(now), now)).await?;
+            let (board, counts, now) = context.hub.ask(|engine, now| (engine.board().0, engine.counts(now), now));
             let (clients, queues) = (
                 socket::MAX_CLIENTS - context.clients.available_permits(),
                 crate::queue::depths().chain(context.hub.queue_depths()),
@@ -84,13 +84,10 @@ async fn route(
             )
             .into_response())
         }
-        ("/api/ticket", true, _) => Ok(Refusal::unless(Ok(context.tickets.issue()))?.into_response()),
+        ("/api/ticket", true, _) => Ok(context.tickets.issue().map_err(Refusal::unavailable)?.into_response()),
         ("/api/history", true, _) => history(query, &context).await,
         ("/api/sessions/", true, _) => {
-            let wanted = id.to_owned();
-            Ok(as_json(
-                &context.ask(move |engine, _| engine.detail(&wanted)).await?.ok_or_else(|| commands::no_session(id))?,
-            ))
+            Ok(as_json(&context.hub.ask(|engine, _| engine.detail(id)).ok_or_else(|| commands::no_session(id))?))
         }
         ("/api/command" | "/api/hooks/event", _, true) => {
             let turn = context.bodies.acquire().await;
@@ -136,9 +133,7 @@ async fn history(parameters: &HashMap<String, String>, context: &Context) -> Res
     }
     let (chronicle, settings) = (context.chronicle.clone(), context.settings.borrow().clone());
     let _turn = context.reports.acquire().await;
-    Refusal::unless(
-        tokio::task::spawn_blocking(move || chronicle.report(&query, &settings).map(|history| as_json(&history))).await,
-    )
+    blocking(move || chronicle.report(&query, &settings).map(|history| as_json(&history))).await
 }
 
 async fn take_post(body: Vec<u8>, headers: &HeaderMap, context: &Context) -> Result<Response, Refusal> {
@@ -149,7 +144,7 @@ async fn take_post(body: Vec<u8>, headers: &HeaderMap, context: &Context) -> Res
     let agent = header_text(headers, AGENT_HEADER).and_then(Agent::from_key);
     let pid = header_text(headers, PID_HEADER).and_then(|pid| pid.parse().ok());
     let posted = watch.post(Post { body, agent, pid }).await.ok_or_else(Refusal::stopping)?.map_err(Refusal::bad)?;
-    let mut answer = json!({"status": "ok", "state": context.ask(|engine, _| engine.mascot().state).await?});
+    let mut answer = json!({"status": "ok", "state": context.hub.ask(|engine, _| engine.mascot().state)});
     if let Posted::ProcessGone(pid) = posted {
         answer["note"] = format!("no process has the PID {pid}, so nothing is tracked").into();
     }

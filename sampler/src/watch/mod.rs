@@ -164,8 +164,8 @@ impl Watcher {
             }
             self.read_on(looked.is_none());
 
-            if !self.out.is_empty() && !hub.observe_blocking(std::mem::take(&mut self.out)) {
-                return;
+            if !self.out.is_empty() {
+                hub.observe(std::mem::take(&mut self.out));
             }
             // Whoever has stopped waiting needs no answer.
             answers.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));

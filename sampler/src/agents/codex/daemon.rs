@@ -30,13 +30,13 @@ pub async fn follow(user_home: PathBuf, mut settings: LiveSettings, hub: Hub) {
             let mut told = HashSet::new();
             listen(home, &hub, &mut told).await;
             for thread in told {
-                tell(&hub, thread, None).await;
+                tell(&hub, thread, None);
             }
             tokio::time::sleep(RETRY).await;
         };
         tokio::select! {
             _ = futures_util::future::join_all(homes.iter().map(listen_for_good)), if !homes.is_empty() => {}
-            _ = settings.changed() => drop(hub.ask(|engine, _| engine.forget_answers()).await),
+            _ = settings.changed() => hub.ask(|engine, _| engine.forget_answers()),
         }
     }
 }
@@ -77,13 +77,13 @@ async fn listen(home: &Path, hub: &Hub, told: &mut HashSet<String>) -> Option<()
                     .as_array()
                     .map(|flags| flags.iter().any(|flag| flag == "waitingOnApproval" || flag == "waitingOnUserInput"));
                 _ = if is_asking.is_some() { told.insert(thread.to_owned()) } else { told.remove(thread) };
-                tell(hub, thread.to_owned(), is_asking).await;
+                tell(hub, thread.to_owned(), is_asking);
             }
         }
     }
 }
 
-async fn tell(hub: &Hub, thread: String, is_asking: Option<bool>) {
+fn tell(hub: &Hub, thread: String, is_asking: Option<bool>) {
     let observation = Observation::Asking(CarKey::Session(Agent::Codex, thread), is_asking, Evidence::Registry);
-    hub.ask(|engine, now| engine.observe(observation, now)).await;
+    hub.observe(vec![observation]);
 }
