@@ -3,14 +3,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use pitlane_shared::{Agent, Evidence};
+use pitlane_shared::Evidence;
 
-use crate::engine::{CarKey, Observation};
+use crate::engine::{ApprovalProbe, CarKey, Observation};
 use crate::hub::Hub;
-use crate::process::{self, Process, ProcessId};
+use crate::orders::Orders;
+use crate::process::{self, Process};
 use crate::{agents, clock, desktop};
 
 /// Each look may start a process, so they are close together only just after a change.
@@ -19,18 +19,8 @@ const PATIENT: Duration = Duration::from_secs(1);
 /// A hook's own processes are gone sooner than this.
 const COMMAND_AGE_MS: i64 = 350;
 
-/// An open tool call that may be waiting for approval.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Doubt {
-    pub agent: Agent,
-    pub call: String,
-    pub terminal: Option<Arc<Process>>,
-    /// The process that would run it, once a hook has said that it waits. No hook says when it is approved.
-    pub blocked_runner: Option<ProcessId>,
-}
-
 struct Case {
-    doubt: Doubt,
+    probe: ApprovalProbe,
     changed_at: Instant,
     due: Instant,
     answer: Option<bool>,
@@ -39,44 +29,41 @@ struct Case {
 }
 
 /// A handle on the thread that looks.
-pub struct Approvals(mpsc::Sender<(CarKey, Option<Doubt>)>);
+pub struct Approvals(Arc<Orders<CarKey, Option<ApprovalProbe>>>);
 
 impl Approvals {
     pub fn start(hub: Hub) -> Self {
-        // One message for each tool call, and a look takes two seconds at most.
-        let (orders, inbox) = mpsc::channel::<(CarKey, Option<Doubt>)>();
-        std::thread::spawn(move || {
-            let mut cases: HashMap<CarKey, Case> = HashMap::new();
-            loop {
-                let next = cases.values().map(|case| case.due).min();
-                match inbox
-                    .recv_timeout(next.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now())))
-                {
-                    Ok((key, None)) => drop(cases.remove(&key)),
-                    Ok((key, Some(doubt))) => drop(cases.insert(
-                        key,
-                        Case { doubt, changed_at: Instant::now(), due: Instant::now(), answer: None, bystanders: None },
-                    )),
-                    Err(RecvTimeoutError::Timeout) => {
-                        let due = cases.iter_mut().filter(|(_, case)| case.due <= Instant::now());
-                        hub.observe(due.filter_map(|(key, case)| case.look(key)).collect());
-                    }
-                    Err(RecvTimeoutError::Disconnected) => return,
-                }
-            }
-        });
-        Self(orders)
+        let orders = Orders::new();
+        let approvals = Self(orders.clone());
+        std::thread::spawn(move || run(&orders, &hub));
+        approvals
     }
 
-    pub fn set(&self, key: CarKey, doubt: Option<Doubt>) {
-        let _ = self.0.send((key, doubt));
+    /// `None` ends the search.
+    pub fn set(&self, key: CarKey, probe: Option<ApprovalProbe>) {
+        self.0.give(key, probe);
+    }
+}
+
+fn run(orders: &Orders<CarKey, Option<ApprovalProbe>>, hub: &Hub) {
+    let mut cases: HashMap<CarKey, Case> = HashMap::new();
+    loop {
+        for (key, probe) in orders.take(cases.values().map(|case| case.due).min()) {
+            let now = Instant::now();
+            cases.remove(&key);
+            cases.extend(
+                probe.map(|probe| (key, Case { probe, changed_at: now, due: now, answer: None, bystanders: None })),
+            );
+        }
+        let due = cases.iter_mut().filter(|(_, case)| case.due <= Instant::now());
+        hub.observe(due.filter_map(|(key, case)| case.look(key)).collect());
     }
 }
 
 impl Case {
     fn look(&mut self, key: &CarKey) -> Option<Observation> {
-        let mark = agents::of(self.doubt.agent).asking_title()?;
-        let title = self.doubt.terminal.as_ref().and_then(|terminal| desktop::title(terminal, &desktop::System));
+        let mark = agents::of(self.probe.agent).asking_title()?;
+        let title = self.probe.terminal.as_ref().and_then(|terminal| desktop::title(terminal, &desktop::System));
         let (answer, evidence) = match title.map(|title| title.contains(mark)) {
             Some(true) => (Some(true), Evidence::Title),
             // Titles can be switched off, so one that has never asked does not overrule a hook.
@@ -92,13 +79,13 @@ impl Case {
     }
 
     fn has_command_started(&mut self, key: &CarKey) -> bool {
-        let Some(runner) = self.doubt.blocked_runner.filter(|_| self.answer.is_none()) else { return false };
+        let Some(runner) = self.probe.blocked_runner.filter(|_| self.answer.is_none()) else { return false };
         let Some(bystanders) = &mut self.bystanders else {
             self.bystanders = Some(process::list(|_| false).into_iter().map(|(pid, _)| pid).collect());
             return false;
         };
         let newcomers = process::list(|pid| !bystanders.contains(&pid)).into_iter().filter_map(|(_, glance)| glance);
-        let is_this_thread_s = |pid| match (key, agents::of(self.doubt.agent).thread_variable()) {
+        let belongs_to_thread = |pid| match (key, agents::of(self.probe.agent).thread_variable()) {
             (CarKey::Session(_, thread), Some(variable)) => {
                 Process::describe(pid).is_some_and(|process| process.variable(variable) == Some(thread))
             }
@@ -114,7 +101,7 @@ impl Case {
                 .take_while(|process| process.id != runner);
             let is_command = newcomer.ancestors().any(|ancestor| ancestor.id == runner)
                 && (matches!(key, CarKey::Session(..)) || below_runner.any(|process| process.is_shell()));
-            if is_command && is_this_thread_s(newcomer.id.pid) {
+            if is_command && belongs_to_thread(newcomer.id.pid) {
                 return true;
             }
         }

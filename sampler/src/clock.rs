@@ -4,6 +4,8 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use pitlane_shared::Millis;
 
+/// The year 9999. No later time from outside is believed.
+pub const LAST_TIME: Millis = 253_402_300_799_000;
 /// Smaller disagreements between the clocks are drift or scheduling.
 const SMALLEST_JUMP_MS: Millis = 3000;
 

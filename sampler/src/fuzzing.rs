@@ -6,9 +6,9 @@ use pitlane_shared::{Agent, Board, Millis, words};
 
 use crate::agents;
 use crate::engine::{CarKey, Engine, Observation, Sighting};
+use crate::files;
 use crate::history::Recorder;
 use crate::hooks::Payload;
-use crate::log::json::Object;
 use crate::log::{Reader, Reading};
 use crate::relay::Peers;
 
@@ -91,9 +91,7 @@ fn opencode_rows(bytes: &[u8]) {
 /// Hook bodies, a line each.
 fn hook_posts(bytes: &[u8]) {
     let (mut reading, (mut bench, key)) = (Reading::default(), Bench::with_car(Agent::Other));
-    for body in crate::text::decode(bytes).lines().filter(|body| crate::server::check_depth(body.as_bytes()).is_ok()) {
-        let Ok(record) = Object::parse(body) else { continue };
-        let Ok(payload) = Payload::read(&record) else { continue };
+    for payload in crate::text::decode(bytes).lines().filter_map(|body| Payload::read(body).ok()) {
         payload.apply(&mut reading, bench.now);
         bench.observe(Observation::Hooks(key.clone(), Box::new(reading.clone())));
     }
@@ -116,7 +114,7 @@ mod tests {
     /// Each finding is kept among the seeds.
     #[test]
     fn every_seed_keeps_the_invariants() {
-        let seeds = agents::walk(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/seeds"), 1);
+        let seeds = files::walk(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/seeds"), 1);
         assert!(seeds.len() >= 7);
         for seed in seeds {
             feed(seed.parent().unwrap().file_name().unwrap().to_str().unwrap(), &std::fs::read(&seed).unwrap());

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::files;
 use crate::paths::{self, Paths};
 
 /// A client that checks the lock holds it for an instant, and a sampler takes a moment to announce itself.
@@ -46,7 +47,7 @@ impl Instance {
             File::open(paths.state.join("sampler.lock")).ok()?.try_lock_shared(),
             Err(TryLockError::WouldBlock)
         );
-        is_held.then(|| paths::load_json(&paths.state.join("sampler.json")))?
+        is_held.then(|| files::load_json(&paths.state.join("sampler.json")))?
     }
 
     pub fn url(&self) -> String {
@@ -91,7 +92,7 @@ impl Lock {
     }
 
     pub fn announce(&self, instance: &Instance) {
-        paths::save_json(&self.announcement, instance);
+        files::save_json(&self.announcement, instance);
     }
 
     fn withdraw(&self) {

@@ -9,6 +9,7 @@ mod clock;
 mod demo;
 mod desktop;
 mod engine;
+mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod history;
@@ -18,6 +19,7 @@ mod instance;
 mod log;
 mod logging;
 mod models;
+mod orders;
 mod outside;
 mod paths;
 mod process;

@@ -51,8 +51,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut log = BoundedFile { path: folder.path().join("pitlane.log") };
         (0..50).for_each(|_| log.write_all(&[b'x'; 100_000]).unwrap());
-        let sizes: Vec<u64> =
-            crate::agents::entries(folder.path()).map(|path| path.metadata().unwrap().len()).collect();
+        let sizes: Vec<u64> = crate::files::entries(folder.path()).map(|path| path.metadata().unwrap().len()).collect();
         assert_eq!(sizes, [1_000_000, 1_000_000]);
     }
 }

@@ -1,6 +1,5 @@
 //! Where Pitlane keeps its own files, and how it writes them.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -76,32 +75,6 @@ pub fn expand(path: &str, home: &Path) -> PathBuf {
         }
         _ => path.into(),
     }
-}
-
-/// Replaces a file whole or not at all. It keeps its mode; a new one is for its owner alone.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(bytes)?;
-    if let Ok(existing) = path.metadata() {
-        file.as_file().set_permissions(existing.permissions())?;
-    }
-    file.as_file().sync_data()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
-}
-
-/// For state that Pitlane can do without: a failure goes to the log.
-pub fn save_json(path: &Path, value: &impl serde::Serialize) {
-    if let Err(error) =
-        serde_json::to_vec(value).map_err(io::Error::other).and_then(|bytes| write_atomically(path, &bytes))
-    {
-        tracing::warn!("cannot write {}: {error}", path.display());
-    }
-}
-
-pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_str(&crate::text::read_small(path, 16 << 20)?).ok()
 }
 
 /// This program, by the name on `PATH` if that leads here: a package manager's link outlives an upgrade.

@@ -7,11 +7,11 @@ use anyhow::Context as _;
 use pitlane_shared::{Board, Command, Detail};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::alerts::{self, Desk, Preferences, Pusher};
+use crate::alerts::{self, Alerts, Preferences, Pusher};
 use crate::approvals::Approvals;
 use crate::desktop::Notifier;
 use crate::engine::{Effect, Engine, Observation};
-use crate::history::Chronicle;
+use crate::history::HistoryHandle;
 use crate::hub::Hub;
 use crate::instance::{self, Instance, Lock};
 use crate::paths::Paths;
@@ -64,14 +64,14 @@ pub fn run(
         let hub = Hub::new(engine);
 
         let (clicks, clicked) = mpsc::channel(1);
-        let desk = Desk::start(
+        let alerts = Alerts::start(
             hub.clone(),
             (!is_demo).then(|| (Notifier::new(instance.url(), clicks), Pusher::start(live_settings.clone()))),
         );
         let scratch = is_demo.then(tempfile::tempdir).transpose()?;
         let store = scratch.as_ref().map_or_else(|| paths.history(), |scratch| scratch.path().join("history.db"));
-        let chronicle =
-            Chronicle::start(store, (!is_demo).then(|| paths.home.clone()), live_settings.clone(), hub.clone());
+        let history =
+            HistoryHandle::start(store, (!is_demo).then(|| paths.home.clone()), live_settings.clone(), hub.clone());
         let outbox = Arc::<Outbox>::default();
         if !is_demo {
             tokio::spawn(relay::follow(
@@ -82,11 +82,11 @@ pub fn run(
                 outbox.clone(),
             ));
         }
-        let (effect_desk, effect_chronicle) = (desk.clone(), chronicle.clone());
+        let (effect_alerts, effect_history) = (alerts.clone(), history.clone());
         start_engine(&hub, &live_settings, move |effect, engine| match effect {
-            Effect::Alert(incident) => effect_desk.alert(incident, engine.alerts()),
-            Effect::Resolved { session, kind } => effect_desk.resolved(session, kind),
-            Effect::Record(session, log) => effect_chronicle.note(session, log),
+            Effect::Alert(incident) => effect_alerts.alert(incident, engine.alerts()),
+            Effect::Resolved { session, kind } => effect_alerts.resolved(session, kind),
+            Effect::Record(session, log) => effect_history.note(session, log),
             Effect::Publish(id, session) => outbox.put(id, session),
             Effect::Sample(..) | Effect::LookForApproval(..) => {}
         });
@@ -111,8 +111,8 @@ pub fn run(
         let context = Arc::new(Context::new(
             hub,
             watch,
-            desk,
-            chronicle.clone(),
+            alerts,
+            history.clone(),
             preferences,
             live_settings,
             instance.token.clone(),
@@ -126,7 +126,7 @@ pub fn run(
             () = context.stop.notified() => {}
             () = stopped => {}
         }
-        chronicle.catch_up();
+        history.catch_up();
         tracing::info!("stopped");
         Ok(())
     })
@@ -156,7 +156,7 @@ fn start_engine(hub: &Hub, settings: &LiveSettings, mut tell: impl FnMut(Effect,
     });
     hub.start(move |effect, engine| match effect {
         Effect::Sample(process, cadence) => vitals.set(process, cadence),
-        Effect::LookForApproval(key, doubt) => approvals.set(key, doubt),
+        Effect::LookForApproval(key, probe) => approvals.set(key, probe),
         other => tell(other, engine),
     });
 }

@@ -1,7 +1,5 @@
 //! Makes outside text safe to keep and to show.
 
-use std::path::Path;
-
 /// The most characters kept of a title, a name or a summary.
 pub const LINE_CHARS: usize = 160;
 
@@ -26,6 +24,14 @@ pub fn printable(text: &str) -> String {
     text.chars().filter_map(plain).collect()
 }
 
+/// JSON escapes only the first block of control characters, and terminals obey the second too.
+pub fn printable_json(json: &str) -> String {
+    let escape = |letter: char| {
+        if ('\u{7f}'..='\u{9f}').contains(&letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() }
+    };
+    json.chars().map(escape).collect()
+}
+
 fn plain(character: char) -> Option<char> {
     match character {
         '\n' | '\t' | '\u{2028}' | '\u{2029}' => Some(' '),
@@ -34,6 +40,13 @@ fn plain(character: char) -> Option<char> {
         _ if character.is_control() => None,
         _ => Some(character),
     }
+}
+
+/// A name that is safe in a subject, once its dots are replaced, and on a command line.
+pub fn plain_name(name: &str) -> String {
+    let plain = |letter: char| if letter.is_ascii_alphanumeric() || "-_.".contains(letter) { letter } else { '_' };
+    let name: String = name.trim().trim_start_matches('-').chars().take(64).map(plain).collect();
+    if name.is_empty() { "_".into() } else { name }
 }
 
 /// The last part of a path from any OS.
@@ -53,13 +66,6 @@ pub fn percent_encode(bytes: &[u8], kept: &[u8]) -> String {
 /// Decodes a file as an editor saved it: UTF-8, or UTF-16 with a byte-order mark.
 pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
-}
-
-/// Reads a small file of someone else's. Anything but a regular file within `limit` bytes is `None`:
-/// opening a pipe would block.
-pub fn read_small(path: &Path, limit: u64) -> Option<String> {
-    let metadata = path.metadata().ok()?;
-    (metadata.is_file() && metadata.len() <= limit).then(|| std::fs::read(path).ok())?.map(|bytes| decode(&bytes))
 }
 
 /// JSON with comments, as plain JSON.

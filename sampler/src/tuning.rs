@@ -68,7 +68,7 @@ unsafe extern "C" fn release_code(object: *mut libc::dl_phdr_info, _: usize, _: 
 
 /// For work that the agents must never wait for.
 #[cfg_attr(not(target_os = "linux"), expect(unsafe_code, reason = "a thread's priority is a C interface"))]
-pub fn lower_this_thread_s_priority() {
+pub fn lower_thread_priority() {
     // On Linux the caller is the thread, and not the whole process.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::setpriority_process(None, 19);

@@ -2,6 +2,7 @@
 //! is said, and how things move. `browser/` only feeds it and paints it.
 
 pub mod cues;
+pub mod details;
 pub mod filter;
 pub mod headline;
 pub mod lineup;

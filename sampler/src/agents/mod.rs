@@ -6,6 +6,7 @@ mod gemini;
 pub mod opencode;
 mod other;
 mod pi;
+mod recognise;
 #[cfg(test)]
 mod testing;
 
@@ -14,8 +15,9 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::{Agent, AlertSettings, Exit, Millis};
 
-use crate::clock;
+pub use self::recognise::read_any;
 use crate::engine::Report;
+use crate::files::modified_at;
 use crate::hooks::Setup;
 use crate::log::json::Object;
 use crate::log::{Feed, LogFeed, Parser, Reading, Sink, Task};
@@ -135,7 +137,7 @@ pub trait Adapter: Sync {
 
 pub trait Registry: Send {
     /// Takes in a changed file.
-    fn notice(&mut self, path: &Path) -> Notice;
+    fn notice(&mut self, path: &Path) -> FileChange;
 
     /// The safety net behind `notice`; `is_thorough` trusts nothing that it remembers. Returns whether anything changed.
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool;
@@ -148,7 +150,7 @@ pub trait Registry: Send {
 
 /// What a changed file meant.
 #[derive(Clone, Copy)]
-pub enum Notice {
+pub enum FileChange {
     UnknownFile,
     NoChange,
     /// Only what one process says that it is doing. That is frequent, and calls for no new survey.
@@ -214,30 +216,6 @@ pub fn of(agent: Agent) -> &'static dyn Adapter {
 
 pub fn variables() -> impl Iterator<Item = &'static str> {
     ALL.iter().flat_map(|adapter| adapter.variables()).copied().chain([crate::paths::HOME_VARIABLE])
-}
-
-pub fn modified_at(path: &Path) -> Option<Millis> {
-    path.metadata().ok().filter(std::fs::Metadata::is_file)?.modified().ok().map(clock::millis)
-}
-
-/// What is in a folder. One that cannot be read is empty here; the watcher reports it.
-pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// The files in a folder, and in its subfolders down to `depth`.
-pub fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let below = |path: PathBuf| match depth.checked_sub(1) {
-        _ if !path.is_dir() => vec![path],
-        Some(depth) => walk(&path, depth),
-        None => Vec::new(),
-    };
-    entries(folder).flat_map(below).collect()
-}
-
-/// The files of a folder that have changed since `since`.
-pub fn changed_files(folder: &Path, since: Millis) -> impl Iterator<Item = PathBuf> + use<> {
-    entries(folder).filter(move |path| modified_at(path).is_some_and(|at| at >= since))
 }
 
 /// Ids from files and posts go into paths, so they must be plain.

@@ -32,13 +32,13 @@ enum Job {
 
 /// A handle on the alerting thread.
 #[derive(Clone)]
-pub struct Desk {
+pub struct Alerts {
     jobs: Sender<Job>,
     /// Cloned for each page that its user is looking at.
     onlookers: std::sync::Weak<()>,
 }
 
-struct Clerk {
+struct AlertWorker {
     rules: Rules,
     /// A demo leaves the desktop alone.
     notifier: Option<Notifier>,
@@ -47,13 +47,13 @@ struct Clerk {
     onlookers: Arc<()>,
 }
 
-impl Desk {
+impl Alerts {
     pub fn start(hub: Hub, outlets: Option<(Notifier, Pusher)>) -> Self {
         let ((jobs, inbox), (notifier, pusher)) = (Queue::Alerts.open(INBOX), outlets.unzip());
-        let mut clerk = Clerk { rules: Rules::default(), notifier, pusher, hub, onlookers: Arc::new(()) };
-        let onlookers = Arc::downgrade(&clerk.onlookers);
+        let mut worker = AlertWorker { rules: Rules::default(), notifier, pusher, hub, onlookers: Arc::new(()) };
+        let onlookers = Arc::downgrade(&worker.onlookers);
         std::thread::spawn(move || {
-            std::iter::from_fn(|| inbox.take(Duration::MAX, 1)).flatten().for_each(|job| clerk.work(job))
+            std::iter::from_fn(|| inbox.take(Duration::MAX, 1)).flatten().for_each(|job| worker.work(job))
         });
         Self { jobs, onlookers }
     }
@@ -92,7 +92,7 @@ impl Desk {
     }
 }
 
-impl Clerk {
+impl AlertWorker {
     fn work(&mut self, job: Job) {
         match job {
             Job::Alert(incident, settings) => {

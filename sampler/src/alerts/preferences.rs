@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pitlane_shared::AlertSettings;
 use serde::{Deserialize, Serialize};
 
-use crate::paths;
+use crate::files;
 
 /// With no path, for a demo, nothing is kept.
 #[derive(Clone)]
@@ -20,13 +20,13 @@ struct Saved {
 
 impl Preferences {
     pub fn load(&self, configured: &AlertSettings) -> AlertSettings {
-        let saved: Option<Saved> = self.0.as_ref().and_then(|path| paths::load_json(path));
+        let saved: Option<Saved> = self.0.as_ref().and_then(|path| files::load_json(path));
         saved.map_or_else(|| configured.clone(), |saved| merge(&saved.configured, configured, saved.chosen))
     }
 
     pub fn save(&self, configured: &AlertSettings, chosen: &AlertSettings) {
         if let Some(path) = &self.0 {
-            paths::save_json(path, &Saved { configured: configured.clone(), chosen: chosen.clone() });
+            files::save_json(path, &Saved { configured: configured.clone(), chosen: chosen.clone() });
         }
     }
 }

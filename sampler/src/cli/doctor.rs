@@ -8,6 +8,7 @@ use pitlane_shared::{Agent, AlertSettings, Board, Detail, Session, Switch, words
 use super::say;
 use crate::client::Client;
 use crate::desktop::{self, Notifier, Sight, Terminal};
+use crate::files;
 use crate::hooks::{SWITCHED_OFF, Standing, installed_version};
 use crate::paths::{self, Paths};
 use crate::process::Process;
@@ -112,8 +113,8 @@ fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
         let trees = agents::of(folder.agent).trees(Path::new(&folder.path));
         let times: Vec<_> = trees
             .iter()
-            .flat_map(|(root, _)| agents::walk(root, 4))
-            .filter_map(|file| agents::modified_at(&file))
+            .flat_map(|(root, _)| files::walk(root, 4))
+            .filter_map(|file| files::modified_at(&file))
             .collect();
         let latest =
             times.iter().max().map(|at| format!(", the latest changed {} ago", words::duration(clock::now() - at)));
@@ -149,7 +150,7 @@ fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
         report.problem(problem, "put right what the message names; it clears by itself");
     }
     let limit = |name| {
-        crate::text::read_small(&Path::new("/proc/sys/fs/inotify").join(name), 64).map(|limit| limit.trim().to_owned())
+        crate::files::read_small(&Path::new("/proc/sys/fs/inotify").join(name), 64).map(|limit| limit.trim().to_owned())
     };
     if let Some((watches, instances)) = limit("max_user_watches").zip(limit("max_user_instances")) {
         report.fine(format!("inotify allows {watches} watches and {instances} instances; Pitlane takes one instance, and a watch for each project"));

@@ -4,13 +4,13 @@ use anyhow::Context;
 use jiff::tz::TimeZone;
 use pitlane_shared::{Command, History, Millis, PastSession, Tally, words};
 
-use super::status::printable_json;
 use super::{complain, say, table};
 use crate::client::Client;
 use crate::history::{self, Query};
 use crate::paths::Paths;
 use crate::settings::{Overrides, SettingsFile};
 use crate::text::printable;
+use crate::text::printable_json;
 use crate::{clock, tuning};
 
 pub enum Format {

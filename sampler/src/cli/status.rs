@@ -8,7 +8,7 @@ use pitlane_shared::{Board, Millis, Session, State, words};
 use super::{say, table};
 use crate::client::Client;
 use crate::paths::Paths;
-use crate::text::printable;
+use crate::text::{printable, printable_json};
 use crate::{clock, sampler};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
@@ -30,14 +30,6 @@ pub fn run(paths: &Paths, as_json: bool, watch: bool) -> anyhow::Result<()> {
         }
         Ok(())
     }))
-}
-
-/// JSON escapes only the first block of control characters, and terminals obey the second too.
-pub fn printable_json(json: &str) -> String {
-    let escape = |letter: char| {
-        if ('\u{7f}'..='\u{9f}').contains(&letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() }
-    };
-    json.chars().map(escape).collect()
 }
 
 fn render(board: &Board, now: Millis) -> String {

@@ -1,9 +1,13 @@
 //! Which alerts a session has raised, and when their causes have gone.
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use pitlane_shared::{AlertKind, Board, Exit, Session, State};
 
 use super::car::News;
 use super::{Effect, Incident};
+use crate::process::Process;
 
 /// A stall or a nearly full context that has just begun.
 pub fn warnings(before: &Session, after: &Session) -> impl Iterator<Item = News> + use<> {
@@ -14,11 +18,19 @@ pub fn warnings(before: &Session, after: &Session) -> impl Iterator<Item = News>
         .map(|(kind, _)| (kind, None))
 }
 
+/// What an alert needs to know of a session beyond the board.
+#[derive(Default)]
+pub struct Whereabouts<'a> {
+    pub terminal: Option<&'a Arc<Process>>,
+    pub home: Option<&'a PathBuf>,
+    pub is_remote: bool,
+}
+
 /// Withdraws those of a session's `raised` alerts whose cause has gone, and raises the new ones.
 pub fn announce(
     raised: &mut Vec<AlertKind>,
-    session: &Session,
-    incidents: impl Iterator<Item = Incident>,
+    (session, whereabouts): (&Session, Whereabouts),
+    news: impl Iterator<Item = News>,
     frame: &mut Board,
     effects: &mut Vec<Effect>,
 ) {
@@ -26,10 +38,17 @@ pub fn announce(
         frame.notice.take_if(|notice| notice.kind == kind && notice.session.as_ref() == Some(&session.id));
         effects.push(Effect::Resolved { session: session.id.clone(), kind });
     }
-    for incident in incidents {
-        raised.retain(|&kind| kind != incident.kind);
-        raised.push(incident.kind);
-        effects.push(Effect::Alert(Box::new(incident)));
+    for (kind, duration_ms) in news {
+        raised.retain(|&other| other != kind);
+        raised.push(kind);
+        effects.push(Effect::Alert(Box::new(Incident {
+            kind,
+            session: session.clone(),
+            duration_ms,
+            terminal: whereabouts.terminal.cloned(),
+            home: whereabouts.home.cloned(),
+            is_remote: whereabouts.is_remote,
+        })));
     }
 }
 

@@ -3,8 +3,7 @@
 use pitlane_shared::{AlertKind, Evidence, Exit, Millis, Session, State};
 
 use super::evidence::{Account, Belief, Dossier, Verdict};
-use super::observation::{CarKey, Sighting};
-use crate::approvals::Doubt;
+use super::observation::{ApprovalProbe, CarKey, Sighting};
 use crate::log::{Outcome, Reading};
 use crate::process::{Cadence, ProcessId};
 use crate::settings::Monitor;
@@ -34,7 +33,7 @@ pub struct Car {
     /// Alerts whose cause still holds.
     pub raised: Vec<AlertKind>,
     pub sampling: Option<(ProcessId, Cadence)>,
-    pub doubt: Option<Doubt>,
+    pub probe: Option<ApprovalProbe>,
     pub key: CarKey,
     /// The program that showed it has gone, so it ends when its turn does.
     is_abandoned: bool,
@@ -78,7 +77,7 @@ impl Car {
             shown: None,
             raised: Vec::new(),
             sampling: None,
-            doubt: None,
+            probe: None,
             key,
             is_abandoned: false,
             born_at: now,

@@ -5,11 +5,11 @@
 
 use pitlane_shared::{Evidence, Millis, State, words};
 
-use super::observation::{Sighting, Status, SubagentActivity};
+use super::observation::{ApprovalProbe, Sighting, Status, SubagentActivity};
 use super::signals::Signals;
 use crate::agents;
-use crate::approvals::Doubt;
 use crate::log::{OpenCall, Outcome, Phase, Reading, Task, TaskKind, ToolKind};
+use crate::process::START_SLACK_MS;
 use crate::settings::Monitor;
 
 /// How long after `idle` the log may still say that the turn failed.
@@ -22,8 +22,6 @@ const HOOK_SKEW_MS: Millis = 1000;
 const LONG_DOUBT_MS: Millis = 1000;
 /// An approved command begins sooner than this.
 const UNSTARTED_MS: Millis = 800;
-/// A process's start is known only roughly.
-const START_SLACK_MS: Millis = 2000;
 
 /// A reading of the log or the hooks, and when it last moved on by the engine's clock.
 #[derive(Debug)]
@@ -145,7 +143,7 @@ impl Dossier {
     }
 
     /// What could be learnt by looking at the terminal or the processes.
-    pub fn doubt(&self) -> Option<Doubt> {
+    pub fn probe(&self) -> Option<ApprovalProbe> {
         let (sighting, (story, _)) = (&self.sighting, self.current_story()?);
         let is_blocked = matches!(story.reading.phase, Phase::Blocked(_));
         let is_told =
@@ -158,7 +156,7 @@ impl Dossier {
         let call = call.or_else(|| (is_blocked && !is_told).then(|| story.reading.phase_at.to_string()))?;
         let terminal = sighting.terminal().filter(|terminal| terminal.variable("TMUX_PANE").is_some()).cloned();
         let blocked_runner = sighting.certain_process().filter(|_| is_blocked).map(|process| process.id);
-        (terminal.is_some() || blocked_runner.is_some()).then_some(Doubt {
+        (terminal.is_some() || blocked_runner.is_some()).then_some(ApprovalProbe {
             agent: sighting.agent,
             call,
             terminal,

@@ -6,6 +6,7 @@ mod car;
 mod evidence;
 mod observation;
 mod remote;
+mod requests;
 mod signals;
 mod step;
 mod view;
@@ -13,17 +14,15 @@ mod view;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use pitlane_shared::{
-    AlertSettings, Board, Detail, Evidence, Exit, Health, Mascot, MascotState, Millis, Session, State,
-};
+use pitlane_shared::{AlertSettings, Board, Evidence, Exit, Health, MascotState, Millis};
 
 use self::car::{Car, News};
 pub use self::observation::{
-    CarKey, Counts, Effect, Incident, Observation, RemoteKey, Report, Sighting, Status, Step, SubagentActivity,
+    ApprovalProbe, CarKey, Counts, Effect, Incident, Observation, RemoteKey, Report, Sighting, Status, Step,
+    SubagentActivity,
 };
 use self::remote::Remote;
 pub use self::view::private;
-use crate::process::Process;
 use crate::settings::Settings;
 
 /// With privacy on it stands for any problem, since those name paths.
@@ -157,7 +156,7 @@ impl Engine {
             }
             Observation::Asking(key, is_asking, evidence) => self.change(&key, now, |car| {
                 // An answer can arrive after its question has lapsed.
-                if car.doubt.is_some() || evidence == Evidence::Registry {
+                if car.probe.is_some() || evidence == Evidence::Registry {
                     car.dossier.asking = is_asking.map(|is_asking| (is_asking, evidence));
                 }
                 None
@@ -243,105 +242,6 @@ impl Engine {
 
     fn remote(&self, id: &str) -> Option<&Remote> {
         self.remotes.get(&parse_id(id)?)
-    }
-
-    fn hear(&mut self, key: RemoteKey, session: Option<Session>) {
-        let known = if session.is_some() { self.remote_ids.get(&key).copied() } else { self.remote_ids.remove(&key) };
-        match (known.and_then(|id| Some((id, self.remotes.get_mut(&id)?))), session) {
-            // One that was dismissed for good arrives anew, and so at the end of the board.
-            (Some((id, remote)), Some(session))
-                if remote.shown.is_none() && !self.dirty.contains(&id) && remote.heard.as_ref() != Some(&session) =>
-            {
-                self.remotes.remove(&id);
-                self.hear(key, Some(session));
-            }
-            (Some((id, remote)), session) => {
-                self.news.extend(remote.hear(session).into_iter().map(|news| (id, news)));
-                self.dirty.insert(id);
-            }
-            (None, Some(session)) => {
-                self.remote_ids.insert(key, self.next_id);
-                self.remotes.insert(self.next_id, Remote::new(session));
-                self.dirty.insert(self.next_id);
-                self.next_id += 1;
-            }
-            (None, None) => {}
-        }
-    }
-
-    /// Returns false if there is no such session.
-    fn mark(&mut self, id: &str, own: impl FnOnce(&mut Car), remote: impl FnOnce(&mut Remote)) -> bool {
-        let Some(id) = parse_id(id) else { return false };
-        let is_marked = self.cars.get_mut(&id).map(own).or_else(|| self.remotes.get_mut(&id).map(remote)).is_some();
-        self.dirty.extend(is_marked.then_some(id));
-        is_marked
-    }
-
-    /// The user has gone to the session's terminal.
-    pub fn visit(&mut self, id: &str) -> bool {
-        self.mark(id, |car| car.is_unseen = false, |remote| remote.see_to(false))
-    }
-
-    pub fn dismiss(&mut self, id: &str, now: Millis) -> bool {
-        self.mark(id, |car| car.dismiss(now), |remote| remote.see_to(true))
-    }
-
-    pub fn mute(&mut self, id: &str, is_muted: bool) -> bool {
-        self.mark(id, |car| car.is_muted = is_muted, |remote| remote.is_muted = is_muted)
-    }
-
-    pub fn detail(&self, id: &str) -> Option<Detail> {
-        let elsewhere = |(host, command)| Detail {
-            terminal: Some(command),
-            blind_spot: Some(format!("It runs on {host}, which has the details.")),
-            ..Detail::default()
-        };
-        self.car(id).map(|car| car.detail(&self.settings)).or_else(|| self.way_to_remote(id).map(elsewhere))
-    }
-
-    /// For another host's session: that host, and a command for the user to run. Both are made of checked characters.
-    pub fn way_to_remote(&self, id: &str) -> Option<(String, String)> {
-        let Session { host, tmux_pane, .. } = self.remote(id)?.shown.as_ref()?;
-        Some((
-            host.clone(),
-            tmux_pane
-                .as_ref()
-                .map_or_else(|| format!("ssh {host}"), |pane| format!("ssh -t {host} tmux attach -t {pane}")),
-        ))
-    }
-
-    pub fn counts(&self, now: Millis) -> Counts {
-        let living = || self.cars.values().filter(|car| car.ending.is_none_or(|ending| !ending.is_final));
-        let pids: BTreeSet<_> = living().filter_map(|car| Some(car.dossier.sighting.process.as_ref()?.id)).collect();
-        let waiting: Millis =
-            living().filter_map(|car| car.shown.as_ref()).map(|session| self.waited(session, now)).sum();
-        Counts { tracked_pids: pids.len(), waited_ms: self.counts.waited_ms + waiting, ..self.counts }
-    }
-
-    fn waited(&self, session: &Session, now: Millis) -> Millis {
-        if session.state == State::NeedsYou { now - session.state_since.max(self.started_at) } else { 0 }
-    }
-
-    pub fn terminal(&self, id: &str) -> Option<Arc<Process>> {
-        self.car(id)?.dossier.sighting.terminal().cloned()
-    }
-
-    /// The board as of the last step, and that step's number.
-    pub fn board(&self) -> (Board, u64) {
-        let mut sessions: Vec<Session> = self.sessions().cloned().collect();
-        sessions.sort_by_cached_key(|session| parse_id(&session.id));
-        (Board { sessions, ..self.shown_frame.clone() }, self.seq)
-    }
-
-    pub fn mascot(&self) -> Mascot {
-        self.shown_frame.mascot
-    }
-
-    fn sessions(&self) -> impl Iterator<Item = &Session> {
-        self.cars
-            .values()
-            .filter_map(|car| car.shown.as_ref())
-            .chain(self.remotes.values().filter_map(|remote| remote.shown.as_ref()))
     }
 }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use pitlane_shared::{Agent, AlertKind, Delta, Evidence, Exit, Health, Millis, Notice, Session};
 
 use crate::agents::LogRef;
-use crate::approvals::Doubt;
 use crate::log::{OpenCall, Reading};
 use crate::process::{Cadence, Process, ProcessId, Vitals};
 
@@ -131,12 +130,22 @@ pub struct SubagentActivity {
     pub is_finished: bool,
 }
 
+/// An open tool call that may be waiting for approval.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ApprovalProbe {
+    pub agent: Agent,
+    pub call: String,
+    pub terminal: Option<Arc<Process>>,
+    /// The process that would run it, once a hook has said that it waits. No hook says when it is approved.
+    pub blocked_runner: Option<ProcessId>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     /// `None` stops the sampling.
     Sample(ProcessId, Option<Cadence>),
     /// `None` ends the search.
-    LookForApproval(CarKey, Option<Doubt>),
+    LookForApproval(CarKey, Option<ApprovalProbe>),
     /// A session has entered a state or another log. Privacy hides nothing here.
     Record(Box<Session>, Option<LogRef>),
     /// For other hosts: a session of this one, by its id. `None` if it has left.

@@ -2,7 +2,10 @@
 
 use pitlane_shared::{AlertKind, Exit, Millis, Session, State};
 
+use super::announce::{Whereabouts, announce, warnings};
 use super::car::News;
+use super::step::lowest_free;
+use super::{CarId, Engine, RemoteKey, private};
 
 pub struct Remote {
     /// As it was last heard. `None` once it has left.
@@ -49,5 +52,54 @@ impl Remote {
             Some(_) => Some(Session { is_unseen: false, ..heard }),
             None => Some(heard),
         }
+    }
+}
+
+impl Engine {
+    pub(super) fn hear(&mut self, key: RemoteKey, session: Option<Session>) {
+        let known = if session.is_some() { self.remote_ids.get(&key).copied() } else { self.remote_ids.remove(&key) };
+        match (known.and_then(|id| Some((id, self.remotes.get_mut(&id)?))), session) {
+            // One that was dismissed for good arrives anew, and so at the end of the board.
+            (Some((id, remote)), Some(session))
+                if remote.shown.is_none() && !self.dirty.contains(&id) && remote.heard.as_ref() != Some(&session) =>
+            {
+                self.remotes.remove(&id);
+                self.hear(key, Some(session));
+            }
+            (Some((id, remote)), session) => {
+                self.news.extend(remote.hear(session).into_iter().map(|news| (id, news)));
+                self.dirty.insert(id);
+            }
+            (None, Some(session)) => {
+                self.remote_ids.insert(key, self.next_id);
+                self.remotes.insert(self.next_id, Remote::new(session));
+                self.dirty.insert(self.next_id);
+                self.next_id += 1;
+            }
+            (None, None) => {}
+        }
+    }
+
+    /// Returns the session as it was shown and as it now is.
+    pub(super) fn update_remote(&mut self, id: CarId) -> (Option<Session>, Option<Session>) {
+        let Some(remote) = self.remotes.get_mut(&id) else { return (None, None) };
+        let number = remote.shown.as_ref().map_or_else(|| lowest_free(&self.numbers), |shown| shown.number);
+        let new = remote
+            .session(format!("c{id}"), number)
+            .map(|session| if self.settings.privacy { private(session) } else { session });
+        let old = std::mem::replace(&mut remote.shown, new.clone());
+        let gone = || Session { id: format!("c{id}"), state: State::Ended, ..Session::default() };
+        let session = new.clone().unwrap_or_else(gone);
+        let news = self
+            .news
+            .extract_if(.., |(about, _)| *about == id)
+            .map(|(_, news)| news)
+            .chain(old.iter().flat_map(|old| warnings(old, &session)));
+        let whereabouts = Whereabouts { is_remote: true, ..Whereabouts::default() };
+        announce(&mut remote.raised, (&session, whereabouts), news, &mut self.frame, &mut self.effects);
+        if remote.heard.is_none() {
+            self.remotes.remove(&id);
+        }
+        (old, new)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use pitlane_shared::{Agent, AlertKind, Evidence, Mascot, Millis, Session, State};
+use pitlane_shared::{Agent, AlertKind, Evidence, Mascot, Millis, Session};
 
-use super::announce::{announce, warnings};
+use super::announce::{Whereabouts, announce, warnings};
 use super::car::{Car, News};
-use super::{CarId, CarKey, Effect, Engine, Incident, Step, private};
+use super::{CarId, CarKey, Effect, Engine, Step, private};
 use crate::process::{Cadence, ProcessId};
 
 impl Engine {
@@ -59,11 +59,11 @@ impl Engine {
         if car.shown.is_none() {
             car.number = lowest_free(&self.numbers);
         }
-        let doubt = car.dossier.doubt().filter(|_| car.ending.is_none());
-        if car.doubt != doubt {
-            car.doubt.clone_from(&doubt);
+        let probe = car.dossier.probe().filter(|_| car.ending.is_none());
+        if car.probe != probe {
+            car.probe.clone_from(&probe);
             car.dossier.asking.take_if(|(_, evidence)| *evidence != Evidence::Registry);
-            self.effects.push(Effect::LookForApproval(car.key.clone(), doubt));
+            self.effects.push(Effect::LookForApproval(car.key.clone(), probe));
         }
         let mut news: Vec<News> = self.news.extract_if(.., |(about, _)| *about == id).map(|(_, news)| news).collect();
         if let Some(at) = car.deadline {
@@ -96,57 +96,16 @@ impl Engine {
         }
 
         news.extend(old.iter().flat_map(|old| warnings(old, &session)));
-        let (terminal, home) = (car.dossier.sighting.terminal(), &car.dossier.sighting.home);
-        let incident = |(kind, duration_ms)| Incident {
-            kind,
-            session: session.clone(),
-            duration_ms,
-            terminal: terminal.cloned(),
-            home: home.clone(),
-            is_remote: false,
-        };
-        announce(
-            &mut car.raised,
-            &session,
-            news.into_iter().filter(|_| !is_delegate).map(incident),
-            &mut self.frame,
-            &mut self.effects,
-        );
+        let sighting = &car.dossier.sighting;
+        let whereabouts = Whereabouts { terminal: sighting.terminal(), home: sighting.home.as_ref(), is_remote: false };
+        let news = news.into_iter().filter(|_| !is_delegate);
+        announce(&mut car.raised, (&session, whereabouts), news, &mut self.frame, &mut self.effects);
         if has_left && car.ending.is_some_and(|ending| ending.is_final) {
             self.cars.remove(&id);
         }
         self.counts.waited_ms +=
             old.as_ref().filter(|old| old.state != session.state).map_or(0, |old| self.waited(old, now));
         (old, (!has_left).then_some(session))
-    }
-
-    fn update_remote(&mut self, id: CarId) -> (Option<Session>, Option<Session>) {
-        let Some(remote) = self.remotes.get_mut(&id) else { return (None, None) };
-        let number = remote.shown.as_ref().map_or_else(|| lowest_free(&self.numbers), |shown| shown.number);
-        let new = remote
-            .session(format!("c{id}"), number)
-            .map(|session| if self.settings.privacy { private(session) } else { session });
-        let old = std::mem::replace(&mut remote.shown, new.clone());
-        let gone = || Session { id: format!("c{id}"), state: State::Ended, ..Session::default() };
-        let session = new.clone().unwrap_or_else(gone);
-        let news = self
-            .news
-            .extract_if(.., |(about, _)| *about == id)
-            .map(|(_, news)| news)
-            .chain(old.iter().flat_map(|old| warnings(old, &session)));
-        let incident = |(kind, duration_ms)| Incident {
-            kind,
-            session: session.clone(),
-            duration_ms,
-            terminal: None,
-            home: None,
-            is_remote: true,
-        };
-        announce(&mut remote.raised, &session, news.map(incident), &mut self.frame, &mut self.effects);
-        if remote.heard.is_none() {
-            self.remotes.remove(&id);
-        }
-        (old, new)
     }
 
     /// Whether another agent runs this one as a tool. It is then that agent's business, like a subagent.
@@ -162,7 +121,7 @@ impl Engine {
     }
 }
 
-fn lowest_free(numbers: &BTreeSet<u32>) -> u32 {
+pub(super) fn lowest_free(numbers: &BTreeSet<u32>) -> u32 {
     let next = numbers.len() as u32 + 1;
     // With no gap, which is usual, there is nothing to search for.
     if numbers.last().is_none_or(|&last| last < next) {

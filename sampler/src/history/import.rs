@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use pitlane_shared::{Agent, Millis};
 
-use super::pass::{Pass, Stretch};
+use super::pass::{ImportPass, Stretch};
 use super::recorder::Recorder;
 use super::store::Store;
 use crate::agents::{self, LogRef};
-use crate::log::{Stamp, Tailed};
+use crate::files::{self, Stamp};
+use crate::log::Tailed;
 use crate::settings::Settings;
 use crate::{clock, models, tuning};
 
@@ -42,7 +43,7 @@ struct Waiting {
 #[derive(Default)]
 pub struct Importer {
     queue: VecDeque<Waiting>,
-    open: HashMap<PathBuf, Pass>,
+    open: HashMap<PathBuf, ImportPass>,
     /// Bytes read and bytes in all, since the queue was last empty.
     pub progress: (u64, u64),
 }
@@ -82,7 +83,7 @@ impl Importer {
                     adapter
                         .log_folders(&home)
                         .iter()
-                        .flat_map(|folder| agents::walk(folder, 4))
+                        .flat_map(|folder| files::walk(folder, 4))
                         .filter(|path| adapter.is_log(path)),
                 ) {
                     found.extend(changed(store, adapter.agent(), log, horizon)?);
@@ -102,7 +103,7 @@ impl Importer {
     ) -> anyhow::Result<()> {
         let mut found = Vec::new();
         for Source { agent, log } in sources {
-            let beside = agents::walk(&log.path.with_extension(""), 2).into_iter();
+            let beside = files::walk(&log.path.with_extension(""), 2).into_iter();
             for path in beside.filter(|path| agents::of(*agent).is_log(path)).chain([log.path.clone()]) {
                 found.extend(changed(store, *agent, path, horizon)?);
             }
@@ -143,9 +144,9 @@ impl Importer {
         })
     }
 
-    fn resume(store: &Store, source: &Source, horizon: Millis) -> anyhow::Result<Pass> {
+    fn resume(store: &Store, source: &Source, horizon: Millis) -> anyhow::Result<ImportPass> {
         let (_, bookmark) = store.source(&source.name())?;
-        Ok(Pass::resume(source, bookmark.and_then(|text| serde_json::from_str(&text).ok()), horizon))
+        Ok(ImportPass::resume(source, bookmark.and_then(|text| serde_json::from_str(&text).ok()), horizon))
     }
 
     /// Takes the logs at the head of the queue that need only one read. They are saved in their order.
@@ -171,7 +172,7 @@ impl Importer {
             let results = shares.map(|share| {
                 let (done, results) = std::sync::mpsc::sync_channel(4);
                 scope.spawn(move || {
-                    tuning::lower_this_thread_s_priority();
+                    tuning::lower_thread_priority();
                     share.into_iter().try_for_each(|(pass, path)| done.send(pass.read(&path, CHUNK_BYTES)).ok())
                 });
                 results
@@ -210,7 +211,7 @@ impl Importer {
         let Some(Waiting { source, stamp, modified_at, .. }) = self.queue.front() else { return Ok(false) };
         self.progress.0 += bytes;
         if let Ok(Tailed::Replaced) = tailed {
-            pass = Pass::resume(source, None, horizon);
+            pass = ImportPass::resume(source, None, horizon);
         }
         let is_done = matches!(tailed, Ok(Tailed::All) | Err(_));
         save(store, &mut pass.recorder, source)?;
@@ -228,7 +229,7 @@ impl Importer {
 
     /// Lets go of logs that have stopped growing.
     pub fn tidy(&mut self) {
-        self.open.retain(|path, _| agents::modified_at(path).is_some_and(|at| clock::now() - at < GROWING_MS));
+        self.open.retain(|path, _| files::modified_at(path).is_some_and(|at| clock::now() - at < GROWING_MS));
         self.queue.shrink_to_fit();
     }
 }

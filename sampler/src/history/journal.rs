@@ -10,7 +10,7 @@ use super::store::{Profile, Store};
 /// While the store cannot be written, so many spans wait, and then the oldest are lost.
 const MAX_WAITING: usize = 10_000;
 /// If the clock moves by so much more than really passed, the machine slept or it was set, and that time does not count.
-const SMALLEST_JUMP_MS: Millis = 5000;
+const LONGEST_UNSEEN_MS: Millis = 5000;
 /// On a busy machine a beat can be so late. On Windows only this tells of a sleep.
 const LATEST_BEAT: Duration = Duration::from_secs(60);
 
@@ -65,7 +65,7 @@ impl Journal {
     }
 
     fn longest_gap(&self) -> Millis {
-        SMALLEST_JUMP_MS + self.beat_at.map_or(0, |at| crate::clock::span(at.elapsed().min(LATEST_BEAT)))
+        LONGEST_UNSEEN_MS + self.beat_at.map_or(0, |at| crate::clock::span(at.elapsed().min(LATEST_BEAT)))
     }
 
     pub fn beat(&mut self, now: Millis) {

@@ -3,24 +3,21 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::SyncSender;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use pitlane_shared::{Millis, Session, State};
+use pitlane_shared::State;
 
 use super::clear;
 use super::import::{Importer, Source};
 use super::journal::Journal;
+use super::notes::{Note, Notes};
 use super::store::{self, Fact, Store};
-use crate::agents::LogRef;
 use crate::engine::Observation;
 use crate::hub::Hub;
 use crate::queue::Receiver;
 use crate::settings::{LiveSettings, Settings};
 use crate::{clock, tuning};
 
-/// Further changes of state are not recorded. Their logs still tell of them.
-const MAX_NOTES: usize = 4096;
 /// What is seen is written this often, so a kill loses no more.
 const BEAT: Duration = Duration::from_millis(900);
 /// An import gives way to everything else this often.
@@ -33,27 +30,6 @@ const RESCAN: Duration = Duration::from_secs(600);
 /// A query rescans too, where that takes less than this.
 const QUICK_SCAN: Duration = Duration::from_millis(15);
 const RETRY: Duration = Duration::from_secs(5);
-
-/// Changes of state. They are collected at each beat, so that they do not each wake the thread.
-#[derive(Default)]
-pub struct Notes(Mutex<Tray>);
-
-#[derive(Default)]
-struct Tray {
-    notes: Vec<(Box<Session>, Option<LogRef>, Millis)>,
-    will_be_collected: bool,
-}
-
-impl Notes {
-    /// Returns whether the keeper must be woken.
-    pub fn put(&self, session: Box<Session>, log: Option<LogRef>) -> bool {
-        let mut tray = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if tray.notes.len() < MAX_NOTES {
-            tray.notes.push((session, log, clock::now()));
-        }
-        !std::mem::replace(&mut tray.will_be_collected, true) || tray.notes.len() == MAX_NOTES / 2
-    }
-}
 
 pub enum Job {
     Wake,
@@ -85,7 +61,8 @@ pub struct Keeper {
     grown: HashSet<Source>,
     /// When to read those, and file the spans.
     round_at: Option<Instant>,
-    has_notes_waiting: bool,
+    /// Even while the store fails, open spans need their beats.
+    needs_beats: bool,
     beat_at: Instant,
     scan_at: Instant,
     last_scan_took: Duration,
@@ -108,7 +85,7 @@ impl Keeper {
             growing,
             grown,
             round_at: None,
-            has_notes_waiting: false,
+            needs_beats: false,
             beat_at: now,
             scan_at: now,
             last_scan_took: Duration::ZERO,
@@ -123,15 +100,11 @@ impl Keeper {
             let Some(jobs) = inbox.take(self.next_due().saturating_duration_since(Instant::now()), usize::MAX) else {
                 return;
             };
-            let collected = std::mem::take(&mut notes.0.lock().unwrap_or_else(PoisonError::into_inner).notes);
-            collected.into_iter().for_each(|(session, log, at)| self.note(*session, log, at));
+            notes.take().into_iter().for_each(|note| self.note(note));
             jobs.into_iter().for_each(|job| askers.extend(self.take(job)));
             let settings = settings.borrow().clone();
             self.work_or_recover(&settings);
-            let mut tray = notes.0.lock().unwrap_or_else(PoisonError::into_inner);
-            self.has_notes_waiting = !tray.notes.is_empty();
-            tray.will_be_collected = self.needs_beats();
-            drop(tray);
+            self.needs_beats = notes.leave(self.journal.has_work());
             let (read, all) = self.importer.progress;
             // A few lines of a live log are no import.
             let progress = self.importer.is_busy().then(|| (read * 100 / all.max(1)).min(99) as u8);
@@ -150,7 +123,7 @@ impl Keeper {
         }
     }
 
-    fn note(&mut self, session: Session, log: Option<LogRef>, at: Millis) {
+    fn note(&mut self, Note { session, log, at }: Note) {
         let source = log.filter(|_| self.user_home.is_some()).map(|log| Source { agent: session.agent, log });
         self.grown.extend(self.growing.remove(&session.id).filter(|before| Some(before) != source.as_ref()));
         match source {
@@ -159,7 +132,7 @@ impl Keeper {
         }
         // The log of a session that has ended may be deleted next.
         let is_last = session.state == State::Ended;
-        self.journal.note(session, at);
+        self.journal.note(*session, at);
         let due = Instant::now() + if is_last || !self.journal.has_open_spans() { AFTER_WORK } else { DURING_WORK };
         self.round_at = Some(self.round_at.map_or(due, |earlier| earlier.min(due)));
     }
@@ -185,17 +158,12 @@ impl Keeper {
         None
     }
 
-    /// Even while the store fails, open spans need their beats.
-    fn needs_beats(&self) -> bool {
-        self.journal.has_work() || self.has_notes_waiting
-    }
-
     fn next_due(&self) -> Instant {
         let work = [self.round_at, self.importer.is_busy().then(Instant::now)]
             .into_iter()
             .flatten()
             .filter(|_| self.failure.is_none());
-        work.chain(self.needs_beats().then_some(self.beat_at)).fold(self.scan_at, Instant::min)
+        work.chain(self.needs_beats.then_some(self.beat_at)).fold(self.scan_at, Instant::min)
     }
 
     fn work_or_recover(&mut self, settings: &Settings) {

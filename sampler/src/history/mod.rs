@@ -4,6 +4,7 @@
 mod import;
 mod journal;
 mod keeper;
+mod notes;
 mod pass;
 pub mod prices;
 mod recorder;
@@ -18,7 +19,8 @@ use anyhow::Context;
 use pitlane_shared::{History, Session};
 
 pub use self::keeper::import;
-use self::keeper::{Job, Keeper, Notes};
+use self::keeper::{Job, Keeper};
+use self::notes::{Note, Notes};
 #[cfg(any(test, fuzzing))]
 pub use self::recorder::Recorder;
 pub use self::report::Query;
@@ -36,27 +38,27 @@ const FRESHNESS_WAIT: Duration = Duration::from_millis(500);
 
 /// A handle on the history thread.
 #[derive(Clone)]
-pub struct Chronicle {
+pub struct HistoryHandle {
     jobs: Sender<Job>,
     notes: Arc<Notes>,
     path: PathBuf,
 }
 
-impl Chronicle {
+impl HistoryHandle {
     /// With no `user_home`, for a demo, no log is read.
     pub fn start(path: PathBuf, user_home: Option<PathBuf>, settings: LiveSettings, hub: Hub) -> Self {
         let (jobs, inbox) = Queue::History.open(INBOX);
         let (mut keeper, notes) = (Keeper::new(path.clone(), user_home), Arc::<Notes>::default());
-        let chronicle = Self { jobs, notes: notes.clone(), path };
+        let history = Self { jobs, notes: notes.clone(), path };
         std::thread::spawn(move || {
-            tuning::lower_this_thread_s_priority();
+            tuning::lower_thread_priority();
             keeper.run(&inbox, &notes, &settings, &hub);
         });
-        chronicle
+        history
     }
 
     pub fn note(&self, session: Box<Session>, log: Option<LogRef>) {
-        if self.notes.put(session, log) {
+        if self.notes.put(Note { session, log, at: clock::now() }) {
             self.jobs.offer(Job::Wake);
         }
     }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::import::Source;
 use super::recorder::Recorder;
 use crate::agents;
-use crate::log::{Event, Reader, Sink, Stamp, Tail, Tailed};
+use crate::files::Stamp;
+use crate::log::{Event, Reader, Sink, Tail, Tailed};
 
 /// A place to take up reading: the start of a turn, with what the lines before it said.
 #[derive(Default, Serialize, Deserialize)]
@@ -23,7 +24,7 @@ pub struct Bookmark {
     parent: Option<String>,
 }
 
-pub struct Pass {
+pub struct ImportPass {
     tail: Tail,
     reader: Reader,
     pub recorder: Recorder,
@@ -33,12 +34,12 @@ pub struct Pass {
 
 /// A pass that has read on, and has yet to be saved.
 pub struct Stretch {
-    pub pass: Pass,
+    pub pass: ImportPass,
     pub bytes: u64,
     pub tailed: std::io::Result<Tailed>,
 }
 
-impl Pass {
+impl ImportPass {
     pub fn resume(source: &Source, bookmark: Option<Bookmark>, horizon: Millis) -> Self {
         let (adapter, stamp) = (agents::of(source.agent), Stamp::of(&source.log.path));
         let inode = stamp.map_or(0, |stamp| stamp.inode);

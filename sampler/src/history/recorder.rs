@@ -35,7 +35,7 @@ pub struct Turn {
 }
 
 #[derive(Clone, Debug)]
-pub struct Call {
+pub struct ModelCall {
     pub id: i64,
     pub at: Millis,
     pub model: String,
@@ -49,7 +49,7 @@ pub struct Call {
 pub struct Batch {
     pub profile: Profile,
     pub turns: Vec<Turn>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<ModelCall>,
 }
 
 pub struct Recorder {
@@ -174,7 +174,7 @@ impl Recorder {
         let model = crate::text::one_line(
             aside_model.or(self.reading.model.as_deref()).unwrap_or_default().trim_end_matches("[1m]"),
         );
-        let call = Call {
+        let call = ModelCall {
             id: hash(self.agent, "call", &id),
             at: self.reading.at,
             model,

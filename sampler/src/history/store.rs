@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use pitlane_shared::{Agent, Millis, Span};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
 
-use super::recorder::{Call, Turn};
+use super::recorder::{ModelCall, Turn};
 use crate::{clock, sqlite};
 
 /// Each brings a store from the format before. The number of those applied is its `user_version`.
@@ -88,7 +88,7 @@ impl Store {
             open_for_reading(path)?;
         } else {
             // SQLite gives its other files the mode of this one.
-            crate::paths::write_atomically(path, b"")?;
+            crate::files::write_atomically(path, b"")?;
         }
         let mut connection = Connection::open(path)?;
         connection.busy_timeout(LOCK_PATIENCE)?;
@@ -159,7 +159,7 @@ impl Store {
         self.run(SQL, values)
     }
 
-    pub fn put_call(&self, session: i64, call: &Call) -> anyhow::Result<()> {
+    pub fn put_call(&self, session: i64, call: &ModelCall) -> anyhow::Result<()> {
         const SQL: &str = "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE SET
             input = ?6, output = ?7, cache_read = ?8, cache_write = ?9, cost = ?10 WHERE ?7 > output";
         let [input, output, cache_read, cache_write] = call.tokens.parts().map(u64::cast_signed);

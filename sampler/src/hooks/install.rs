@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::settings_file::{Hook, SettingsText};
 use super::{Setup, Version};
+use crate::files;
 use crate::log::json::Object;
 use crate::outside::Call;
 use crate::paths::{self, Paths};
@@ -233,18 +234,18 @@ impl Installer {
         ensure!(!target.metadata().is_ok_and(|metadata| metadata.permissions().readonly()), "it is read-only");
         ensure!(self.read()?.as_deref() == expected, "another program changed it just now; try again");
         Ok(text
-            .map_or_else(|| std::fs::remove_file(&target), |text| paths::write_atomically(&target, text.as_bytes()))?)
+            .map_or_else(|| std::fs::remove_file(&target), |text| files::write_atomically(&target, text.as_bytes()))?)
     }
 
     fn receipts(&self) -> BTreeMap<PathBuf, Receipt> {
-        paths::load_json(&self.receipts).unwrap_or_default()
+        files::load_json(&self.receipts).unwrap_or_default()
     }
 
     fn keep_receipt(&self, receipt: Option<Receipt>) {
         let mut receipts = self.receipts();
         receipts.remove(self.file());
         receipts.extend(receipt.map(|receipt| (self.file().to_owned(), receipt)));
-        paths::save_json(&self.receipts, &receipts);
+        files::save_json(&self.receipts, &receipts);
     }
 }
 

@@ -7,6 +7,8 @@ use crate::agents::{is_plain_id, summarise_call};
 use crate::log::json::Object;
 use crate::log::{Event, Failure, Outcome, Phase, Reading, Sink, TaskKind, ToolKind};
 
+const MAX_DEPTH: usize = 512;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     SessionStart,
@@ -54,7 +56,7 @@ const BASIC_EVENTS: usize = 8;
 const STOP_DOUBT_MS: Millis = 100;
 
 pub struct Payload<'a> {
-    record: &'a Object<'a>,
+    record: Object<'a>,
     kind: Kind,
     /// It is an agent's own payload, not Pitlane's short form.
     pub is_native: bool,
@@ -66,7 +68,9 @@ pub struct Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
-    pub fn read(record: &'a Object<'a>) -> Result<Self, String> {
+    pub fn read(body: &'a str) -> Result<Self, String> {
+        check_depth(body.as_bytes())?;
+        let record = Object::parse(body).map_err(|error| format!("the body is not a JSON object: {error}"))?;
         let is_native = !record.has("event") && record.has("hook_event_name");
         let name = record
             .get(if is_native { "hook_event_name" } else { "event" })
@@ -91,7 +95,6 @@ impl<'a> Payload<'a> {
         }
         let path = |key| record.get(key).text().filter(|path| path.len() <= 4096).map(String::from);
         Ok(Self {
-            record,
             kind,
             is_native,
             agent: Agent::from_key(&record.text("agent")),
@@ -100,6 +103,7 @@ impl<'a> Payload<'a> {
             // A subagent's own folder and log are not the session's.
             cwd: path("cwd").filter(|_| !record.has("agent_id")),
             log: path("transcript_path").filter(|_| !record.has("agent_id")),
+            record,
         })
     }
 
@@ -109,11 +113,11 @@ impl<'a> Payload<'a> {
     }
 
     pub fn apply(&self, reading: &mut Reading, now: Millis) {
-        let record = self.record;
+        let record = &self.record;
         // Strictly later, so that two posts in one millisecond are still two steps.
         reading.set_time(now.max(reading.at + 1));
-        let is_subagents = record.has("agent_id");
-        if !is_subagents {
+        let is_from_subagent = record.has("agent_id");
+        if !is_from_subagent {
             reading.push(Event::Model { name: &record.text("model"), is_requested: true });
             reading.push(Event::Window(record.object("context_window").count("context_window_size")));
         }
@@ -132,8 +136,8 @@ impl<'a> Payload<'a> {
             }
             Kind::SubagentStop => reading.push(Event::TaskEnded { id: &record.text("agent_id") }),
             Kind::Answered => reading.push(Event::Unblocked),
-            Kind::ToolEnd | Kind::ToolFailure if is_subagents => reading.push(Event::Unblocked),
-            _ if is_subagents => {}
+            Kind::ToolEnd | Kind::ToolFailure if is_from_subagent => reading.push(Event::Unblocked),
+            _ if is_from_subagent => {}
             // Compaction restarts the session in the middle of a turn.
             Kind::SessionStart if record.text("source") == "compact" => {}
             Kind::SessionStart => reading.push(Event::Ready),
@@ -192,4 +196,21 @@ impl<'a> Payload<'a> {
 
 fn is_question(tool: Option<&str>) -> bool {
     matches!(tool, Some("AskUserQuestion" | "request_user_input" | "ask_user" | "question"))
+}
+
+fn check_depth(json: &[u8]) -> Result<(), String> {
+    let (mut depth, mut is_in_string, mut bytes) = (0_usize, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_string = !is_in_string,
+            b'\\' => drop(bytes.next()),
+            b'{' | b'[' if !is_in_string => depth += 1,
+            b'}' | b']' if !is_in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(format!("the body is nested more than {MAX_DEPTH} deep, which is the limit"));
+        }
+    }
+    Ok(())
 }

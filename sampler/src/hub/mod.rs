@@ -91,7 +91,9 @@ impl Hub {
 
     /// The observations take effect together.
     pub fn observe(&self, observations: Vec<Observation>) {
-        self.ask(|engine, now| observations.into_iter().for_each(|observation| engine.observe(observation, now)));
+        if !observations.is_empty() {
+            self.ask(|engine, now| observations.into_iter().for_each(|observation| engine.observe(observation, now)));
+        }
     }
 
     /// For a thread of low priority, which the OS could set aside while it held the lock.

@@ -4,9 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::event::{Parser, Sink};
-use super::json::{Object, lossy_text};
-use super::lines::{Line, Splitter};
+use super::event::Parser;
+use super::reader::Reader;
 use super::reading::{Phase, Reading};
 use super::tail::{Tail, Tailed};
 
@@ -39,46 +38,6 @@ pub struct Progress {
     pub has_more: bool,
 }
 
-/// Turns a log's bytes into events for a sink.
-pub struct Reader {
-    splitter: Splitter,
-    parser: Box<dyn Parser>,
-    pub skipped_lines: u64,
-    pub known_lines: u64,
-}
-
-impl Reader {
-    pub fn new(parser: Box<dyn Parser>) -> Self {
-        Self { splitter: Splitter::default(), parser, skipped_lines: 0, known_lines: 0 }
-    }
-
-    pub fn push(&mut self, bytes: &[u8], out: &mut dyn Sink) {
-        self.splitter.push(bytes, |line| {
-            let is_known = match line {
-                Line::Whole(bytes) => parse_line(self.parser.as_mut(), bytes, out),
-                Line::TooLong => Some(false),
-            };
-            self.known_lines += u64::from(is_known == Some(true));
-            self.skipped_lines += u64::from(is_known == Some(false));
-        });
-    }
-
-    /// For a file that will grow no more: a last line that is whole but for its newline counts.
-    pub fn finish(&mut self, out: &mut dyn Sink) {
-        let last = String::from_utf8_lossy(self.splitter.partial());
-        if Object::parse(last.trim_start_matches('\u{feff}')).is_ok() {
-            self.push(b"\n", out);
-        }
-    }
-}
-
-/// Whether the line was a known record; `None` for a blank one.
-fn parse_line(parser: &mut dyn Parser, bytes: &[u8], out: &mut dyn Sink) -> Option<bool> {
-    let text = lossy_text(bytes);
-    let text = text.trim_start_matches(['\u{feff}', '\0']).trim();
-    (!text.is_empty()).then(|| Object::parse(text).is_ok_and(|record| parser.parse(&record, out)))
-}
-
 /// One pass through a file.
 struct Pass {
     tail: Tail,
@@ -88,14 +47,13 @@ struct Pass {
 
 impl Pass {
     fn from(offset: u64, parser: Box<dyn Parser>) -> Self {
-        let mut pass = Self { tail: Tail::default(), reader: Reader::new(parser), reading: Reading::default() };
-        if offset > 0 {
-            // One byte early, so that a line that starts right at the offset is not taken for a fragment.
-            pass.tail = Tail::at(offset - 1);
-            pass.reader.splitter = Splitter::mid_line();
-            pass.reading.is_partial = true;
+        let mut reading = Reading::default();
+        reading.is_partial = offset > 0;
+        // One byte early, so that a line that starts right at the offset is not taken for a fragment.
+        match offset.checked_sub(1) {
+            Some(before) => Self { tail: Tail::at(before), reader: Reader::mid_line(parser), reading },
+            None => Self { tail: Tail::default(), reader: Reader::new(parser), reading },
         }
-        pass
     }
 
     fn read(&mut self, path: &Path, limit: u64, budget: u64) -> io::Result<Tailed> {
@@ -110,7 +68,7 @@ pub fn read_start(path: &Path, parser: Box<dyn Parser>) -> Option<Reading> {
     const STEP_BYTES: u64 = 16 << 10;
     const MOST_BYTES: u64 = 4 << 20;
     let mut pass = Pass::from(0, parser);
-    while pass.read(path, MOST_BYTES, STEP_BYTES).ok()? == Tailed::Some && pass.reading.session_id.is_none() {}
+    while pass.read(path, MOST_BYTES, STEP_BYTES).ok()? == Tailed::More && pass.reading.session_id.is_none() {}
     Some(pass.reading)
 }
 
@@ -161,7 +119,7 @@ impl Feed for LogFeed {
             Tailed::Replaced => self.start(),
             tailed => {
                 let has_changed = self.live.tail.offset() != before;
-                Ok(Progress { has_changed, is_history: false, has_more: tailed == Tailed::Some })
+                Ok(Progress { has_changed, is_history: false, has_more: tailed == Tailed::More })
             }
         }
     }
@@ -170,7 +128,7 @@ impl Feed for LogFeed {
         let Some(whole) = &mut self.whole else { return Ok(Progress::default()) };
         // It stops where the live pass is, or it would swallow news as history.
         match whole.read(&self.path, self.live.tail.offset(), TURN_BYTES)? {
-            Tailed::Some => Ok(Progress { has_more: true, ..Progress::default() }),
+            Tailed::More => Ok(Progress { has_more: true, ..Progress::default() }),
             Tailed::Replaced => self.start(),
             Tailed::All => {
                 std::mem::swap(&mut self.live, whole);

@@ -13,8 +13,6 @@ use crate::clock;
 
 /// Larger counts are nonsense, and would overflow sums.
 const MAX_COUNT: f64 = 1e13;
-/// The year 9999.
-const LAST_TIME: f64 = 253_402_300_799_000.0;
 
 #[derive(Default)]
 pub struct Object<'a>(Json<'a>);
@@ -138,7 +136,7 @@ impl<'a> Json<'a> {
 
     /// An RFC 3339 string, or milliseconds since the epoch.
     pub fn time(&self) -> Option<Millis> {
-        let number = || self.number().filter(|ms| (0.0..LAST_TIME).contains(ms)).map(|ms| ms as Millis);
+        let number = || self.number().filter(|ms| (0.0..clock::LAST_TIME as f64).contains(ms)).map(|ms| ms as Millis);
         self.text().and_then(|text| clock::parse(&text)).or_else(number)
     }
 

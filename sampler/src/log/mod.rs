@@ -5,12 +5,14 @@ mod feed;
 pub mod json;
 mod lines;
 mod outline;
+mod reader;
 mod reading;
 mod tail;
 mod whole;
 
 pub use event::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage};
-pub use feed::{Feed, LogFeed, Progress, Reader, read_end, read_start};
+pub use feed::{Feed, LogFeed, Progress, read_end, read_start};
+pub use reader::Reader;
 pub use reading::{OpenCall, Phase, Reading, Task};
-pub use tail::{Stamp, Tail, Tailed};
+pub use tail::{Tail, Tailed};
 pub use whole::{WholeFeed, read_whole};

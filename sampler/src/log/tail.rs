@@ -1,45 +1,22 @@
 //! Reads what a file has gained, and notices when it is no longer the same file. It knows only bytes.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::time::SystemTime;
+
+use crate::files::Stamp;
 
 const CHUNK_BYTES: u64 = 64 << 10;
 /// So many bytes before the offset are compared at each read: a file that was rewritten and has
 /// already grown past the offset looks just like an append otherwise.
 const ANCHOR_BYTES: usize = 256;
 
-/// Differs whenever a file has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamp {
-    pub len: u64,
-    pub modified: Option<SystemTime>,
-    pub inode: u64,
-}
-
-impl Stamp {
-    pub fn of(path: &Path) -> Option<Self> {
-        path.metadata().ok().as_ref().map(Self::from)
-    }
-}
-
-impl From<&Metadata> for Stamp {
-    fn from(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
-        #[cfg(not(unix))]
-        let inode = 0;
-        Self { len: metadata.len(), modified: metadata.modified().ok(), inode }
-    }
-}
-
 #[derive(Debug, PartialEq, Eq)]
 pub enum Tailed {
     /// Everything up to the end, or the limit, has been read.
     All,
     /// The budget ran out first.
-    Some,
+    More,
     /// The file was truncated or replaced: start again with a new tail.
     Replaced,
 }
@@ -102,7 +79,7 @@ impl Tail {
             }
         }
         self.finished = (self.offset == stamp.len).then_some(stamp);
-        Ok(if self.offset == end { Tailed::All } else { Tailed::Some })
+        Ok(if self.offset == end { Tailed::All } else { Tailed::More })
     }
 }
 
@@ -130,7 +107,7 @@ mod tests {
                 loop {
                     match tail.read(&path, u64::MAX, rng.u64(1..400), |bytes| copy.extend_from_slice(bytes)).unwrap() {
                         Tailed::All => break,
-                        Tailed::Some => {}
+                        Tailed::More => {}
                         Tailed::Replaced => (tail, copy) = Default::default(),
                     }
                 }

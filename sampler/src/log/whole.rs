@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::json::Object;
 use super::lines::MAX_LINE_BYTES;
-use super::{Feed, Parser, Progress, Reading, Sink, Stamp};
-use crate::text;
+use super::{Feed, Parser, Progress, Reading, Sink};
+use crate::files::{self, Stamp};
 
 pub fn read_whole(path: &Path, mut parser: Box<dyn Parser>, out: &mut dyn Sink) -> io::Result<()> {
     path.metadata()?;
-    let text = text::read_small(path, MAX_LINE_BYTES as u64)
+    let text = files::read_small(path, MAX_LINE_BYTES as u64)
         .ok_or_else(|| io::Error::other("it is not a readable file of 64 MiB or less"))?;
     let is_known = Object::parse(&text).is_ok_and(|document| parser.parse(&document, out));
     if is_known { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }

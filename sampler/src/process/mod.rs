@@ -23,6 +23,8 @@ pub use vitals::{Cadence, Vitals, VitalsSampler};
 
 use crate::text::last_part;
 
+/// A process's start is known only roughly: in whole seconds, on some systems.
+pub const START_SLACK_MS: Millis = 2000;
 /// How far up the family tree a terminal or an agent is looked for.
 const MAX_ANCESTORS: usize = 32;
 const MAX_ARGUMENTS: usize = 32;

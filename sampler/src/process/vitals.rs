@@ -1,13 +1,14 @@
 //! Samples the CPU, memory and connections of chosen processes, on a thread of its own.
 
 use std::collections::HashMap;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pitlane_shared::Millis;
 
 use super::{Connection, Footprint, ProcessId, os};
 use crate::clock;
+use crate::orders::Orders;
 use crate::settings::LiveSettings;
 
 /// A quiet process is sampled once in so many intervals.
@@ -37,8 +38,8 @@ pub struct Vitals {
     pub traffic: Option<(u64, u64)>,
 }
 
-/// A handle on the sampling thread, which ends with it.
-pub struct VitalsSampler(mpsc::Sender<(ProcessId, Option<Cadence>)>);
+/// A handle on the sampling thread.
+pub struct VitalsSampler(Arc<Orders<ProcessId, Option<Cadence>>>);
 
 struct Subject {
     cadence: Cadence,
@@ -55,40 +56,36 @@ struct Counters {
 
 impl VitalsSampler {
     pub fn start(settings: LiveSettings, report: impl FnMut(Vec<(ProcessId, Vitals)>) + Send + 'static) -> Self {
-        // One message for each change of a session's state, taken off faster than they can come.
-        let (orders, inbox) = mpsc::channel();
-        std::thread::spawn(move || run(&inbox, &settings, report));
-        Self(orders)
+        let orders = Orders::new();
+        let sampler = Self(orders.clone());
+        std::thread::spawn(move || run(&orders, &settings, report));
+        sampler
     }
 
     /// `None` stops the sampling of a process.
     pub fn set(&self, process: ProcessId, cadence: Option<Cadence>) {
-        let _ = self.0.send((process, cadence));
+        self.0.give(process, cadence);
     }
 }
 
 fn run(
-    inbox: &Receiver<(ProcessId, Option<Cadence>)>,
+    orders: &Orders<ProcessId, Option<Cadence>>,
     settings: &LiveSettings,
     mut report: impl FnMut(Vec<(ProcessId, Vitals)>),
 ) {
     let mut subjects: HashMap<ProcessId, Subject> = HashMap::new();
     let epoch = Instant::now();
     loop {
-        let next = subjects.values().map(|subject| subject.due).min();
-        match inbox.recv_timeout(next.map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()))) {
-            Ok((process, None)) => drop(subjects.remove(&process)),
-            Ok((process, Some(cadence))) => {
-                let last = subjects.remove(&process).and_then(|subject| subject.last);
-                let earliest = last.as_ref().map_or_else(Instant::now, |last| last.at + SHORTEST_SPAN + GATHER);
-                subjects
-                    .insert(process, Subject { cadence, due: earliest, is_starting: cadence == Cadence::Busy, last });
-            }
-            Err(RecvTimeoutError::Timeout) => {
-                let interval = settings.borrow().monitor.process_poll_interval;
-                report(sample_due(&mut subjects, epoch, interval));
-            }
-            Err(RecvTimeoutError::Disconnected) => return,
+        for (process, cadence) in orders.take(subjects.values().map(|subject| subject.due).min()) {
+            let last = subjects.remove(&process).and_then(|subject| subject.last);
+            let Some(cadence) = cadence else { continue };
+            let due = last.as_ref().map_or_else(Instant::now, |last| last.at + SHORTEST_SPAN + GATHER);
+            subjects.insert(process, Subject { cadence, due, is_starting: cadence == Cadence::Busy, last });
+        }
+        let now = Instant::now();
+        if subjects.values().any(|subject| subject.due <= now) {
+            let interval = settings.borrow().monitor.process_poll_interval;
+            report(sample_due(&mut subjects, epoch, interval));
         }
     }
 }

@@ -6,13 +6,12 @@
 use pitlane_shared::{Millis, Session};
 use serde::{Deserialize, Serialize};
 
-use crate::text::one_line;
+use crate::clock::LAST_TIME;
+use crate::text::{one_line, plain_name};
 
 const VERSION: u32 = 1;
 pub const MAX_MESSAGE_BYTES: usize = 16 << 10;
 pub const MAX_SESSIONS_A_HOST: usize = 500;
-/// The year 9999.
-const LAST_TIME: Millis = 253_402_300_799_000;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Message {
@@ -31,13 +30,6 @@ pub struct Message {
 pub enum Body {
     Ids(Vec<String>),
     Session(Box<Session>),
-}
-
-/// A name that is safe in a subject, once its dots are replaced, and on a command line.
-pub fn plain_name(name: &str) -> String {
-    let plain = |letter: char| if letter.is_ascii_alphanumeric() || "-_.".contains(letter) { letter } else { '_' };
-    let name: String = name.trim().trim_start_matches('-').chars().take(64).map(plain).collect();
-    if name.is_empty() { "_".into() } else { name }
 }
 
 pub fn host_token(name: &str) -> String {

@@ -21,8 +21,9 @@ use self::peers::BEAT_MS;
 pub use self::peers::Peers;
 use crate::clock;
 use crate::engine::{self, Observation};
+use crate::files;
 use crate::hub::Hub;
-use crate::paths::{self, Paths};
+use crate::paths::Paths;
 use crate::settings::{LiveSettings, Nats};
 
 const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(8)];
@@ -65,8 +66,8 @@ impl Relay {
     fn new(paths: &Paths, settings: Nats, host: String, hub: Hub, outbox: Arc<Outbox>) -> Self {
         // It outlasts a restart, which is how a restart is told from a second host of the same name.
         let file = paths.state.join("machine.json");
-        let id: u32 = paths::load_json(&file).unwrap_or_else(|| fastrand::u32(..));
-        paths::save_json(&file, &id);
+        let id: u32 = files::load_json(&file).unwrap_or_else(|| fastrand::u32(..));
+        files::save_json(&file, &id);
         let machine = format!("{}.{id:08x}", host_token(&host));
         let (run, user_home) = (fastrand::u64(..1 << 52), paths.home.clone());
         Self {
@@ -173,10 +174,7 @@ impl Relay {
     }
 
     fn pass_on(&mut self) {
-        let changes = self.peers.take_changes();
-        if !changes.is_empty() {
-            self.hub.observe(changes);
-        }
+        self.hub.observe(self.peers.take_changes());
     }
 
     fn check(&mut self) {

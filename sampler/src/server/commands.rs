@@ -37,11 +37,11 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
         Command::Snooze { .. } => return Err(Refusal::bad("a snooze lasts a week at most")),
         Command::SetThreshold { .. } => return Err(Refusal::bad("the threshold is a day at most")),
         Command::ClearHistory => {
-            let chronicle = context.chronicle.clone();
-            blocking(move || chronicle.clear()).await?;
+            let history = context.history.clone();
+            blocking(move || history.clear()).await?;
         }
         Command::Stop => context.stop.notify_one(),
-        Command::TestAlert => return context.desk.test().await.ok_or_else(Refusal::stopping),
+        Command::TestAlert => return context.alerts.test().await.ok_or_else(Refusal::stopping),
     }
     Ok(String::new())
 }
@@ -92,7 +92,7 @@ async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refu
         return Ok(format!("{name} is on {host}. To get there, run: {command}"));
     }
     let remark = context
-        .desk
+        .alerts
         .go_to(terminal)
         .await
         .map_err(|why| Refusal(StatusCode::CONFLICT, format!("Cannot go to {name}: {why}.")))?;

@@ -13,7 +13,6 @@ use super::access::header_text;
 
 /// Hook payloads carry whole tool outputs, and files that were read or written.
 pub const MAX_BODY_BYTES: usize = 32 << 20;
-const MAX_DEPTH: usize = 512;
 const BODY_TIME: Duration = Duration::from_secs(10);
 /// Further posts wait, which bounds the memory that bodies take.
 pub const BODIES_AT_ONCE: usize = 4;
@@ -22,11 +21,11 @@ const BURST: Millis = 2000;
 
 /// A token bucket, kept as the time at which it will be full again.
 #[derive(Default)]
-pub struct RateLimit {
+pub struct PostBudget {
     full_at: Millis,
 }
 
-impl RateLimit {
+impl PostBudget {
     pub fn admit(&mut self, now: Millis) -> Result<(), Refusal> {
         let (cost, capacity) = (1000 / POSTS_A_SECOND, BURST * 1000 / POSTS_A_SECOND);
         self.full_at = self.full_at.clamp(now, now + capacity);
@@ -71,30 +70,13 @@ pub async fn read_body(
     tokio::time::timeout(BODY_TIME, read).await.map_err(too_slow)?
 }
 
-pub fn check_depth(json: &[u8]) -> Result<(), String> {
-    let (mut depth, mut is_in_string, mut bytes) = (0_usize, false, json.iter());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => is_in_string = !is_in_string,
-            b'\\' => drop(bytes.next()),
-            b'{' | b'[' if !is_in_string => depth += 1,
-            b'}' | b']' if !is_in_string => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_DEPTH {
-            return Err(format!("the body is nested more than {MAX_DEPTH} deep, which is the limit"));
-        }
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_burst_is_admitted_and_a_flood_is_held_to_the_rate() {
-        let mut limit = RateLimit::default();
+        let mut limit = PostBudget::default();
         let mut admitted = |now| (0..5000).filter(|_| limit.admit(now).is_ok()).count();
         assert_eq!([admitted(10_000), admitted(11_000), admitted(99_000)], [2000, 500, 2000]);
     }

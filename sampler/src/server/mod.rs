@@ -17,10 +17,10 @@ use tokio::sync::{Notify, Semaphore};
 use warp::http::StatusCode;
 
 pub use self::commands::run as run_command;
-pub use self::intake::{MAX_BODY_BYTES, check_depth};
+pub use self::intake::MAX_BODY_BYTES;
 pub use self::routes::{AGENT_HEADER, PID_HEADER, serve};
-use crate::alerts::{Desk, Preferences};
-use crate::history::Chronicle;
+use crate::alerts::{Alerts, Preferences};
+use crate::history::HistoryHandle;
 use crate::hub::Hub;
 use crate::settings::{LiveSettings, Server};
 use crate::watch::Watch;
@@ -29,8 +29,8 @@ pub struct Context {
     hub: Hub,
     /// A demo watches nothing.
     watch: Option<Watch>,
-    desk: Desk,
-    chronicle: Chronicle,
+    alerts: Alerts,
+    history: HistoryHandle,
     preferences: Preferences,
     settings: LiveSettings,
     token: String,
@@ -39,7 +39,7 @@ pub struct Context {
     bodies: Semaphore,
     /// Reports on history are made one at a time.
     reports: Semaphore,
-    posts: Mutex<intake::RateLimit>,
+    posts: Mutex<intake::PostBudget>,
     /// Told when a client asks the sampler to stop.
     pub stop: Notify,
 }
@@ -71,8 +71,8 @@ impl Context {
     pub fn new(
         hub: Hub,
         watch: Option<Watch>,
-        desk: Desk,
-        chronicle: Chronicle,
+        alerts: Alerts,
+        history: HistoryHandle,
         preferences: Preferences,
         settings: LiveSettings,
         token: String,
@@ -81,8 +81,8 @@ impl Context {
         Self {
             hub,
             watch,
-            desk,
-            chronicle,
+            alerts,
+            history,
             preferences,
             settings,
             token,

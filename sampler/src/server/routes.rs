@@ -131,9 +131,9 @@ async fn history(parameters: &HashMap<String, String>, context: &Context) -> Res
     if query.with_timeline && query.to - query.from > LONGEST_TIMELINE_MS {
         return Err(Refusal::bad("a timeline spans eight days at most"));
     }
-    let (chronicle, settings) = (context.chronicle.clone(), context.settings.borrow().clone());
+    let (history, settings) = (context.history.clone(), context.settings.borrow().clone());
     let _turn = context.reports.acquire().await;
-    blocking(move || chronicle.report(&query, &settings).map(|history| as_json(&history))).await
+    blocking(move || history.report(&query, &settings).map(|history| as_json(&history))).await
 }
 
 async fn take_post(body: Vec<u8>, headers: &HeaderMap, context: &Context) -> Result<Response, Refusal> {

@@ -41,7 +41,7 @@ async fn hear(mut incoming: SplitStream<WebSocket>, context: &Context) {
     let mut _onlooker = None;
     while let Some(Ok(message)) = incoming.next().await {
         if let Ok(ClientMessage::Presence { looking }) = serde_json::from_slice(message.as_bytes()) {
-            _onlooker = looking.then(|| context.desk.onlooker());
+            _onlooker = looking.then(|| context.alerts.onlooker());
         }
     }
 }

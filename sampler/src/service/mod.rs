@@ -10,6 +10,7 @@ use anyhow::{Context, bail};
 
 use self::definitions::{Definition, LABEL};
 use crate::client::Client;
+use crate::files;
 use crate::instance::Instance;
 use crate::outside::Call;
 use crate::paths::{self, Paths};
@@ -105,7 +106,7 @@ impl<'a> Service<'a> {
     pub fn install(&self) -> anyhow::Result<String> {
         SettingsFile::open(self.paths, Overrides::default())?;
         let file = self.file.to_string_lossy();
-        paths::write_atomically(&self.file, &self.definition()?).with_context(|| format!("cannot write {file}"))?;
+        files::write_atomically(&self.file, &self.definition()?).with_context(|| format!("cannot write {file}"))?;
         // One that runs already would keep the service out, and may be an older version.
         self.stop()?;
         match self.manager {

@@ -9,7 +9,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use tokio::sync::watch;
 
 use super::{LiveSettings, Settings};
-use crate::log::Stamp;
+use crate::files::Stamp;
 use crate::paths::{self, Paths};
 use crate::text;
 

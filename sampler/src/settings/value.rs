@@ -47,8 +47,8 @@ impl Value<'_> {
 
     pub fn name(&self) -> Result<String, String> {
         let name = self.word()?;
-        let is_sound = name.is_empty()
-            || (name == crate::relay::message::plain_name(name) && name.split('.').all(|part| !part.is_empty()));
+        let is_sound =
+            name.is_empty() || (name == crate::text::plain_name(name) && name.split('.').all(|part| !part.is_empty()));
         if is_sound { self.text() } else { self.refuse("up to 64 letters, digits, dots, dashes and underscores") }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::events::{Events, IS_PER_FOLDER};
-use crate::log::Stamp;
+use crate::files::Stamp;
 
 /// Watches are a per-user resource that the agents need too. Logs in further folders are polled.
 const MAX_WATCHES: usize = 2048;

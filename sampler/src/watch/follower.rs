@@ -55,8 +55,9 @@ impl Follower {
         self.advance(out);
     }
 
-    pub fn is_unfinished(&self) -> bool {
-        self.news_at.is_some() || self.has_backfill_waiting
+    /// When there is something to read.
+    pub fn due_at(&self) -> Option<Instant> {
+        self.has_backfill_waiting.then(Instant::now).or(self.news_at)
     }
 
     pub fn notice_change(&mut self) {
@@ -70,7 +71,6 @@ impl Follower {
         self.has_backfill_waiting |= progress.is_ok() && feed.reading().is_partial;
         let progress = self.tell(progress, out);
         self.news_at = progress.has_more.then(Instant::now);
-        self.has_backfill_waiting |= progress.is_history;
         self.follow_subagents(out);
     }
 
@@ -108,7 +108,7 @@ impl Follower {
         let mut before = std::mem::take(&mut self.subagents);
         let mut activity = Vec::new();
         let started_at =
-            self.sighting.process.as_ref().map_or(0, |process| process.started_at - super::pairing::START_SLACK_MS);
+            self.sighting.process.as_ref().map_or(0, |process| process.started_at - super::pairing::EARLY_LOG_MS);
         for task in feed.reading().subagents().filter(|task| task.started_at >= started_at) {
             let open = || adapter.subagent_log(log, &task).map(|log| adapter.open(&log));
             let Some(mut feed) = before.remove(&task.id).or_else(open) else { continue };

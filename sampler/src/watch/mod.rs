@@ -3,6 +3,8 @@
 mod events;
 mod folders;
 mod follower;
+mod followers;
+mod hints;
 mod pairing;
 mod posts;
 mod roster;
@@ -10,8 +12,7 @@ mod scout;
 mod strays;
 mod threads;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,11 +21,11 @@ use tokio::sync::oneshot;
 
 use self::events::{Events, Waker};
 use self::folders::Folders;
-use self::follower::Follower;
+use self::followers::Followers;
 pub use self::posts::{Post, Posted};
 use self::roster::Roster;
 use self::scout::Scout;
-use crate::agents::Notice;
+use crate::agents::FileChange;
 use crate::engine::{CarKey, Observation, Sighting};
 use crate::hub::Hub;
 use crate::paths::Paths;
@@ -76,9 +77,7 @@ impl Watch {
             census: Census::new(),
             settings: settings_file.current(),
             scouts: agents::ALL.iter().map(|&adapter| Scout::new(adapter)).collect(),
-            followers: BTreeMap::new(),
-            keys_by_path: HashMap::new(),
-            unfinished: BTreeSet::new(),
+            followers: Followers::default(),
             out: Vec::new(),
             health: None,
             census_at: None,
@@ -117,11 +116,8 @@ struct Watcher {
     roster: Roster,
     scouts: Vec<Scout>,
     next_survey: Instant,
-    followers: BTreeMap<CarKey, Follower>,
-    keys_by_path: HashMap<PathBuf, Vec<CarKey>>,
-    /// The followers that may have news or a backfill waiting.
-    unfinished: BTreeSet<CarKey>,
-    saved_hints: Vec<posts::SavedHint>,
+    followers: Followers,
+    saved_hints: Vec<hints::SavedHint>,
     health: Option<Health>,
     out: Vec<Observation>,
 }
@@ -162,37 +158,17 @@ impl Watcher {
             if Instant::now() >= self.next_survey {
                 self.survey();
             }
-            self.read_on(looked.is_none());
+            self.followers.read_on(looked.is_none(), &mut self.out);
 
-            if !self.out.is_empty() {
-                hub.observe(std::mem::take(&mut self.out));
-            }
+            hub.observe(std::mem::take(&mut self.out));
             // Whoever has stopped waiting needs no answer.
             answers.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));
             looked.take().map(|looked| looked.send(()));
         }
     }
 
-    /// The present of every session comes before the totals of any.
-    fn read_on(&mut self, mut may_backfill: bool) {
-        self.unfinished.retain(|key| {
-            let Some(follower) = self.followers.get_mut(key) else { return false };
-            if follower.news_at.is_some_and(|at| at <= Instant::now()) {
-                follower.advance(&mut self.out);
-            }
-            if follower.has_backfill_waiting && std::mem::take(&mut may_backfill) {
-                follower.backfill(&mut self.out);
-            }
-            follower.is_unfinished()
-        });
-    }
-
     /// How long there is nothing to do.
     fn patience(&self, next_poll: Instant) -> Duration {
-        let unfinished = || self.unfinished.iter().filter_map(|key| self.followers.get(key));
-        if unfinished().any(|follower| follower.has_backfill_waiting) {
-            return Duration::ZERO;
-        }
         let now = Instant::now();
         let survey = self.scouts.iter().filter_map(|scout| scout.due_at).min();
         let survey =
@@ -201,8 +177,7 @@ impl Watcher {
         // A census that is nearly due with a poll waits for it, and they share one wake-up.
         let poll = next_poll.saturating_duration_since(now);
         let routine = if poll < census + CENSUS_GAP { poll } else { census };
-        let news =
-            unfinished().filter_map(|follower| follower.news_at).min().map(|at| at.saturating_duration_since(now));
+        let news = self.followers.due_at().map(|at| at.saturating_duration_since(now));
         [survey, news].into_iter().flatten().fold(routine, Duration::min)
     }
 
@@ -217,11 +192,7 @@ impl Watcher {
 
     fn notice(&mut self, path: &Path) {
         let store = self.scouts.iter_mut().find_map(|scout| scout.notice_store(path, clock::now()));
-        if let Some(keys) = self.keys_by_path.get(store.as_deref().unwrap_or(path)) {
-            for key in keys {
-                self.followers.get_mut(key).into_iter().for_each(Follower::notice_change);
-                self.unfinished.insert(key.clone());
-            }
+        if self.followers.notice(store.as_deref().unwrap_or(path)) {
             return;
         }
         for file in self.folders.notice(path) {
@@ -229,14 +200,16 @@ impl Watcher {
         }
         for place in 0..self.scouts.len() {
             match self.scouts[place].notice(path, clock::now()) {
-                Notice::Status(process, report) => match self.followers.get_mut(&CarKey::Process(process)) {
-                    Some(follower) => {
-                        follower.sight(Sighting { report, ..follower.sighting.clone() }, &mut self.out);
-                        self.unfinished.insert(CarKey::Process(process));
+                FileChange::Status(process, report) => match self.followers.sighting(&CarKey::Process(process)) {
+                    Some(sighting) => {
+                        let sighting = Sighting { report, ..sighting.clone() };
+                        self.followers.sight(CarKey::Process(process), sighting, &mut self.out);
                     }
                     None => self.scouts[place].wake(),
                 },
-                Notice::UnknownFile if self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_GAP) => self.take_census(),
+                FileChange::UnknownFile if self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_GAP) => {
+                    self.take_census()
+                }
                 _ => {}
             }
         }
@@ -250,10 +223,7 @@ impl Watcher {
         let has_changed = self.folders.poll(is_thorough);
         let is_slow_beat = has_changed || self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL);
         self.scouts.iter_mut().for_each(|scout| scout.poll(is_thorough, is_slow_beat));
-        for (key, follower) in &mut self.followers {
-            follower.advance(&mut self.out);
-            self.unfinished.extend(follower.is_unfinished().then(|| key.clone()));
-        }
+        self.followers.poll(&mut self.out);
         self.tell_health();
     }
 
@@ -278,12 +248,9 @@ impl Watcher {
         let now = clock::now();
         self.roster.remove(process);
         let exit = self.scouts.iter_mut().filter_map(|scout| scout.bury(process)).last();
-        let is_its = |follower: &Follower| follower.sighting.process.as_ref().is_some_and(|owner| owner.id == process);
-        let keys: Vec<CarKey> =
-            self.followers.iter().filter(|(_, follower)| is_its(follower)).map(|(key, _)| key.clone()).collect();
-        for key in keys {
-            // Its last lines tell whether it finished its turn.
-            self.followers.entry(key.clone()).and_modify(|follower| follower.advance(&mut self.out));
+        let is_its =
+            |_: &CarKey, sighting: &Sighting| sighting.process.as_ref().is_some_and(|owner| owner.id == process);
+        for key in self.followers.keys_where(is_its) {
             self.drop_follower(&key, now);
             self.out.push(Observation::Exited(key, exit));
         }
@@ -291,60 +258,33 @@ impl Watcher {
     }
 
     fn drop_follower(&mut self, key: &CarKey, now: Millis) {
-        if let Some(follower) = self.followers.remove(key)
-            && let Some(log) = follower.sighting.log.filter(|_| follower.sighting.process.is_some())
-            && let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == follower.sighting.agent)
+        if let Some(Sighting { agent, log: Some(log), process: Some(_), .. }) =
+            self.followers.remove(key, &mut self.out)
+            && let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == agent)
         {
             scout.retire(log, now);
         }
-        self.index_paths();
     }
 
     fn survey(&mut self) {
         let now = clock::now();
-        let mut has_moved = false;
         for place in 0..self.scouts.len() {
             let scout = &mut self.scouts[place];
             if scout.due_at.is_none_or(|at| at > now) {
                 continue;
             }
-            self.next_survey = Instant::now() + SURVEY_GAP_A_SESSION * self.followers.len() as u32;
+            self.next_survey = Instant::now() + SURVEY_GAP_A_SESSION * self.followers.count() as u32;
             let (agent, sightings) = (scout.adapter.agent(), scout.survey(&mut self.roster, now));
-            let is_gone = |(key, follower): &(&CarKey, &Follower)| {
-                follower.sighting.agent == agent && !sightings.contains_key(key)
-            };
-            for key in self.followers.iter().filter(is_gone).map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-                let was_unloaded = self
-                    .followers
-                    .get(&key)
-                    .is_some_and(|follower| follower.sighting.is_process_shared && follower.sighting.log.is_some());
-                self.followers.entry(key.clone()).and_modify(|follower| follower.advance(&mut self.out));
+            for key in self.followers.keys_where(|key, known| known.agent == agent && !sightings.contains_key(key)) {
+                let was_unloaded =
+                    self.followers.sighting(&key).is_some_and(|known| known.is_process_shared && known.log.is_some());
                 self.drop_follower(&key, now);
                 self.out.push(if was_unloaded { Observation::Exited(key, None) } else { Observation::Lost(key) });
             }
             for (key, sighting) in sightings {
-                let is_new = !self.followers.contains_key(&key);
-                let follower = self.followers.entry(key.clone()).or_insert_with(|| Follower::new(key.clone()));
-                if follower.sighting.log != sighting.log {
-                    has_moved = true;
-                    follower.sighting.log.iter().for_each(|log| self.scouts[place].retire(log.clone(), now));
+                if let Some(left) = self.followers.sight(key, sighting, &mut self.out) {
+                    self.scouts[place].retire(left, now);
                 }
-                if is_new || follower.sighting != sighting {
-                    follower.sight(sighting, &mut self.out);
-                    self.unfinished.insert(key);
-                }
-            }
-        }
-        if has_moved {
-            self.index_paths();
-        }
-    }
-
-    fn index_paths(&mut self) {
-        self.keys_by_path.clear();
-        for (key, follower) in &self.followers {
-            if let Some(log) = &follower.sighting.log {
-                self.keys_by_path.entry(log.path.clone()).or_default().push(key.clone());
             }
         }
     }
@@ -358,8 +298,8 @@ impl Watcher {
                 exists: home.is_dir(),
             })
         });
-        let unreadable_logs = self.followers.values().filter_map(|follower| follower.problem.clone());
-        let problems = self.settings_file.problem().into_iter().chain(self.folders.problems()).chain(unreadable_logs);
+        let problems =
+            self.settings_file.problem().into_iter().chain(self.folders.problems()).chain(self.followers.problems());
         let health = Health { folders: folders.collect(), problems: problems.take(MAX_PROBLEMS).collect() };
         if self.health.as_ref() != Some(&health) {
             let known = self.health.iter().flat_map(|health| &health.problems);

@@ -7,8 +7,8 @@ use pitlane_shared::Millis;
 use crate::agents::LogHead;
 use crate::process::ProcessId;
 
-/// A process's start is known only roughly.
-pub const START_SLACK_MS: Millis = 1500;
+/// A log can seem to begin so long before its own process, whose start is known only roughly.
+pub const EARLY_LOG_MS: Millis = 1500;
 /// A log that begins this soon after a process does is taken for its start-up.
 const START_UP_MS: Millis = 30_000;
 
@@ -48,7 +48,7 @@ fn choose_writer(
     links: &HashMap<ProcessId, Link>,
 ) -> Option<(ProcessId, bool)> {
     let running_at =
-        |time: Millis| processes.iter().copied().filter(move |(_, started_at)| *started_at <= time + START_SLACK_MS);
+        |time: Millis| processes.iter().copied().filter(move |(_, started_at)| *started_at <= time + EARLY_LOG_MS);
     // A log older than them all was resumed, and only its last write tells anything.
     let was_resumed = running_at(head.started_at).next().is_none();
     let able: Vec<_> = running_at(if was_resumed { head.modified_at } else { head.started_at }).collect();

@@ -1,17 +1,14 @@
-//! Finds the car that a hook post is about, and remembers posted processes across restarts.
+//! Finds the car that a hook post is about.
 
 use std::path::{Path, PathBuf};
 
 use pitlane_shared::{Agent, Exit};
-use serde::{Deserialize, Serialize};
 
 use super::Watcher;
-use super::scout::Hint;
 use crate::engine::{CarKey, Observation};
 use crate::hooks::Payload;
-use crate::log::json::Object;
 use crate::process::{self, Glance, Process, ProcessId};
-use crate::{agents, clock, paths};
+use crate::{agents, clock};
 
 /// Posts about further sessions are refused until some of these have exited.
 const MAX_POSTED: usize = 1024;
@@ -30,19 +27,10 @@ pub enum Posted {
     ProcessGone(u32),
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct SavedHint {
-    agent: Agent,
-    key: CarKey,
-    hint: Hint,
-}
-
 impl Watcher {
     pub(super) fn take_post(&mut self, post: &Post) -> Result<Posted, String> {
         let text = crate::text::decode(&post.body);
-        crate::server::check_depth(text.as_bytes())?;
-        let record = Object::parse(&text).map_err(|error| format!("the body is not a JSON object: {error}"))?;
-        let payload = Payload::read(&record)?;
+        let payload = Payload::read(&text)?;
         let named_agent = post.agent.or(payload.agent);
         let owner = match payload.pid.or(post.pid).map(|pid| process::glance(pid).ok_or(pid)) {
             Some(Err(pid)) => return Ok(Posted::ProcessGone(pid)),
@@ -52,7 +40,7 @@ impl Watcher {
         let (key, agent) = self.car_for(&payload, owner, named_agent).ok_or(
             "the body needs a \"pid\", or a \"session_id\" of up to 128 letters, digits, dashes and underscores",
         )?;
-        if payload.is_sign_off() && !self.followers.contains_key(&key) {
+        if payload.is_sign_off() && self.followers.sighting(&key).is_none() {
             return Ok(Posted::Taken);
         }
 
@@ -80,9 +68,7 @@ impl Watcher {
             self.save_hints();
         }
 
-        if let Some(follower) = self.followers.get_mut(&key) {
-            follower.advance(&mut self.out);
-            self.unfinished.insert(key.clone());
+        if let Some(follower) = self.followers.caught_up(&key, &mut self.out) {
             payload.apply(&mut follower.hooks, clock::now());
             self.out.push(Observation::Hooks(key.clone(), Box::new(follower.hooks.clone())));
             if payload.is_sign_off() {
@@ -95,7 +81,7 @@ impl Watcher {
     /// The process that a posted PID stands for. A hook usually runs in a shell that its agent started.
     fn owner_of(&self, posted: Glance, named_agent: Option<Agent>) -> (ProcessId, Option<Agent>) {
         let agent_of = |glance: &Glance| {
-            let followed = self.followers.get(&CarKey::Process(glance.id)).map(|follower| follower.sighting.agent);
+            let followed = self.followers.sighting(&CarKey::Process(glance.id)).map(|sighting| sighting.agent);
             followed.filter(|&agent| agent != Agent::Other).or_else(|| {
                 let process = Process::describe(glance.id.pid)?;
                 agents::ALL
@@ -123,11 +109,10 @@ impl Watcher {
         owner: Option<(ProcessId, Option<Agent>)>,
         named_agent: Option<Agent>,
     ) -> Option<(CarKey, Agent)> {
-        let followed = |key: &CarKey| self.followers.get(key).map(|follower| follower.sighting.agent);
+        let followed = |key: &CarKey| self.followers.sighting(key).map(|sighting| sighting.agent);
         let with_this_session = || {
-            let mut all =
-                self.followers.iter().filter(|(_, follower)| follower.sighting.session_id == payload.session_id);
-            all.next().filter(|_| payload.session_id.is_some()).map(|(key, _)| key.clone())
+            let id = payload.session_id.as_ref()?;
+            self.followers.keys_where(|_, sighting| sighting.session_id.as_ref() == Some(id)).into_iter().next()
         };
         let guessed = if payload.is_native { Agent::Claude } else { Agent::Other };
         let agent = owner.and_then(|(_, agent)| agent).or(named_agent).unwrap_or(guessed);
@@ -140,40 +125,5 @@ impl Watcher {
             .map(|(process, _)| CarKey::Process(process))
             .or_else(by_session)?;
         Some((key.clone(), followed(&key).unwrap_or(agent)))
-    }
-
-    pub(super) fn save_hints(&mut self) {
-        let of_scout = |scout: &super::Scout| {
-            let tracked = scout.hints.iter().filter(|(_, hint)| hint.process.is_some());
-            let save = |(key, hint): (&CarKey, &Hint)| SavedHint {
-                agent: scout.adapter.agent(),
-                key: key.clone(),
-                hint: Hint { heard_at: 0, ..hint.clone() },
-            };
-            tracked.map(save).collect::<Vec<_>>()
-        };
-        let mut hints: Vec<SavedHint> = self.scouts.iter().flat_map(of_scout).collect();
-        hints.sort_by(|a, b| a.key.cmp(&b.key));
-        if hints != self.saved_hints {
-            paths::save_json(&self.paths.tracked(), &(sysinfo::System::boot_time().ok(), &hints));
-            self.saved_hints = hints;
-        }
-    }
-
-    pub(super) fn restore_hints(&mut self) {
-        /// The boot time is worked out from the clock, so it wanders.
-        const BOOT_SLACK_S: u64 = 120;
-        let (booted_at, hints): (Option<u64>, Vec<SavedHint>) =
-            paths::load_json(&self.paths.tracked()).unwrap_or_default();
-        // On Linux a start counts from boot, so after a reboot another process can have the same identity.
-        let is_same_boot = booted_at
-            .zip(sysinfo::System::boot_time().ok())
-            .is_none_or(|(then, now)| then.abs_diff(now) < BOOT_SLACK_S);
-        for saved in hints.iter().filter(|saved| is_same_boot && saved.hint.process.is_some_and(ProcessId::is_alive)) {
-            if let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == saved.agent) {
-                scout.hints.insert(saved.key.clone(), saved.hint.clone());
-            }
-        }
-        self.saved_hints = hints;
     }
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::Millis;
 
-use crate::agents::{Adapter, LogHead, LogRef, modified_at};
+use crate::agents::{Adapter, LogHead, LogRef};
+use crate::files::modified_at;
 
 /// Time for better evidence to claim the log first.
 const WAIT_MS: Millis = 1500;

@@ -31,9 +31,9 @@ pub fn listen(app: App) {
         let is_typing = document()
             .active_element()
             .is_some_and(|element| matches!(element.tag_name().as_str(), "INPUT" | "SELECT"));
-        let is_browsers = event.ctrl_key() || event.meta_key() || event.alt_key();
+        let has_modifier = event.ctrl_key() || event.meta_key() || event.alt_key();
         let key = event.key();
-        if !is_browsers
+        if !has_modifier
             && app.dialog.get_untracked().is_none()
             && (!is_typing || key == "Escape")
             && untrack(|| press(app, &key))
@@ -59,9 +59,11 @@ fn press(app: App, key: &str) -> bool {
         ("g" | "n", _) => app.send(Command::Focus { id: None }),
         ("d", Some(session)) => app.send(Command::Dismiss { id: session.id }),
         ("D", _) => {
-            app.board.read().sessions.iter().filter(|session| super::panels::can_dismiss(session)).for_each(|session| {
-                app.send(Command::Dismiss { id: session.id.clone() });
-            })
+            app.board.read().sessions.iter().filter(|session| pitlane_web::details::can_dismiss(session)).for_each(
+                |session| {
+                    app.send(Command::Dismiss { id: session.id.clone() });
+                },
+            )
         }
         ("m", Some(session)) => app.send(Command::Mute { muted: !session.is_muted, id: session.id }),
         ("/", _) => {

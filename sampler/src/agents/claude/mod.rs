@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::{Agent, Millis};
 
-use super::{Adapter, LogHead, LogRef, Registry, Variables, changed_files, entries, is_plain_id};
+use super::{Adapter, LogHead, LogRef, Registry, Variables, is_plain_id};
+use crate::files::{self, changed_files, entries};
 use crate::hooks::Setup;
 use crate::log::json::Object;
 use crate::log::{Parser, Reading, Task};
 use crate::paths::Paths;
 use crate::process::{Invocation, Process};
-use crate::text;
 
 const NOT_SESSIONS: &[&str] = &[
     "agents",
@@ -119,7 +119,7 @@ impl Adapter for Claude {
         // A subagent that is waited for is named in the transcript only when it has finished.
         changed_files(&folder, task.started_at).find_map(|meta| {
             let log = meta.to_str()?.strip_suffix(".meta.json")?.to_owned() + ".jsonl";
-            let is_its = Object::parse(&text::read_small(&meta, 1 << 16)?).ok()?.text("toolUseId") == task.id;
+            let is_its = Object::parse(&files::read_small(&meta, 1 << 16)?).ok()?.text("toolUseId") == task.id;
             is_its.then(|| PathBuf::from(log).into())
         })
     }

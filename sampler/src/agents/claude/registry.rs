@@ -5,18 +5,16 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::{Exit, Millis};
 
-use crate::agents::{Claim, Notice, Registry, entries, is_plain_id};
+use crate::agents::{Claim, FileChange, Registry, is_plain_id};
 use crate::engine::{Report, Status};
-use crate::log::Stamp;
+use crate::files::{self, Stamp, entries};
 use crate::log::json::Object;
-use crate::process::{self, Glance, ProcessId};
+use crate::process::{self, Glance, ProcessId, START_SLACK_MS};
 use crate::text;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// `promptedAt` is written just before `busy`. A `busy` with no prompt this close is a local command.
 const PROMPT_LEAD_MS: Millis = 2000;
-/// Start times are in whole seconds on some systems.
-const START_SLACK_MS: Millis = 2000;
 
 #[derive(Default)]
 pub struct SessionFiles {
@@ -32,24 +30,24 @@ struct Entry {
 }
 
 impl SessionFiles {
-    fn refresh(&mut self, path: &Path) -> Notice {
+    fn refresh(&mut self, path: &Path) -> FileChange {
         let stamp = Stamp::of(path);
         let entry = self.files.entry(path.to_owned()).or_default();
         let before = entry.claim.clone();
         // The file is rewritten in place, so a read can be torn: the last good value then stands.
         // So it does when the file goes, which is a moment before its process does.
-        if let Some(text) = text::read_small(path, MAX_FILE_BYTES)
+        if let Some(text) = files::read_small(path, MAX_FILE_BYTES)
             && let Ok(record) = Object::parse(&text)
         {
             entry.claim = read_claim(path, &record, before.as_ref()).or(before.clone());
         }
         entry.stamp = stamp;
         let notice = match (before, &entry.claim) {
-            (before, after) if before == *after => Notice::NoChange,
+            (before, after) if before == *after => FileChange::NoChange,
             (Some(before), Some(after)) if (Claim { report: after.report, ..before.clone() }) == *after => {
-                Notice::Status(after.process, after.report)
+                FileChange::Status(after.process, after.report)
             }
-            _ => Notice::Claims,
+            _ => FileChange::Claims,
         };
         if stamp.is_none() && entry.claim.is_none() {
             self.files.remove(path);
@@ -59,19 +57,19 @@ impl SessionFiles {
 }
 
 impl Registry for SessionFiles {
-    fn notice(&mut self, path: &Path) -> Notice {
+    fn notice(&mut self, path: &Path) -> FileChange {
         if path.parent().is_some_and(|folder| self.folders.contains_key(folder)) {
             // The `.key` files beside the entries are secrets, and are never opened.
-            return pid_of(path).map_or(Notice::NoChange, |_| self.refresh(path));
+            return pid_of(path).map_or(FileChange::NoChange, |_| self.refresh(path));
         }
         // The transcript can turn up under another folder than the one that was worked out.
         let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
         let mut claims = self.files.values_mut().filter_map(|entry| entry.claim.as_mut());
         let owner =
             claims.find(|claim| id.is_some() && claim.session_id.as_deref() == id && path.starts_with(&claim.home));
-        let Some(claim) = owner.filter(|_| path.is_file()) else { return Notice::UnknownFile };
+        let Some(claim) = owner.filter(|_| path.is_file()) else { return FileChange::UnknownFile };
         claim.log = Some(path.to_owned().into());
-        Notice::Claims
+        FileChange::Claims
     }
 
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {
@@ -85,7 +83,7 @@ impl Registry for SessionFiles {
                 due.extend(entries(&folder).filter(|path| pid_of(path).is_some() && !self.files.contains_key(path)));
             }
         }
-        due.iter().filter(|path| !matches!(self.refresh(path), Notice::NoChange)).count() > 0
+        due.iter().filter(|path| !matches!(self.refresh(path), FileChange::NoChange)).count() > 0
     }
 
     fn claims(&self) -> Vec<Claim> {

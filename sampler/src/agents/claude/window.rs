@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use crate::files;
 use crate::log::Reading;
 use crate::log::json::Object;
 use crate::models::{self, CLAUDE_MILLION, CLAUDE_STANDARD};
 use crate::process::Process;
-use crate::text;
 
 pub const MODEL_VARIABLE: &str = "ANTHROPIC_MODEL";
 pub const NO_MILLION_VARIABLE: &str = "CLAUDE_CODE_DISABLE_1M_CONTEXT";
@@ -20,7 +20,7 @@ pub fn assume(reading: &Reading, home: Option<&Path>, process: Option<&Process>)
         .flat_map(|cwd| ["settings.local.json", "settings.json"].map(|name| Path::new(cwd).join(".claude").join(name)));
     let files: Vec<String> = project
         .chain(home.map(|home| home.join("settings.json")))
-        .filter_map(|path| text::read_small(&path, 1 << 20))
+        .filter_map(|path| files::read_small(&path, 1 << 20))
         .collect();
     let settings: Vec<Object> = files.iter().filter_map(|text| Object::parse(text).ok()).collect();
     let variable = |name: &str| {

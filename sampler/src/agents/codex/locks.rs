@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use pitlane_shared::{Exit, Millis};
 
 use super::{Codex, day_folders, find_rollout, thread_of};
-use crate::agents::{Adapter, Claim, LogHead, Notice, Registry, entries, is_plain_id, modified_at};
+use crate::agents::{Adapter, Claim, FileChange, LogHead, Registry, is_plain_id};
+use crate::files::{self, Stamp, entries, modified_at};
 use crate::log::json::Object;
-use crate::log::{Stamp, read_end};
+use crate::log::read_end;
 use crate::process::{self, Process, ProcessId};
 use crate::text;
 
@@ -104,14 +105,14 @@ impl Home {
 
 /// For systems that do not tell who holds a lock.
 fn daemon_pid(home: &Path) -> Option<u32> {
-    let text = text::read_small(&home.join("app-server-daemon/daemon.pid"), 4096)?;
+    let text = files::read_small(&home.join("app-server-daemon/daemon.pid"), 4096)?;
     Object::parse(&text).ok()?.get("pid").count()?.try_into().ok()
 }
 
 impl Registry for WriterLocks {
-    fn notice(&mut self, path: &Path) -> Notice {
+    fn notice(&mut self, path: &Path) -> FileChange {
         let Some((folder, home)) = self.homes.iter_mut().find(|(home, _)| path.starts_with(home)) else {
-            return Notice::UnknownFile;
+            return FileChange::UnknownFile;
         };
         let thread =
             thread_of(path).and_then(|id| home.threads.get_mut(id)).map(|thread| thread.attach(Some(path.to_owned())));
@@ -124,7 +125,7 @@ impl Registry for WriterLocks {
         {
             home.refresh(folder);
         }
-        if is_ours { Notice::Claims } else { Notice::UnknownFile }
+        if is_ours { FileChange::Claims } else { FileChange::UnknownFile }
     }
 
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::{Agent, Millis};
 
-use super::{Adapter, LogHead, LogRef, Registry, Variables, changed_files, entries, is_plain_id};
+use super::{Adapter, LogHead, LogRef, Registry, Variables, is_plain_id};
+use crate::files::{changed_files, entries};
 use crate::hooks::Setup;
 use crate::log::{Parser, Task};
 use crate::paths::Paths;

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use pitlane_shared::{Agent, Millis};
 use sha2::{Digest, Sha256};
 
-use super::{Adapter, LogHead, LogRef, Variables, changed_files, is_plain_id, modified_at};
+use super::{Adapter, LogHead, LogRef, Variables, is_plain_id};
+use crate::files::{self, changed_files, modified_at};
 use crate::hooks::Setup;
 use crate::log::json::Object;
 use crate::log::{Feed, LogFeed, Parser, WholeFeed};
 use crate::paths::Paths;
 use crate::process::{Invocation, Process};
-use crate::text;
 
 const HOOK_EVENTS: &[&str] = &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "Notification", "AfterAgent"];
 
@@ -43,7 +43,7 @@ impl Adapter for Gemini {
 
     fn logs_in(&self, home: &Path, process: &Process, since: Millis) -> Vec<LogHead> {
         let cwd = process.cwd.as_deref().unwrap_or(home).to_string_lossy();
-        let projects = text::read_small(&home.join("projects.json"), 4 << 20).unwrap_or_default();
+        let projects = files::read_small(&home.join("projects.json"), 4 << 20).unwrap_or_default();
         let projects = Object::parse(&projects).unwrap_or_default().object("projects");
         // On Windows the paths there are in lower case.
         let slug = projects
@@ -62,7 +62,7 @@ impl Adapter for Gemini {
     }
 
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
-        super::entries(&home.join("tmp")).map(|project| project.join("chats")).collect()
+        files::entries(&home.join("tmp")).map(|project| project.join("chats")).collect()
     }
 
     fn is_log(&self, path: &Path) -> bool {
@@ -121,7 +121,7 @@ impl Adapter for Gemini {
 
 /// A chat's own header has only a hash of it.
 fn project_of(chat: &Path) -> Option<String> {
-    Some(text::read_small(&chat.parent()?.with_file_name(".project_root"), 1 << 16)?.trim().to_owned())
+    Some(files::read_small(&chat.parent()?.with_file_name(".project_root"), 1 << 16)?.trim().to_owned())
 }
 
 #[cfg(test)]

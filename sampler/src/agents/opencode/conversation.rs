@@ -6,8 +6,9 @@ use std::time::Duration;
 use pitlane_shared::Millis;
 
 use crate::agents::summarise_call;
+use crate::files::Stamp;
 use crate::log::json::Object;
-use crate::log::{Event, Failure, Feed, Outcome, Progress, Reading, Sink, Stamp, ToolKind, Usage};
+use crate::log::{Event, Failure, Feed, Outcome, Progress, Reading, Sink, ToolKind, Usage};
 
 pub trait Store: Send {
     /// Differs when anything of the session may have.

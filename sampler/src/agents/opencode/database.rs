@@ -8,7 +8,7 @@ use pitlane_shared::Millis;
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::conversation::{MessageRow, SessionRow, Store};
-use crate::log::Stamp;
+use crate::files::Stamp;
 use crate::sqlite;
 
 const SESSIONS: &str = "SELECT id, directory, title, version, time_created, time_updated, parent_id FROM session";

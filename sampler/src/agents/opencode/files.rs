@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 use pitlane_shared::Millis;
 
 use super::conversation::{MessageRow, SessionRow, Store};
-use crate::agents::{changed_files, entries, is_plain_id};
-use crate::log::Stamp;
+use crate::agents::is_plain_id;
+use crate::files::{self, Stamp, changed_files, entries};
 use crate::log::json::Object;
-use crate::text;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
 pub struct Files(pub PathBuf);
 
 fn session_row(path: &Path) -> Option<SessionRow> {
-    let text = text::read_small(path, MAX_FILE_BYTES)?;
+    let text = files::read_small(path, MAX_FILE_BYTES)?;
     let session = Object::parse(&text).ok()?;
     let (field, time) =
         (|key| session.text(key).into_owned(), |key| session.object("time").get(key).time().unwrap_or(0));
@@ -34,7 +33,7 @@ fn session_row(path: &Path) -> Option<SessionRow> {
 
 impl Files {
     fn message(&self, path: &Path) -> Option<MessageRow> {
-        let data = text::read_small(path, MAX_FILE_BYTES)?;
+        let data = files::read_small(path, MAX_FILE_BYTES)?;
         let message = Object::parse(&data).ok()?;
         let (id, created_at) = (
             message.get("id").text().filter(|id| is_plain_id(id))?.into_owned(),
@@ -43,7 +42,7 @@ impl Files {
         let mut parts: Vec<PathBuf> = entries(&self.0.join("part").join(&id)).collect();
         parts.sort();
         let is_call = |part: &String| Object::parse(part).is_ok_and(|part| part.text("type") == "tool");
-        let calls = parts.iter().filter_map(|part| text::read_small(part, MAX_FILE_BYTES)).filter(is_call).collect();
+        let calls = parts.iter().filter_map(|part| files::read_small(part, MAX_FILE_BYTES)).filter(is_call).collect();
         Some(MessageRow { id, created_at, data, calls })
     }
 }

@@ -12,7 +12,8 @@ use pitlane_shared::{Agent, Millis};
 #[cfg(any(test, fuzzing))]
 pub use self::conversation::read_rows;
 use self::conversation::{Conversation, Store};
-use super::{Adapter, LogHead, LogRef, Variables, entries};
+use super::{Adapter, LogHead, LogRef, Variables};
+use crate::files::{entries, read_small};
 use crate::hooks::Setup;
 use crate::log::json::Object;
 use crate::log::{Feed, Parser, Reading};
@@ -140,13 +141,11 @@ impl Adapter for Opencode {
             .into_iter()
             .chain(folders.flat_map(|folder| ["opencode.json", "opencode.jsonc"].map(|name| folder.join(name))));
         let configured = files.find_map(|file| {
-            in_providers(
-                Object::parse(&text::without_comments(&text::read_small(&file, 1 << 20)?)?).ok()?.object("provider"),
-            )
+            in_providers(Object::parse(&text::without_comments(&read_small(&file, 1 << 20)?)?).ok()?.object("provider"))
         });
         let catalogue = base_folder("XDG_CACHE_HOME", ".cache", &user_home, &variables).join("models.json");
         configured
-            .or_else(|| in_providers(Object::parse(&text::read_small(&catalogue, 32 << 20)?).ok()?))
+            .or_else(|| in_providers(Object::parse(&read_small(&catalogue, 32 << 20)?).ok()?))
             .or_else(|| models::window(model))
     }
 

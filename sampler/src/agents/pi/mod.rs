@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::{Agent, AlertSettings, Millis};
 
-use super::{Adapter, LogHead, Variables, changed_files};
+use super::{Adapter, LogHead, Variables};
+use crate::files::{self, changed_files};
 use crate::hooks::Setup;
 use crate::log::json::{Json, Object};
 use crate::log::{Parser, Reading};
+use crate::models;
 use crate::paths::{self, Paths};
 use crate::process::{Invocation, Process};
 use crate::settings::Settings;
-use crate::{models, text};
 
 const HOME_VARIABLE: &str = "PI_CODING_AGENT_DIR";
 const SESSIONS_VARIABLE: &str = "PI_CODING_AGENT_SESSION_DIR";
@@ -86,7 +87,7 @@ impl Adapter for Pi {
     }
 
     fn parser(&self) -> fn() -> Box<dyn Parser> {
-        || Box::<session::Session>::default()
+        || Box::<session::SessionLog>::default()
     }
 
     fn assumed_window(&self, reading: &Reading, home: Option<&Path>, _process: Option<&Process>) -> Option<u64> {
@@ -98,7 +99,7 @@ impl Adapter for Pi {
             overridden.or_else(|| Some(custom?.get("contextWindow").count().unwrap_or(CUSTOM_WINDOW)))
         };
         let declared = || {
-            Object::parse(&text::read_small(&home?.join("models.json"), 4 << 20)?)
+            Object::parse(&files::read_small(&home?.join("models.json"), 4 << 20)?)
                 .ok()?
                 .object("providers")
                 .members()
@@ -129,7 +130,7 @@ impl Adapter for Pi {
 /// The user's, and then the project's.
 fn settings_files(home: &Path, project: Option<&Path>) -> Vec<String> {
     let folders = std::iter::once(home.to_owned()).chain(project.map(|project| project.join(".pi")));
-    folders.filter_map(|folder| text::read_small(&folder.join("settings.json"), 1 << 20)).collect()
+    folders.filter_map(|folder| files::read_small(&folder.join("settings.json"), 1 << 20)).collect()
 }
 
 #[cfg(test)]

@@ -11,12 +11,12 @@ const RETRY_DOUBT_MS: Millis = 150;
 const BOOKKEEPING: &[&str] = &["branch_summary", "custom", "custom_message", "label", "thinking_level_change"];
 
 #[derive(Default)]
-pub struct Session {
+pub struct SessionLog {
     /// The id of the last record, if that was an error.
     failed: Option<String>,
 }
 
-impl Parser for Session {
+impl Parser for SessionLog {
     fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool {
         if let Some(at) = record.get("timestamp").time() {
             out.set_time(at);
@@ -48,7 +48,7 @@ impl Parser for Session {
     }
 }
 
-impl Session {
+impl SessionLog {
     fn message(&mut self, record: &Object, out: &mut dyn Sink) {
         let message = record.object("message");
         match message.text("role").as_ref() {

@@ -3,10 +3,11 @@
 use leptos::html::Canvas;
 use leptos::prelude::*;
 use pitlane_shared::{Command, State, words};
+use pitlane_web::details::can_dismiss;
 use pitlane_web::headline::{self, Headline};
 use pitlane_web::sim::Pose;
 
-use super::{button, can_dismiss, text, when};
+use super::{button, text, when};
 use crate::browser::app::{App, Link};
 
 pub fn banner(app: App, mascot: NodeRef<Canvas>) -> impl IntoView {
@@ -35,7 +36,7 @@ pub fn banner(app: App, mascot: NodeRef<Canvas>) -> impl IntoView {
                 {when(move || subject().is_some_and(|session| can_dismiss(&session)), move || button("quiet", || "Dismiss".into(), on_subject(|id| Command::Dismiss { id })))}
                 {when(move || subject().is_some(), move || button("go", || "Go there".into(), on_subject(|id| Command::Focus { id: Some(id) })))}
             </div>
-            <p class="unseen" aria-live="polite" id="announcer">{text(move || announcement(app))}</p>
+            <p class="visually-hidden" aria-live="polite" id="announcer">{text(move || announcement(app))}</p>
         </section>
     }
 }

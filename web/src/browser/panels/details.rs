@@ -2,14 +2,15 @@
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use pitlane_shared::{Command, ContextSample, Detail, Evidence, Millis, Session, State, words};
+use pitlane_shared::{Command, Detail, Millis, Session};
+use pitlane_web::details::{
+    Rows, can_dismiss, chart, distance_to_full, doing, facts, rate_limits, subagents, tools, why,
+};
 use pitlane_web::filter::Group;
 
-use super::{button, can_dismiss, text, when};
+use super::{button, text, when};
 use crate::browser::app::{App, Link};
 use crate::browser::page;
-
-type Rows = Vec<(String, String)>;
 
 pub fn details(app: App) -> AnyView {
     let session = Memo::new(move |_| app.inspected.read().as_ref().and_then(|id| app.session(id)));
@@ -102,107 +103,4 @@ fn copy(app: App, command: String) {
             window().is_secure_context() && window().navigator().clipboard().write_text(&command).await.is_ok();
         app.tell(if is_copied { "Copied." } else { "This page may not copy: click the command to select it." }.into());
     });
-}
-
-fn doing(session: &Session) -> String {
-    match (session.state, &session.tool_summary) {
-        (State::NeedsYou, _) => words::request(session),
-        (_, Some(summary)) => format!("{}: {summary}", words::label(session)),
-        _ => words::label(session).into(),
-    }
-}
-
-fn why(session: &Session, detail: &Detail) -> String {
-    let source = match session.evidence {
-        Evidence::Registry => "the agent says so in its registry",
-        Evidence::Hook => "a hook said so",
-        Evidence::Log => "its log ends that way",
-        Evidence::Title => "its terminal's title says so",
-        Evidence::Process if session.state == State::Ended => "its process has gone",
-        Evidence::Process => "it is what its process's CPU and sockets suggest",
-    };
-    format!("We believe this because {source}. {}", detail.blind_spot.as_deref().unwrap_or_default())
-}
-
-fn distance_to_full(session: &Session, detail: &Detail) -> String {
-    let Some((used, window)) = session.context_tokens.zip(session.context_window) else {
-        return words::context(session);
-    };
-    let assumed = if detail.is_window_assumed { " (going by the model's name)" } else { "" };
-    format!(
-        "{}: {}{assumed}, {} to go",
-        words::percent(session),
-        words::context(session),
-        words::tokens(window.saturating_sub(used))
-    )
-}
-
-/// The area under the samples, as SVG path data.
-fn chart(samples: &[ContextSample], window: Option<u64>) -> String {
-    let Some((first, last)) = samples.first().zip(samples.last()) else { return String::new() };
-    let top = samples.iter().map(|sample| sample.tokens).chain(window).max().unwrap_or(0).max(1);
-    let point = |sample: &ContextSample| {
-        ((sample.at - first.at) * 960 / (last.at - first.at).max(1), 200 - sample.tokens * 200 / top)
-    };
-    samples.iter().map(point).fold("M-9 209".to_owned(), |path, (x, y)| {
-        format!("{path}{}V{y}", if x > 0 { format!("H{x}") } else { String::new() })
-    }) + "H1009V209z"
-}
-
-fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {
-    let unknown = |value: Option<String>| Some(value.unwrap_or_else(|| "unknown".into()));
-    let counted = |count: u64| (count > 0).then(|| count.to_string());
-    let rows = [
-        ("Agent", Some(format!("{} {}", session.agent.title(), detail.version.as_deref().unwrap_or_default()))),
-        ("Folder", session.cwd.clone()),
-        ("Branch", session.branch.clone()),
-        ("Model", unknown(session.model.clone())),
-        ("Host", Some(session.host.clone())),
-        ("PID", unknown(session.pid.map(|pid| pid.to_string()))),
-        ("Terminal", unknown(detail.terminal.clone())),
-        ("CPU", unknown(detail.cpu_percent.map(|percent| format!("{percent}%")))),
-        ("Memory", unknown(detail.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20)))),
-        ("Sockets", unknown(detail.sockets.map(|count| count.to_string()))),
-        ("Tool calls", session.tool_calls.map(|count| count.to_string())),
-        ("Output", session.output_tokens.map(|count| format!("{} tokens", words::tokens(count)))),
-        ("Background tasks", counted(session.background_tasks.into())),
-        ("Log lines skipped", counted(session.skipped_lines)),
-    ];
-    rows.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
-}
-
-fn subagents(_: &Session, detail: &Detail, now: Millis) -> Rows {
-    let doing =
-        |tool: &Option<String>| tool.as_deref().map_or(String::new(), |tool| format!("{}, ", words::tool(tool)));
-    detail
-        .subagents
-        .iter()
-        .map(|agent| (agent.title.clone(), doing(&agent.current_tool) + &words::duration(now - agent.started_at)))
-        .collect()
-}
-
-fn tools(_: &Session, detail: &Detail, now: Millis) -> Rows {
-    let took = |run: &pitlane_shared::ToolRun| match run.duration_ms {
-        None => format!("running for {}", words::duration(now - run.started_at)),
-        Some(ms @ ..1000) => format!("{ms} ms"),
-        Some(ms) => words::duration(ms),
-    };
-    detail
-        .recent_tools
-        .iter()
-        .rev()
-        .map(|run| (words::tool(&run.name).to_owned(), took(run) + if run.failed { ", failed" } else { "" }))
-        .collect()
-}
-
-fn rate_limits(_: &Session, detail: &Detail, now: Millis) -> Rows {
-    let row = |limit: &pitlane_shared::RateLimit| {
-        let period = limit
-            .window_minutes
-            .map_or("Limit".into(), |minutes| words::duration(minutes.min(1 << 32).cast_signed() * 60_000));
-        let reset =
-            limit.resets_at.filter(|&at| at > now).map(|at| format!(", resets in {}", words::duration(at - now)));
-        (period, format!("{}% used{}", limit.used_percent.round() as u32, reset.unwrap_or_default()))
-    };
-    detail.rate_limits.iter().map(row).collect()
 }

@@ -10,7 +10,6 @@ mod history;
 mod row;
 
 use leptos::prelude::*;
-use pitlane_shared::{Session, State};
 
 use super::app::{App, Link};
 use super::stage;
@@ -40,7 +39,7 @@ pub fn corner(app: App) -> impl IntoView {
     stage::run(app, NodeRef::new(), mascot);
     view! {
         <main class="corner" class:lost=move || app.link.get() == Link::Lost>
-            <h1 class="unseen">"Pitlane"</h1>
+            <h1 class="visually-hidden">"Pitlane"</h1>
             {banner::banner(app, mascot)}
             {toast(app)}
         </main>
@@ -69,10 +68,6 @@ fn footer(app: App) -> impl IntoView {
 
 fn toast(app: App) -> impl IntoView {
     view! { <p class="toast" role="status">{move || app.toast.get()}</p> }
-}
-
-pub fn can_dismiss(session: &Session) -> bool {
-    session.is_unseen || session.is_unreachable || session.state == State::Error
 }
 
 /// These helpers return one type whatever they are given, which keeps the download small.

@@ -1,11 +1,12 @@
 //! One row of the timing tower, with its lane behind it.
 
 use leptos::prelude::*;
-use pitlane_shared::{Command, Session, words};
+use pitlane_shared::{Command, Pace, Session, State, words};
+use pitlane_web::details::can_dismiss;
 use pitlane_web::filter::Group;
 use pitlane_web::headline;
 
-use super::{button, can_dismiss, text, when};
+use super::{button, text, when};
 use crate::browser::app::App;
 use crate::browser::page::rem;
 
@@ -27,9 +28,9 @@ pub fn row(app: App, id: String) -> AnyView {
         ];
         flags.iter().filter(|(is_set, _)| *is_set).fold("row".to_owned(), |classes, (_, class)| classes + class)
     });
-    let tone = of(|session| match words::label(session) {
-        "Churning" => "churning".into(),
-        "Stalled" => "stalled".into(),
+    let tone = of(|session| match (session.state, session.is_live()) {
+        (State::Thinking, true) if session.is_stalled => "stalled".into(),
+        (State::Thinking, true) if session.pace == Some(Pace::Revving) => "churning".into(),
         _ => Group::of(session).tone().into(),
     });
     let inspect = move |_| {
@@ -49,7 +50,7 @@ pub fn row(app: App, id: String) -> AnyView {
                     <span class="state">{of(|session| words::label(session).into())}</span>
                     <span class="particulars">{text(move || headline::particulars(&app.board.read(), &shown.read().0))}</span>
                     <span class="age">{text(move || headline::age(&shown.read().0, app.ticking_now()))}</span>
-                    <span class="unseen">{of(|session| format!("Context: {}, {}", words::percent(session), words::context(session)))}</span>
+                    <span class="visually-hidden">{of(|session| format!("Context: {}, {}", words::percent(session), words::context(session)))}</span>
                 </span>
             </button>
             <span class="actions">

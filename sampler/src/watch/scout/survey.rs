@@ -2,20 +2,20 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use pitlane_shared::{Exit, Millis};
-use serde::{Deserialize, Serialize};
+use pitlane_shared::Millis;
 
-use super::pairing::{self, Link, START_SLACK_MS};
-use super::roster::Roster;
-use super::strays::Strays;
-use super::threads;
-use crate::agents::{Adapter, Claim, LogRef, Notice, Registry, modified_at};
+use super::Scout;
+use crate::agents::{Claim, LogRef};
 use crate::engine::{CarKey, Sighting};
+use crate::files::modified_at;
 use crate::paths;
 use crate::process::{Process, ProcessId};
+use crate::watch::pairing::{self, EARLY_LOG_MS, Link};
+use crate::watch::roster::Roster;
+use crate::watch::threads;
 
 /// A process that nothing else vouches for is shown once this old. Younger ones are forks, launchers
 /// and one-off subcommands as often as not.
@@ -23,144 +23,9 @@ const PROBATION_MS: Millis = 1000;
 /// A session that hooks speak of with no PID is forgotten after this much silence.
 const HEARSAY_MS: Millis = 30 * 60_000;
 
-/// A store changes many times a second, and is searched at most this often.
-const STORE_GAP_MS: Millis = 250;
-
-pub type Sightings = BTreeMap<CarKey, Sighting>;
-
-/// What hook posts have said of a session.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Hint {
-    pub process: Option<ProcessId>,
-    pub session_id: Option<String>,
-    pub cwd: Option<String>,
-    pub log: Option<LogRef>,
-    #[serde(skip)]
-    pub heard_at: Millis,
-}
-
-pub struct Scout {
-    pub adapter: &'static dyn Adapter,
-    pub homes: Vec<PathBuf>,
-    pub hints: HashMap<CarKey, Hint>,
-    /// When the sightings may next differ from the last ones.
-    pub due_at: Option<Millis>,
-    registry: Option<Box<dyn Registry>>,
-    /// Processes found by their command line, each with its home.
-    found: BTreeMap<ProcessId, (Arc<Process>, PathBuf)>,
-    /// Those that show a daemon's thread, or when they stopped. One that dies with its daemon is no new session.
-    viewers: HashMap<ProcessId, Option<Millis>>,
-    links: HashMap<ProcessId, Link>,
-    /// For a process whose registry entry fell behind: the log that it names, and the one being written.
-    takeovers: HashMap<ProcessId, (Option<LogRef>, Link)>,
-    strays: Strays,
-    has_unclaimed: bool,
-}
+type Sightings = BTreeMap<CarKey, Sighting>;
 
 impl Scout {
-    pub fn new(adapter: &'static dyn Adapter) -> Self {
-        Self {
-            adapter,
-            homes: Vec::new(),
-            hints: HashMap::new(),
-            due_at: Some(0),
-            registry: adapter.registry(),
-            found: BTreeMap::new(),
-            viewers: HashMap::new(),
-            links: HashMap::new(),
-            takeovers: HashMap::new(),
-            strays: Strays::default(),
-            has_unclaimed: false,
-        }
-    }
-
-    pub fn wake(&mut self) {
-        self.due_at = Some(0);
-    }
-
-    fn wake_at(&mut self, at: Millis) {
-        self.due_at = Some(self.due_at.map_or(at, |due| due.min(at)));
-    }
-
-    /// `configured`, and the homes that running processes have chosen for themselves.
-    pub fn set_homes(&mut self, configured: Vec<PathBuf>) {
-        self.homes = configured;
-        self.homes.extend(self.found.values().map(|(_, home)| home.clone()));
-        let mut seen = HashSet::new();
-        self.homes.retain(|home| seen.insert(home.canonicalize().unwrap_or_else(|_| home.clone())));
-        self.wake();
-    }
-
-    /// Takes on a process of this agent, unless it lives in another user home. Returns whether it did.
-    pub fn adopt(&mut self, process: Process, user_home: &Path, roster: &mut Roster) -> bool {
-        if self.found.get(&process.id).is_some_and(|(known, _)| known.arguments == process.arguments) {
-            return false;
-        }
-        let its_user_home = process.variable(paths::HOME_VARIABLE).map_or(user_home, Path::new);
-        let Some(home) = self.adapter.home(its_user_home, &|name| process.variable(name).map(String::from)) else {
-            return false;
-        };
-        let home = process.cwd.as_deref().unwrap_or(user_home).join(home);
-        let watched = self.homes.iter().find(|watched| paths::is_same(watched, &home)).cloned();
-        let Some(home) = watched.or_else(|| paths::is_same(its_user_home, user_home).then_some(home)) else {
-            return false;
-        };
-        self.found.insert(process.id, (roster.add(process), home));
-        true
-    }
-
-    pub fn bury(&mut self, process: ProcessId) -> Option<Exit> {
-        self.found.remove(&process);
-        self.viewers.remove(&process);
-        self.links.remove(&process);
-        self.takeovers.remove(&process);
-        self.hints.retain(|_, hint| hint.process != Some(process));
-        self.wake();
-        self.registry.as_mut()?.bury(process)
-    }
-
-    /// A log has lost its car: what it gains from now on is another run's.
-    pub fn retire(&mut self, log: LogRef, now: Millis) {
-        self.strays.retire(log, now);
-    }
-
-    /// Takes in a changed file that no car follows. It is unknown only if it is a log that nobody is known to write.
-    pub fn notice(&mut self, path: &Path, now: Millis) -> Notice {
-        if !self.homes.iter().any(|home| path.starts_with(home)) {
-            return Notice::NoChange;
-        }
-        let notice = match self.registry.as_mut().map_or(Notice::UnknownFile, |registry| registry.notice(path)) {
-            Notice::UnknownFile if !self.strays.notice(self.adapter, path, now) => Notice::NoChange,
-            // With a survey due, or an entry that has fallen behind, a status may not be that of the log being read.
-            Notice::Status(process, _) if self.due_at == Some(0) || self.takeovers.contains_key(&process) => {
-                Notice::Claims
-            }
-            notice => notice,
-        };
-        if matches!(notice, Notice::Claims | Notice::UnknownFile) {
-            self.wake();
-        }
-        notice
-    }
-
-    /// The store that a changed file is a part of. Any change there may be a new session.
-    pub fn notice_store(&mut self, path: &Path, now: Millis) -> Option<PathBuf> {
-        let store = self.adapter.store_of(path)?;
-        if self.has_unclaimed || self.hints.values().any(|hint| now - hint.heard_at < STORE_GAP_MS * 10) {
-            self.wake_at(now + STORE_GAP_MS);
-        }
-        Some(store)
-    }
-
-    /// The safety net. `is_slow_beat` is true on every few polls, for the checks that list folders.
-    pub fn poll(&mut self, is_thorough: bool, is_slow_beat: bool) {
-        let has_changed = self.registry.as_mut().is_some_and(|registry| registry.poll(&self.homes, is_thorough));
-        if has_changed || is_thorough || (is_slow_beat && self.has_unclaimed) {
-            self.wake();
-        }
-    }
-
     pub fn survey(&mut self, roster: &mut Roster, now: Millis) -> Sightings {
         self.due_at = None;
         let mut sightings = Sightings::new();
@@ -258,7 +123,7 @@ impl Scout {
                     .as_ref()
                     .zip(blank.process.as_ref())
                     .filter(|(home, _)| !self.adapter.stores(home).is_empty())?;
-                let mut heads = self.adapter.logs_in(home, process, process.started_at - START_SLACK_MS).into_iter();
+                let mut heads = self.adapter.logs_in(home, process, process.started_at - EARLY_LOG_MS).into_iter();
                 heads.find(|head| head.session_id == hint.session_id).map(|head| head.log)
             };
             let log = hint.log.clone().or_else(in_store);
@@ -326,7 +191,7 @@ impl Scout {
         self.has_unclaimed = !folders.is_empty();
         self.links.retain(|id, _| folders.values().flatten().any(|process| process.id == *id));
         for ((home, cwd), processes) in folders {
-            let since = processes.iter().map(|process| process.started_at - START_SLACK_MS).min().unwrap_or(0);
+            let since = processes.iter().map(|process| process.started_at - EARLY_LOG_MS).min().unwrap_or(0);
             let is_here = |other: &String| paths::is_same(Path::new(other), cwd);
             let mut logs = self.adapter.logs_in(home, processes[0], since);
             // A resumed log can be somewhere that is not searched.
@@ -374,7 +239,7 @@ impl Scout {
                     .log
                     .as_ref()
                     .and_then(|log| modified_at(&log.path))
-                    .is_none_or(|at| at <= head.started_at + START_SLACK_MS)
+                    .is_none_or(|at| at <= head.started_at + EARLY_LOG_MS)
                     && !has_grown_since(sighting.log.as_ref(), &head.log)
             };
             let sole = neighbours.next().filter(|_| neighbours.next().is_none()).filter(has_gone_quiet);
