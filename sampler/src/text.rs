@@ -65,7 +65,14 @@ pub fn percent_encode(bytes: &[u8], kept: &[u8]) -> String {
 
 /// Decodes a file as an editor saved it: UTF-8, or UTF-16 with a byte-order mark.
 pub fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    }
 }
 
 /// JSON with comments, as plain JSON.
@@ -86,5 +93,14 @@ mod tests {
     fn a_long_line_is_cut_at_a_character() {
         assert_eq!(one_line(&"é".repeat(LINE_CHARS)), "é".repeat(LINE_CHARS));
         assert_eq!(one_line(&"é".repeat(LINE_CHARS + 1)), "é".repeat(LINE_CHARS - 1) + "…");
+    }
+
+    #[test]
+    fn each_byte_order_mark_is_obeyed_and_dropped() {
+        let text = "é🏁";
+        let wide = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect::<Vec<u8>>();
+        for bytes in [text.into(), format!("\u{feff}{text}").into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+            assert_eq!(decode(&bytes), text);
+        }
     }
 }
