@@ -98,7 +98,8 @@ mod tests {
     #[test]
     fn each_byte_order_mark_is_obeyed_and_dropped() {
         let text = "é🏁";
-        let wide = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect::<Vec<u8>>();
+        let wide =
+            |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect::<Vec<u8>>();
         for bytes in [text.into(), format!("\u{feff}{text}").into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
             assert_eq!(decode(&bytes), text);
         }

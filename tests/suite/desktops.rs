@@ -102,8 +102,10 @@ fn tmux_rings_the_hidden_pane_alone_and_going_there_crosses_sessions() {
 }
 
 #[test]
-fn a_failing_probe_keeps_quiet_and_goes_to_the_log() {
-    let lab = eager_lab();
+fn a_failing_probe_keeps_the_desktop_quiet_and_goes_to_the_log_and_the_phone() {
+    let (lab, phone) = (eager_lab(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    phone.set_nonblocking(true).unwrap();
+    lab.configure(format!("notify: {{threshold_ms: 0}}\npush: {{ntfy_url: 'http://{}'}}", phone.local_addr().unwrap()));
     let tmux = Tmux::start(&lab, "socket");
     let seat = Seat::under(tmux.open(&["new-session"], "app", &["claude"]).1, "app", &lab);
     let sampler = lab.serve();
@@ -111,6 +113,7 @@ fn a_failing_probe_keeps_quiet_and_goes_to_the_log() {
     seat.finish_a_turn(&sampler);
     wait_for("the log", || lab.read(".local/state/pitlane/pitlane.log").contains("tmux gave no answer in 2s"));
     assert_eq!(sampler.board().notice, None);
+    wait_until("the push", || phone.accept());
 }
 
 /// An X server with a window manager, a session bus and a notification daemon.

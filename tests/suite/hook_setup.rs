@@ -111,3 +111,12 @@ fn hooks_that_the_agent_will_not_run_are_not_called_fine() {
         assert!(lab.cli(&["hooks", action, "claude"]).succeeded().contains("disableAllHooks"), "{action}");
     }
 }
+
+#[test]
+fn someone_else_s_extension_of_the_same_name_is_not_called_mendable() {
+    let lab = Lab::default();
+    lab.write(".pi/agent/extensions/pitlane.js", "// mine");
+    for action in ["status", "install"] {
+        assert!(lab.cli(&["hooks", action, "pi"]).failed().contains("it is not Pitlane's"));
+    }
+}

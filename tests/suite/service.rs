@@ -48,6 +48,18 @@ fn without_a_service_manager_it_runs_detached_and_says_what_that_lacks() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn relative_folders_mean_the_same_to_the_service() {
+    let mut detached = Detached(Lab::default());
+    let (lab, here) = (&mut detached.0, "work");
+    lab.set("PITLANE_STATE_DIR", lab.path("work/state").display());
+    lab.write("work/own.yaml", "server: {port: 0}");
+    let mut start = lab.pitlane(&["service", "start"]);
+    start.current_dir(lab.path(here)).env("PITLANE_STATE_DIR", "state").env("PITLANE_CONFIG", "own.yaml");
+    assert!(lab.run(&mut start).succeeded().contains("is running at"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn the_unit_passes_systemd_s_own_check_from_a_path_with_spaces() {
     let lab = &Detached(Lab::default()).0;
     lab.configure("server: {port: 0}");

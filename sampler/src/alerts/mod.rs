@@ -147,16 +147,11 @@ impl AlertWorker {
         };
         let pusher = self.pusher.as_ref();
         pusher.filter(|pusher| pusher.waits_for_an_answer()).inspect(|pusher| pusher.send(&incident));
+        let looked = process.as_ref().map_or(Ok((Sight::Unknown, None)), look);
+        let is_in_front = matches!(looked, Ok((Sight::InFront, _)));
+        pusher.filter(|pusher| !pusher.waits_for_an_answer() && !is_in_front).inspect(|pusher| pusher.send(&incident));
         // Better a missed alert than a window that jumps at someone who is using it.
-        let Some((sight, terminal)) = log_failure(
-            "tell whether a terminal is in front",
-            process.as_ref().map_or(Ok((Sight::Unknown, None)), look),
-        ) else {
-            return;
-        };
-        pusher
-            .filter(|pusher| !pusher.waits_for_an_answer() && sight != Sight::InFront)
-            .inspect(|pusher| pusher.send(&incident));
+        let Some((sight, terminal)) = log_failure("tell whether a terminal is in front", looked) else { return };
         let is_engaged =
             || Arc::strong_count(&self.onlookers) > 1 || terminal.as_ref().is_some_and(Terminal::is_user_typing);
         let Some(plan) = self.rules.plan(incident, sight, is_engaged, settings, clock::now()) else { return };

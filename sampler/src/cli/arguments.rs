@@ -37,7 +37,7 @@ pub enum Command {
     },
     /// Go to a session's terminal
     Focus {
-        /// Its id, number or project name [default: the one that has waited longest]
+        /// Its id, number or project name [default: the most urgent]
         id: Option<String>,
     },
     /// Read one log of any agent, with no sampler

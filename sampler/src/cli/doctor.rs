@@ -231,10 +231,9 @@ fn check_alerts(alerts: &AlertSettings, notifications: anyhow::Result<String>, r
             serde_json::to_string(&alerts.off).unwrap_or_default().replace(['[', ']', '"'], "").replace(',', ", ")
         ));
     }
-    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| paths::variable(name).is_some());
     match notifications {
         Ok(how) => report.fine(format!("notifications: {how}")),
-        Err(error) if has_desktop => report.problem(
+        Err(error) if desktop::is_present() => report.problem(
             format!("no desktop notifications: {error:#}"),
             "start a notification daemon, such as dunst or mako",
         ),

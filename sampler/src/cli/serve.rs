@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use super::say;
+use crate::desktop;
 use crate::instance::Instance;
 use crate::paths::{self, Paths};
 use crate::sampler::{self, Source};
@@ -27,11 +28,10 @@ fn tell_link(instance: &Instance) -> io::Result<()> {
 }
 
 pub fn open(instance: &Instance) -> io::Result<()> {
-    let has_desktop = !cfg!(target_os = "linux")
-        || ["DISPLAY", "WAYLAND_DISPLAY", "WSL_DISTRO_NAME"].iter().any(|name| paths::variable(name).is_some());
+    let has_browser = desktop::is_present() || paths::variable("WSL_DISTRO_NAME").is_some();
     let opened = match paths::variable("BROWSER") {
         Some(browser) => open::with_detached(instance.link(), browser).is_ok(),
-        None => has_desktop && open::that_detached(instance.link()).is_ok(),
+        None => has_browser && open::that_detached(instance.link()).is_ok(),
     };
     if !opened {
         say!("No browser could be opened here.")?;

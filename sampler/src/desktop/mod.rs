@@ -76,6 +76,12 @@ pub trait Machine: Sync {
     fn find(&self, program: &str) -> Vec<Process>;
 }
 
+/// Whether this process was started on a desktop. Only Linux is often without one.
+pub fn is_present() -> bool {
+    !cfg!(target_os = "linux")
+        || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| crate::paths::variable(name).is_some())
+}
+
 pub struct System;
 
 impl Machine for System {

@@ -3,12 +3,12 @@
 //! The ranks: a dead process beats everything (see `car`); then what the agent says of itself; then
 //! its log; then CPU and sockets.
 
-use pitlane_shared::{Evidence, Millis, State, words};
+use pitlane_shared::{Evidence, Millis, State};
 
 use super::observation::{ApprovalProbe, Sighting, Status, SubagentActivity};
 use super::signals::Signals;
 use crate::agents;
-use crate::log::{OpenCall, Outcome, Phase, Reading, Task, TaskKind, ToolKind};
+use crate::log::{OpenCall, Outcome, Phase, Reading, Task, TaskKind, ToolKind, reason_to_wait};
 use crate::process::START_SLACK_MS;
 use crate::settings::Monitor;
 
@@ -219,8 +219,8 @@ impl Dossier {
                 overrule(self.working_state(), None, evidence)
             }
             Phase::Blocked(reason) => believe(State::NeedsYou, Some(reason.clone())),
-            _ if story.reading.open_calls.iter().any(|call| call.kind == ToolKind::Question) => {
-                believe(State::NeedsYou, Some("Has a question".into()))
+            _ if let Some(call) = story.reading.open_calls.iter().find(|call| call.kind == ToolKind::Question) => {
+                believe(State::NeedsYou, Some(ask_about(Some(call))))
             }
             Phase::Awaiting | Phase::Replying if let Some((true, evidence)) = self.asking => {
                 overrule(State::NeedsYou, Some(ask_about(self.blocked_call())), evidence)
@@ -260,9 +260,5 @@ fn is_log_ahead(log: &Reading, hooks: &Reading) -> bool {
 }
 
 fn ask_about(call: Option<&OpenCall>) -> String {
-    match call {
-        Some(call) if call.kind == ToolKind::Question => "Approve the plan".into(),
-        Some(call) => format!("Allow {}", words::tool(&call.name)),
-        None => "Asks for permission".into(),
-    }
+    reason_to_wait(call.map(|call| (call.name.as_str(), call.kind)))
 }

@@ -42,11 +42,28 @@ const PRICES: &[(&[&str], Price)] = &[
 
 /// Only the very model counts, with or without its date: the next version may cost anything.
 pub fn listed(model: &str) -> Option<Price> {
-    let is_date = |text: &str| text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
-    let undated = model.rsplit_once('-').filter(|(_, last)| is_date(last)).map_or(model, |(name, _)| name);
+    let without = |form: &str| {
+        let (name, end) = model.split_at_checked(model.len().checked_sub(form.len())?)?;
+        end.replace(|letter: char| letter.is_ascii_digit(), "0").eq(form).then_some(name)
+    };
+    let undated = without("-00000000").or_else(|| without("-0000-00-00")).unwrap_or(model);
     PRICES.iter().find(|(names, _)| names.contains(&undated)).map(|&(_, price)| price)
 }
 
 pub fn cost(tokens: Tokens, price: Price) -> f64 {
     tokens.parts().into_iter().zip(price).map(|(count, dollars)| count as f64 * dollars / 1e6).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_has_its_price_with_a_date_in_either_form_and_its_next_version_has_none() {
+        let input = |model| listed(model).map(|price| price[0]);
+        assert_eq!(
+            ["claude-haiku-4-5-20251001", "gpt-5-2025-08-07", "gpt-5-9"].map(input),
+            [Some(1.0), Some(1.25), None]
+        );
+    }
 }

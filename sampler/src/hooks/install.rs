@@ -1,5 +1,6 @@
 //! `pitlane hooks install`, `uninstall` and `status`: the only code that writes to an agent's files.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -30,6 +31,8 @@ pub struct Installer {
     setup: Setup,
     program: PathBuf,
     receipts: PathBuf,
+    /// Asked for once, and only if it matters: it can take many seconds.
+    version: OnceCell<Version>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -52,7 +55,13 @@ struct Receipt {
 
 impl Installer {
     pub fn new(agent: Agent, setup: Setup, paths: &Paths) -> anyhow::Result<Self> {
-        Ok(Self { agent, setup, program: paths::own_program()?, receipts: paths.state.join("hooks.json") })
+        Ok(Self {
+            agent,
+            setup,
+            program: paths::own_program()?,
+            receipts: paths.state.join("hooks.json"),
+            version: OnceCell::new(),
+        })
     }
 
     pub fn file(&self) -> &Path {
@@ -129,6 +138,7 @@ impl Installer {
             (Setup::Script { source, .. }, Some(text)) if text == self.script(source) => {
                 return Ok(Standing::Installed);
             }
+            (Setup::Script { .. }, Some(text)) if !is_our_script(&text) => bail!("it is not Pitlane's"),
             (Setup::Script { .. }, _) => return Ok(Standing::Broken("it is not what this Pitlane would write".into())),
             (Setup::Settings { events, .. }, _) => events,
         };
@@ -166,10 +176,7 @@ impl Installer {
         if before == script {
             return Ok(Vec::new());
         }
-        ensure!(
-            before.as_ref().is_none_or(|text| text.lines().next() == SCRIPT_START.lines().next()),
-            "it is not Pitlane's"
-        );
+        ensure!(before.as_deref().is_none_or(is_our_script), "it is not Pitlane's");
         self.write(before.as_deref(), script.as_deref())?;
         if let Some(folder) = self.file().parent().filter(|_| script.is_none()) {
             // It goes only if it is empty.
@@ -179,8 +186,8 @@ impl Installer {
     }
 
     fn known_events(&self, events: &[(&'static str, Version)]) -> Vec<&'static str> {
-        let version = std::cell::LazyCell::new(|| installed_version(self.agent).unwrap_or(CAUTIOUS_VERSION));
-        events.iter().filter(|(_, since)| *since == [0; 3] || *since <= *version).map(|&(event, _)| event).collect()
+        let version = || self.version.get_or_init(|| installed_version(self.agent).unwrap_or(CAUTIOUS_VERSION));
+        events.iter().filter(|(_, since)| *since == [0; 3] || since <= version()).map(|&(event, _)| event).collect()
     }
 
     fn command(&self) -> anyhow::Result<String> {
@@ -247,6 +254,10 @@ impl Installer {
         receipts.extend(receipt.map(|receipt| (self.file().to_owned(), receipt)));
         files::save_json(&self.receipts, &receipts);
     }
+}
+
+fn is_our_script(text: &str) -> bool {
+    text.lines().next() == SCRIPT_START.lines().next()
 }
 
 /// What the agent on `PATH` says that it is.

@@ -1,11 +1,11 @@
 //! What a hook post says. Claude Code, Codex and Gemini CLI send the same shape under different
 //! event names, and Pitlane's own short form is a part of it.
 
-use pitlane_shared::{Agent, Millis, words};
+use pitlane_shared::{Agent, Millis};
 
 use crate::agents::{is_plain_id, summarise_call};
 use crate::log::json::Object;
-use crate::log::{Event, Failure, Outcome, Phase, Reading, Sink, TaskKind, ToolKind};
+use crate::log::{Event, Failure, Outcome, Phase, Reading, Sink, TaskKind, ToolKind, reason_to_wait};
 
 const MAX_DEPTH: usize = 512;
 
@@ -123,12 +123,11 @@ impl<'a> Payload<'a> {
         }
         let tool = record.get("tool_name").text().or_else(|| record.get("tool").text());
         let call_id = record.get("tool_use_id").text().unwrap_or_default();
-        let ask = || tool.as_ref().map_or("Asks for permission".into(), |tool| format!("Allow {}", words::tool(tool)));
+        let kind = if is_question(tool.as_deref()) { ToolKind::Question } else { ToolKind::Plain };
         match self.kind {
-            Kind::PermissionRequest if is_question(tool.as_deref()) => {
-                reading.push(Event::Blocked { reason: "Has a question" })
+            Kind::PermissionRequest => {
+                reading.push(Event::Blocked { reason: &reason_to_wait(tool.as_deref().map(|name| (name, kind))) })
             }
-            Kind::PermissionRequest => reading.push(Event::Blocked { reason: &ask() }),
             Kind::Notification => self.notify(reading),
             Kind::SubagentStart => {
                 let (id, title) = (record.text("agent_id"), record.text("agent_type"));
@@ -143,7 +142,6 @@ impl<'a> Payload<'a> {
             Kind::SessionStart => reading.push(Event::Ready),
             Kind::Prompt => reading.push(Event::Prompt),
             Kind::ToolStart => {
-                let kind = if is_question(tool.as_deref()) { ToolKind::Question } else { ToolKind::Plain };
                 let summary = summarise_call(&record.object("tool_input"));
                 reading.push(Event::ToolStarted {
                     id: &call_id,
@@ -181,11 +179,9 @@ impl<'a> Payload<'a> {
             kind == "idle_prompt" || (self.is_native && self.record.text("message").contains("waiting for your input"));
         let reason = match kind.as_ref() {
             _ if is_idle_reminder || matches!(reading.phase, Phase::Blocked(_)) => return,
-            "permission_prompt" | "ToolPermission" => match reading.open_calls.first() {
-                Some(call) if call.kind != ToolKind::Question => format!("Allow {}", words::tool(&call.name)),
-                Some(_) => "Has a question".into(),
-                None => "Asks for permission".into(),
-            },
+            "permission_prompt" | "ToolPermission" => {
+                reason_to_wait(reading.open_calls.first().map(|call| (call.name.as_str(), call.kind)))
+            }
             "" | "agent_needs_input" | "elicitation_dialog" => "Waiting for you".into(),
             // A finished background agent, a sign-in: nothing waits on the user.
             _ => return,

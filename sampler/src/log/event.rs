@@ -117,6 +117,16 @@ pub enum Outcome {
 }
 
 /// Why a turn failed. An error's own text can quote a prompt, so only its kind is kept.
+/// Why a session waits for its user, the same whether a registry, a hook or a log tells of it.
+pub fn reason_to_wait(tool: Option<(&str, ToolKind)>) -> String {
+    match tool {
+        Some(("ExitPlanMode", _)) => "Approve the plan".into(),
+        Some((_, ToolKind::Question)) => "Has a question".into(),
+        Some((name, _)) => format!("Allow {}", pitlane_shared::words::tool(name)),
+        None => "Asks for permission".into(),
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
     RateLimit,
@@ -135,12 +145,16 @@ impl Failure {
         let wording = wording.chars().take(500).collect::<String>().to_lowercase().replace(['_', '-'], " ");
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| wording.contains(phrase));
         match status {
-            _ if says(&["too long", "context window", "context length"]) => Self::ContextFull,
+            _ if says(&["is too long", "prompt too long", "input too long", "context window", "context length"]) => {
+                Self::ContextFull
+            }
             _ if says(&["billing", "credit balance"]) => Self::Billing,
             Some(429) => Self::RateLimit,
             Some(401 | 403) => Self::SignIn,
             Some(503 | 529) => Self::Overloaded,
-            _ if says(&["rate limit", "usage limit", "limit reached", "quota", "too many requests", "429"]) => {
+            _ if says(&["rate limit", "usage limit", "limit reached", "quota", "too many requests"]) => Self::RateLimit,
+            // Not the digits of a request's id.
+            None if wording.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == "429") => {
                 Self::RateLimit
             }
             _ if says(&["overloaded"]) => Self::Overloaded,
@@ -176,4 +190,22 @@ pub struct Usage<'a> {
     pub cache_write: u64,
     /// The agent's own figure, in US dollars.
     pub cost: Option<f64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loose_words_do_not_outrank_what_an_error_says() {
+        let cases = [
+            (Some(400), "invalid_request Prompt is too long", Failure::ContextFull),
+            (Some(529), "The request took too long", Failure::Overloaded),
+            (None, "unexpected status 429: slow down", Failure::RateLimit),
+            (None, "server error, request id req_a4291f", Failure::Api),
+        ];
+        for (status, wording, failure) in cases {
+            assert_eq!(Failure::of(status, wording), failure, "{wording}");
+        }
+    }
 }

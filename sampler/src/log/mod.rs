@@ -10,7 +10,7 @@ mod reading;
 mod tail;
 mod whole;
 
-pub use event::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage};
+pub use event::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage, reason_to_wait};
 pub use feed::{Feed, LogFeed, Progress, read_end, read_start};
 pub use reader::Reader;
 pub use reading::{OpenCall, Phase, Reading, Task};

@@ -6,7 +6,7 @@ mod outbox;
 mod peers;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use async_nats::jetstream::consumer::push::OrderedConfig;
@@ -29,6 +29,8 @@ use crate::settings::{LiveSettings, Nats};
 const RETRY: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(8)];
 /// Every session is sent again after so many beats, well before the broker would forget it.
 const BEATS_BETWEEN_RESENDS: u64 = 75;
+/// Skipped messages count as a problem for so long after the last.
+const SKIP_REPORT: Duration = Duration::from_secs(600);
 /// Messages that are there already go to the engine together, so many at most.
 const BATCH: usize = 256;
 
@@ -59,6 +61,7 @@ struct Relay {
     peers: Peers,
     failure: Option<String>,
     told: (Vec<String>, u64),
+    skipped_at: Option<Instant>,
     user_home: std::path::PathBuf,
 }
 
@@ -79,6 +82,7 @@ impl Relay {
             run,
             peers: Peers::default(),
             failure: None,
+            skipped_at: None,
             told: Default::default(),
             user_home,
         }
@@ -187,7 +191,10 @@ impl Relay {
             .take(3)
             .map(|name| format!("Two hosts are called {name}: give one another --name."));
         let skipped = self.peers.skipped;
-        let unread = (skipped > 0).then(|| {
+        if skipped != self.told.1 {
+            self.skipped_at = Some(Instant::now());
+        }
+        let unread = self.skipped_at.filter(|at| at.elapsed() < SKIP_REPORT).map(|_| {
             format!(
                 "Skipped {} from NATS, as malformed, too many or of another version.",
                 words::count(skipped, "message")

@@ -38,6 +38,22 @@ pub struct Service<'a> {
     file: PathBuf,
 }
 
+/// Those that say where things are. The service runs in another folder, so relative paths are made absolute.
+fn inherited_variables() -> Vec<(String, String)> {
+    let folders = crate::agents::variables().filter(|name| name.ends_with("_DIR") || name.ends_with("_HOME"));
+    let absolute = |name: &str| {
+        let path = paths::variable(name)?;
+        // A tilde is expanded later, and the XDG rules say to ignore a relative path.
+        let is_relative = !path.starts_with('~') && !name.starts_with("XDG_");
+        let whole = is_relative.then(|| std::path::absolute(&path).ok()?.into_os_string().into_string().ok());
+        Some((name.to_owned(), whole.flatten().unwrap_or(path)))
+    };
+    let databases = crate::agents::variables().filter(|name| name.ends_with("_DB"));
+    let as_they_are = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME"].into_iter().chain(databases);
+    let kept = as_they_are.filter_map(|name| Some((name.to_owned(), paths::variable(name)?)));
+    kept.chain(["PITLANE_CONFIG", "PITLANE_STATE_DIR"].into_iter().chain(folders).filter_map(absolute)).collect()
+}
+
 fn manage(program: &str, arguments: &[&str]) -> anyhow::Result<()> {
     Call::new(program, arguments).within(LIMIT).run().map(drop)
 }
@@ -80,14 +96,9 @@ impl<'a> Service<'a> {
     }
 
     fn definition(&self) -> anyhow::Result<Vec<u8>> {
-        let agents =
-            crate::agents::variables().filter(|name| ["_DIR", "_HOME", "_DB"].iter().any(|end| name.ends_with(end)));
-        let names = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "PITLANE_CONFIG", "PITLANE_STATE_DIR"]
-            .into_iter()
-            .chain(agents);
         let definition = Definition {
             program: self.program.to_str().context("Pitlane's own path is not UTF-8")?.to_owned(),
-            variables: names.filter_map(|name| Some((name.to_owned(), paths::variable(name)?))).collect(),
+            variables: inherited_variables(),
         };
         Ok(match self.manager {
             Manager::Systemd => definition.systemd_unit().into_bytes(),
@@ -161,6 +172,7 @@ impl<'a> Service<'a> {
         command
             .arg("serve")
             .current_dir(&self.paths.home)
+            .envs(inherited_variables())
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(errors.try_clone()?);

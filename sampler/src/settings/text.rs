@@ -17,7 +17,7 @@ impl Settings {
         for yaml::Entry { key, values, line } in yaml::flatten(text)? {
             let fault = |message| yaml::Fault { line, message };
             settings.set(&key, &values).map_err(fault)?;
-            if let Some(first) = lines.insert(keys::usual_spelling(&key), line).filter(|_| !values.is_empty()) {
+            if let Some(first) = lines.insert(identity(&key), line).filter(|_| !values.is_empty()) {
                 return Err(fault(format!("`{}` is set on line {first} already", one_line(&key))));
             }
         }
@@ -97,6 +97,16 @@ impl Settings {
             text += &format!("  {}: {{{}}}\n", serde_json::Value::from(model.as_str()), parts.join(", "));
         }
         text
+    }
+}
+
+/// Equal for two spellings of one key. A model's name is only ever itself.
+fn identity(key: &str) -> String {
+    let Some((section, rest)) = key.split_once('.') else { return keys::usual_spelling(key) };
+    match (keys::usual_spelling(section).as_str(), rest.rsplit_once('.')) {
+        (WINDOWS_SECTION, _) => format!("{WINDOWS_SECTION}.{rest}"),
+        (PRICES_SECTION, Some((model, part))) => format!("{PRICES_SECTION}.{model}.{}", keys::usual_spelling(part)),
+        _ => keys::usual_spelling(key),
     }
 }
 

@@ -38,7 +38,14 @@ pub type Views<'a> = Vec<(Rc<dyn Pane + 'a>, Option<Process>)>;
 
 /// Variables outlive their terminal in whatever it starts, so ancestry decides.
 pub fn is_under(process: &Process, program: &str) -> bool {
-    process.ancestors.iter().any(|ancestor| ancestor.name.to_lowercase().starts_with(program))
+    process.ancestors.iter().any(|ancestor| is_called(&ancestor.name, program))
+}
+
+/// Names go on, as in `tmux: server` and `footclient`. But `codex` is not VS Code.
+fn is_called(name: &str, program: &str) -> bool {
+    let name = name.to_lowercase();
+    let Some(rest) = name.strip_prefix(program) else { return false };
+    program != "code" || ["", ".exe", "-insiders", "-oss", "-server"].contains(&rest) || rest.starts_with(' ')
 }
 
 /// Terminals that a user may start from inside a multiplexer, which then is not where their shells are.
@@ -46,7 +53,7 @@ const TERMINALS: [&str; 8] = ["xterm", "foot", "kitty", "wezterm", "alacritty", 
 
 pub fn multiplexer<'a>(process: &Process, machine: &'a dyn Machine) -> anyhow::Result<Option<Views<'a>>> {
     let hosts = || ["tmux", "zellij"].into_iter().chain(TERMINALS);
-    match process.ancestors.iter().find_map(|ancestor| hosts().find(|host| ancestor.name.starts_with(host))) {
+    match process.ancestors.iter().find_map(|ancestor| hosts().find(|host| is_called(&ancestor.name, host))) {
         Some("tmux") => tmux::views(process, machine),
         Some("zellij") => Ok(zellij::views(process, machine)),
         _ => Ok(None),
