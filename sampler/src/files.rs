@@ -89,3 +89,17 @@ pub fn save_json(path: &Path, value: &impl serde::Serialize) {
 pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_str(&read_small(path, 16 << 20)?).ok()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_past_its_limit_is_not_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (bytes, loaded) in [(16 << 20, Some(7)), ((16 << 20) + 1, None)] {
+            std::fs::write(&file, " ".repeat(bytes - 1) + "7").unwrap();
+            assert_eq!(load_json(file.path()), loaded);
+        }
+    }
+}

@@ -101,4 +101,10 @@ mod tests {
         assert!(error(Call::new("sh", ["-c", "echo why >&2; exit 3"])).ends_with("3): why"));
         assert!(is_missing(&Call::new("no-such-program", [""]).run().unwrap_err()));
     }
+
+    #[test]
+    fn output_past_the_limit_is_cut() {
+        let flood = Call::new("sh", ["-c", "head -c 9000000 /dev/zero; true"]).within(Duration::from_secs(30));
+        assert_eq!(flood.run().unwrap().len(), 8 << 20);
+    }
 }

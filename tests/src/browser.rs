@@ -37,8 +37,10 @@ impl Browser {
         let profile = lab.folder("chromium");
         // An earlier browser's.
         let _ = std::fs::remove_file(profile.join("DevToolsActivePort"));
-        let mut command =
-            lab.command(find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"));
+        // The tests' cap on memory is for Pitlane.
+        let mut command = lab.command("sh");
+        command.args(["-c", "ulimit -S -d unlimited; exec \"$@\"", "sh"]);
+        command.arg(find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"));
         command.args([
             "--headless",
             "--disable-gpu",

@@ -27,20 +27,6 @@ fn a_bad_line_costs_only_itself_and_half_a_line_waits() {
 }
 
 #[test]
-fn a_line_past_the_limit_is_skipped_and_counted() {
-    let lab = Lab::default();
-    let claude = lab.claude("app");
-    claude.end_turn(1000);
-    let sampler = lab.serve();
-    append(&claude.log.path, [vec![b'x'; (64 << 20) + 1], vec![b'\n']].concat());
-    claude.end_turn(2000);
-    assert_eq!(
-        sampler.wait_for_session("the line after", |session| session.context_tokens == Some(2000)).skipped_lines,
-        1
-    );
-}
-
-#[test]
 fn a_truncated_replaced_or_deleted_log_is_followed() {
     let lab = Lab::default();
     let claude = lab.claude("app");

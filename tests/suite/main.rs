@@ -11,6 +11,7 @@ mod desktops;
 mod history;
 mod hook_posts;
 mod hook_setup;
+mod limits;
 #[cfg(target_os = "linux")]
 mod machines;
 #[cfg(target_os = "linux")]

@@ -45,6 +45,20 @@ fn a_webhook_is_retried_and_its_secrets_stay_out_of_the_log() {
 }
 
 #[test]
+fn a_push_is_given_up_after_three_retries_or_when_asked_to_wait_too_long() {
+    for (retry_after, attempts) in [(0, 4), (15 * 60 + 1, 1)] {
+        let (lab, (listener, url)) = (Lab::default(), listener());
+        lab.configure(format!("push: {{webhook_url: '{url}'}}"));
+        let sampler = lab.serve();
+        sampler.command(json!({"type": "test_alert"}));
+        (0..attempts).for_each(|_| _ = answer(&listener, &format!("503 Busy\r\nretry-after: {retry_after}")));
+        let log = || lab.read(".local/state/pitlane/pitlane.log");
+        pitlane_tests::wait_for("the last attempt", || log().contains("giving up"));
+        assert_eq!(log().matches("a push to Webhook failed").count(), attempts);
+    }
+}
+
+#[test]
 fn with_a_delay_only_what_is_still_unanswered_is_pushed() {
     let (lab, (listener, url)) = (Lab::default(), listener());
     lab.configure(format!("push: {{webhook_url: '{url}', after: 3s}}"));

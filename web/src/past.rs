@@ -14,6 +14,14 @@ pub fn extent(history: &History) -> Option<(Millis, Millis)> {
     Some((start, end.max(start + 1)))
 }
 
+/// The sessions that get a band in the timeline, and how many earlier ones are left out.
+pub fn banded(history: &History) -> (Vec<&PastSession>, usize) {
+    const MOST_BANDS: usize = 200;
+    let mut all: Vec<_> = history.sessions.iter().filter(|session| !session.spans.is_empty()).collect();
+    let left_out = all.len().saturating_sub(MOST_BANDS);
+    (all.split_off(left_out), left_out)
+}
+
 /// An SVG path of the spans of one activity. The briefest is still a unit wide.
 pub fn band(session: &PastSession, activity: Activity, (start, end): (Millis, Millis)) -> String {
     let place = |at: Millis| (at - start) * TIMELINE_WIDTH / (end - start);
@@ -113,5 +121,13 @@ mod tests {
     fn a_band_is_to_scale() {
         let history = history();
         assert_eq!(band(&history.sessions[0], Activity::Tool, extent(&history).unwrap()), "M1440 0h1440");
+    }
+
+    #[test]
+    fn of_too_many_bands_the_earliest_are_left_out() {
+        let session = |at| PastSession { spans: vec![Span(at, at, Activity::Tool)], ..PastSession::default() };
+        let history = History { sessions: (0..205).map(session).collect(), ..History::default() };
+        let (shown, left_out) = banded(&history);
+        assert_eq!((shown.len(), shown[0].spans[0].0, left_out), (200, 5, 5));
     }
 }

@@ -118,3 +118,15 @@ fn lengthen((profile, span): &mut (Profile, Span), now: Millis, longest_gap: Mil
     span.1 = span.1.max(now);
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_too_many_unwritten_spans_the_oldest_are_lost() {
+        let mut journal = Journal::default();
+        (0..=10_100).for_each(|at| journal.note(Session { state: State::Tool, ..Session::default() }, at));
+        assert_eq!((journal.closed.len(), journal.closed[0].1.0), (10_000, 100));
+    }
+}

@@ -178,6 +178,8 @@ impl Keeper {
         }
         let Err(error) = self.work(settings, is_beat_due) else { return self.failure = None };
         (self.store, self.importer, self.scan_at) = (None, Importer::default(), now);
+        // The scan that follows a recovery finds them again.
+        self.grown.clear();
         match store::is_damage(&error).then(|| store::set_aside(&self.path)) {
             Some(Ok(remark)) => (self.remark, self.failure) = (Some(remark), None),
             _ => {

@@ -142,3 +142,40 @@ impl Feed for LogFeed {
         &self.live.reading
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn log(lines: &[&str]) -> (tempfile::NamedTempFile, fn() -> Box<dyn Parser>) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, lines.join("\n") + "\n").unwrap();
+        (file, crate::agents::of(pitlane_shared::Agent::Claude).parser())
+    }
+
+    #[test]
+    fn a_session_s_id_is_looked_for_only_near_the_start() {
+        for (blank, is_found) in [((4 << 20) - 100, true), (4 << 20, false)] {
+            let (file, parser) = log(&[&" ".repeat(blank), r#"{"type":"user","sessionId":"s"}"#]);
+            assert_eq!(read_start(file.path(), parser()).unwrap().session_id.is_some(), is_found);
+        }
+    }
+
+    #[test]
+    fn a_fill_that_is_far_from_the_end_comes_with_the_totals() {
+        let reply = r#"{"type":"assistant","message":{"usage":{"input_tokens":7}}}"#;
+        for (blank, at_once) in [((8 << 20) - 100, Some(7)), (8 << 20, None)] {
+            let (file, parser) = log(&[&" ".repeat(200), reply, &" ".repeat(blank)]);
+            let mut feed = LogFeed::new(file.path().into(), parser);
+            feed.advance().unwrap();
+            assert_eq!(feed.reading().context_tokens, at_once);
+            while feed.backfill().unwrap().has_more {}
+            assert_eq!((feed.reading().context_tokens, feed.reading().is_partial), (Some(7), false));
+        }
+    }
+
+    #[test]
+    fn only_so_much_of_an_end_is_read() {
+        assert_eq!(read_end(log(&["first", "last"]).0.path(), 7), "t\nlast\n");
+    }
+}

@@ -11,6 +11,8 @@ use serde::de::{Deserializer, Visitor};
 use super::outline::{Node, outline};
 use crate::clock;
 
+/// Only so much of a string is read: undoing its escapes takes three times its size.
+const MAX_TEXT_BYTES: usize = 1 << 20;
 /// Larger counts are nonsense, and would overflow sums.
 const MAX_COUNT: f64 = 1e13;
 
@@ -122,7 +124,14 @@ impl<'a> Json<'a> {
 
     /// A string that is not empty.
     pub fn text(&self) -> Option<Cow<'a, str>> {
-        unescape(self.raw().strip_prefix('"')?.strip_suffix('"').filter(|inside| !inside.is_empty())?)
+        /// As in `\ud83c\udfc1`.
+        const LONGEST_ESCAPE: usize = 12;
+        let inside = self.raw().strip_prefix('"')?.strip_suffix('"').filter(|inside| !inside.is_empty())?;
+        if inside.len() <= MAX_TEXT_BYTES {
+            return unescape(inside);
+        }
+        // The cut may fall inside a character or an escape.
+        (0..LONGEST_ESCAPE).find_map(|back| unescape(inside.get(..MAX_TEXT_BYTES - back)?))
     }
 
     /// A number, even a quoted one.
@@ -160,7 +169,16 @@ fn unescape(inside: &str) -> Option<Cow<'_, str>> {
 
 /// Like `String::from_utf8_lossy`, but with the strict check first, which is many times faster.
 pub(super) fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
-    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
+    match simdutf8::basic::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) if bytes.len() <= MAX_TEXT_BYTES => String::from_utf8_lossy(bytes),
+        // The usual replacement is three bytes long, and would triple a huge line.
+        Err(_) => {
+            let mut text = String::with_capacity(bytes.len());
+            bytes.utf8_chunks().for_each(|chunk| text.extend([chunk.valid(), &"???"[..chunk.invalid().len()]]));
+            text.into()
+        }
+    }
 }
 
 struct Lossy;
@@ -254,5 +272,29 @@ mod tests {
         let record =
             Object::parse(r#"{"a":"1970-01-01T00:00:01.5Z","b":"1970-01-01T01:00:01.5+01:00","c":1500}"#).unwrap();
         assert_eq!(["a", "b", "c"].map(|key| record.get(key).time()), [Some(1500); 3]);
+    }
+
+    #[test]
+    fn a_huge_string_is_cut_at_a_whole_character_wherever_the_limit_falls() {
+        for (written, read) in [("\\u00e9", 'é'), ("🏁", '🏁'), ("\\\\", '\\')] {
+            for lead in 0..written.len() {
+                let text = format!(r#"{{"a":"{}{}"}}"#, "x".repeat(MAX_TEXT_BYTES - 20 - lead), written.repeat(20));
+                let cut = Object::parse(&text).unwrap().text("a");
+                assert!(cut.len() <= MAX_TEXT_BYTES && cut.ends_with(read), "{written} {lead}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_huge_line_that_is_not_utf8_does_not_grow() {
+        let bytes = b"\xffa\xf0\x9f".repeat(MAX_TEXT_BYTES);
+        assert!(lossy_text(&bytes) == "?a??".repeat(MAX_TEXT_BYTES));
+    }
+
+    #[test]
+    fn a_count_or_a_date_past_belief_is_absent() {
+        let record = Object::parse(r#"{"a":9999999999999,"b":1e13,"c":253402300798999,"d":253402300799000}"#).unwrap();
+        assert_eq!(["a", "b"].map(|key| record.get(key).count().is_some()), [true, false]);
+        assert_eq!(["c", "d"].map(|key| record.get(key).time().is_some()), [true, false]);
     }
 }

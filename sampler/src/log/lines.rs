@@ -34,15 +34,22 @@ impl Splitter {
             if self.is_skipping {
                 self.is_skipping = end.is_none();
             } else if end.is_none() {
-                self.partial.extend_from_slice(piece);
+                self.keep(piece);
             } else if self.partial.is_empty() {
                 emit(Line::Whole(piece));
             } else {
-                self.partial.extend_from_slice(piece);
+                self.keep(piece);
                 // Taken, not cleared, so that a huge line gives its memory back.
                 emit(Line::Whole(&std::mem::take(&mut self.partial)));
             }
         }
+    }
+
+    /// Plain doubling could take twice the limit.
+    fn keep(&mut self, piece: &[u8]) {
+        let room = (self.partial.len() + piece.len()).next_power_of_two().min(MAX_LINE_BYTES);
+        self.partial.reserve_exact(room - self.partial.len());
+        self.partial.extend_from_slice(piece);
     }
 
     pub fn partial(&self) -> &[u8] {

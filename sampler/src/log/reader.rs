@@ -34,7 +34,7 @@ impl Reader {
 
     /// For a file that will grow no more: a last line that is whole but for its newline counts.
     pub fn finish(&mut self, out: &mut dyn Sink) {
-        let last = String::from_utf8_lossy(self.splitter.partial());
+        let last = lossy_text(self.splitter.partial());
         if Object::parse(last.trim_start_matches('\u{feff}')).is_ok() {
             self.push(b"\n", out);
         }

@@ -314,3 +314,54 @@ fn fingerprint(id: &str) -> u64 {
     id.hash(&mut hasher);
     hasher.finish()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(events: impl IntoIterator<Item = Event<'static>>) -> Reading {
+        let mut reading = Reading::default();
+        events.into_iter().for_each(|event| reading.push(event));
+        reading
+    }
+
+    fn id(number: usize) -> &'static str {
+        number.to_string().leak()
+    }
+
+    fn start(number: usize) -> Event<'static> {
+        Event::ToolStarted { id: id(number), name: id(number), summary: None, kind: ToolKind::Plain }
+    }
+
+    #[test]
+    fn of_too_many_calls_tasks_or_recent_tools_the_oldest_are_forgotten() {
+        let task = |number| Event::TaskStarted { id: id(number), alias: "", kind: TaskKind::Shell, title: "" };
+        let open = read((0..100).flat_map(|number| [start(number), task(number)]));
+        assert_eq!((open.open_calls.len(), open.tasks.len(), open.tool_calls), (64, 64, 100));
+        assert_eq!([&open.open_calls[0].id, &open.tasks[0].id], ["36"; 2]);
+
+        let ended =
+            read((0..100).flat_map(|number| [start(number), Event::ToolEnded { id: id(number), failed: false }]));
+        assert_eq!((ended.recent_tools.len(), ended.recent_tools[0].name.as_str()), (12, "88"));
+    }
+
+    #[test]
+    fn a_repeat_counts_again_only_once_it_has_been_forgotten() {
+        assert_eq!([64, 65].map(|calls| read((0..calls).chain([0]).map(start)).tool_calls), [64, 66]);
+    }
+
+    #[test]
+    fn the_context_s_history_is_thinned_and_still_spans_the_session() {
+        let history = read((1..=10_000).map(|tokens| Event::Context(Some(tokens)))).context_history;
+        assert!((48..=96).contains(&history.len()));
+        assert_eq!([history[0].tokens, history[history.len() - 1].tokens], [1, 10_000]);
+    }
+
+    #[test]
+    fn a_path_that_no_system_has_is_ignored() {
+        assert_eq!(
+            [32_768, 32_769].map(|bytes| read([Event::Folder("/".repeat(bytes).leak())]).cwd.is_some()),
+            [true, false]
+        );
+    }
+}

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::ProcessId;
 
-/// Where the OS gives no signal, or descriptors have run out.
+/// Where the OS gives no signal, or descriptors run short.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub async fn wait(process: ProcessId) {
     // Checked after the watch is set: by then the PID may have passed to another process.
     #[cfg(unix)]
-    if let Some(watch) = watch(process.pid).filter(|_| process.is_alive()).and_then(register)
+    if let Some(watch) = watch(process.pid).filter(|watch| is_spare(watch) && process.is_alive()).and_then(register)
         && watch.readable().await.is_ok()
     {
         return;
@@ -18,6 +18,13 @@ pub async fn wait(process: ProcessId) {
     while tokio::task::spawn_blocking(move || process.is_alive()).await.unwrap_or(false) {
         tokio::time::sleep(POLL_INTERVAL).await;
     }
+}
+
+/// Half of the descriptors are left for logs and clients. The OS hands out the lowest that is free.
+#[cfg(unix)]
+fn is_spare(watch: &std::os::fd::OwnedFd) -> bool {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    limit.is_none_or(|limit| u64::from(std::os::fd::AsRawFd::as_raw_fd(watch).unsigned_abs()) < limit / 2)
 }
 
 #[cfg(unix)]

@@ -213,4 +213,16 @@ mod tests {
         (0..600).for_each(|id| peers.hear("p.box.m.1", sound.replace("c1", &id.to_string()).as_bytes(), 0, ""));
         assert_eq!((peers.skipped, peers.take_changes().len()), (106, 500));
     }
+
+    #[test]
+    fn hosts_and_sessions_past_the_limits_are_skipped_and_counted() {
+        let message = |id: u32| format!(r#"{{"v":1,"host":"box","run":1,"now":0,"session":{{"id":"{id}"}}}}"#);
+        for (hosts, sessions, skipped, shown) in [(1001, 1, 1, 1000), (21, 500, 500, 10_000)] {
+            let mut peers = Peers::default();
+            for (host, id) in (0..hosts).flat_map(|host| (0..sessions).map(move |id| (host, id))) {
+                peers.hear(&format!("p.box.{host}.1"), message(id).as_bytes(), 0, "");
+            }
+            assert_eq!((peers.skipped, peers.take_changes().len()), (skipped, shown));
+        }
+    }
 }

@@ -3,6 +3,7 @@
 mod access;
 mod assets;
 mod commands;
+mod connections;
 mod intake;
 mod metrics;
 mod routes;

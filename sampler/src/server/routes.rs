@@ -12,7 +12,7 @@ use warp::reply::{Reply as _, Response};
 use warp::{Buf, Filter};
 
 use super::access::{self, header_text};
-use super::{Context, Refusal, assets, blocking, commands, intake, metrics, socket};
+use super::{Context, Refusal, assets, blocking, commands, connections, intake, metrics, socket};
 use crate::history::Query;
 use crate::watch::{Post, Posted};
 
@@ -36,7 +36,7 @@ pub async fn serve(listener: TcpListener, context: Arc<Context>) {
         let context = context.clone();
         async move { finish(route(&method, path.as_str(), &query, &headers, upgrade, body, context).await) }
     });
-    warp::serve(routes).incoming(listener).run().await;
+    connections::accept(listener, routes).await;
 }
 
 async fn route(

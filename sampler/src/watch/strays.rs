@@ -90,3 +90,36 @@ impl Strays {
         (self.strays.values().filter_map(|stray| stray.head.clone()).collect(), due.into_iter().min())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn write_log(folder: &Path, number: usize) -> PathBuf {
+        let path = folder.join(format!("{number}.jsonl"));
+        let prompt = serde_json::json!({"type": "user", "sessionId": "s", "timestamp": crate::clock::now()});
+        std::fs::write(&path, format!("{prompt}\n")).unwrap();
+        path
+    }
+
+    #[test]
+    fn a_stray_leaves_after_ten_minutes_of_silence() {
+        let (folder, claude) = (tempfile::tempdir().unwrap(), crate::agents::of(pitlane_shared::Agent::Claude));
+        let (path, mut strays) = (write_log(folder.path(), 0), Strays::default());
+        let written_at = modified_at(&path).unwrap();
+        strays.notice(claude, &path, written_at);
+        let shown =
+            [0, 1500, 599_999, 600_000].map(|later| strays.active(claude, |_| false, written_at + later).0.len());
+        assert_eq!(shown, [0, 1, 1, 0]);
+    }
+
+    #[test]
+    fn strays_past_the_limit_are_ignored() {
+        let (folder, claude) = (tempfile::tempdir().unwrap(), crate::agents::of(pitlane_shared::Agent::Claude));
+        let mut strays = Strays::default();
+        assert_eq!(
+            (0..1030).filter(|&number| strays.notice(claude, &write_log(folder.path(), number), 0)).count(),
+            1024
+        );
+    }
+}

@@ -98,6 +98,13 @@ fn lock(shown: &Mutex<Shown>) -> MutexGuard<'_, Shown> {
     shown.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn remember(shown: &mut Shown, number: u64, notification: (u32, Option<String>)) {
+    shown.insert(number, notification);
+    if shown.len() > MAX_SHOWN {
+        shown.pop_first();
+    }
+}
+
 impl Bus {
     async fn join(address: &str, clicks: mpsc::Sender<String>) -> anyhow::Result<Self> {
         let connection =
@@ -129,11 +136,7 @@ impl Bus {
             .await?
             .body()
             .deserialize()?;
-        let mut shown = lock(&self.shown);
-        shown.insert(banner.number, (id, banner.session.clone()));
-        if shown.len() > MAX_SHOWN {
-            shown.pop_first();
-        }
+        remember(&mut lock(&self.shown), banner.number, (id, banner.session.clone()));
         Ok(())
     }
 }
@@ -162,5 +165,17 @@ async fn listen(mut signals: MessageStream, shown: Arc<Mutex<Shown>>, clicks: mp
             }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_latest_notifications_take_a_click() {
+        let mut shown = Shown::new();
+        (1..=130).for_each(|number| remember(&mut shown, number, (0, None)));
+        assert_eq!((shown.len(), shown.keys().next()), (128, Some(&3)));
     }
 }

@@ -272,3 +272,18 @@ fn follow(sighting: &mut Sighting, link: &Link) {
     sighting.cwd = link.head.cwd.clone().or(sighting.cwd.take());
     sighting.is_join_in_doubt = !link.is_certain;
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_known_only_from_posts_leaves_after_half_an_hour_of_silence() {
+        let (mut scout, agent) =
+            (Scout::new(crate::agents::of(pitlane_shared::Agent::Other)), pitlane_shared::Agent::Other);
+        scout.hints.entry(CarKey::Session(agent, "s".into())).or_default().heard_at = 1000;
+        let mut roster = Roster::new(|_| {});
+        assert_eq!((scout.survey(&mut roster, 1_800_999).len(), scout.due_at), (1, Some(1_801_000)));
+        assert_eq!(scout.survey(&mut roster, 1_801_000).len(), 0);
+    }
+}

@@ -8,7 +8,6 @@ use super::replay::Replay;
 use crate::browser::calendar;
 use crate::browser::panels::text;
 
-const MOST_BANDS: usize = 200;
 /// Each is painted over those before it.
 const ACTIVITIES: [(Activity, &str, &str); 5] = [
     (Activity::Unknown, "unknown", "Unknown"),
@@ -25,9 +24,8 @@ pub fn view(history: RwSignal<History>, replay: Replay) -> AnyView {
     });
     let timeline = move || {
         let (history, extent @ (start, end)) = (history.read(), replay.extent.get()?);
-        let shown: Vec<_> = history.sessions.iter().filter(|session| !session.spans.is_empty()).collect();
-        let left_out = shown.len().saturating_sub(MOST_BANDS);
-        let bands: Vec<_> = shown[left_out..].iter().map(|session| band(session, extent)).collect();
+        let (shown, left_out) = past::banded(&history);
+        let bands: Vec<_> = shown.iter().map(|session| band(session, extent)).collect();
         let mark = |quarter: Millis| {
             let at = start + (end - start) * quarter / 4;
             let label = if history.to - history.from > 2 * 86_400_000 {
@@ -38,7 +36,7 @@ pub fn view(history: RwSignal<History>, replay: Replay) -> AnyView {
             view! { <span>{label}</span> }
         };
         let heading =
-            if left_out > 0 { format!("Timeline of the latest {MOST_BANDS} sessions") } else { "Timeline".into() };
+            if left_out > 0 { format!("Timeline of the latest {} sessions", shown.len()) } else { "Timeline".into() };
         let key = ACTIVITIES.map(|(_, class, name)| view! { <span class=class>{name}</span> });
         Some(
             view! { <div class="legend"><h3>{heading}</h3>{key}</div> <div class="axis">{[0, 1, 2, 3, 4].map(mark)}</div> <ul>{bands}</ul> },

@@ -1,0 +1,40 @@
+//! Accepts connections, and bounds how many there are. That takes no token, so none may be able to lock others out.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+use warp::Filter;
+use warp::reply::Response;
+
+/// Past this the oldest is closed. One that has become a WebSocket no longer counts.
+const MAX_CONNECTIONS: usize = 256;
+/// Room for the cookies of every other program on `localhost`.
+const MAX_HEAD_BYTES: usize = 408 << 10;
+/// With no descriptor left, accepting fails again at once.
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub async fn accept<Routes>(listener: TcpListener, routes: Routes)
+where
+    Routes: Filter<Extract = (Response,), Error = warp::Rejection> + Clone + Send + Sync + 'static,
+{
+    let mut open: VecDeque<JoinHandle<_>> = VecDeque::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(PAUSE).await;
+            continue;
+        };
+        open.retain(|connection| !connection.is_finished());
+        if open.len() == MAX_CONNECTIONS {
+            open.pop_front().inspect(JoinHandle::abort);
+        }
+        let service = TowerToHyperService::new(warp::service(routes.clone()));
+        let connection =
+            http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(stream), service);
+        open.push_back(tokio::spawn(connection.with_upgrades()));
+    }
+}
