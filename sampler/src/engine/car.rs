@@ -1,5 +1,7 @@
 //! One session over time: its turns, its marks and its end.
 
+use std::sync::Arc;
+
 use pitlane_shared::{AlertKind, Evidence, Exit, Millis, Session, State};
 
 use super::evidence::{Account, Belief, Dossier, Verdict};
@@ -29,7 +31,7 @@ pub struct Car {
     pub ending: Option<Ending>,
     pub deadline: Option<Millis>,
     /// What clients were last told. `None` while it is off the board.
-    pub shown: Option<Session>,
+    pub shown: Option<Arc<Session>>,
     /// Alerts whose cause still holds.
     pub raised: Vec<AlertKind>,
     pub sampling: Option<(ProcessId, Cadence)>,

@@ -97,7 +97,7 @@ impl Engine {
     pub fn join_other_hosts(&mut self) {
         self.publishes = true;
         let shown = self.cars.values().filter_map(|car| car.shown.clone());
-        self.effects.extend(shown.map(|session| Effect::Publish(session.id.clone(), Some(Box::new(session)))));
+        self.effects.extend(shown.map(|session| Effect::Publish(session.id.clone(), Some(session))));
     }
 
     /// Turns it off, and takes their sessions off the board.
@@ -162,9 +162,11 @@ impl Engine {
                 None
             }),
             Observation::Vitals(process, vitals) => {
-                let settings = self.settings.clone();
-                if let Some(car) = self.touch(&CarKey::Process(process)) {
-                    car.dossier.signals.record(vitals, now, &settings.monitor);
+                if let Some(&id) = self.ids.get(&CarKey::Process(process))
+                    && let Some(car) = self.cars.get_mut(&id)
+                    && car.dossier.signals.record(vitals, now, &self.settings.monitor)
+                {
+                    self.dirty.insert(id);
                 }
             }
             Observation::Health(health) => {

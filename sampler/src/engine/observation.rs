@@ -147,9 +147,9 @@ pub enum Effect {
     /// `None` ends the search.
     LookForApproval(CarKey, Option<ApprovalProbe>),
     /// A session has entered a state or another log. Privacy hides nothing here.
-    Record(Box<Session>, Option<LogRef>),
+    Record(Arc<Session>, Option<LogRef>),
     /// For other hosts: a session of this one, by its id. `None` if it has left.
-    Publish(String, Option<Box<Session>>),
+    Publish(String, Option<Arc<Session>>),
     Alert(Box<Incident>),
     /// The cause of an alert about this session has gone.
     Resolved {

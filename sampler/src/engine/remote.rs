@@ -1,5 +1,7 @@
 //! A session of another host. That host has judged it; here it is only marked and announced.
 
+use std::sync::Arc;
+
 use pitlane_shared::{AlertKind, Exit, Millis, Session, State};
 
 use super::announce::{Whereabouts, announce, warnings};
@@ -10,7 +12,7 @@ use super::{CarId, Engine, RemoteKey, private};
 pub struct Remote {
     /// As it was last heard. `None` once it has left.
     pub heard: Option<Session>,
-    pub shown: Option<Session>,
+    pub shown: Option<Arc<Session>>,
     pub is_muted: bool,
     pub raised: Vec<AlertKind>,
     /// The state that the user has seen to, by when it began and whether its host was silent, and whether they dismissed it.
@@ -81,14 +83,14 @@ impl Engine {
     }
 
     /// Returns the session as it was shown and as it now is.
-    pub(super) fn update_remote(&mut self, id: CarId) -> (Option<Session>, Option<Session>) {
-        let Some(remote) = self.remotes.get_mut(&id) else { return (None, None) };
+    pub(super) fn update_remote(&mut self, id: CarId) -> [Option<Arc<Session>>; 2] {
+        let Some(remote) = self.remotes.get_mut(&id) else { return [None, None] };
         let number = remote.shown.as_ref().map_or_else(|| lowest_free(&self.numbers), |shown| shown.number);
         let new = remote
             .session(format!("c{id}"), number)
-            .map(|session| if self.settings.privacy { private(session) } else { session });
+            .map(|session| Arc::new(if self.settings.privacy { private(session) } else { session }));
         let old = std::mem::replace(&mut remote.shown, new.clone());
-        let gone = || Session { id: format!("c{id}"), state: State::Ended, ..Session::default() };
+        let gone = || Arc::new(Session { id: format!("c{id}"), state: State::Ended, ..Session::default() });
         let session = new.clone().unwrap_or_else(gone);
         let news = self
             .news
@@ -96,10 +98,10 @@ impl Engine {
             .map(|(_, news)| news)
             .chain(old.iter().flat_map(|old| warnings(old, &session)));
         let whereabouts = Whereabouts { is_remote: true, ..Whereabouts::default() };
-        announce(&mut remote.raised, (&session, whereabouts), news, &mut self.frame, &mut self.effects);
+        announce(&mut remote.raised, (&*session, whereabouts), news, &mut self.frame, &mut self.effects);
         if remote.heard.is_none() {
             self.remotes.remove(&id);
         }
-        (old, new)
+        [old, new]
     }
 }

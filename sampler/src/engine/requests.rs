@@ -43,7 +43,7 @@ impl Engine {
 
     /// For another host's session: that host, and a command for the user to run. Both are made of checked characters.
     pub fn way_to_remote(&self, id: &str) -> Option<(String, String)> {
-        let Session { host, tmux_pane, .. } = self.remote(id)?.shown.as_ref()?;
+        let Session { host, tmux_pane, .. } = self.remote(id)?.shown.as_deref()?;
         Some((
             host.clone(),
             tmux_pane
@@ -56,7 +56,7 @@ impl Engine {
         let living = || self.cars.values().filter(|car| car.ending.is_none_or(|ending| !ending.is_final));
         let pids: BTreeSet<_> = living().filter_map(|car| Some(car.dossier.sighting.process.as_ref()?.id)).collect();
         let waiting: Millis =
-            living().filter_map(|car| car.shown.as_ref()).map(|session| self.waited(session, now)).sum();
+            living().filter_map(|car| car.shown.as_deref()).map(|session| self.waited(session, now)).sum();
         Counts { tracked_pids: pids.len(), waited_ms: self.counts.waited_ms + waiting, ..self.counts }
     }
 
@@ -82,7 +82,7 @@ impl Engine {
     fn sessions(&self) -> impl Iterator<Item = &Session> {
         self.cars
             .values()
-            .filter_map(|car| car.shown.as_ref())
-            .chain(self.remotes.values().filter_map(|remote| remote.shown.as_ref()))
+            .filter_map(|car| car.shown.as_deref())
+            .chain(self.remotes.values().filter_map(|remote| remote.shown.as_deref()))
     }
 }

@@ -30,7 +30,9 @@ pub struct Signals {
 }
 
 impl Signals {
-    pub fn record(&mut self, vitals: Vitals, now: Millis, rules: &Monitor) {
+    /// Returns whether anything that follows from the signals has changed. Most samples change nothing.
+    pub fn record(&mut self, vitals: Vitals, now: Millis, rules: &Monitor) -> bool {
+        let before = self.findings(rules);
         let (received, sent) = vitals.traffic.unwrap_or_default();
         let is_reply = sent < REQUEST_BYTES && now - vitals.span_ms >= self.asked_at - LEAD_MS;
         let rate = received * 1000 / vitals.span_ms.max(1).unsigned_abs();
@@ -43,6 +45,12 @@ impl Signals {
             self.life_at = now;
         }
         (self.latest, self.sampled_at) = (Some(vitals), now);
+        self.findings(rules) != before
+    }
+
+    fn findings(&self, rules: &Monitor) -> impl PartialEq + use<> {
+        let activity = [self.is_active(rules), self.suggests_work(rules), self.is_stalled(rules)];
+        (activity, self.byte_rate(), self.reply_bytes < REPLY_BYTES, self.traffic_at)
     }
 
     pub fn note_life(&mut self, now: Millis) {

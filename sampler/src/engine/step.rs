@@ -1,8 +1,9 @@
 //! One step of the engine: the cars that may have changed are judged again, and compared with what was shown.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use pitlane_shared::{Agent, AlertKind, Evidence, Mascot, Millis, Session};
+use pitlane_shared::{Agent, AlertKind, Delta, Evidence, Mascot, Millis, Session};
 
 use super::announce::{Whereabouts, announce, warnings};
 use super::car::{Car, News};
@@ -15,34 +16,30 @@ impl Engine {
         self.frame.alerts.snoozed_until.take_if(|until| *until <= now);
 
         // Only the cars that may have changed are compared.
-        let (mut before, mut after) = (Vec::new(), Vec::new());
-        for id in std::mem::take(&mut self.dirty) {
-            let (old, new) = if self.remotes.contains_key(&id) { self.update_remote(id) } else { self.update(id, now) };
-            old.iter().for_each(|old| *self.moods.entry(Mascot::of([old]).state).or_default() -= 1);
-            new.iter().for_each(|new| *self.moods.entry(Mascot::of([new]).state).or_default() += 1);
-            match (&old, &new) {
+        let (mut changed, mut removed) = (Vec::new(), Vec::new());
+        while let Some(id) = self.dirty.pop_first() {
+            let [old, new] = if self.remotes.contains_key(&id) { self.update_remote(id) } else { self.update(id, now) };
+            let (old, new) = (old.as_deref(), new.as_deref());
+            old.into_iter().for_each(|old| *self.moods.entry(Mascot::of([old]).state).or_default() -= 1);
+            new.into_iter().for_each(|new| *self.moods.entry(Mascot::of([new]).state).or_default() += 1);
+            match (old, new) {
                 (None, Some(new)) => drop(self.numbers.insert(new.number)),
                 (Some(old), None) => {
                     self.numbers.remove(&old.number);
                     self.frame.notice.take_if(|notice| notice.session.as_ref() == Some(&old.id));
+                    removed.push(old.id.clone());
                 }
                 _ => {}
             }
-            before.extend(old);
-            after.extend(new);
+            changed.extend(new.filter(|&new| old != Some(new)).map(|new| new.patch_from(old)));
         }
         self.frame.mascot.state =
             self.moods.iter().rfind(|(_, count)| **count > 0).map(|(mood, _)| *mood).unwrap_or_default();
-        (self.shown_frame.sessions, self.frame.sessions) = (before, after);
-        let mut delta = self.shown_frame.diff(&self.frame);
-        (self.shown_frame.sessions, self.frame.sessions) = Default::default();
+        let mut delta = Delta { changed, removed, ..self.show_frame() };
         let has_changed = !delta.is_empty();
         if has_changed {
             self.seq += 1;
             (delta.seq, delta.now) = (self.seq, now);
-        }
-        if self.shown_frame != self.frame {
-            self.shown_frame.clone_from(&self.frame);
         }
         let deadlines = self.deadlines.first().map(|&(at, _)| at).into_iter().chain(self.frame.alerts.snoozed_until);
         Step {
@@ -52,10 +49,18 @@ impl Engine {
         }
     }
 
+    /// What has changed of the board apart from its sessions.
+    fn show_frame(&mut self) -> Delta {
+        if self.shown_frame == self.frame {
+            return Delta::default();
+        }
+        std::mem::replace(&mut self.shown_frame, self.frame.clone()).diff(&self.frame)
+    }
+
     /// Returns the session as it was shown and as it now is.
-    fn update(&mut self, id: CarId, now: Millis) -> (Option<Session>, Option<Session>) {
+    fn update(&mut self, id: CarId, now: Millis) -> [Option<Arc<Session>>; 2] {
         let is_delegate = self.is_delegate(id);
-        let Some(car) = self.cars.get_mut(&id) else { return (None, None) };
+        let Some(car) = self.cars.get_mut(&id) else { return [None, None] };
         if car.shown.is_none() {
             car.number = lowest_free(&self.numbers);
         }
@@ -79,33 +84,33 @@ impl Engine {
         if let Some((process, _)) = sampling.or(sampled).filter(|_| sampling != sampled) {
             self.effects.push(Effect::Sample(process, sampling.map(|(_, cadence)| cadence)));
         }
-        let session = car.session(format!("c{id}"), &self.frame.host, &self.settings);
+        let session = Arc::new(car.session(format!("c{id}"), &self.frame.host, &self.settings));
         let is_in_new_state =
             car.shown.as_ref().is_none_or(|old| (old.state, &old.session_id) != (session.state, &session.session_id));
         // A burst of CPU is no turn.
         if is_in_new_state
             && (session.evidence != Evidence::Process || car.dossier.story().is_some() || !session.state.is_in_turn())
         {
-            self.effects.push(Effect::Record(Box::new(session.clone()), car.dossier.sighting.log.clone()));
+            self.effects.push(Effect::Record(session.clone(), car.dossier.sighting.log.clone()));
         }
-        let session = if self.settings.privacy { private(session) } else { session };
+        let session = if self.settings.privacy { Arc::new(private(Arc::unwrap_or_clone(session))) } else { session };
         let has_left = car.ending.is_some_and(|ending| ending.leaves_at <= now);
         let old = std::mem::replace(&mut car.shown, (!has_left).then(|| session.clone()));
         if self.publishes && old != car.shown {
-            self.effects.push(Effect::Publish(session.id.clone(), car.shown.clone().map(Box::new)));
+            self.effects.push(Effect::Publish(session.id.clone(), car.shown.clone()));
         }
 
         news.extend(old.iter().flat_map(|old| warnings(old, &session)));
         let sighting = &car.dossier.sighting;
         let whereabouts = Whereabouts { terminal: sighting.terminal(), home: sighting.home.as_ref(), is_remote: false };
         let news = news.into_iter().filter(|_| !is_delegate);
-        announce(&mut car.raised, (&session, whereabouts), news, &mut self.frame, &mut self.effects);
+        announce(&mut car.raised, (&*session, whereabouts), news, &mut self.frame, &mut self.effects);
         if has_left && car.ending.is_some_and(|ending| ending.is_final) {
             self.cars.remove(&id);
         }
         self.counts.waited_ms +=
             old.as_ref().filter(|old| old.state != session.state).map_or(0, |old| self.waited(old, now));
-        (old, (!has_left).then_some(session))
+        [old, (!has_left).then_some(session)]
     }
 
     /// Whether another agent runs this one as a tool. It is then that agent's business, like a subagent.

@@ -134,7 +134,7 @@ impl Car {
             context_history: reading.map(|reading| reading.context_history.to_vec()).unwrap_or_default(),
             recent_tools: reading
                 .iter()
-                .flat_map(|reading| reading.recent_tools.iter().cloned())
+                .flat_map(|reading| reading.recent_tools.iter().map(|run| pitlane_shared::ToolRun::clone(run)))
                 .chain(running)
                 .collect(),
             subagents: subagents.collect(),

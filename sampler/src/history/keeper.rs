@@ -132,7 +132,7 @@ impl Keeper {
         }
         // The log of a session that has ended may be deleted next.
         let is_last = session.state == State::Ended;
-        self.journal.note(*session, at);
+        self.journal.note(std::sync::Arc::unwrap_or_clone(session), at);
         let due = Instant::now() + if is_last || !self.journal.has_open_spans() { AFTER_WORK } else { DURING_WORK };
         self.round_at = Some(self.round_at.map_or(due, |earlier| earlier.min(due)));
     }

@@ -57,7 +57,7 @@ impl HistoryHandle {
         history
     }
 
-    pub fn note(&self, session: Box<Session>, log: Option<LogRef>) {
+    pub fn note(&self, session: Arc<Session>, log: Option<LogRef>) {
         if self.notes.put(Note { session, log, at: clock::now() }) {
             self.jobs.offer(Job::Wake);
         }

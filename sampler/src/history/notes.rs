@@ -1,6 +1,6 @@
 //! Changes of state on their way to the history. They are collected at each beat, so that they do not each wake its thread.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pitlane_shared::{Millis, Session};
 
@@ -10,7 +10,7 @@ use crate::agents::LogRef;
 const MAX_NOTES: usize = 4096;
 
 pub struct Note {
-    pub session: Box<Session>,
+    pub session: Arc<Session>,
     pub log: Option<LogRef>,
     pub at: Millis,
 }
@@ -41,10 +41,6 @@ impl Notes {
         std::mem::take(&mut self.lock().notes)
     }
 
-    pub fn are_waiting(&self) -> bool {
-        !self.lock().notes.is_empty()
-    }
-
     /// Says whether the keeper `will_return` by itself. Returns whether it must, for those or for notes that have come.
     pub fn leave(&self, will_return: bool) -> bool {
         let tray = &mut *self.lock();
@@ -65,7 +61,7 @@ mod tests {
     fn past_the_limit_each_session_s_newest_note_is_kept() {
         let notes = Notes::default();
         for (id, at) in (0..5000).map(|at| ("a", at)).chain([("b", 1), ("b", 2)]) {
-            notes.put(Note { session: Box::new(Session { id: id.into(), ..Session::default() }), log: None, at });
+            notes.put(Note { session: Arc::new(Session { id: id.into(), ..Session::default() }), log: None, at });
         }
         let times: Vec<Millis> = notes.take().iter().map(|note| note.at).collect();
         assert_eq!(times[4094..], [4094, 4999, 2]);

@@ -77,7 +77,7 @@ pub struct Reading {
     pub open_calls: Vec<OpenCall>,
     pub tasks: Vec<Task>,
     // Shared, because a reading is copied to the engine far more often than these change.
-    pub recent_tools: Arc<VecDeque<ToolRun>>,
+    pub recent_tools: Arc<VecDeque<Arc<ToolRun>>>,
     pub context_history: Arc<Vec<ContextSample>>,
 
     pub context_tokens: Option<u64>,
@@ -101,6 +101,29 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// A copy to look at. It lacks the ids that tell a repeat, which are most of a reading's size.
+    pub fn snapshot(&self) -> Box<Self> {
+        Box::new(Self {
+            session_id: self.session_id.clone(),
+            cwd: self.cwd.clone(),
+            branch: self.branch.clone(),
+            version: self.version.clone(),
+            title: self.title.clone(),
+            parent: self.parent.clone(),
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+            phase: self.phase.clone(),
+            open_calls: self.open_calls.clone(),
+            tasks: self.tasks.clone(),
+            recent_tools: self.recent_tools.clone(),
+            context_history: self.context_history.clone(),
+            rate_limits: self.rate_limits.clone(),
+            recent_calls: VecDeque::new(),
+            recent_messages: VecDeque::new(),
+            ..*self
+        })
+    }
+
     pub fn is_turn_open(&self) -> bool {
         matches!(self.phase, Phase::Awaiting | Phase::Replying | Phase::Blocked(_))
     }
@@ -151,7 +174,7 @@ impl Reading {
         if let Some(call) = place.map(|place| self.open_calls.remove(place)) {
             let duration_ms = Some((self.at - call.started_at).max(0));
             let run = ToolRun { name: call.name, started_at: call.started_at, duration_ms, failed };
-            push_bounded(Arc::make_mut(&mut self.recent_tools), run, RECENT_TOOLS);
+            push_bounded(Arc::make_mut(&mut self.recent_tools), Arc::new(run), RECENT_TOOLS);
         }
         // The result of a cancelled call can trail the end of its turn.
         if self.outcome().is_none() {

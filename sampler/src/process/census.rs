@@ -19,6 +19,9 @@ pub struct Census {
 #[derive(Default)]
 struct Seen {
     name: String,
+    start: u64,
+    /// The command line that was last reported.
+    arguments: Vec<String>,
     needs_another_look: bool,
 }
 
@@ -44,6 +47,9 @@ impl Census {
                 if is_settling || glance.name != seen.name {
                     changed.push(pid);
                 }
+                if std::mem::replace(&mut seen.start, glance.id.start) != glance.id.start {
+                    seen.arguments.clear();
+                }
                 seen.name = glance.name;
             }
             seen_now.insert(pid, seen);
@@ -54,7 +60,14 @@ impl Census {
         }
         let Some(system) = look_up(&changed, basics().with_cmd(UpdateKind::Always)) else { return Vec::new() };
         let arguments = |pid: u32| system.process(Pid::from_u32(pid)).map(arguments_of).unwrap_or_default();
-        changed.retain(|&pid| is_wanted(&Invocation::of(&arguments(pid))));
+        changed.retain(|&pid| {
+            let (arguments, seen) = (arguments(pid), self.seen.entry(pid).or_default());
+            let is_news = arguments != seen.arguments && is_wanted(&Invocation::of(&arguments));
+            if is_news {
+                seen.arguments = arguments;
+            }
+            is_news
+        });
         changed
     }
 

@@ -66,6 +66,8 @@ pub struct Footprint {
     /// Since its start.
     pub cpu_ms: u64,
     pub memory_bytes: u64,
+    /// `None` where we may not look.
+    pub connections: Option<Vec<Connection>>,
 }
 
 /// An established TCP connection.

@@ -27,23 +27,25 @@ fn glance_at(process: &sysinfo::Process) -> Option<Glance> {
     })
 }
 
-pub fn footprints(pids: &[u32]) -> Vec<Option<Footprint>> {
-    let system = look_up(pids, basics().with_cpu().with_memory());
-    let footprint = |&pid: &u32| {
-        let process = system.as_ref()?.process(Pid::from_u32(pid))?;
-        Some(Footprint { cpu_ms: process.accumulated_cpu_time(), memory_bytes: process.memory() })
-    };
-    pids.iter().map(footprint).collect()
-}
+/// Nothing is remembered between samples here.
+#[derive(Default)]
+pub struct Gauge {}
 
-pub fn connections(pids: &[u32]) -> Vec<Option<Vec<Connection>>> {
-    let sockets = listeners::get_all().ok();
-    let of_process = |&pid: &u32| {
+/// `None` for a process that has gone.
+pub fn footprints(processes: &mut [(u32, &mut Gauge)]) -> Vec<Option<Footprint>> {
+    let pids: Vec<u32> = processes.iter().map(|&(pid, _)| pid).collect();
+    let (system, sockets) = (look_up(&pids, basics().with_cpu().with_memory()), listeners::get_all().ok());
+    let connections = |pid: u32| {
         let owned = sockets.as_ref()?.iter().filter(|socket| socket.process.pid == pid);
         let established = owned.filter(|socket| socket.state == listeners::SocketState::Established);
         Some(established.map(|socket| Connection { id: socket.socket.port().into(), bytes: None }).collect())
     };
-    pids.iter().map(of_process).collect()
+    let footprint = |&pid: &u32| {
+        let process = system.as_ref()?.process(Pid::from_u32(pid))?;
+        let (cpu_ms, memory_bytes) = (process.accumulated_cpu_time(), process.memory());
+        Some(Footprint { cpu_ms, memory_bytes, connections: connections(pid) })
+    };
+    pids.iter().map(footprint).collect()
 }
 
 /// Neither tells who holds a lock.

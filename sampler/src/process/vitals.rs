@@ -46,6 +46,7 @@ struct Subject {
     due: Instant,
     is_starting: bool,
     last: Option<Counters>,
+    gauge: os::Gauge,
 }
 
 struct Counters {
@@ -80,7 +81,10 @@ fn run(
             let last = subjects.remove(&process).and_then(|subject| subject.last);
             let Some(cadence) = cadence else { continue };
             let due = last.as_ref().map_or_else(Instant::now, |last| last.at + SHORTEST_SPAN + GATHER);
-            subjects.insert(process, Subject { cadence, due, is_starting: cadence == Cadence::Busy, last });
+            subjects.insert(
+                process,
+                Subject { cadence, due, is_starting: cadence == Cadence::Busy, last, gauge: Default::default() },
+            );
         }
         let now = Instant::now();
         if subjects.values().any(|subject| subject.due <= now) {
@@ -96,18 +100,16 @@ fn sample_due(
     interval: Duration,
 ) -> Vec<(ProcessId, Vitals)> {
     let now = Instant::now();
-    let due: Vec<_> = subjects.iter_mut().filter(|(_, subject)| subject.due <= now + GATHER).collect();
-    let pids: Vec<u32> = due.iter().map(|(process, _)| process.pid).collect();
-    let mut samples = Vec::new();
-    for (((&process, subject), connections), footprint) in
-        due.into_iter().zip(os::connections(&pids)).zip(os::footprints(&pids))
-    {
+    let mut due: Vec<_> = subjects.iter_mut().filter(|(_, subject)| subject.due <= now + GATHER).collect();
+    let mut gauges: Vec<_> = due.iter_mut().map(|(process, subject)| (process.pid, &mut subject.gauge)).collect();
+    let (footprints, mut samples) = (os::footprints(&mut gauges), Vec::new());
+    for ((&process, subject), footprint) in due.into_iter().zip(footprints) {
         let period = if subject.cadence == Cadence::Busy { interval } else { interval * QUIET_INTERVALS };
         // On a shared beat, so that many processes cost one wake-up and one socket table.
         let beats = (now + SHORTEST_SPAN + GATHER - epoch).as_millis() / period.as_millis().max(1) + 1;
         let beat = epoch + period * u32::try_from(beats).unwrap_or(u32::MAX);
         subject.due = if std::mem::take(&mut subject.is_starting) { now + SECOND_SAMPLE } else { beat };
-        let Some(Footprint { cpu_ms, memory_bytes }) = footprint else { continue };
+        let Some(Footprint { cpu_ms, memory_bytes, connections }) = footprint else { continue };
         let counters = Counters { at: now, cpu_ms, connections };
         samples.push((process, Vitals { memory_bytes: Some(memory_bytes), ..counters.since(subject.last.as_ref()) }));
         subject.last = Some(counters);

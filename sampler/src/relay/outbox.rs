@@ -1,7 +1,7 @@
 //! This host's sessions, for other hosts. Only the latest of each is kept, so it cannot grow while the broker is away.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pitlane_shared::Session;
 use tokio::sync::Notify;
@@ -16,21 +16,21 @@ pub struct Outbox {
 
 #[derive(Default)]
 struct OwnBoard {
-    sessions: BTreeMap<String, Session>,
+    sessions: BTreeMap<String, Arc<Session>>,
     unsent: BTreeSet<String>,
     has_one_left: bool,
     /// Those past the limit, which take the places that come free.
-    queued: BTreeMap<String, Session>,
+    queued: BTreeMap<String, Arc<Session>>,
 }
 
 impl Outbox {
     /// `None` takes it off the board.
-    pub fn put(&self, id: String, session: Option<Box<Session>>) {
+    pub fn put(&self, id: String, session: Option<Arc<Session>>) {
         let board = &mut *self.lock();
         let has_place = board.sessions.len() < MAX_SESSIONS_A_HOST || board.sessions.contains_key(&id);
         let next = match session {
-            Some(session) if has_place => Some((id, *session)),
-            Some(session) => return drop(board.queued.insert(id, *session)),
+            Some(session) if has_place => Some((id, session)),
+            Some(session) => return drop(board.queued.insert(id, session)),
             None if board.sessions.remove(&id).is_none() => return drop(board.queued.remove(&id)),
             None => {
                 board.unsent.remove(&id);
@@ -50,7 +50,10 @@ impl Outbox {
         let OwnBoard { sessions, unsent, has_one_left, .. } = &mut *self.lock();
         let unsent = std::mem::take(unsent);
         let due = sessions.values().filter(|session| with_everything || unsent.contains(&session.id));
-        (due.cloned().collect(), (std::mem::take(has_one_left) || with_ids).then(|| sessions.keys().cloned().collect()))
+        (
+            due.map(|session| Session::clone(session)).collect(),
+            (std::mem::take(has_one_left) || with_ids).then(|| sessions.keys().cloned().collect()),
+        )
     }
 
     pub fn is_overfull(&self) -> bool {
@@ -74,7 +77,7 @@ mod tests {
     fn a_session_past_the_limit_is_sent_once_another_has_left() {
         let outbox = Outbox::default();
         for id in (0..=MAX_SESSIONS_A_HOST).map(|number| number.to_string()) {
-            outbox.put(id.clone(), Some(Box::new(Session { id, ..Session::default() })));
+            outbox.put(id.clone(), Some(Arc::new(Session { id, ..Session::default() })));
         }
         assert_eq!((outbox.take(false, false).0.len(), outbox.is_overfull()), (MAX_SESSIONS_A_HOST, true));
         outbox.put("0".into(), None);

@@ -20,6 +20,8 @@ pub struct Follower {
     /// When something new can be read.
     pub news_at: Option<Instant>,
     pub has_backfill_waiting: bool,
+    /// When an event last told of a change.
+    noticed_at: Option<Instant>,
     /// Why the log cannot be read.
     pub problem: Option<String>,
     /// With the model that it was worked out for, since that reads files.
@@ -37,6 +39,7 @@ impl Follower {
             feed: None,
             news_at: None,
             has_backfill_waiting: false,
+            noticed_at: None,
             problem: None,
             window: None,
             subagents: HashMap::new(),
@@ -61,7 +64,19 @@ impl Follower {
     }
 
     pub fn notice_change(&mut self) {
-        self.news_at = self.news_at.or_else(|| Some(Instant::now() + self.feed.as_ref()?.settling_time()));
+        let now = Instant::now();
+        self.noticed_at = Some(now);
+        self.news_at = self.news_at.or_else(|| Some(now + self.feed.as_ref()?.settling_time()));
+    }
+
+    /// The safety net. A log that an event has led to `since` is left for the next poll.
+    pub fn poll(&mut self, since: Instant, out: &mut Vec<Observation>) {
+        let Some(feed) = &self.feed else { return };
+        // A store's commit can show after its last event, and subagents' logs are not watched.
+        let are_events_enough = feed.settling_time().is_zero() && feed.reading().subagents().next().is_none();
+        if !are_events_enough || self.noticed_at < Some(since) {
+            self.advance(out);
+        }
     }
 
     pub fn advance(&mut self, out: &mut Vec<Observation>) {
@@ -89,14 +104,16 @@ impl Follower {
             .map(|(error, log)| format!("Cannot read {}: {error}.", log.path.display()));
         let progress = progress.unwrap_or_default();
         if let Some(reading) = self.feed.as_ref().map(|feed| feed.reading()).filter(|_| progress.has_changed) {
-            let model = (reading.model.clone(), reading.is_model_requested);
-            let known = self.window.take().filter(|(known, _)| *known == model && !progress.is_history);
-            let assumed_window = known.map(|(_, window)| window).unwrap_or_else(|| {
+            let is_stale = |((model, is_requested), _): &mut (ModelChoice, _)| {
+                progress.is_history || (&*model, *is_requested) != (&reading.model, reading.is_model_requested)
+            };
+            self.window.take_if(is_stale);
+            let &mut (_, assumed_window) = self.window.get_or_insert_with(|| {
                 let Sighting { agent, home, process, .. } = &self.sighting;
-                agents::of(*agent).assumed_window(reading, home.as_deref(), process.as_deref())
+                let window = agents::of(*agent).assumed_window(reading, home.as_deref(), process.as_deref());
+                ((reading.model.clone(), reading.is_model_requested), window)
             });
-            self.window = Some((model, assumed_window));
-            let (key, reading) = (self.key.clone(), Box::new(reading.clone()));
+            let (key, reading) = (self.key.clone(), reading.snapshot());
             out.push(Observation::Log { key, reading, assumed_window, is_history: progress.is_history });
         }
         progress

@@ -95,10 +95,10 @@ impl Followers {
         true
     }
 
-    /// The safety net behind `notice`.
-    pub fn poll(&mut self, out: &mut Vec<Observation>) {
+    /// The safety net behind `notice`, for those that have had no event `since`.
+    pub fn poll(&mut self, since: Instant, out: &mut Vec<Observation>) {
         for (key, follower) in &mut self.all {
-            follower.advance(out);
+            follower.poll(since, out);
             self.unfinished.extend(follower.due_at().map(|_| key.clone()));
         }
     }

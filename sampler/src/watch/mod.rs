@@ -37,7 +37,7 @@ use crate::{agents, clock};
 /// Further exits and posts wait.
 const INBOX: usize = 1024;
 /// Changes that come closer together than this are taken in batches: waking up costs more than reading a line.
-const GATHER: Duration = Duration::from_millis(17);
+const GATHER: Duration = Duration::from_millis(20);
 /// An agent that has written no file is found within this, plus its probation.
 const CENSUS_INTERVAL: Duration = Duration::from_secs(3);
 /// The census that a new log calls for comes no sooner than this after the last.
@@ -223,7 +223,8 @@ impl Watcher {
         let has_changed = self.folders.poll(is_thorough);
         let is_slow_beat = has_changed || self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL);
         self.scouts.iter_mut().for_each(|scout| scout.poll(is_thorough, is_slow_beat));
-        self.followers.poll(&mut self.out);
+        let trust = if is_thorough { Duration::ZERO } else { self.settings.monitor.poll_interval };
+        self.followers.poll(Instant::now().checked_sub(trust).unwrap_or_else(Instant::now), &mut self.out);
         self.tell_health();
     }
 

@@ -7,9 +7,9 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
-pub use sockets::connections;
 
 use super::{Footprint, Glance, ProcessId};
 use crate::clock;
@@ -34,14 +34,42 @@ pub fn glance(pid: u32) -> Option<Glance> {
     (!is_dead).then_some(Glance { id: ProcessId { pid, start }, name: stat.name, parent, started_at })
 }
 
-pub fn footprints(pids: &[u32]) -> Vec<Option<Footprint>> {
-    let footprint = |&pid: &u32| {
-        let stat = Stat::read(pid)?;
-        let (ticks, pages) = (stat.field::<u64>(14)? + stat.field::<u64>(15)?, stat.field::<u64>(24)?);
-        let cpu_ms = ticks * 1000 / rustix::param::clock_ticks_per_second();
-        Some(Footprint { cpu_ms, memory_bytes: pages * rustix::param::page_size() as u64 })
+/// Remembers enough of a process to sample it cheaply.
+#[derive(Default)]
+pub struct Gauge {
+    cpu_time: Option<Duration>,
+    memory_bytes: u64,
+    /// `None` where we may not look.
+    socket_inodes: Option<Vec<u64>>,
+}
+
+/// `None` for a process that has gone.
+pub fn footprints(processes: &mut [(u32, &mut Gauge)]) -> Vec<Option<Footprint>> {
+    let table = sockets::Table::default();
+    let footprint = |(pid, gauge): &mut (u32, &mut Gauge)| {
+        let cpu_time = cpu_time(*pid)?;
+        // A process that has not run has opened nothing, and `/proc` costs many times what this clock does.
+        if gauge.cpu_time != Some(cpu_time) {
+            let memory_bytes = Stat::read(*pid)?.field::<u64>(24)? * rustix::param::page_size() as u64;
+            **gauge = Gauge { cpu_time: Some(cpu_time), memory_bytes, socket_inodes: sockets::inodes(*pid) };
+        }
+        let connections = gauge.socket_inodes.as_ref().map(|inodes| table.connections(*pid, inodes));
+        Some(Footprint { cpu_ms: cpu_time.as_millis() as u64, memory_bytes: gauge.memory_bytes, connections })
     };
-    pids.iter().map(footprint).collect()
+    processes.iter_mut().map(footprint).collect()
+}
+
+/// Of all its threads, since its start.
+#[expect(unsafe_code, reason = "another process's clock is a C interface")]
+fn cpu_time(pid: u32) -> Option<Duration> {
+    let (mut clock, mut time) = (0, std::mem::MaybeUninit::uninit());
+    // SAFETY: both calls only write to the variables given, and `time` is read only once one has filled it.
+    let time: libc::timespec = unsafe {
+        let is_read = libc::clock_getcpuclockid(pid.try_into().ok()?, &mut clock) == 0
+            && libc::clock_gettime(clock, time.as_mut_ptr()) == 0;
+        is_read.then(|| time.assume_init())?
+    };
+    Some(Duration::new(time.tv_sec.try_into().ok()?, time.tv_nsec.try_into().ok()?))
 }
 
 /// The controlling terminal.
@@ -85,5 +113,23 @@ impl Stat {
     /// Numbered as in proc(5).
     fn field<T: std::str::FromStr>(&self, number: usize) -> Option<T> {
         self.rest.split_ascii_whitespace().nth(number - 3)?.parse().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_has_run_is_read_again() {
+        let (mut gauge, listener) = (Gauge::default(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let mut sample = || footprints(&mut [(std::process::id(), &mut gauge)]).remove(0).unwrap();
+        let before = sample();
+        let client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (inode, after) = (rustix::fs::fstat(&client).unwrap().st_ino, sample());
+        let has_it =
+            |footprint: &Footprint| footprint.connections.iter().flatten().any(|connection| connection.id == inode);
+        assert_eq!([has_it(&before), has_it(&after)], [false, true]);
+        assert!(after.memory_bytes > 0 && after.cpu_ms >= before.cpu_ms);
     }
 }

@@ -1,9 +1,11 @@
 //! The TCP connections that a process itself owns, with their byte counters.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::ffi::CStr;
 use std::fs;
 use std::mem::MaybeUninit;
+use std::path::PathBuf;
 
 use netlink_packet_core::{NLM_F_DUMP, NLM_F_REQUEST, NetlinkHeader, NetlinkMessage, NetlinkPayload};
 use netlink_packet_sock_diag::SockDiagMessage;
@@ -18,28 +20,34 @@ use crate::process::Connection;
 const BYTES_SENT_AT: usize = 120;
 const BYTES_RECEIVED_AT: usize = 128;
 
-type Table = HashMap<u64, Option<(u64, u64)>>;
+/// By inode: the bytes received and sent, where they are counted.
+type Established = HashMap<u64, Option<(u64, u64)>>;
 
-/// For each PID its connections, or `None` where we may not look.
-pub fn connections(pids: &[u32]) -> Vec<Option<Vec<Connection>>> {
-    let our_network = std::cell::LazyCell::new(|| fs::read_link("/proc/self/ns/net").ok());
-    // The kernel walks all its sockets to answer, so it is asked once, and only if a process has any.
-    let ours = std::cell::LazyCell::new(ask_kernel);
-    let of_process = |&pid: &u32| {
-        let inodes = socket_inodes(pid)?;
+/// The kernel walks all its sockets to answer, so it is asked once for many processes, and only if one has any.
+#[derive(Default)]
+pub struct Table {
+    our_network: OnceCell<Option<PathBuf>>,
+    ours: OnceCell<Option<Established>>,
+}
+
+impl Table {
+    /// Those of a process's sockets that are connections.
+    pub fn connections(&self, pid: u32, inodes: &[u64]) -> Vec<Connection> {
         if inodes.is_empty() {
-            return Some(Vec::new());
+            return Vec::new();
         }
-        let pick =
-            |table: &Table| inodes.iter().filter_map(|&id| Some(Connection { id, bytes: *table.get(&id)? })).collect();
+        let pick = |all: &Established| {
+            inodes.iter().filter_map(|&id| Some(Connection { id, bytes: *all.get(&id)? })).collect()
+        };
+        let our_network = self.our_network.get_or_init(|| fs::read_link("/proc/self/ns/net").ok());
         let is_in_our_network = fs::read_link(format!("/proc/{pid}/ns/net")).ok() == *our_network;
-        Some(is_in_our_network.then(|| ours.as_ref().map(pick)).flatten().unwrap_or_else(|| pick(&read_proc(pid))))
-    };
-    pids.iter().map(of_process).collect()
+        let counted = is_in_our_network.then(|| self.ours.get_or_init(ask_kernel).as_ref().map(pick));
+        counted.flatten().unwrap_or_else(|| pick(&read_proc(pid)))
+    }
 }
 
 /// Through one open folder, so that its path is not looked up again for each descriptor.
-fn socket_inodes(pid: u32) -> Option<Vec<u64>> {
+pub fn inodes(pid: u32) -> Option<Vec<u64>> {
     let (folder, mut listing) = (fs::File::open(format!("/proc/{pid}/fd")).ok()?, [MaybeUninit::uninit(); 4096]);
     let (mut entries, mut inodes) = (rustix::fs::RawDir::new(&folder, &mut listing), Vec::new());
     let inode = |name: &CStr| {
@@ -54,15 +62,15 @@ fn socket_inodes(pid: u32) -> Option<Vec<u64>> {
     Some(inodes)
 }
 
-fn ask_kernel() -> Option<Table> {
-    let mut table = Table::new();
+fn ask_kernel() -> Option<Established> {
+    let mut table = Established::new();
     dump(AF_INET, SocketId::new_v4(), &mut table)?;
     // A kernel without IPv6 refuses this one.
     dump(AF_INET6, SocketId::new_v6(), &mut table);
     Some(table)
 }
 
-fn dump(family: u8, socket_id: SocketId, table: &mut Table) -> Option<()> {
+fn dump(family: u8, socket_id: SocketId, table: &mut Established) -> Option<()> {
     let mut header = NetlinkHeader::default();
     header.flags = NLM_F_REQUEST | NLM_F_DUMP;
     let (extensions, states) = (ExtensionFlags::INFO, StateFlags::ESTABLISHED);
@@ -100,7 +108,7 @@ fn byte_counters(attribute: &Nla) -> Option<(u64, u64)> {
 }
 
 /// Without counters, for a process in another network namespace or a kernel without `sock_diag`.
-fn read_proc(pid: u32) -> Table {
+fn read_proc(pid: u32) -> Established {
     const ESTABLISHED: &str = "01";
     let row = |line: &str| {
         let mut fields = line.split_ascii_whitespace();
@@ -128,7 +136,7 @@ mod tests {
         server.write_all(&[0; 1234]).unwrap();
         client.read_exact(&mut [0; 1234]).unwrap();
 
-        let found = connections(&[std::process::id()]).remove(0).unwrap();
+        let found = Table::default().connections(std::process::id(), &inodes(std::process::id()).unwrap());
         let bytes = found.iter().find(|connection| connection.id == inode(&client)).unwrap().bytes;
         assert_eq!(bytes.map(|(received, _)| received), Some(1234));
         assert!(found.iter().all(|connection| connection.id != inode(&listener)));
