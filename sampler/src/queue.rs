@@ -61,6 +61,10 @@ impl<T> Sender<T> {
 }
 
 impl<T> Receiver<T> {
+    pub fn is_empty(&self) -> bool {
+        DEPTHS[self.1 as usize].load(Ordering::Relaxed) <= 0
+    }
+
     /// Waits up to `patience` for an item, and then takes what is there, `most` at most. `None` once all senders have gone.
     pub fn take(&self, patience: Duration, most: usize) -> Option<Vec<T>> {
         let first = match self.0.recv_timeout(patience) {

@@ -3,7 +3,6 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use pitlane_shared::{Agent, Millis};
 
@@ -132,11 +131,10 @@ impl Importer {
         self.queue.extend(found);
     }
 
-    /// Works for about `slice`, in one transaction. After a failure, it must be replaced by a new importer.
-    pub fn work(&mut self, store: &Store, horizon: Millis, slice: Duration) -> anyhow::Result<()> {
-        let began = Instant::now();
+    /// Works for as long as it `may_go_on`, in one transaction. After a failure, it must be replaced by a new importer.
+    pub fn work(&mut self, store: &Store, horizon: Millis, may_go_on: impl Fn() -> bool) -> anyhow::Result<()> {
         store.transact(|| {
-            while self.is_busy() && began.elapsed() < slice {
+            while self.is_busy() && may_go_on() {
                 self.work_ahead(store, horizon)?;
                 self.work_on_the_first(store, horizon)?;
             }

@@ -29,6 +29,9 @@ const AFTER_WORK: Duration = Duration::from_secs(1);
 const RESCAN: Duration = Duration::from_secs(600);
 /// A query rescans too, where that takes less than this.
 const QUICK_SCAN: Duration = Duration::from_millis(15);
+/// An import's cache and slices grow with its size, up to this.
+const LARGEST_IMPORT_GB: u64 = 10;
+const CACHE_MB_A_GB: u32 = 10;
 const RETRY: Duration = Duration::from_secs(5);
 
 pub enum Job {
@@ -41,7 +44,7 @@ pub enum Job {
 pub fn import(path: &Path, user_home: &Path, settings: &Settings) -> Option<String> {
     let mut keeper = Keeper { is_guest: true, ..Keeper::new(path.to_owned(), Some(user_home.to_owned())) };
     loop {
-        keeper.work_or_recover(settings);
+        keeper.work_or_recover(settings, &|| false);
         if keeper.failure.is_some() || (keeper.store.is_some() && !keeper.importer.is_busy()) {
             return keeper.failure.or(keeper.remark);
         }
@@ -103,7 +106,7 @@ impl Keeper {
             notes.take().into_iter().for_each(|note| self.note(note));
             jobs.into_iter().for_each(|job| askers.extend(self.take(job)));
             let settings = settings.borrow().clone();
-            self.work_or_recover(&settings);
+            self.work_or_recover(&settings, &|| !inbox.is_empty());
             self.needs_beats = notes.leave(self.journal.has_work());
             let (read, all) = self.importer.progress;
             // A few lines of a live log are no import.
@@ -166,7 +169,7 @@ impl Keeper {
         work.chain(self.needs_beats.then_some(self.beat_at)).fold(self.scan_at, Instant::min)
     }
 
-    fn work_or_recover(&mut self, settings: &Settings) {
+    fn work_or_recover(&mut self, settings: &Settings, is_wanted_elsewhere: &dyn Fn() -> bool) {
         let now = Instant::now();
         let is_beat_due = now >= self.beat_at;
         if is_beat_due {
@@ -176,7 +179,7 @@ impl Keeper {
         if self.failure.is_some() && now < self.scan_at {
             return;
         }
-        let Err(error) = self.work(settings, is_beat_due) else { return self.failure = None };
+        let Err(error) = self.work(settings, is_beat_due, is_wanted_elsewhere) else { return self.failure = None };
         (self.store, self.importer, self.scan_at) = (None, Importer::default(), now);
         // The scan that follows a recovery finds them again.
         self.grown.clear();
@@ -189,7 +192,12 @@ impl Keeper {
         }
     }
 
-    fn work(&mut self, settings: &Settings, is_beat_due: bool) -> anyhow::Result<()> {
+    fn work(
+        &mut self,
+        settings: &Settings,
+        is_beat_due: bool,
+        is_wanted_elsewhere: &dyn Fn() -> bool,
+    ) -> anyhow::Result<()> {
         let store = match &mut self.store {
             Some(store) => store,
             empty => {
@@ -223,13 +231,21 @@ impl Keeper {
             self.grown.clear();
             self.round_at = self.journal.has_open_spans().then_some(now + DURING_WORK);
         }
+        // Rows have random keys, so each commit writes most of a table again. A large import keeps its pace
+        // with a cache that holds that table, and with fewer commits while there are no beats to keep.
+        let gigabytes = (self.importer.progress.1 / 1_000_000_000).clamp(1, LARGEST_IMPORT_GB) as u32;
         if self.importer.is_busy() {
-            // Each commit writes most of a table again, so with no beats to keep they are rarer.
-            let slice = if self.journal.has_work() { SLICE } else { SLICE * 2 };
-            self.importer.work(store, horizon, if was_busy { slice } else { SLICE / 10 })?;
+            let slice = match (was_busy, self.journal.has_work()) {
+                (false, _) => SLICE / 10,
+                (true, true) => SLICE,
+                (true, false) => SLICE * 2 * (1 + (self.importer.progress.0 / 1_000_000_000) as u32).min(gigabytes),
+            };
+            let began = Instant::now();
+            let may_go_on = || began.elapsed() < slice && (began.elapsed() < SLICE || !is_wanted_elsewhere());
+            self.importer.work(store, horizon, may_go_on)?;
         }
         if self.importer.is_busy() != was_busy {
-            store.set_busy(!was_busy)?;
+            store.set_import_cache((!was_busy).then_some(CACHE_MB_A_GB * gigabytes))?;
         }
         if !self.importer.is_busy() && (was_busy || self.scan_at == now + RESCAN) {
             self.importer.tidy();

@@ -102,20 +102,19 @@ impl Store {
             transaction.commit()?;
         }
         let store = Self { connection };
-        store.set_busy(false)?;
+        store.set_import_cache(None)?;
         // Those that a killed sampler left.
         store.file_spans()?;
         Ok(store)
     }
 
-    /// An import gets a larger cache, and gives it back.
-    pub fn set_busy(&self, is_busy: bool) -> anyhow::Result<()> {
-        let pragmas = if is_busy {
-            "PRAGMA cache_size = -10000; PRAGMA wal_autocheckpoint = 8000"
-        } else {
-            "PRAGMA cache_size = -256; PRAGMA wal_autocheckpoint = 1000; PRAGMA shrink_memory"
+    /// An import gets a cache of so many MB. `None` gives it back.
+    pub fn set_import_cache(&self, megabytes: Option<u32>) -> anyhow::Result<()> {
+        let pragmas = match megabytes {
+            Some(megabytes) => format!("PRAGMA cache_size = -{megabytes}000; PRAGMA wal_autocheckpoint = 8000"),
+            None => "PRAGMA cache_size = -256; PRAGMA wal_autocheckpoint = 1000; PRAGMA shrink_memory".into(),
         };
-        Ok(self.connection.execute_batch(pragmas)?)
+        Ok(self.connection.execute_batch(&pragmas)?)
     }
 
     /// All of `write` is kept, or none of it.
