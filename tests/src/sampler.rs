@@ -1,6 +1,7 @@
 //! A running `pitlane serve`.
 
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use pitlane_shared::{Board, Detail, MascotState, Session, State};
@@ -37,6 +38,12 @@ impl Answer {
 impl Lab {
     pub fn serve(&self) -> Sampler {
         self.launch(&mut self.pitlane(&["serve", "--port", "0"]))
+    }
+
+    /// Beside any other sampler, as at a first run. It takes the same `token`.
+    pub fn serve_afresh(&self, state: &Path, token: &str) -> Sampler {
+        let mut serve = self.pitlane(&["serve", "--port", "0"]);
+        Sampler::start(serve.env("PITLANE_STATE_DIR", state).env("PITLANE_TOKEN", token), || token.to_owned())
     }
 
     /// Any command that runs a sampler.

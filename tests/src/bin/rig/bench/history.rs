@@ -20,10 +20,9 @@ pub fn import(load: &Load) {
 
 pub fn latency_meanwhile(load: &Load) {
     let mut sessions = load.sessions(100);
-    let mut serve = load.lab.pitlane(&["serve", "--port", "0"]);
-    serve.env("PITLANE_STATE_DIR", load.lab.path("importing")).env("PITLANE_TOKEN", load.lab.token());
-    let sampler = load.lab.launch(&mut serve);
-    let delays = time_appends(&mut sessions, &sampler, Duration::from_secs(10), |board| !board.importing);
+    let sampler = load.lab.serve_afresh(&load.lab.path("importing"), &load.lab.token());
+    let delays =
+        time_appends(&mut sessions, &sampler, Duration::ZERO..Duration::from_secs(10), |board| !board.importing);
     println!("100 busy sessions during an import: {delays}");
 }
 

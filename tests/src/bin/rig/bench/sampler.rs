@@ -1,6 +1,7 @@
 //! What the sampler costs, and how soon it tells.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,8 @@ use crate::meter::{Meter, figure, peak_mib, resident_mib, spread};
 
 /// A new session is sampled more often for a while.
 const SETTLING: Duration = Duration::from_secs(15);
-const WINDOW: Duration = Duration::from_secs(20);
+/// As long as the slowest of the sampler's rounds, so that it holds one of each.
+const WINDOW: Duration = Duration::from_secs(30);
 
 fn listen(mirror: &mut Mirror, time: Duration) {
     let end = Instant::now() + time;
@@ -49,32 +51,39 @@ pub fn five_agents(load: &Load) {
     at_rest("2 idle sessions of each agent", &load.serve(10));
 }
 
-/// Two lines a second for each session, until `end`. `before` hears of each that moves the context.
+/// Two lines a second for each session until `end`, at uneven gaps and in turns of eleven tool calls.
+/// `before` hears of each that moves the context.
 pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, u64)) {
-    sessions.iter().for_each(Claude::begin_turn);
-    let (started, gap) = (Instant::now(), Duration::from_millis(500) / sessions.len() as u32);
-    for step in (0..).take_while(|_| Instant::now() < end) {
-        std::thread::sleep((started + gap * step as u32).saturating_duration_since(Instant::now()));
-        let (Claude { log, pid, .. }, round) = (&sessions[step % sessions.len()], (step / sessions.len()) as u64);
-        if round % 2 == 0 {
-            let tokens = 60_000 + round * 500;
-            let line = log.line(log.call_record("Bash", "cargo test", tokens));
-            before(*pid, tokens);
-            append(&log.path, line);
-        } else {
-            log.write(log.result_record(&"ok\n".repeat(600)));
+    const LINES_A_TURN: u64 = 24;
+    let (started, mut rng) = (Instant::now(), fastrand::Rng::with_seed(1));
+    let mut gap = |from: f64| Duration::from_secs_f64((from + rng.f64()) / 2.0);
+    let mut due: BTreeSet<_> = (0..sessions.len()).map(|place| (started + gap(0.0), place, 0)).collect();
+    while let Some((at, place, count)) = due.pop_first().filter(|(at, ..)| *at < end) {
+        std::thread::sleep(at.saturating_duration_since(Instant::now()));
+        let (claude, tokens) = (&sessions[place], 60_000 + count * 500);
+        // Their turns are out of step.
+        match (count + place as u64 * 2) % LINES_A_TURN {
+            line if line == 0 || count == 0 => claude.begin_turn(),
+            line if line == LINES_A_TURN - 1 => claude.end_turn(tokens),
+            line if line % 2 == 0 => claude.log.write(claude.log.result_record(&"ok\n".repeat(600))),
+            _ => {
+                let line = claude.log.line(claude.log.call_record("Bash", "cargo test", tokens));
+                before(claude.pid, tokens);
+                append(&claude.log.path, line);
+            }
         }
+        due.insert((at + gap(0.5), place, count + 1));
     }
 }
 
-/// Keeps the sessions busy for `time`, or until `is_over`. Says how long their appends took to reach a client.
+/// Keeps the sessions busy to the end of `timed`, or until `is_over`. Says how long its appends took to reach a client.
 pub fn time_appends(
     sessions: &mut [Claude],
     sampler: &Sampler,
-    time: Duration,
+    timed: Range<Duration>,
     is_over: impl Fn(&Board) -> bool,
 ) -> String {
-    let (mut mirror, end) = (Mirror::of(sampler), Instant::now() + time);
+    let (mut mirror, start, end) = (Mirror::of(sampler), Instant::now() + timed.start, Instant::now() + timed.end);
     let (written, mut delays) = (Mutex::new(HashMap::new()), Vec::new());
     let mut pids: HashMap<String, Option<u32>> =
         mirror.board.sessions.iter().map(|session| (session.id.clone(), session.pid)).collect();
@@ -88,10 +97,11 @@ pub fn time_appends(
                 let pid = *pids.entry(patch.id).or_insert(patch.pid.flatten());
                 let appended =
                     pid.zip(patch.context_tokens.flatten()).and_then(|key| written.lock().unwrap().remove(&key));
-                delays.extend(appended.map(|at| at.elapsed()));
+                delays.extend(appended.filter(|&at| at >= start).map(|at| at.elapsed()));
             }
         }
-        assert!(is_over(&mirror.board) || written.lock().unwrap().is_empty(), "some appends were never seen");
+        let is_all_seen = || written.lock().unwrap().values().all(|&at| at < start);
+        assert!(is_over(&mirror.board) || is_all_seen(), "some appends were never seen");
     });
     format!("append to client {}", spread(delays))
 }
@@ -100,15 +110,17 @@ fn at_work(load: &Load, sessions: usize, clients: usize) {
     let mut sessions = load.sessions(sessions);
     let (sampler, count) = (load.serve(sessions.len()), sessions.len());
     let (others, pid): (Vec<_>, _) = ((1..clients).map(|_| Mirror::of(&sampler)).collect(), sampler.process.pid());
-    let meter = Meter::start(vec![pid]);
+    let measure = || {
+        std::thread::sleep(SETTLING);
+        let meter = Meter::start(vec![pid]);
+        std::thread::sleep(WINDOW);
+        format!("{:.2}% CPU, {:.1} MiB", meter.cpu_percent(), resident_mib(pid))
+    };
     std::thread::scope(|scope| {
-        others.into_iter().for_each(|mut mirror| _ = scope.spawn(move || listen(&mut mirror, WINDOW)));
-        let delays = time_appends(&mut sessions, &sampler, WINDOW, |_| false);
-        println!(
-            "{count} busy sessions, clients {clients}: {:.2}% CPU, {:.1} MiB; {delays}",
-            meter.cpu_percent(),
-            resident_mib(pid)
-        );
+        others.into_iter().for_each(|mut mirror| _ = scope.spawn(move || listen(&mut mirror, SETTLING + WINDOW)));
+        let cost = scope.spawn(measure);
+        let delays = time_appends(&mut sessions, &sampler, SETTLING..SETTLING + WINDOW, |_| false);
+        println!("{count} busy sessions, clients {clients}: {}; {delays}", cost.join().unwrap());
     });
 }
 
@@ -127,10 +139,8 @@ pub fn start_on_a_huge_log(load: &Load) {
     rustix::fs::sync();
     let (token, mut peak) = (load.lab.token(), 0.0);
     let time = |run| {
-        let mut first_run = load.lab.pitlane(&["serve", "--port", "0"]);
-        first_run.env("PITLANE_STATE_DIR", load.lab.path(format!("first-run-{run}"))).env("PITLANE_TOKEN", &token);
         let started = Instant::now();
-        let sampler = Sampler::start(&mut first_run, || token.clone());
+        let sampler = load.lab.serve_afresh(&load.lab.path(format!("first-run-{run}")), &token);
         Mirror::of(&sampler).follow_until("every fill", |board| {
             board.sessions.iter().filter(|session| session.context_tokens == Some(50_000)).count() == sessions.len()
         });

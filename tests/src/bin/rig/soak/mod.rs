@@ -102,9 +102,7 @@ fn essence(board: Board) -> Vec<String> {
 impl Soak {
     fn check_against_a_fresh_read(&self, fault: &str) {
         let state = tempfile::tempdir_in(&self.lab.home).unwrap();
-        let mut serve = self.lab.pitlane(&["serve", "--port", "0"]);
-        let fresh =
-            self.lab.launch(serve.env("PITLANE_STATE_DIR", state.path()).env("PITLANE_TOKEN", &self.sampler.token));
+        let fresh = self.lab.serve_afresh(state.path(), &self.sampler.token);
         wait_until(&format!("the boards to agree after the fault \"{fault}\""), || {
             let (soaked, fresh) = (essence(self.sampler.board()), essence(fresh.board()));
             let only_in = |one: &[String], other: &[String]| {
