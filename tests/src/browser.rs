@@ -169,6 +169,14 @@ impl Browser {
         );
     }
 
+    /// Minimises the window, or brings it back.
+    pub fn set_hidden(&mut self, is_hidden: bool) {
+        let window = self.call("Browser.getWindowForTarget", json!({}))["windowId"].clone();
+        let state = if is_hidden { "minimized" } else { "normal" };
+        self.call("Browser.setWindowBounds", json!({"windowId": window, "bounds": {"windowState": state}}));
+        self.wait_for(&format!("document.hidden == {is_hidden}"));
+    }
+
     pub fn prefer(&mut self, features: &[(&str, &str)]) {
         let features: Vec<Value> = features.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
         self.call("Emulation.setEmulatedMedia", json!({"features": features}));

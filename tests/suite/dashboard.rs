@@ -77,6 +77,22 @@ fn the_history_shows_a_wait_and_replays_it() {
 }
 
 #[test]
+fn a_hidden_page_keeps_only_its_title_current_and_catches_up_when_shown() {
+    let lab = Lab::default();
+    let (claude, leaver, sampler) = (lab.claude("app"), lab.claude("leaver"), lab.serve());
+    let mut browser = Browser::on(&lab, &sampler);
+    browser.wait_for_texts(".row .state", &["Idle", "Idle"]);
+    browser.set_hidden(true);
+    leaver.leave();
+    claude.begin_turn();
+    claude.ask_to_run("make deploy");
+    wait_to_see("(1) 1 needs you · Pitlane", || browser.run("document.title"));
+    assert_eq!(browser.texts(".row .state"), ["Idle", "Idle"]);
+    browser.set_hidden(false);
+    browser.wait_for_texts(".row .state", &["Needs you"]);
+}
+
+#[test]
 fn an_append_moves_the_car_and_each_state_shows() {
     let lab = Lab::default();
     let sampler = lab.serve();

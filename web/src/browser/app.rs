@@ -40,7 +40,10 @@ pub struct Viewport {
 
 #[derive(Clone, Copy)]
 pub struct App {
+    /// Its readers hear of deltas only while the page is visible.
     pub board: RwSignal<Board>,
+    /// Fires for deltas even while it is hidden.
+    pub news: Trigger,
     /// Goes up when the board jumps, so that the race cuts to it.
     pub cuts: RwSignal<u32>,
     pub link: RwSignal<Link>,
@@ -82,6 +85,7 @@ impl App {
         let (tick, is_visible) = (Trigger::new(), RwSignal::new(!document().hidden()));
         page::listen(&document(), "visibilitychange", move || {
             is_visible.set(!document().hidden());
+            board.notify();
             tick.notify();
         });
         let each_second = move || {
@@ -92,6 +96,7 @@ impl App {
         set_interval(each_second, Duration::from_secs(1));
         Self {
             board,
+            news: Trigger::new(),
             cuts: RwSignal::new(0),
             link: RwSignal::new(Link::Connecting),
             token: RwSignal::new(page::remembered("token").unwrap_or_default()),

@@ -183,7 +183,10 @@ impl Refresh {
         let is_owed = self.0.clone();
         spawn_local(async move {
             while is_owed.replace(Some(false)) == Some(true) {
-                app.board.notify();
+                app.news.notify();
+                if app.is_visible.get_untracked() {
+                    app.board.notify();
+                }
                 page::sleep(REFRESH_MS).await;
             }
             is_owed.set(None);

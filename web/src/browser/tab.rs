@@ -13,7 +13,10 @@ use super::page;
 pub fn follow(app: App) {
     let sign = Memo::new(move |_| match app.link.get() {
         Link::Lost => ("Disconnected · Pitlane".to_owned(), (0, 0)),
-        _ => app.board.with(|board| (headline::tab_title(board), headline::attention(board))),
+        _ => {
+            app.news.track();
+            app.board.with(|board| (headline::tab_title(board), headline::attention(board)))
+        }
     });
     Effect::new(move || {
         let (title, (waiting, unseen)) = sign.get();

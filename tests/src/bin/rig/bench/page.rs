@@ -61,9 +61,7 @@ pub fn costs(load: &Load) {
             );
         });
     }
-    let window = browser.call("Browser.getWindowForTarget", json!({}))["windowId"].clone();
-    browser.call("Browser.setWindowBounds", json!({"windowId": window, "bounds": {"windowState": "minimized"}}));
-    browser.wait_for("document.hidden");
+    browser.set_hidden(true);
     let (end, mut cpu) = (Instant::now() + WINDOW * 2, 0.0);
     std::thread::scope(|scope| {
         scope.spawn(|| keep_busy(&mut sessions[..10], end, |_, _| ()));
