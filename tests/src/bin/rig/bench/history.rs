@@ -7,7 +7,7 @@ use pitlane_tests::now_ms;
 
 use super::load::{Load, OLD_BYTES, fill, wait_for_import};
 use super::sampler::time_appends;
-use crate::meter::{peak_mib, spread};
+use crate::meter::{peak_mib, resident_mib, spread};
 
 const DAY_MS: i64 = 86_400_000;
 
@@ -15,7 +15,8 @@ pub fn import(load: &Load) {
     let started = Instant::now();
     let sampler = load.serve(0);
     let rate = (OLD_BYTES * load.scale) as f64 / 1e6 / started.elapsed().as_secs_f64();
-    println!("history import: {rate:.0} MB/s, peak {:.1} MiB", peak_mib(sampler.process.pid()));
+    let pid = sampler.process.pid();
+    println!("history import: {rate:.0} MB/s, peak {:.1} MiB, {:.1} MiB afterwards", peak_mib(pid), resident_mib(pid));
 }
 
 pub fn latency_meanwhile(load: &Load) {
