@@ -43,11 +43,12 @@ impl Toolchain {
             bail!("The {target} target is missing, and {NO_INSTALL} is set. {advice}");
         }
         let succeeds = |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
-        tell(&format!("The {target} target is missing: getting it with rustup. {NO_INSTALL}=1 turns this off."));
+        // Cargo repeats a build script's warnings in later builds, so these must stay true.
+        tell(&format!("The {target} target was missing, so it comes from rustup. {NO_INSTALL}=1 turns this off."));
         if succeeds(Command::new("rustup").args(["target", "add", target])) && own.has(target) {
             return Ok(own);
         }
-        tell(&format!("rustup could not: getting Rust {CONDA_RUST} from conda-forge, into {}.", prefix.display()));
+        tell(&format!("rustup failed, so Rust {CONDA_RUST} comes from conda-forge, into {}.", prefix.display()));
         let packages = [format!("rust={CONDA_RUST}"), format!("rust-std-{target}={CONDA_RUST}")];
         let verb = if prefix.join("conda-meta").exists() { "install" } else { "create" };
         let install = |tool: &&str| {
