@@ -1,6 +1,6 @@
 //! The spans that the sampler sees for itself, until they are written.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use pitlane_shared::{Activity, Millis, Session, Span, State};
@@ -18,7 +18,7 @@ const LATEST_BEAT: Duration = Duration::from_secs(60);
 pub struct Journal {
     /// By car.
     open: HashMap<String, (Profile, Span)>,
-    closed: std::collections::VecDeque<(Profile, Span)>,
+    closed: VecDeque<(Profile, Span)>,
     /// The store's key of each session that has been written since the spans were last filed.
     keys: HashMap<String, (Profile, i64)>,
     beat_at: Option<Instant>,
@@ -94,7 +94,8 @@ impl Journal {
             })
         })?;
         self.keys = keys;
-        self.closed.clear();
+        // `clear` would keep the room that a full disk's backlog took.
+        self.closed = VecDeque::new();
         Ok(())
     }
 
@@ -105,7 +106,7 @@ impl Journal {
 
     /// Forgets all before `now`.
     pub fn restart(&mut self, now: Millis) {
-        self.closed.clear();
+        self.closed = VecDeque::new();
         self.open.values_mut().for_each(|(_, span)| (span.0, span.1) = (now, now));
     }
 }
@@ -128,5 +129,13 @@ mod tests {
         let mut journal = Journal::default();
         (0..=10_100).for_each(|at| journal.note(Session { state: State::Tool, ..Session::default() }, at));
         assert_eq!((journal.closed.len(), journal.closed[0].1.0), (10_000, 100));
+    }
+
+    #[test]
+    fn a_backlog_gives_its_memory_back_once_it_is_written() {
+        let (folder, mut journal) = (tempfile::tempdir().unwrap(), Journal::default());
+        (0..1000).for_each(|at| journal.note(Session { state: State::Tool, ..Session::default() }, at));
+        journal.write(&Store::open(&folder.path().join("history.db")).unwrap()).unwrap();
+        assert_eq!(journal.closed.capacity(), 0);
     }
 }
