@@ -16,6 +16,7 @@ mod limits;
 mod machines;
 #[cfg(target_os = "linux")]
 mod outlets;
+mod released;
 mod server;
 mod service;
 mod sessions;
