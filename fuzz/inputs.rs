@@ -4,6 +4,7 @@
 
 use std::sync::LazyLock;
 
-static INPUT: LazyLock<String> = LazyLock::new(|| std::env::var("PITLANE_FUZZ").expect("run `cargo xtask fuzz`"));
+static INPUT: LazyLock<String> =
+    LazyLock::new(|| std::env::var("PITLANE_FUZZ").expect("run `cargo xtask fuzz`"));
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| pitlane::fuzzing::feed(&INPUT, bytes));

@@ -26,16 +26,21 @@ const TRUNK_ONLY: [&str; 2] = ["<!-- trunk -->", "<!-- /trunk -->"];
 
 fn main() {
     if let Err(error) = run() {
-        format!("{error:#}").lines().for_each(|line| println!("cargo::error={line}"));
+        format!("{error:#}")
+            .lines()
+            .for_each(|line| println!("cargo::error={line}"));
     }
 }
 
 fn run() -> anyhow::Result<()> {
-    let (package, out) = (PathBuf::from(env::var("CARGO_MANIFEST_DIR")?), PathBuf::from(env::var("OUT_DIR")?));
+    let (package, out) = (
+        PathBuf::from(env::var("CARGO_MANIFEST_DIR")?),
+        PathBuf::from(env::var("OUT_DIR")?),
+    );
     println!("cargo::rerun-if-changed=build");
-    let root = package
-        .parent()
-        .filter(|root| root.join("web/index.html").exists() && !package.join("Cargo.toml.orig").exists());
+    let root = package.parent().filter(|root| {
+        root.join("web/index.html").exists() && !package.join("Cargo.toml.orig").exists()
+    });
     let dashboard = root.map_or_else(|| Ok(package.join("dashboard")), |root| build(root, &out))?;
     embed(&dashboard, &out)
 }
@@ -52,15 +57,34 @@ fn build(root: &Path, out: &Path) -> anyhow::Result<PathBuf> {
         .unwrap_or(out)
         .join("dashboard-build");
     let is_release = env::var("PROFILE")? == "release";
-    let (profile, folder) = if is_release { ("dashboard", "dashboard") } else { ("dev", "debug") };
+    let (profile, folder) = if is_release {
+        ("dashboard", "dashboard")
+    } else {
+        ("dev", "debug")
+    };
 
-    let mut cargo = Toolchain::with_target(WASM, &target, |line| println!("cargo::warning={line}"))?.cargo()?;
+    let mut cargo =
+        Toolchain::with_target(WASM, &target, |line| println!("cargo::warning={line}"))?.cargo()?;
     cargo
         .current_dir(root)
-        .args(["build", "--locked", "--package", "pitlane-web", "--target", WASM, "--profile", profile, "--target-dir"])
+        .args([
+            "build",
+            "--locked",
+            "--package",
+            "pitlane-web",
+            "--target",
+            WASM,
+            "--profile",
+            profile,
+            "--target-dir",
+        ])
         .arg(&target);
     let output = cargo.output().context("cannot run cargo")?;
-    ensure!(output.status.success(), "the dashboard did not build:\n{}", String::from_utf8_lossy(&output.stderr));
+    ensure!(
+        output.status.success(),
+        "the dashboard did not build:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 
     let dashboard = out.join("dashboard");
     wasm_bindgen_cli_support::Bindgen::new()
@@ -80,8 +104,9 @@ fn build(root: &Path, out: &Path) -> anyhow::Result<PathBuf> {
 
 fn embed(dashboard: &Path, out: &Path) -> anyhow::Result<()> {
     let read = |(name, _): &(&str, _)| {
-        fs::read(dashboard.join(name))
-            .with_context(|| format!("the dashboard lacks {name}; `cargo xtask dist` makes a whole package"))
+        fs::read(dashboard.join(name)).with_context(|| {
+            format!("the dashboard lacks {name}; `cargo xtask dist` makes a whole package")
+        })
     };
     let contents = FILES.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
     let mut hasher = DefaultHasher::new();
@@ -90,12 +115,23 @@ fn embed(dashboard: &Path, out: &Path) -> anyhow::Result<()> {
 
     let mut code = format!("pub const BUILD: &str = {build:?};\nstatic ASSETS: &[Asset] = &[\n");
     for ((name, content_type), mut bytes) in FILES.into_iter().zip(contents) {
-        let path = if name == PAGE { "/".to_owned() } else { format!("/assets/{build}/{name}") };
+        let path = if name == PAGE {
+            "/".to_owned()
+        } else {
+            format!("/assets/{build}/{name}")
+        };
         if name == PAGE {
             bytes = link_page(&String::from_utf8(bytes)?, &build)?.into_bytes();
         }
         let is_release = env::var("PROFILE")? == "release";
-        let mut gzip = GzEncoder::new(Vec::new(), if is_release { Compression::best() } else { Compression::none() });
+        let mut gzip = GzEncoder::new(
+            Vec::new(),
+            if is_release {
+                Compression::best()
+            } else {
+                Compression::none()
+            },
+        );
         gzip.write_all(&bytes)?;
         let mut encodings = vec![("gzip", gzip.finish()?)];
         if is_release {
@@ -120,8 +156,12 @@ fn embed(dashboard: &Path, out: &Path) -> anyhow::Result<()> {
 }
 
 fn link_page(page: &str, build: &str) -> anyhow::Result<String> {
-    let (before, rest) = page.split_once(TRUNK_ONLY[0]).context("the page lacks its Trunk section")?;
-    let (_, after) = rest.split_once(TRUNK_ONLY[1]).context("the page's Trunk section does not end")?;
+    let (before, rest) = page
+        .split_once(TRUNK_ONLY[0])
+        .context("the page lacks its Trunk section")?;
+    let (_, after) = rest
+        .split_once(TRUNK_ONLY[1])
+        .context("the page's Trunk section does not end")?;
     Ok(format!(
         r#"{before}<meta name="build" content="{build}">
 <link rel="stylesheet" href="/assets/{build}/style.css">

@@ -26,52 +26,99 @@ pub struct Toolchain {
 impl Toolchain {
     /// Each download is announced through `tell`. `store` is where a second toolchain goes.
     pub fn with_target(target: &str, store: &Path, tell: impl Fn(&str)) -> anyhow::Result<Self> {
-        let program = |variable: &str, name: &str| env::var_os(variable).map_or_else(|| name.into(), PathBuf::from);
-        let own = Self { cargo: program("CARGO", "cargo"), rustc: program("RUSTC", "rustc"), is_borrowed: false };
+        let program = |variable: &str, name: &str| {
+            env::var_os(variable).map_or_else(|| name.into(), PathBuf::from)
+        };
+        let own = Self {
+            cargo: program("CARGO", "cargo"),
+            rustc: program("RUSTC", "rustc"),
+            is_borrowed: false,
+        };
         let prefix = store.join("rust");
-        let folder = if cfg!(windows) { prefix.join("Library/bin") } else { prefix.join("bin") };
-        let borrowed = Self { cargo: folder.join("cargo"), rustc: folder.join("rustc"), is_borrowed: true };
+        let folder = if cfg!(windows) {
+            prefix.join("Library/bin")
+        } else {
+            prefix.join("bin")
+        };
+        let borrowed = Self {
+            cargo: folder.join("cargo"),
+            rustc: folder.join("rustc"),
+            is_borrowed: true,
+        };
         if own.has(target) {
             return Ok(own);
         }
         if borrowed.has(target) {
             return Ok(borrowed);
         }
-        let advice =
-            format!("Run `rustup target add {target}`, or install your system's package of it, and build again.");
+        let advice = format!(
+            "Run `rustup target add {target}`, or install your system's package of it, and build again."
+        );
         if !may_install() {
             bail!("The {target} target is missing, and {NO_INSTALL} is set. {advice}");
         }
-        let succeeds = |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
+        let succeeds =
+            |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
         // Cargo repeats a build script's warnings in later builds, so these must stay true.
-        tell(&format!("The {target} target was missing, so it comes from rustup. {NO_INSTALL}=1 turns this off."));
+        tell(&format!(
+            "The {target} target was missing, so it comes from rustup. {NO_INSTALL}=1 turns this off."
+        ));
         if succeeds(Command::new("rustup").args(["target", "add", target])) && own.has(target) {
             return Ok(own);
         }
-        tell(&format!("rustup failed, so Rust {CONDA_RUST} comes from conda-forge, into {}.", prefix.display()));
-        let packages = [format!("rust={CONDA_RUST}"), format!("rust-std-{target}={CONDA_RUST}")];
-        let verb = if prefix.join("conda-meta").exists() { "install" } else { "create" };
+        tell(&format!(
+            "rustup failed, so Rust {CONDA_RUST} comes from conda-forge, into {}.",
+            prefix.display()
+        ));
+        let packages = [
+            format!("rust={CONDA_RUST}"),
+            format!("rust-std-{target}={CONDA_RUST}"),
+        ];
+        let verb = if prefix.join("conda-meta").exists() {
+            "install"
+        } else {
+            "create"
+        };
         let install = |tool: &&str| {
-            succeeds(Command::new(tool).args([verb, "-y", "-c", "conda-forge", "-p"]).arg(&prefix).args(&packages))
+            succeeds(
+                Command::new(tool)
+                    .args([verb, "-y", "-c", "conda-forge", "-p"])
+                    .arg(&prefix)
+                    .args(&packages),
+            )
         };
         if ["micromamba", "mamba", "conda"].iter().any(install) && borrowed.has(target) {
             return Ok(borrowed);
         }
-        bail!("The {target} target is missing, and neither rustup nor conda-forge could supply it. {advice}")
+        bail!(
+            "The {target} target is missing, and neither rustup nor conda-forge could supply it. {advice}"
+        )
     }
 
     fn has(&self, target: &str) -> bool {
-        let output = Command::new(&self.rustc).args(["--print", "target-libdir", "--target", target]).output();
+        let output = Command::new(&self.rustc)
+            .args(["--print", "target-libdir", "--target", target])
+            .output();
         let folder = output.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
-        folder.and_then(std::fs::read_dir).is_ok_and(|mut files| files.next().is_some())
+        folder
+            .and_then(std::fs::read_dir)
+            .is_ok_and(|mut files| files.next().is_some())
     }
 
     /// Makes `command` use this toolchain, free of what an outer Cargo has set for its own build.
     pub fn equip(&self, command: &mut Command) -> anyhow::Result<()> {
-        const KEPT: [&str; 5] = ["CARGO_HOME", "CARGO_REGISTR", "CARGO_HTTP_", "CARGO_NET_", "CARGO_SOURCE_"];
+        const KEPT: [&str; 5] = [
+            "CARGO_HOME",
+            "CARGO_REGISTR",
+            "CARGO_HTTP_",
+            "CARGO_NET_",
+            "CARGO_SOURCE_",
+        ];
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
-            let is_outer = ["CARGO", "RUSTC", "RUSTFLAGS", "CLIPPY"].iter().any(|start| text.starts_with(start));
+            let is_outer = ["CARGO", "RUSTC", "RUSTFLAGS", "CLIPPY"]
+                .iter()
+                .any(|start| text.starts_with(start));
             if (is_outer && !KEPT.iter().any(|start| text.starts_with(start)))
                 || (self.is_borrowed && text == "RUSTUP_TOOLCHAIN")
             {

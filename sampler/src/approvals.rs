@@ -51,11 +51,22 @@ fn run(orders: &Orders<CarKey, Option<ApprovalProbe>>, hub: &Hub) {
         for (key, probe) in orders.take(cases.values().map(|case| case.due).min()) {
             let now = Instant::now();
             cases.remove(&key);
-            cases.extend(
-                probe.map(|probe| (key, Case { probe, changed_at: now, due: now, answer: None, bystanders: None })),
-            );
+            cases.extend(probe.map(|probe| {
+                (
+                    key,
+                    Case {
+                        probe,
+                        changed_at: now,
+                        due: now,
+                        answer: None,
+                        bystanders: None,
+                    },
+                )
+            }));
         }
-        let due = cases.iter_mut().filter(|(_, case)| case.due <= Instant::now());
+        let due = cases
+            .iter_mut()
+            .filter(|(_, case)| case.due <= Instant::now());
         hub.observe(due.filter_map(|(key, case)| case.look(key)).collect());
     }
 }
@@ -63,36 +74,59 @@ fn run(orders: &Orders<CarKey, Option<ApprovalProbe>>, hub: &Hub) {
 impl Case {
     fn look(&mut self, key: &CarKey) -> Option<Observation> {
         let mark = agents::of(self.probe.agent).asking_title()?;
-        let title = self.probe.terminal.as_ref().and_then(|terminal| desktop::title(terminal, &desktop::System));
+        let title = self
+            .probe
+            .terminal
+            .as_ref()
+            .and_then(|terminal| desktop::title(terminal, &desktop::System));
         let (answer, evidence) = match title.map(|title| title.contains(mark)) {
             Some(true) => (Some(true), Evidence::Title),
             // Titles can be switched off, so one that has never asked does not overrule a hook.
             Some(false) if self.answer.is_some() => (Some(false), Evidence::Title),
-            _ => (self.has_command_started(key).then_some(false).or(self.answer), Evidence::Process),
+            _ => (
+                self.has_command_started(key)
+                    .then_some(false)
+                    .or(self.answer),
+                Evidence::Process,
+            ),
         };
         let has_changed = std::mem::replace(&mut self.answer, answer) != answer;
         if has_changed {
             self.changed_at = Instant::now();
         }
-        self.due = Instant::now() + if self.changed_at.elapsed() < EAGER.0 { EAGER.1 } else { PATIENT };
+        self.due = Instant::now()
+            + if self.changed_at.elapsed() < EAGER.0 {
+                EAGER.1
+            } else {
+                PATIENT
+            };
         has_changed.then(|| Observation::Asking(key.clone(), answer, evidence))
     }
 
     fn has_command_started(&mut self, key: &CarKey) -> bool {
-        let Some(runner) = self.probe.blocked_runner.filter(|_| self.answer.is_none()) else { return false };
-        let Some(bystanders) = &mut self.bystanders else {
-            self.bystanders = Some(process::list(|_| false).into_iter().map(|(pid, _)| pid).collect());
+        let Some(runner) = self.probe.blocked_runner.filter(|_| self.answer.is_none()) else {
             return false;
         };
-        let newcomers = process::list(|pid| !bystanders.contains(&pid)).into_iter().filter_map(|(_, glance)| glance);
+        let Some(bystanders) = &mut self.bystanders else {
+            self.bystanders = Some(
+                process::list(|_| false)
+                    .into_iter()
+                    .map(|(pid, _)| pid)
+                    .collect(),
+            );
+            return false;
+        };
+        let newcomers = process::list(|pid| !bystanders.contains(&pid))
+            .into_iter()
+            .filter_map(|(_, glance)| glance);
         let belongs_to_thread = |pid| match (key, agents::of(self.probe.agent).thread_variable()) {
-            (CarKey::Session(_, thread), Some(variable)) => {
-                Process::describe(pid).is_some_and(|process| process.variable(variable) == Some(thread))
-            }
+            (CarKey::Session(_, thread), Some(variable)) => Process::describe(pid)
+                .is_some_and(|process| process.variable(variable) == Some(thread)),
             _ => true,
         };
-        for newcomer in
-            newcomers.filter(|newcomer| clock::now() - newcomer.started_at >= COMMAND_AGE_MS).collect::<Vec<_>>()
+        for newcomer in newcomers
+            .filter(|newcomer| clock::now() - newcomer.started_at >= COMMAND_AGE_MS)
+            .collect::<Vec<_>>()
         {
             bystanders.insert(newcomer.id.pid);
             // A command runs in a shell, and the agent's own helpers do not.
@@ -100,7 +134,8 @@ impl Case {
                 .chain(newcomer.ancestors())
                 .take_while(|process| process.id != runner);
             let is_command = newcomer.ancestors().any(|ancestor| ancestor.id == runner)
-                && (matches!(key, CarKey::Session(..)) || below_runner.any(|process| process.is_shell()));
+                && (matches!(key, CarKey::Session(..))
+                    || below_runner.any(|process| process.is_shell()));
             if is_command && belongs_to_thread(newcomer.id.pid) {
                 return true;
             }

@@ -21,40 +21,69 @@ pub struct Client {
 
 impl Client {
     pub fn find(paths: &Paths) -> anyhow::Result<Self> {
-        let instance = Instance::find(paths)
-            .context("no sampler is running: start one with `pitlane` or `pitlane service start`")?;
+        let instance = Instance::find(paths).context(
+            "no sampler is running: start one with `pitlane` or `pitlane service start`",
+        )?;
         // The token is for the sampler alone, so neither a proxy nor a redirect may see it.
         let http = ureq::Agent::config_builder()
             .proxy(None)
             .max_redirects(0)
             .http_status_as_error(false)
             .timeout_global(Some(LIMIT));
-        Ok(Self { instance, http: http.build().new_agent() })
+        Ok(Self {
+            instance,
+            http: http.build().new_agent(),
+        })
     }
 
     fn headers(&self) -> [(&'static str, String); 2] {
         // The sampler may listen on an address that it does not allow as a name.
-        [("host", "localhost".into()), ("authorization", format!("Bearer {}", self.instance.token))]
+        [
+            ("host", "localhost".into()),
+            ("authorization", format!("Bearer {}", self.instance.token)),
+        ]
     }
 
     pub fn get(&self, path: &str) -> anyhow::Result<String> {
         let request = self.http.get(self.instance.url() + path);
-        self.read(self.headers().into_iter().fold(request, |request, (name, value)| request.header(name, value)).call())
+        self.read(
+            self.headers()
+                .into_iter()
+                .fold(request, |request, (name, value)| {
+                    request.header(name, value)
+                })
+                .call(),
+        )
     }
 
-    pub fn post(&self, path: &str, headers: &[(&str, &str)], body: &[u8]) -> anyhow::Result<String> {
-        let request = headers
-            .iter()
-            .fold(self.http.post(self.instance.url() + path), |request, &(name, value)| request.header(name, value));
+    pub fn post(
+        &self,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> anyhow::Result<String> {
+        let request = headers.iter().fold(
+            self.http.post(self.instance.url() + path),
+            |request, &(name, value)| request.header(name, value),
+        );
         self.read(
-            self.headers().into_iter().fold(request, |request, (name, value)| request.header(name, value)).send(body),
+            self.headers()
+                .into_iter()
+                .fold(request, |request, (name, value)| {
+                    request.header(name, value)
+                })
+                .send(body),
         )
     }
 
     fn read(&self, response: Result<Response<ureq::Body>, ureq::Error>) -> anyhow::Result<String> {
-        let mut response =
-            response.with_context(|| format!("the sampler at {} does not answer", self.instance.url()))?;
-        let text = response.body_mut().with_config().limit(u64::MAX).read_to_string()?;
+        let mut response = response
+            .with_context(|| format!("the sampler at {} does not answer", self.instance.url()))?;
+        let text = response
+            .body_mut()
+            .with_config()
+            .limit(u64::MAX)
+            .read_to_string()?;
         match serde_json::from_str(&text) {
             _ if response.status().is_success() => Ok(text),
             Ok(Reply::Error { message }) => bail!(message),
@@ -67,8 +96,9 @@ impl Client {
     }
 
     pub fn command(&self, command: &Command) -> anyhow::Result<String> {
-        let (Reply::Ok { message } | Reply::Error { message }) =
-            serde_json::from_str(&self.post("/api/command", &[], &serde_json::to_vec(command)?)?)?;
+        let (Reply::Ok { message } | Reply::Error { message }) = serde_json::from_str(
+            &self.post("/api/command", &[], &serde_json::to_vec(command)?)?,
+        )?;
         Ok(message)
     }
 
@@ -82,7 +112,8 @@ impl Client {
         for (name, value) in self.headers() {
             request.headers_mut().insert(name, value.parse()?);
         }
-        let (mut socket, _) = tokio::time::timeout(LIMIT, tokio_tungstenite::connect_async(request)).await??;
+        let (mut socket, _) =
+            tokio::time::timeout(LIMIT, tokio_tungstenite::connect_async(request)).await??;
         let (mut board, mut heard_at) = (Board::default(), std::time::Instant::now());
         while heard_at.elapsed() < crate::clock::duration(3 * KEEP_ALIVE_MS) {
             let Ok(message) = tokio::time::timeout(tick, socket.next()).await else {

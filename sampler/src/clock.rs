@@ -28,7 +28,9 @@ pub fn duration(span: Millis) -> Duration {
 
 /// Reads an RFC 3339 time with any offset.
 pub fn parse(text: &str) -> Option<Millis> {
-    text.parse::<jiff::Timestamp>().ok().map(|time| time.as_millisecond())
+    text.parse::<jiff::Timestamp>()
+        .ok()
+        .map(|time| time.as_millisecond())
 }
 
 pub fn zoned(at: Millis, zone: &jiff::tz::TimeZone) -> Result<jiff::ZonedDateTime, jiff::Error> {
@@ -43,7 +45,10 @@ pub struct JumpDetector {
 
 impl JumpDetector {
     pub fn new() -> Self {
-        Self { wall: now(), steady: Instant::now() }
+        Self {
+            wall: now(),
+            steady: Instant::now(),
+        }
     }
 
     /// The time, and how far it has jumped since the last call. `longest_wait` is the most that the

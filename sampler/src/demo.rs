@@ -48,7 +48,10 @@ struct Role {
     script: &'static [(u32, Act)],
 }
 
-use Act::{Allow, Ask, Compact, Delegate, Fail, Finish, Hang, Leave, Prompt, Recall, Stream, Tool, ToolDone};
+use Act::{
+    Allow, Ask, Compact, Delegate, Fail, Finish, Hang, Leave, Prompt, Recall, Stream, Tool,
+    ToolDone,
+};
 
 const BUSY: &[(u32, Act)] = &[
     (0, Prompt),
@@ -103,20 +106,36 @@ pub fn start(hub: Hub, extra: usize) {
         Player {
             role,
             script: if is_extra { BUSY } else { role.script },
-            lead: if is_extra { rng.u32(..LAP_SECONDS * 2) } else { 0 },
-            project: if is_extra { format!("{}-{place}", role.project) } else { role.project.to_owned() },
-            process: ProcessId { pid: FIRST_PID + place, start: 0 },
+            lead: if is_extra {
+                rng.u32(..LAP_SECONDS * 2)
+            } else {
+                0
+            },
+            project: if is_extra {
+                format!("{}-{place}", role.project)
+            } else {
+                role.project.to_owned()
+            },
+            process: ProcessId {
+                pid: FIRST_PID + place,
+                start: 0,
+            },
             reading: Reading::default(),
             rate: 0,
             is_hung: false,
             is_on_track: false,
         }
     };
-    let mut players: Vec<Player> = (0..).zip(CAST.iter().cycle().take(CAST.len() + extra)).map(player).collect();
+    let mut players: Vec<Player> = (0..)
+        .zip(CAST.iter().cycle().take(CAST.len() + extra))
+        .map(player)
+        .collect();
     std::thread::spawn(move || {
         for tick in 0.. {
             let mut out = Vec::new();
-            players.iter_mut().for_each(|player| player.play(tick, clock::now(), &mut out));
+            players
+                .iter_mut()
+                .for_each(|player| player.play(tick, clock::now(), &mut out));
             hub.observe(out);
             std::thread::sleep(TICK);
         }
@@ -136,8 +155,10 @@ impl Player {
             self.line_up(now, out);
         }
         // One that joins in the middle of its script catches up with it.
-        for &(_, act) in
-            self.script.iter().filter(|(second, _)| second * 2 == place || (tick == 0 && second * 2 < place))
+        for &(_, act) in self
+            .script
+            .iter()
+            .filter(|(second, _)| second * 2 == place || (tick == 0 && second * 2 < place))
         {
             self.act(act, out);
         }
@@ -171,24 +192,43 @@ impl Player {
         let role = self.role;
         if !std::mem::replace(&mut self.is_on_track, true) {
             out.push(Observation::Lost(self.key()));
-            let process = Some(Arc::new(Process { id: self.process, ..Process::default() }));
-            let (session_id, cwd) =
-                (Some(format!("demo-{}", self.process.pid - FIRST_PID)), Some(format!("/demo/{}", self.project)));
+            let process = Some(Arc::new(Process {
+                id: self.process,
+                ..Process::default()
+            }));
+            let (session_id, cwd) = (
+                Some(format!("demo-{}", self.process.pid - FIRST_PID)),
+                Some(format!("/demo/{}", self.project)),
+            );
             out.push(Observation::Sighted(
                 self.key(),
-                Box::new(Sighting { agent: role.agent, process, session_id, cwd, ..Sighting::default() }),
+                Box::new(Sighting {
+                    agent: role.agent,
+                    process,
+                    session_id,
+                    cwd,
+                    ..Sighting::default()
+                }),
             ));
             self.reading = Reading::default();
             for step in 1..10 {
                 self.reading.set_time(now - (10 - step) * 120_000);
-                self.reading.push(Event::Context(Some(role.tokens * (step * step).unsigned_abs() / 100)));
+                self.reading.push(Event::Context(Some(
+                    role.tokens * (step * step).unsigned_abs() / 100,
+                )));
             }
             self.reading.set_time(now);
             self.reading.push(Event::Ready);
         }
         let (title, model) = (
-            Event::Title { text: role.title, is_chosen: false },
-            Event::Model { name: role.model, is_requested: true },
+            Event::Title {
+                text: role.title,
+                is_chosen: false,
+            },
+            Event::Model {
+                name: role.model,
+                is_requested: true,
+            },
         );
         for event in [
             title,
@@ -202,25 +242,46 @@ impl Player {
     }
 
     fn grow(&mut self, tokens: u64) {
-        self.reading.push(Event::Context(self.reading.context_tokens.map(|before| before + tokens)));
-        self.reading.push(Event::Usage(Usage { output: tokens / 4, ..Usage::default() }));
+        self.reading.push(Event::Context(
+            self.reading.context_tokens.map(|before| before + tokens),
+        ));
+        self.reading.push(Event::Usage(Usage {
+            output: tokens / 4,
+            ..Usage::default()
+        }));
     }
 
     fn act(&mut self, act: Act, out: &mut Vec<Observation>) {
         if !matches!(act, Delegate(_) | Recall(_)) {
-            (self.rate, self.is_hung) = (if let Stream(rate) = act { rate } else { 0 }, matches!(act, Hang));
+            (self.rate, self.is_hung) = (
+                if let Stream(rate) = act { rate } else { 0 },
+                matches!(act, Hang),
+            );
         }
         let event = match act {
             Prompt => Event::Prompt,
             Stream(_) | Hang => return,
-            Tool(name, summary) => Event::ToolStarted { id: "", name, summary: Some(summary), kind: ToolKind::Plain },
+            Tool(name, summary) => Event::ToolStarted {
+                id: "",
+                name,
+                summary: Some(summary),
+                kind: ToolKind::Plain,
+            },
             ToolDone => {
                 self.grow(2500);
-                Event::ToolEnded { id: "", failed: false }
+                Event::ToolEnded {
+                    id: "",
+                    failed: false,
+                }
             }
             Ask(reason) => Event::Blocked { reason },
             Allow => Event::Unblocked,
-            Delegate(title) => Event::TaskStarted { id: title, alias: "", kind: TaskKind::Subagent, title },
+            Delegate(title) => Event::TaskStarted {
+                id: title,
+                alias: "",
+                kind: TaskKind::Subagent,
+                title,
+            },
             Recall(id) => Event::TaskEnded { id },
             Compact => {
                 self.reading.push(Event::Compacted);

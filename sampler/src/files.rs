@@ -29,17 +29,30 @@ impl From<&Metadata> for Stamp {
         let inode = std::os::unix::fs::MetadataExt::ino(metadata);
         #[cfg(not(unix))]
         let inode = 0;
-        Self { len: metadata.len(), modified: metadata.modified().ok(), inode }
+        Self {
+            len: metadata.len(),
+            modified: metadata.modified().ok(),
+            inode,
+        }
     }
 }
 
 pub fn modified_at(path: &Path) -> Option<Millis> {
-    path.metadata().ok().filter(std::fs::Metadata::is_file)?.modified().ok().map(clock::millis)
+    path.metadata()
+        .ok()
+        .filter(std::fs::Metadata::is_file)?
+        .modified()
+        .ok()
+        .map(clock::millis)
 }
 
 /// What is in a folder. One that cannot be read is empty here; the watcher reports it.
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 /// The files in a folder, and in its subfolders down to `depth`.
@@ -61,7 +74,9 @@ pub fn changed_files(folder: &Path, since: Millis) -> impl Iterator<Item = PathB
 /// opening a pipe would block.
 pub fn read_small(path: &Path, limit: u64) -> Option<String> {
     let metadata = path.metadata().ok()?;
-    (metadata.is_file() && metadata.len() <= limit).then(|| std::fs::read(path).ok())?.map(|bytes| text::decode(&bytes))
+    (metadata.is_file() && metadata.len() <= limit)
+        .then(|| std::fs::read(path).ok())?
+        .map(|bytes| text::decode(&bytes))
 }
 
 /// Replaces a file whole or not at all. It keeps its mode; a new one is for its owner alone.
@@ -79,8 +94,9 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// For state that Pitlane can do without: a failure goes to the log.
 pub fn save_json(path: &Path, value: &impl serde::Serialize) {
-    if let Err(error) =
-        serde_json::to_vec(value).map_err(io::Error::other).and_then(|bytes| write_atomically(path, &bytes))
+    if let Err(error) = serde_json::to_vec(value)
+        .map_err(io::Error::other)
+        .and_then(|bytes| write_atomically(path, &bytes))
     {
         tracing::warn!("cannot write {}: {error}", path.display());
     }

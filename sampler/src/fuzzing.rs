@@ -34,12 +34,22 @@ struct Bench {
 impl Bench {
     fn new() -> Self {
         let engine = Engine::new(Arc::default(), "here".into(), false, NOW);
-        Self { copy: engine.board().0, engine, now: NOW }
+        Self {
+            copy: engine.board().0,
+            engine,
+            now: NOW,
+        }
     }
 
     fn with_car(agent: Agent) -> (Self, CarKey) {
         let (mut bench, key) = (Self::new(), CarKey::Session(agent, "s".into()));
-        bench.observe(Observation::Sighted(key.clone(), Box::new(Sighting { agent, ..Sighting::default() })));
+        bench.observe(Observation::Sighted(
+            key.clone(),
+            Box::new(Sighting {
+                agent,
+                ..Sighting::default()
+            }),
+        ));
         (bench, key)
     }
 
@@ -49,7 +59,11 @@ impl Bench {
         if let Some(delta) = self.engine.step(self.now).delta {
             self.copy.apply(delta);
         }
-        assert_eq!(self.copy, self.engine.board().0, "the deltas rebuild the board");
+        assert_eq!(
+            self.copy,
+            self.engine.board().0,
+            "the deltas rebuild the board"
+        );
         for session in &self.copy.sessions {
             let shown = [
                 words::context(session),
@@ -68,11 +82,20 @@ impl Bench {
 fn log(agent: &str, bytes: &[u8]) {
     let agent = Agent::from_key(agent).unwrap_or_default();
     let reader = || Reader::new(agents::of(agent).parser()());
-    let (mut live, mut reading, (mut bench, key)) = (reader(), Reading::default(), Bench::with_car(agent));
+    let (mut live, mut reading, (mut bench, key)) =
+        (reader(), Reading::default(), Bench::with_car(agent));
     for line in bytes.split_inclusive(|&byte| byte == b'\n') {
         live.push(line, &mut reading);
-        let (key, assumed_window) = (key.clone(), reading.model.as_deref().and_then(crate::models::window));
-        bench.observe(Observation::Log { key, reading: Box::new(reading.clone()), assumed_window, is_history: false });
+        let (key, assumed_window) = (
+            key.clone(),
+            reading.model.as_deref().and_then(crate::models::window),
+        );
+        bench.observe(Observation::Log {
+            key,
+            reading: Box::new(reading.clone()),
+            assumed_window,
+            is_history: false,
+        });
     }
     let (mut at_once, mut recorder) = (Reading::default(), Recorder::new(agent, 0));
     reader().push(bytes, &mut at_once);
@@ -85,13 +108,21 @@ fn log(agent: &str, bytes: &[u8]) {
 fn opencode_rows(bytes: &[u8]) {
     let (mut bench, key) = Bench::with_car(Agent::Opencode);
     let reading = Box::new(agents::opencode::read_rows(&String::from_utf8_lossy(bytes)));
-    bench.observe(Observation::Log { key, reading, assumed_window: None, is_history: false });
+    bench.observe(Observation::Log {
+        key,
+        reading,
+        assumed_window: None,
+        is_history: false,
+    });
 }
 
 /// Hook bodies, a line each.
 fn hook_posts(bytes: &[u8]) {
     let (mut reading, (mut bench, key)) = (Reading::default(), Bench::with_car(Agent::Other));
-    for payload in crate::text::decode(bytes).lines().filter_map(|body| Payload::read(body).ok()) {
+    for payload in crate::text::decode(bytes)
+        .lines()
+        .filter_map(|body| Payload::read(body).ok())
+    {
         payload.apply(&mut reading, bench.now);
         bench.observe(Observation::Hooks(key.clone(), Box::new(reading.clone())));
     }
@@ -103,7 +134,10 @@ fn broker_messages(bytes: &[u8]) {
     for payload in bytes.split(|&byte| byte == b'\n') {
         peers.hear("pitlane.box.1.1", payload, bench.now, "here.0");
         peers.check(bench.now);
-        peers.take_changes().into_iter().for_each(|change| bench.observe(change));
+        peers
+            .take_changes()
+            .into_iter()
+            .for_each(|change| bench.observe(change));
     }
 }
 
@@ -114,10 +148,21 @@ mod tests {
     /// Each finding is kept among the seeds.
     #[test]
     fn every_seed_keeps_the_invariants() {
-        let seeds = files::walk(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/seeds"), 1);
+        let seeds = files::walk(
+            &std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/seeds"),
+            1,
+        );
         assert!(seeds.len() >= 7);
         for seed in seeds {
-            feed(seed.parent().unwrap().file_name().unwrap().to_str().unwrap(), &std::fs::read(&seed).unwrap());
+            feed(
+                seed.parent()
+                    .unwrap()
+                    .file_name()
+                    .unwrap()
+                    .to_str()
+                    .unwrap(),
+                &std::fs::read(&seed).unwrap(),
+            );
         }
     }
 }

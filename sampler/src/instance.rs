@@ -37,14 +37,20 @@ impl Instance {
             IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
             _ => {}
         }
-        Self { pid: std::process::id(), address, token }
+        Self {
+            pid: std::process::id(),
+            address,
+            token,
+        }
     }
 
     /// The sampler that runs now. A killed one leaves its address behind, and whoever has that port
     /// today must not be sent the token, so the lock decides.
     pub fn find(paths: &Paths) -> Option<Self> {
         let is_held = matches!(
-            File::open(paths.state.join("sampler.lock")).ok()?.try_lock_shared(),
+            File::open(paths.state.join("sampler.lock"))
+                .ok()?
+                .try_lock_shared(),
             Err(TryLockError::WouldBlock)
         );
         is_held.then(|| files::load_json(&paths.state.join("sampler.json")))?
@@ -56,7 +62,11 @@ impl Instance {
 
     /// The token rides in the fragment, which a browser sends to no server.
     pub fn link(&self) -> String {
-        format!("{}/#token={}", self.url(), crate::text::percent_encode(self.token.as_bytes(), b"-._~"))
+        format!(
+            "{}/#token={}",
+            self.url(),
+            crate::text::percent_encode(self.token.as_bytes(), b"-._~")
+        )
     }
 }
 
@@ -73,7 +83,10 @@ impl Lock {
         for _ in 0..LOCK_TRIES {
             match file.try_lock() {
                 Ok(()) => {
-                    let lock = Self { _file: file, announcement: paths.state.join("sampler.json") };
+                    let lock = Self {
+                        _file: file,
+                        announcement: paths.state.join("sampler.json"),
+                    };
                     lock.withdraw();
                     return Ok(lock);
                 }
@@ -85,7 +98,11 @@ impl Lock {
         }
         match Instance::find(paths) {
             Some(first) => {
-                bail!("a sampler is running already at {} (PID {}); `pitlane open` shows it", first.url(), first.pid)
+                bail!(
+                    "a sampler is running already at {} (PID {}); `pitlane open` shows it",
+                    first.url(),
+                    first.pid
+                )
             }
             None => bail!("another sampler is starting in {}", paths.state.display()),
         }
@@ -116,9 +133,14 @@ pub fn new_secret() -> anyhow::Result<String> {
 
 /// `PITLANE_TOKEN`, or the one in the state folder, which is made the first time.
 pub fn token(paths: &Paths) -> anyhow::Result<String> {
-    let is_usable = |token: &str| (1..=256).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic());
+    let is_usable = |token: &str| {
+        (1..=256).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic())
+    };
     if let Some(token) = paths::variable("PITLANE_TOKEN") {
-        ensure!(is_usable(token.trim()), "PITLANE_TOKEN must be 1 to 256 ASCII characters, with no spaces");
+        ensure!(
+            is_usable(token.trim()),
+            "PITLANE_TOKEN must be 1 to 256 ASCII characters, with no spaces"
+        );
         return Ok(token.trim().to_owned());
     }
     let path = paths.state.join("token");
@@ -128,14 +150,25 @@ pub fn token(paths: &Paths) -> anyhow::Result<String> {
         let created = tempfile::NamedTempFile::new_in(&paths.state).and_then(|mut file| {
             writeln!(file, "{secret}")?;
             file.as_file().sync_data()?;
-            file.persist_noclobber(&path).map(drop).map_err(|error| error.error)
+            file.persist_noclobber(&path)
+                .map(drop)
+                .map_err(|error| error.error)
         });
         // Of two first starts at once, both use the token of the one that won.
-        if let Some(error) = created.err().filter(|error| error.kind() != ErrorKind::AlreadyExists) {
+        if let Some(error) = created
+            .err()
+            .filter(|error| error.kind() != ErrorKind::AlreadyExists)
+        {
             return Err(error).with_context(|| format!("cannot write {}", path.display()));
         }
     }
-    let text = crate::text::decode(&std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?);
-    ensure!(is_usable(text.trim()), "{} holds no usable token: delete it to get a new one", path.display());
+    let text = crate::text::decode(
+        &std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
+    );
+    ensure!(
+        is_usable(text.trim()),
+        "{} holds no usable token: delete it to get a new one",
+        path.display()
+    );
     Ok(text.trim().to_owned())
 }

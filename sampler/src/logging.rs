@@ -15,10 +15,18 @@ struct BoundedFile {
 impl Write for BoundedFile {
     /// Lines are rare, so the file is opened for each. One that cannot be written is lost without a word.
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self.path.metadata().is_ok_and(|metadata| metadata.len() + line.len() as u64 > FILE_BYTES) {
+        if self
+            .path
+            .metadata()
+            .is_ok_and(|metadata| metadata.len() + line.len() as u64 > FILE_BYTES)
+        {
             let _ = std::fs::rename(&self.path, self.path.with_extension("log.old"));
         }
-        let _ = File::options().create(true).append(true).open(&self.path).and_then(|mut file| file.write_all(line));
+        let _ = File::options()
+            .create(true)
+            .append(true)
+            .open(&self.path)
+            .and_then(|mut file| file.write_all(line));
         Ok(line.len())
     }
 
@@ -36,7 +44,13 @@ pub fn start(path: PathBuf) {
     let report = std::panic::take_hook();
     // With one of its threads gone the sampler would show a frozen board as the truth. A service manager restarts it.
     std::panic::set_hook(Box::new(move |panic| {
-        tracing::error!("a fault in Pitlane, at {}", panic.location().map(ToString::to_string).unwrap_or_default());
+        tracing::error!(
+            "a fault in Pitlane, at {}",
+            panic
+                .location()
+                .map(ToString::to_string)
+                .unwrap_or_default()
+        );
         report(panic);
         std::process::exit(101);
     }));
@@ -49,9 +63,13 @@ mod tests {
     #[test]
     fn the_log_never_takes_more_than_two_files() {
         let folder = tempfile::tempdir().unwrap();
-        let mut log = BoundedFile { path: folder.path().join("pitlane.log") };
+        let mut log = BoundedFile {
+            path: folder.path().join("pitlane.log"),
+        };
         (0..50).for_each(|_| log.write_all(&[b'x'; 100_000]).unwrap());
-        let sizes: Vec<u64> = crate::files::entries(folder.path()).map(|path| path.metadata().unwrap().len()).collect();
+        let sizes: Vec<u64> = crate::files::entries(folder.path())
+            .map(|path| path.metadata().unwrap().len())
+            .collect();
         assert_eq!(sizes, [1_000_000, 1_000_000]);
     }
 }

@@ -24,13 +24,20 @@ fn claude_window(name: &str) -> Option<u64> {
         "Sonnet" | "Haiku" => (5, 0),
         _ => return None,
     };
-    Some(if version >= first_with_a_million { CLAUDE_MILLION } else { CLAUDE_STANDARD })
+    Some(if version >= first_with_a_million {
+        CLAUDE_MILLION
+    } else {
+        CLAUDE_STANDARD
+    })
 }
 
 /// An assumed window, put right by what the model has been seen to hold.
 pub fn correct(assumed: u64, peak_tokens: u64) -> Option<u64> {
     let larger = (assumed == CLAUDE_STANDARD).then_some(CLAUDE_MILLION);
-    [Some(assumed), larger].into_iter().flatten().find(|&window| peak_tokens <= window)
+    [Some(assumed), larger]
+        .into_iter()
+        .flatten()
+        .find(|&window| peak_tokens <= window)
 }
 
 #[cfg(test)]
@@ -39,12 +46,21 @@ mod tests {
 
     #[test]
     fn windows_follow_the_model_name() {
-        for name in
-            ["claude-opus-5-6", "claude-sonnet-5-6", "claude-haiku-5-5", "claude-opus-4-7", "claude-sonnet-4-5[1m]"]
-        {
+        for name in [
+            "claude-opus-5-6",
+            "claude-sonnet-5-6",
+            "claude-haiku-5-5",
+            "claude-opus-4-7",
+            "claude-sonnet-4-5[1m]",
+        ] {
             assert_eq!(window(name), Some(1_000_000), "{name}");
         }
-        for name in ["claude-opus-4-6", "claude-sonnet-4-20250514", "claude-haiku-4-5", "claude-3-7-sonnet-20250219"] {
+        for name in [
+            "claude-opus-4-6",
+            "claude-sonnet-4-20250514",
+            "claude-haiku-4-5",
+            "claude-3-7-sonnet-20250219",
+        ] {
             assert_eq!(window(name), Some(200_000), "{name}");
         }
         assert_eq!(window("some-new-model"), None);

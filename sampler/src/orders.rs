@@ -12,19 +12,29 @@ pub struct Orders<K, V> {
 
 impl<K: Eq + Hash, V> Orders<K, V> {
     pub fn new() -> Arc<Self> {
-        Arc::new(Self { waiting: Mutex::default(), has_come: Condvar::new() })
+        Arc::new(Self {
+            waiting: Mutex::default(),
+            has_come: Condvar::new(),
+        })
     }
 
     pub fn give(&self, key: K, order: V) {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner).insert(key, order);
+        self.waiting
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(key, order);
         self.has_come.notify_one();
     }
 
     /// Waits for some, but not past `until`.
     pub fn take(&self, until: Option<Instant>) -> HashMap<K, V> {
-        let patience = until.map_or(Duration::MAX, |until| until.saturating_duration_since(Instant::now()));
+        let patience = until.map_or(Duration::MAX, |until| {
+            until.saturating_duration_since(Instant::now())
+        });
         let waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self.has_come.wait_timeout_while(waiting, patience, |waiting| waiting.is_empty());
+        let waited = self
+            .has_come
+            .wait_timeout_while(waiting, patience, |waiting| waiting.is_empty());
         std::mem::take(&mut waited.unwrap_or_else(PoisonError::into_inner).0)
     }
 }

@@ -20,7 +20,11 @@ impl Paths {
         let base = etcetera::choose_base_strategy()
             .with_context(|| format!("cannot find your home folder: set {HOME_VARIABLE}"))?;
         // Windows has no state folder. Its cache folder is the local one, which does not roam.
-        let state = || base.state_dir().unwrap_or_else(|| base.cache_dir()).join("pitlane");
+        let state = || {
+            base.state_dir()
+                .unwrap_or_else(|| base.cache_dir())
+                .join("pitlane")
+        };
         Ok(Self {
             home: base.home_dir().to_owned(),
             config: base.config_dir(),
@@ -54,7 +58,10 @@ impl Paths {
         let mut builder = std::fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&self.state).with_context(|| format!("cannot create {}", self.state.display()))
+        builder
+            .recursive(true)
+            .create(&self.state)
+            .with_context(|| format!("cannot create {}", self.state.display()))
     }
 }
 
@@ -64,7 +71,10 @@ pub fn variable(name: &str) -> Option<String> {
 }
 
 pub fn is_same(one: &Path, other: &Path) -> bool {
-    one == other || one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
+    one == other
+        || one
+            .canonicalize()
+            .is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
 /// `~` stands for the home folder, as it would in a shell.
@@ -81,6 +91,9 @@ pub fn expand(path: &str, home: &Path) -> PathBuf {
 pub fn own_program() -> anyhow::Result<PathBuf> {
     let program = std::env::current_exe().context("cannot find this program's own path")?;
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut on_path = std::env::split_paths(&path).filter_map(|folder| Some(folder.join(program.file_name()?)));
-    Ok(on_path.find(|other| other.is_absolute() && is_same(other, &program)).unwrap_or(program.clone()))
+    let mut on_path =
+        std::env::split_paths(&path).filter_map(|folder| Some(folder.join(program.file_name()?)));
+    Ok(on_path
+        .find(|other| other.is_absolute() && is_same(other, &program))
+        .unwrap_or(program.clone()))
 }

@@ -15,9 +15,11 @@ pub enum Queue {
 static DEPTHS: [AtomicI64; 4] = [const { AtomicI64::new(0) }; 4];
 
 pub fn depths() -> impl Iterator<Item = (&'static str, i64)> {
-    ["watch", "alerts", "history", "push"]
-        .into_iter()
-        .zip(DEPTHS.iter().map(|depth| depth.load(Ordering::Relaxed).max(0)))
+    ["watch", "alerts", "history", "push"].into_iter().zip(
+        DEPTHS
+            .iter()
+            .map(|depth| depth.load(Ordering::Relaxed).max(0)),
+    )
 }
 
 pub struct Sender<T>(mpsc::SyncSender<T>, Queue);
@@ -71,7 +73,11 @@ impl<T> Receiver<T> {
             Err(RecvTimeoutError::Disconnected) => return None,
             received => received.ok(),
         };
-        let items: Vec<T> = first.into_iter().chain(self.0.try_iter()).take(most).collect();
+        let items: Vec<T> = first
+            .into_iter()
+            .chain(self.0.try_iter())
+            .take(most)
+            .collect();
         self.1.count(true, -(items.len() as i64));
         Some(items)
     }

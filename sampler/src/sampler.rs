@@ -33,7 +33,10 @@ pub enum Source {
 
 /// Runs `work` on a runtime of one thread, and does not wait for what it leaves behind.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(16)
+        .build()?;
     let result = runtime.block_on(work);
     runtime.shutdown_background();
     result
@@ -59,19 +62,36 @@ pub fn run(
         let listener = server::listen(&settings.server).await?;
         let instance = Instance::new(listener.local_addr()?, instance::token(paths)?);
         let preferences = Preferences((!is_demo).then(|| paths.preferences()));
-        let mut engine = Engine::new(settings.clone(), settings.host_name(), is_demo, clock::now());
+        let mut engine = Engine::new(
+            settings.clone(),
+            settings.host_name(),
+            is_demo,
+            clock::now(),
+        );
         *engine.alerts() = preferences.load(&settings.notify);
         let hub = Hub::new(engine);
 
         let (clicks, clicked) = mpsc::channel(1);
         let alerts = Alerts::start(
             hub.clone(),
-            (!is_demo).then(|| (Notifier::new(instance.url(), clicks), Pusher::start(live_settings.clone()))),
+            (!is_demo).then(|| {
+                (
+                    Notifier::new(instance.url(), clicks),
+                    Pusher::start(live_settings.clone()),
+                )
+            }),
         );
         let scratch = is_demo.then(tempfile::tempdir).transpose()?;
-        let store = scratch.as_ref().map_or_else(|| paths.history(), |scratch| scratch.path().join("history.db"));
-        let history =
-            HistoryHandle::start(store, (!is_demo).then(|| paths.home.clone()), live_settings.clone(), hub.clone());
+        let store = scratch.as_ref().map_or_else(
+            || paths.history(),
+            |scratch| scratch.path().join("history.db"),
+        );
+        let history = HistoryHandle::start(
+            store,
+            (!is_demo).then(|| paths.home.clone()),
+            live_settings.clone(),
+            hub.clone(),
+        );
         let outbox = Arc::<Outbox>::default();
         if !is_demo {
             tokio::spawn(relay::follow(
@@ -119,7 +139,11 @@ pub fn run(
         ));
         tokio::spawn(follow_clicks(clicked, context.clone()));
         lock.iter().for_each(|lock| lock.announce(&instance));
-        tracing::info!("Pitlane {} is listening on {}", env!("CARGO_PKG_VERSION"), instance.address);
+        tracing::info!(
+            "Pitlane {} is listening on {}",
+            env!("CARGO_PKG_VERSION"),
+            instance.address
+        );
         on_ready(&instance);
         tokio::select! {
             () = server::serve(listener, context.clone()) => {}
@@ -133,26 +157,54 @@ pub fn run(
 }
 
 /// What a sampler would see now, for when none may be running. It alerts no one and keeps nothing.
-pub async fn look_once(paths: &Paths, settings_file: SettingsFile) -> anyhow::Result<(Board, Vec<Detail>)> {
+pub async fn look_once(
+    paths: &Paths,
+    settings_file: SettingsFile,
+) -> anyhow::Result<(Board, Vec<Detail>)> {
     let scratch = tempfile::tempdir()?;
     let settings = Arc::new(settings_file.current().without_privacy());
-    let hub = Hub::new(Engine::new(settings.clone(), settings.host_name(), false, clock::now()));
+    let hub = Hub::new(Engine::new(
+        settings.clone(),
+        settings.host_name(),
+        false,
+        clock::now(),
+    ));
     start_engine(&hub, &settings_file.subscribe(), |_, _| {});
-    let _watch =
-        start_watching(Paths { state: scratch.path().to_owned(), ..paths.clone() }, settings_file, &hub).await?;
+    let _watch = start_watching(
+        Paths {
+            state: scratch.path().to_owned(),
+            ..paths.clone()
+        },
+        settings_file,
+        &hub,
+    )
+    .await?;
     let look = |engine: &mut Engine, _| {
         let (board, _) = engine.board();
-        let details = board.sessions.iter().filter_map(|session| engine.detail(&session.id)).collect();
+        let details = board
+            .sessions
+            .iter()
+            .filter_map(|session| engine.detail(&session.id))
+            .collect();
         (board, details)
     };
     Ok(hub.ask(look))
 }
 
 /// `tell` gets the effects that go beyond looking at processes.
-fn start_engine(hub: &Hub, settings: &LiveSettings, mut tell: impl FnMut(Effect, &mut Engine) + Send + 'static) {
+fn start_engine(
+    hub: &Hub,
+    settings: &LiveSettings,
+    mut tell: impl FnMut(Effect, &mut Engine) + Send + 'static,
+) {
     let (vitals_hub, approvals) = (hub.clone(), Approvals::start(hub.clone()));
     let vitals = VitalsSampler::start(settings.clone(), move |samples| {
-        vitals_hub.observe(samples.into_iter().map(|(process, vitals)| Observation::Vitals(process, vitals)).collect());
+        vitals_hub.observe(
+            samples
+                .into_iter()
+                .map(|(process, vitals)| Observation::Vitals(process, vitals))
+                .collect(),
+        );
     });
     hub.start(move |effect, engine| match effect {
         Effect::Sample(process, cadence) => vitals.set(process, cadence),
@@ -161,9 +213,14 @@ fn start_engine(hub: &Hub, settings: &LiveSettings, mut tell: impl FnMut(Effect,
     });
 }
 
-async fn start_watching(paths: Paths, settings_file: SettingsFile, hub: &Hub) -> anyhow::Result<Watch> {
+async fn start_watching(
+    paths: Paths,
+    settings_file: SettingsFile,
+    hub: &Hub,
+) -> anyhow::Result<Watch> {
     let (looked, first_look) = oneshot::channel();
-    let watch = Watch::start(paths, settings_file, hub.clone(), looked).context("cannot watch files")?;
+    let watch =
+        Watch::start(paths, settings_file, hub.clone(), looked).context("cannot watch files")?;
     let _ = tokio::time::timeout(FIRST_LOOK_LIMIT, first_look).await;
     Ok(watch)
 }
@@ -174,7 +231,8 @@ async fn apply_settings(mut live: LiveSettings, hub: Hub) {
         let settings = live.borrow_and_update().clone();
         let before = std::mem::replace(&mut before, settings.clone());
         let apply = move |engine: &mut Engine, _| {
-            *engine.alerts() = alerts::merge(&before.notify, &settings.notify, engine.alerts().clone());
+            *engine.alerts() =
+                alerts::merge(&before.notify, &settings.notify, engine.alerts().clone());
             engine.configure(settings);
         };
         hub.ask(apply);
@@ -194,7 +252,10 @@ async fn follow_clicks(mut clicked: mpsc::Receiver<String>, context: Arc<Context
 #[cfg(unix)]
 fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

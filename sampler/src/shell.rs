@@ -9,12 +9,17 @@ pub fn quote(word: &str) -> Option<String> {
             "'{}'",
             ['\'', '‘', '’']
                 .iter()
-                .fold(word.to_owned(), |word, &quote| word.replace(quote, &format!("{quote}{quote}")))
+                .fold(word.to_owned(), |word, &quote| word
+                    .replace(quote, &format!("{quote}{quote}")))
         )),
         _ => shlex::try_quote(word).ok().map(String::from),
     }
 }
 
 pub fn in_folder(folder: &str, command: &str) -> Option<String> {
-    Some(format!("cd {}{} {command}", quote(folder)?, if cfg!(windows) { ";" } else { " &&" }))
+    Some(format!(
+        "cd {}{} {command}",
+        quote(folder)?,
+        if cfg!(windows) { ";" } else { " &&" }
+    ))
 }

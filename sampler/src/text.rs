@@ -27,7 +27,11 @@ pub fn printable(text: &str) -> String {
 /// JSON escapes only the first block of control characters, and terminals obey the second too.
 pub fn printable_json(json: &str) -> String {
     let escape = |letter: char| {
-        if ('\u{7f}'..='\u{9f}').contains(&letter) { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() }
+        if ('\u{7f}'..='\u{9f}').contains(&letter) {
+            format!("\\u{:04x}", u32::from(letter))
+        } else {
+            letter.into()
+        }
     };
     json.chars().map(escape).collect()
 }
@@ -44,14 +48,28 @@ fn plain(character: char) -> Option<char> {
 
 /// A name that is safe in a subject, once its dots are replaced, and on a command line.
 pub fn plain_name(name: &str) -> String {
-    let plain = |letter: char| if letter.is_ascii_alphanumeric() || "-_.".contains(letter) { letter } else { '_' };
-    let name: String = name.trim().trim_start_matches('-').chars().take(64).map(plain).collect();
+    let plain = |letter: char| {
+        if letter.is_ascii_alphanumeric() || "-_.".contains(letter) {
+            letter
+        } else {
+            '_'
+        }
+    };
+    let name: String = name
+        .trim()
+        .trim_start_matches('-')
+        .chars()
+        .take(64)
+        .map(plain)
+        .collect();
     if name.is_empty() { "_".into() } else { name }
 }
 
 /// The last part of a path from any OS.
 pub fn last_part(path: &str) -> &str {
-    path.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or(path)
+    path.rsplit(['/', '\\'])
+        .find(|part| !part.is_empty())
+        .unwrap_or(path)
 }
 
 /// For a URI. Letters, digits and the `kept` signs stay as they are.
@@ -59,14 +77,28 @@ pub fn percent_encode(bytes: &[u8], kept: &[u8]) -> String {
     let is_kept = |byte: &u8| byte.is_ascii_alphanumeric() || kept.contains(byte);
     bytes
         .iter()
-        .map(|byte| if is_kept(byte) { char::from(*byte).to_string() } else { format!("%{byte:02X}") })
+        .map(|byte| {
+            if is_kept(byte) {
+                char::from(*byte).to_string()
+            } else {
+                format!("%{byte:02X}")
+            }
+        })
         .collect()
 }
 
 /// Decodes a file as an editor saved it: UTF-8, or UTF-16 with a byte-order mark.
 pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+        String::from_utf16_lossy(
+            &bytes
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(unit)
+                .collect::<Vec<_>>(),
+        )
     };
     match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
@@ -77,7 +109,12 @@ pub fn decode(bytes: &[u8]) -> String {
 
 /// JSON with comments, as plain JSON.
 pub fn without_comments(jsonc: &str) -> Option<String> {
-    Some(jsonc_parser::cst::CstRootNode::parse(jsonc, &Default::default()).ok()?.to_serde_value()?.to_string())
+    Some(
+        jsonc_parser::cst::CstRootNode::parse(jsonc, &Default::default())
+            .ok()?
+            .to_serde_value()?
+            .to_string(),
+    )
 }
 
 #[cfg(test)]
@@ -86,21 +123,36 @@ mod tests {
 
     #[test]
     fn control_characters_go_and_the_rest_stays() {
-        assert_eq!(one_line(" a\x1b[31m\u{9b}b\r\nc\u{202e} <b>שלום🏁 "), "a[31mb c <b>שלום🏁");
+        assert_eq!(
+            one_line(" a\x1b[31m\u{9b}b\r\nc\u{202e} <b>שלום🏁 "),
+            "a[31mb c <b>שלום🏁"
+        );
     }
 
     #[test]
     fn a_long_line_is_cut_at_a_character() {
         assert_eq!(one_line(&"é".repeat(LINE_CHARS)), "é".repeat(LINE_CHARS));
-        assert_eq!(one_line(&"é".repeat(LINE_CHARS + 1)), "é".repeat(LINE_CHARS - 1) + "…");
+        assert_eq!(
+            one_line(&"é".repeat(LINE_CHARS + 1)),
+            "é".repeat(LINE_CHARS - 1) + "…"
+        );
     }
 
     #[test]
     fn each_byte_order_mark_is_obeyed_and_dropped() {
         let text = "é🏁";
-        let wide =
-            |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect::<Vec<u8>>();
-        for bytes in [text.into(), format!("\u{feff}{text}").into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+        let wide = |unit: fn(u16) -> [u8; 2]| {
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(unit)
+                .collect::<Vec<u8>>()
+        };
+        for bytes in [
+            text.into(),
+            format!("\u{feff}{text}").into(),
+            wide(u16::to_le_bytes),
+            wide(u16::to_be_bytes),
+        ] {
             assert_eq!(decode(&bytes), text);
         }
     }

@@ -17,7 +17,10 @@ fn raise_file_limit() {
         // Without it, exits past the limit are polled for.
         let _ = setrlimit(
             Resource::Nofile,
-            Rlimit { current: Some(limit.maximum.map_or(WANTED, |most| most.min(WANTED))), ..limit },
+            Rlimit {
+                current: Some(limit.maximum.map_or(WANTED, |most| most.min(WANTED))),
+                ..limit
+            },
         );
     }
 }
@@ -36,7 +39,10 @@ fn keep_the_heap_small() {
 /// Returns freed memory to the OS, after work that took much or when all has gone quiet.
 pub fn give_memory_back() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[expect(unsafe_code, reason = "malloc_trim and dl_iterate_phdr are C interfaces")]
+    #[expect(
+        unsafe_code,
+        reason = "malloc_trim and dl_iterate_phdr are C interfaces"
+    )]
     // SAFETY: both are safe to call from any thread, and the callback uses no data of its own.
     unsafe {
         libc::malloc_trim(0);
@@ -47,19 +53,31 @@ pub fn give_memory_back() {
 /// Most of the program runs only at the start or for an import. What is still needed is mapped again on use.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "madvise is a C interface")]
-unsafe extern "C" fn release_code(object: *mut libc::dl_phdr_info, _: usize, _: *mut libc::c_void) -> libc::c_int {
+unsafe extern "C" fn release_code(
+    object: *mut libc::dl_phdr_info,
+    _: usize,
+    _: *mut libc::c_void,
+) -> libc::c_int {
     const STOP: libc::c_int = 1;
     let page = rustix::param::page_size();
     // SAFETY: the loader passes a valid description. Only whole pages of segments that cannot be written
     // are released, so they come back from the file as they were.
     unsafe {
         let segments = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
-        for segment in
-            segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0)
+        for segment in segments
+            .iter()
+            .filter(|segment| segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0)
         {
             let start = ((*object).dlpi_addr + segment.p_vaddr) as usize;
-            let (first, end) = (start.next_multiple_of(page), (start + segment.p_filesz as usize) / page * page);
-            libc::madvise(first as *mut libc::c_void, end.saturating_sub(first), libc::MADV_DONTNEED);
+            let (first, end) = (
+                start.next_multiple_of(page),
+                (start + segment.p_filesz as usize) / page * page,
+            );
+            libc::madvise(
+                first as *mut libc::c_void,
+                end.saturating_sub(first),
+                libc::MADV_DONTNEED,
+            );
         }
     }
     // The first object is the program itself.
@@ -67,7 +85,10 @@ unsafe extern "C" fn release_code(object: *mut libc::dl_phdr_info, _: usize, _: 
 }
 
 /// For work that the agents must never wait for.
-#[cfg_attr(not(target_os = "linux"), expect(unsafe_code, reason = "a thread's priority is a C interface"))]
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(unsafe_code, reason = "a thread's priority is a C interface")
+)]
 pub fn lower_thread_priority() {
     // On Linux the caller is the thread, and not the whole process.
     #[cfg(target_os = "linux")]
@@ -80,13 +101,18 @@ pub fn lower_thread_priority() {
     #[cfg(windows)]
     // SAFETY: the handle of the current thread is always valid.
     unsafe {
-        use windows_sys::Win32::System::Threading::{GetCurrentThread, SetThreadPriority, THREAD_PRIORITY_LOWEST};
+        use windows_sys::Win32::System::Threading::{
+            GetCurrentThread, SetThreadPriority, THREAD_PRIORITY_LOWEST,
+        };
         SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_LOWEST);
     }
 }
 
 /// Call it before any use of TLS.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler")]
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is small and needs only a C compiler"
+)]
 pub fn choose_tls_provider() {
     // It fails only if that has been done.
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -58,7 +58,11 @@ pub struct AlertSettings {
 
 impl Default for AlertSettings {
     fn default() -> Self {
-        Self { off: Vec::new(), threshold_ms: 5000, snoozed_until: None }
+        Self {
+            off: Vec::new(),
+            threshold_ms: 5000,
+            snoozed_until: None,
+        }
     }
 }
 

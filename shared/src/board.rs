@@ -38,13 +38,19 @@ pub struct Delta {
     pub mascot: Option<Mascot>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub importing: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "crate::patch::present")]
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "crate::patch::present"
+    )]
     pub import_percent: Option<Option<u8>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub health: Option<Health>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alerts: Option<AlertSettings>,
-    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "crate::patch::present")]
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "crate::patch::present"
+    )]
     pub notice: Option<Option<Notice>>,
 }
 
@@ -55,7 +61,10 @@ impl Board {
 
     /// The session that most wants the user.
     pub fn most_urgent(&self) -> Option<&Session> {
-        self.sessions.iter().filter(|session| session.urgency().is_some()).min_by_key(|session| session.urgency())
+        self.sessions
+            .iter()
+            .filter(|session| session.urgency().is_some())
+            .min_by_key(|session| session.urgency())
     }
 
     /// The step from this board to `next`. The caller numbers and dates it.
@@ -63,8 +72,16 @@ impl Board {
         fn if_changed<T: Clone + PartialEq>(before: &T, after: &T) -> Option<T> {
             (before != after).then(|| after.clone())
         }
-        let before: HashMap<&str, &Session> = self.sessions.iter().map(|old| (old.id.as_str(), old)).collect();
-        let kept: HashSet<&str> = next.sessions.iter().map(|session| session.id.as_str()).collect();
+        let before: HashMap<&str, &Session> = self
+            .sessions
+            .iter()
+            .map(|old| (old.id.as_str(), old))
+            .collect();
+        let kept: HashSet<&str> = next
+            .sessions
+            .iter()
+            .map(|session| session.id.as_str())
+            .collect();
         let patch = |session: &Session| {
             let old = before.get(session.id.as_str()).copied();
             (old != Some(session)).then(|| session.patch_from(old))
@@ -94,12 +111,17 @@ impl Board {
                 *value = new;
             }
         }
-        self.sessions.retain(|session| !delta.removed.contains(&session.id));
+        self.sessions
+            .retain(|session| !delta.removed.contains(&session.id));
         for patch in delta.changed {
-            let place = self.sessions.iter().position(|session| session.id == patch.id).unwrap_or_else(|| {
-                self.sessions.push(Session::default());
-                self.sessions.len() - 1
-            });
+            let place = self
+                .sessions
+                .iter()
+                .position(|session| session.id == patch.id)
+                .unwrap_or_else(|| {
+                    self.sessions.push(Session::default());
+                    self.sessions.len() - 1
+                });
             self.sessions[place].apply(patch);
         }
         replace(&mut self.mascot, delta.mascot);
@@ -113,7 +135,12 @@ impl Board {
 
 impl Delta {
     pub fn is_empty(&self) -> bool {
-        *self == Self { seq: self.seq, now: self.now, ..Self::default() }
+        *self
+            == Self {
+                seq: self.seq,
+                now: self.now,
+                ..Self::default()
+            }
     }
 }
 
@@ -146,7 +173,9 @@ impl Mascot {
             State::Error => MascotState::Error,
             State::NeedsYou => MascotState::NeedsYou,
         };
-        Self { state: sessions.into_iter().map(mood).max().unwrap_or_default() }
+        Self {
+            state: sessions.into_iter().map(mood).max().unwrap_or_default(),
+        }
     }
 }
 

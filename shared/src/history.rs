@@ -118,20 +118,37 @@ impl Tally {
         let (mine, theirs) = (self.tokens.parts(), other.tokens.parts());
         let [input, output, cache_read, cache_write] =
             std::array::from_fn(|part| mine[part].saturating_add(theirs[part]));
-        self.tokens = Tokens { input, output, cache_read, cache_write };
+        self.tokens = Tokens {
+            input,
+            output,
+            cache_read,
+            cache_write,
+        };
         self.turns += other.turns;
         self.working_ms += other.working_ms;
         self.waiting_ms += other.waiting_ms;
         self.unknown_ms += other.unknown_ms;
-        self.cost_usd = self.cost_usd.into_iter().chain(other.cost_usd).reduce(|sum, cost| sum + cost);
+        self.cost_usd = self
+            .cost_usd
+            .into_iter()
+            .chain(other.cost_usd)
+            .reduce(|sum, cost| sum + cost);
         self.is_cost_estimated |= other.is_cost_estimated;
         self.unpriced_tokens = self.unpriced_tokens.saturating_add(other.unpriced_tokens);
     }
 
     /// `$14.20`, `about $14.20`, `over $14.20` where a part has no price, or `unknown`.
     pub fn cost(&self) -> String {
-        let Some(cents) = self.cost_usd.map(|dollars| (dollars * 100.0).round() as u64) else {
-            return if self.unpriced_tokens > 0 { "unknown" } else { "-" }.into();
+        let Some(cents) = self
+            .cost_usd
+            .map(|dollars| (dollars * 100.0).round() as u64)
+        else {
+            return if self.unpriced_tokens > 0 {
+                "unknown"
+            } else {
+                "-"
+            }
+            .into();
         };
         let hedge = match (self.unpriced_tokens > 0, self.is_cost_estimated) {
             (true, true) => "est. over ",

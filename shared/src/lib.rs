@@ -34,5 +34,7 @@ pub const KEEP_ALIVE_MS: Millis = 15_000;
 /// The subprotocol that carries `token`. It is in hexadecimal because a subprotocol cannot hold
 /// every character that a token can.
 pub fn token_subprotocol(token: &str) -> String {
-    token.bytes().fold(String::from("token."), |text, byte| text + &format!("{byte:02x}"))
+    token.bytes().fold(String::from("token."), |text, byte| {
+        text + &format!("{byte:02x}")
+    })
 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Deserializer};
 
 /// Tells a field that is `null` (changed to unknown) from one that is absent (unchanged).
-pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(input: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(input).map(Some)
 }
 

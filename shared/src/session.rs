@@ -98,7 +98,9 @@ impl Session {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Agent {
     Claude,
@@ -113,7 +115,14 @@ pub enum Agent {
 }
 
 impl Agent {
-    pub const ALL: [Self; 6] = [Self::Claude, Self::Codex, Self::Gemini, Self::Pi, Self::Opencode, Self::Other];
+    pub const ALL: [Self; 6] = [
+        Self::Claude,
+        Self::Codex,
+        Self::Gemini,
+        Self::Pi,
+        Self::Opencode,
+        Self::Other,
+    ];
 
     /// Its name on the wire, in the settings and on the command line.
     pub fn key(self) -> &'static str {
@@ -155,7 +164,14 @@ pub enum State {
 }
 
 impl State {
-    pub const ALL: [Self; 6] = [Self::Idle, Self::Thinking, Self::Tool, Self::NeedsYou, Self::Error, Self::Ended];
+    pub const ALL: [Self; 6] = [
+        Self::Idle,
+        Self::Thinking,
+        Self::Tool,
+        Self::NeedsYou,
+        Self::Error,
+        Self::Ended,
+    ];
 
     /// Its name on the wire.
     pub fn key(self) -> &'static str {

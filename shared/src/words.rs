@@ -21,7 +21,9 @@ pub fn label(session: &Session) -> &str {
 
 /// A tool's name without its MCP server: `mcp__github__get_issue` is `get_issue`.
 pub fn tool(name: &str) -> &str {
-    name.strip_prefix("mcp__").and_then(|rest| rest.rsplit_once("__")).map_or(name, |(_, tool)| tool)
+    name.strip_prefix("mcp__")
+        .and_then(|rest| rest.rsplit_once("__"))
+        .map_or(name, |(_, tool)| tool)
 }
 
 /// What a blocked session is asking: `Allow Bash: cargo test`.
@@ -62,7 +64,10 @@ pub fn tokens(count: u64) -> String {
 
 /// `46%`, or `?` where the fill is unknown.
 pub fn percent(session: &Session) -> String {
-    session.fill().map_or_else(|| "?".to_owned(), |fill| format!("{}%", (fill * 100.0).round() as u32))
+    session.fill().map_or_else(
+        || "?".to_owned(),
+        |fill| format!("{}%", (fill * 100.0).round() as u32),
+    )
 }
 
 /// `460k of 1M`, or as much of that as is known.
@@ -76,15 +81,26 @@ pub fn context(session: &Session) -> String {
 
 /// `claude-sonnet-4-5-20250929` is `Sonnet 4.5`. Other makers' names are short as they are.
 pub fn model(id: &str) -> String {
-    let Some((_, rest)) = id.split_once("claude-") else { return id.to_owned() };
+    let Some((_, rest)) = id.split_once("claude-") else {
+        return id.to_owned();
+    };
     let parts = || rest.split(['-', '[', '@', '.']);
-    let is_version = |part: &&str| (1..=2).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
-    let Some(family) = parts().find(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase()))
+    let is_version = |part: &&str| {
+        (1..=2).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    let Some(family) =
+        parts().find(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_lowercase()))
     else {
         return id.to_owned();
     };
     let version = parts().filter(is_version).collect::<Vec<_>>().join(".");
-    format!("{}{} {version}", family[..1].to_ascii_uppercase(), &family[1..]).trim_end().to_owned()
+    format!(
+        "{}{} {version}",
+        family[..1].to_ascii_uppercase(),
+        &family[1..]
+    )
+    .trim_end()
+    .to_owned()
 }
 
 /// `1 subagent`, `2 subagents`.
@@ -98,7 +114,13 @@ mod tests {
 
     #[test]
     fn durations_lose_precision_as_they_grow() {
-        let cases = [(-5, "0s"), (41_900, "41s"), (62_000, "1m 02s"), (1_080_000, "18m"), (18_720_000, "5h 12m")];
+        let cases = [
+            (-5, "0s"),
+            (41_900, "41s"),
+            (62_000, "1m 02s"),
+            (1_080_000, "18m"),
+            (18_720_000, "5h 12m"),
+        ];
         for (ms, text) in cases {
             assert_eq!(duration(ms), text);
         }
@@ -106,9 +128,13 @@ mod tests {
 
     #[test]
     fn token_counts_round_into_the_next_unit() {
-        for (count, text) in
-            [(950, "950"), (45_600, "46k"), (999_600, "1M"), (1_240_000, "1.2M"), (3_400_000_000, "3.4B")]
-        {
+        for (count, text) in [
+            (950, "950"),
+            (45_600, "46k"),
+            (999_600, "1M"),
+            (1_240_000, "1.2M"),
+            (3_400_000_000, "3.4B"),
+        ] {
             assert_eq!(tokens(count), text);
         }
     }
@@ -124,7 +150,11 @@ mod tests {
 
     #[test]
     fn a_fill_past_the_window_stays_on_the_track() {
-        let session = Session { context_tokens: Some(300), context_window: Some(200), ..Session::default() };
+        let session = Session {
+            context_tokens: Some(300),
+            context_window: Some(200),
+            ..Session::default()
+        };
         assert_eq!(percent(&session), "100%");
         assert_eq!(percent(&Session::default()), "?");
     }

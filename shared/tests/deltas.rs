@@ -6,7 +6,10 @@ fn change(board: &mut Board, rng: &mut fastrand::Rng, next_id: &mut u32) {
     match rng.u8(..6) {
         0 | 1 => {
             *next_id += 1;
-            board.sessions.push(Session { id: format!("c{next_id}"), ..Session::default() });
+            board.sessions.push(Session {
+                id: format!("c{next_id}"),
+                ..Session::default()
+            });
         }
         2 if count > 0 => drop(board.sessions.remove(rng.usize(..count))),
         3 => board.health.problems = vec!["trouble".into(); rng.usize(..2)],
@@ -34,7 +37,9 @@ fn a_snapshot_plus_deltas_equals_a_fresh_snapshot() {
             let delta = before.diff(&source);
             assert_eq!(delta.is_empty(), before == source, "seed {seed}");
             let wire = serde_json::to_string(&ServerMessage::Delta(delta)).unwrap();
-            let Ok(ServerMessage::Delta(delta)) = serde_json::from_str(&wire) else { panic!("{wire}") };
+            let Ok(ServerMessage::Delta(delta)) = serde_json::from_str(&wire) else {
+                panic!("{wire}")
+            };
             copy.apply(delta);
             assert_eq!(copy, source, "seed {seed}");
         }
@@ -43,9 +48,23 @@ fn a_snapshot_plus_deltas_equals_a_fresh_snapshot() {
 
 #[test]
 fn a_changed_session_is_flat_and_holds_only_what_changed() {
-    let before = Session { id: "c1".into(), title: Some("old".into()), ..Session::default() };
-    let after = Session { state: State::Tool, context_tokens: Some(21_000), title: None, ..before.clone() };
-    let delta = Delta { seq: 8, now: 5, changed: vec![after.patch_from(Some(&before))], ..Delta::default() };
+    let before = Session {
+        id: "c1".into(),
+        title: Some("old".into()),
+        ..Session::default()
+    };
+    let after = Session {
+        state: State::Tool,
+        context_tokens: Some(21_000),
+        title: None,
+        ..before.clone()
+    };
+    let delta = Delta {
+        seq: 8,
+        now: 5,
+        changed: vec![after.patch_from(Some(&before))],
+        ..Delta::default()
+    };
     assert_eq!(
         serde_json::to_value(ServerMessage::Delta(delta)).unwrap(),
         json!({"type": "delta", "seq": 8, "now": 5, "removed": [],

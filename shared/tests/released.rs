@@ -1,15 +1,19 @@
 //! What release 7233a07 of this crate offered is still there, and its enums have gained no value.
 
 use pitlane_shared::{
-    Activity, Agent, AlertKind, AlertSettings, Board, ClientMessage, Command, Delta, Evidence, Exit, Mascot,
-    MascotState, Millis, Pace, Reply, ServerMessage, Session, SessionPatch, State, Switch, Tally, Tokens, words,
+    Activity, Agent, AlertKind, AlertSettings, Board, ClientMessage, Command, Delta, Evidence,
+    Exit, Mascot, MascotState, Millis, Pace, Reply, ServerMessage, Session, SessionPatch, State,
+    Switch, Tally, Tokens, words,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 /// serde lists an enum's values when it is given another.
 fn values_of<T: DeserializeOwned>(unknown: Value) -> String {
-    let complaint = serde_json::from_value::<T>(unknown).err().map(|error| error.to_string()).unwrap_or_default();
+    let complaint = serde_json::from_value::<T>(unknown)
+        .err()
+        .map(|error| error.to_string())
+        .unwrap_or_default();
     let quoted: Vec<&str> = complaint.split('`').skip(3).step_by(2).collect();
     quoted.join(" ")
 }
@@ -17,34 +21,60 @@ fn values_of<T: DeserializeOwned>(unknown: Value) -> String {
 #[test]
 fn no_enum_has_a_new_value() {
     let word = || json!("?");
-    assert_eq!(values_of::<State>(word()), "idle thinking tool needs_you error ended");
-    assert_eq!(values_of::<MascotState>(word()), "sleeping idle thinking working error needs_you");
-    assert_eq!(values_of::<Pace>(word()), "revving streaming steady coasting");
-    assert_eq!(values_of::<Evidence>(word()), "registry hook log title process");
+    assert_eq!(
+        values_of::<State>(word()),
+        "idle thinking tool needs_you error ended"
+    );
+    assert_eq!(
+        values_of::<MascotState>(word()),
+        "sleeping idle thinking working error needs_you"
+    );
+    assert_eq!(
+        values_of::<Pace>(word()),
+        "revving streaming steady coasting"
+    );
+    assert_eq!(
+        values_of::<Evidence>(word()),
+        "registry hook log title process"
+    );
     assert_eq!(values_of::<Exit>(word()), "clean crashed");
-    assert_eq!(values_of::<Activity>(word()), "thinking tool needs_you error unknown");
-    assert_eq!(values_of::<AlertKind>(word()), "needs_you error crash stall done context_full test");
+    assert_eq!(
+        values_of::<Activity>(word()),
+        "thinking tool needs_you error unknown"
+    );
+    assert_eq!(
+        values_of::<AlertKind>(word()),
+        "needs_you error crash stall done context_full test"
+    );
     assert_eq!(
         values_of::<Switch>(word()),
         "enabled beep bring_to_front done needs_you error crash stall context_full"
     );
-    assert_eq!(values_of::<ServerMessage>(json!({"type": "?"})), "snapshot delta keep_alive");
+    assert_eq!(
+        values_of::<ServerMessage>(json!({"type": "?"})),
+        "snapshot delta keep_alive"
+    );
     assert_eq!(values_of::<ClientMessage>(json!({"type": "?"})), "presence");
     assert_eq!(values_of::<Reply>(json!({"status": "?"})), "ok error");
     assert_eq!(
         values_of::<Command>(json!({"type": "?"})),
         "focus dismiss mute snooze set_switch set_threshold test_alert clear_history stop"
     );
-    assert_eq!(Agent::ALL.map(Agent::key), ["claude", "codex", "gemini", "pi", "opencode", "other"]);
+    assert_eq!(
+        Agent::ALL.map(Agent::key),
+        ["claude", "codex", "gemini", "pi", "opencode", "other"]
+    );
 }
 
 #[test]
 fn its_messages_are_still_read() {
     let snapshot = json!({"type": "snapshot", "protocol": 1, "build": "b", "seq": 4, "now": 9, "sessions": []});
-    let delta =
-        json!({"type": "delta", "seq": 5, "now": 9, "changed": [{"id": "c1", "state": "tool"}], "notice": null});
+    let delta = json!({"type": "delta", "seq": 5, "now": 9, "changed": [{"id": "c1", "state": "tool"}], "notice": null});
     for message in [snapshot, delta, json!({"type": "keep_alive", "now": 9})] {
-        assert!(serde_json::from_value::<ServerMessage>(message.clone()).is_ok(), "{message}");
+        assert!(
+            serde_json::from_value::<ServerMessage>(message.clone()).is_ok(),
+            "{message}"
+        );
     }
     let commands = json!([
         {"type": "focus"},

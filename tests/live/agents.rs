@@ -50,7 +50,10 @@ pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
                 "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
                 "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
             ];
-            variables.into_iter().chain(off.map(|name| (name, "1"))).for_each(|(name, value)| lab.set(name, value));
+            variables
+                .into_iter()
+                .chain(off.map(|name| (name, "1")))
+                .for_each(|(name, value)| lab.set(name, value));
             let shell_tool = |command: &str| ("Bash", json!({"command": command}));
             Manner {
                 command: &["claude", "--permission-mode", "default"],
@@ -69,7 +72,11 @@ pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
                  [projects.'{project}']\ntrust_level = 'trusted'\n"
             ));
             let shell_tool = |command: &str| {
-                let permissions = if command == RISKY { "require_escalated" } else { "use_default" };
+                let permissions = if command == RISKY {
+                    "require_escalated"
+                } else {
+                    "use_default"
+                };
                 (
                     "exec_command",
                     json!({"cmd": command, "yield_time_ms": 30_000, "sandbox_permissions": permissions, "justification": (command == RISKY).then_some("May I?")}),
@@ -88,7 +95,10 @@ pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
             [("GEMINI_API_KEY", KEY), ("GOOGLE_GEMINI_BASE_URL", url)]
                 .into_iter()
                 .for_each(|(name, value)| lab.set(name, value));
-            lab.write(".gemini/trustedFolders.json", json!({project: "TRUST_FOLDER"}).to_string());
+            lab.write(
+                ".gemini/trustedFolders.json",
+                json!({project: "TRUST_FOLDER"}).to_string(),
+            );
             let settings = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-pro"}, "general": {"enableAutoUpdate": false},
                 "privacy": {"usageStatisticsEnabled": false}});
             // `tools.allowed` would deny every other command, where this leaves it to be asked about.
@@ -98,24 +108,41 @@ pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
             lab.write(".gemini/policies/safe.toml", rule);
             lab.write(".gemini/settings.json", settings.to_string());
             let shell_tool = |command: &str| ("run_shell_command", json!({"command": command}));
-            Manner { command: &["gemini"], ready: "Type your message", asking: "Allow once", shell_tool, ..usual }
+            Manner {
+                command: &["gemini"],
+                ready: "Type your message",
+                asking: "Allow once",
+                shell_tool,
+                ..usual
+            }
         }
         Agent::Pi => {
             lab.set("PI_OFFLINE", 1);
             let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": KEY, "models": [{"id": "scripted", "contextWindow": 200_000}]});
-            lab.write(".pi/agent/models.json", json!({"providers": {"here": provider}}).to_string());
+            lab.write(
+                ".pi/agent/models.json",
+                json!({"providers": {"here": provider}}).to_string(),
+            );
             lab.write(".pi/agent/settings.json", json!({"defaultProvider": "here", "defaultModel": "scripted", "backgroundNotify": {"thresholdMs": 100}}).to_string());
             // pi asks nothing by itself.
             let guard = format!(
                 "export default pi => pi.on('tool_call', async (call, context) => {{ if (call.input.command == '{RISKY}') await context.ui.confirm('Really?', '') }})"
             );
             lab.write(".pi/agent/extensions/guard.js", guard);
-            Manner { command: &["pi"], ready: "scripted", asking: "Really?", ..usual }
+            Manner {
+                command: &["pi"],
+                ready: "scripted",
+                asking: "Really?",
+                ..usual
+            }
         }
         Agent::Opencode | Agent::Other => {
-            ["OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH"]
-                .into_iter()
-                .for_each(|name| lab.set(name, 1));
+            [
+                "OPENCODE_DISABLE_AUTOUPDATE",
+                "OPENCODE_DISABLE_MODELS_FETCH",
+            ]
+            .into_iter()
+            .for_each(|name| lab.set(name, 1));
             let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{url}/v1"), "apiKey": KEY},
                 "models": {"scripted": {"limit": {"context": 200_000, "output": 8000}}}});
             let settings = json!({"model": "here/scripted", "enabled_providers": ["here"], "permission": {"bash": {"*": "ask", SAFE: "allow"}}, "provider": {"here": provider}});
@@ -127,7 +154,11 @@ pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
             )
             .unwrap();
             for name in ["package.json", "package-lock.json"] {
-                std::fs::copy(fetched("opencode-plugins").join(name), lab.path(".config/opencode").join(name)).unwrap();
+                std::fs::copy(
+                    fetched("opencode-plugins").join(name),
+                    lab.path(".config/opencode").join(name),
+                )
+                .unwrap();
             }
             Manner {
                 command: &["opencode"],

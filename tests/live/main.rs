@@ -35,11 +35,19 @@ macro_rules! for_agent {
 
             #[test]
             fn short() {
-                drive(Options { dwell: SHORT, is_scored: false, has_hooks: true, ..Options::of($agent) }, |run| {
-                    run.slow_turn();
-                    run.approval();
-                    run.kill();
-                });
+                drive(
+                    Options {
+                        dwell: SHORT,
+                        is_scored: false,
+                        has_hooks: true,
+                        ..Options::of($agent)
+                    },
+                    |run| {
+                        run.slow_turn();
+                        run.approval();
+                        run.kill();
+                    },
+                );
             }
 
             #[test]
@@ -49,7 +57,13 @@ macro_rules! for_agent {
 
             #[test]
             fn with_hooks() {
-                drive(Options { has_hooks: true, ..Options::of($agent) }, whole_day);
+                drive(
+                    Options {
+                        has_hooks: true,
+                        ..Options::of($agent)
+                    },
+                    whole_day,
+                );
             }
         }
     };
@@ -63,36 +77,63 @@ for_agent!(opencode, Agent::Opencode);
 
 #[test]
 fn short_day_of_claude_with_nothing_set_up() {
-    drive(Options { dwell: SHORT, is_scored: false, ..Options::of(Agent::Claude) }, |run| {
-        run.slow_turn();
-        run.sampler.wait_for_board("the alert", |board| {
-            board.notice.as_ref().is_some_and(|notice| notice.kind == AlertKind::Done)
-        });
-        wait_to_see("1", || run.tmux.run(&["display", "-p", "-t", &run.pane, "#{window_bell_flag}"]));
-        let before = run.session();
-        run.enter("/clear");
-        assert_eq!(
-            run.sampler.wait_for_session("the new session", |session| session.session_id != before.session_id).id,
-            before.id
-        );
-        run.tool();
-        run.approval();
-        run.interrupt();
-        run.error();
-        run.enter("/exit");
-        assert_eq!(run.expect(State::Ended).exit, Some(pitlane_shared::Exit::Clean));
-        run.sampler.wait_for_sleep();
-    });
+    drive(
+        Options {
+            dwell: SHORT,
+            is_scored: false,
+            ..Options::of(Agent::Claude)
+        },
+        |run| {
+            run.slow_turn();
+            run.sampler.wait_for_board("the alert", |board| {
+                board
+                    .notice
+                    .as_ref()
+                    .is_some_and(|notice| notice.kind == AlertKind::Done)
+            });
+            wait_to_see("1", || {
+                run.tmux
+                    .run(&["display", "-p", "-t", &run.pane, "#{window_bell_flag}"])
+            });
+            let before = run.session();
+            run.enter("/clear");
+            assert_eq!(
+                run.sampler
+                    .wait_for_session("the new session", |session| session.session_id
+                        != before.session_id)
+                    .id,
+                before.id
+            );
+            run.tool();
+            run.approval();
+            run.interrupt();
+            run.error();
+            run.enter("/exit");
+            assert_eq!(
+                run.expect(State::Ended).exit,
+                Some(pitlane_shared::Exit::Clean)
+            );
+            run.sampler.wait_for_sleep();
+        },
+    );
 }
 
 #[test]
 fn a_claude_from_before_the_registry() {
-    drive(Options { is_old: true, is_scored: false, dwell: SHORT, ..Options::of(Agent::Claude) }, |run| {
-        run.slow_turn();
-        run.tool();
-        run.interrupt();
-        run.kill();
-    });
+    drive(
+        Options {
+            is_old: true,
+            is_scored: false,
+            dwell: SHORT,
+            ..Options::of(Agent::Claude)
+        },
+        |run| {
+            run.slow_turn();
+            run.tool();
+            run.interrupt();
+            run.kill();
+        },
+    );
 }
 
 /// Outside tmux there is no title to read.
@@ -100,7 +141,13 @@ fn a_claude_from_before_the_registry() {
 fn approvals_end_when_their_command_starts() {
     for agent in [Agent::Codex, Agent::Gemini] {
         drive(
-            Options { has_hooks: true, hides_tmux: true, is_scored: false, dwell: SHORT, ..Options::of(agent) },
+            Options {
+                has_hooks: true,
+                hides_tmux: true,
+                is_scored: false,
+                dwell: SHORT,
+                ..Options::of(agent)
+            },
             |run| run.approval(),
         );
     }
@@ -120,7 +167,10 @@ fn codex_s_daemon_tells_of_approvals_and_its_thread_ends_with_its_terminal() {
             run.approval();
             let session = run.session();
             assert_ne!(session.pid, Some(run.pid), "its process is the daemon");
-            assert_eq!(run.sampler.detail(&session.id).rate_limits[0].used_percent, 25.0);
+            assert_eq!(
+                run.sampler.detail(&session.id).rate_limits[0].used_percent,
+                25.0
+            );
             send_signal(run.pid, Signal::TERM);
             run.sampler.wait_for_sleep();
         },

@@ -38,7 +38,8 @@ pub struct Call {
 
 impl ModelApi {
     pub fn start() -> Self {
-        let (listener, (sender, calls)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let (listener, (sender, calls)) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
         let url = format!("http://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || {
             for connection in listener.incoming().flatten() {
@@ -55,7 +56,10 @@ impl ModelApi {
 
     /// The next main call, which will report so many tokens of input.
     pub fn next(&self, input_tokens: u64) -> Option<Call> {
-        self.calls.recv_timeout(2 * PATIENCE).ok().map(|call| Call { input_tokens, ..call })
+        self.calls.recv_timeout(2 * PATIENCE).ok().map(|call| Call {
+            input_tokens,
+            ..call
+        })
     }
 }
 
@@ -69,10 +73,17 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
         .take_while(|line| !line.is_empty())
         .map(|line| line.to_lowercase())
         .collect();
-    let mut body =
-        vec![0; head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0)];
+    let mut body = vec![
+        0;
+        head.iter()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
+            .unwrap_or(0)
+    ];
     reader.read_exact(&mut body).ok()?;
-    let (request, text) = (serde_json::from_slice(&body).unwrap_or(Value::Null), String::from_utf8_lossy(&body));
+    let (request, text) = (
+        serde_json::from_slice(&body).unwrap_or(Value::Null),
+        String::from_utf8_lossy(&body),
+    );
     let dialects = [
         ("/v1/messages", Dialect::Messages),
         ("/responses", Dialect::Responses),
@@ -95,18 +106,34 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
         said: String::new(),
         _turn: turn,
     };
-    let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
-    let is_aside = ["SUGGESTION MODE", "single-line task title", "stepped away", "\"Warmup\""]
-        .iter()
-        .any(|phrase| text.contains(phrase));
+    let has_tools = request["tools"]
+        .as_array()
+        .is_some_and(|tools| !tools.is_empty());
+    let is_aside = [
+        "SUGGESTION MODE",
+        "single-line task title",
+        "stepped away",
+        "\"Warmup\"",
+    ]
+    .iter()
+    .any(|phrase| text.contains(phrase));
     match head.first()? {
         line if line.starts_with("head ") => {
-            return call.connection.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").ok();
+            return call
+                .connection
+                .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")
+                .ok();
         }
-        line if line.contains("count") => call.plain(200, &json!({"input_tokens": 300, "totalTokens": 300})),
-        line if line.contains(":generatecontent") => {
-            call.plain(200, &call.gemini(&json!({"text": "{\"reasoning\":\"\",\"next_speaker\":\"user\"}"}), true))
+        line if line.contains("count") => {
+            call.plain(200, &json!({"input_tokens": 300, "totalTokens": 300}))
         }
+        line if line.contains(":generatecontent") => call.plain(
+            200,
+            &call.gemini(
+                &json!({"text": "{\"reasoning\":\"\",\"next_speaker\":\"user\"}"}),
+                true,
+            ),
+        ),
         _ if dialect.is_none() => call.plain(404, &json!({})),
         _ if dialect == Some(Dialect::Messages) && request["stream"] != true => {
             call.plain(200, &call.message(&json!([{"type": "text", "text": "ok"}])))
@@ -141,7 +168,10 @@ impl Call {
     }
 
     fn event(&mut self, data: Value) {
-        let name = data["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+        let name = data["type"]
+            .as_str()
+            .map(|name| format!("event: {name}\n"))
+            .unwrap_or_default();
         self.chunk(&format!("{name}data: {data}\n\n"));
     }
 
@@ -169,8 +199,12 @@ impl Call {
         if std::mem::replace(&mut self.has_begun, true) {
             return;
         }
-        self.write("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n");
-        self.write("x-codex-primary-used-percent: 25\r\nx-codex-primary-window-minutes: 300\r\n\r\n");
+        self.write(
+            "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n",
+        );
+        self.write(
+            "x-codex-primary-used-percent: 25\r\nx-codex-primary-window-minutes: 300\r\n\r\n",
+        );
         match self.dialect {
             Dialect::Messages => self.event(json!({"type": "message_start", "message": self.message(&json!([]))})),
             Dialect::Responses => {
@@ -216,7 +250,11 @@ impl Call {
             self.chat(json!({"role": "assistant", "tool_calls": [{"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}}]}), None);
         }
         let item = json!({"type": "function_call", "id": format!("fc_{}", self.number), "call_id": id, "name": name, "arguments": arguments.to_string()});
-        self.end(["tool_use", "tool_calls"], item, json!({"functionCall": {"name": name, "args": arguments}}));
+        self.end(
+            ["tool_use", "tool_calls"],
+            item,
+            json!({"functionCall": {"name": name, "args": arguments}}),
+        );
     }
 
     /// The stop reasons are those of the Messages and chat dialects; the item and the part are the other two's.
@@ -229,7 +267,9 @@ impl Call {
             }
             Dialect::Responses => {
                 let usage = json!({"input_tokens": self.input_tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS});
-                self.event(json!({"type": "response.output_item.done", "output_index": 0, "item": item}));
+                self.event(
+                    json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
+                );
                 self.event(json!({"type": "response.completed", "response": {"id": format!("resp_{}", self.number), "usage": usage}}));
             }
             Dialect::Chat => {

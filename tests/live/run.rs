@@ -61,28 +61,65 @@ pub struct Run<'a> {
 pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
     let routes = std::fs::read_to_string("/proc/net/route").unwrap();
     let is_sealed = routes.lines().count() <= 1 && std::process::id() < 100;
-    assert!(is_sealed, "real agents must have no network and no neighbours: run this with `cargo xtask live`");
+    assert!(
+        is_sealed,
+        "real agents must have no network and no neighbours: run this with `cargo xtask live`"
+    );
     let (mut lab, api) = (Lab::default(), ModelApi::start());
-    let programs = fetched(if options.is_old { "old-claude" } else { "agents" }).join("node_modules/.bin");
-    lab.set("PATH", format!("{}:{}:/usr/bin:/bin", programs.display(), lab.read(fetched("node-folder"))));
+    let programs = fetched(if options.is_old {
+        "old-claude"
+    } else {
+        "agents"
+    })
+    .join("node_modules/.bin");
+    lab.set(
+        "PATH",
+        format!(
+            "{}:{}:/usr/bin:/bin",
+            programs.display(),
+            lab.read(fetched("node-folder"))
+        ),
+    );
     // Codex's daemon leaves the test's family, and this PID namespace holds nothing else.
     lab.set("PITLANE_PROCESS_ROOT", "");
     let project = lab.folder("project");
     for script in [SAFE, RISKY] {
-        lab.script(script, "touch started; until [ -e released ]; do sleep 0.05; done; rm started released");
+        lab.script(
+            script,
+            "touch started; until [ -e released ]; do sleep 0.05; done; rm started released",
+        );
         std::fs::rename(lab.path("bin").join(script), project.join(script)).unwrap();
     }
     let manner = agents::set_up(options.agent, &mut lab, &api.url, project.to_str().unwrap());
     lab.configure(options.settings);
     if options.has_hooks {
-        lab.cli(&["hooks", "install", options.agent.key()]).succeeded();
+        lab.cli(&["hooks", "install", options.agent.key()])
+            .succeeded();
     }
     let (sampler, tmux) = (lab.serve(), Tmux::start(&lab, "tmux"));
-    let hide: &[&str] = if options.hides_tmux { &["-u", "TMUX_PANE"] } else { &[] };
+    let hide: &[&str] = if options.hides_tmux {
+        &["-u", "TMUX_PANE"]
+    } else {
+        &[]
+    };
     tmux.run(&["set", "-g", "remain-on-exit", "on"]);
-    let (pane, pid) = tmux.open(&["new-session", "-x", "120", "-y", "40"], "project", &[hide, manner.command].concat());
-    let mut run =
-        Run { sampler, tmux, pane, pid, lab: &lab, options, manner, api, tokens: 20_000, tally: RefCell::default() };
+    let (pane, pid) = tmux.open(
+        &["new-session", "-x", "120", "-y", "40"],
+        "project",
+        &[hide, manner.command].concat(),
+    );
+    let mut run = Run {
+        sampler,
+        tmux,
+        pane,
+        pid,
+        lab: &lab,
+        options,
+        manner,
+        api,
+        tokens: 20_000,
+        tally: RefCell::default(),
+    };
     run.wait_until_ready();
     play(&mut run);
     run.report();
@@ -101,7 +138,8 @@ impl Run<'_> {
         self.tmux.wait_for_text(&self.pane, self.manner.ready);
         // Some show their prompt before they have finished starting.
         let has_started = |session: &Session| {
-            session.session_id.is_some() || !matches!(self.options.agent, Agent::Codex | Agent::Gemini)
+            session.session_id.is_some()
+                || !matches!(self.options.agent, Agent::Codex | Agent::Gemini)
         };
         self.sampler.wait_for_board(
             "one idle car",
@@ -125,7 +163,12 @@ impl Run<'_> {
     }
 
     fn screen(&self) -> Vec<String> {
-        self.tmux.screen(&self.pane).lines().filter(|line| !line.trim().is_empty()).map(String::from).collect()
+        self.tmux
+            .screen(&self.pane)
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(String::from)
+            .collect()
     }
 
     /// The truth has just become `state`, and stays so for the dwell, while `meanwhile` is called again and again.
@@ -135,7 +178,11 @@ impl Run<'_> {
             meanwhile();
             std::thread::sleep(SAMPLE_EVERY);
             if began.elapsed() > GRACE {
-                *self.tally.borrow_mut().entry((state.key(), self.session().state.key())).or_default() += 1;
+                *self
+                    .tally
+                    .borrow_mut()
+                    .entry((state.key(), self.session().state.key()))
+                    .or_default() += 1;
             }
         }
         self.expect(state)
@@ -155,7 +202,9 @@ impl Run<'_> {
 
     fn next_call(&mut self) -> Call {
         self.tokens += 1000;
-        self.api.next(self.tokens).unwrap_or_else(|| panic!("the model was not called: {:#?}", self.screen()))
+        self.api
+            .next(self.tokens)
+            .unwrap_or_else(|| panic!("the model was not called: {:#?}", self.screen()))
     }
 
     fn prompt(&mut self, prompt: &str) -> Call {
@@ -168,18 +217,36 @@ impl Run<'_> {
         call.finish();
         self.hold(State::Idle);
         // Claude Code's own figure leaves out the last reply.
-        let tokens = self.tokens + if self.options.agent == Agent::Claude { 0 } else { OUTPUT_TOKENS };
-        let done = self.sampler.wait_for_session("done, with its fill", |session| {
-            session.is_done() && session.context_tokens == Some(tokens)
-        });
-        assert_eq!((done.agent, done.name.as_str(), done.skipped_lines), (self.options.agent, "project", 0));
-        assert!(done.fill().is_some() && done.model.is_some() && done.pid.is_some(), "{done:#?}");
+        let tokens = self.tokens
+            + if self.options.agent == Agent::Claude {
+                0
+            } else {
+                OUTPUT_TOKENS
+            };
+        let done = self
+            .sampler
+            .wait_for_session("done, with its fill", |session| {
+                session.is_done() && session.context_tokens == Some(tokens)
+            });
+        assert_eq!(
+            (done.agent, done.name.as_str(), done.skipped_lines),
+            (self.options.agent, "project", 0)
+        );
+        assert!(
+            done.fill().is_some() && done.model.is_some() && done.pid.is_some(),
+            "{done:#?}"
+        );
     }
 
     pub fn slow_turn(&mut self) {
         let mut call = self.prompt("Think it over");
         assert!(self.hold(State::Thinking).is_churning);
-        let mut stream = || call.say(&format!("{} words of a reply, and more of them.\n\n", fastrand::u32(..)));
+        let mut stream = || {
+            call.say(&format!(
+                "{} words of a reply, and more of them.\n\n",
+                fastrand::u32(..)
+            ))
+        };
         self.hold_while(State::Thinking, &mut stream);
         // A daemon's sockets are not one thread's.
         if self.options.agent != Agent::Codex {
@@ -202,7 +269,11 @@ impl Run<'_> {
 
     fn run_to_the_end(&mut self, tool: &str, command: &str) {
         wait_until("the tool to start", || {
-            self.lab.path("project/started").exists().then_some(()).ok_or_else(|| self.screen())
+            self.lab
+                .path("project/started")
+                .exists()
+                .then_some(())
+                .ok_or_else(|| self.screen())
         });
         let session = self.hold(State::Tool);
         assert!(
@@ -226,7 +297,13 @@ impl Run<'_> {
         self.tmux.wait_for_text(&self.pane, self.manner.asking);
         if self.options.agent == Agent::Pi && !self.options.has_hooks {
             // This one leaves no trace, and Pitlane must say so and not guess.
-            assert!(self.sampler.detail(&self.expect(State::Tool).id).blind_spot.unwrap().contains("hook"));
+            assert!(
+                self.sampler
+                    .detail(&self.expect(State::Tool).id)
+                    .blind_spot
+                    .unwrap()
+                    .contains("hook")
+            );
         } else {
             self.hold(State::NeedsYou);
         }
@@ -236,13 +313,18 @@ impl Run<'_> {
 
     pub fn interrupt(&mut self) {
         let mut call = self.prompt("Write an essay");
-        self.hold_while(State::Thinking, || call.say(&format!("Paragraph {}.\n\n", fastrand::u32(..))));
+        self.hold_while(State::Thinking, || {
+            call.say(&format!("Paragraph {}.\n\n", fastrand::u32(..)))
+        });
         for key in self.manner.interrupt {
             // Two escapes in one write are read as one other key.
             std::thread::sleep(Duration::from_millis(200));
             self.tmux.keys(&self.pane, &[key]);
         }
-        assert!(!self.hold(State::Idle).is_unseen, "the user's own Esc is no news");
+        assert!(
+            !self.hold(State::Idle).is_unseen,
+            "the user's own Esc is no news"
+        );
     }
 
     pub fn error(&mut self) {
@@ -260,17 +342,25 @@ impl Run<'_> {
     pub fn kill(&mut self) {
         let _call = self.prompt("One more thing");
         let pid = self.hold(State::Thinking).pid.unwrap();
-        family(self.pid).into_iter().chain([pid]).for_each(|pid| send_signal(pid, Signal::KILL));
+        family(self.pid)
+            .into_iter()
+            .chain([pid])
+            .for_each(|pid| send_signal(pid, Signal::KILL));
         assert_eq!(self.hold(State::Ended).exit, Some(Exit::Crashed));
         self.sampler.wait_for_sleep();
     }
 
     fn report(&self) {
         let tally = self.tally.borrow();
-        let (all, right) = tally.iter().fold((0, 0), |(all, right), ((truth, shown), count)| {
-            (all + count, right + count * u32::from(truth == shown))
-        });
-        let wrong: Vec<_> = tally.iter().filter(|((truth, shown), _)| truth != shown).collect();
+        let (all, right) = tally
+            .iter()
+            .fold((0, 0), |(all, right), ((truth, shown), count)| {
+                (all + count, right + count * u32::from(truth == shown))
+            });
+        let wrong: Vec<_> = tally
+            .iter()
+            .filter(|((truth, shown), _)| truth != shown)
+            .collect();
         let share = 100.0 * f64::from(right) / f64::from(all);
         print!("right {share:.1}% of {all} samples {wrong:?} ");
         assert!(share >= 99.0 || !self.options.is_scored);
@@ -283,7 +373,11 @@ impl Drop for Run<'_> {
         let home = format!("HOME={}\0", self.lab.home.display());
         family(1)
             .into_iter()
-            .filter(|pid| self.lab.read(format!("/proc/{pid}/environ")).contains(&home))
+            .filter(|pid| {
+                self.lab
+                    .read(format!("/proc/{pid}/environ"))
+                    .contains(&home)
+            })
             .for_each(|pid| send_signal(pid, Signal::KILL));
     }
 }

@@ -24,14 +24,27 @@ impl Broker {
         let lab = Lab::default();
         let settings = lab.write("nats.conf", include_str!("../../docs/nats.conf"));
         let mut server = lab.command(fetched("nats-server"));
-        server.env("PITLANE_PASSWORD", PASSWORD).env("TMPDIR", &lab.home);
-        let process = Running::quietly(server.args(["-a", "127.0.0.1", "-p", port, "-l", "log", "-c"]).arg(settings));
+        server
+            .env("PITLANE_PASSWORD", PASSWORD)
+            .env("TMPDIR", &lab.home);
+        let process = Running::quietly(
+            server
+                .args(["-a", "127.0.0.1", "-p", port, "-l", "log", "-c"])
+                .arg(settings),
+        );
         let port = wait_until("the broker", || {
             let log = lab.read("log");
-            let rest = log.split_once("client connections on 127.0.0.1:").map(|(_, rest)| rest.to_owned());
-            rest.and_then(|rest| Some(rest.split_once('\n')?.0.to_owned())).ok_or(log)
+            let rest = log
+                .split_once("client connections on 127.0.0.1:")
+                .map(|(_, rest)| rest.to_owned());
+            rest.and_then(|rest| Some(rest.split_once('\n')?.0.to_owned()))
+                .ok_or(log)
         });
-        Self { port, process, _lab: lab }
+        Self {
+            port,
+            process,
+            _lab: lab,
+        }
     }
 
     /// A sampler that has been told to join it.
@@ -45,14 +58,24 @@ impl Broker {
             "--nats",
             &format!("nats://127.0.0.1:{}", self.port),
         ]);
-        lab.launch(serve.env("PITLANE_NATS_USER", "pitlane").env("PITLANE_NATS_PASSWORD", password))
+        lab.launch(
+            serve
+                .env("PITLANE_NATS_USER", "pitlane")
+                .env("PITLANE_NATS_PASSWORD", password),
+        )
     }
 
     pub fn publisher(&self) -> Publisher {
         let mut connection = TcpStream::connect(format!("127.0.0.1:{}", self.port)).unwrap();
         connection.set_nodelay(true).unwrap();
-        BufReader::new(&connection).read_line(&mut String::new()).unwrap();
-        write!(connection, "CONNECT {{\"verbose\":false,\"user\":\"pitlane\",\"pass\":\"{PASSWORD}\"}}\r\n").unwrap();
+        BufReader::new(&connection)
+            .read_line(&mut String::new())
+            .unwrap();
+        write!(
+            connection,
+            "CONNECT {{\"verbose\":false,\"user\":\"pitlane\",\"pass\":\"{PASSWORD}\"}}\r\n"
+        )
+        .unwrap();
         Publisher(connection)
     }
 }
@@ -62,6 +85,8 @@ pub struct Publisher(TcpStream);
 
 impl Publisher {
     pub fn publish(&mut self, subject: &str, payload: &str) {
-        self.0.write_all(format!("PUB {subject} {}\r\n{payload}\r\n", payload.len()).as_bytes()).unwrap();
+        self.0
+            .write_all(format!("PUB {subject} {}\r\n{payload}\r\n", payload.len()).as_bytes())
+            .unwrap();
     }
 }

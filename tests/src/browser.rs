@@ -27,8 +27,9 @@ pub fn find_chromium() -> Option<PathBuf> {
         "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     ];
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path =
-        std::env::split_paths(&path).flat_map(|folder| names.map(|name| folder.join(name))).find(|path| path.is_file());
+    let on_path = std::env::split_paths(&path)
+        .flat_map(|folder| names.map(|name| folder.join(name)))
+        .find(|path| path.is_file());
     std::env::var_os("CHROME").map(PathBuf::from).or(on_path)
 }
 
@@ -40,7 +41,9 @@ impl Browser {
         // The tests' cap on memory is for Pitlane.
         let mut command = lab.command("sh");
         command.args(["-c", "ulimit -S -d unlimited; exec \"$@\"", "sh"]);
-        command.arg(find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"));
+        command.arg(
+            find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"),
+        );
         command.args([
             "--headless",
             "--disable-gpu",
@@ -86,8 +89,10 @@ impl Browser {
                 .cloned()
                 .ok_or("none")
         });
-        browser.session = browser.call("Target.attachToTarget", json!({"targetId": page["targetId"], "flatten": true}))
-            ["sessionId"]
+        browser.session = browser.call(
+            "Target.attachToTarget",
+            json!({"targetId": page["targetId"], "flatten": true}),
+        )["sessionId"]
             .clone();
         ["Page.enable", "Runtime.enable", "Log.enable"]
             .into_iter()
@@ -100,7 +105,10 @@ impl Browser {
     /// The dashboard, once it is connected.
     pub fn on(lab: &Lab, sampler: &Sampler) -> Self {
         let mut browser = Self::start(lab);
-        browser.visit(&format!("http://{}/#token={}", sampler.address, sampler.token));
+        browser.visit(&format!(
+            "http://{}/#token={}",
+            sampler.address, sampler.token
+        ));
         browser.wait_for("['Live', 'Demo'].includes(document.querySelector('.link')?.textContent)");
         browser
     }
@@ -113,10 +121,20 @@ impl Browser {
         }
         self.socket.send(request.to_string());
         loop {
-            let mut message: Value =
-                serde_json::from_str(&self.socket.receive(2 * PATIENCE).expect("Chromium gave no answer")).unwrap();
-            let (event, details) = (message["method"].as_str().unwrap_or_default(), &message["params"]);
-            if event == "Runtime.exceptionThrown" || details["type"] == "error" || details["entry"]["level"] == "error"
+            let mut message: Value = serde_json::from_str(
+                &self
+                    .socket
+                    .receive(2 * PATIENCE)
+                    .expect("Chromium gave no answer"),
+            )
+            .unwrap();
+            let (event, details) = (
+                message["method"].as_str().unwrap_or_default(),
+                &message["params"],
+            );
+            if event == "Runtime.exceptionThrown"
+                || details["type"] == "error"
+                || details["entry"]["level"] == "error"
             {
                 self.errors.push(details.to_string());
             }
@@ -136,8 +154,10 @@ impl Browser {
 
     /// A script's value, or what it threw.
     pub fn run(&mut self, script: &str) -> Value {
-        let mut answer =
-            self.call("Runtime.evaluate", json!({"expression": script, "returnByValue": true, "awaitPromise": true}));
+        let mut answer = self.call(
+            "Runtime.evaluate",
+            json!({"expression": script, "returnByValue": true, "awaitPromise": true}),
+        );
         if answer["exceptionDetails"].is_null() {
             answer["result"]["value"].take()
         } else {
@@ -147,13 +167,18 @@ impl Browser {
 
     #[track_caller]
     pub fn wait_for(&mut self, condition: &str) {
-        wait_until(condition, || Some(self.run(condition)).filter(|value| *value != true).map_or(Ok(()), Err));
+        wait_until(condition, || {
+            Some(self.run(condition))
+                .filter(|value| *value != true)
+                .map_or(Ok(()), Err)
+        });
     }
 
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
-        serde_json::from_value(
-            self.run(&format!("[...document.querySelectorAll({})].map(e => e.textContent)", json!(selector))),
-        )
+        serde_json::from_value(self.run(&format!(
+            "[...document.querySelectorAll({})].map(e => e.textContent)",
+            json!(selector)
+        )))
         .unwrap_or_default()
     }
 
@@ -173,12 +198,18 @@ impl Browser {
     pub fn set_hidden(&mut self, is_hidden: bool) {
         let window = self.call("Browser.getWindowForTarget", json!({}))["windowId"].clone();
         let state = if is_hidden { "minimized" } else { "normal" };
-        self.call("Browser.setWindowBounds", json!({"windowId": window, "bounds": {"windowState": state}}));
+        self.call(
+            "Browser.setWindowBounds",
+            json!({"windowId": window, "bounds": {"windowState": state}}),
+        );
         self.wait_for(&format!("document.hidden == {is_hidden}"));
     }
 
     pub fn prefer(&mut self, features: &[(&str, &str)]) {
-        let features: Vec<Value> = features.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+        let features: Vec<Value> = features
+            .iter()
+            .map(|(name, value)| json!({"name": name, "value": value}))
+            .collect();
         self.call("Emulation.setEmulatedMedia", json!({"features": features}));
     }
 
@@ -197,7 +228,10 @@ impl Browser {
     }
 
     pub fn point_at(&mut self, x: f64, y: f64) {
-        self.call("Input.dispatchMouseEvent", json!({"type": "mouseMoved", "x": x, "y": y}));
+        self.call(
+            "Input.dispatchMouseEvent",
+            json!({"type": "mouseMoved", "x": x, "y": y}),
+        );
     }
 
     /// Clicks the first element of `selector` whose text has `text` in it.
@@ -209,9 +243,13 @@ impl Browser {
             json!(text)
         );
         let area = wait_until(&find, || {
-            Some(self.run(&find)).filter(|area| area["width"].as_f64() > Some(0.0)).ok_or("it is not shown")
+            Some(self.run(&find))
+                .filter(|area| area["width"].as_f64() > Some(0.0))
+                .ok_or("it is not shown")
         });
-        let middle = |start: &str, length: &str| area[start].as_f64().unwrap() + area[length].as_f64().unwrap() / 2.0;
+        let middle = |start: &str, length: &str| {
+            area[start].as_f64().unwrap() + area[length].as_f64().unwrap() / 2.0
+        };
         let (x, y) = (middle("x", "width"), middle("y", "height"));
         self.point_at(x, y);
         for kind in ["mousePressed", "mouseReleased"] {
@@ -225,7 +263,11 @@ impl Browser {
     /// As PNG.
     pub fn screenshot(&mut self) -> Vec<u8> {
         base64::engine::general_purpose::STANDARD
-            .decode(self.call("Page.captureScreenshot", json!({}))["data"].as_str().unwrap())
+            .decode(
+                self.call("Page.captureScreenshot", json!({}))["data"]
+                    .as_str()
+                    .unwrap(),
+            )
             .unwrap()
     }
 }
@@ -234,9 +276,14 @@ impl Drop for Browser {
     fn drop(&mut self) {
         if !std::thread::panicking() {
             self.run("0");
-            assert!(self.errors.is_empty(), "the console has errors: {:#?}", self.errors);
+            assert!(
+                self.errors.is_empty(),
+                "the console has errors: {:#?}",
+                self.errors
+            );
             // In good order, or its helpers would go on writing to a home that is being deleted.
-            self.socket.send(json!({"id": 0, "method": "Browser.close"}).to_string());
+            self.socket
+                .send(json!({"id": 0, "method": "Browser.close"}).to_string());
             self.process.exit_code();
         }
     }

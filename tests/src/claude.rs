@@ -21,14 +21,26 @@ impl Transcript {
     /// Nothing is written yet.
     pub fn new(config: &Path, cwd: &Path) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
-        let id = format!("{:08x}-0000-4000-8000-{:012x}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let id = format!(
+            "{:08x}-0000-4000-8000-{:012x}",
+            std::process::id(),
+            COUNT.fetch_add(1, Ordering::Relaxed)
+        );
         let folder: String = cwd
             .to_string_lossy()
             .encode_utf16()
-            .map(|unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from))
+            .map(|unit| {
+                u8::try_from(unit)
+                    .ok()
+                    .filter(u8::is_ascii_alphanumeric)
+                    .map_or('-', char::from)
+            })
             .collect();
         Self {
-            path: config.join("projects").join(folder).join(format!("{id}.jsonl")),
+            path: config
+                .join("projects")
+                .join(folder)
+                .join(format!("{id}.jsonl")),
             id,
             cwd: cwd.into(),
             config: config.into(),
@@ -42,7 +54,10 @@ impl Transcript {
 
     pub fn dated_line(&self, mut record: Value, date: &str) -> String {
         let common = json!({"sessionId": self.id, "cwd": self.cwd, "gitBranch": "main", "version": "2.1.358", "timestamp": date});
-        record.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
+        record
+            .as_object_mut()
+            .unwrap()
+            .extend(common.as_object().unwrap().clone());
         format!("{record}\n")
     }
 
@@ -57,8 +72,13 @@ impl Transcript {
     /// The record of a reply that leaves the context at `tokens`.
     pub fn assistant(&self, block: Value, tokens: u64) -> Value {
         self.messages.set(self.messages.get() + 1);
-        let stop_reason = if block["type"] == "tool_use" { "tool_use" } else { "end_turn" };
-        let usage = json!({"input_tokens": 5, "cache_read_input_tokens": tokens - 5, "output_tokens": 100});
+        let stop_reason = if block["type"] == "tool_use" {
+            "tool_use"
+        } else {
+            "end_turn"
+        };
+        let usage =
+            json!({"input_tokens": 5, "cache_read_input_tokens": tokens - 5, "output_tokens": 100});
         let id = format!("msg_{}_{}", self.id, self.messages.get());
         json!({"type": "assistant", "message": {"id": id, "model": "claude-sonnet-4-5", "content": [block], "stop_reason": stop_reason, "usage": usage}})
     }
@@ -137,7 +157,11 @@ impl Lab {
     pub fn claude(&self, project: &str) -> Claude {
         let (process, log) = (self.agent("claude", project), self.transcript(project));
         log.register(process.pid(), "idle");
-        Claude { pid: process.pid(), process, log }
+        Claude {
+            pid: process.pid(),
+            process,
+            log,
+        }
     }
 }
 

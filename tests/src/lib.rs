@@ -25,7 +25,9 @@ pub fn wait_until<T, Seen: Debug>(what: &str, mut check: impl FnMut() -> Result<
     loop {
         match check() {
             Ok(found) => return found,
-            Err(seen) if Instant::now() > deadline => panic!("gave up waiting for {what}; last seen: {seen:#?}"),
+            Err(seen) if Instant::now() > deadline => {
+                panic!("gave up waiting for {what}; last seen: {seen:#?}")
+            }
             Err(_) => std::thread::sleep(Duration::from_millis(15)),
         }
     }
@@ -39,7 +41,11 @@ pub fn wait_for(what: &str, mut is_so: impl FnMut() -> bool) {
 /// Waits until `look` gives `expected`.
 #[track_caller]
 pub fn wait_to_see<T: PartialEq<E> + Debug, E: Debug>(expected: E, mut look: impl FnMut() -> T) {
-    wait_until(&format!("{expected:?}"), || Some(look()).filter(|seen| *seen != expected).map_or(Ok(()), Err));
+    wait_until(&format!("{expected:?}"), || {
+        Some(look())
+            .filter(|seen| *seen != expected)
+            .map_or(Ok(()), Err)
+    });
 }
 
 pub fn now_ms() -> i64 {
@@ -47,5 +53,6 @@ pub fn now_ms() -> i64 {
 }
 
 pub fn timestamp(ms: i64) -> String {
-    humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(ms as u64)).to_string()
+    humantime::format_rfc3339_millis(SystemTime::UNIX_EPOCH + Duration::from_millis(ms as u64))
+        .to_string()
 }

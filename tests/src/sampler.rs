@@ -43,7 +43,12 @@ impl Lab {
     /// Beside any other sampler, as at a first run. It takes the same `token`.
     pub fn serve_afresh(&self, state: &Path, token: &str) -> Sampler {
         let mut serve = self.pitlane(&["serve", "--port", "0"]);
-        Sampler::start(serve.env("PITLANE_STATE_DIR", state).env("PITLANE_TOKEN", token), || token.to_owned())
+        Sampler::start(
+            serve
+                .env("PITLANE_STATE_DIR", state)
+                .env("PITLANE_TOKEN", token),
+            || token.to_owned(),
+        )
     }
 
     /// Any command that runs a sampler.
@@ -61,7 +66,9 @@ impl Sampler {
     pub fn start(command: &mut Command, token: impl FnOnce() -> String) -> Self {
         let mut process = Running::start(command.stdout(Stdio::piped()));
         let mut greeting = String::new();
-        BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
+        BufReader::new(process.0.stdout.as_mut().unwrap())
+            .read_line(&mut greeting)
+            .unwrap();
         let address = greeting
             .split_once("http://")
             .and_then(|(_, rest)| rest.split_once(". "))
@@ -74,7 +81,12 @@ impl Sampler {
             .timeout_global(Some(PATIENCE))
             .build()
             .new_agent();
-        Self { process, address, token: token(), http }
+        Self {
+            process,
+            address,
+            token: token(),
+            http,
+        }
     }
 
     pub fn port(&self) -> &str {
@@ -82,9 +94,19 @@ impl Sampler {
     }
 
     /// With only the headers given.
-    pub fn request(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Answer {
-        let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
-        let request = headers.iter().fold(request, |request, &(name, value)| request.header(name, value));
+    pub fn request(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Answer {
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("http://{}{path}", self.address));
+        let request = headers.iter().fold(request, |request, &(name, value)| {
+            request.header(name, value)
+        });
         let response = if body.is_empty() {
             self.http.run(request.body(()).unwrap())
         } else {
@@ -99,11 +121,21 @@ impl Sampler {
     }
 
     pub fn get(&self, path: &str) -> Answer {
-        self.request("GET", path, &[("authorization", &format!("Bearer {}", self.token))], b"")
+        self.request(
+            "GET",
+            path,
+            &[("authorization", &format!("Bearer {}", self.token))],
+            b"",
+        )
     }
 
     pub fn post(&self, path: &str, body: impl AsRef<[u8]>) -> Answer {
-        self.request("POST", path, &[("authorization", &format!("Bearer {}", self.token))], body.as_ref())
+        self.request(
+            "POST",
+            path,
+            &[("authorization", &format!("Bearer {}", self.token))],
+            body.as_ref(),
+        )
     }
 
     /// Posts a hook event, and returns the mascot's state.
@@ -116,7 +148,9 @@ impl Sampler {
 
     #[track_caller]
     pub fn event(&self, event: &str, pid: u32) -> Value {
-        self.hook(json!({"event": event, "timestamp": crate::timestamp(crate::now_ms()), "pid": pid}))
+        self.hook(
+            json!({"event": event, "timestamp": crate::timestamp(crate::now_ms()), "pid": pid}),
+        )
     }
 
     pub fn command(&self, command: Value) -> Value {
@@ -134,13 +168,25 @@ impl Sampler {
     #[track_caller]
     pub fn wait_for_board(&self, what: &str, is_so: impl Fn(&Board) -> bool) -> Board {
         wait_until(what, || {
-            Some(self.board()).map(|board| if is_so(&board) { Ok(board) } else { Err(Box::new(board)) }).unwrap()
+            Some(self.board())
+                .map(|board| {
+                    if is_so(&board) {
+                        Ok(board)
+                    } else {
+                        Err(Box::new(board))
+                    }
+                })
+                .unwrap()
         })
     }
 
     #[track_caller]
     pub fn wait_for_session(&self, what: &str, is_it: impl Fn(&Session) -> bool) -> Session {
-        self.wait_for_board(what, |board| board.sessions.iter().any(&is_it)).sessions.into_iter().find(is_it).unwrap()
+        self.wait_for_board(what, |board| board.sessions.iter().any(&is_it))
+            .sessions
+            .into_iter()
+            .find(is_it)
+            .unwrap()
     }
 
     #[track_caller]

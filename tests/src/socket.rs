@@ -23,10 +23,21 @@ impl Socket {
     /// The HTTP status, if the upgrade is refused.
     pub fn open(url: &str, headers: &[(&'static str, &str)]) -> Result<Self, u16> {
         let mut request = url.into_client_request().unwrap();
-        headers.iter().for_each(|&(name, value)| drop(request.headers_mut().insert(name, value.parse().unwrap())));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let unlimited = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
-        match runtime.block_on(tokio_tungstenite::connect_async_with_config(request, Some(unlimited), true)) {
+        headers.iter().for_each(|&(name, value)| {
+            drop(request.headers_mut().insert(name, value.parse().unwrap()))
+        });
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        let unlimited = WebSocketConfig::default()
+            .max_frame_size(None)
+            .max_message_size(None);
+        match runtime.block_on(tokio_tungstenite::connect_async_with_config(
+            request,
+            Some(unlimited),
+            true,
+        )) {
             Ok((stream, _)) => Ok(Self { stream, runtime }),
             Err(Error::Http(response)) => Err(response.status().as_u16()),
             Err(error) => panic!("cannot connect to {url}: {error}"),
@@ -34,13 +45,25 @@ impl Socket {
     }
 
     pub fn send(&mut self, text: String) {
-        self.runtime.block_on(self.stream.send(Message::text(text))).unwrap();
+        self.runtime
+            .block_on(self.stream.send(Message::text(text)))
+            .unwrap();
     }
 
     /// `None` if nothing comes in time.
     pub fn receive(&mut self, limit: Duration) -> Option<String> {
-        let message = self.runtime.block_on(async { tokio::time::timeout(limit, self.stream.next()).await }).ok()?;
-        Some(message.expect("the socket has closed").unwrap().into_text().unwrap().to_string())
+        let message = self
+            .runtime
+            .block_on(async { tokio::time::timeout(limit, self.stream.next()).await })
+            .ok()?;
+        Some(
+            message
+                .expect("the socket has closed")
+                .unwrap()
+                .into_text()
+                .unwrap()
+                .to_string(),
+        )
     }
 }
 
@@ -60,8 +83,17 @@ impl Mirror {
             &[("authorization", &format!("Bearer {}", sampler.token))],
         )
         .unwrap();
-        let mut mirror = Self { socket, board: Board::default(), snapshots: 0, bytes: 0, seq: 0 };
-        assert!(matches!(mirror.step(PATIENCE), Some(ServerMessage::Snapshot { .. })));
+        let mut mirror = Self {
+            socket,
+            board: Board::default(),
+            snapshots: 0,
+            bytes: 0,
+            seq: 0,
+        };
+        assert!(matches!(
+            mirror.step(PATIENCE),
+            Some(ServerMessage::Snapshot { .. })
+        ));
         mirror
     }
 
@@ -88,7 +120,11 @@ impl Mirror {
     pub fn follow_until(&mut self, what: &str, is_so: impl Fn(&Board) -> bool) {
         crate::wait_until(what, || {
             while !is_so(&self.board) && self.step(Duration::from_millis(50)).is_some() {}
-            if is_so(&self.board) { Ok(()) } else { Err(self.board.sessions.clone()) }
+            if is_so(&self.board) {
+                Ok(())
+            } else {
+                Err(self.board.sessions.clone())
+            }
         });
     }
 }

@@ -16,9 +16,19 @@ impl<'a> Tmux<'a> {
     pub fn start(lab: &'a Lab, name: &str) -> Self {
         let socket = lab.path(name);
         // In the foreground, so that it stays a descendant of the test.
-        let server = Running::quietly(lab.command("tmux").args(["-f", "/dev/null", "-D", "-S"]).arg(&socket));
-        wait_for("tmux to listen", || std::os::unix::net::UnixStream::connect(&socket).is_ok());
-        Self { lab, socket, _server: server }
+        let server = Running::quietly(
+            lab.command("tmux")
+                .args(["-f", "/dev/null", "-D", "-S"])
+                .arg(&socket),
+        );
+        wait_for("tmux to listen", || {
+            std::os::unix::net::UnixStream::connect(&socket).is_ok()
+        });
+        Self {
+            lab,
+            socket,
+            _server: server,
+        }
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
@@ -29,15 +39,31 @@ impl<'a> Tmux<'a> {
 
     #[track_caller]
     pub fn run(&self, arguments: &[&str]) -> String {
-        self.lab.run(&mut self.command(arguments)).succeeded().trim_end().to_owned()
+        self.lab
+            .run(&mut self.command(arguments))
+            .succeeded()
+            .trim_end()
+            .to_owned()
     }
 
     /// Runs `program` in the pane that `how` makes, a `new-session` say. Returns the pane and its PID.
     pub fn open(&self, how: &[&str], project: &str, program: &[&str]) -> (String, u32) {
         let folder = self.lab.folder(project);
         let made = self.run(
-            &[how, &["-d", "-P", "-F", "#{pane_id} #{pane_pid}", "-c", folder.to_str().unwrap(), "env"], program]
-                .concat(),
+            &[
+                how,
+                &[
+                    "-d",
+                    "-P",
+                    "-F",
+                    "#{pane_id} #{pane_pid}",
+                    "-c",
+                    folder.to_str().unwrap(),
+                    "env",
+                ],
+                program,
+            ]
+            .concat(),
         );
         let (pane, pid) = made.split_once(' ').unwrap();
         (pane.into(), pid.parse().unwrap())
@@ -52,7 +78,9 @@ impl<'a> Tmux<'a> {
         wait_until(text, || {
             Some(self.screen(pane))
                 .filter(|screen| !screen.contains(text))
-                .map_or(Ok(()), |screen| Err(screen.lines().map(String::from).collect::<Vec<_>>()))
+                .map_or(Ok(()), |screen| {
+                    Err(screen.lines().map(String::from).collect::<Vec<_>>())
+                })
         });
     }
 

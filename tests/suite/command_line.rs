@@ -14,11 +14,18 @@ fn with_no_command_it_starts_a_sampler_and_opens_it_and_then_only_opens_it() {
     lab.script("browser", "echo \"$1\" >> ~/opened");
     lab.set("BROWSER", "browser");
     lab.set("PITLANE_TOKEN", "a+b/c=");
-    assert!(lab.cli(&["open"]).failed().contains("no sampler is running"));
+    assert!(
+        lab.cli(&["open"])
+            .failed()
+            .contains("no sampler is running")
+    );
     let sampler = lab.launch(&mut lab.pitlane(&["--port", "0"]));
     let link = format!("http://{}/#token=a%2Bb%2Fc%3D\n", sampler.address);
     wait_to_see(link.clone(), || lab.read("opened"));
-    assert!(!lab.cli(&[]).succeeded().contains("a%2Bb"), "its output may be a log");
+    assert!(
+        !lab.cli(&[]).succeeded().contains("a%2Bb"),
+        "its output may be a log"
+    );
     wait_to_see(link.repeat(2), || lab.read("opened"));
 }
 
@@ -29,14 +36,30 @@ fn status_prints_and_follows_the_board() {
     claude.end_turn(50_000);
     let sampler = lab.serve();
     let table = lab.cli(&["status"]).succeeded();
-    assert!(["billing", "Idle", "25% 50k of 200k"].iter().all(|cell| table.contains(cell)), "{table}");
-    assert_eq!(serde_json::from_str::<Board>(&lab.cli(&["status", "--json"]).succeeded()).unwrap(), sampler.board());
+    assert!(
+        ["billing", "Idle", "25% 50k of 200k"]
+            .iter()
+            .all(|cell| table.contains(cell)),
+        "{table}"
+    );
+    assert_eq!(
+        serde_json::from_str::<Board>(&lab.cli(&["status", "--json"]).succeeded()).unwrap(),
+        sampler.board()
+    );
 
-    let mut watcher =
-        Running::start(lab.pitlane(&["status", "--watch", "--json"]).stdout(Stdio::piped()).stderr(Stdio::null()));
+    let mut watcher = Running::start(
+        lab.pitlane(&["status", "--watch", "--json"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null()),
+    );
     let mut states = BufReader::new(watcher.0.stdout.take().unwrap())
         .lines()
-        .map(|line| serde_json::from_str::<Board>(&line.unwrap()).unwrap().sessions[0].state);
+        .map(|line| {
+            serde_json::from_str::<Board>(&line.unwrap())
+                .unwrap()
+                .sessions[0]
+                .state
+        });
     assert_eq!(states.next(), Some(State::Idle));
     claude.begin_turn();
     assert!(states.any(|state| state == State::Thinking));
@@ -51,10 +74,22 @@ fn inspect_reads_a_log_by_its_content_and_names_what_is_wrong_with_anything_else
     log.prompt();
     log.call("Bash", "ls", 21_000);
     lab.write("notes.txt", lab.read(&log.path).trim_end());
-    let sessions: Value = serde_json::from_str(&lab.cli(&["inspect", "notes.txt", "--json"]).succeeded()).unwrap();
-    let fields = ["agent", "sessionId", "state", "currentTool", "contextTokens", "toolCalls", "pid"]
-        .map(|field| sessions[0][field].clone());
-    assert_eq!(json!(fields), json!(["claude", log.id, "tool", "Bash", 21_000, 1, null]));
+    let sessions: Value =
+        serde_json::from_str(&lab.cli(&["inspect", "notes.txt", "--json"]).succeeded()).unwrap();
+    let fields = [
+        "agent",
+        "sessionId",
+        "state",
+        "currentTool",
+        "contextTokens",
+        "toolCalls",
+        "pid",
+    ]
+    .map(|field| sessions[0][field].clone());
+    assert_eq!(
+        json!(fields),
+        json!(["claude", log.id, "tool", "Bash", 21_000, 1, null])
+    );
 
     let wrong: [(&[u8], &str); 5] = [
         (b"", "empty"),
@@ -65,9 +100,16 @@ fn inspect_reads_a_log_by_its_content_and_names_what_is_wrong_with_anything_else
     ];
     for (content, cause) in wrong {
         lab.write("wrong", content);
-        assert!(lab.cli(&["inspect", "wrong"]).failed().contains(cause), "{cause}");
+        assert!(
+            lab.cli(&["inspect", "wrong"]).failed().contains(cause),
+            "{cause}"
+        );
     }
-    assert!(lab.cli(&["inspect", "missing"]).failed().contains("No such file"));
+    assert!(
+        lab.cli(&["inspect", "missing"])
+            .failed()
+            .contains("No such file")
+    );
     assert!(lab.cli(&["inspect", "app"]).failed().contains("a folder"));
 }
 
@@ -77,25 +119,54 @@ fn the_demo_is_marked_and_keeps_apart_from_real_sessions() {
     let claude = lab.claude("real");
     let real = lab.serve();
     let demo = lab.launch(&mut lab.pitlane(&["demo", "--port", "0", "--no-open"]));
-    let board = demo
-        .wait_for_board("a blocked car", |board| board.sessions.iter().any(|session| session.state == State::NeedsYou));
-    assert!(board.is_demo && board.sessions.iter().all(|session| session.pid != Some(claude.pid)));
-    assert_eq!((real.board().is_demo, real.board().sessions.len()), (false, 1));
+    let board = demo.wait_for_board("a blocked car", |board| {
+        board
+            .sessions
+            .iter()
+            .any(|session| session.state == State::NeedsYou)
+    });
+    assert!(
+        board.is_demo
+            && board
+                .sessions
+                .iter()
+                .all(|session| session.pid != Some(claude.pid))
+    );
+    assert_eq!(
+        (real.board().is_demo, real.board().sessions.len()),
+        (false, 1)
+    );
 }
 
 #[test]
 fn flags_beat_the_environment_which_beats_the_file() {
     let mut lab = Lab::default();
-    assert!(lab.cli(&["config", "--init"]).succeeded().contains("config.yaml"));
+    assert!(
+        lab.cli(&["config", "--init"])
+            .succeeded()
+            .contains("config.yaml")
+    );
     assert!(lab.cli(&["config"]).succeeded().contains("port: 7223"));
-    assert!(lab.cli(&["config", "--init"]).failed().contains("exists already"));
+    assert!(
+        lab.cli(&["config", "--init"])
+            .failed()
+            .contains("exists already")
+    );
     lab.configure("server:\n  port: 1\n");
     assert!(lab.cli(&["config"]).succeeded().contains("port: 1\n"));
     lab.set("PITLANE_PORT", 2);
     assert!(lab.cli(&["config"]).succeeded().contains("port: 2\n"));
-    assert!(lab.cli(&["config", "--port", "3"]).succeeded().contains("port: 3\n"));
+    assert!(
+        lab.cli(&["config", "--port", "3"])
+            .succeeded()
+            .contains("port: 3\n")
+    );
     lab.set("PITLANE_PORT", "two");
-    assert!(lab.cli(&["config"]).failed().contains("PITLANE_PORT must be a whole number"));
+    assert!(
+        lab.cli(&["config"])
+            .failed()
+            .contains("PITLANE_PORT must be a whole number")
+    );
 }
 
 #[test]
@@ -107,7 +178,11 @@ fn a_wrong_setting_or_a_taken_port_stops_the_start_with_one_line() {
         path.display()
     );
     assert_eq!(lab.cli(&["serve"]).failed(), expected);
-    assert!(lab.cli(&["serve", "--config", "nowhere.yaml"]).failed().contains("nowhere.yaml does not exist"));
+    assert!(
+        lab.cli(&["serve", "--config", "nowhere.yaml"])
+            .failed()
+            .contains("nowhere.yaml does not exist")
+    );
     lab.configure("");
     let first = other.serve();
     let port = first.port();
@@ -123,17 +198,30 @@ fn a_wrong_setting_or_a_taken_port_stops_the_start_with_one_line() {
 fn edits_apply_at_once_and_a_broken_one_keeps_the_last_good_settings() {
     let lab = Lab::default();
     let claude = lab.claude("app");
-    claude.log.write(json!({"type": "ai-title", "aiTitle": "Private title"}));
+    claude
+        .log
+        .write(json!({"type": "ai-title", "aiTitle": "Private title"}));
     claude.ask_to_run("private command");
     let sampler = lab.serve();
-    let id = sampler.wait_for_session("the title", |session| session.title.is_some()).id;
+    let id = sampler
+        .wait_for_session("the title", |session| session.title.is_some())
+        .id;
 
     lab.configure("privacy: yes\ncontext_windows:\n  claude-sonnet: 40000\n");
-    assert_eq!(sampler.wait_for_session("privacy", |session| session.title.is_none()).fill(), Some(0.5));
+    assert_eq!(
+        sampler
+            .wait_for_session("privacy", |session| session.title.is_none())
+            .fill(),
+        Some(0.5)
+    );
     lab.configure("privacy: maybe\n");
     sampler.wait_for_board("the complaint", |board| !board.health.problems.is_empty());
-    let shown = sampler.get("/api/state").text() + &sampler.get(&format!("/api/sessions/{id}")).text();
-    assert!(!shown.to_lowercase().contains("private") && !shown.contains(lab.home.to_str().unwrap()), "{shown}");
+    let shown =
+        sampler.get("/api/state").text() + &sampler.get(&format!("/api/sessions/{id}")).text();
+    assert!(
+        !shown.to_lowercase().contains("private") && !shown.contains(lab.home.to_str().unwrap()),
+        "{shown}"
+    );
 
     lab.configure("privacy: no\n");
     sampler.wait_for_board("the mended settings", |board| {
@@ -141,11 +229,9 @@ fn edits_apply_at_once_and_a_broken_one_keeps_the_last_good_settings() {
     });
     lab.configure("privcy: no\n");
     sampler.wait_for_board("the cause", |board| {
-        board
-            .health
-            .problems
-            .iter()
-            .any(|problem| problem.contains("line 1: `privcy` is not a setting; the nearest is `privacy`"))
+        board.health.problems.iter().any(|problem| {
+            problem.contains("line 1: `privcy` is not a setting; the nearest is `privacy`")
+        })
     });
 }
 
@@ -154,12 +240,18 @@ fn the_doctor_finds_problems_with_their_fixes_and_is_content_without() {
     let lab = Lab::default();
     let sick = lab.cli(&["doctor"]);
     assert_eq!(
-        (sick.code, sick.out.matches("PROBLEM").count(), sick.out.matches("Fix:").count()),
+        (
+            sick.code,
+            sick.out.matches("PROBLEM").count(),
+            sick.out.matches("Fix:").count()
+        ),
         (Some(1), 2, 2),
         "{}",
         sick.out
     );
-    assert!(sick.out.contains("no sampler is running") && sick.out.contains("no agent's folder exists"));
+    assert!(
+        sick.out.contains("no sampler is running") && sick.out.contains("no agent's folder exists")
+    );
 
     let (claude, fresh) = (lab.claude("app"), lab.claude("fresh"));
     claude.end_turn(1000);

@@ -29,7 +29,9 @@ const RESTS: &str = "(async () => {
 })()";
 
 fn wait_for_pose(browser: &mut Browser, pose: &str) {
-    wait_to_see(format!("The mascot: {pose}"), || browser.run("document.querySelector('.mascot')?.ariaLabel"));
+    wait_to_see(format!("The mascot: {pose}"), || {
+        browser.run("document.querySelector('.mascot')?.ariaLabel")
+    });
 }
 
 fn assert_accessible(browser: &mut Browser) {
@@ -51,17 +53,32 @@ fn the_history_shows_a_wait_and_replays_it() {
     browser.wait_for("/^Today: .* of work/.test(document.querySelector('.today').textContent)");
     wait_until("a long wait", || {
         let waited = sampler.get("/api/history").json()["total"]["waitingMs"].as_i64();
-        if waited > Some(2000) { Ok(()) } else { Err(waited) }
+        if waited > Some(2000) {
+            Ok(())
+        } else {
+            Err(waited)
+        }
     });
 
-    browser.call("Emulation.setFocusEmulationEnabled", json!({"enabled": true}));
-    browser.run("localStorage['pitlane.left'] = Date.now() - 4000e3; dispatchEvent(new Event('focus'))");
-    browser.wait_for("/away for 1h.*<b>app waited longest/.test(document.querySelector('.away')?.textContent)");
+    browser.call(
+        "Emulation.setFocusEmulationEnabled",
+        json!({"enabled": true}),
+    );
+    browser.run(
+        "localStorage['pitlane.left'] = Date.now() - 4000e3; dispatchEvent(new Event('focus'))",
+    );
+    browser.wait_for(
+        "/away for 1h.*<b>app waited longest/.test(document.querySelector('.away')?.textContent)",
+    );
 
     browser.press("h");
     browser.wait_for_texts(".timeline bdi", &["<b>app"]);
     browser.wait_for("document.querySelector('.band .waiting').getBBox().width > 0");
-    assert!(browser.texts(".tables td").contains(&"claude-sonnet-4-5".to_owned()));
+    assert!(
+        browser
+            .texts(".tables td")
+            .contains(&"claude-sonnet-4-5".to_owned())
+    );
     browser.run("{ const time = document.querySelector('.replay input'); time.value = 0; time.dispatchEvent(new Event('input', {bubbles: true})) }");
     browser.wait_for("document.querySelector('.replay .state')?.textContent == 'Thinking'");
     assert_accessible(&mut browser);
@@ -86,7 +103,9 @@ fn a_hidden_page_keeps_only_its_title_current_and_catches_up_when_shown() {
     leaver.leave();
     claude.begin_turn();
     claude.ask_to_run("make deploy");
-    wait_to_see("(1) 1 needs you · Pitlane", || browser.run("document.title"));
+    wait_to_see("(1) 1 needs you · Pitlane", || {
+        browser.run("document.title")
+    });
     assert_eq!(browser.texts(".row .state"), ["Idle", "Idle"]);
     browser.set_hidden(false);
     browser.wait_for_texts(".row .state", &["Needs you"]);
@@ -98,7 +117,11 @@ fn an_append_moves_the_car_and_each_state_shows() {
     let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     wait_for_pose(&mut browser, "sleeping");
-    assert!(browser.texts(".folders code").contains(&lab.path(".claude").display().to_string()));
+    assert!(
+        browser
+            .texts(".folders code")
+            .contains(&lab.path(".claude").display().to_string())
+    );
     assert_eq!(browser.run("location.hash"), "");
     assert_accessible(&mut browser);
 
@@ -109,7 +132,9 @@ fn an_append_moves_the_car_and_each_state_shows() {
     };
     shows(&mut browser, "Idle", "idle");
     let api = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    claude.process.tell(&format!("connect {}", api.local_addr().unwrap()));
+    claude
+        .process
+        .tell(&format!("connect {}", api.local_addr().unwrap()));
     claude.begin_turn();
     shows(&mut browser, "Churning", "thinking");
     claude.log.call("Grep", "x", 40_000);
@@ -123,7 +148,9 @@ fn an_append_moves_the_car_and_each_state_shows() {
     claude.ask_to_run("make deploy");
     shows(&mut browser, "Needs you", "needs you");
     browser.wait_for_texts("#announcer", &["app needs you. Allow Bash: make deploy. "]);
-    wait_to_see("(1) 1 needs you · Pitlane", || browser.run("document.title"));
+    wait_to_see("(1) 1 needs you · Pitlane", || {
+        browser.run("document.title")
+    });
     browser.wait_for("document.querySelector('#favicon').href.includes('ffb224')");
 
     claude.end_turn(20_000);
@@ -151,7 +178,10 @@ fn an_append_moves_the_car_and_each_state_shows() {
 #[test]
 fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     let lab = Lab::default();
-    let (first, second) = (lab.claude("alpha"), lab.claude("it's <img src=x onerror=alert(1)> שלום 🏁"));
+    let (first, second) = (
+        lab.claude("alpha"),
+        lab.claude("it's <img src=x onerror=alert(1)> שלום 🏁"),
+    );
     first.end_turn(10_000);
     second.begin_turn();
     second.log.call("Grep", "x", 50_000);
@@ -159,17 +189,30 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     second.ask_to_run("ls");
     let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
-    browser.wait_for_texts(".name", &["it's <img src=x onerror=alert(1)> שלום 🏁", "alpha"]);
+    browser.wait_for_texts(
+        ".name",
+        &["it's <img src=x onerror=alert(1)> שלום 🏁", "alpha"],
+    );
 
     browser.press("j");
     browser.wait_for("document.activeElement.textContent.includes('Needs you')");
     browser.press("Enter");
     browser.wait_for("document.querySelector('#resume') != null");
     let panel = browser.texts(".details").concat();
-    for fact in ["Allow Bash: ls", "registry", "180k to go", "Grep", &second.pid.to_string(), "claude-sonnet-4-5"] {
+    for fact in [
+        "Allow Bash: ls",
+        "registry",
+        "180k to go",
+        "Grep",
+        &second.pid.to_string(),
+        "claude-sonnet-4-5",
+    ] {
         assert!(panel.contains(fact), "{fact} in {panel}");
     }
-    let resume = browser.texts("#resume").concat().replace("claude --resume", "pwd; echo");
+    let resume = browser
+        .texts("#resume")
+        .concat()
+        .replace("claude --resume", "pwd; echo");
     assert_eq!(
         lab.run(lab.command("sh").args(["-c", &resume])).succeeded(),
         format!("{}\n{}\n", second.log.cwd.display(), second.log.id)
@@ -183,13 +226,21 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     browser.wait_for("document.querySelector('.toast').textContent.startsWith('Cannot go to')");
     browser.errors.retain(|error| !error.contains("409"));
     browser.press("Escape");
-    browser.wait_for("!document.querySelector('.details') && document.activeElement.matches('.tower')");
+    browser.wait_for(
+        "!document.querySelector('.details') && document.activeElement.matches('.tower')",
+    );
 
     browser.press("/");
     browser.wait_for("document.activeElement.id == 'filter-text'");
-    "alp".chars().for_each(|letter| browser.press(&letter.to_string()));
+    "alp"
+        .chars()
+        .for_each(|letter| browser.press(&letter.to_string()));
     browser.wait_for_texts(".name", &["alpha"]);
-    assert_eq!(browser.texts(".pointers button").len(), 1, "whoever needs the user stays in sight");
+    assert_eq!(
+        browser.texts(".pointers button").len(),
+        1,
+        "whoever needs the user stays in sight"
+    );
     browser.press("Escape");
     browser.press("?");
     browser.wait_for_texts("dialog[open] h2", &["Keys"]);
@@ -204,7 +255,11 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     });
     assert_accessible(&mut browser);
     drop((browser, sampler));
-    assert_eq!(lab.serve().board().alerts.off, [Switch::Beep], "a choice outlasts a restart");
+    assert_eq!(
+        lab.serve().board().alerts.off,
+        [Switch::Beep],
+        "a choice outlasts a restart"
+    );
 }
 
 #[test]
@@ -248,7 +303,10 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     browser.wait_for_texts(".gate code", &["pitlane open", "pitlane token"]);
     assert_accessible(&mut browser);
     browser.click(".gate input", "");
-    browser.call("Input.insertText", json!({"text": format!(" {} ", sampler.token)}));
+    browser.call(
+        "Input.insertText",
+        json!({"text": format!(" {} ", sampler.token)}),
+    );
     browser.press("Enter");
     browser.wait_for_texts(".row .state", &["Idle"]);
 
@@ -257,7 +315,9 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     browser.wait_for_texts(".link, .bubble strong", &["Disconnected", "Disconnected"]);
     claude.ask_to_run("ls");
     // As if the sampler had been upgraded meanwhile.
-    browser.run("window.isOldPage = true; document.querySelector('meta[name=build]').content = 'older'");
+    browser.run(
+        "window.isOldPage = true; document.querySelector('meta[name=build]').content = 'older'",
+    );
     let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
     browser.wait_for("window.isOldPage === undefined");
     browser.wait_for_texts(".link, .row .state", &["Live", "Needs you"]);
@@ -286,7 +346,8 @@ fn no_row_moves_under_the_pointer() {
 #[test]
 fn five_hundred_sessions_fit_a_phone_and_a_4k_screen_and_only_those_in_view_are_built() {
     let lab = Lab::default();
-    let demo = lab.launch(&mut lab.pitlane(&["demo", "--port", "0", "--no-open", "--extra", "492"]));
+    let demo =
+        lab.launch(&mut lab.pitlane(&["demo", "--port", "0", "--no-open", "--extra", "492"]));
     let mut browser = Browser::on(&lab, &demo);
     browser.prefer(&[("prefers-reduced-motion", "reduce")]);
     for (width, height, ratio) in [(3840, 2160, 1.0), (360, 740, 3.0)] {
@@ -315,10 +376,15 @@ fn reduced_motion_stills_the_scene_and_loses_nothing() {
     browser.prefer(&[("prefers-reduced-motion", "reduce")]);
     browser.wait_for(RESTS);
     assert_eq!(browser.run(NOSE), 50);
-    let picture = |browser: &mut Browser| browser.run("document.querySelector('.cars').toDataURL()");
+    let picture =
+        |browser: &mut Browser| browser.run("document.querySelector('.cars').toDataURL()");
     let working = picture(&mut browser);
     claude.log.register(claude.pid, "waiting");
-    wait_until("another picture", || (picture(&mut browser) != working).then_some(()).ok_or("the same"));
+    wait_until("another picture", || {
+        (picture(&mut browser) != working)
+            .then_some(())
+            .ok_or("the same")
+    });
 
     browser.visit(&format!("http://{}/?view=mascot", sampler.address));
     browser.resize(240, 260, 2.0);

@@ -31,7 +31,9 @@ impl Seat {
     fn under(terminal: u32, name: &'static str, lab: &Lab) -> Self {
         let is_agent = |pid: &u32| lab.read(format!("/proc/{pid}/comm")) == "claude\n";
         let seat = Self {
-            pid: wait_until("the agent", || family(terminal).into_iter().find(is_agent).ok_or("not yet")),
+            pid: wait_until("the agent", || {
+                family(terminal).into_iter().find(is_agent).ok_or("not yet")
+            }),
             log: lab.transcript(name),
             name,
         };
@@ -43,12 +45,19 @@ impl Seat {
         self.log.begin_turn(self.pid);
         sampler.wait_for_state(self.pid, State::Thinking);
         self.log.end_turn(self.pid, 1000);
-        sampler.wait_for_session("done", |session| session.pid == Some(self.pid) && session.is_done());
+        sampler.wait_for_session("done", |session| {
+            session.pid == Some(self.pid) && session.is_done()
+        });
     }
 
     fn is_announced(&self, sampler: &Sampler) {
         let title = format!("{} is done", self.name);
-        sampler.wait_for_board(&title, |board| board.notice.as_ref().is_some_and(|notice| notice.title == title));
+        sampler.wait_for_board(&title, |board| {
+            board
+                .notice
+                .as_ref()
+                .is_some_and(|notice| notice.title == title)
+        });
     }
 }
 
@@ -58,7 +67,11 @@ fn settle(sampler: &Sampler) {
 }
 
 fn first_line(process: &mut Running) -> String {
-    BufReader::new(process.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    BufReader::new(process.0.stdout.as_mut().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap()
 }
 
 #[test]
@@ -70,13 +83,24 @@ fn tmux_rings_the_hidden_pane_alone_and_going_there_crosses_sessions() {
     tmux.open(&["new-session", "-s", "b b"], "shell", &["sh"]);
     let (window, _) = tmux.open(&["new-window", "-t", "b b:"], "shell", &["sh"]);
     let (pane, hidden) = tmux.open(&["split-window", "-t", &window], "hidden", &["claude"]);
-    let (watched, hidden) = (Seat::under(watched, "watched", &lab), Seat::under(hidden, "hidden", &lab));
+    let (watched, hidden) = (
+        Seat::under(watched, "watched", &lab),
+        Seat::under(hidden, "hidden", &lab),
+    );
     let sampler = lab.serve();
-    assert!(lab.cli(&["focus", "hidden"]).failed().contains("`tmux attach -t 'b b'`"));
+    assert!(
+        lab.cli(&["focus", "hidden"])
+            .failed()
+            .contains("`tmux attach -t 'b b'`")
+    );
 
     // `script` gives the client a terminal.
     let attach = format!("tmux -S '{}' attach -t a", tmux.socket.display());
-    let _client = Running::quietly(lab.command("script").args(["-qfc", &attach, "/dev/null"]).stdin(Stdio::piped()));
+    let _client = Running::quietly(
+        lab.command("script")
+            .args(["-qfc", &attach, "/dev/null"])
+            .stdin(Stdio::piped()),
+    );
     let shown = || tmux.run(&["list-clients", "-F", "#{pane_id}"]);
     wait_to_see("%0", shown);
     tmux.run(&["select-window", "-t", "b b:0"]);
@@ -85,33 +109,62 @@ fn tmux_rings_the_hidden_pane_alone_and_going_there_crosses_sessions() {
     watched.finish_a_turn(&sampler);
     settle(&sampler);
     mirror.follow_until("the test alert", |board| board.notice.is_some());
-    assert_eq!(mirror.board.notice.as_ref().unwrap().kind, AlertKind::Test, "the watched pane is silent");
+    assert_eq!(
+        mirror.board.notice.as_ref().unwrap().kind,
+        AlertKind::Test,
+        "the watched pane is silent"
+    );
 
     hidden.finish_a_turn(&sampler);
     hidden.is_announced(&sampler);
-    wait_to_see("1", || tmux.run(&["display", "-p", "-t", &pane, "#{window_bell_flag}"]));
+    wait_to_see("1", || {
+        tmux.run(&["display", "-p", "-t", &pane, "#{window_bell_flag}"])
+    });
     assert_eq!(shown(), "%0", "the pane under the user's hands stays");
 
-    sampler.command(json!({"type": "dismiss", "id": sampler.wait_for_state(watched.pid, State::Idle).id}));
-    assert!(lab.cli(&["focus"]).succeeded().starts_with("Went to hidden"));
+    sampler.command(
+        json!({"type": "dismiss", "id": sampler.wait_for_state(watched.pid, State::Idle).id}),
+    );
+    assert!(
+        lab.cli(&["focus"])
+            .succeeded()
+            .starts_with("Went to hidden")
+    );
     assert_eq!(shown(), pane);
     sampler.wait_for_board("it to be seen", |board| {
         board.notice.is_none() && board.sessions.iter().all(|session| !session.is_unseen)
     });
-    assert!(lab.cli(&["focus"]).failed().contains("no session is waiting"));
+    assert!(
+        lab.cli(&["focus"])
+            .failed()
+            .contains("no session is waiting")
+    );
 }
 
 #[test]
 fn a_failing_probe_keeps_the_desktop_quiet_and_goes_to_the_log_and_the_phone() {
-    let (lab, phone) = (eager_lab(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (lab, phone) = (
+        eager_lab(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
     phone.set_nonblocking(true).unwrap();
-    lab.configure(format!("notify: {{threshold_ms: 0}}\npush: {{ntfy_url: 'http://{}'}}", phone.local_addr().unwrap()));
+    lab.configure(format!(
+        "notify: {{threshold_ms: 0}}\npush: {{ntfy_url: 'http://{}'}}",
+        phone.local_addr().unwrap()
+    ));
     let tmux = Tmux::start(&lab, "socket");
-    let seat = Seat::under(tmux.open(&["new-session"], "app", &["claude"]).1, "app", &lab);
+    let seat = Seat::under(
+        tmux.open(&["new-session"], "app", &["claude"]).1,
+        "app",
+        &lab,
+    );
     let sampler = lab.serve();
     lab.script("tmux", "exec sleep 60");
     seat.finish_a_turn(&sampler);
-    wait_for("the log", || lab.read(".local/state/pitlane/pitlane.log").contains("tmux gave no answer in 2s"));
+    wait_for("the log", || {
+        lab.read(".local/state/pitlane/pitlane.log")
+            .contains("tmux gave no answer in 2s")
+    });
     assert_eq!(sampler.board().notice, None);
     wait_until("the push", || phone.accept());
 }
@@ -119,7 +172,10 @@ fn a_failing_probe_keeps_the_desktop_quiet_and_goes_to_the_log_and_the_phone() {
 /// An X server with a window manager, a session bus and a notification daemon.
 fn start_x11(lab: &mut Lab) -> Vec<Running> {
     let mut server = Running::start(
-        lab.command("Xvfb").args(["-displayfd", "1", "-nolisten", "tcp"]).stdout(Stdio::piped()).stderr(Stdio::null()),
+        lab.command("Xvfb")
+            .args(["-displayfd", "1", "-nolisten", "tcp"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null()),
     );
     lab.set("DISPLAY", format!(":{}", first_line(&mut server)));
     let address = format!("unix:path={}", lab.path("bus").display());
@@ -142,12 +198,23 @@ fn start_x11(lab: &mut Lab) -> Vec<Running> {
         "org.freedesktop.DBus.NameHasOwner",
         "string:org.freedesktop.Notifications",
     ];
-    wait_for("the notification daemon", || lab.run(lab.command("dbus-send").args(has_owner)).out.contains("true"));
+    wait_for("the notification daemon", || {
+        lab.run(lab.command("dbus-send").args(has_owner))
+            .out
+            .contains("true")
+    });
     vec![notifier, manager, bus, server]
 }
 
 fn active_pid(lab: &Lab) -> Option<u32> {
-    lab.run(lab.command("xdotool").args(["getactivewindow", "getwindowpid"])).out.trim().parse().ok()
+    lab.run(
+        lab.command("xdotool")
+            .args(["getactivewindow", "getwindowpid"]),
+    )
+    .out
+    .trim()
+    .parse()
+    .ok()
 }
 
 fn xterm(lab: &Lab, program: &[&str]) -> Running {
@@ -157,12 +224,19 @@ fn xterm(lab: &Lab, program: &[&str]) -> Running {
 }
 
 fn notifications_shown(lab: &Lab) -> String {
-    lab.run(lab.command("dunstctl").args(["count", "displayed"])).out.trim().to_owned()
+    lab.run(lab.command("dunstctl").args(["count", "displayed"]))
+        .out
+        .trim()
+        .to_owned()
 }
 
 fn wait_for_idle_hands(lab: &Lab) {
     let idle_ms = || {
-        serde_json::from_str::<serde_json::Value>(&lab.cli(&["desktop-helper", "windows"]).succeeded()).unwrap()["idle_ms"].as_u64()
+        serde_json::from_str::<serde_json::Value>(
+            &lab.cli(&["desktop-helper", "windows"]).succeeded(),
+        )
+        .unwrap()["idle_ms"]
+            .as_u64()
     };
     wait_for("the keyboard to have been idle", || idle_ms() > Some(3000));
 }
@@ -180,16 +254,31 @@ fn on_x11_a_finished_turn_is_raised_and_notified_and_a_prompt_waits_for_a_click(
     seat.log.register(seat.pid, "waiting");
     wait_to_see("1", || notifications_shown(&lab));
     settle(&sampler);
-    assert_eq!(active_pid(&lab), Some(editor.pid()), "a prompt for approval is never raised");
-    lab.run(lab.command("dunstctl").args(["action", "0"])).succeeded();
+    assert_eq!(
+        active_pid(&lab),
+        Some(editor.pid()),
+        "a prompt for approval is never raised"
+    );
+    lab.run(lab.command("dunstctl").args(["action", "0"]))
+        .succeeded();
     wait_to_see(Some(terminal.pid()), || active_pid(&lab));
-    lab.run(lab.command("dunstctl").arg("close-all")).succeeded();
-    assert!(lab.run(lab.command("dunstctl").arg("history")).out.contains("cat &lt;a&gt;&amp;b"));
+    lab.run(lab.command("dunstctl").arg("close-all"))
+        .succeeded();
+    assert!(
+        lab.run(lab.command("dunstctl").arg("history"))
+            .out
+            .contains("cat &lt;a&gt;&amp;b")
+    );
 
     seat.finish_a_turn(&sampler);
     settle(&sampler);
-    assert_eq!(notifications_shown(&lab), "1", "only the test, since its terminal is in front");
-    lab.run(lab.command("dunstctl").arg("close-all")).succeeded();
+    assert_eq!(
+        notifications_shown(&lab),
+        "1",
+        "only the test, since its terminal is in front"
+    );
+    lab.run(lab.command("dunstctl").arg("close-all"))
+        .succeeded();
 
     let _another = xterm(&lab, &["cat"]);
     wait_for_idle_hands(&lab);
@@ -206,14 +295,31 @@ fn on_x11_nothing_is_raised_over_a_user_who_types_or_looks_at_the_dashboard() {
     let mut lab = eager_lab();
     let _desktop = start_x11(&mut lab);
     let tmux = Tmux::start(&lab, "socket");
-    let seat = Seat::under(tmux.open(&["new-session"], "app", &["claude"]).1, "app", &lab);
-    let terminal = xterm(&lab, &["tmux", "-S", tmux.socket.to_str().unwrap(), "attach"]);
+    let seat = Seat::under(
+        tmux.open(&["new-session"], "app", &["claude"]).1,
+        "app",
+        &lab,
+    );
+    let terminal = xterm(
+        &lab,
+        &["tmux", "-S", tmux.socket.to_str().unwrap(), "attach"],
+    );
     let (editor, sampler) = (xterm(&lab, &["cat"]), lab.serve());
 
-    let typist =
-        Running::quietly(lab.command("xdotool").args(["key", "--repeat", "600", "--repeat-delay", "50", "shift"]));
+    let typist = Running::quietly(lab.command("xdotool").args([
+        "key",
+        "--repeat",
+        "600",
+        "--repeat-delay",
+        "50",
+        "shift",
+    ]));
     wait_for("typing", || {
-        lab.cli(&["desktop-helper", "windows"]).out.rsplit(':').next().is_some_and(|idle| idle.trim().len() <= 3)
+        lab.cli(&["desktop-helper", "windows"])
+            .out
+            .rsplit(':')
+            .next()
+            .is_some_and(|idle| idle.trim().len() <= 3)
     });
     seat.finish_a_turn(&sampler);
     seat.is_announced(&sampler);
@@ -221,7 +327,8 @@ fn on_x11_nothing_is_raised_over_a_user_who_types_or_looks_at_the_dashboard() {
     drop(typist);
 
     let mut page = Mirror::of(&sampler);
-    page.socket.send(json!({"type": "presence", "looking": true}).to_string());
+    page.socket
+        .send(json!({"type": "presence", "looking": true}).to_string());
     wait_for_idle_hands(&lab);
     seat.finish_a_turn(&sampler);
     seat.is_announced(&sampler);
@@ -237,21 +344,39 @@ fn on_sway_the_agent_s_own_window_is_raised() {
     lab.set("XDG_RUNTIME_DIR", lab.folder("run").display());
     lab.set("SWAYSOCK", lab.path("run/sway").display());
     // sway refuses to run as root, so there it is told that it is someone else.
-    let mut sway = lab.command(if rustix::process::geteuid().is_root() { "unshare" } else { "env" });
+    let mut sway = lab.command(if rustix::process::geteuid().is_root() {
+        "unshare"
+    } else {
+        "env"
+    });
     sway.args(
-        rustix::process::geteuid().is_root().then_some(["--map-user=1000", "--map-group=1000"]).into_iter().flatten(),
+        rustix::process::geteuid()
+            .is_root()
+            .then_some(["--map-user=1000", "--map-group=1000"])
+            .into_iter()
+            .flatten(),
     );
-    sway.args(["sway", "-c"]).arg(lab.write("sway.conf", "xwayland disable\nswaybg_command -\n"));
+    sway.args(["sway", "-c"])
+        .arg(lab.write("sway.conf", "xwayland disable\nswaybg_command -\n"));
     let _sway = Running::quietly(sway.envs([
         ("WLR_BACKENDS", "headless"),
         ("WLR_RENDERER", "pixman"),
         ("WLR_LIBINPUT_NO_DEVICES", "1"),
     ]));
-    wait_for("sway", || lab.run(lab.command("swaymsg").args(["-t", "get_version"])).code == Some(0));
+    wait_for("sway", || {
+        lab.run(lab.command("swaymsg").args(["-t", "get_version"]))
+            .code
+            == Some(0)
+    });
     lab.set("WAYLAND_DISPLAY", "wayland-1");
 
     let has_focus = |terminal: &Running| {
-        lab.run(lab.command("swaymsg").arg(format!("[con_id=__focused__ pid={}] nop", terminal.pid()))).code == Some(0)
+        lab.run(
+            lab.command("swaymsg")
+                .arg(format!("[con_id=__focused__ pid={}] nop", terminal.pid())),
+        )
+        .code
+            == Some(0)
     };
     let foot = |program| {
         let terminal = Running::quietly(lab.command("foot").arg(program));

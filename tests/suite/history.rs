@@ -27,10 +27,17 @@ fn logs_are_read_once_forks_included_and_the_history_outlives_them() {
     let lab = Lab::default();
     let log = past_turn(&lab, "app");
     let first = history(&lab).total;
-    assert_eq!((first.turns, first.tokens.parts(), first.is_cost_estimated), (1, [10, 200, 2990, 0], true));
+    assert_eq!(
+        (first.turns, first.tokens.parts(), first.is_cost_estimated),
+        (1, [10, 200, 2990, 0], true)
+    );
 
     let fork = lab.transcript("app");
-    append(&fork.path, lab.read(&log.path).replace(&format!("\"{}\"", log.id), &format!("\"{}\"", fork.id)));
+    append(
+        &fork.path,
+        lab.read(&log.path)
+            .replace(&format!("\"{}\"", log.id), &format!("\"{}\"", fork.id)),
+    );
     fork.prompt();
     fork.answer(3000);
     assert_eq!(history(&lab).total.tokens.output, 300);
@@ -38,7 +45,10 @@ fn logs_are_read_once_forks_included_and_the_history_outlives_them() {
     std::fs::remove_dir_all(lab.path(".claude")).unwrap();
     assert_eq!(history(&lab).total.tokens.output, 300);
     assert!(!(lab.read(STORE) + &lab.read(format!("{STORE}-wal"))).contains("secret"));
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&lab.path(STORE).metadata().unwrap()) & 0o777, 0o600);
+    assert_eq!(
+        std::os::unix::fs::MetadataExt::mode(&lab.path(STORE).metadata().unwrap()) & 0o777,
+        0o600
+    );
 }
 
 #[test]
@@ -50,14 +60,29 @@ fn a_wait_is_kept_through_a_kill() {
     sampler.wait_for_state(claude.pid, State::NeedsYou);
     let from = now_ms() - 60_000;
     let waited = wait_until("the wait to be kept", || {
-        let seen: History =
-            serde_json::from_slice(&sampler.get(&format!("/api/history?from={from}&timeline=true")).body).unwrap();
-        let has_span = seen.sessions.iter().flat_map(|session| &session.spans).any(|span| span.2 == Activity::NeedsYou);
-        if has_span && seen.total.waiting_ms > 0 { Ok(seen.total.waiting_ms) } else { Err(seen.sessions) }
+        let seen: History = serde_json::from_slice(
+            &sampler
+                .get(&format!("/api/history?from={from}&timeline=true"))
+                .body,
+        )
+        .unwrap();
+        let has_span = seen
+            .sessions
+            .iter()
+            .flat_map(|session| &session.spans)
+            .any(|span| span.2 == Activity::NeedsYou);
+        if has_span && seen.total.waiting_ms > 0 {
+            Ok(seen.total.waiting_ms)
+        } else {
+            Err(seen.sessions)
+        }
     });
     drop(sampler);
     let after = history(&lab);
-    assert!(after.total.waiting_ms >= waited && after.waits[0].name == "app", "{after:#?}");
+    assert!(
+        after.total.waiting_ms >= waited && after.waits[0].name == "app",
+        "{after:#?}"
+    );
 }
 
 #[test]
@@ -77,8 +102,16 @@ fn an_unknown_model_has_an_unknown_cost_until_it_is_priced() {
 fn a_formula_stays_text_and_clearing_is_for_good() {
     let lab = Lab::default();
     past_turn(&lab, "=SUM(1,2)");
-    assert!(lab.cli(&["history", "--csv", "--since", "1h"]).succeeded().contains(",\"'=SUM(1,2)\","));
-    assert!(lab.cli(&["history", "--since", "soon"]).failed().contains("not `soon`"));
+    assert!(
+        lab.cli(&["history", "--csv", "--since", "1h"])
+            .succeeded()
+            .contains(",\"'=SUM(1,2)\",")
+    );
+    assert!(
+        lab.cli(&["history", "--since", "soon"])
+            .failed()
+            .contains("not `soon`")
+    );
     lab.cli(&["history", "clear"]).succeeded();
     assert_eq!(history(&lab).sessions, []);
 }
@@ -90,20 +123,34 @@ fn a_damaged_store_is_set_aside() {
     let rubbish = "rubbish ".repeat(1000);
     let store = lab.write(STORE, &rubbish);
     let sampler = lab.serve();
-    sampler.wait_for_board("the remark", |board| board.health.problems.concat().contains("damaged"));
+    sampler.wait_for_board("the remark", |board| {
+        board.health.problems.concat().contains("damaged")
+    });
     wait_to_see(200, || history(&lab).total.tokens.output);
-    assert!(store.parent().unwrap().read_dir().unwrap().any(|entry| lab.read(entry.unwrap().path()) == rubbish));
+    assert!(
+        store
+            .parent()
+            .unwrap()
+            .read_dir()
+            .unwrap()
+            .any(|entry| lab.read(entry.unwrap().path()) == rubbish)
+    );
 }
 
 #[test]
 fn a_newer_store_is_left_untouched_and_the_live_view_goes_on() {
     const USER_VERSION_LOW_BYTE: usize = 63;
-    let (lab, mut newer) = (Lab::default(), include_bytes!("../fixtures/history-format-1.db").to_vec());
+    let (lab, mut newer) = (
+        Lab::default(),
+        include_bytes!("../fixtures/history-format-1.db").to_vec(),
+    );
     newer[USER_VERSION_LOW_BYTE] = 99;
     let store = lab.write(STORE, &newer);
     assert!(lab.cli(&["history"]).failed().contains("newer Pitlane"));
     let (claude, sampler) = (lab.claude("app"), lab.serve());
-    sampler.wait_for_board("the complaint", |board| board.health.problems.concat().contains("newer Pitlane"));
+    sampler.wait_for_board("the complaint", |board| {
+        board.health.problems.concat().contains("newer Pitlane")
+    });
     sampler.wait_for_state(claude.pid, State::Idle);
     assert!(std::fs::read(store).unwrap() == newer);
 }
@@ -113,9 +160,24 @@ fn a_store_of_format_1_opens_whole() {
     let lab = Lab::default();
     lab.configure("history: {retention: 36500d}");
     lab.write(STORE, include_bytes!("../fixtures/history-format-1.db"));
-    let History { sessions, total, waits, .. } = history(&lab);
-    assert_eq!((sessions.len(), sessions[0].tool_calls, sessions[0].cwd.as_deref()), (1, 1, Some("/code/shop")));
-    assert_eq!((total.turns, total.tokens.parts(), waits.len()), (1, [10, 200, 3000, 40], 1));
+    let History {
+        sessions,
+        total,
+        waits,
+        ..
+    } = history(&lab);
+    assert_eq!(
+        (
+            sessions.len(),
+            sessions[0].tool_calls,
+            sessions[0].cwd.as_deref()
+        ),
+        (1, 1, Some("/code/shop"))
+    );
+    assert_eq!(
+        (total.turns, total.tokens.parts(), waits.len()),
+        (1, [10, 200, 3000, 40], 1)
+    );
     assert_eq!(total.waiting_ms, 20_000);
 }
 
@@ -126,7 +188,9 @@ fn the_command_deletes_nothing_that_the_sampler_s_own_settings_keep() {
     let long_ago = timestamp(now_ms() - 200 * 86_400_000);
     append(
         &log.path,
-        [user("go".into()), log.answer_record(1000)].map(|record| log.dated_line(record, &long_ago)).concat(),
+        [user("go".into()), log.answer_record(1000)]
+            .map(|record| log.dated_line(record, &long_ago))
+            .concat(),
     );
     lab.write("own.yaml", "history: {retention: 365d}");
     let sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", "0", "--config", "own.yaml"]));
@@ -148,7 +212,9 @@ fn a_locked_store_is_reported_and_nothing_seen_meanwhile_is_lost() {
     claude.begin_turn();
     claude.ask_to_run("ls");
     sampler.wait_for_state(claude.pid, State::NeedsYou);
-    sampler.wait_for_board("the complaint", |board| board.health.problems.concat().contains("locked"));
+    sampler.wait_for_board("the complaint", |board| {
+        board.health.problems.concat().contains("locked")
+    });
     claude.end_turn(1000);
     sampler.wait_for_state(claude.pid, State::Idle);
     drop(rival);
@@ -166,10 +232,15 @@ fn an_import_that_is_killed_again_and_again_counts_everything_once() {
         append(&log.path, (0..TURNS).map(turn).collect::<String>());
     }
     for _ in 0..3 {
-        lab.serve().wait_for_board("some progress", |board| board.import_percent > Some(0) || !board.importing);
+        lab.serve().wait_for_board("some progress", |board| {
+            board.import_percent > Some(0) || !board.importing
+        });
     }
     let total = history(&lab).total;
-    assert_eq!((total.turns, total.tokens.output), (LOGS * TURNS, LOGS * TURNS * 100));
+    assert_eq!(
+        (total.turns, total.tokens.output),
+        (LOGS * TURNS, LOGS * TURNS * 100)
+    );
 }
 
 #[test]
@@ -177,11 +248,20 @@ fn one_wrong_date_makes_no_span_of_years() {
     let lab = Lab::default();
     let log = lab.transcript("app");
     log.prompt();
-    append(&log.path, log.dated_line(log.call_record("Bash", "ls", 1000), "9000-01-01T00:00:00Z"));
-    append(&log.path, log.dated_line(log.result_record("ok"), "1971-01-01T00:00:00Z"));
+    append(
+        &log.path,
+        log.dated_line(log.call_record("Bash", "ls", 1000), "9000-01-01T00:00:00Z"),
+    );
+    append(
+        &log.path,
+        log.dated_line(log.result_record("ok"), "1971-01-01T00:00:00Z"),
+    );
     log.answer(2000);
     let total = history(&lab).total;
-    assert!(total.tokens.output == 200 && total.working_ms + total.unknown_ms < 3_600_000, "{total:?}");
+    assert!(
+        total.tokens.output == 200 && total.working_ms + total.unknown_ms < 3_600_000,
+        "{total:?}"
+    );
 }
 
 #[test]
@@ -199,12 +279,19 @@ fn an_agent_s_own_total_is_not_spread_over_what_is_left_after_a_clear() {
 #[test]
 fn a_gemini_subagent_counts_towards_its_parent() {
     let lab = Lab::default();
-    for (id, kind, file) in [("parent", "main", "session-1.jsonl"), ("child", "subagent", "parent/child.jsonl")] {
+    for (id, kind, file) in [
+        ("parent", "main", "session-1.jsonl"),
+        ("child", "subagent", "parent/child.jsonl"),
+    ] {
         let header = json!({"sessionId": id, "projectHash": "h", "kind": kind, "startTime": timestamp(now_ms())});
-        let reply =
-            json!({"id": id, "type": "gemini", "content": "", "tokens": {"input": 90, "output": 10, "total": 100}});
-        lab.write(format!(".gemini/tmp/app/chats/{file}"), format!("{header}\n{reply}\n"));
+        let reply = json!({"id": id, "type": "gemini", "content": "", "tokens": {"input": 90, "output": 10, "total": 100}});
+        lab.write(
+            format!(".gemini/tmp/app/chats/{file}"),
+            format!("{header}\n{reply}\n"),
+        );
     }
-    let History { sessions, total, .. } = history(&lab);
+    let History {
+        sessions, total, ..
+    } = history(&lab);
     assert_eq!((sessions.len(), total.tokens.total()), (1, 200));
 }

@@ -12,7 +12,11 @@ use serde_json::json;
 #[test]
 fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
     let lab = Lab::default();
-    let (sampler, one, other) = (lab.serve(), lab.agent("trainer", "model"), lab.agent("builder", "site"));
+    let (sampler, one, other) = (
+        lab.serve(),
+        lab.agent("trainer", "model"),
+        lab.agent("builder", "site"),
+    );
     let steps = [
         ("SessionStart", "idle"),
         ("UserPromptSubmit", "thinking"),
@@ -28,13 +32,21 @@ fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
     sampler.hook(json!({"event": "PreToolUse", "pid": other.pid(), "tool": "Compile"}));
     let session = sampler.wait_for_state(other.pid(), State::Tool);
     assert_eq!(
-        (session.agent, session.name.as_str(), session.current_tool.as_deref()),
+        (
+            session.agent,
+            session.name.as_str(),
+            session.current_tool.as_deref()
+        ),
         (Agent::Other, "site", Some("Compile"))
     );
 
     drop(sampler);
     let sampler = lab.serve();
-    assert_eq!(sampler.board().sessions.len(), 2, "both outlive the restart");
+    assert_eq!(
+        sampler.board().sessions.len(),
+        2,
+        "both outlive the restart"
+    );
     let gone = one.pid();
     drop(one);
     sampler.wait_for_state(gone, State::Ended);
@@ -46,17 +58,30 @@ fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
 #[test]
 fn an_ended_session_stays_ended_until_a_real_new_prompt() {
     let lab = Lab::default();
-    let (sampler, process, log) = (lab.serve(), lab.agent("claude", "app"), lab.transcript("app"));
+    let (sampler, process, log) = (
+        lab.serve(),
+        lab.agent("claude", "app"),
+        lab.transcript("app"),
+    );
     let hook = |event: &str, reason: &str| {
         sampler.hook(json!({"hook_event_name": event, "reason": reason, "pid": process.pid(), "session_id": log.id, "transcript_path": log.path}))
     };
     log.answer(1000);
     assert_eq!(
-        [hook("SessionStart", ""), hook("SessionEnd", "clear"), hook("SessionEnd", "prompt_input_exit")],
+        [
+            hook("SessionStart", ""),
+            hook("SessionEnd", "clear"),
+            hook("SessionEnd", "prompt_input_exit")
+        ],
         ["idle", "idle", "sleeping"]
     );
-    log.write(user("<local-command-stdout>Bye</local-command-stdout>".into()));
-    assert_eq!([hook("Stop", ""), hook("UserPromptSubmit", "")], ["sleeping", "thinking"]);
+    log.write(user(
+        "<local-command-stdout>Bye</local-command-stdout>".into(),
+    ));
+    assert_eq!(
+        [hook("Stop", ""), hook("UserPromptSubmit", "")],
+        ["sleeping", "thinking"]
+    );
 }
 
 #[test]
@@ -67,15 +92,27 @@ fn a_hook_run_through_shells_joins_its_agent_s_car_and_adds_the_exact_window() {
     let sampler = lab.serve();
     let payload = json!({"hook_event_name": "Stop", "session_id": claude.log.id, "model": "claude-sonnet-4-5", "context_window": {"context_window_size": 500_000}});
     lab.write("app/payload", payload.to_string());
-    claude.process.tell(&format!("run sh -c '{} hook < payload; true'; true", built("pitlane").display()));
-    let session = sampler.wait_for_session("the window", |session| session.context_window == Some(500_000));
-    assert_eq!((session.pid, session.agent, sampler.board().sessions.len()), (Some(claude.pid), Agent::Claude, 1));
+    claude.process.tell(&format!(
+        "run sh -c '{} hook < payload; true'; true",
+        built("pitlane").display()
+    ));
+    let session = sampler.wait_for_session("the window", |session| {
+        session.context_window == Some(500_000)
+    });
+    assert_eq!(
+        (session.pid, session.agent, sampler.board().sessions.len()),
+        (Some(claude.pid), Agent::Claude, 1)
+    );
 }
 
 #[test]
 fn the_log_puts_right_what_hooks_never_say() {
     let lab = Lab::default();
-    let (sampler, process, log) = (lab.serve(), lab.agent("claude", "app"), lab.transcript("app"));
+    let (sampler, process, log) = (
+        lab.serve(),
+        lab.agent("claude", "app"),
+        lab.transcript("app"),
+    );
     let hook = |event: &str, kind: &str| {
         sampler.hook(json!({"hook_event_name": event, "notification_type": kind, "pid": process.pid(), "session_id": log.id, "transcript_path": log.path}))
     };
@@ -84,17 +121,33 @@ fn the_log_puts_right_what_hooks_never_say() {
     assert_eq!(hook("Notification", "agent_completed"), "thinking");
     assert_eq!(hook("Notification", "permission_prompt"), "needs_you");
     log.call("Bash", "rm -r build", 1000);
-    assert_eq!(sampler.wait_for_session("the call", |session| session.context_tokens.is_some()).state, State::NeedsYou);
+    assert_eq!(
+        sampler
+            .wait_for_session("the call", |session| session.context_tokens.is_some())
+            .state,
+        State::NeedsYou
+    );
     log.write(user("[Request interrupted by user for tool use]".into()));
     let session = sampler.wait_for_state(process.pid(), State::Idle);
-    assert_eq!((session.evidence, session.is_unseen, sampler.board().sessions.len()), (Evidence::Log, false, 1));
+    assert_eq!(
+        (
+            session.evidence,
+            session.is_unseen,
+            sampler.board().sessions.len()
+        ),
+        (Evidence::Log, false, 1)
+    );
 }
 
 #[test]
 fn a_bad_post_is_refused_with_its_cause() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    let deep = format!(r#"{{"event":"Stop","pid":1,"x":{}{}}}"#, "[".repeat(600), "]".repeat(600));
+    let deep = format!(
+        r#"{{"event":"Stop","pid":1,"x":{}{}}}"#,
+        "[".repeat(600),
+        "]".repeat(600)
+    );
     let cases = [
         ("{", "not a JSON object"),
         ("[]", "not a JSON object"),
@@ -117,7 +170,10 @@ fn a_bad_post_is_refused_with_its_cause() {
     write!(connection, "POST /api/hooks/event HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: 40000000\r\n\r\n", sampler.token).unwrap();
     let mut status = [0; 12];
     connection.read_exact(&mut status).unwrap();
-    assert_eq!((&status, sampler.board().sessions.len()), (b"HTTP/1.1 413", 0));
+    assert_eq!(
+        (&status, sampler.board().sessions.len()),
+        (b"HTTP/1.1 413", 0)
+    );
 
     let process = lab.agent("worker", "app");
     assert_eq!(
@@ -130,13 +186,25 @@ fn a_bad_post_is_refused_with_its_cause() {
 fn the_hook_is_silent_and_succeeds_whatever_happens() {
     let lab = Lab::default();
     let check = |arguments: &[&str], input: Option<&[u8]>| {
-        let mut hook =
-            Running::start(lab.pitlane(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+        let mut hook = Running::start(
+            lab.pitlane(arguments)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped()),
+        );
         // With no input given, the pipe stays open for good.
-        input.into_iter().for_each(|input| drop(hook.0.stdin.take().unwrap().write_all(input)));
+        input
+            .into_iter()
+            .for_each(|input| drop(hook.0.stdin.take().unwrap().write_all(input)));
         assert_eq!(hook.exit_code(), Some(0));
         let mut said = String::new();
-        hook.0.stdout.take().unwrap().chain(hook.0.stderr.take().unwrap()).read_to_string(&mut said).unwrap();
+        hook.0
+            .stdout
+            .take()
+            .unwrap()
+            .chain(hook.0.stderr.take().unwrap())
+            .read_to_string(&mut said)
+            .unwrap();
         assert_eq!(said, "");
     };
     let payload = Some(br#"{"event":"Stop"}"#.as_slice());

@@ -22,15 +22,29 @@ fn installing_twice_and_uninstalling_gives_back_the_very_bytes() {
     std::fs::set_permissions(&real, std::fs::Permissions::from_mode(0o640)).unwrap();
     std::os::unix::fs::symlink(&real, lab.path(SETTINGS)).unwrap();
 
-    assert!(lab.cli(&["hooks", "install"]).succeeded().contains("+ PermissionRequest: "));
+    assert!(
+        lab.cli(&["hooks", "install"])
+            .succeeded()
+            .contains("+ PermissionRequest: ")
+    );
     let installed = lab.read(&real);
     assert!(
-        installed.starts_with("\u{feff}{\r\n\t\"model\":   \"opus\", // mine\r\n") && installed.contains("my-guard"),
+        installed.starts_with("\u{feff}{\r\n\t\"model\":   \"opus\", // mine\r\n")
+            && installed.contains("my-guard"),
         "{installed}"
     );
-    assert!(lab.cli(&["hooks", "install"]).succeeded().contains("nothing changed"));
+    assert!(
+        lab.cli(&["hooks", "install"])
+            .succeeded()
+            .contains("nothing changed")
+    );
     assert_eq!(lab.read(&real), installed);
-    assert!(lab.cli(&["hooks", "status"]).succeeded().trim_end().ends_with("): installed"));
+    assert!(
+        lab.cli(&["hooks", "status"])
+            .succeeded()
+            .trim_end()
+            .ends_with("): installed")
+    );
 
     lab.cli(&["hooks", "uninstall"]).succeeded();
     assert_eq!(lab.read(&real), USERS_OWN);
@@ -48,17 +62,30 @@ fn what_the_user_changed_meanwhile_survives_and_a_file_that_we_made_goes() {
     lab.cli(&["hooks", "install"]).succeeded();
     let mut settings: Value = serde_json::from_str(&lab.read(SETTINGS)).unwrap();
     settings["theme"] = "dark".into();
-    settings["hooks"]["Stop"][0]["hooks"].as_array_mut().unwrap().push(serde_json::json!({"command": "say done"}));
-    settings["hooks"].as_object_mut().unwrap().remove("SessionEnd");
+    settings["hooks"]["Stop"][0]["hooks"]
+        .as_array_mut()
+        .unwrap()
+        .push(serde_json::json!({"command": "say done"}));
+    settings["hooks"]
+        .as_object_mut()
+        .unwrap()
+        .remove("SessionEnd");
     let rewritten = settings.to_string();
     lab.write(SETTINGS, &rewritten);
     let _sampler = lab.serve();
-    assert!(lab.cli(&["hooks", "status"]).succeeded().contains("missing for SessionEnd"));
+    assert!(
+        lab.cli(&["hooks", "status"])
+            .succeeded()
+            .contains("missing for SessionEnd")
+    );
     assert_eq!(lab.read(SETTINGS), rewritten, "nothing is repaired unasked");
 
     lab.cli(&["hooks", "uninstall"]).succeeded();
     let left: Value = serde_json::from_str(&lab.read(SETTINGS)).unwrap();
-    assert_eq!(left, serde_json::json!({"theme": "dark", "hooks": {"Stop": [{"hooks": [{"command": "say done"}]}]}}));
+    assert_eq!(
+        left,
+        serde_json::json!({"theme": "dark", "hooks": {"Stop": [{"hooks": [{"command": "say done"}]}]}})
+    );
 }
 
 #[test]
@@ -67,7 +94,17 @@ fn an_older_version_gets_only_the_events_that_it_knows() {
     lab.cli(&["hooks", "install", "claude"]).succeeded();
     let settings: Value = serde_json::from_str(&lab.read(SETTINGS)).unwrap();
     let events: Vec<&String> = settings["hooks"].as_object().unwrap().keys().collect();
-    assert_eq!(events, ["Notification", "PostToolUse", "PreToolUse", "Stop", "SubagentStop", "UserPromptSubmit"]);
+    assert_eq!(
+        events,
+        [
+            "Notification",
+            "PostToolUse",
+            "PreToolUse",
+            "Stop",
+            "SubagentStop",
+            "UserPromptSubmit"
+        ]
+    );
 }
 
 #[test]
@@ -81,7 +118,10 @@ fn a_file_that_cannot_be_parsed_is_left_alone() {
     ] {
         lab.write(SETTINGS, text);
         let complaint = lab.cli(&["hooks", "install"]).failed();
-        assert!(complaint.contains(cause) && complaint.contains("settings.json"), "{complaint}");
+        assert!(
+            complaint.contains(cause) && complaint.contains("settings.json"),
+            "{complaint}"
+        );
         assert_eq!(lab.read(SETTINGS), text);
     }
 }
@@ -91,16 +131,32 @@ fn hooks_go_to_a_custom_folder_and_stay_silent_once_pitlane_is_gone() {
     let mut lab = lab_with_version("2.1.358");
     lab.set("CLAUDE_CONFIG_DIR", lab.folder("work config").display());
     let program = lab.folder("it's here").join("pitlane");
-    lab.run(lab.command("cp").arg(pitlane_tests::lab::built("pitlane")).arg(&program)).succeeded();
-    lab.run(lab.command(&program).args(["hooks", "install"])).succeeded();
+    lab.run(
+        lab.command("cp")
+            .arg(pitlane_tests::lab::built("pitlane"))
+            .arg(&program),
+    )
+    .succeeded();
+    lab.run(lab.command(&program).args(["hooks", "install"]))
+        .succeeded();
     assert!(!lab.path(SETTINGS).exists());
 
     std::fs::remove_file(program).unwrap();
     let settings: Value = serde_json::from_str(&lab.read("work config/settings.json")).unwrap();
-    let ran =
-        lab.run(lab.command("sh").args(["-c", settings["hooks"]["Stop"][0]["hooks"][0]["command"].as_str().unwrap()]));
+    let ran = lab.run(
+        lab.command("sh").args([
+            "-c",
+            settings["hooks"]["Stop"][0]["hooks"][0]["command"]
+                .as_str()
+                .unwrap(),
+        ]),
+    );
     assert_eq!((ran.code, ran.out + &ran.errors), (Some(0), String::new()));
-    assert!(lab.cli(&["hooks", "status"]).succeeded().contains("it's here/pitlane, which is gone"));
+    assert!(
+        lab.cli(&["hooks", "status"])
+            .succeeded()
+            .contains("it's here/pitlane, which is gone")
+    );
 }
 
 #[test]
@@ -108,7 +164,12 @@ fn hooks_that_the_agent_will_not_run_are_not_called_fine() {
     let lab = Lab::default();
     lab.write(".claude/settings.json", r#"{"disableAllHooks": true}"#);
     for action in ["install", "status"] {
-        assert!(lab.cli(&["hooks", action, "claude"]).succeeded().contains("disableAllHooks"), "{action}");
+        assert!(
+            lab.cli(&["hooks", action, "claude"])
+                .succeeded()
+                .contains("disableAllHooks"),
+            "{action}"
+        );
     }
 }
 
@@ -117,6 +178,10 @@ fn someone_else_s_extension_of_the_same_name_is_not_called_mendable() {
     let lab = Lab::default();
     lab.write(".pi/agent/extensions/pitlane.js", "// mine");
     for action in ["status", "install"] {
-        assert!(lab.cli(&["hooks", action, "pi"]).failed().contains("it is not Pitlane's"));
+        assert!(
+            lab.cli(&["hooks", action, "pi"])
+                .failed()
+                .contains("it is not Pitlane's")
+        );
     }
 }

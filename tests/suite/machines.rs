@@ -8,10 +8,18 @@ use pitlane_tests::wait_to_see;
 use serde_json::json;
 
 fn cars(sampler: &Sampler) -> Vec<String> {
-    let living = sampler.board().sessions.into_iter().filter(|session| session.state != State::Ended);
+    let living = sampler
+        .board()
+        .sessions
+        .into_iter()
+        .filter(|session| session.state != State::Ended);
     let mut cars: Vec<String> = living
         .map(|session| {
-            let state = if session.is_unreachable { "Unreachable".into() } else { format!("{:?}", session.state) };
+            let state = if session.is_unreachable {
+                "Unreachable".into()
+            } else {
+                format!("{:?}", session.state)
+            };
             format!("{} {} {state}", session.host, session.name)
         })
         .collect();
@@ -20,14 +28,23 @@ fn cars(sampler: &Sampler) -> Vec<String> {
 }
 
 fn complains(text: &'static str) -> impl Fn(&Board) -> bool {
-    move |board| board.health.problems.iter().any(|problem| problem.contains(text))
+    move |board| {
+        board
+            .health
+            .problems
+            .iter()
+            .any(|problem| problem.contains(text))
+    }
 }
 
 #[test]
 fn a_late_joiner_sees_all_and_a_killed_sampler_is_unreachable() {
     let (broker, labs) = (Broker::start(), [(); 3].map(|()| Lab::default()));
     let (api, web) = (labs[0].claude("api"), labs[1].claude("web"));
-    let (one, two) = (broker.serve(&labs[0], "one", PASSWORD), broker.serve(&labs[1], "two", PASSWORD));
+    let (one, two) = (
+        broker.serve(&labs[0], "one", PASSWORD),
+        broker.serve(&labs[1], "two", PASSWORD),
+    );
     web.begin_turn();
     wait_to_see(["one api Idle", "two web Thinking"], || cars(&one));
     let late = broker.serve(&labs[2], "late", PASSWORD);
@@ -36,9 +53,21 @@ fn a_late_joiner_sees_all_and_a_killed_sampler_is_unreachable() {
     api.begin_turn();
     api.ask_to_run("a secret command");
     let asking = late.wait_for_session("the question", |session| session.state == State::NeedsYou);
-    late.wait_for_board("its alert", |board| board.notice.as_ref().is_some_and(|notice| notice.title.contains("api")));
-    assert!(!late.get("/api/state").text().contains("secret"), "commands stay on their machine");
-    assert!(late.command(json!({"type": "focus", "id": asking.id})).to_string().contains("ssh"));
+    late.wait_for_board("its alert", |board| {
+        board
+            .notice
+            .as_ref()
+            .is_some_and(|notice| notice.title.contains("api"))
+    });
+    assert!(
+        !late.get("/api/state").text().contains("secret"),
+        "commands stay on their machine"
+    );
+    assert!(
+        late.command(json!({"type": "focus", "id": asking.id}))
+            .to_string()
+            .contains("ssh")
+    );
 
     drop(two);
     wait_to_see(["one api NeedsYou", "two web Unreachable"], || cars(&late));
@@ -50,8 +79,11 @@ fn a_late_joiner_sees_all_and_a_killed_sampler_is_unreachable() {
 fn boards_agree_again_after_the_broker_is_killed() {
     let (broker, labs) = (Broker::start(), [(); 3].map(|()| Lab::default()));
     let (leaving, staying) = (labs[0].claude("leaving"), labs[1].claude("staying"));
-    let samplers = [0, 1, 2].map(|number| broker.serve(&labs[number], &format!("h{number}"), PASSWORD));
-    wait_to_see(["h0 leaving Idle", "h1 staying Idle"], || cars(&samplers[2]));
+    let samplers =
+        [0, 1, 2].map(|number| broker.serve(&labs[number], &format!("h{number}"), PASSWORD));
+    wait_to_see(["h0 leaving Idle", "h1 staying Idle"], || {
+        cars(&samplers[2])
+    });
 
     let port = broker.port.clone();
     drop(broker);
@@ -63,7 +95,9 @@ fn boards_agree_again_after_the_broker_is_killed() {
     let _broker = Broker::on_port(&port);
     for sampler in &samplers {
         wait_to_see(["h1 staying Thinking"], || cars(sampler));
-        sampler.wait_for_board("the complaint to go", |board| board.health.problems.is_empty());
+        sampler.wait_for_board("the complaint to go", |board| {
+            board.health.problems.is_empty()
+        });
     }
 }
 
@@ -74,17 +108,25 @@ fn wrong_credentials_are_reported_and_local_sessions_still_show() {
     let sampler = broker.serve(&lab, "one", "not-the-password");
     sampler.wait_for_board("the cause", complains("authorization"));
     sampler.wait_for_state(claude.pid, State::Idle);
-    assert!(!lab.read(".local/state/pitlane/pitlane.log").contains("not-the-password"));
+    assert!(
+        !lab.read(".local/state/pitlane/pitlane.log")
+            .contains("not-the-password")
+    );
 }
 
 #[test]
 fn namesakes_and_malformed_messages_are_reported() {
     let (broker, labs) = (Broker::start(), [(); 2].map(|()| Lab::default()));
-    let samplers = labs.each_ref().map(|lab| broker.serve(lab, "twin", PASSWORD));
+    let samplers = labs
+        .each_ref()
+        .map(|lab| broker.serve(lab, "twin", PASSWORD));
     samplers[0].wait_for_board("the clash", complains("Two hosts are called twin"));
     let mut publisher = broker.publisher();
     publisher.publish("pitlane.odd.1.beat", "not JSON");
-    publisher.publish("pitlane.odd.2.beat", r#"{"v":2,"host":"odd","run":1,"now":1,"ids":[]}"#);
+    publisher.publish(
+        "pitlane.odd.2.beat",
+        r#"{"v":2,"host":"odd","run":1,"now":1,"ids":[]}"#,
+    );
     samplers[0].wait_for_board("the count", complains("Skipped 2 messages"));
 }
 
@@ -92,7 +134,10 @@ fn namesakes_and_malformed_messages_are_reported() {
 fn a_host_joins_only_publishes_and_leaves_as_its_settings_change() {
     let (broker, [here, there]) = (Broker::start(), [(); 2].map(|()| Lab::default()));
     let _agents = (here.claude("api"), there.claude("web"));
-    let joined = format!("nats:\n  url: nats://127.0.0.1:{}\n  user: pitlane\n  password: {PASSWORD}\n", broker.port);
+    let joined = format!(
+        "nats:\n  url: nats://127.0.0.1:{}\n  user: pitlane\n  password: {PASSWORD}\n",
+        broker.port
+    );
     let other = broker.serve(&there, "there", PASSWORD);
     let sampler = here.launch(&mut here.pitlane(&["serve", "--port", "0", "--name", "here"]));
     here.configure(format!("{joined}  publish_only: true"));

@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 const STATE: &str = ".local/state/pitlane";
 
 fn fixture_path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/released").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("fixtures/released")
+        .join(name)
 }
 
 fn fixture(name: &str) -> String {
@@ -24,12 +26,18 @@ fn missing_fields(released: &Value, current: Option<&Value>, place: &str) -> Vec
         (Value::Null, _) | (_, Some(Value::Null)) => Vec::new(),
         (Value::Object(fields), Some(current)) => fields
             .iter()
-            .flat_map(|(name, field)| missing_fields(field, current.get(name), &format!("{place}.{name}")))
+            .flat_map(|(name, field)| {
+                missing_fields(field, current.get(name), &format!("{place}.{name}"))
+            })
             .collect(),
         (Value::Array(items), Some(current)) if !items.is_empty() && !items[0].is_string() => {
             missing_fields(&items[0], current.get(0), &format!("{place}[0]"))
         }
-        (_, Some(current)) if std::mem::discriminant(released) == std::mem::discriminant(current) => Vec::new(),
+        (_, Some(current))
+            if std::mem::discriminant(released) == std::mem::discriminant(current) =>
+        {
+            Vec::new()
+        }
         _ => vec![place.to_owned()],
     }
 }
@@ -39,10 +47,18 @@ fn every_command_and_flag_is_still_there() {
     let lab = Lab::default();
     for line in fixture("commands.txt").lines() {
         let (command, words) = line.split_once(':').unwrap();
-        let arguments: &[&str] = if command == "pitlane" { &["--help"] } else { &[command, "--help"] };
+        let arguments: &[&str] = if command == "pitlane" {
+            &["--help"]
+        } else {
+            &[command, "--help"]
+        };
         let help = lab.cli(arguments).succeeded();
         for word in words.split_whitespace() {
-            assert!(help.split([' ', '\n', ',', ':']).any(|offered| offered == word), "{command} {word}");
+            assert!(
+                help.split([' ', '\n', ',', ':'])
+                    .any(|offered| offered == word),
+                "{command} {word}"
+            );
         }
     }
 }
@@ -54,7 +70,10 @@ fn every_setting_still_means_the_same() {
     let printed = lab.cli(&["config"]).succeeded();
     let mut current = printed.lines();
     for line in fixture("config-in-force.txt").lines() {
-        assert!(current.any(|other| other == line), "{line} is not in its place in {printed}");
+        assert!(
+            current.any(|other| other == line),
+            "{line} is not in its place in {printed}"
+        );
     }
 }
 
@@ -67,19 +86,34 @@ fn every_route_still_gives_its_fields() {
     let pid = process.pid();
     sampler.hook(json!({"event": "UserPromptSubmit", "pid": pid, "session_id": "run-1"}));
     sampler.hook(json!({"event": "PreToolUse", "pid": pid, "tool": "Bash"}));
-    let posted = sampler.post("/api/hooks/event", json!({"event": "Notification", "pid": pid}).to_string()).json();
+    let posted = sampler
+        .post(
+            "/api/hooks/event",
+            json!({"event": "Notification", "pid": pid}).to_string(),
+        )
+        .json();
     assert_eq!(posted, released["/api/hooks/event"]);
-    assert_eq!(sampler.command(json!({"type": "set_threshold", "ms": 9000})), released["/api/command"]);
+    assert_eq!(
+        sampler.command(json!({"type": "set_threshold", "ms": 9000})),
+        released["/api/command"]
+    );
 
     for route in ["/api/state", "/api/sessions/c1", "/api/history"] {
         wait_until(route, || {
             let missing = missing_fields(&released[route], Some(&sampler.get(route).json()), "");
-            if missing.is_empty() { Ok(()) } else { Err(missing) }
+            if missing.is_empty() {
+                Ok(())
+            } else {
+                Err(missing)
+            }
         });
     }
     let metrics = sampler.get("/metrics").text();
     for series in released["/metrics"].as_array().unwrap() {
-        assert!(metrics.contains(&format!("\n{} ", series.as_str().unwrap())), "{series}");
+        assert!(
+            metrics.contains(&format!("\n{} ", series.as_str().unwrap())),
+            "{series}"
+        );
     }
 }
 
@@ -88,16 +122,28 @@ fn every_route_still_gives_its_fields() {
 fn the_state_folder_opens_whole() {
     let lab = Lab::default();
     let process = lab.agent("trainer", "app");
-    let start: u64 = pitlane_tests::lab::stat_field(process.pid(), 22).unwrap().parse().unwrap();
+    let start: u64 = pitlane_tests::lab::stat_field(process.pid(), 22)
+        .unwrap()
+        .parse()
+        .unwrap();
     let statistics = lab.read("/proc/stat");
-    let booted_at = statistics.lines().find_map(|line| line.strip_prefix("btime ")).unwrap();
+    let booted_at = statistics
+        .lines()
+        .find_map(|line| line.strip_prefix("btime "))
+        .unwrap();
     let mut tracked: Value = serde_json::from_str(&fixture("state/tracked.json")).unwrap();
     tracked[0] = booted_at.parse::<u64>().unwrap().into();
     tracked[1][0]["key"]["Process"] = json!({"pid": process.pid(), "start": start});
     tracked[1][0]["hint"]["process"] = json!({"pid": process.pid(), "start": start});
     lab.write(format!("{STATE}/tracked.json"), tracked.to_string());
-    lab.write(format!("{STATE}/preferences.json"), fixture("state/preferences.json"));
-    lab.write(format!("{STATE}/machine.json"), fixture("state/machine.json"));
+    lab.write(
+        format!("{STATE}/preferences.json"),
+        fixture("state/preferences.json"),
+    );
+    lab.write(
+        format!("{STATE}/machine.json"),
+        fixture("state/machine.json"),
+    );
     lab.write(format!("{STATE}/token"), "released\n");
 
     let broker = pitlane_tests::broker::Broker::start();
@@ -114,7 +160,10 @@ fn the_state_folder_opens_whole() {
     broker
         .serve(&listener, "other", pitlane_tests::broker::PASSWORD)
         .wait_for_session("box", |seen| seen.host == "box");
-    assert_eq!(lab.read(format!("{STATE}/machine.json")), fixture("state/machine.json"));
+    assert_eq!(
+        lab.read(format!("{STATE}/machine.json")),
+        fixture("state/machine.json")
+    );
 }
 
 #[test]
@@ -135,7 +184,8 @@ fn its_messages_to_other_hosts_are_understood() {
     let lab = Lab::default();
     let released: Value = serde_json::from_str(&fixture("answers.json")).unwrap();
     let session = &released["/api/state"]["sessions"][0];
-    let message = json!({"v": 1, "host": "box", "run": 7, "now": session["stateSince"], "session": session});
+    let message =
+        json!({"v": 1, "host": "box", "run": 7, "now": session["stateSince"], "session": session});
     let broker = pitlane_tests::broker::Broker::start();
     let sampler = broker.serve(&lab, "here", pitlane_tests::broker::PASSWORD);
     let mut publisher = broker.publisher();
@@ -172,8 +222,12 @@ fn every_event_that_it_took_is_still_taken_from_any_sender() {
     for key in ["event", "hook_event_name"] {
         for (event, mascot) in events {
             let subagent = event.starts_with("Subagent").then_some("helper");
-            sampler.hook(json!({key: event, "pid": process.pid(), "agent": "other", "agent_id": subagent}));
-            pitlane_tests::wait_to_see(mascot, || sampler.get("/api/state").json()["mascot"]["state"].clone());
+            sampler.hook(
+                json!({key: event, "pid": process.pid(), "agent": "other", "agent_id": subagent}),
+            );
+            pitlane_tests::wait_to_see(mascot, || {
+                sampler.get("/api/state").json()["mascot"]["state"].clone()
+            });
         }
     }
 }

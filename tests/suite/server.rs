@@ -12,9 +12,20 @@ use serde_json::json;
 fn data_needs_the_token_and_the_page_does_not() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    let status = |path: &str, headers: &[(&str, &str)]| sampler.request("GET", path, headers, b"").status;
-    assert_eq!([status("/", &[]), status("/healthz", &[]), sampler.get("/api/state").status], [200; 3]);
-    let (cookie, query) = (format!("token={}", sampler.token), format!("/api/state?token={}", sampler.token));
+    let status =
+        |path: &str, headers: &[(&str, &str)]| sampler.request("GET", path, headers, b"").status;
+    assert_eq!(
+        [
+            status("/", &[]),
+            status("/healthz", &[]),
+            sampler.get("/api/state").status
+        ],
+        [200; 3]
+    );
+    let (cookie, query) = (
+        format!("token={}", sampler.token),
+        format!("/api/state?token={}", sampler.token),
+    );
     let refused = [
         status("/api/state", &[]),
         status("/api/state", &[("authorization", "Bearer x")]),
@@ -22,19 +33,44 @@ fn data_needs_the_token_and_the_page_does_not() {
         status(&query, &[]),
     ];
     assert_eq!(refused, [401; 4]);
-    assert_eq!(sampler.request("POST", "/api/hooks/event", &[], b"{}").status, 401);
+    assert_eq!(
+        sampler
+            .request("POST", "/api/hooks/event", &[], b"{}")
+            .status,
+        401
+    );
 
     let url = format!("ws://{}/ws", sampler.address);
     assert_eq!(Socket::open(&url, &[]).err(), Some(401));
     assert_eq!(
-        Socket::open(&url, &[("sec-websocket-protocol", &format!("pitlane,{}", token_subprotocol(&sampler.token)))])
-            .err(),
+        Socket::open(
+            &url,
+            &[(
+                "sec-websocket-protocol",
+                &format!("pitlane,{}", token_subprotocol(&sampler.token))
+            )]
+        )
+        .err(),
         None
     );
 
-    assert_eq!(lab.path(".local/state/pitlane/token").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert!(lab.read(".local/state/pitlane/pitlane.log").contains("listening"));
-    assert!(!lab.read(".local/state/pitlane/pitlane.log").contains(&sampler.token));
+    assert_eq!(
+        lab.path(".local/state/pitlane/token")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
+    assert!(
+        lab.read(".local/state/pitlane/pitlane.log")
+            .contains("listening")
+    );
+    assert!(
+        !lab.read(".local/state/pitlane/pitlane.log")
+            .contains(&sampler.token)
+    );
 }
 
 #[test]
@@ -50,11 +86,27 @@ fn another_site_is_refused_even_with_the_token() {
             .collect();
         sampler.request("GET", "/api/state", &headers, b"").status
     };
-    for host in ["localhost:8080", "[::1]:1", "127.0.0.1", "DESK.example:7223"] {
-        assert_eq!([status(host, None), status(host, Some(&format!("http://{host}")))], [200; 2], "{host}");
+    for host in [
+        "localhost:8080",
+        "[::1]:1",
+        "127.0.0.1",
+        "DESK.example:7223",
+    ] {
+        assert_eq!(
+            [
+                status(host, None),
+                status(host, Some(&format!("http://{host}")))
+            ],
+            [200; 2],
+            "{host}"
+        );
     }
-    for host in ["other.example", "localhost.other.example", "127.0.0.1.other.example:80", "localhost:1@other.example"]
-    {
+    for host in [
+        "other.example",
+        "localhost.other.example",
+        "127.0.0.1.other.example:80",
+        "localhost:1@other.example",
+    ] {
         assert_eq!(status(host, None), 403, "{host}");
     }
     for origin in ["http://other.example", "http://localhost:9", "null"] {
@@ -63,7 +115,10 @@ fn another_site_is_refused_even_with_the_token() {
     assert_eq!(
         Socket::open(
             &format!("ws://{}/ws", sampler.address),
-            &[("authorization", &bearer), ("origin", "http://other.example")]
+            &[
+                ("authorization", &bearer),
+                ("origin", "http://other.example")
+            ]
         )
         .err(),
         Some(403)
@@ -75,8 +130,18 @@ fn the_page_has_a_policy_and_its_files_are_compressed_and_cached_by_hash() {
     let lab = Lab::default();
     let sampler = lab.serve();
     let page = sampler.get("/");
-    assert!(page.headers["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
-    let loader = page.text().split('"').find(|part| part.ends_with("loader.js")).unwrap().to_owned();
+    assert!(
+        page.headers["content-security-policy"]
+            .to_str()
+            .unwrap()
+            .starts_with("default-src 'none'")
+    );
+    let loader = page
+        .text()
+        .split('"')
+        .find(|part| part.ends_with("loader.js"))
+        .unwrap()
+        .to_owned();
     let wasm = sampler.request(
         "GET",
         &loader.replace("loader.js", "pitlane-web_bg.wasm"),
@@ -84,7 +149,12 @@ fn the_page_has_a_policy_and_its_files_are_compressed_and_cached_by_hash() {
         b"",
     );
     assert_eq!(wasm.headers["content-encoding"], "gzip");
-    assert!(wasm.headers["cache-control"].to_str().unwrap().contains("immutable"));
+    assert!(
+        wasm.headers["cache-control"]
+            .to_str()
+            .unwrap()
+            .contains("immutable")
+    );
 }
 
 #[test]
@@ -98,19 +168,29 @@ fn deltas_rebuild_the_board_and_a_quiet_board_sends_nothing_else() {
     claude.log.result();
     claude.end_turn(6000);
     mirror.follow_until("the end of the turn", |board| {
-        board.sessions.iter().any(|session| session.context_tokens == Some(6000) && session.state == State::Idle)
+        board
+            .sessions
+            .iter()
+            .any(|session| session.context_tokens == Some(6000) && session.state == State::Idle)
     });
     mirror.follow_until("the sampler's own board", |board| *board == sampler.board());
     let next = std::iter::from_fn(|| mirror.step(Duration::from_secs(20)))
         .find(|message| !matches!(message, ServerMessage::Delta(delta) if delta.health.is_some()));
-    assert!(matches!(next, Some(ServerMessage::KeepAlive { .. })), "{next:?}");
+    assert!(
+        matches!(next, Some(ServerMessage::KeepAlive { .. })),
+        "{next:?}"
+    );
 }
 
 #[test]
 fn a_client_that_stops_reading_slows_no_one_and_gets_a_fresh_snapshot() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    let (mut slow, mut quick, process) = (Mirror::of(&sampler), Mirror::of(&sampler), lab.agent("worker", "app"));
+    let (mut slow, mut quick, process) = (
+        Mirror::of(&sampler),
+        Mirror::of(&sampler),
+        lab.agent("worker", "app"),
+    );
     // Enough to fill the kernel's buffers, and then the sampler's backlog.
     for round in 0..1900 {
         let cwd = format!("/{round}{}", "\u{1}".repeat(3000));
@@ -118,10 +198,15 @@ fn a_client_that_stops_reading_slows_no_one_and_gets_a_fresh_snapshot() {
             json!({"event": "SessionStart", "pid": process.pid(), "session_id": format!("s{round}"), "cwd": cwd}),
         );
         quick.follow_until("this round", |board| {
-            board.sessions.iter().any(|session| session.cwd.as_ref() == Some(&cwd))
+            board
+                .sessions
+                .iter()
+                .any(|session| session.cwd.as_ref() == Some(&cwd))
         });
     }
-    slow.follow_until("the last round", |board| board.sessions == quick.board.sessions);
+    slow.follow_until("the last round", |board| {
+        board.sessions == quick.board.sessions
+    });
     assert_eq!((slow.snapshots > 1, quick.snapshots), (true, 1));
 }
 
@@ -131,7 +216,12 @@ fn a_ticket_needs_the_token_and_opens_one_socket() {
     let sampler = lab.serve();
     assert_eq!(sampler.request("GET", "/api/ticket", &[], b"").status, 401);
     let query = format!("?ticket={}", sampler.get("/api/ticket").text());
-    assert_eq!(sampler.request("GET", &format!("/api/state{query}"), &[], b"").status, 401);
+    assert_eq!(
+        sampler
+            .request("GET", &format!("/api/state{query}"), &[], b"")
+            .status,
+        401
+    );
     let open = || Socket::open(&format!("ws://{}/ws{query}", sampler.address), &[]).err();
     assert_eq!([open(), open()], [None, Some(401)]);
 }

@@ -6,7 +6,11 @@ use rustix::process::Signal;
 #[test]
 fn a_second_start_says_where_the_first_is_and_no_way_of_ending_blocks_the_next() {
     let lab = Lab::default();
-    for (signal, code) in [(Signal::TERM, Some(0)), (Signal::KILL, None), (Signal::INT, Some(0))] {
+    for (signal, code) in [
+        (Signal::TERM, Some(0)),
+        (Signal::KILL, None),
+        (Signal::INT, Some(0)),
+    ] {
         let mut first = lab.serve();
         let _client = pitlane_tests::socket::Mirror::of(&first);
         assert!(
@@ -16,7 +20,11 @@ fn a_second_start_says_where_the_first_is_and_no_way_of_ending_blocks_the_next()
         );
         first.process.signal(signal);
         assert_eq!(first.process.exit_code(), code);
-        assert!(lab.cli(&["status"]).failed().contains("no sampler is running"));
+        assert!(
+            lab.cli(&["status"])
+                .failed()
+                .contains("no sampler is running")
+        );
     }
 }
 
@@ -34,15 +42,30 @@ impl Drop for Detached {
 fn without_a_service_manager_it_runs_detached_and_says_what_that_lacks() {
     let lab = &Detached(Lab::default()).0;
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    lab.configure(format!("server: {{port: {}}}", taken.local_addr().unwrap().port()));
+    lab.configure(format!(
+        "server: {{port: {}}}",
+        taken.local_addr().unwrap().port()
+    ));
     assert!(lab.cli(&["service", "start"]).failed().contains("is taken"));
 
     lab.configure("server: {port: 0}");
     assert_eq!(lab.cli(&["service", "status"]).code, Some(3));
-    assert!(lab.cli(&["service", "start"]).succeeded().contains("will not start at log-in"));
-    assert!(lab.cli(&["service", "status"]).succeeded().contains("is running at"));
+    assert!(
+        lab.cli(&["service", "start"])
+            .succeeded()
+            .contains("will not start at log-in")
+    );
+    assert!(
+        lab.cli(&["service", "status"])
+            .succeeded()
+            .contains("is running at")
+    );
     assert_eq!(lab.cli(&["status"]).succeeded(), "No agent is running.\n");
-    assert!(lab.cli(&["service", "stop"]).succeeded().starts_with("Stopped"));
+    assert!(
+        lab.cli(&["service", "stop"])
+            .succeeded()
+            .starts_with("Stopped")
+    );
     assert_eq!(lab.cli(&["service", "status"]).code, Some(3));
 }
 
@@ -54,7 +77,10 @@ fn relative_folders_mean_the_same_to_the_service() {
     lab.set("PITLANE_STATE_DIR", lab.path("work/state").display());
     lab.write("work/own.yaml", "server: {port: 0}");
     let mut start = lab.pitlane(&["service", "start"]);
-    start.current_dir(lab.path(here)).env("PITLANE_STATE_DIR", "state").env("PITLANE_CONFIG", "own.yaml");
+    start
+        .current_dir(lab.path(here))
+        .env("PITLANE_STATE_DIR", "state")
+        .env("PITLANE_CONFIG", "own.yaml");
     assert!(lab.run(&mut start).succeeded().contains("is running at"));
 }
 
@@ -64,27 +90,43 @@ fn the_unit_passes_systemd_s_own_check_from_a_path_with_spaces() {
     let lab = &Detached(Lab::default()).0;
     lab.configure("server: {port: 0}");
     let program = lab.folder("my 100% tools").join("pitlane");
-    lab.run(lab.command("cp").arg(built("pitlane")).arg(&program)).succeeded();
+    lab.run(lab.command("cp").arg(built("pitlane")).arg(&program))
+        .succeeded();
     // It plays systemd, as far as noting what it is asked and starting the program.
     lab.script(
         "systemctl",
-        &format!("echo \"$*\" >> ~/asked; [ \"$2\" != start ] || '{}' serve >/dev/null 2>&1 &", program.display()),
+        &format!(
+            "echo \"$*\" >> ~/asked; [ \"$2\" != start ] || '{}' serve >/dev/null 2>&1 &",
+            program.display()
+        ),
     );
-    lab.run(lab.command(&program).args(["service", "install"]).env("CLAUDE_CONFIG_DIR", "/a \"b\"")).succeeded();
+    lab.run(
+        lab.command(&program)
+            .args(["service", "install"])
+            .env("CLAUDE_CONFIG_DIR", "/a \"b\""),
+    )
+    .succeeded();
 
     let unit = lab.path(".config/systemd/user/pitlane.service");
     let verdict = lab.run(
-        lab.command("systemd-analyze").args(["verify", "--user"]).arg(&unit).env("XDG_RUNTIME_DIR", lab.folder("run")),
+        lab.command("systemd-analyze")
+            .args(["verify", "--user"])
+            .arg(&unit)
+            .env("XDG_RUNTIME_DIR", lab.folder("run")),
     );
-    assert!(verdict.code == Some(0) && !verdict.errors.contains("pitlane.service"), "{verdict:?}");
+    assert!(
+        verdict.code == Some(0) && !verdict.errors.contains("pitlane.service"),
+        "{verdict:?}"
+    );
     assert!(
         lab.read(&unit).contains("Restart=on-failure")
-            && lab.read(&unit).contains(r#"Environment="CLAUDE_CONFIG_DIR=/a \"b\"""#)
+            && lab
+                .read(&unit)
+                .contains(r#"Environment="CLAUDE_CONFIG_DIR=/a \"b\"""#)
     );
-    assert!(
-        lab.read("asked")
-            .ends_with("--user daemon-reload\n--user enable pitlane.service\n--user start pitlane.service\n")
-    );
+    assert!(lab.read("asked").ends_with(
+        "--user daemon-reload\n--user enable pitlane.service\n--user start pitlane.service\n"
+    ));
 
     lab.cli(&["service", "uninstall"]).succeeded();
     assert!(!unit.exists() && lab.read("asked").contains("--user disable pitlane.service"));
@@ -95,7 +137,8 @@ fn the_unit_passes_systemd_s_own_check_from_a_path_with_spaces() {
 fn the_supervisor_restarts_a_crash_and_lets_a_stop_stand() {
     let lab = &Detached(Lab::default()).0;
     lab.configure("server: {port: 0}");
-    let mut supervisor = pitlane_tests::lab::Running::quietly(&mut lab.pitlane(&["service", "supervise"]));
+    let mut supervisor =
+        pitlane_tests::lab::Running::quietly(&mut lab.pitlane(&["service", "supervise"]));
     let pid = || {
         serde_json::from_str::<serde_json::Value>(&lab.read(".local/state/pitlane/sampler.json"))
             .ok()

@@ -18,36 +18,64 @@ fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
     // The agent's folder appears only now, and its name does not survive in the project folder's.
     let claude = lab.claude("my_proj.v2");
     let fresh = sampler.wait_for_state(claude.pid, State::Idle);
-    assert_eq!((fresh.name.as_str(), fresh.context_tokens), ("my_proj.v2", None));
+    assert_eq!(
+        (fresh.name.as_str(), fresh.context_tokens),
+        ("my_proj.v2", None)
+    );
 
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, State::Thinking);
     claude.ask_to_run("make test");
-    let asking = sampler
-        .wait_for_session("the request", |session| session.state == State::NeedsYou && session.tool_summary.is_some());
-    assert_eq!(pitlane_shared::words::request(&asking), "Allow Bash: make test");
+    let asking = sampler.wait_for_session("the request", |session| {
+        session.state == State::NeedsYou && session.tool_summary.is_some()
+    });
+    assert_eq!(
+        pitlane_shared::words::request(&asking),
+        "Allow Bash: make test"
+    );
     claude.log.register(claude.pid, "busy");
-    assert_eq!(sampler.wait_for_state(claude.pid, State::Tool).current_tool.as_deref(), Some("Bash"));
+    assert_eq!(
+        sampler
+            .wait_for_state(claude.pid, State::Tool)
+            .current_tool
+            .as_deref(),
+        Some("Bash")
+    );
     claude.log.result();
     claude.end_turn(46_000);
     let done = sampler.wait_for_session("done", |session| session.is_done());
     assert_eq!(
-        (done.context_tokens, done.context_window, done.tool_calls, done.output_tokens),
+        (
+            done.context_tokens,
+            done.context_window,
+            done.tool_calls,
+            done.output_tokens
+        ),
         (Some(46_000), Some(200_000), Some(1), Some(200))
     );
-    assert_eq!((done.branch.as_deref(), done.evidence, &done.id), (Some("main"), Evidence::Registry, &fresh.id));
-    let everything = sampler.get("/api/state").text() + &sampler.get(&format!("/api/sessions/{}", done.id)).text();
+    assert_eq!(
+        (done.branch.as_deref(), done.evidence, &done.id),
+        (Some("main"), Evidence::Registry, &fresh.id)
+    );
+    let everything = sampler.get("/api/state").text()
+        + &sampler.get(&format!("/api/sessions/{}", done.id)).text();
     assert!(!everything.contains("secret"), "{everything}");
 
     claude.begin_turn();
     claude.log.fail();
     claude.log.register(claude.pid, "idle");
     let failed = sampler.wait_for_state(claude.pid, State::Error);
-    assert_eq!((failed.reason.as_deref(), failed.context_tokens), (Some("Rate limited"), Some(46_000)));
+    assert_eq!(
+        (failed.reason.as_deref(), failed.context_tokens),
+        (Some("Rate limited"), Some(46_000))
+    );
 
     let pid = claude.pid;
     claude.leave();
-    assert_eq!(sampler.wait_for_state(pid, State::Ended).exit, Some(Exit::Clean));
+    assert_eq!(
+        sampler.wait_for_state(pid, State::Ended).exit,
+        Some(Exit::Clean)
+    );
     sampler.wait_for_sleep();
 }
 
@@ -59,13 +87,20 @@ fn a_killed_agent_has_crashed_even_while_it_is_a_zombie() {
     let sampler = lab.serve();
     sampler.wait_for_state(killed.pid, State::Thinking);
     killed.process.signal(Signal::KILL);
-    assert_eq!(sampler.wait_for_state(killed.pid, State::Ended).exit, Some(Exit::Crashed));
+    assert_eq!(
+        sampler.wait_for_state(killed.pid, State::Ended).exit,
+        Some(Exit::Crashed)
+    );
     assert_eq!(sampler.board().mascot.state, MascotState::Idle);
     drop(other);
     sampler.wait_for_sleep();
 
     drop(sampler);
-    assert_eq!(lab.serve().board().sessions, [], "the entries that they left behind are no sessions");
+    assert_eq!(
+        lab.serve().board().sessions,
+        [],
+        "the entries that they left behind are no sessions"
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -74,7 +109,9 @@ fn an_entry_whose_pid_has_been_reused_is_no_session() {
     let lab = Lab::default();
     let (bystander, log) = (lab.agent("editor", "app"), lab.transcript("app"));
     log.register(bystander.pid(), "busy");
-    let entry = lab.read(log.registry(bystander.pid())).replace("\"procStart\":\"", "\"procStart\":\"1");
+    let entry = lab
+        .read(log.registry(bystander.pid()))
+        .replace("\"procStart\":\"", "\"procStart\":\"1");
     lab.write(log.registry(bystander.pid()), entry);
     assert_eq!(lab.serve().board().sessions, []);
 }
@@ -88,17 +125,33 @@ fn two_agents_in_one_folder_are_two_cars_and_clearing_keeps_the_car() {
     let sampler = lab.serve();
     let before = sampler.wait_for_state(one.pid, State::Idle);
     assert_eq!(
-        (before.context_tokens, sampler.wait_for_state(other.pid, State::Idle).context_tokens),
+        (
+            before.context_tokens,
+            sampler
+                .wait_for_state(other.pid, State::Idle)
+                .context_tokens
+        ),
         (Some(30_000), Some(70_000))
     );
 
     let cleared = lab.transcript("app");
     cleared.register(one.pid, "idle");
-    let after = sampler.wait_for_session("the new session", |session| session.session_id.as_ref() == Some(&cleared.id));
+    let after = sampler.wait_for_session("the new session", |session| {
+        session.session_id.as_ref() == Some(&cleared.id)
+    });
     assert_eq!((&after.id, after.context_tokens), (&before.id, None));
     one.log.register(one.pid, "idle");
-    let resumed = sampler.wait_for_session("the old session", |session| session.context_tokens == Some(30_000));
-    assert_eq!((&resumed.id, resumed.is_unseen, sampler.board().sessions.len()), (&before.id, false, 2));
+    let resumed = sampler.wait_for_session("the old session", |session| {
+        session.context_tokens == Some(30_000)
+    });
+    assert_eq!(
+        (
+            &resumed.id,
+            resumed.is_unseen,
+            sampler.board().sessions.len()
+        ),
+        (&before.id, false, 2)
+    );
 }
 
 #[test]
@@ -112,7 +165,10 @@ fn a_stale_registry_entry_gives_way_to_the_log_that_grows() {
     newer.prompt();
     newer.call("Bash", "ls", 9000);
     let after = sampler.wait_for_state(claude.pid, State::Tool);
-    assert_eq!((after.id, after.session_id, sampler.board().sessions.len()), (before.id, Some(newer.id), 1));
+    assert_eq!(
+        (after.id, after.session_id, sampler.board().sessions.len()),
+        (before.id, Some(newer.id), 1)
+    );
 }
 
 #[test]
@@ -126,7 +182,10 @@ fn without_a_registry_a_process_is_joined_to_its_transcript() {
     log.prompt();
     log.call("Bash", "sleep 60", 12_000);
     let joined = sampler.wait_for_state(process.pid(), State::Tool);
-    assert_eq!((joined.id, joined.evidence, joined.context_tokens), (found.id, Evidence::Log, Some(12_000)));
+    assert_eq!(
+        (joined.id, joined.evidence, joined.context_tokens),
+        (found.id, Evidence::Log, Some(12_000))
+    );
 }
 
 #[test]
@@ -136,9 +195,21 @@ fn twins_without_a_registry_are_two_cars_with_no_guessed_pid() {
     lab.transcript("app").answer(11_000);
     lab.transcript("app").answer(22_000);
     let board = lab.serve().wait_for_board("two fills", |board| {
-        board.sessions.iter().filter(|session| session.context_tokens.is_some()).count() == 2
+        board
+            .sessions
+            .iter()
+            .filter(|session| session.context_tokens.is_some())
+            .count()
+            == 2
     });
-    assert_eq!(board.sessions.iter().map(|session| session.pid).collect::<Vec<_>>(), [None, None]);
+    assert_eq!(
+        board
+            .sessions
+            .iter()
+            .map(|session| session.pid)
+            .collect::<Vec<_>>(),
+        [None, None]
+    );
 }
 
 #[test]
@@ -147,14 +218,23 @@ fn a_growing_transcript_with_no_process_is_shown_and_a_touched_one_is_not() {
     let (touched, growing) = (lab.transcript("old"), lab.transcript("boxed"));
     lab.write(
         &touched.path,
-        touched.line(touched.answer_record(5000)).replace("\"timestamp\":\"2", "\"timestamp\":\"1"),
+        touched
+            .line(touched.answer_record(5000))
+            .replace("\"timestamp\":\"2", "\"timestamp\":\"1"),
     );
     growing.answer(5000);
     let sampler = lab.serve();
     pitlane_tests::lab::append(&touched.path, "{\"type\":\"cost-state\"}\n");
     growing.prompt();
     let session = sampler.wait_for_session("the car", |session| session.state == State::Thinking);
-    assert_eq!((session.name.as_str(), session.pid, sampler.board().sessions.len()), ("boxed", None, 1));
+    assert_eq!(
+        (
+            session.name.as_str(),
+            session.pid,
+            sampler.board().sessions.len()
+        ),
+        ("boxed", None, 1)
+    );
 }
 
 #[test]
@@ -165,7 +245,10 @@ fn other_config_folders_are_watched() {
     let sampler = lab.launch(serve.env("CLAUDE_CONFIG_DIR", lab.path("from-variable")));
     for config in ["from-settings", "from-variable", "its-own"] {
         lab.set("CLAUDE_CONFIG_DIR", lab.path(config).display());
-        let (process, log) = (lab.agent("claude", config), Transcript::new(&lab.path(config), &lab.path(config)));
+        let (process, log) = (
+            lab.agent("claude", config),
+            Transcript::new(&lab.path(config), &lab.path(config)),
+        );
         log.register(process.pid(), "waiting");
         sampler.wait_for_state(process.pid(), State::NeedsYou);
     }
@@ -175,13 +258,29 @@ fn other_config_folders_are_watched() {
 fn helpers_launchers_and_another_home_s_agents_are_not_cars() {
     let (lab, elsewhere) = (Lab::default(), Lab::default());
     let stand_in = |arguments: &[&str]| {
-        Running::start(lab.command(lab.stand_in("claude")).args(arguments).stdin(std::process::Stdio::piped()))
+        Running::start(
+            lab.command(lab.stand_in("claude"))
+                .args(arguments)
+                .stdin(std::process::Stdio::piped()),
+        )
     };
-    let _not_sessions = [stand_in(&["mcp", "serve"]), stand_in(&["daemon", "run"]), elsewhere.agent("claude", "app")];
-    lab.write("wrapper/claude", format!("{}; exit", lab.stand_in("claude").display()));
-    let launcher =
-        Running::start(lab.command("sh").arg(lab.path("wrapper/claude")).stdin(std::process::Stdio::piped()));
-    let board = lab.serve().wait_for_board("a car", |board| !board.sessions.is_empty());
+    let _not_sessions = [
+        stand_in(&["mcp", "serve"]),
+        stand_in(&["daemon", "run"]),
+        elsewhere.agent("claude", "app"),
+    ];
+    lab.write(
+        "wrapper/claude",
+        format!("{}; exit", lab.stand_in("claude").display()),
+    );
+    let launcher = Running::start(
+        lab.command("sh")
+            .arg(lab.path("wrapper/claude"))
+            .stdin(std::process::Stdio::piped()),
+    );
+    let board = lab
+        .serve()
+        .wait_for_board("a car", |board| !board.sessions.is_empty());
     assert_eq!(board.sessions.len(), 1, "{board:#?}");
     assert_ne!(board.sessions[0].pid, Some(launcher.pid()));
 }
@@ -189,10 +288,16 @@ fn helpers_launchers_and_another_home_s_agents_are_not_cars() {
 #[test]
 fn the_window_follows_the_agent_s_settings() {
     let lab = Lab::default();
-    lab.write(".claude/settings.json", "\u{feff}{\"model\": \"sonnet[1m]\"}");
+    lab.write(
+        ".claude/settings.json",
+        "\u{feff}{\"model\": \"sonnet[1m]\"}",
+    );
     let claude = lab.claude("app");
     claude.end_turn(46_000);
-    assert_eq!(lab.serve().wait_for_state(claude.pid, State::Idle).fill(), Some(0.046));
+    assert_eq!(
+        lab.serve().wait_for_state(claude.pid, State::Idle).fill(),
+        Some(0.046)
+    );
 }
 
 #[test]
@@ -200,16 +305,27 @@ fn a_large_log_shows_its_present_and_then_its_totals() {
     let lab = Lab::default();
     let claude = lab.claude("app");
     let log = &claude.log;
-    let step = |_| log.line(log.call_record("Read", "x", 50_000)) + &log.line(log.result_record(&"x".repeat(20_000)));
+    let step = |_| {
+        log.line(log.call_record("Read", "x", 50_000))
+            + &log.line(log.result_record(&"x".repeat(20_000)))
+    };
     lab.write(&log.path, (0..500).map(step).collect::<String>());
     claude.end_turn(60_000);
     let sampler = lab.serve();
     let first = sampler.wait_for_state(claude.pid, State::Idle);
     assert_eq!(first.context_tokens, Some(60_000));
-    assert!(matches!(first.tool_calls, None | Some(500)), "a part is never shown as the total");
+    assert!(
+        matches!(first.tool_calls, None | Some(500)),
+        "a part is never shown as the total"
+    );
     let whole = sampler.wait_for_session("the totals", |session| session.tool_calls.is_some());
     assert_eq!(
-        (whole.tool_calls, whole.output_tokens, whole.is_unseen, whole.skipped_lines),
+        (
+            whole.tool_calls,
+            whole.output_tokens,
+            whole.is_unseen,
+            whole.skipped_lines
+        ),
         (Some(500), Some(50_100), false, 0)
     );
 }
@@ -218,23 +334,31 @@ fn a_large_log_shows_its_present_and_then_its_totals() {
 fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
     let lab = Lab::default();
     lab.configure("monitor:\n  process_poll_interval: 100ms\n");
-    let (mut claude, neighbour, api) =
-        (lab.claude("app"), lab.claude("app"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut claude, neighbour, api) = (
+        lab.claude("app"),
+        lab.claude("app"),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
     let sampler = lab.serve();
     let pace = |pid, pace| {
-        sampler.wait_for_session(&format!("{pace:?}"), |session| session.pid == Some(pid) && session.pace == Some(pace))
+        sampler.wait_for_session(&format!("{pace:?}"), |session| {
+            session.pid == Some(pid) && session.pace == Some(pace)
+        })
     };
     claude.begin_turn();
     neighbour.begin_turn();
     assert!(!pace(claude.pid, Pace::Coasting).is_churning);
 
-    claude.process.tell(&format!("connect {}", api.local_addr().unwrap()));
+    claude
+        .process
+        .tell(&format!("connect {}", api.local_addr().unwrap()));
     let (mut connection, _) = api.accept().unwrap();
     assert!(pace(claude.pid, Pace::Revving).is_churning);
     assert!(!pace(neighbour.pid, Pace::Coasting).is_churning);
     if cfg!(target_os = "linux") {
-        let is_streaming =
-            |session: &pitlane_shared::Session| session.pace == Some(Pace::Streaming) && session.byte_rate > Some(1000);
+        let is_streaming = |session: &pitlane_shared::Session| {
+            session.pace == Some(Pace::Streaming) && session.byte_rate > Some(1000)
+        };
         wait_until("streaming", || {
             connection
                 .write_all(&[0; 500])
@@ -246,7 +370,10 @@ fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
         });
     }
     claude.end_turn(1000);
-    assert!(!sampler.wait_for_state(claude.pid, State::Idle).is_churning, "its socket is still open");
+    assert!(
+        !sampler.wait_for_state(claude.pid, State::Idle).is_churning,
+        "its socket is still open"
+    );
 }
 
 #[test]
@@ -255,7 +382,11 @@ fn a_busy_process_churns_before_it_has_any_file() {
     let sampler = lab.serve();
     let mut process = lab.agent("claude", "app");
     process.tell("spin");
-    assert!(sampler.wait_for_state(process.pid(), State::Thinking).is_churning);
+    assert!(
+        sampler
+            .wait_for_state(process.pid(), State::Thinking)
+            .is_churning
+    );
 }
 
 #[test]
@@ -265,8 +396,9 @@ fn an_entry_that_was_right_after_all_gets_its_car_back() {
     claude.end_turn(1000);
     let sampler = lab.serve();
     let follows = |id: &String| {
-        sampler
-            .wait_for_session(id, |session| session.pid == Some(claude.pid) && session.session_id.as_ref() == Some(id))
+        sampler.wait_for_session(id, |session| {
+            session.pid == Some(claude.pid) && session.session_id.as_ref() == Some(id)
+        })
     };
     neighbour.prompt();
     neighbour.answer(2000);

@@ -26,14 +26,21 @@ pub fn why(session: &Session, detail: &Detail) -> String {
         Evidence::Process if session.state == State::Ended => "its process has gone",
         Evidence::Process => "it is what its process's CPU and sockets suggest",
     };
-    format!("We believe this because {source}. {}", detail.blind_spot.as_deref().unwrap_or_default())
+    format!(
+        "We believe this because {source}. {}",
+        detail.blind_spot.as_deref().unwrap_or_default()
+    )
 }
 
 pub fn distance_to_full(session: &Session, detail: &Detail) -> String {
     let Some((used, window)) = session.context_tokens.zip(session.context_window) else {
         return words::context(session);
     };
-    let assumed = if detail.is_window_assumed { " (going by the model's name)" } else { "" };
+    let assumed = if detail.is_window_assumed {
+        " (going by the model's name)"
+    } else {
+        ""
+    };
     format!(
         "{}: {}{assumed}, {} to go",
         words::percent(session),
@@ -44,45 +51,104 @@ pub fn distance_to_full(session: &Session, detail: &Detail) -> String {
 
 /// The area under the samples, as SVG path data.
 pub fn chart(samples: &[ContextSample], window: Option<u64>) -> String {
-    let Some((first, last)) = samples.first().zip(samples.last()) else { return String::new() };
-    let top = samples.iter().map(|sample| sample.tokens).chain(window).max().unwrap_or(0).max(1);
-    let point = |sample: &ContextSample| {
-        ((sample.at - first.at) * 960 / (last.at - first.at).max(1), 200 - sample.tokens * 200 / top)
+    let Some((first, last)) = samples.first().zip(samples.last()) else {
+        return String::new();
     };
-    samples.iter().map(point).fold("M-9 209".to_owned(), |path, (x, y)| {
-        format!("{path}{}V{y}", if x > 0 { format!("H{x}") } else { String::new() })
-    }) + "H1009V209z"
+    let top = samples
+        .iter()
+        .map(|sample| sample.tokens)
+        .chain(window)
+        .max()
+        .unwrap_or(0)
+        .max(1);
+    let point = |sample: &ContextSample| {
+        (
+            (sample.at - first.at) * 960 / (last.at - first.at).max(1),
+            200 - sample.tokens * 200 / top,
+        )
+    };
+    samples
+        .iter()
+        .map(point)
+        .fold("M-9 209".to_owned(), |path, (x, y)| {
+            format!(
+                "{path}{}V{y}",
+                if x > 0 {
+                    format!("H{x}")
+                } else {
+                    String::new()
+                }
+            )
+        })
+        + "H1009V209z"
 }
 
 pub fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {
     let unknown = |value: Option<String>| Some(value.unwrap_or_else(|| "unknown".into()));
     let counted = |count: u64| (count > 0).then(|| count.to_string());
     let rows = [
-        ("Agent", Some(format!("{} {}", session.agent.title(), detail.version.as_deref().unwrap_or_default()))),
+        (
+            "Agent",
+            Some(format!(
+                "{} {}",
+                session.agent.title(),
+                detail.version.as_deref().unwrap_or_default()
+            )),
+        ),
         ("Folder", session.cwd.clone()),
         ("Branch", session.branch.clone()),
         ("Model", unknown(session.model.clone())),
         ("Host", Some(session.host.clone())),
         ("PID", unknown(session.pid.map(|pid| pid.to_string()))),
         ("Terminal", unknown(detail.terminal.clone())),
-        ("CPU", unknown(detail.cpu_percent.map(|percent| format!("{percent}%")))),
-        ("Memory", unknown(detail.memory_bytes.map(|bytes| format!("{} MiB", bytes >> 20)))),
-        ("Sockets", unknown(detail.sockets.map(|count| count.to_string()))),
-        ("Tool calls", session.tool_calls.map(|count| count.to_string())),
-        ("Output", session.output_tokens.map(|count| format!("{} tokens", words::tokens(count)))),
+        (
+            "CPU",
+            unknown(detail.cpu_percent.map(|percent| format!("{percent}%"))),
+        ),
+        (
+            "Memory",
+            unknown(
+                detail
+                    .memory_bytes
+                    .map(|bytes| format!("{} MiB", bytes >> 20)),
+            ),
+        ),
+        (
+            "Sockets",
+            unknown(detail.sockets.map(|count| count.to_string())),
+        ),
+        (
+            "Tool calls",
+            session.tool_calls.map(|count| count.to_string()),
+        ),
+        (
+            "Output",
+            session
+                .output_tokens
+                .map(|count| format!("{} tokens", words::tokens(count))),
+        ),
         ("Background tasks", counted(session.background_tasks.into())),
         ("Log lines skipped", counted(session.skipped_lines)),
     ];
-    rows.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    rows.into_iter()
+        .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+        .collect()
 }
 
 pub fn subagents(_: &Session, detail: &Detail, now: Millis) -> Rows {
-    let doing =
-        |tool: &Option<String>| tool.as_deref().map_or(String::new(), |tool| format!("{}, ", words::tool(tool)));
+    let doing = |tool: &Option<String>| {
+        tool.as_deref()
+            .map_or(String::new(), |tool| format!("{}, ", words::tool(tool)))
+    };
     detail
         .subagents
         .iter()
-        .map(|agent| (agent.title.clone(), doing(&agent.current_tool) + &words::duration(now - agent.started_at)))
+        .map(|agent| {
+            (
+                agent.title.clone(),
+                doing(&agent.current_tool) + &words::duration(now - agent.started_at),
+            )
+        })
         .collect()
 }
 
@@ -96,18 +162,32 @@ pub fn tools(_: &Session, detail: &Detail, now: Millis) -> Rows {
         .recent_tools
         .iter()
         .rev()
-        .map(|run| (words::tool(&run.name).to_owned(), took(run) + if run.failed { ", failed" } else { "" }))
+        .map(|run| {
+            (
+                words::tool(&run.name).to_owned(),
+                took(run) + if run.failed { ", failed" } else { "" },
+            )
+        })
         .collect()
 }
 
 pub fn rate_limits(_: &Session, detail: &Detail, now: Millis) -> Rows {
     let row = |limit: &pitlane_shared::RateLimit| {
-        let period = limit
-            .window_minutes
-            .map_or("Limit".into(), |minutes| words::duration(minutes.min(1 << 32).cast_signed() * 60_000));
-        let reset =
-            limit.resets_at.filter(|&at| at > now).map(|at| format!(", resets in {}", words::duration(at - now)));
-        (period, format!("{}% used{}", limit.used_percent.round() as u32, reset.unwrap_or_default()))
+        let period = limit.window_minutes.map_or("Limit".into(), |minutes| {
+            words::duration(minutes.min(1 << 32).cast_signed() * 60_000)
+        });
+        let reset = limit
+            .resets_at
+            .filter(|&at| at > now)
+            .map(|at| format!(", resets in {}", words::duration(at - now)));
+        (
+            period,
+            format!(
+                "{}% used{}",
+                limit.used_percent.round() as u32,
+                reset.unwrap_or_default()
+            ),
+        )
     };
     detail.rate_limits.iter().map(row).collect()
 }
@@ -126,7 +206,14 @@ mod tests {
     #[test]
     fn a_reading_that_is_not_known_is_not_shown_as_zero() {
         let rows = facts(&Session::default(), &Detail::default(), 0);
-        let value = |name: &str| rows.iter().find(|row| row.0 == name).map(|row| row.1.as_str());
-        assert_eq!(["CPU", "Sockets", "Tool calls"].map(value), [Some("unknown"), Some("unknown"), None]);
+        let value = |name: &str| {
+            rows.iter()
+                .find(|row| row.0 == name)
+                .map(|row| row.1.as_str())
+        };
+        assert_eq!(
+            ["CPU", "Sockets", "Tool calls"].map(value),
+            [Some("unknown"), Some("unknown"), None]
+        );
     }
 }

@@ -14,7 +14,14 @@ pub enum Group {
 }
 
 impl Group {
-    pub const ALL: [Self; 6] = [Self::NeedsYou, Self::Error, Self::Working, Self::Done, Self::Idle, Self::Gone];
+    pub const ALL: [Self; 6] = [
+        Self::NeedsYou,
+        Self::Error,
+        Self::Working,
+        Self::Done,
+        Self::Idle,
+        Self::Gone,
+    ];
 
     pub fn of(session: &Session) -> Self {
         match session.state {
@@ -35,7 +42,11 @@ impl Group {
 
     /// Its name in the style sheet.
     pub fn tone(self) -> &'static str {
-        if self == Self::NeedsYou { "needs-you" } else { self.words() }
+        if self == Self::NeedsYou {
+            "needs-you"
+        } else {
+            self.words()
+        }
     }
 
     /// `1 needs you`, `2 need you`, `2 errors`.
@@ -63,10 +74,15 @@ impl Filter {
     /// Every word of the text must be somewhere in the session's names.
     pub fn admits(&self, session: &Session) -> bool {
         let names = std::cell::LazyCell::new(|| {
-            let optional = [&session.title, &session.branch, &session.model, &session.cwd]
-                .into_iter()
-                .flatten()
-                .map(String::as_str);
+            let optional = [
+                &session.title,
+                &session.branch,
+                &session.model,
+                &session.cwd,
+            ]
+            .into_iter()
+            .flatten()
+            .map(String::as_str);
             optional
                 .chain([&session.name, &session.host, session.agent.title()])
                 .collect::<Vec<_>>()
@@ -75,7 +91,11 @@ impl Filter {
         });
         self.agent.is_none_or(|agent| agent == session.agent)
             && self.group.is_none_or(|group| group == Group::of(session))
-            && self.text.to_lowercase().split_whitespace().all(|word| names.contains(word))
+            && self
+                .text
+                .to_lowercase()
+                .split_whitespace()
+                .all(|word| names.contains(word))
     }
 }
 
@@ -92,7 +112,14 @@ mod tests {
             state: State::Tool,
             ..Session::default()
         };
-        let filter = |text: &str, agent, group| Filter { text: text.into(), agent, group }.admits(&session);
+        let filter = |text: &str, agent, group| {
+            Filter {
+                text: text.into(),
+                agent,
+                group,
+            }
+            .admits(&session)
+        };
         assert!(filter("LOGIN über", Some(Agent::Pi), Some(Group::Working)));
         assert!(!filter("login billing", None, None));
         assert!(!filter("", Some(Agent::Claude), None));

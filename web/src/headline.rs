@@ -16,40 +16,90 @@ pub struct Headline {
 /// The one most urgent thing.
 pub fn of(board: &Board, now: Millis) -> Headline {
     let about = |session: &Session, title: &str, detail: String, tone| Headline {
-        title: format!("{} {title}", isolated(&shortened(distinct_name(board, session)))),
+        title: format!(
+            "{} {title}",
+            isolated(&shortened(distinct_name(board, session)))
+        ),
         detail,
         session: Some(session.id.clone()),
         tone,
     };
     if let Some(session) = board.most_urgent() {
-        let (age, tone) = (words::duration(now - session.state_since), Group::of(session).tone());
+        let (age, tone) = (
+            words::duration(now - session.state_since),
+            Group::of(session).tone(),
+        );
         return match session.state {
-            State::NeedsYou => about(session, &format!("has waited {age}"), words::request(session), tone),
-            State::Error => about(session, "has failed", words::label(session).to_owned(), tone),
-            State::Ended => {
-                about(session, "has crashed", format!("{} died without tidying up", session.agent.title()), tone)
-            }
-            State::Idle => {
-                about(session, "is done", session.title.clone().unwrap_or_else(|| "Its turn has finished".into()), tone)
-            }
-            State::Thinking | State::Tool => about(session, "has stalled", "No reply is arriving".into(), "needs-you"),
+            State::NeedsYou => about(
+                session,
+                &format!("has waited {age}"),
+                words::request(session),
+                tone,
+            ),
+            State::Error => about(
+                session,
+                "has failed",
+                words::label(session).to_owned(),
+                tone,
+            ),
+            State::Ended => about(
+                session,
+                "has crashed",
+                format!("{} died without tidying up", session.agent.title()),
+                tone,
+            ),
+            State::Idle => about(
+                session,
+                "is done",
+                session
+                    .title
+                    .clone()
+                    .unwrap_or_else(|| "Its turn has finished".into()),
+                tone,
+            ),
+            State::Thinking | State::Tool => about(
+                session,
+                "has stalled",
+                "No reply is arriving".into(),
+                "needs-you",
+            ),
         };
     }
     let live = || board.sessions.iter().filter(|session| session.is_live());
-    if let Some(session) = live().find(|session| session.is_nearly_full() && session.state.is_working()) {
+    if let Some(session) =
+        live().find(|session| session.is_nearly_full() && session.state.is_working())
+    {
         return about(
             session,
             "is nearly out of context",
-            format!("{} used: {}", words::percent(session), words::context(session)),
+            format!(
+                "{} used: {}",
+                words::percent(session),
+                words::context(session)
+            ),
             "error",
         );
     }
-    let (title, detail) = match (live().filter(|session| session.state.is_working()).count(), live().count()) {
-        (_, 0) => ("No agent is running".into(), "Start one, and I will wake up."),
+    let (title, detail) = match (
+        live().filter(|session| session.state.is_working()).count(),
+        live().count(),
+    ) {
+        (_, 0) => (
+            "No agent is running".into(),
+            "Start one, and I will wake up.",
+        ),
         (0, _) => ("All quiet".into(), "Every agent is at its prompt."),
-        (working, _) => (format!("{} at work", words::count(working as u64, "agent")), "Nothing needs you."),
+        (working, _) => (
+            format!("{} at work", words::count(working as u64, "agent")),
+            "Nothing needs you.",
+        ),
     };
-    Headline { title, detail: detail.into(), session: None, tone: "idle" }
+    Headline {
+        title,
+        detail: detail.into(),
+        session: None,
+        tone: "idle",
+    }
 }
 
 /// What follows the name matters more than its middle.
@@ -59,21 +109,36 @@ fn shortened(name: String) -> String {
     if letters.len() <= 2 * KEPT + 1 {
         return name;
     }
-    letters[..KEPT].iter().chain(&['…']).chain(&letters[letters.len() - KEPT..]).collect()
+    letters[..KEPT]
+        .iter()
+        .chain(&['…'])
+        .chain(&letters[letters.len() - KEPT..])
+        .collect()
 }
 
 /// So that a right-to-left name does not turn the sentence around it.
 fn isolated(name: &str) -> String {
-    if name.is_ascii() { name.to_owned() } else { format!("\u{2068}{name}\u{2069}") }
+    if name.is_ascii() {
+        name.to_owned()
+    } else {
+        format!("\u{2068}{name}\u{2069}")
+    }
 }
 
 fn has_namesake(board: &Board, session: &Session) -> bool {
-    board.sessions.iter().any(|other| other.name == session.name && other.id != session.id)
+    board
+        .sessions
+        .iter()
+        .any(|other| other.name == session.name && other.id != session.id)
 }
 
 /// The name, with the car's number where another session has it too.
 pub fn distinct_name(board: &Board, session: &Session) -> String {
-    if has_namesake(board, session) { format!("{} #{}", session.name, session.number) } else { session.name.clone() }
+    if has_namesake(board, session) {
+        format!("{} #{}", session.name, session.number)
+    } else {
+        session.name.clone()
+    }
 }
 
 /// A row's second line.
@@ -92,15 +157,25 @@ pub fn particulars(board: &Board, session: &Session) -> String {
         counted(session.subagents, "subagent"),
         counted(session.background_tasks, "background task"),
         session.is_muted.then(|| "muted".into()),
-        session.title.clone().filter(|_| has_namesake(board, session)),
+        session
+            .title
+            .clone()
+            .filter(|_| has_namesake(board, session)),
     ];
-    parts.iter().flatten().map(|part| isolated(part)).collect::<Vec<_>>().join(" · ")
+    parts
+        .iter()
+        .flatten()
+        .map(|part| isolated(part))
+        .collect::<Vec<_>>()
+        .join(" · ")
 }
 
 /// A resting session's age moves by the minute, so that a quiet page is not redrawn every second.
 pub fn age(session: &Session, now: Millis) -> String {
     match (now - session.state_since) / 60_000 {
-        _ if session.state.is_in_turn() && !session.is_unreachable => words::duration(now - session.state_since),
+        _ if session.state.is_in_turn() && !session.is_unreachable => {
+            words::duration(now - session.state_since)
+        }
         ..1 => "just now".into(),
         minutes @ 1..10 => format!("{minutes}m"),
         _ => words::duration(now - session.state_since),
@@ -110,18 +185,41 @@ pub fn age(session: &Session, now: Millis) -> String {
 /// How many need the user, and how many have finished or failed unseen.
 pub fn attention(board: &Board) -> (usize, usize) {
     let count = |is_counted: fn(&&Session) -> bool| {
-        board.sessions.iter().filter(|session| !session.is_unreachable).filter(is_counted).count()
+        board
+            .sessions
+            .iter()
+            .filter(|session| !session.is_unreachable)
+            .filter(is_counted)
+            .count()
     };
-    (count(|session| session.state == State::NeedsYou), count(|session| session.is_unseen))
+    (
+        count(|session| session.state == State::NeedsYou),
+        count(|session| session.is_unseen),
+    )
 }
 
 pub fn tab_title(board: &Board) -> String {
     let (waiting, unseen) = attention(board);
-    let done = board.sessions.iter().filter(|session| session.is_done() && !session.is_unreachable).count();
-    let counts = [(Group::NeedsYou, waiting), (Group::Error, unseen - done), (Group::Done, done)];
-    let parts: Vec<String> =
-        counts.iter().filter(|(_, count)| *count > 0).map(|&(group, count)| group.counted(count)).collect();
-    if parts.is_empty() { "Pitlane".into() } else { format!("({}) {} · Pitlane", waiting + unseen, parts.join(", ")) }
+    let done = board
+        .sessions
+        .iter()
+        .filter(|session| session.is_done() && !session.is_unreachable)
+        .count();
+    let counts = [
+        (Group::NeedsYou, waiting),
+        (Group::Error, unseen - done),
+        (Group::Done, done),
+    ];
+    let parts: Vec<String> = counts
+        .iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|&(group, count)| group.counted(count))
+        .collect();
+    if parts.is_empty() {
+        "Pitlane".into()
+    } else {
+        format!("({}) {} · Pitlane", waiting + unseen, parts.join(", "))
+    }
 }
 
 #[cfg(test)]
@@ -129,7 +227,10 @@ mod tests {
     use super::*;
 
     fn board(rows: &[(&str, State, bool, Millis)]) -> Board {
-        let session = |(number, &(name, state, is_unseen, state_since)): (u32, &(&str, State, bool, Millis))| Session {
+        let session = |(number, &(name, state, is_unseen, state_since)): (
+            u32,
+            &(&str, State, bool, Millis),
+        )| Session {
             id: format!("c{number}"),
             name: name.into(),
             number,
@@ -138,7 +239,10 @@ mod tests {
             state_since,
             ..Session::default()
         };
-        Board { sessions: (1..).zip(rows).map(session).collect(), ..Board::default() }
+        Board {
+            sessions: (1..).zip(rows).map(session).collect(),
+            ..Board::default()
+        }
     }
 
     #[test]
@@ -150,14 +254,29 @@ mod tests {
             ("db", State::Error, true, 0),
         ]);
         let headline = of(&board, 140_000);
-        assert_eq!((headline.title.as_str(), headline.session.as_deref()), ("api #3 has waited 2m 14s", Some("c3")));
-        assert_eq!(tab_title(&board), "(4) 2 need you, 1 error, 1 done · Pitlane");
+        assert_eq!(
+            (headline.title.as_str(), headline.session.as_deref()),
+            ("api #3 has waited 2m 14s", Some("c3"))
+        );
+        assert_eq!(
+            tab_title(&board),
+            "(4) 2 need you, 1 error, 1 done · Pitlane"
+        );
     }
 
     #[test]
     fn a_calm_board_says_so() {
-        assert_eq!(of(&board(&[("api", State::Ended, false, 0)]), 0).title, "No agent is running");
-        assert_eq!(of(&board(&[("api", State::Tool, false, 0)]), 0).title, "1 agent at work");
-        assert_eq!(tab_title(&board(&[("api", State::Idle, false, 0)])), "Pitlane");
+        assert_eq!(
+            of(&board(&[("api", State::Ended, false, 0)]), 0).title,
+            "No agent is running"
+        );
+        assert_eq!(
+            of(&board(&[("api", State::Tool, false, 0)]), 0).title,
+            "1 agent at work"
+        );
+        assert_eq!(
+            tab_title(&board(&[("api", State::Idle, false, 0)])),
+            "Pitlane"
+        );
     }
 }

@@ -9,19 +9,39 @@ pub const AS_ARCHIVER: &str = "XTASK_AS_ARCHIVER";
 pub fn all() -> anyhow::Result<()> {
     const STRICT: [&str; 3] = ["--", "--deny", "warnings"];
     toolchain_for(WASM)?;
-    run(&mut cargo(&["fmt", "--all", "--check", "--", "fuzz/inputs.rs"]))?;
+    run(&mut cargo(&[
+        "fmt",
+        "--all",
+        "--check",
+        "--",
+        "fuzz/inputs.rs",
+    ]))?;
     run(cargo(&["clippy", "--locked", "--workspace", "--all-targets"]).args(STRICT))?;
     run(cargo(&["clippy", "--locked", "--workspace", "--test", "live"]).args(STRICT))?;
-    for (package, platform) in
-        [("pitlane-web", WASM), ("pitlane", "aarch64-apple-darwin"), ("pitlane", "x86_64-pc-windows-msvc")]
-    {
+    for (package, platform) in [
+        ("pitlane-web", WASM),
+        ("pitlane", "aarch64-apple-darwin"),
+        ("pitlane", "x86_64-pc-windows-msvc"),
+    ] {
         let mut clippy = toolchain_for(platform)?.cargo()?;
         clippy
-            .args(["clippy", "--locked", "--all-targets", "--package", package, "--target", platform, "--target-dir"])
+            .args([
+                "clippy",
+                "--locked",
+                "--all-targets",
+                "--package",
+                package,
+                "--target",
+                platform,
+                "--target-dir",
+            ])
             .arg(target());
         // Nothing is linked, so the C of SQLite and ring need not be compiled, and no cross compiler is needed.
         let variable = |tool: &str| format!("{tool}_{}", platform.replace('-', "_"));
-        clippy.env(variable("CC"), "true").env(variable("AR"), std::env::current_exe()?).env(AS_ARCHIVER, "1");
+        clippy
+            .env(variable("CC"), "true")
+            .env(variable("AR"), std::env::current_exe()?)
+            .env(AS_ARCHIVER, "1");
         run(clippy.args(STRICT))?;
     }
     tools::actionlint().and_then(|mut actionlint| run(actionlint.arg(".github/workflows/ci.yml")))
@@ -29,7 +49,9 @@ pub fn all() -> anyhow::Result<()> {
 
 /// For MSVC, build scripts insist that their archive exists, though nothing reads it.
 pub fn make_empty_archive(arguments: &[String]) -> anyhow::Result<()> {
-    let mut archives =
-        arguments.iter().map(|word| word.trim_start_matches("-out:")).filter(|word| word.ends_with(".a"));
+    let mut archives = arguments
+        .iter()
+        .map(|word| word.trim_start_matches("-out:"))
+        .filter(|word| word.ends_with(".a"));
     Ok(archives.try_for_each(|archive| std::fs::write(archive, ""))?)
 }

@@ -24,8 +24,14 @@ use crate::log::{Feed, LogFeed, Parser, Reading, Sink, Task};
 use crate::paths::Paths;
 use crate::process::{Invocation, Process, ProcessId};
 
-pub static ALL: &[&dyn Adapter] =
-    &[&claude::Claude, &codex::Codex, &gemini::Gemini, &pi::Pi, &opencode::Opencode, &other::Other];
+pub static ALL: &[&dyn Adapter] = &[
+    &claude::Claude,
+    &codex::Codex,
+    &gemini::Gemini,
+    &pi::Pi,
+    &opencode::Opencode,
+    &other::Other,
+];
 
 /// Looks up a variable in the environment of the sampler, or of an agent's process.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -64,7 +70,8 @@ pub trait Adapter: Sync {
 
     /// Whether a file in one of those is a log.
     fn is_log(&self, path: &Path) -> bool {
-        path.extension().is_some_and(|extension| extension == "jsonl")
+        path.extension()
+            .is_some_and(|extension| extension == "jsonl")
     }
 
     /// For an agent that keeps many sessions in one place: those places.
@@ -122,7 +129,12 @@ pub trait Adapter: Sync {
     }
 
     /// The context window of the reading's model, by the agent's settings or a table.
-    fn assumed_window(&self, reading: &Reading, _home: Option<&Path>, _process: Option<&Process>) -> Option<u64> {
+    fn assumed_window(
+        &self,
+        reading: &Reading,
+        _home: Option<&Path>,
+        _process: Option<&Process>,
+    ) -> Option<u64> {
         crate::models::window(reading.model.as_deref()?)
     }
 
@@ -182,7 +194,10 @@ pub struct LogRef {
 
 impl From<PathBuf> for LogRef {
     fn from(path: PathBuf) -> Self {
-        Self { path, session: None }
+        Self {
+            path,
+            session: None,
+        }
     }
 }
 
@@ -200,32 +215,71 @@ impl LogHead {
     /// Reads as little of a log's start as names its session.
     fn read(path: &Path, parser: Box<dyn Parser>) -> Option<Self> {
         let modified_at = modified_at(path)?;
-        Self::of(path.to_owned().into(), &crate::log::read_start(path, parser)?, modified_at)
+        Self::of(
+            path.to_owned().into(),
+            &crate::log::read_start(path, parser)?,
+            modified_at,
+        )
     }
 
     fn of(log: LogRef, reading: &Reading, modified_at: Millis) -> Option<Self> {
-        let (session_id, cwd, started_at) =
-            (reading.session_id.clone(), reading.cwd.clone(), reading.started_at.unwrap_or(modified_at));
-        (!reading.is_subagent).then_some(Self { log, session_id, cwd, started_at, modified_at })
+        let (session_id, cwd, started_at) = (
+            reading.session_id.clone(),
+            reading.cwd.clone(),
+            reading.started_at.unwrap_or(modified_at),
+        );
+        (!reading.is_subagent).then_some(Self {
+            log,
+            session_id,
+            cwd,
+            started_at,
+            modified_at,
+        })
     }
 }
 
 pub fn of(agent: Agent) -> &'static dyn Adapter {
-    ALL.iter().copied().find(|adapter| adapter.agent() == agent).unwrap_or(&other::Other)
+    ALL.iter()
+        .copied()
+        .find(|adapter| adapter.agent() == agent)
+        .unwrap_or(&other::Other)
 }
 
 pub fn variables() -> impl Iterator<Item = &'static str> {
-    ALL.iter().flat_map(|adapter| adapter.variables()).copied().chain([crate::paths::HOME_VARIABLE])
+    ALL.iter()
+        .flat_map(|adapter| adapter.variables())
+        .copied()
+        .chain([crate::paths::HOME_VARIABLE])
 }
 
 /// Ids from files and posts go into paths, so they must be plain.
 pub fn is_plain_id(id: &str) -> bool {
-    (1..=128).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+    (1..=128).contains(&id.len())
+        && id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
 }
 
 /// The argument that says most about a tool call, under the names that the agents give it.
 pub fn summarise_call<'a>(arguments: &Object<'a>) -> Option<std::borrow::Cow<'a, str>> {
-    ["command", "cmd", "file_path", "filePath", "pattern", "path", "url", "query", "description", "agent_name", "skill"]
-        .into_iter()
-        .find_map(|key| arguments.get(key).text().or_else(|| arguments.get(key).items().last()?.text()))
+    [
+        "command",
+        "cmd",
+        "file_path",
+        "filePath",
+        "pattern",
+        "path",
+        "url",
+        "query",
+        "description",
+        "agent_name",
+        "skill",
+    ]
+    .into_iter()
+    .find_map(|key| {
+        arguments
+            .get(key)
+            .text()
+            .or_else(|| arguments.get(key).items().last()?.text())
+    })
 }

@@ -50,10 +50,18 @@ struct AlertWorker {
 impl Alerts {
     pub fn start(hub: Hub, outlets: Option<(Notifier, Pusher)>) -> Self {
         let ((jobs, inbox), (notifier, pusher)) = (Queue::Alerts.open(INBOX), outlets.unzip());
-        let mut worker = AlertWorker { rules: Rules::default(), notifier, pusher, hub, onlookers: Arc::new(()) };
+        let mut worker = AlertWorker {
+            rules: Rules::default(),
+            notifier,
+            pusher,
+            hub,
+            onlookers: Arc::new(()),
+        };
         let onlookers = Arc::downgrade(&worker.onlookers);
         std::thread::spawn(move || {
-            std::iter::from_fn(|| inbox.take(Duration::MAX, 1)).flatten().for_each(|job| worker.work(job))
+            std::iter::from_fn(|| inbox.take(Duration::MAX, 1))
+                .flatten()
+                .for_each(|job| worker.work(job))
         });
         Self { jobs, onlookers }
     }
@@ -84,7 +92,8 @@ impl Alerts {
     /// On success, what could not be done exactly. It does not queue behind alerts.
     pub async fn go_to(&self, process: Option<Arc<Process>>) -> Result<Option<String>, String> {
         let process = process.ok_or("its terminal is not known")?;
-        let raise = move || Terminal::of(&process, &desktop::System).and_then(|terminal| terminal.raise());
+        let raise =
+            move || Terminal::of(&process, &desktop::System).and_then(|terminal| terminal.raise());
         tokio::task::spawn_blocking(raise)
             .await
             .map_err(|error| error.to_string())?
@@ -97,15 +106,21 @@ impl AlertWorker {
         match job {
             Job::Alert(incident, settings) => {
                 let settings = match &incident.home {
-                    Some(home) => crate::agents::of(incident.session.agent).alert_settings(home, settings),
+                    Some(home) => {
+                        crate::agents::of(incident.session.agent).alert_settings(home, settings)
+                    }
                     None => settings,
                 };
                 self.alert(*incident, &settings);
             }
             Job::Resolved(session, kind) => {
-                self.pusher.iter().for_each(|pusher| pusher.resolved(&session, kind));
+                self.pusher
+                    .iter()
+                    .for_each(|pusher| pusher.resolved(&session, kind));
                 for revision in self.rules.resolve(&session, kind) {
-                    let Some(notifier) = &mut self.notifier else { continue };
+                    let Some(notifier) = &mut self.notifier else {
+                        continue;
+                    };
                     log_failure(
                         "revise a notification",
                         match revision {
@@ -116,7 +131,10 @@ impl AlertWorker {
                 }
             }
             Job::Test(reply) => {
-                let session = pitlane_shared::Session { name: "Pitlane".into(), ..Default::default() };
+                let session = pitlane_shared::Session {
+                    name: "Pitlane".into(),
+                    ..Default::default()
+                };
                 let test = Incident {
                     kind: AlertKind::Test,
                     session,
@@ -127,7 +145,16 @@ impl AlertWorker {
                 };
                 self.pusher.iter().for_each(|pusher| pusher.send(&test));
                 let (title, body) = (rules::headline(&test), rules::particulars(&test));
-                let shown = self.show(Banner { number: 0, kind: AlertKind::Test, session: None, title, body }, None);
+                let shown = self.show(
+                    Banner {
+                        number: 0,
+                        kind: AlertKind::Test,
+                        session: None,
+                        title,
+                        body,
+                    },
+                    None,
+                );
                 let _ = reply.send(shown.map_or_else(
                     |error| format!("No desktop notification: {error:#}."),
                     |()| "Sent a test alert.".into(),
@@ -140,21 +167,38 @@ impl AlertWorker {
         if !rules::is_wanted(&incident, settings, clock::now()) {
             return;
         }
-        let process = incident.terminal.clone().filter(|_| self.notifier.is_some());
+        let process = incident
+            .terminal
+            .clone()
+            .filter(|_| self.notifier.is_some());
         let look = |process: &Arc<Process>| {
             let terminal = Terminal::of(process, &desktop::System)?;
             anyhow::Ok((terminal.look()?, Some(terminal)))
         };
         let pusher = self.pusher.as_ref();
-        pusher.filter(|pusher| pusher.waits_for_an_answer()).inspect(|pusher| pusher.send(&incident));
+        pusher
+            .filter(|pusher| pusher.waits_for_an_answer())
+            .inspect(|pusher| pusher.send(&incident));
         let looked = process.as_ref().map_or(Ok((Sight::Unknown, None)), look);
         let is_in_front = matches!(looked, Ok((Sight::InFront, _)));
-        pusher.filter(|pusher| !pusher.waits_for_an_answer() && !is_in_front).inspect(|pusher| pusher.send(&incident));
+        pusher
+            .filter(|pusher| !pusher.waits_for_an_answer() && !is_in_front)
+            .inspect(|pusher| pusher.send(&incident));
         // Better a missed alert than a window that jumps at someone who is using it.
-        let Some((sight, terminal)) = log_failure("tell whether a terminal is in front", looked) else { return };
-        let is_engaged =
-            || Arc::strong_count(&self.onlookers) > 1 || terminal.as_ref().is_some_and(Terminal::is_user_typing);
-        let Some(plan) = self.rules.plan(incident, sight, is_engaged, settings, clock::now()) else { return };
+        let Some((sight, terminal)) = log_failure("tell whether a terminal is in front", looked)
+        else {
+            return;
+        };
+        let is_engaged = || {
+            Arc::strong_count(&self.onlookers) > 1
+                || terminal.as_ref().is_some_and(Terminal::is_user_typing)
+        };
+        let Some(plan) = self
+            .rules
+            .plan(incident, sight, is_engaged, settings, clock::now())
+        else {
+            return;
+        };
         if let Some(process) = process.as_ref().filter(|_| plan.ring) {
             log_failure("ring a terminal's bell", desktop::ring(process));
         }
@@ -170,11 +214,17 @@ impl AlertWorker {
 
     /// On the desktop if it can, and in the dashboard anyway.
     fn show(&mut self, banner: Banner, process: Option<&Process>) -> anyhow::Result<()> {
-        let shown = self
-            .notifier
-            .as_mut()
-            .map_or_else(|| Err(anyhow::anyhow!("this is a demo")), |notifier| notifier.show(&banner, process));
-        let Banner { kind, session, title, body, .. } = banner;
+        let shown = self.notifier.as_mut().map_or_else(
+            || Err(anyhow::anyhow!("this is a demo")),
+            |notifier| notifier.show(&banner, process),
+        );
+        let Banner {
+            kind,
+            session,
+            title,
+            body,
+            ..
+        } = banner;
         self.hub.observe(vec![Observation::Noticed(Notice {
             at: clock::now(),
             kind,
@@ -188,7 +238,9 @@ impl AlertWorker {
 }
 
 fn log_failure<T>(attempt: &str, result: anyhow::Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::warn!("cannot {attempt}: {error:#}")).ok()
+    result
+        .inspect_err(|error| tracing::warn!("cannot {attempt}: {error:#}"))
+        .ok()
 }
 
 #[cfg(test)]

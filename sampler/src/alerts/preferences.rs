@@ -21,19 +21,33 @@ struct Saved {
 impl Preferences {
     pub fn load(&self, configured: &AlertSettings) -> AlertSettings {
         let saved: Option<Saved> = self.0.as_ref().and_then(|path| files::load_json(path));
-        saved.map_or_else(|| configured.clone(), |saved| merge(&saved.configured, configured, saved.chosen))
+        saved.map_or_else(
+            || configured.clone(),
+            |saved| merge(&saved.configured, configured, saved.chosen),
+        )
     }
 
     pub fn save(&self, configured: &AlertSettings, chosen: &AlertSettings) {
         if let Some(path) = &self.0 {
-            files::save_json(path, &Saved { configured: configured.clone(), chosen: chosen.clone() });
+            files::save_json(
+                path,
+                &Saved {
+                    configured: configured.clone(),
+                    chosen: chosen.clone(),
+                },
+            );
         }
     }
 }
 
 /// The later change wins: whatever the settings have changed `from`, `to`, replaces the choice.
 pub fn merge(from: &AlertSettings, to: &AlertSettings, mut chosen: AlertSettings) -> AlertSettings {
-    for &switch in from.off.iter().chain(&to.off).filter(|&&switch| from.is_on(switch) != to.is_on(switch)) {
+    for &switch in from
+        .off
+        .iter()
+        .chain(&to.off)
+        .filter(|&&switch| from.is_on(switch) != to.is_on(switch))
+    {
         chosen.set(switch, to.is_on(switch));
     }
     if from.threshold_ms != to.threshold_ms {

@@ -47,11 +47,16 @@ impl Pusher {
         std::thread::spawn(move || {
             let mut letters: Vec<Letter> = Vec::new();
             let patience = |letters: &[Letter]| {
-                letters.iter().map(|letter| clock::duration(letter.due - clock::now())).min().unwrap_or(Duration::MAX)
+                letters
+                    .iter()
+                    .map(|letter| clock::duration(letter.due - clock::now()))
+                    .min()
+                    .unwrap_or(Duration::MAX)
             };
             while let Some(jobs) = inbox.take(patience(&letters), usize::MAX) {
                 let settings = live.borrow().push.clone();
-                jobs.into_iter().for_each(|job| take(job, &mut letters, &settings));
+                jobs.into_iter()
+                    .for_each(|job| take(job, &mut letters, &settings));
                 if let Some(place) = letters.iter().position(|letter| letter.due <= clock::now()) {
                     let letter = letters.remove(place);
                     letters.extend(deliver(letter, &settings));
@@ -86,18 +91,27 @@ impl Pusher {
 
 fn take(job: Job, letters: &mut Vec<Letter>, settings: &Push) {
     match job {
-        Job::Resolved(session, kind) => {
-            letters.retain(|letter| letter.incident.kind != kind || letter.incident.session.id != session)
+        Job::Resolved(session, kind) => letters
+            .retain(|letter| letter.incident.kind != kind || letter.incident.session.id != session),
+        Job::Send(_) if letters.len() >= MAX_WAITING => {
+            tracing::warn!("a push was dropped: {MAX_WAITING} are waiting")
         }
-        Job::Send(_) if letters.len() >= MAX_WAITING => tracing::warn!("a push was dropped: {MAX_WAITING} are waiting"),
         Job::Send(mut incident) => {
             if !settings.share_details {
                 incident.session = engine::private(incident.session);
             }
-            let due = clock::now() + if incident.kind == AlertKind::Test { 0 } else { clock::span(settings.after) };
-            let targets = [(Target::Ntfy, &settings.ntfy_url), (Target::Webhook, &settings.webhook_url)]
-                .into_iter()
-                .filter(|(_, url)| !url.0.is_empty());
+            let due = clock::now()
+                + if incident.kind == AlertKind::Test {
+                    0
+                } else {
+                    clock::span(settings.after)
+                };
+            let targets = [
+                (Target::Ntfy, &settings.ntfy_url),
+                (Target::Webhook, &settings.webhook_url),
+            ]
+            .into_iter()
+            .filter(|(_, url)| !url.0.is_empty());
             letters.extend(targets.map(|(target, _)| Letter {
                 incident: (*incident).clone(),
                 target,
@@ -113,18 +127,30 @@ fn deliver(letter: Letter, settings: &Push) -> Option<Letter> {
     let (cause, asked_pause) = match post(&letter, settings) {
         Ok(response) if response.status().is_success() => return None,
         Ok(response) => {
-            let (status, header) =
-                (response.status(), response.headers().get("retry-after").and_then(|value| value.to_str().ok()));
+            let (status, header) = (
+                response.status(),
+                response
+                    .headers()
+                    .get("retry-after")
+                    .and_then(|value| value.to_str().ok()),
+            );
             let is_passing = status.is_server_error() || [408, 429].contains(&status.as_u16());
             (
                 format!("it answered {status}"),
-                if is_passing { header.and_then(|value| retry_after(value, clock::now())) } else { Some(Millis::MAX) },
+                if is_passing {
+                    header.and_then(|value| retry_after(value, clock::now()))
+                } else {
+                    Some(Millis::MAX)
+                },
             )
         }
         // The error's own words can quote the address.
         Err(ureq::Error::Io(error)) => (error.kind().to_string(), None),
         Err(ureq::Error::Timeout(_)) => ("it gave no answer".into(), None),
-        Err(_) => ("its address or certificate is wrong, or it cannot be reached".into(), None),
+        Err(_) => (
+            "its address or certificate is wrong, or it cannot be reached".into(),
+            None,
+        ),
     };
     let pause = RETRY_PAUSES_MS
         .get(letter.retries)
@@ -133,16 +159,36 @@ fn deliver(letter: Letter, settings: &Push) -> Option<Letter> {
     tracing::warn!(
         "a push to {:?} failed: {cause}; {}",
         letter.target,
-        if pause.is_some() { "it will be tried again" } else { "giving up" }
+        if pause.is_some() {
+            "it will be tried again"
+        } else {
+            "giving up"
+        }
     );
-    Some(Letter { due: clock::now() + pause?, retries: letter.retries + 1, ..letter })
+    Some(Letter {
+        due: clock::now() + pause?,
+        retries: letter.retries + 1,
+        ..letter
+    })
 }
 
 /// Seconds, or a date.
 fn retry_after(value: &str, now: Millis) -> Option<Millis> {
-    let date =
-        || Some(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value.trim()).ok()?.as_millisecond() - now);
-    value.trim().parse::<u32>().ok().map(|seconds| Millis::from(seconds) * 1000).or_else(date)
+    let date = || {
+        Some(
+            jiff::fmt::rfc2822::DateTimeParser::new()
+                .parse_timestamp(value.trim())
+                .ok()?
+                .as_millisecond()
+                - now,
+        )
+    };
+    value
+        .trim()
+        .parse::<u32>()
+        .ok()
+        .map(|seconds| Millis::from(seconds) * 1000)
+        .or_else(date)
 }
 
 fn post(letter: &Letter, settings: &Push) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
@@ -161,18 +207,38 @@ fn post(letter: &Letter, settings: &Push) -> Result<ureq::http::Response<ureq::B
     if !token.is_empty() {
         request = request.header("authorization", format!("Bearer {token}"));
     }
-    let (Incident { kind, session, duration_ms, .. }, title, body) =
-        (&letter.incident, headline(&letter.incident), particulars(&letter.incident));
+    let (
+        Incident {
+            kind,
+            session,
+            duration_ms,
+            ..
+        },
+        title,
+        body,
+    ) = (
+        &letter.incident,
+        headline(&letter.incident),
+        particulars(&letter.incident),
+    );
     match letter.target {
         // In the query a title can be any text, which it could not in a header.
         Target::Ntfy => request
             .query("title", &title)
-            .query("priority", if *kind == AlertKind::NeedsYou { "high" } else { "default" })
+            .query(
+                "priority",
+                if *kind == AlertKind::NeedsYou {
+                    "high"
+                } else {
+                    "default"
+                },
+            )
             .send(body),
         Target::Webhook => {
-            let alert =
-                json!({"kind": kind, "title": title, "body": body, "durationMs": duration_ms, "session": session});
-            request.content_type("application/json").send(alert.to_string())
+            let alert = json!({"kind": kind, "title": title, "body": body, "durationMs": duration_ms, "session": session});
+            request
+                .content_type("application/json")
+                .send(alert.to_string())
         }
     }
 }
@@ -182,7 +248,8 @@ mod tests {
     #[test]
     fn retry_after_is_seconds_or_a_date() {
         assert_eq!(
-            ["7", "Thu, 01 Jan 1970 00:01:00 GMT", "soon"].map(|value| super::retry_after(value, 1000)),
+            ["7", "Thu, 01 Jan 1970 00:01:00 GMT", "soon"]
+                .map(|value| super::retry_after(value, 1000)),
             [Some(7000), Some(59_000), None]
         );
     }

@@ -23,8 +23,10 @@ pub fn is_wanted(incident: &Incident, settings: &AlertSettings, now: Millis) -> 
         AlertKind::ContextFull => Switch::ContextFull,
         AlertKind::Test => return true,
     };
-    let is_long_enough = incident.kind != AlertKind::Done || incident.duration_ms.unwrap_or(0) >= settings.threshold_ms;
-    let is_held = incident.session.is_muted || settings.snoozed_until.is_some_and(|until| now < until);
+    let is_long_enough = incident.kind != AlertKind::Done
+        || incident.duration_ms.unwrap_or(0) >= settings.threshold_ms;
+    let is_held =
+        incident.session.is_muted || settings.snoozed_until.is_some_and(|until| now < until);
     settings.is_on(Switch::Enabled) && settings.is_on(switch) && is_long_enough && !is_held
 }
 
@@ -80,9 +82,17 @@ impl Rules {
             return None;
         }
         let is_recent = |at: Millis, span| (at..at + span).contains(&now);
-        if let Some(burst) = self.bursts.last_mut().filter(|burst| is_recent(burst.began_at, BURST_MS)) {
+        if let Some(burst) = self
+            .bursts
+            .last_mut()
+            .filter(|burst| is_recent(burst.began_at, BURST_MS))
+        {
             burst.incidents.push(incident);
-            return Some(Plan { ring: false, raise: false, banner: burst.banner()? });
+            return Some(Plan {
+                ring: false,
+                raise: false,
+                banner: burst.banner()?,
+            });
         }
         // Keys meant for something else must never answer a prompt, so only a finished turn is raised.
         let raise = incident.kind == AlertKind::Done
@@ -95,17 +105,31 @@ impl Rules {
         if self.bursts.len() == MAX_BANNERS {
             self.bursts.remove(0);
         }
-        self.bursts.push(Burst { number: self.last_number, began_at: now, incidents: vec![incident] });
-        Some(Plan { ring: settings.is_on(Switch::Beep), raise, banner: self.bursts.last()?.banner()? })
+        self.bursts.push(Burst {
+            number: self.last_number,
+            began_at: now,
+            incidents: vec![incident],
+        });
+        Some(Plan {
+            ring: settings.is_on(Switch::Beep),
+            raise,
+            banner: self.bursts.last()?.banner()?,
+        })
     }
 
     pub fn resolve(&mut self, session: &str, kind: AlertKind) -> Vec<Revision> {
         let revise = |burst: &mut Burst| {
             let resolved = burst
                 .incidents
-                .extract_if(.., |incident| incident.kind == kind && incident.session.id == session)
+                .extract_if(.., |incident| {
+                    incident.kind == kind && incident.session.id == session
+                })
                 .count();
-            (resolved > 0).then(|| burst.banner().map_or(Revision::Withdraw(burst.number), Revision::Replace))
+            (resolved > 0).then(|| {
+                burst
+                    .banner()
+                    .map_or(Revision::Withdraw(burst.number), Revision::Replace)
+            })
         };
         let revisions = self.bursts.iter_mut().filter_map(revise).collect();
         self.bursts.retain(|burst| !burst.incidents.is_empty());
@@ -120,14 +144,27 @@ impl Burst {
         let (title, body) = match self.incidents.len() {
             1 => (headline(first), particulars(first)),
             count => {
-                let others = self.incidents.iter().filter(|other| !std::ptr::eq(*other, first));
+                let others = self
+                    .incidents
+                    .iter()
+                    .filter(|other| !std::ptr::eq(*other, first));
                 (
                     format!("{}, and {} more", headline(first), count - 1),
-                    others.take(LISTED).map(headline).collect::<Vec<_>>().join("\n"),
+                    others
+                        .take(LISTED)
+                        .map(headline)
+                        .collect::<Vec<_>>()
+                        .join("\n"),
                 )
             }
         };
-        Some(Banner { number: self.number, kind: first.kind, session: Some(first.session.id.clone()), title, body })
+        Some(Banner {
+            number: self.number,
+            kind: first.kind,
+            session: Some(first.session.id.clone()),
+            title,
+            body,
+        })
     }
 }
 
@@ -141,13 +178,20 @@ pub fn headline(incident: &Incident) -> String {
         AlertKind::Test => return incident.session.name.clone(),
         AlertKind::ContextFull => "is nearly out of context",
     };
-    let place = if incident.is_remote { format!(" on {}", incident.session.host) } else { String::new() };
+    let place = if incident.is_remote {
+        format!(" on {}", incident.session.host)
+    } else {
+        String::new()
+    };
     format!("{}{place} {outcome}", incident.session.name)
 }
 
 pub fn particulars(incident: &Incident) -> String {
     let session = &incident.session;
-    let after = incident.duration_ms.map(|ms| format!(" after {}", words::duration(ms))).unwrap_or_default();
+    let after = incident
+        .duration_ms
+        .map(|ms| format!(" after {}", words::duration(ms)))
+        .unwrap_or_default();
     match incident.kind {
         AlertKind::NeedsYou => words::request(session),
         AlertKind::Error => format!("{}{after}", session.reason.as_deref().unwrap_or("Error")),
@@ -155,6 +199,10 @@ pub fn particulars(incident: &Incident) -> String {
         AlertKind::Stall => "No reply is arriving".into(),
         AlertKind::Done => format!("Finished{after}"),
         AlertKind::Test => "This is what an alert looks like.".into(),
-        AlertKind::ContextFull => format!("{} used: {}", words::percent(session), words::context(session)),
+        AlertKind::ContextFull => format!(
+            "{} used: {}",
+            words::percent(session),
+            words::context(session)
+        ),
     }
 }

@@ -179,7 +179,10 @@ pub enum ServiceAction {
 }
 
 fn agent_name() -> impl TypedValueParser<Value = Agent> {
-    let names =
-        crate::agents::ALL.iter().map(|adapter| adapter.agent()).filter(|&agent| agent != Agent::Other).map(Agent::key);
+    let names = crate::agents::ALL
+        .iter()
+        .map(|adapter| adapter.agent())
+        .filter(|&agent| agent != Agent::Other)
+        .map(Agent::key);
     PossibleValuesParser::new(names).map(|name| Agent::from_key(&name).unwrap_or_default())
 }

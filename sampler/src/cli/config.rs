@@ -10,7 +10,11 @@ use crate::settings::{Overrides, Settings, SettingsFile};
 pub fn run(paths: &Paths, overrides: Overrides, init: bool) -> anyhow::Result<()> {
     if init {
         let path = overrides.chosen_file().unwrap_or_else(|| paths.settings());
-        ensure!(path.symlink_metadata().is_err(), "{} exists already, and is left as it is", path.display());
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} exists already, and is left as it is",
+            path.display()
+        );
         let example = format!(
             "## Pitlane's settings, with their defaults. Remove a single `#` to change one.\n\n{}",
             Settings::default().to_yaml(true)
@@ -25,10 +29,17 @@ pub fn run(paths: &Paths, overrides: Overrides, init: bool) -> anyhow::Result<()
     say!(
         "# {}{}",
         file.path.display(),
-        if file.path.exists() { "" } else { " (not there; `pitlane config --init` writes an example)" }
+        if file.path.exists() {
+            ""
+        } else {
+            " (not there; `pitlane config --init` writes an example)"
+        }
     )?;
     if std::mem::replace(&mut settings.notify, in_force.clone())
-        != (pitlane_shared::AlertSettings { snoozed_until: None, ..in_force })
+        != (pitlane_shared::AlertSettings {
+            snoozed_until: None,
+            ..in_force
+        })
     {
         say!("# Some of `notify` was switched in the dashboard.")?;
     }

@@ -18,7 +18,10 @@ pub fn write() -> anyhow::Result<()> {
     page.render_description_section(out)?;
     page.render_options_section(out)?;
     say!(".SH COMMANDS")?;
-    for subcommand in command.get_subcommands_mut().filter(|subcommand| !subcommand.is_hide_set()) {
+    for subcommand in command
+        .get_subcommands_mut()
+        .filter(|subcommand| !subcommand.is_hide_set())
+    {
         let help = subcommand.render_help().to_string().replace('-', "\\-");
         say!(".SS {}\n.nf\n{help}.fi", subcommand.get_name())?;
     }

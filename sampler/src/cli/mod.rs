@@ -38,15 +38,25 @@ pub fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         // A hook that a later version installed must not fail in this one either.
-        Err(error) if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "hook") => {
-            Arguments { command: Some(Command::Hook { agent: None }), serve: Default::default() }
+        Err(error)
+            if error.use_stderr()
+                && std::env::args_os()
+                    .nth(1)
+                    .is_some_and(|command| command == "hook") =>
+        {
+            Arguments {
+                command: Some(Command::Hook { agent: None }),
+                serve: Default::default(),
+            }
         }
         Err(error) => error.exit(),
     };
     match run(arguments) {
         Ok(code) => code,
         Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }
@@ -58,7 +68,11 @@ pub fn main() -> ExitCode {
 }
 
 fn complain(error: &anyhow::Error) {
-    let _ = writeln!(io::stderr(), "pitlane: {}", printable(&format!("{error:#}")));
+    let _ = writeln!(
+        io::stderr(),
+        "pitlane: {}",
+        printable(&format!("{error:#}"))
+    );
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -67,7 +81,9 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         match Instance::find(&paths) {
             Some(instance) => {
                 if arguments.serve != Default::default() {
-                    say!("A sampler is running already, so the flags are not used. `pitlane service stop` stops it.")?;
+                    say!(
+                        "A sampler is running already, so the flags are not used. `pitlane service stop` stops it."
+                    )?;
                 }
                 serve::open(&instance)?;
             }
@@ -78,17 +94,40 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let client = || Client::find(&Paths::find()?);
     match command {
         Command::Serve(flags) => serve::run(&Paths::find()?, flags.into(), Source::Agents, false)?,
-        Command::Demo { port, extra, no_open } => {
-            let overrides =
-                Overrides { port: Some(port), stall_after: Some(crate::demo::STALL_AFTER), ..Overrides::default() };
-            serve::run(&Paths::find()?, overrides, Source::Demo(extra.into()), !no_open)?;
+        Command::Demo {
+            port,
+            extra,
+            no_open,
+        } => {
+            let overrides = Overrides {
+                port: Some(port),
+                stall_after: Some(crate::demo::STALL_AFTER),
+                ..Overrides::default()
+            };
+            serve::run(
+                &Paths::find()?,
+                overrides,
+                Source::Demo(extra.into()),
+                !no_open,
+            )?;
         }
         Command::Open => serve::open(&client()?.instance)?,
         Command::Status { json, watch } => status::run(&Paths::find()?, json, watch)?,
-        Command::Focus { id } => say!("{}", printable(&client()?.command(&pitlane_shared::Command::Focus { id })?))?,
+        Command::Focus { id } => say!(
+            "{}",
+            printable(&client()?.command(&pitlane_shared::Command::Focus { id })?)
+        )?,
         Command::Inspect { file, json } => inspect::run(&file, json)?,
-        Command::History { action: Some(HistoryAction::Clear), .. } => history::clear(&Paths::find()?)?,
-        Command::History { action: None, since, json, csv } => {
+        Command::History {
+            action: Some(HistoryAction::Clear),
+            ..
+        } => history::clear(&Paths::find()?)?,
+        Command::History {
+            action: None,
+            since,
+            json,
+            csv,
+        } => {
             let format = [(json, history::Format::Json), (csv, history::Format::Csv)]
                 .into_iter()
                 .find(|(is_chosen, _)| *is_chosen);
@@ -100,7 +139,11 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         }
         Command::Token => {
             let paths = Paths::find()?;
-            say!("{}", Instance::find(&paths).map_or_else(|| instance::token(&paths), |running| Ok(running.token))?)?;
+            say!(
+                "{}",
+                Instance::find(&paths)
+                    .map_or_else(|| instance::token(&paths), |running| Ok(running.token))?
+            )?;
         }
         Command::Hooks { action, agents } => return hooks::run(&Paths::find()?, action, &agents),
         Command::Hook { agent } => crate::hooks::forward::run(agent),
@@ -130,9 +173,11 @@ fn service(paths: &Paths, action: ServiceAction) -> anyhow::Result<ExitCode> {
     };
     say!("{report}")?;
     // As `systemctl status` does.
-    Ok(if matches!(action, ServiceAction::Status) && Instance::find(paths).is_none() {
-        3.into()
-    } else {
-        ExitCode::SUCCESS
-    })
+    Ok(
+        if matches!(action, ServiceAction::Status) && Instance::find(paths).is_none() {
+            3.into()
+        } else {
+            ExitCode::SUCCESS
+        },
+    )
 }

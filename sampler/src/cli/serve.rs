@@ -13,8 +13,16 @@ pub fn run(paths: &Paths, overrides: Overrides, source: Source, opens: bool) -> 
     let is_demo = matches!(source, Source::Demo(_));
     sampler::run(paths, overrides, source, |instance| {
         // The sampler has work to do whether or not anyone reads this.
-        let _ = say!("Pitlane{} is at {}. Ctrl-C stops it.", if is_demo { "'s demo" } else { "" }, instance.url());
-        let _ = if opens { open(instance) } else { tell_link(instance) };
+        let _ = say!(
+            "Pitlane{} is at {}. Ctrl-C stops it.",
+            if is_demo { "'s demo" } else { "" },
+            instance.url()
+        );
+        let _ = if opens {
+            open(instance)
+        } else {
+            tell_link(instance)
+        };
     })
 }
 
@@ -23,7 +31,10 @@ fn tell_link(instance: &Instance) -> io::Result<()> {
     if io::stdout().is_terminal() {
         say!("The dashboard: {}", instance.link())
     } else {
-        say!("The dashboard: {}/#token=TOKEN, with the one that `pitlane token` prints.", instance.url())
+        say!(
+            "The dashboard: {}/#token=TOKEN, with the one that `pitlane token` prints.",
+            instance.url()
+        )
     }
 }
 

@@ -16,8 +16,11 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 pub fn run(paths: &Paths, as_json: bool, watch: bool) -> anyhow::Result<()> {
     let client = Client::find(paths)?;
     if !watch {
-        let text =
-            if as_json { printable_json(&client.get("/api/state")?) } else { render(&client.board()?, clock::now()) };
+        let text = if as_json {
+            printable_json(&client.get("/api/state")?)
+        } else {
+            render(&client.board()?, clock::now())
+        };
         return Ok(say!("{text}")?);
     }
     let redraws = std::io::stdout().is_terminal() && !as_json;
@@ -46,9 +49,15 @@ fn render(board: &Board, now: Millis) -> String {
         };
         let about = match session.state {
             State::NeedsYou => Some(words::request(session)),
-            _ => session.tool_summary.clone().or_else(|| session.title.clone()),
+            _ => session
+                .tool_summary
+                .clone()
+                .or_else(|| session.title.clone()),
         };
-        let (label, pid) = (words::label(session).to_owned(), session.pid.map_or("?".into(), |pid| pid.to_string()));
+        let (label, pid) = (
+            words::label(session).to_owned(),
+            session.pid.map_or("?".into(), |pid| pid.to_string()),
+        );
         [
             session.id.clone(),
             name,
@@ -63,14 +72,29 @@ fn render(board: &Board, now: Millis) -> String {
     let mut lines = vec![match board.sessions.is_empty() {
         true => "No agent is running.".to_owned(),
         false => table::render(
-            ["ID", "PROJECT", "AGENT", "STATE", "FOR", "CONTEXT", "PID", "ABOUT"],
+            [
+                "ID", "PROJECT", "AGENT", "STATE", "FOR", "CONTEXT", "PID", "ABOUT",
+            ],
             board.sessions.iter().map(row),
         ),
     }];
-    let skipped = board.sessions.iter().filter(|session| session.skipped_lines > 0);
+    let skipped = board
+        .sessions
+        .iter()
+        .filter(|session| session.skipped_lines > 0);
     lines.extend(skipped.map(|session| {
-        format!("{}: {} of its log could not be read.", session.id, words::count(session.skipped_lines, "line"))
+        format!(
+            "{}: {} of its log could not be read.",
+            session.id,
+            words::count(session.skipped_lines, "line")
+        )
     }));
-    lines.extend(board.health.problems.iter().map(|problem| printable(problem)));
+    lines.extend(
+        board
+            .health
+            .problems
+            .iter()
+            .map(|problem| printable(problem)),
+    );
     lines.join("\n")
 }

@@ -79,7 +79,9 @@ pub trait Machine: Sync {
 /// Whether this process was started on a desktop. Only Linux is often without one.
 pub fn is_present() -> bool {
     !cfg!(target_os = "linux")
-        || ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| crate::paths::variable(name).is_some())
+        || ["DISPLAY", "WAYLAND_DISPLAY"]
+            .iter()
+            .any(|name| crate::paths::variable(name).is_some())
 }
 
 pub struct System;
@@ -102,7 +104,9 @@ impl Machine for System {
     }
 
     fn find(&self, program: &str) -> Vec<Process> {
-        let pids = crate::process::Census::new().scan(crate::clock::now(), |command| command.runs(program, program));
+        let pids = crate::process::Census::new().scan(crate::clock::now(), |command| {
+            command.runs(program, program)
+        });
         pids.into_iter().filter_map(Process::describe).collect()
     }
 }
@@ -124,16 +128,26 @@ pub struct Terminal<'a> {
 
 impl<'a> Terminal<'a> {
     pub fn of(process: &Process, machine: &'a dyn Machine) -> anyhow::Result<Self> {
-        let mut terminal = Self { machine, routes: Vec::new() };
+        let mut terminal = Self {
+            machine,
+            routes: Vec::new(),
+        };
         terminal.trace(process.clone(), Route::default())?;
         Ok(terminal)
     }
 
     fn trace(&mut self, process: Process, mut route: Route<'a>) -> anyhow::Result<()> {
-        let views = if route.panes.len() < MAX_NESTING { panes::multiplexer(&process, self.machine)? } else { None };
+        let views = if route.panes.len() < MAX_NESTING {
+            panes::multiplexer(&process, self.machine)?
+        } else {
+            None
+        };
         let Some(views) = views else {
             route.panes.extend(panes::tab(&process, self.machine));
-            self.routes.push(Route { guest: Some(process), ..route });
+            self.routes.push(Route {
+                guest: Some(process),
+                ..route
+            });
             return Ok(());
         };
         // A pane's own terminal variables are stale: the attached client has the true ones.
@@ -149,20 +163,34 @@ impl<'a> Terminal<'a> {
     }
 
     fn frame(&self, route: &Route) -> anyhow::Result<Option<Box<dyn Frame + 'a>>> {
-        route.guest.as_ref().map_or(Ok(None), |guest| windows::frame(guest, self.machine))
+        route
+            .guest
+            .as_ref()
+            .map_or(Ok(None), |guest| windows::frame(guest, self.machine))
     }
 
     pub fn look(&self) -> anyhow::Result<Sight> {
-        let sights = self.routes.iter().map(|route| self.look_along(route)).collect::<anyhow::Result<Vec<_>>>()?;
+        let sights = self
+            .routes
+            .iter()
+            .map(|route| self.look_along(route))
+            .collect::<anyhow::Result<Vec<_>>>()?;
         // The most cautious of the ways in which it is shown.
-        Ok([Sight::InFront, Sight::Unknown, Sight::Covered, Sight::Behind]
-            .into_iter()
-            .find(|sight| sights.contains(sight))
-            .unwrap_or(Sight::Unknown))
+        Ok([
+            Sight::InFront,
+            Sight::Unknown,
+            Sight::Covered,
+            Sight::Behind,
+        ]
+        .into_iter()
+        .find(|sight| sights.contains(sight))
+        .unwrap_or(Sight::Unknown))
     }
 
     fn look_along(&self, route: &Route) -> anyhow::Result<Sight> {
-        let in_front = self.frame(route)?.map_or(Ok(None), |frame| frame.is_in_front())?;
+        let in_front = self
+            .frame(route)?
+            .map_or(Ok(None), |frame| frame.is_in_front())?;
         if in_front == Some(false) {
             return Ok(Sight::Behind);
         }
@@ -171,18 +199,26 @@ impl<'a> Terminal<'a> {
                 return Ok(Sight::Covered);
             }
         }
-        Ok(match in_front.or_else(|| route.panes.iter().rev().find_map(|pane| pane.has_focus())) {
-            Some(true) => Sight::InFront,
-            Some(false) => Sight::Covered,
-            None => Sight::Unknown,
-        })
+        Ok(
+            match in_front.or_else(|| route.panes.iter().rev().find_map(|pane| pane.has_focus())) {
+                Some(true) => Sight::InFront,
+                Some(false) => Sight::Covered,
+                None => Sight::Unknown,
+            },
+        )
     }
 
     /// False where the OS does not tell.
     pub fn is_user_typing(&self) -> bool {
         self.routes.first().is_some_and(|route| {
-            let desktop = self.frame(route).ok().flatten().and_then(|frame| frame.idle_ms());
-            desktop.or_else(|| route.panes.iter().find_map(|pane| pane.idle_ms())).is_some_and(|idle| idle < TYPING_MS)
+            let desktop = self
+                .frame(route)
+                .ok()
+                .flatten()
+                .and_then(|frame| frame.idle_ms());
+            desktop
+                .or_else(|| route.panes.iter().find_map(|pane| pane.idle_ms()))
+                .is_some_and(|idle| idle < TYPING_MS)
         })
     }
 
@@ -192,13 +228,22 @@ impl<'a> Terminal<'a> {
         for pane in &route.panes {
             pane.select()?;
         }
-        if route.panes.last().is_some_and(|pane| pane.raises_its_window()) {
+        if route
+            .panes
+            .last()
+            .is_some_and(|pane| pane.raises_its_window())
+        {
             // The desktop may have refused the terminal, and may grant it to us.
-            let _ = self.frame(route).map(|frame| frame.map(|frame| frame.raise()));
+            let _ = self
+                .frame(route)
+                .map(|frame| frame.map(|frame| frame.raise()));
             return Ok(None);
         }
-        let raised =
-            self.frame(route).and_then(|frame| frame.context("no window of this desktop can be found for it")?.raise());
+        let raised = self.frame(route).and_then(|frame| {
+            frame
+                .context("no window of this desktop can be found for it")?
+                .raise()
+        });
         match raised {
             Ok(()) => Ok(route.guest.as_ref().and_then(panes::unreachable_tab)),
             Err(error) if route.panes.is_empty() => bail!(error),
@@ -210,11 +255,19 @@ impl<'a> Terminal<'a> {
 /// What Pitlane can do with windows on the desktop that `variables` describe.
 pub fn abilities(variables: crate::agents::Variables, machine: &dyn Machine) -> &'static str {
     match (machine.os(), Desktop::of(variables, machine.os())) {
-        (Os::Mac, _) => "macOS tells which app is in front; Terminal and iTerm2 ask once for leave to select a tab",
+        (Os::Mac, _) => {
+            "macOS tells which app is in front; Terminal and iTerm2 ask once for leave to select a tab"
+        }
         (Os::Windows, _) => "Windows tells which window is in front, and may refuse to raise one",
-        (_, Some(Desktop::Native)) => "X11 tells which window is in front, and windows can be raised",
-        (_, Some(Desktop::Sway)) => "sway tells which window is in front, and windows can be raised",
-        (_, Some(Desktop::Hyprland)) => "Hyprland tells which window is in front, and windows can be raised",
+        (_, Some(Desktop::Native)) => {
+            "X11 tells which window is in front, and windows can be raised"
+        }
+        (_, Some(Desktop::Sway)) => {
+            "sway tells which window is in front, and windows can be raised"
+        }
+        (_, Some(Desktop::Hyprland)) => {
+            "Hyprland tells which window is in front, and windows can be raised"
+        }
         (_, Some(Desktop::Kde)) => {
             "KDE tells which window is in front, and windows can be raised, if kdotool is installed"
         }
@@ -230,8 +283,11 @@ pub fn abilities(variables: crate::agents::Variables, machine: &dyn Machine) -> 
 /// `tmux %3 on pts/4`, from what is already known of the process.
 pub fn describe(process: &Process) -> Option<String> {
     let pane = |name: &str, variable| {
-        panes::is_under(process, name)
-            .then(|| format!("{name} {}", process.variable(variable).unwrap_or_default()).trim_end().to_owned())
+        panes::is_under(process, name).then(|| {
+            format!("{name} {}", process.variable(variable).unwrap_or_default())
+                .trim_end()
+                .to_owned()
+        })
     };
     let host = || {
         process
@@ -244,7 +300,13 @@ pub fn describe(process: &Process) -> Option<String> {
         .or_else(|| pane("zellij", "ZELLIJ_PANE_ID"))
         .or_else(|| process.variable("TERM_PROGRAM").map(String::from))
         .or_else(host);
-    let words = match (program, process.tty.as_ref().map(|tty| tty.to_string_lossy().replace("/dev/", ""))) {
+    let words = match (
+        program,
+        process
+            .tty
+            .as_ref()
+            .map(|tty| tty.to_string_lossy().replace("/dev/", "")),
+    ) {
         (Some(program), Some(tty)) => format!("{program} on {tty}"),
         (program, tty) => tty.or(program.filter(|_| cfg!(windows)))?,
     };
@@ -261,7 +323,9 @@ fn call_for<S: AsRef<str>>(
     variables
         .iter()
         .chain(&["PATH", "XDG_RUNTIME_DIR"])
-        .fold(Call::new(program, arguments), |call, name| call.with(name, process.variable(name)))
+        .fold(Call::new(program, arguments), |call, name| {
+            call.with(name, process.variable(name))
+        })
 }
 
 #[cfg(test)]

@@ -11,11 +11,15 @@ use crate::process::Process;
 
 /// A stall or a nearly full context that has just begun.
 pub fn warnings(before: &Session, after: &Session) -> impl Iterator<Item = News> + use<> {
-    let is_newly_full = before.fill().is_some() && !before.is_nearly_full() && after.is_nearly_full();
-    [(AlertKind::Stall, after.is_stalled && !before.is_stalled), (AlertKind::ContextFull, is_newly_full)]
-        .into_iter()
-        .filter(|(_, is_so)| *is_so)
-        .map(|(kind, _)| (kind, None))
+    let is_newly_full =
+        before.fill().is_some() && !before.is_nearly_full() && after.is_nearly_full();
+    [
+        (AlertKind::Stall, after.is_stalled && !before.is_stalled),
+        (AlertKind::ContextFull, is_newly_full),
+    ]
+    .into_iter()
+    .filter(|(_, is_so)| *is_so)
+    .map(|(kind, _)| (kind, None))
 }
 
 /// What an alert needs to know of a session beyond the board.
@@ -35,8 +39,13 @@ pub fn announce(
     effects: &mut Vec<Effect>,
 ) {
     for kind in raised.extract_if(.., |kind| !still_holds(*kind, session)) {
-        frame.notice.take_if(|notice| notice.kind == kind && notice.session.as_ref() == Some(&session.id));
-        effects.push(Effect::Resolved { session: session.id.clone(), kind });
+        frame
+            .notice
+            .take_if(|notice| notice.kind == kind && notice.session.as_ref() == Some(&session.id));
+        effects.push(Effect::Resolved {
+            session: session.id.clone(),
+            kind,
+        });
     }
     for (kind, duration_ms) in news {
         raised.retain(|&other| other != kind);

@@ -67,7 +67,11 @@ impl Car {
     pub fn new(key: CarKey, sighting: Sighting, now: Millis) -> Self {
         Self {
             number: 0,
-            dossier: Dossier { sighting, reported_at: now, ..Dossier::default() },
+            dossier: Dossier {
+                sighting,
+                reported_at: now,
+                ..Dossier::default()
+            },
             belief: Belief::default(),
             since: now,
             is_unseen: false,
@@ -102,10 +106,13 @@ impl Car {
             // Clearing a session, or moving to another, is something that its user does.
             self.is_unseen &= dossier.sighting.log.is_none();
         }
-        if sighting.report.map(|report| report.status) != dossier.sighting.report.map(|report| report.status) {
+        if sighting.report.map(|report| report.status)
+            != dossier.sighting.report.map(|report| report.status)
+        {
             dossier.reported_at = now;
         }
-        let (had_viewer, has_viewer) = (dossier.sighting.viewer.is_some(), sighting.viewer.is_some());
+        let (had_viewer, has_viewer) =
+            (dossier.sighting.viewer.is_some(), sighting.viewer.is_some());
         dossier.sighting = sighting;
         self.is_abandoned |= had_viewer && !has_viewer;
         if has_viewer && !had_viewer {
@@ -114,15 +121,25 @@ impl Car {
     }
 
     pub fn read_log(&mut self, reading: Box<Reading>, is_history: bool, now: Millis) {
-        let before = self.dossier.log.as_ref().map(|log| (log.reading.prompted_at, log.reading.compactions));
+        let before = self
+            .dossier
+            .log
+            .as_ref()
+            .map(|log| (log.reading.prompted_at, log.reading.compactions));
         if !is_history {
             self.dossier.signals.note_life(now);
-            self.compactions += reading.compactions.saturating_sub(before.map_or(0, |(_, compactions)| compactions));
+            self.compactions += reading
+                .compactions
+                .saturating_sub(before.map_or(0, |(_, compactions)| compactions));
         }
         let is_prompt_new = reading.prompted_at != before.and_then(|(prompted_at, _)| prompted_at);
         // Hooks and the registry tell of a turn sooner. Without them a quick one can come and go in one read.
         if is_prompt_new && self.dossier.hooks.is_none() && self.dossier.sighting.report.is_none() {
-            let prompted_at = if is_history { reading.prompted_at.filter(|&at| at > self.born_at) } else { Some(now) };
+            let prompted_at = if is_history {
+                reading.prompted_at.filter(|&at| at > self.born_at)
+            } else {
+                Some(now)
+            };
             self.turn_started_at = self.turn_started_at.or(prompted_at);
         }
         if is_prompt_new && reading.prompted_at > Some(self.since) {
@@ -157,23 +174,50 @@ impl Car {
             ending.is_final |= is_final;
             return None;
         }
-        let story = self.dossier.story().map(|(story, _)| story.reading.as_ref());
-        let was_cut_short = self.turn_started_at.is_some() && story.is_some_and(Reading::is_turn_open);
-        let exit = exit.unwrap_or(if was_cut_short { Exit::Crashed } else { Exit::Clean });
-        let is_worth_telling =
-            exit == Exit::Crashed && (self.has_worked || story.is_some_and(|story| story.prompted_at.is_some()));
+        let story = self
+            .dossier
+            .story()
+            .map(|(story, _)| story.reading.as_ref());
+        let was_cut_short =
+            self.turn_started_at.is_some() && story.is_some_and(Reading::is_turn_open);
+        let exit = exit.unwrap_or(if was_cut_short {
+            Exit::Crashed
+        } else {
+            Exit::Clean
+        });
+        let is_worth_telling = exit == Exit::Crashed
+            && (self.has_worked || story.is_some_and(|story| story.prompted_at.is_some()));
         let duration = self.turn_started_at.map(|at| now - at);
         // A one-shot run exits the moment that its turn ends.
         let news = match self.outcome() {
             _ if is_worth_telling => Some((AlertKind::Crash, duration)),
             Some(Outcome::Finished) => Some((AlertKind::Done, duration)),
-            Some(Outcome::Failed(_)) if self.belief.state != State::Error => Some((AlertKind::Error, duration)),
+            Some(Outcome::Failed(_)) if self.belief.state != State::Error => {
+                Some((AlertKind::Error, duration))
+            }
             _ => None,
         };
-        let leaves_at = now + if is_worth_telling { CRASH_LINGER_MS } else { EXIT_LINGER_MS };
-        self.ending = Some(Ending { exit, leaves_at, is_final });
-        let evidence = if is_final { Evidence::Process } else { Evidence::Hook };
-        self.belief = Belief { state: State::Ended, evidence, ..Belief::default() };
+        let leaves_at = now
+            + if is_worth_telling {
+                CRASH_LINGER_MS
+            } else {
+                EXIT_LINGER_MS
+            };
+        self.ending = Some(Ending {
+            exit,
+            leaves_at,
+            is_final,
+        });
+        let evidence = if is_final {
+            Evidence::Process
+        } else {
+            Evidence::Hook
+        };
+        self.belief = Belief {
+            state: State::Ended,
+            evidence,
+            ..Belief::default()
+        };
         (self.since, self.turn_started_at, self.is_unseen) = (now, None, is_worth_telling);
         news
     }
@@ -188,10 +232,14 @@ impl Car {
 
     pub fn shift(&mut self, by: Millis) {
         self.dossier.shift(by);
-        let optional = [&mut self.turn_started_at, &mut self.wakes_by].into_iter().flatten();
+        let optional = [&mut self.turn_started_at, &mut self.wakes_by]
+            .into_iter()
+            .flatten();
         let leaves_at = self.ending.as_mut().map(|ending| &mut ending.leaves_at);
-        for time in
-            [&mut self.since, &mut self.born_at, &mut self.rested_at].into_iter().chain(optional).chain(leaves_at)
+        for time in [&mut self.since, &mut self.born_at, &mut self.rested_at]
+            .into_iter()
+            .chain(optional)
+            .chain(leaves_at)
         {
             *time += by;
         }
@@ -200,7 +248,10 @@ impl Car {
     /// How the open turn ended, once that is known.
     fn outcome(&self) -> Option<Outcome> {
         let (story, _) = self.dossier.story()?;
-        story.reading.outcome().filter(|_| self.turn_started_at.is_some_and(|at| story.moved_at >= at))
+        story
+            .reading
+            .outcome()
+            .filter(|_| self.turn_started_at.is_some_and(|at| story.moved_at >= at))
     }
 
     /// Brings the belief up to date. What happened before `watched_since` is no news.
@@ -218,12 +269,18 @@ impl Car {
     }
 
     fn weigh(&mut self, now: Millis, watched_since: Millis, rules: &Monitor) -> Option<News> {
-        self.deadline = self.ending.map(|ending| ending.leaves_at).filter(|&at| at > now);
+        self.deadline = self
+            .ending
+            .map(|ending| ending.leaves_at)
+            .filter(|&at| at > now);
         if self.ending.is_some() {
             return None;
         }
         let is_first = !std::mem::replace(&mut self.is_judged, true);
-        let mut belief = match self.dossier.judge(self.belief.state, self.rested_at, now, rules) {
+        let mut belief = match self
+            .dossier
+            .judge(self.belief.state, self.rested_at, now, rules)
+        {
             Verdict::Believe(belief) => belief,
             Verdict::Wait(until) => return self.wait(until),
         };
@@ -231,10 +288,19 @@ impl Car {
             return self.wait(until);
         }
         if belief.state == State::Error && self.is_failure_dismissed {
-            belief = Belief { state: State::Idle, reason: None, ..belief };
+            belief = Belief {
+                state: State::Idle,
+                reason: None,
+                ..belief
+            };
         }
-        let began_at = belief.dated.filter(|&at| is_first && at > 0).map_or(now, |at| at.min(now));
-        let entered = self.adopt(belief, began_at, is_first, now).filter(|_| began_at >= watched_since);
+        let began_at = belief
+            .dated
+            .filter(|&at| is_first && at > 0)
+            .map_or(now, |at| at.min(now));
+        let entered = self
+            .adopt(belief, began_at, is_first, now)
+            .filter(|_| began_at >= watched_since);
         let duration = self.turn_started_at.map(|at| now - at);
         match (entered, self.follow_turn(began_at, is_first, now)) {
             (Some(State::NeedsYou), _) => Some((AlertKind::NeedsYou, duration)),
@@ -257,8 +323,10 @@ impl Car {
 
     /// Holds a finished turn open for a moment after its last subagent, which will wake it.
     fn await_wake(&mut self, state: State, now: Millis) -> Option<Millis> {
-        let is_finished =
-            self.dossier.story().is_some_and(|(story, _)| story.reading.outcome() == Some(Outcome::Finished));
+        let is_finished = self
+            .dossier
+            .story()
+            .is_some_and(|(story, _)| story.reading.outcome() == Some(Outcome::Finished));
         if state.is_in_turn() || !is_finished {
             self.is_left_to_subagents =
                 is_finished && (self.is_left_to_subagents || !self.dossier.subagents().is_empty());
@@ -270,9 +338,19 @@ impl Car {
     }
 
     /// Returns the state if it is a new one.
-    fn adopt(&mut self, belief: Belief, began_at: Millis, is_first: bool, now: Millis) -> Option<State> {
+    fn adopt(
+        &mut self,
+        belief: Belief,
+        began_at: Millis,
+        is_first: bool,
+        now: Millis,
+    ) -> Option<State> {
         let is_new = is_first || belief.state != self.belief.state;
-        let call = self.dossier.open_call().filter(|_| belief.state == State::Tool).map(|call| &call.id);
+        let call = self
+            .dossier
+            .open_call()
+            .filter(|_| belief.state == State::Tool)
+            .map(|call| &call.id);
         if is_new || call != self.timed_call.as_ref() {
             (self.since, self.timed_call) = (began_at, call.cloned());
         }
@@ -291,15 +369,22 @@ impl Car {
         if self.belief.state.is_in_turn() {
             // A burst of CPU is a sign of life, but no turn whose end could be announced.
             if self.dossier.story().is_some() || self.belief.evidence != Evidence::Process {
-                let story = self.dossier.story().filter(|(story, _)| is_first && story.reading.is_turn_open());
+                let story = self
+                    .dossier
+                    .story()
+                    .filter(|(story, _)| is_first && story.reading.is_turn_open());
                 let prompted_at = story.and_then(|(story, _)| story.reading.prompted_at);
-                self.turn_started_at.get_or_insert(prompted_at.map_or(began_at, |at| at.min(began_at)));
+                self.turn_started_at
+                    .get_or_insert(prompted_at.map_or(began_at, |at| at.min(began_at)));
                 (self.has_worked, self.is_unseen, self.is_failure_dismissed) = (true, false, false);
             }
             return None;
         }
         let started_at = self.turn_started_at?;
-        let (outcome, gives_up_at) = (self.outcome(), self.rested_at.max(started_at) + OUTCOME_WAIT_MS);
+        let (outcome, gives_up_at) = (
+            self.outcome(),
+            self.rested_at.max(started_at) + OUTCOME_WAIT_MS,
+        );
         if outcome.is_some() || now >= gives_up_at {
             self.turn_started_at = None;
         } else {

@@ -86,15 +86,22 @@ impl Dossier {
     }
 
     fn started_at(&self) -> Millis {
-        self.sighting.certain_process().map_or(0, |process| process.started_at - START_SLACK_MS)
+        self.sighting
+            .certain_process()
+            .map_or(0, |process| process.started_at - START_SLACK_MS)
     }
 
     /// The account that tells best where the turn stands.
     pub fn story(&self) -> Option<(&Account, Evidence)> {
         let tells = |account: &&Account| account.reading.phase != Phase::Unknown;
-        let (log, hooks) = (self.log.as_ref().filter(tells), self.hooks.as_ref().filter(tells));
+        let (log, hooks) = (
+            self.log.as_ref().filter(tells),
+            self.hooks.as_ref().filter(tells),
+        );
         match (log, hooks) {
-            (Some(log), Some(hooks)) if is_log_ahead(&log.reading, &hooks.reading) => Some((log, Evidence::Log)),
+            (Some(log), Some(hooks)) if is_log_ahead(&log.reading, &hooks.reading) => {
+                Some((log, Evidence::Log))
+            }
             (_, Some(hooks)) => Some((hooks, Evidence::Hook)),
             (log, None) => log.map(|log| (log, Evidence::Log)),
         }
@@ -102,30 +109,50 @@ impl Dossier {
 
     /// The story, unless it is what an earlier process left in a resumed log.
     fn current_story(&self) -> Option<(&Account, Evidence)> {
-        self.story().filter(|(account, _)| account.moved_at >= self.started_at())
+        self.story()
+            .filter(|(account, _)| account.moved_at >= self.started_at())
     }
 
     /// The log knows each task's title and end; hooks stand in where there is none.
     fn task_source(&self) -> Option<&Reading> {
-        self.log.as_ref().or(self.hooks.as_ref()).map(|account| account.reading.as_ref())
+        self.log
+            .as_ref()
+            .or(self.hooks.as_ref())
+            .map(|account| account.reading.as_ref())
     }
 
     pub fn subagents(&self) -> Vec<(Task, Option<&OpenCall>)> {
         let with_activity = |task: Task| {
-            let activity = self.subagent_activity.iter().find(|activity| activity.task_id == task.id);
-            let is_running =
-                task.started_at >= self.started_at() && activity.is_none_or(|activity| !activity.is_finished);
+            let activity = self
+                .subagent_activity
+                .iter()
+                .find(|activity| activity.task_id == task.id);
+            let is_running = task.started_at >= self.started_at()
+                && activity.is_none_or(|activity| !activity.is_finished);
             is_running.then(|| (task, activity.and_then(|activity| activity.call.as_ref())))
         };
-        self.task_source().into_iter().flat_map(Reading::subagents).filter_map(with_activity).collect()
+        self.task_source()
+            .into_iter()
+            .flat_map(Reading::subagents)
+            .filter_map(with_activity)
+            .collect()
     }
 
     pub fn background_tasks(&self) -> usize {
-        let tasks = self.task_source().into_iter().flat_map(|reading| &reading.tasks);
-        let logged = tasks.filter(|task| task.kind == TaskKind::Shell && task.started_at >= self.started_at()).count();
+        let tasks = self
+            .task_source()
+            .into_iter()
+            .flat_map(|reading| &reading.tasks);
+        let logged = tasks
+            .filter(|task| task.kind == TaskKind::Shell && task.started_at >= self.started_at())
+            .count();
         match self.sighting.report.map(|report| report.status) {
-            Some(Status::Idle { has_background_work: true }) => logged.max(1),
-            Some(Status::Idle { has_background_work: false }) => 0,
+            Some(Status::Idle {
+                has_background_work: true,
+            }) => logged.max(1),
+            Some(Status::Idle {
+                has_background_work: false,
+            }) => 0,
             _ => logged,
         }
     }
@@ -136,26 +163,42 @@ impl Dossier {
     }
 
     fn open_calls(&self) -> &[OpenCall] {
-        let Some((story, _)) = self.story() else { return &[] };
+        let Some((story, _)) = self.story() else {
+            return &[];
+        };
         // A hook can say that it is blocked and not on what.
-        let is_nameless = matches!(story.reading.phase, Phase::Blocked(_)) && story.reading.open_calls.is_empty();
-        self.log.as_ref().filter(|_| is_nameless).unwrap_or(story).reading.open_calls.as_slice()
+        let is_nameless =
+            matches!(story.reading.phase, Phase::Blocked(_)) && story.reading.open_calls.is_empty();
+        self.log
+            .as_ref()
+            .filter(|_| is_nameless)
+            .unwrap_or(story)
+            .reading
+            .open_calls
+            .as_slice()
     }
 
     /// What could be learnt by looking at the terminal or the processes.
     pub fn probe(&self) -> Option<ApprovalProbe> {
         let (sighting, (story, _)) = (&self.sighting, self.current_story()?);
         let is_blocked = matches!(story.reading.phase, Phase::Blocked(_));
-        let is_told =
-            matches!(self.asking, Some((_, Evidence::Registry))) || agents::of(sighting.agent).asking_title().is_none();
+        let is_told = matches!(self.asking, Some((_, Evidence::Registry)))
+            || agents::of(sighting.agent).asking_title().is_none();
         // With hooks, a call that is not said to wait does not.
         let call = self
             .open_call()
             .filter(|_| !is_told && self.hooks.is_none())
             .map(|call| format!("{} {}", call.id, call.started_at));
-        let call = call.or_else(|| (is_blocked && !is_told).then(|| story.reading.phase_at.to_string()))?;
-        let terminal = sighting.terminal().filter(|terminal| terminal.variable("TMUX_PANE").is_some()).cloned();
-        let blocked_runner = sighting.certain_process().filter(|_| is_blocked).map(|process| process.id);
+        let call =
+            call.or_else(|| (is_blocked && !is_told).then(|| story.reading.phase_at.to_string()))?;
+        let terminal = sighting
+            .terminal()
+            .filter(|terminal| terminal.variable("TMUX_PANE").is_some())
+            .cloned();
+        let blocked_runner = sighting
+            .certain_process()
+            .filter(|_| is_blocked)
+            .map(|process| process.id);
         (terminal.is_some() || blocked_runner.is_some()).then_some(ApprovalProbe {
             agent: sighting.agent,
             call,
@@ -166,34 +209,64 @@ impl Dossier {
 
     /// The call that a prompt for approval is about, which may be a subagent's.
     pub fn blocked_call(&self) -> Option<&OpenCall> {
-        let own = self.open_calls().iter().find(|call| call.kind != ToolKind::Subagent);
-        own.or_else(|| self.subagents().into_iter().filter_map(|(_, call)| call).max_by_key(|call| call.started_at))
+        let own = self
+            .open_calls()
+            .iter()
+            .find(|call| call.kind != ToolKind::Subagent);
+        own.or_else(|| {
+            self.subagents()
+                .into_iter()
+                .filter_map(|(_, call)| call)
+                .max_by_key(|call| call.started_at)
+        })
     }
 
     /// `before` is the state believed so far, and `rested_at` the last time that no turn was open.
     pub fn judge(&self, before: State, rested_at: Millis, now: Millis, rules: &Monitor) -> Verdict {
-        let Some(report) = self.sighting.report else { return self.judge_by_story(now, rules) };
+        let Some(report) = self.sighting.report else {
+            return self.judge_by_story(now, rules);
+        };
         let believe = |state, reason| {
-            Verdict::Believe(Belief { state, evidence: Evidence::Registry, reason, dated: Some(report.at) })
+            Verdict::Believe(Belief {
+                state,
+                evidence: Evidence::Registry,
+                reason,
+                dated: Some(report.at),
+            })
         };
         // Esc before the first byte leaves an unanswered prompt at the end of the log.
-        let is_logged_open =
-            self.current_story().is_some_and(|(story, _)| story.reading.is_turn_open() && story.moved_at > rested_at);
-        let (flicker_ends, late_line_ends) = (self.reported_at + FLICKER_MS, self.reported_at + LATE_LINE_MS);
+        let is_logged_open = self
+            .current_story()
+            .is_some_and(|(story, _)| story.reading.is_turn_open() && story.moved_at > rested_at);
+        let (flicker_ends, late_line_ends) = (
+            self.reported_at + FLICKER_MS,
+            self.reported_at + LATE_LINE_MS,
+        );
         match report.status {
             Status::Approval => believe(State::NeedsYou, Some(ask_about(self.blocked_call()))),
             Status::Question => believe(State::NeedsYou, Some("Has a question".into())),
-            Status::Dialog if is_logged_open => believe(State::NeedsYou, Some("A dialog is open".into())),
-            Status::Busy { is_certain: false } if !is_logged_open && !before.is_in_turn() && now < flicker_ends => {
+            Status::Dialog if is_logged_open => {
+                believe(State::NeedsYou, Some("A dialog is open".into()))
+            }
+            Status::Busy { is_certain: false }
+                if !is_logged_open && !before.is_in_turn() && now < flicker_ends =>
+            {
                 Verdict::Wait(flicker_ends)
             }
             Status::Busy { .. } => believe(self.working_state(), None),
-            Status::Idle { .. } if is_logged_open && before.is_working() && now < late_line_ends => {
+            Status::Idle { .. }
+                if is_logged_open && before.is_working() && now < late_line_ends =>
+            {
                 Verdict::Wait(late_line_ends)
             }
             Status::Idle { .. } | Status::Dialog => {
-                match self.current_story().and_then(|(story, _)| story.reading.outcome()) {
-                    Some(Outcome::Failed(failure)) => believe(State::Error, Some(failure.words().into())),
+                match self
+                    .current_story()
+                    .and_then(|(story, _)| story.reading.outcome())
+                {
+                    Some(Outcome::Failed(failure)) => {
+                        believe(State::Error, Some(failure.words().into()))
+                    }
                     _ => believe(State::Idle, None),
                 }
             }
@@ -201,38 +274,84 @@ impl Dossier {
     }
 
     fn working_state(&self) -> State {
-        if self.open_call().is_some() || !self.subagents().is_empty() { State::Tool } else { State::Thinking }
+        if self.open_call().is_some() || !self.subagents().is_empty() {
+            State::Tool
+        } else {
+            State::Thinking
+        }
     }
 
     fn judge_by_story(&self, now: Millis, rules: &Monitor) -> Verdict {
         let Some((story, evidence)) = self.current_story() else {
             let is_working = self.story().is_none() && self.signals.suggests_work(rules);
-            let state = if is_working { State::Thinking } else { State::Idle };
-            return Verdict::Believe(Belief { state, ..Belief::default() });
+            let state = if is_working {
+                State::Thinking
+            } else {
+                State::Idle
+            };
+            return Verdict::Believe(Belief {
+                state,
+                ..Belief::default()
+            });
         };
-        let believe = |state, reason| Verdict::Believe(Belief { state, evidence, reason, dated: Some(story.moved_at) });
-        let is_unstarted =
-            self.hooks.is_none() && story.reading.open_calls.iter().any(|call| call.kind == ToolKind::Unstarted);
-        let overrule = |state, reason, evidence| Verdict::Believe(Belief { state, evidence, reason, dated: None });
+        let believe = |state, reason| {
+            Verdict::Believe(Belief {
+                state,
+                evidence,
+                reason,
+                dated: Some(story.moved_at),
+            })
+        };
+        let is_unstarted = self.hooks.is_none()
+            && story
+                .reading
+                .open_calls
+                .iter()
+                .any(|call| call.kind == ToolKind::Unstarted);
+        let overrule = |state, reason, evidence| {
+            Verdict::Believe(Belief {
+                state,
+                evidence,
+                reason,
+                dated: None,
+            })
+        };
         match &story.reading.phase {
             Phase::Blocked(_) if let Some((false, evidence)) = self.asking => {
                 overrule(self.working_state(), None, evidence)
             }
             Phase::Blocked(reason) => believe(State::NeedsYou, Some(reason.clone())),
-            _ if let Some(call) = story.reading.open_calls.iter().find(|call| call.kind == ToolKind::Question) => {
+            _ if let Some(call) = story
+                .reading
+                .open_calls
+                .iter()
+                .find(|call| call.kind == ToolKind::Question) =>
+            {
                 believe(State::NeedsYou, Some(ask_about(Some(call))))
             }
             Phase::Awaiting | Phase::Replying if let Some((true, evidence)) = self.asking => {
-                overrule(State::NeedsYou, Some(ask_about(self.blocked_call())), evidence)
+                overrule(
+                    State::NeedsYou,
+                    Some(ask_about(self.blocked_call())),
+                    evidence,
+                )
             }
-            _ if is_unstarted && now < story.moved_at + UNSTARTED_MS => Verdict::Wait(story.moved_at + UNSTARTED_MS),
+            _ if is_unstarted && now < story.moved_at + UNSTARTED_MS => {
+                Verdict::Wait(story.moved_at + UNSTARTED_MS)
+            }
             _ if is_unstarted => believe(State::NeedsYou, Some(ask_about(self.blocked_call()))),
             Phase::Awaiting | Phase::Replying => believe(self.working_state(), None),
             &Phase::Closed { outcome, doubt_ms } => {
-                let heard_at =
-                    self.signals.traffic_at.filter(|_| doubt_ms > LONG_DOUBT_MS).unwrap_or(0).max(story.moved_at);
+                let heard_at = self
+                    .signals
+                    .traffic_at
+                    .filter(|_| doubt_ms > LONG_DOUBT_MS)
+                    .unwrap_or(0)
+                    .max(story.moved_at);
                 match outcome {
-                    _ if doubt_ms > 0 && now < heard_at + doubt_ms => Verdict::Wait(heard_at + doubt_ms),
+                    _ if doubt_ms > 0 && now < heard_at + doubt_ms => {
+                        Verdict::Wait(heard_at + doubt_ms)
+                    }
                     Outcome::Failed(failure) => believe(State::Error, Some(failure.words().into())),
                     Outcome::Finished if !self.subagents().is_empty() => believe(State::Tool, None),
                     _ => believe(State::Idle, None),
@@ -248,10 +367,18 @@ fn is_log_ahead(log: &Reading, hooks: &Reading) -> bool {
     let is_newer = log.phase_at > hooks.phase_at;
     let is_same_turn = log.phase_at >= hooks.prompted_at.unwrap_or(0);
     match (&log.phase, &hooks.phase) {
-        (Phase::Closed { outcome, .. }, Phase::Closed { .. }) => *outcome != Outcome::Finished && is_same_turn,
+        (Phase::Closed { outcome, .. }, Phase::Closed { .. }) => {
+            *outcome != Outcome::Finished && is_same_turn
+        }
         // A call looks the same in a log whether it runs or waits for approval.
         (Phase::Replying, Phase::Blocked(_)) => false,
-        (Phase::Closed { doubt_ms: 1.., outcome: Outcome::Finished }, Phase::Blocked(_)) => false,
+        (
+            Phase::Closed {
+                doubt_ms: 1..,
+                outcome: Outcome::Finished,
+            },
+            Phase::Blocked(_),
+        ) => false,
         (_, Phase::Closed { .. }) if log.prompted_at <= Some(hooks.phase_at) => {
             log.phase_at > hooks.phase_at + HOOK_SKEW_MS
         }

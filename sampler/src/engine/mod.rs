@@ -18,15 +18,16 @@ use pitlane_shared::{AlertSettings, Board, Evidence, Exit, Health, MascotState, 
 
 use self::car::{Car, News};
 pub use self::observation::{
-    ApprovalProbe, CarKey, Counts, Effect, Incident, Observation, RemoteKey, Report, Sighting, Status, Step,
-    SubagentActivity,
+    ApprovalProbe, CarKey, Counts, Effect, Incident, Observation, RemoteKey, Report, Sighting,
+    Status, Step, SubagentActivity,
 };
 use self::remote::Remote;
 pub use self::view::private;
 use crate::settings::Settings;
 
 /// With privacy on it stands for any problem, since those name paths.
-pub const PRIVATE_PROBLEM: &str = "Something is wrong: run `pitlane doctor`, and see the log that it names.";
+pub const PRIVATE_PROBLEM: &str =
+    "Something is wrong: run `pitlane doctor`, and see the log that it names.";
 
 /// Ids count up and are never used again.
 type CarId = u64;
@@ -61,7 +62,13 @@ pub struct Engine {
 impl Engine {
     pub fn new(settings: Arc<Settings>, host: String, is_demo: bool, now: Millis) -> Self {
         // Until the history has looked, there may be old logs to read.
-        let frame = Board { host, importing: true, is_demo, alerts: settings.notify.clone(), ..Board::default() };
+        let frame = Board {
+            host,
+            importing: true,
+            is_demo,
+            alerts: settings.notify.clone(),
+            ..Board::default()
+        };
         Self {
             settings,
             started_at: now,
@@ -89,7 +96,8 @@ impl Engine {
 
     pub fn configure(&mut self, settings: Arc<Settings>) {
         self.settings = settings;
-        self.dirty.extend(self.cars.keys().chain(self.remotes.keys()));
+        self.dirty
+            .extend(self.cars.keys().chain(self.remotes.keys()));
         self.show_health();
     }
 
@@ -97,13 +105,19 @@ impl Engine {
     pub fn join_other_hosts(&mut self) {
         self.publishes = true;
         let shown = self.cars.values().filter_map(|car| car.shown.clone());
-        self.effects.extend(shown.map(|session| Effect::Publish(session.id.clone(), Some(session))));
+        self.effects
+            .extend(shown.map(|session| Effect::Publish(session.id.clone(), Some(session))));
     }
 
     /// Turns it off, and takes their sessions off the board.
     pub fn leave_other_hosts(&mut self) {
         self.publishes = false;
-        self.remote_ids.keys().cloned().collect::<Vec<_>>().into_iter().for_each(|key| self.hear(key, None));
+        self.remote_ids
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|key| self.hear(key, None));
         self.relay_problems.clear();
         self.show_health();
     }
@@ -111,9 +125,12 @@ impl Engine {
     /// For when the source of [`Observation::Asking`] is switched off.
     #[cfg(unix)]
     pub fn forget_answers(&mut self) {
-        self.cars
-            .values_mut()
-            .for_each(|car| _ = car.dossier.asking.take_if(|(_, evidence)| *evidence == Evidence::Registry));
+        self.cars.values_mut().for_each(|car| {
+            _ = car
+                .dossier
+                .asking
+                .take_if(|(_, evidence)| *evidence == Evidence::Registry)
+        });
         self.dirty.extend(self.cars.keys());
     }
 
@@ -123,12 +140,19 @@ impl Engine {
 
     pub fn observe(&mut self, observation: Observation, now: Millis) {
         match observation {
-            Observation::Sighted(key, sighting) if self.ids.contains_key(&key) => self.change(&key, now, |car| {
-                car.sight(*sighting, now);
-                None
-            }),
+            Observation::Sighted(key, sighting) if self.ids.contains_key(&key) => {
+                self.change(&key, now, |car| {
+                    car.sight(*sighting, now);
+                    None
+                })
+            }
             Observation::Sighted(key, sighting) => self.enter(Car::new(key, *sighting, now)),
-            Observation::Log { key, reading, assumed_window, is_history } => self.change(&key, now, |car| {
+            Observation::Log {
+                key,
+                reading,
+                assumed_window,
+                is_history,
+            } => self.change(&key, now, |car| {
                 car.dossier.assumed_window = assumed_window;
                 car.read_log(reading, is_history, now);
                 None
@@ -141,7 +165,9 @@ impl Engine {
                 car.read_hooks(reading, now);
                 None
             }),
-            Observation::SignedOff(key, exit) => self.change(&key, now, |car| car.end(Some(exit), false, now)),
+            Observation::SignedOff(key, exit) => {
+                self.change(&key, now, |car| car.end(Some(exit), false, now))
+            }
             Observation::Exited(key, exit) => {
                 self.change(&key, now, |car| car.end(exit, true, now));
                 self.ids.remove(&key);
@@ -164,7 +190,10 @@ impl Engine {
             Observation::Vitals(process, vitals) => {
                 if let Some(&id) = self.ids.get(&CarKey::Process(process))
                     && let Some(car) = self.cars.get_mut(&id)
-                    && car.dossier.signals.record(vitals, now, &self.settings.monitor)
+                    && car
+                        .dossier
+                        .signals
+                        .record(vitals, now, &self.settings.monitor)
                 {
                     self.dirty.insert(id);
                 }
@@ -174,8 +203,11 @@ impl Engine {
                 self.show_health();
             }
             Observation::HistoryIs { progress, problem } => {
-                (self.frame.importing, self.frame.import_percent, self.history_problem) =
-                    (progress.is_some(), progress, problem);
+                (
+                    self.frame.importing,
+                    self.frame.import_percent,
+                    self.history_problem,
+                ) = (progress.is_some(), progress, problem);
                 self.show_health();
             }
             Observation::Remote(key, session) => self.hear(key, session.map(|session| *session)),
@@ -204,7 +236,12 @@ impl Engine {
 
     fn show_health(&mut self) {
         self.frame.health = self.health.clone();
-        self.frame.health.problems.extend(self.history_problem.iter().chain(&self.relay_problems).cloned());
+        self.frame.health.problems.extend(
+            self.history_problem
+                .iter()
+                .chain(&self.relay_problems)
+                .cloned(),
+        );
         if self.settings.privacy {
             self.frame.health.folders.clear();
             self.frame.health.problems.fill(PRIVATE_PROBLEM.into());
@@ -227,7 +264,8 @@ impl Engine {
 
     fn change(&mut self, key: &CarKey, now: Millis, change: impl FnOnce(&mut Car) -> Option<News>) {
         let Some(car) = self.touch(key) else { return };
-        let has_left = car.shown.is_none() && car.ending.is_some_and(|ending| ending.leaves_at <= now);
+        let has_left =
+            car.shown.is_none() && car.ending.is_some_and(|ending| ending.leaves_at <= now);
         let news = change(car);
         let has_come_back = has_left && car.ending.is_none();
         let id = self.ids[key];
@@ -239,7 +277,9 @@ impl Engine {
     }
 
     fn car(&self, id: &str) -> Option<&Car> {
-        self.cars.get(&parse_id(id)?).filter(|car| car.shown.is_some())
+        self.cars
+            .get(&parse_id(id)?)
+            .filter(|car| car.shown.is_some())
     }
 
     fn remote(&self, id: &str) -> Option<&Remote> {

@@ -10,7 +10,9 @@ use crate::log::{OpenCall, Reading};
 use crate::process::{Cadence, Process, ProcessId, Vitals};
 
 /// What makes a car the same car.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub enum CarKey {
     /// A process, whichever session it has at the moment.
     Process(ProcessId),
@@ -87,7 +89,9 @@ impl Sighting {
 
     /// The process whose CPU and sockets are this session's alone.
     pub fn own_process(&self) -> Option<ProcessId> {
-        self.certain_process().filter(|_| !self.is_process_shared).map(|process| process.id)
+        self.certain_process()
+            .filter(|_| !self.is_process_shared)
+            .map(|process| process.id)
     }
 
     /// The process that sits in the session's terminal.

@@ -36,7 +36,11 @@ impl Signals {
         let (received, sent) = vitals.traffic.unwrap_or_default();
         let is_reply = sent < REQUEST_BYTES && now - vitals.span_ms >= self.asked_at - LEAD_MS;
         let rate = received * 1000 / vitals.span_ms.max(1).unsigned_abs();
-        self.rate = if is_reply && rate >= SLOWEST_STREAM { rate } else { 0 };
+        self.rate = if is_reply && rate >= SLOWEST_STREAM {
+            rate
+        } else {
+            0
+        };
         self.reply_bytes += if self.rate > 0 { received } else { 0 };
         if received + sent > 0 {
             self.traffic_at = Some(now);
@@ -49,8 +53,17 @@ impl Signals {
     }
 
     fn findings(&self, rules: &Monitor) -> impl PartialEq + use<> {
-        let activity = [self.is_active(rules), self.suggests_work(rules), self.is_stalled(rules)];
-        (activity, self.byte_rate(), self.reply_bytes < REPLY_BYTES, self.traffic_at)
+        let activity = [
+            self.is_active(rules),
+            self.suggests_work(rules),
+            self.is_stalled(rules),
+        ];
+        (
+            activity,
+            self.byte_rate(),
+            self.reply_bytes < REPLY_BYTES,
+            self.traffic_at,
+        )
     }
 
     pub fn note_life(&mut self, now: Millis) {
@@ -62,8 +75,9 @@ impl Signals {
     }
 
     pub fn shift(&mut self, by: Millis) {
-        for time in
-            [&mut self.sampled_at, &mut self.asked_at, &mut self.life_at].into_iter().chain(&mut self.traffic_at)
+        for time in [&mut self.sampled_at, &mut self.asked_at, &mut self.life_at]
+            .into_iter()
+            .chain(&mut self.traffic_at)
         {
             *time += by;
         }
@@ -71,7 +85,12 @@ impl Signals {
 
     /// The plain rule, for an open turn. Signals that cannot be read, or not yet, count as active.
     pub fn is_active(&self, rules: &Monitor) -> bool {
-        let Some(vitals) = self.latest.filter(|_| self.sampled_at >= self.asked_at + LEAD_MS) else { return true };
+        let Some(vitals) = self
+            .latest
+            .filter(|_| self.sampled_at >= self.asked_at + LEAD_MS)
+        else {
+            return true;
+        };
         vitals.sockets.is_none_or(|sockets| sockets > 0)
             || (!rules.churning_requires_network && is_cpu_busy(&vitals, rules))
     }
@@ -79,8 +98,13 @@ impl Signals {
     /// The plain rule where nothing says whether a turn is open. An idle agent keeps sockets open for
     /// minutes, so only those in use count, if the OS tells.
     pub fn suggests_work(&self, rules: &Monitor) -> bool {
-        let Some(vitals) = self.latest.filter(|vitals| vitals.span_ms > 0) else { return false };
-        let is_in_use = vitals.traffic.is_none() || self.traffic_at.is_some_and(|at| self.sampled_at - at < LATELY_MS);
+        let Some(vitals) = self.latest.filter(|vitals| vitals.span_ms > 0) else {
+            return false;
+        };
+        let is_in_use = vitals.traffic.is_none()
+            || self
+                .traffic_at
+                .is_some_and(|at| self.sampled_at - at < LATELY_MS);
         (vitals.sockets.unwrap_or(0) > 0 && is_in_use)
             || (!rules.churning_requires_network && is_cpu_busy(&vitals, rules))
     }
@@ -91,11 +115,15 @@ impl Signals {
 
     /// Without byte counters a long reply would look the same as a stall.
     pub fn is_stalled(&self, rules: &Monitor) -> bool {
-        self.counts_bytes() && self.sampled_at - self.life_at >= crate::clock::span(rules.stall_after)
+        self.counts_bytes()
+            && self.sampled_at - self.life_at >= crate::clock::span(rules.stall_after)
     }
 
     pub fn byte_rate(&self) -> Option<u32> {
-        let rounded = self.rate.checked_ilog2().map_or(0, |bits| 1 << bits.min(20));
+        let rounded = self
+            .rate
+            .checked_ilog2()
+            .map_or(0, |bits| 1 << bits.min(20));
         self.counts_bytes().then_some(rounded)
     }
 
@@ -111,5 +139,7 @@ impl Signals {
 }
 
 fn is_cpu_busy(vitals: &Vitals, rules: &Monitor) -> bool {
-    vitals.cpu_percent.is_some_and(|percent| percent > rules.churning_cpu_threshold)
+    vitals
+        .cpu_percent
+        .is_some_and(|percent| percent > rules.churning_cpu_threshold)
 }

@@ -49,14 +49,23 @@ pub struct Importer {
 
 impl Source {
     fn is_lines(&self) -> bool {
-        self.log.session.is_none() && self.log.path.extension().is_none_or(|extension| extension == "jsonl")
+        self.log.session.is_none()
+            && self
+                .log
+                .path
+                .extension()
+                .is_none_or(|extension| extension == "jsonl")
     }
 
     fn name(&self) -> String {
         format!(
             "{}{}",
             self.log.path.display(),
-            self.log.session.as_ref().map(|id| format!("#{id}")).unwrap_or_default()
+            self.log
+                .session
+                .as_ref()
+                .map(|id| format!("#{id}"))
+                .unwrap_or_default()
         )
     }
 }
@@ -103,7 +112,10 @@ impl Importer {
         let mut found = Vec::new();
         for Source { agent, log } in sources {
             let beside = files::walk(&log.path.with_extension(""), 2).into_iter();
-            for path in beside.filter(|path| agents::of(*agent).is_log(path)).chain([log.path.clone()]) {
+            for path in beside
+                .filter(|path| agents::of(*agent).is_log(path))
+                .chain([log.path.clone()])
+            {
                 found.extend(changed(store, *agent, path, horizon)?);
             }
         }
@@ -125,14 +137,23 @@ impl Importer {
                 .and_then(|file| file.created())
                 .map_or(waiting.modified_at, clock::millis)
         });
-        let mut queued: HashSet<LogRef> = self.queue.iter().map(|waiting| waiting.source.log.clone()).collect();
+        let mut queued: HashSet<LogRef> = self
+            .queue
+            .iter()
+            .map(|waiting| waiting.source.log.clone())
+            .collect();
         found.retain(|waiting| queued.insert(waiting.source.log.clone()));
         self.progress.1 += found.iter().map(|waiting| waiting.bytes).sum::<u64>();
         self.queue.extend(found);
     }
 
     /// Works for as long as it `may_go_on`, in one transaction. After a failure, it must be replaced by a new importer.
-    pub fn work(&mut self, store: &Store, horizon: Millis, may_go_on: impl Fn() -> bool) -> anyhow::Result<()> {
+    pub fn work(
+        &mut self,
+        store: &Store,
+        horizon: Millis,
+        may_go_on: impl Fn() -> bool,
+    ) -> anyhow::Result<()> {
         store.transact(|| {
             while self.is_busy() && may_go_on() {
                 self.work_ahead(store, horizon)?;
@@ -144,7 +165,11 @@ impl Importer {
 
     fn resume(store: &Store, source: &Source, horizon: Millis) -> anyhow::Result<ImportPass> {
         let (_, bookmark) = store.source(&source.name())?;
-        Ok(ImportPass::resume(source, bookmark.and_then(|text| serde_json::from_str(&text).ok()), horizon))
+        Ok(ImportPass::resume(
+            source,
+            bookmark.and_then(|text| serde_json::from_str(&text).ok()),
+            horizon,
+        ))
     }
 
     /// Takes the logs at the head of the queue that need only one read. They are saved in their order.
@@ -158,12 +183,20 @@ impl Importer {
                 && !self.open.contains_key(&waiting.source.log.path)
         };
         let (mut shares, mut count): ([Vec<_>; AHEAD_THREADS], usize) = Default::default();
-        let ahead: Vec<&Waiting> = self.queue.iter().take(AHEAD_LOGS).take_while(is_plain).collect();
+        let ahead: Vec<&Waiting> = self
+            .queue
+            .iter()
+            .take(AHEAD_LOGS)
+            .take_while(is_plain)
+            .collect();
         if ahead.len() <= AHEAD_THREADS {
             return Ok(());
         }
         for Waiting { source, .. } in ahead {
-            shares[count % AHEAD_THREADS].push((Self::resume(store, source, horizon)?, source.log.path.clone()));
+            shares[count % AHEAD_THREADS].push((
+                Self::resume(store, source, horizon)?,
+                source.log.path.clone(),
+            ));
             count += 1;
         }
         std::thread::scope(|scope| {
@@ -171,7 +204,9 @@ impl Importer {
                 let (done, results) = std::sync::mpsc::sync_channel(4);
                 scope.spawn(move || {
                     tuning::lower_thread_priority();
-                    share.into_iter().try_for_each(|(pass, path)| done.send(pass.read(&path, CHUNK_BYTES)).ok())
+                    share
+                        .into_iter()
+                        .try_for_each(|(pass, path)| done.send(pass.read(&path, CHUNK_BYTES)).ok())
                 });
                 results
             });
@@ -185,13 +220,29 @@ impl Importer {
     }
 
     fn work_on_the_first(&mut self, store: &Store, horizon: Millis) -> anyhow::Result<()> {
-        let Some(Waiting { source, stamp, bytes, .. }) = self.queue.front() else { return Ok(()) };
+        let Some(Waiting {
+            source,
+            stamp,
+            bytes,
+            ..
+        }) = self.queue.front()
+        else {
+            return Ok(());
+        };
         if source.is_lines() {
-            let pass = self.open.remove(&source.log.path).map_or_else(|| Self::resume(store, source, horizon), Ok)?;
-            return self.save_first(store, pass.read(&source.log.path, CHUNK_BYTES), horizon).map(drop);
+            let pass = self
+                .open
+                .remove(&source.log.path)
+                .map_or_else(|| Self::resume(store, source, horizon), Ok)?;
+            return self
+                .save_first(store, pass.read(&source.log.path, CHUNK_BYTES), horizon)
+                .map(drop);
         }
         let mut recorder = Recorder::new(source.agent, horizon);
-        let stamp = agents::of(source.agent).replay(&source.log, &mut recorder).ok().map(|()| stamp.as_str());
+        let stamp = agents::of(source.agent)
+            .replay(&source.log, &mut recorder)
+            .ok()
+            .map(|()| stamp.as_str());
         self.progress.0 += bytes;
         save(store, &mut recorder, source)?;
         store.put_source(&source.name(), stamp, None)?;
@@ -203,10 +254,22 @@ impl Importer {
     fn save_first(
         &mut self,
         store: &Store,
-        Stretch { mut pass, bytes, tailed }: Stretch,
+        Stretch {
+            mut pass,
+            bytes,
+            tailed,
+        }: Stretch,
         horizon: Millis,
     ) -> anyhow::Result<bool> {
-        let Some(Waiting { source, stamp, modified_at, .. }) = self.queue.front() else { return Ok(false) };
+        let Some(Waiting {
+            source,
+            stamp,
+            modified_at,
+            ..
+        }) = self.queue.front()
+        else {
+            return Ok(false);
+        };
         self.progress.0 += bytes;
         if let Ok(Tailed::Replaced) = tailed {
             pass = ImportPass::resume(source, None, horizon);
@@ -227,13 +290,20 @@ impl Importer {
 
     /// Lets go of logs that have stopped growing.
     pub fn tidy(&mut self) {
-        self.open.retain(|path, _| files::modified_at(path).is_some_and(|at| clock::now() - at < GROWING_MS));
+        self.open.retain(|path, _| {
+            files::modified_at(path).is_some_and(|at| clock::now() - at < GROWING_MS)
+        });
         self.queue.shrink_to_fit();
     }
 }
 
 /// The sessions at `path`, a log or a store, that have changed since they were last read.
-fn changed(store: &Store, agent: Agent, path: PathBuf, horizon: Millis) -> anyhow::Result<Vec<Waiting>> {
+fn changed(
+    store: &Store,
+    agent: Agent,
+    path: PathBuf,
+    horizon: Millis,
+) -> anyhow::Result<Vec<Waiting>> {
     let adapter = agents::of(agent);
     let mut found = Vec::new();
     if let Some(sessions) = adapter.sessions_in(&path, horizon) {
@@ -242,10 +312,17 @@ fn changed(store: &Store, agent: Agent, path: PathBuf, horizon: Millis) -> anyho
             let stamp = format!(
                 "[{},{}]",
                 head.modified_at,
-                if clock::now() - head.modified_at < GROWING_MS { clock::millis(latest_write(&path)) } else { 0 }
+                if clock::now() - head.modified_at < GROWING_MS {
+                    clock::millis(latest_write(&path))
+                } else {
+                    0
+                }
             );
             found.push(Waiting {
-                source: Source { agent, log: head.log },
+                source: Source {
+                    agent,
+                    log: head.log,
+                },
                 stamp,
                 modified_at: head.modified_at,
                 bytes: 1,
@@ -258,14 +335,20 @@ fn changed(store: &Store, agent: Agent, path: PathBuf, horizon: Millis) -> anyho
         .and_then(|file| Some((file.len(), clock::millis(file.modified().ok()?))))
     {
         found.push(Waiting {
-            source: Source { agent, log: path.into() },
+            source: Source {
+                agent,
+                log: path.into(),
+            },
             stamp: format!("[{modified_at},{bytes}]"),
             modified_at,
             bytes,
         });
     }
     let mut fresh = Vec::new();
-    for waiting in found.into_iter().filter(|waiting| waiting.modified_at >= horizon) {
+    for waiting in found
+        .into_iter()
+        .filter(|waiting| waiting.modified_at >= horizon)
+    {
         if store.source(&waiting.source.name())?.0.as_ref() != Some(&waiting.stamp) {
             fresh.push(waiting);
         }
@@ -276,18 +359,35 @@ fn changed(store: &Store, agent: Agent, path: PathBuf, horizon: Millis) -> anyho
 fn latest_write(store: &Path) -> std::time::SystemTime {
     let times = [store.to_owned(), crate::sqlite::companion(store, "-wal")]
         .map(|path| Stamp::of(&path).and_then(|stamp| stamp.modified));
-    times.into_iter().flatten().max().unwrap_or(std::time::UNIX_EPOCH)
+    times
+        .into_iter()
+        .flatten()
+        .max()
+        .unwrap_or(std::time::UNIX_EPOCH)
 }
 
 fn save(store: &Store, recorder: &mut Recorder, source: &Source) -> anyhow::Result<()> {
     for mut batch in recorder.take() {
-        let assumed =
-            || models::correct(models::window(batch.profile.model.as_deref()?)?, recorder.reading.peak_tokens);
+        let assumed = || {
+            models::correct(
+                models::window(batch.profile.model.as_deref()?)?,
+                recorder.reading.peak_tokens,
+            )
+        };
         batch.profile.context_window = batch.profile.context_window.or_else(assumed);
-        batch.profile.cwd = batch.profile.cwd.or_else(|| agents::of(source.agent).folder_of(&source.log.path));
+        batch.profile.cwd = batch
+            .profile
+            .cwd
+            .or_else(|| agents::of(source.agent).folder_of(&source.log.path));
         let session = store.put_session(&batch.profile)?;
-        batch.turns.iter().try_for_each(|turn| store.put_turn(session, turn))?;
-        batch.calls.iter().try_for_each(|call| store.put_call(session, call))?;
+        batch
+            .turns
+            .iter()
+            .try_for_each(|turn| store.put_turn(session, turn))?;
+        batch
+            .calls
+            .iter()
+            .try_for_each(|call| store.put_call(session, call))?;
     }
     Ok(())
 }

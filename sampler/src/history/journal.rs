@@ -35,7 +35,10 @@ impl Journal {
 
     pub fn note(&mut self, session: Session, now: Millis) {
         let mut before = self.open.remove(&session.id);
-        if let Some(interrupted) = before.as_mut().and_then(|entry| lengthen(entry, now, self.longest_gap())) {
+        if let Some(interrupted) = before
+            .as_mut()
+            .and_then(|entry| lengthen(entry, now, self.longest_gap()))
+        {
             self.close(interrupted);
         }
         let activity = match session.state {
@@ -47,14 +50,39 @@ impl Journal {
         };
         before.into_iter().for_each(|entry| self.close(entry));
         let Some(activity) = activity else { return };
-        let Session { id, agent, session_id, pid, cwd, title, branch, model, context_window, .. } = session;
-        let session_id = session_id.unwrap_or_else(|| format!("pid-{}-day-{}", pid.unwrap_or(0), now / 86_400_000));
+        let Session {
+            id,
+            agent,
+            session_id,
+            pid,
+            cwd,
+            title,
+            branch,
+            model,
+            context_window,
+            ..
+        } = session;
+        let session_id = session_id
+            .unwrap_or_else(|| format!("pid-{}-day-{}", pid.unwrap_or(0), now / 86_400_000));
         let entry = (
-            Profile { agent, session_id, cwd, title, branch, model, context_window, ..Profile::default() },
+            Profile {
+                agent,
+                session_id,
+                cwd,
+                title,
+                branch,
+                model,
+                context_window,
+                ..Profile::default()
+            },
             Span(now, now, activity),
         );
         // An error is a moment: nothing is going on after it.
-        if activity == Activity::Error { self.close(entry) } else { drop(self.open.insert(id, entry)) }
+        if activity == Activity::Error {
+            self.close(entry)
+        } else {
+            drop(self.open.insert(id, entry))
+        }
     }
 
     fn close(&mut self, entry: (Profile, Span)) {
@@ -65,14 +93,20 @@ impl Journal {
     }
 
     fn longest_gap(&self) -> Millis {
-        LONGEST_UNSEEN_MS + self.beat_at.map_or(0, |at| crate::clock::span(at.elapsed().min(LATEST_BEAT)))
+        LONGEST_UNSEEN_MS
+            + self
+                .beat_at
+                .map_or(0, |at| crate::clock::span(at.elapsed().min(LATEST_BEAT)))
     }
 
     pub fn beat(&mut self, now: Millis) {
         let longest_gap = self.longest_gap();
         self.beat_at = Some(Instant::now());
-        let interrupted: Vec<_> =
-            self.open.values_mut().filter_map(|entry| lengthen(entry, now, longest_gap)).collect();
+        let interrupted: Vec<_> = self
+            .open
+            .values_mut()
+            .filter_map(|entry| lengthen(entry, now, longest_gap))
+            .collect();
         interrupted.into_iter().for_each(|entry| self.close(entry));
     }
 
@@ -80,18 +114,27 @@ impl Journal {
         // After a failure they may be those of rows that were never kept.
         let mut keys = std::mem::take(&mut self.keys);
         store.transact(|| {
-            self.closed.iter().chain(self.open.values()).try_for_each(|(profile, span)| {
-                let key = match keys.get(&profile.session_id).filter(|(written, _)| written == profile) {
-                    Some(&(_, key)) => key,
-                    None => {
-                        let key =
-                            store.put_session(&Profile { started_at: span.0, ended_at: span.1, ..profile.clone() })?;
-                        keys.insert(profile.session_id.clone(), (profile.clone(), key));
-                        key
-                    }
-                };
-                store.put_span(key, *span)
-            })
+            self.closed
+                .iter()
+                .chain(self.open.values())
+                .try_for_each(|(profile, span)| {
+                    let key = match keys
+                        .get(&profile.session_id)
+                        .filter(|(written, _)| written == profile)
+                    {
+                        Some(&(_, key)) => key,
+                        None => {
+                            let key = store.put_session(&Profile {
+                                started_at: span.0,
+                                ended_at: span.1,
+                                ..profile.clone()
+                            })?;
+                            keys.insert(profile.session_id.clone(), (profile.clone(), key));
+                            key
+                        }
+                    };
+                    store.put_span(key, *span)
+                })
         })?;
         self.keys = keys;
         // `clear` would keep the room that a full disk's backlog took.
@@ -107,14 +150,23 @@ impl Journal {
     /// Forgets all before `now`.
     pub fn restart(&mut self, now: Millis) {
         self.closed = VecDeque::new();
-        self.open.values_mut().for_each(|(_, span)| (span.0, span.1) = (now, now));
+        self.open
+            .values_mut()
+            .for_each(|(_, span)| (span.0, span.1) = (now, now));
     }
 }
 
 /// Returns the span so far if the clock has jumped, and a new one has begun.
-fn lengthen((profile, span): &mut (Profile, Span), now: Millis, longest_gap: Millis) -> Option<(Profile, Span)> {
+fn lengthen(
+    (profile, span): &mut (Profile, Span),
+    now: Millis,
+    longest_gap: Millis,
+) -> Option<(Profile, Span)> {
     if (now - span.1).abs() > longest_gap {
-        return Some((profile.clone(), std::mem::replace(span, Span(now, now, span.2))));
+        return Some((
+            profile.clone(),
+            std::mem::replace(span, Span(now, now, span.2)),
+        ));
     }
     span.1 = span.1.max(now);
     None
@@ -127,15 +179,33 @@ mod tests {
     #[test]
     fn of_too_many_unwritten_spans_the_oldest_are_lost() {
         let mut journal = Journal::default();
-        (0..=10_100).for_each(|at| journal.note(Session { state: State::Tool, ..Session::default() }, at));
+        (0..=10_100).for_each(|at| {
+            journal.note(
+                Session {
+                    state: State::Tool,
+                    ..Session::default()
+                },
+                at,
+            )
+        });
         assert_eq!((journal.closed.len(), journal.closed[0].1.0), (10_000, 100));
     }
 
     #[test]
     fn a_backlog_gives_its_memory_back_once_it_is_written() {
         let (folder, mut journal) = (tempfile::tempdir().unwrap(), Journal::default());
-        (0..1000).for_each(|at| journal.note(Session { state: State::Tool, ..Session::default() }, at));
-        journal.write(&Store::open(&folder.path().join("history.db")).unwrap()).unwrap();
+        (0..1000).for_each(|at| {
+            journal.note(
+                Session {
+                    state: State::Tool,
+                    ..Session::default()
+                },
+                at,
+            )
+        });
+        journal
+            .write(&Store::open(&folder.path().join("history.db")).unwrap())
+            .unwrap();
         assert_eq!(journal.closed.capacity(), 0);
     }
 }

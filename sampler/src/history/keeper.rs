@@ -42,7 +42,10 @@ pub enum Job {
 
 /// Reads the logs in now, for when no sampler runs. Returns what the user should be told.
 pub fn import(path: &Path, user_home: &Path, settings: &Settings) -> Option<String> {
-    let mut keeper = Keeper { is_guest: true, ..Keeper::new(path.to_owned(), Some(user_home.to_owned())) };
+    let mut keeper = Keeper {
+        is_guest: true,
+        ..Keeper::new(path.to_owned(), Some(user_home.to_owned()))
+    };
     loop {
         keeper.work_or_recover(settings, &|| false);
         if keeper.failure.is_some() || (keeper.store.is_some() && !keeper.importer.is_busy()) {
@@ -97,20 +100,33 @@ impl Keeper {
         }
     }
 
-    pub fn run(&mut self, inbox: &Receiver<Job>, notes: &Notes, settings: &LiveSettings, hub: &Hub) {
+    pub fn run(
+        &mut self,
+        inbox: &Receiver<Job>,
+        notes: &Notes,
+        settings: &LiveSettings,
+        hub: &Hub,
+    ) {
         let (mut told, mut askers) = (None, Vec::new());
         loop {
-            let Some(jobs) = inbox.take(self.next_due().saturating_duration_since(Instant::now()), usize::MAX) else {
+            let Some(jobs) = inbox.take(
+                self.next_due().saturating_duration_since(Instant::now()),
+                usize::MAX,
+            ) else {
                 return;
             };
             notes.take().into_iter().for_each(|note| self.note(note));
-            jobs.into_iter().for_each(|job| askers.extend(self.take(job)));
+            jobs.into_iter()
+                .for_each(|job| askers.extend(self.take(job)));
             let settings = settings.borrow().clone();
             self.work_or_recover(&settings, &|| !inbox.is_empty());
             self.needs_beats = notes.leave(self.journal.has_work());
             let (read, all) = self.importer.progress;
             // A few lines of a live log are no import.
-            let progress = self.importer.is_busy().then(|| (read * 100 / all.max(1)).min(99) as u8);
+            let progress = self
+                .importer
+                .is_busy()
+                .then(|| (read * 100 / all.max(1)).min(99) as u8);
             if progress.is_none() || all > 64 << 20 {
                 askers.clear();
             }
@@ -127,16 +143,31 @@ impl Keeper {
     }
 
     fn note(&mut self, Note { session, log, at }: Note) {
-        let source = log.filter(|_| self.user_home.is_some()).map(|log| Source { agent: session.agent, log });
-        self.grown.extend(self.growing.remove(&session.id).filter(|before| Some(before) != source.as_ref()));
+        let source = log.filter(|_| self.user_home.is_some()).map(|log| Source {
+            agent: session.agent,
+            log,
+        });
+        self.grown.extend(
+            self.growing
+                .remove(&session.id)
+                .filter(|before| Some(before) != source.as_ref()),
+        );
         match source {
-            Some(source) if session.state.is_in_turn() => drop(self.growing.insert(session.id.clone(), source)),
+            Some(source) if session.state.is_in_turn() => {
+                drop(self.growing.insert(session.id.clone(), source))
+            }
             source => self.grown.extend(source),
         }
         // The log of a session that has ended may be deleted next.
         let is_last = session.state == State::Ended;
-        self.journal.note(std::sync::Arc::unwrap_or_clone(session), at);
-        let due = Instant::now() + if is_last || !self.journal.has_open_spans() { AFTER_WORK } else { DURING_WORK };
+        self.journal
+            .note(std::sync::Arc::unwrap_or_clone(session), at);
+        let due = Instant::now()
+            + if is_last || !self.journal.has_open_spans() {
+                AFTER_WORK
+            } else {
+                DURING_WORK
+            };
         self.round_at = Some(self.round_at.map_or(due, |earlier| earlier.min(due)));
     }
 
@@ -154,7 +185,8 @@ impl Keeper {
             }
             Job::Clear(done) => {
                 self.journal.restart(clock::now());
-                (self.importer, self.store, self.remark, self.scan_at) = (Importer::default(), None, None, now);
+                (self.importer, self.store, self.remark, self.scan_at) =
+                    (Importer::default(), None, None, now);
                 let _ = done.send(clear(&self.path));
             }
         }
@@ -166,7 +198,8 @@ impl Keeper {
             .into_iter()
             .flatten()
             .filter(|_| self.failure.is_none());
-        work.chain(self.needs_beats.then_some(self.beat_at)).fold(self.scan_at, Instant::min)
+        work.chain(self.needs_beats.then_some(self.beat_at))
+            .fold(self.scan_at, Instant::min)
     }
 
     fn work_or_recover(&mut self, settings: &Settings, is_wanted_elsewhere: &dyn Fn() -> bool) {
@@ -179,15 +212,22 @@ impl Keeper {
         if self.failure.is_some() && now < self.scan_at {
             return;
         }
-        let Err(error) = self.work(settings, is_beat_due, is_wanted_elsewhere) else { return self.failure = None };
+        let Err(error) = self.work(settings, is_beat_due, is_wanted_elsewhere) else {
+            return self.failure = None;
+        };
         (self.store, self.importer, self.scan_at) = (None, Importer::default(), now);
         // The scan that follows a recovery finds them again.
         self.grown.clear();
         match store::is_damage(&error).then(|| store::set_aside(&self.path)) {
             Some(Ok(remark)) => (self.remark, self.failure) = (Some(remark), None),
             _ => {
-                (self.failure, self.scan_at) =
-                    (Some(format!("History is not being kept in {}: {error:#}.", self.path.display())), now + RETRY)
+                (self.failure, self.scan_at) = (
+                    Some(format!(
+                        "History is not being kept in {}: {error:#}.",
+                        self.path.display()
+                    )),
+                    now + RETRY,
+                )
             }
         }
     }
@@ -213,35 +253,55 @@ impl Keeper {
         if !self.importer.is_busy() && now < self.scan_at && !is_round_due {
             return Ok(());
         }
-        let (retention, sampler_s) = (clock::span(settings.history.retention), store.fact(Fact::Retention)?);
+        let (retention, sampler_s) = (
+            clock::span(settings.history.retention),
+            store.fact(Fact::Retention)?,
+        );
         if !self.is_guest && retention != sampler_s {
             store.put_fact(Fact::Retention, retention)?;
         }
-        let oldest_kept = clock::now() - if self.is_guest { retention.max(sampler_s) } else { retention };
-        let (horizon, was_busy) = (oldest_kept.max(store.fact(Fact::ClearedAt)?), self.importer.is_busy());
+        let oldest_kept = clock::now()
+            - if self.is_guest {
+                retention.max(sampler_s)
+            } else {
+                retention
+            };
+        let (horizon, was_busy) = (
+            oldest_kept.max(store.fact(Fact::ClearedAt)?),
+            self.importer.is_busy(),
+        );
         if now >= self.scan_at {
             store.prune(oldest_kept)?;
-            self.user_home.iter().try_for_each(|home| self.importer.scan(store, settings, home, horizon))?;
+            self.user_home
+                .iter()
+                .try_for_each(|home| self.importer.scan(store, settings, home, horizon))?;
             (self.scan_at, self.last_scan_took) = (now + RESCAN, now.elapsed());
         }
         if is_round_due {
             store.file_spans()?;
             self.journal.forget_keys();
-            self.importer.touch(store, self.growing.values().chain(&self.grown), horizon)?;
+            self.importer
+                .touch(store, self.growing.values().chain(&self.grown), horizon)?;
             self.grown.clear();
             self.round_at = self.journal.has_open_spans().then_some(now + DURING_WORK);
         }
         // Rows have random keys, so each commit writes most of a table again. A large import keeps its pace
         // with a cache that holds that table, and with fewer commits while there are no beats to keep.
-        let gigabytes = (self.importer.progress.1 / 1_000_000_000).clamp(1, LARGEST_IMPORT_GB) as u32;
+        let gigabytes =
+            (self.importer.progress.1 / 1_000_000_000).clamp(1, LARGEST_IMPORT_GB) as u32;
         if self.importer.is_busy() {
             let slice = match (was_busy, self.journal.has_work()) {
                 (false, _) => SLICE / 10,
                 (true, true) => SLICE,
-                (true, false) => SLICE * 2 * (1 + (self.importer.progress.0 / 1_000_000_000) as u32).min(gigabytes),
+                (true, false) => {
+                    SLICE
+                        * 2
+                        * (1 + (self.importer.progress.0 / 1_000_000_000) as u32).min(gigabytes)
+                }
             };
             let began = Instant::now();
-            let may_go_on = || began.elapsed() < slice && (began.elapsed() < SLICE || !is_wanted_elsewhere());
+            let may_go_on =
+                || began.elapsed() < slice && (began.elapsed() < SLICE || !is_wanted_elsewhere());
             self.importer.work(store, horizon, may_go_on)?;
         }
         if self.importer.is_busy() != was_busy {

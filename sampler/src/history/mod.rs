@@ -46,10 +46,22 @@ pub struct HistoryHandle {
 
 impl HistoryHandle {
     /// With no `user_home`, for a demo, no log is read.
-    pub fn start(path: PathBuf, user_home: Option<PathBuf>, settings: LiveSettings, hub: Hub) -> Self {
+    pub fn start(
+        path: PathBuf,
+        user_home: Option<PathBuf>,
+        settings: LiveSettings,
+        hub: Hub,
+    ) -> Self {
         let (jobs, inbox) = Queue::History.open(INBOX);
-        let (mut keeper, notes) = (Keeper::new(path.clone(), user_home), Arc::<Notes>::default());
-        let history = Self { jobs, notes: notes.clone(), path };
+        let (mut keeper, notes) = (
+            Keeper::new(path.clone(), user_home),
+            Arc::<Notes>::default(),
+        );
+        let history = Self {
+            jobs,
+            notes: notes.clone(),
+            path,
+        };
         std::thread::spawn(move || {
             tuning::lower_thread_priority();
             keeper.run(&inbox, &notes, &settings, &hub);
@@ -58,7 +70,11 @@ impl HistoryHandle {
     }
 
     pub fn note(&self, session: Arc<Session>, log: Option<LogRef>) {
-        if self.notes.put(Note { session, log, at: clock::now() }) {
+        if self.notes.put(Note {
+            session,
+            log,
+            at: clock::now(),
+        }) {
             self.jobs.offer(Job::Wake);
         }
     }
@@ -87,7 +103,14 @@ impl HistoryHandle {
 }
 
 pub fn read(path: &Path, query: &Query, settings: &Settings) -> anyhow::Result<History> {
-    let report = || report::report(&store::open_for_reading(path)?, query, settings, &settings.host_name());
+    let report = || {
+        report::report(
+            &store::open_for_reading(path)?,
+            query,
+            settings,
+            &settings.host_name(),
+        )
+    };
     report().with_context(|| format!("cannot read the history in {}", path.display()))
 }
 

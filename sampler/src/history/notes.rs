@@ -27,10 +27,18 @@ struct Tray {
 impl Notes {
     /// Returns whether the keeper must be woken.
     pub fn put(&self, note: Note) -> bool {
-        let Tray { notes, will_be_collected } = &mut *self.lock();
+        let Tray {
+            notes,
+            will_be_collected,
+        } = &mut *self.lock();
         // The newest is never the one to go: it may end a span, which would otherwise grow for good.
         let is_full = notes.len() >= MAX_NOTES;
-        match notes.iter_mut().rev().take_while(|_| is_full).find(|last| last.session.id == note.session.id) {
+        match notes
+            .iter_mut()
+            .rev()
+            .take_while(|_| is_full)
+            .find(|last| last.session.id == note.session.id)
+        {
             Some(last) => *last = note,
             None => notes.push(note),
         }
@@ -61,7 +69,14 @@ mod tests {
     fn past_the_limit_each_session_s_newest_note_is_kept() {
         let notes = Notes::default();
         for (id, at) in (0..5000).map(|at| ("a", at)).chain([("b", 1), ("b", 2)]) {
-            notes.put(Note { session: Arc::new(Session { id: id.into(), ..Session::default() }), log: None, at });
+            notes.put(Note {
+                session: Arc::new(Session {
+                    id: id.into(),
+                    ..Session::default()
+                }),
+                log: None,
+                at,
+            });
         }
         let times: Vec<Millis> = notes.take().iter().map(|note| note.at).collect();
         assert_eq!(times[4094..], [4094, 4999, 2]);

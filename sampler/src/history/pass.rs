@@ -43,14 +43,29 @@ impl ImportPass {
     pub fn resume(source: &Source, bookmark: Option<Bookmark>, horizon: Millis) -> Self {
         let (adapter, stamp) = (agents::of(source.agent), Stamp::of(&source.log.path));
         let inode = stamp.map_or(0, |stamp| stamp.inode);
-        let is_same_file =
-            |bookmark: &Bookmark| bookmark.inode == inode && stamp.is_some_and(|stamp| stamp.len >= bookmark.offset);
-        let bookmark = bookmark.filter(is_same_file).unwrap_or(Bookmark { inode, ..Bookmark::default() });
+        let is_same_file = |bookmark: &Bookmark| {
+            bookmark.inode == inode && stamp.is_some_and(|stamp| stamp.len >= bookmark.offset)
+        };
+        let bookmark = bookmark.filter(is_same_file).unwrap_or(Bookmark {
+            inode,
+            ..Bookmark::default()
+        });
         let mut recorder = Recorder::new(source.agent, horizon);
-        bookmark.started_at.into_iter().for_each(|at| recorder.set_time(at));
-        recorder.push(Event::SessionId(bookmark.session_id.as_deref().unwrap_or_default()));
-        recorder.push(Event::Model { name: bookmark.model.as_deref().unwrap_or_default(), is_requested: false });
-        let parent = bookmark.parent.clone().or_else(|| adapter.parent_of(&source.log.path));
+        bookmark
+            .started_at
+            .into_iter()
+            .for_each(|at| recorder.set_time(at));
+        recorder.push(Event::SessionId(
+            bookmark.session_id.as_deref().unwrap_or_default(),
+        ));
+        recorder.push(Event::Model {
+            name: bookmark.model.as_deref().unwrap_or_default(),
+            is_requested: false,
+        });
+        let parent = bookmark
+            .parent
+            .clone()
+            .or_else(|| adapter.parent_of(&source.log.path));
         if bookmark.is_subagent || parent.is_some() {
             recorder.push(Event::SubagentOf(&parent.unwrap_or_default()));
         }
@@ -77,8 +92,11 @@ impl ImportPass {
                 offset += piece.len() as u64;
                 if self.recorder.prompts != prompts {
                     let reading = &self.recorder.reading;
-                    let (session_id, model, parent) =
-                        (reading.session_id.clone(), reading.model.clone(), reading.parent.clone());
+                    let (session_id, model, parent) = (
+                        reading.session_id.clone(),
+                        reading.model.clone(),
+                        reading.parent.clone(),
+                    );
                     self.bookmark = Bookmark {
                         offset: self.line_start,
                         inode: self.bookmark.inode,
@@ -94,6 +112,10 @@ impl ImportPass {
                 }
             }
         });
-        Stretch { bytes: self.tail.offset() - before, tailed, pass: self }
+        Stretch {
+            bytes: self.tail.offset() - before,
+            tailed,
+            pass: self,
+        }
     }
 }

@@ -13,18 +13,42 @@ const PRICES: &[(&[&str], Price)] = &[
     (&["claude-fable-5-1"], [10.0, 50.0, 0.25, 12.5]),
     (&["claude-fable-5-2"], [8.0, 40.0, 0.2, 10.0]),
     (
-        &["claude-opus-4-5", "claude-opus-4-6", "claude-opus-4-7", "claude-opus-4-8", "claude-opus-5"],
+        &[
+            "claude-opus-4-5",
+            "claude-opus-4-6",
+            "claude-opus-4-7",
+            "claude-opus-4-8",
+            "claude-opus-5",
+        ],
         [5.0, 25.0, 0.5, 6.25],
     ),
     (&["claude-opus-5-5"], [4.0, 20.0, 0.2, 5.0]),
-    (&["claude-sonnet-4-5", "claude-sonnet-4-6"], [3.0, 15.0, 0.3, 3.75]),
+    (
+        &["claude-sonnet-4-5", "claude-sonnet-4-6"],
+        [3.0, 15.0, 0.3, 3.75],
+    ),
     (&["claude-sonnet-5"], [2.0, 10.0, 0.2, 2.5]),
     (&["claude-sonnet-5-5"], [2.0, 10.0, 0.1, 2.5]),
     (&["claude-haiku-4-5"], [1.0, 5.0, 0.1, 1.25]),
     (&["claude-haiku-5-5"], [0.1, 0.5, 0.01, 0.125]),
-    (&["gpt-5", "gpt-5-codex", "gpt-5.1", "gpt-5.1-codex", "gpt-5.1-codex-max"], [1.25, 10.0, 0.125, 0.0]),
-    (&["gpt-5-mini", "gpt-5.1-codex-mini"], [0.25, 2.0, 0.025, 0.0]),
-    (&["gpt-5.2", "gpt-5.2-codex", "gpt-5.3-codex"], [1.75, 14.0, 0.175, 0.0]),
+    (
+        &[
+            "gpt-5",
+            "gpt-5-codex",
+            "gpt-5.1",
+            "gpt-5.1-codex",
+            "gpt-5.1-codex-max",
+        ],
+        [1.25, 10.0, 0.125, 0.0],
+    ),
+    (
+        &["gpt-5-mini", "gpt-5.1-codex-mini"],
+        [0.25, 2.0, 0.025, 0.0],
+    ),
+    (
+        &["gpt-5.2", "gpt-5.2-codex", "gpt-5.3-codex"],
+        [1.75, 14.0, 0.175, 0.0],
+    ),
     (&["gpt-5.4"], [2.5, 15.0, 0.25, 0.0]),
     (&["gpt-5.4-mini"], [0.75, 4.5, 0.075, 0.0]),
     (&["gpt-5.5"], [5.0, 30.0, 0.5, 0.0]),
@@ -37,21 +61,36 @@ const PRICES: &[(&[&str], Price)] = &[
     (&["gemini-3-flash-preview"], [0.5, 3.0, 0.05, 0.0]),
     (&["gemini-3.1-pro-preview"], [2.0, 12.0, 0.2, 0.0]),
     (&["gemini-3.5-flash"], [1.5, 9.0, 0.15, 0.0]),
-    (&["gemini-3.6-flash", "gemini-3.7-flash", "gemini-3.8-flash"], [0.75, 3.75, 0.075, 0.0]),
+    (
+        &["gemini-3.6-flash", "gemini-3.7-flash", "gemini-3.8-flash"],
+        [0.75, 3.75, 0.075, 0.0],
+    ),
 ];
 
 /// Only the very model counts, with or without its date: the next version may cost anything.
 pub fn listed(model: &str) -> Option<Price> {
     let without = |form: &str| {
         let (name, end) = model.split_at_checked(model.len().checked_sub(form.len())?)?;
-        end.replace(|letter: char| letter.is_ascii_digit(), "0").eq(form).then_some(name)
+        end.replace(|letter: char| letter.is_ascii_digit(), "0")
+            .eq(form)
+            .then_some(name)
     };
-    let undated = without("-00000000").or_else(|| without("-0000-00-00")).unwrap_or(model);
-    PRICES.iter().find(|(names, _)| names.contains(&undated)).map(|&(_, price)| price)
+    let undated = without("-00000000")
+        .or_else(|| without("-0000-00-00"))
+        .unwrap_or(model);
+    PRICES
+        .iter()
+        .find(|(names, _)| names.contains(&undated))
+        .map(|&(_, price)| price)
 }
 
 pub fn cost(tokens: Tokens, price: Price) -> f64 {
-    tokens.parts().into_iter().zip(price).map(|(count, dollars)| count as f64 * dollars / 1e6).sum()
+    tokens
+        .parts()
+        .into_iter()
+        .zip(price)
+        .map(|(count, dollars)| count as f64 * dollars / 1e6)
+        .sum()
 }
 
 #[cfg(test)]

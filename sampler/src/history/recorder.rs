@@ -69,7 +69,11 @@ pub struct Recorder {
 
 /// Stable across versions, since it is stored.
 fn hash(agent: Agent, kind: &str, id: &str) -> i64 {
-    let digest = Sha256::new().chain_update(agent.key()).chain_update(kind).chain_update(id).finalize();
+    let digest = Sha256::new()
+        .chain_update(agent.key())
+        .chain_update(kind)
+        .chain_update(id)
+        .finalize();
     i64::from_le_bytes(std::array::from_fn(|place| digest[place]))
 }
 
@@ -92,7 +96,12 @@ impl Recorder {
         let mut open = self.turn.clone();
         // A call that has not returned counts already.
         open.iter_mut().for_each(|turn| {
-            turn.course.tools.extend(self.reading.open_calls.iter().map(|call| (call.started_at, 0, call.name.clone())))
+            turn.course.tools.extend(
+                self.reading
+                    .open_calls
+                    .iter()
+                    .map(|call| (call.started_at, 0, call.name.clone())),
+            )
         });
         self.keep(open);
         self.close_batch();
@@ -107,13 +116,21 @@ impl Recorder {
             .flat_map(|turn| [turn.started_at, turn.ended_at])
             .chain(batch.calls.iter().map(|call| call.at));
         let times = times.chain(batch.profile.own_cost.map(|(_, at)| at));
-        let (Some(session_id), Some(started_at), Some(ended_at)) =
-            (reading.parent.clone().or(reading.session_id.clone()), times.clone().min(), times.max())
-        else {
+        let (Some(session_id), Some(started_at), Some(ended_at)) = (
+            reading.parent.clone().or(reading.session_id.clone()),
+            times.clone().min(),
+            times.max(),
+        ) else {
             return;
         };
-        batch.profile =
-            Profile { agent: self.agent, session_id, cwd: reading.cwd.clone(), started_at, ended_at, ..batch.profile };
+        batch.profile = Profile {
+            agent: self.agent,
+            session_id,
+            cwd: reading.cwd.clone(),
+            started_at,
+            ended_at,
+            ..batch.profile
+        };
         if !reading.is_subagent {
             batch.profile = Profile {
                 title: reading.title.clone(),
@@ -128,9 +145,9 @@ impl Recorder {
 
     fn keep(&mut self, turn: Option<Turn>) {
         // Until its first call, nothing tells a turn from a fork's copy of it, and nothing has happened in it.
-        self.batch.turns.extend(
-            turn.filter(|turn| turn.is_identified && turn.started_at >= self.horizon && !self.reading.is_subagent),
-        );
+        self.batch.turns.extend(turn.filter(|turn| {
+            turn.is_identified && turn.started_at >= self.horizon && !self.reading.is_subagent
+        }));
     }
 
     fn begin_turn(&mut self, is_continued: bool) {
@@ -164,7 +181,11 @@ impl Recorder {
             cache_write: usage.cache_write,
         };
         let nameless = || format!("{:?} {}", self.reading.session_id, self.reading.at);
-        let id = if usage.id.is_empty() { nameless() } else { usage.id.to_owned() };
+        let id = if usage.id.is_empty() {
+            nameless()
+        } else {
+            usage.id.to_owned()
+        };
         if aside_model.is_none() {
             self.identify_turn(&id);
         }
@@ -172,7 +193,10 @@ impl Recorder {
             return;
         }
         let model = crate::text::one_line(
-            aside_model.or(self.reading.model.as_deref()).unwrap_or_default().trim_end_matches("[1m]"),
+            aside_model
+                .or(self.reading.model.as_deref())
+                .unwrap_or_default()
+                .trim_end_matches("[1m]"),
         );
         let call = ModelCall {
             id: hash(self.agent, "call", &id),
@@ -182,7 +206,12 @@ impl Recorder {
             tokens,
             cost: usage.cost,
         };
-        match self.batch.calls.last_mut().filter(|last| last.id == call.id) {
+        match self
+            .batch
+            .calls
+            .last_mut()
+            .filter(|last| last.id == call.id)
+        {
             Some(last) if last.tokens.output < tokens.output => *last = call,
             Some(_) => {}
             None => self.batch.calls.push(call),
@@ -197,15 +226,24 @@ impl Recorder {
             Some(_) => Some(Activity::Tool),
             None => reading.is_turn_open().then_some(Activity::Thinking),
         };
-        let Some(turn) = self.turn.as_mut().filter(|_| activity != self.doing.map(|(activity, _)| activity)) else {
+        let Some(turn) = self
+            .turn
+            .as_mut()
+            .filter(|_| activity != self.doing.map(|(activity, _)| activity))
+        else {
             return;
         };
         if let Some((was, since)) =
-            std::mem::replace(&mut self.doing, activity.map(|activity| (activity, at))).filter(|&(_, since)| since < at)
+            std::mem::replace(&mut self.doing, activity.map(|activity| (activity, at)))
+                .filter(|&(_, since)| since < at)
         {
             let is_in_doubt = (was == Activity::Tool && at - since > SURELY_A_TOOL_MS)
                 || (was == Activity::Thinking && at - since > LONGEST_THOUGHT_MS);
-            turn.course.spans.push(Span(since, at, if is_in_doubt { Activity::Unknown } else { was }));
+            turn.course.spans.push(Span(
+                since,
+                at,
+                if is_in_doubt { Activity::Unknown } else { was },
+            ));
         }
         if matches!(reading.outcome(), Some(Outcome::Failed(_))) {
             turn.course.spans.push(Span(at, at, Activity::Error));
@@ -217,7 +255,10 @@ impl Recorder {
 impl Sink for Recorder {
     fn set_time(&mut self, at: Millis) {
         // One wrong date would make a span of years.
-        let is_too_early = self.turn.as_ref().is_some_and(|turn| at < turn.started_at - CLOCK_SLACK_MS);
+        let is_too_early = self
+            .turn
+            .as_ref()
+            .is_some_and(|turn| at < turn.started_at - CLOCK_SLACK_MS);
         if !is_too_early && at < crate::clock::now() + CLOCK_SLACK_MS {
             self.reading.set_time(at);
         }
@@ -226,17 +267,19 @@ impl Sink for Recorder {
     fn push(&mut self, event: Event) {
         let at = self.reading.at;
         let is_over = matches!(event, Event::Prompt | Event::TurnEnded { .. });
-        let ending = self
-            .reading
-            .open_calls
-            .iter()
-            .filter(|call| is_over || matches!(event, Event::ToolEnded { id, .. } if id == call.id));
+        let ending = self.reading.open_calls.iter().filter(|call| {
+            is_over || matches!(event, Event::ToolEnded { id, .. } if id == call.id)
+        });
         if let Some(turn) = &mut self.turn {
             // A call that a new prompt cuts off ended at some unknown time before it.
             turn.course.tools.extend(ending.map(|call| {
                 (
                     call.started_at,
-                    if event == Event::Prompt { 0 } else { (at - call.started_at).max(0) },
+                    if event == Event::Prompt {
+                        0
+                    } else {
+                        (at - call.started_at).max(0)
+                    },
                     call.name.clone(),
                 )
             }));
@@ -244,7 +287,12 @@ impl Sink for Recorder {
         match &event {
             // A resumed log of an old version starts with a copy of the session before it.
             Event::SessionId(id)
-                if !id.is_empty() && self.reading.session_id.as_deref().is_some_and(|known| known != *id) =>
+                if !id.is_empty()
+                    && self
+                        .reading
+                        .session_id
+                        .as_deref()
+                        .is_some_and(|known| known != *id) =>
             {
                 let turn = self.turn.take();
                 self.keep(turn);
@@ -255,10 +303,16 @@ impl Sink for Recorder {
                 self.doing = None;
                 self.begin_turn(false);
             }
-            Event::Output | Event::ToolStarted { .. } if self.turn.is_none() => self.begin_turn(false),
-            Event::TurnEnded { .. } => {
-                self.identify_turn(&self.turn.as_ref().map_or(0, |turn| turn.started_at).to_string())
+            Event::Output | Event::ToolStarted { .. } if self.turn.is_none() => {
+                self.begin_turn(false)
             }
+            Event::TurnEnded { .. } => self.identify_turn(
+                &self
+                    .turn
+                    .as_ref()
+                    .map_or(0, |turn| turn.started_at)
+                    .to_string(),
+            ),
             Event::Usage(usage) => self.count(usage, None),
             Event::SubagentUsage(usage, model) => self.count(usage, Some(model)),
             &Event::TotalCost(cost) if self.reading.started_at >= Some(self.horizon) => {
@@ -268,14 +322,17 @@ impl Sink for Recorder {
                 if self.turn.is_none() {
                     self.begin_turn(false);
                 }
-                self.turn.iter_mut().for_each(|turn| turn.course.context.push((at, tokens)));
+                self.turn
+                    .iter_mut()
+                    .for_each(|turn| turn.course.context.push((at, tokens)));
             }
             _ => {}
         }
         self.reading.push(event);
         self.follow_activity();
         if self.turn.as_ref().is_some_and(|turn| {
-            turn.course.spans.len() + turn.course.tools.len() + turn.course.context.len() >= ROW_ENTRIES
+            turn.course.spans.len() + turn.course.tools.len() + turn.course.context.len()
+                >= ROW_ENTRIES
         }) {
             self.begin_turn(true);
         }

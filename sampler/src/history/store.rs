@@ -52,16 +52,27 @@ pub struct Profile {
 }
 
 pub fn is_damage(error: &anyhow::Error) -> bool {
-    let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
-    matches!(code, Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+    let code = error
+        .downcast_ref::<rusqlite::Error>()
+        .and_then(rusqlite::Error::sqlite_error_code);
+    matches!(
+        code,
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+    )
 }
 
 /// Renames a damaged store, and returns what to tell the user.
 pub fn set_aside(path: &Path) -> anyhow::Result<String> {
     let aside = sqlite::companion(path, &format!(".damaged-{}", clock::now()));
-    for suffix in ["-wal", "-shm", ""].into_iter().filter(|suffix| sqlite::companion(path, suffix).exists()) {
-        std::fs::rename(sqlite::companion(path, suffix), sqlite::companion(&aside, suffix))
-            .with_context(|| format!("cannot set {} aside", path.display()))?;
+    for suffix in ["-wal", "-shm", ""]
+        .into_iter()
+        .filter(|suffix| sqlite::companion(path, suffix).exists())
+    {
+        std::fs::rename(
+            sqlite::companion(path, suffix),
+            sqlite::companion(&aside, suffix),
+        )
+        .with_context(|| format!("cannot set {} aside", path.display()))?;
     }
     Ok(format!(
         "The history was damaged. It is kept as {}, and a new one is being read from the logs.",
@@ -72,7 +83,8 @@ pub fn set_aside(path: &Path) -> anyhow::Result<String> {
 /// For queries, which do not wait for the writer.
 pub fn open_for_reading(path: &Path) -> anyhow::Result<Connection> {
     let connection = sqlite::open_read_only(path)?;
-    let format: usize = connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
+    let format: usize =
+        connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
     if format > MIGRATIONS.len() {
         bail!(
             "it has format {format}, from a newer Pitlane, and is left untouched; this one reads up to format {}",
@@ -111,23 +123,34 @@ impl Store {
     /// An import gets a cache of so many MB. `None` gives it back.
     pub fn set_import_cache(&self, megabytes: Option<u32>) -> anyhow::Result<()> {
         let pragmas = match megabytes {
-            Some(megabytes) => format!("PRAGMA cache_size = -{megabytes}000; PRAGMA wal_autocheckpoint = 8000"),
-            None => "PRAGMA cache_size = -256; PRAGMA wal_autocheckpoint = 1000; PRAGMA shrink_memory".into(),
+            Some(megabytes) => {
+                format!("PRAGMA cache_size = -{megabytes}000; PRAGMA wal_autocheckpoint = 8000")
+            }
+            None => {
+                "PRAGMA cache_size = -256; PRAGMA wal_autocheckpoint = 1000; PRAGMA shrink_memory"
+                    .into()
+            }
         };
         Ok(self.connection.execute_batch(&pragmas)?)
     }
 
     /// All of `write` is kept, or none of it.
     pub fn transact<T>(&self, write: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
-        let transaction =
-            rusqlite::Transaction::new_unchecked(&self.connection, rusqlite::TransactionBehavior::Immediate)?;
+        let transaction = rusqlite::Transaction::new_unchecked(
+            &self.connection,
+            rusqlite::TransactionBehavior::Immediate,
+        )?;
         let result = write()?;
         transaction.commit()?;
         Ok(result)
     }
 
     fn run(&self, sql: &str, values: impl rusqlite::Params) -> anyhow::Result<()> {
-        Ok(self.connection.prepare_cached(sql)?.execute(values).map(drop)?)
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .execute(values)
+            .map(drop)?)
     }
 
     /// Returns the session's key.
@@ -136,12 +159,36 @@ impl Store {
             cwd = coalesce(cwd, ?3), title = coalesce(?4, title), branch = coalesce(?5, branch), model = coalesce(?6, model),
             context_window = coalesce(?7, context_window), started_at = min(started_at, ?8), ended_at = max(ended_at, ?9),
             own_cost = coalesce(?10, own_cost), own_cost_at = coalesce(?11, own_cost_at) RETURNING key";
-        let Profile { agent, session_id, cwd, title, branch, model, context_window, started_at, ended_at, own_cost } =
-            profile;
+        let Profile {
+            agent,
+            session_id,
+            cwd,
+            title,
+            branch,
+            model,
+            context_window,
+            started_at,
+            ended_at,
+            own_cost,
+        } = profile;
         let (window, (cost, cost_at)) = (context_window.map(u64::cast_signed), own_cost.unzip());
-        let values =
-            params![agent.key(), session_id, cwd, title, branch, model, window, started_at, ended_at, cost, cost_at];
-        Ok(self.connection.prepare_cached(SQL)?.query_row(values, |row| row.get(0))?)
+        let values = params![
+            agent.key(),
+            session_id,
+            cwd,
+            title,
+            branch,
+            model,
+            window,
+            started_at,
+            ended_at,
+            cost,
+            cost_at
+        ];
+        Ok(self
+            .connection
+            .prepare_cached(SQL)?
+            .query_row(values, |row| row.get(0))?)
     }
 
     /// A turn that is stored as another session's stays so: this one is a fork of that.
@@ -180,10 +227,19 @@ impl Store {
     }
 
     /// Reports show it once it has been filed.
-    pub fn put_span(&self, session: i64, Span(started_at, ended_at, activity): Span) -> anyhow::Result<()> {
+    pub fn put_span(
+        &self,
+        session: i64,
+        Span(started_at, ended_at, activity): Span,
+    ) -> anyhow::Result<()> {
         self.run(
             "INSERT INTO unfiled_spans VALUES (?, ?, ?, ?)",
-            params![session, started_at, ended_at, serde_json::to_value(activity)?.as_str()],
+            params![
+                session,
+                started_at,
+                ended_at,
+                serde_json::to_value(activity)?.as_str()
+            ],
         )
     }
 
@@ -192,28 +248,57 @@ impl Store {
         const SQL: &str = "REPLACE INTO spans SELECT session, started_at, max(ended_at), activity FROM unfiled_spans GROUP BY 1, 2;
             UPDATE sessions SET ended_at = max(ended_at, latest) FROM (SELECT session, max(ended_at) AS latest FROM unfiled_spans GROUP BY 1) WHERE key = session;
             DELETE FROM unfiled_spans";
-        let has_any = self.connection.query_row("SELECT EXISTS (SELECT 1 FROM unfiled_spans)", [], |row| row.get(0))?;
-        if has_any { self.transact(|| Ok(self.connection.execute_batch(SQL)?)) } else { Ok(()) }
+        let has_any = self.connection.query_row(
+            "SELECT EXISTS (SELECT 1 FROM unfiled_spans)",
+            [],
+            |row| row.get(0),
+        )?;
+        if has_any {
+            self.transact(|| Ok(self.connection.execute_batch(SQL)?))
+        } else {
+            Ok(())
+        }
     }
 
     /// A log's stamp and bookmark.
     pub fn source(&self, name: &str) -> anyhow::Result<(Option<String>, Option<String>)> {
-        let mut statement = self.connection.prepare_cached("SELECT stamp, bookmark FROM sources WHERE name = ?")?;
-        Ok(statement.query_row([name], |row| Ok((row.get(0)?, row.get(1)?))).optional()?.unwrap_or_default())
+        let mut statement = self
+            .connection
+            .prepare_cached("SELECT stamp, bookmark FROM sources WHERE name = ?")?;
+        Ok(statement
+            .query_row([name], |row| Ok((row.get(0)?, row.get(1)?)))
+            .optional()?
+            .unwrap_or_default())
     }
 
-    pub fn put_source(&self, name: &str, stamp: Option<&str>, bookmark: Option<&str>) -> anyhow::Result<()> {
-        self.run("REPLACE INTO sources VALUES (?, ?, ?)", params![name, stamp, bookmark])
+    pub fn put_source(
+        &self,
+        name: &str,
+        stamp: Option<&str>,
+        bookmark: Option<&str>,
+    ) -> anyhow::Result<()> {
+        self.run(
+            "REPLACE INTO sources VALUES (?, ?, ?)",
+            params![name, stamp, bookmark],
+        )
     }
 
     /// Zero if it was never set.
     pub fn fact(&self, fact: Fact) -> anyhow::Result<Millis> {
-        let mut statement = self.connection.prepare_cached("SELECT value FROM facts WHERE name = ?")?;
-        Ok(statement.query_row([fact.name()], |row| row.get(0)).optional()?.unwrap_or(0))
+        let mut statement = self
+            .connection
+            .prepare_cached("SELECT value FROM facts WHERE name = ?")?;
+        Ok(statement
+            .query_row([fact.name()], |row| row.get(0))
+            .optional()?
+            .unwrap_or(0))
     }
 
     pub fn put_fact(&self, fact: Fact, value: Millis) -> anyhow::Result<()> {
-        self.run("REPLACE INTO facts VALUES (?, ?)", params![fact.name(), value])
+        self.run(
+            "REPLACE INTO facts VALUES (?, ?)",
+            params![fact.name(), value],
+        )
     }
 
     /// Forgets what ended before `horizon`. It writes nothing if nothing did.
@@ -224,15 +309,26 @@ impl Store {
             |row| row.get(0),
         )?;
         let forget = || {
-            for (table, time) in [("turns", "ended_at"), ("spans", "ended_at"), ("usage", "at")] {
+            for (table, time) in [
+                ("turns", "ended_at"),
+                ("spans", "ended_at"),
+                ("usage", "at"),
+            ] {
                 self.run(&format!("DELETE FROM {table} WHERE session IN (SELECT key FROM sessions WHERE started_at < ?1) AND {time} < ?1"), [horizon])?;
             }
             self.run("DELETE FROM sessions WHERE ended_at < ?", [horizon])?;
             // An agent's own total would now be spread over too little.
-            self.run("UPDATE sessions SET started_at = ?1, own_cost = NULL WHERE started_at < ?1", [horizon])?;
+            self.run(
+                "UPDATE sessions SET started_at = ?1, own_cost = NULL WHERE started_at < ?1",
+                [horizon],
+            )?;
             self.run("DELETE FROM sources WHERE stamp ->> 0 < ?", [horizon])
         };
-        if is_due { self.transact(forget) } else { Ok(()) }
+        if is_due {
+            self.transact(forget)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn clear(&self, now: Millis) -> anyhow::Result<()> {
@@ -243,6 +339,8 @@ impl Store {
             self.put_fact(Fact::ClearedAt, now)
         })?;
         // Or the erased rows would linger in free pages and the WAL.
-        Ok(self.connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+        Ok(self
+            .connection
+            .execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 }

@@ -73,20 +73,26 @@ impl Installer {
     pub fn next(&self) -> String {
         match &self.setup {
             _ if self.are_hooks_off() => format!("But {SWITCHED_OFF}."),
-            Setup::Settings { events, next, .. } if self.known_events(events).len() < events.len() => {
-                format!("{next} Newer events are left out, as `{}` is older or not on PATH.", self.agent.key())
+            Setup::Settings { events, next, .. }
+                if self.known_events(events).len() < events.len() =>
+            {
+                format!(
+                    "{next} Newer events are left out, as `{}` is older or not on PATH.",
+                    self.agent.key()
+                )
             }
             Setup::Settings { next, .. } | Setup::Script { next, .. } => (*next).to_owned(),
         }
     }
 
     fn are_hooks_off(&self) -> bool {
-        let settings = self
-            .read()
-            .ok()
-            .flatten()
-            .and_then(|text| crate::text::without_comments(text.trim_start_matches('\u{feff}')));
-        settings.is_some_and(|json| Object::parse(&json).is_ok_and(|settings| settings.is_true("disableAllHooks")))
+        let settings =
+            self.read().ok().flatten().and_then(|text| {
+                crate::text::without_comments(text.trim_start_matches('\u{feff}'))
+            });
+        settings.is_some_and(|json| {
+            Object::parse(&json).is_ok_and(|settings| settings.is_true("disableAllHooks"))
+        })
     }
 
     /// Returns a line for each change.
@@ -100,7 +106,9 @@ impl Installer {
         let settings = SettingsText::parse(before.as_deref().unwrap_or_default())?;
         let (mut missing, mut changes) = (wanted, Vec::new());
         for hook in self.ours(&settings) {
-            let place = missing.iter().position(|event| *event == hook.event && hook.command == command);
+            let place = missing
+                .iter()
+                .position(|event| *event == hook.event && hook.command == command);
             if place.map(|place| missing.remove(place)).is_none() {
                 changes.push(format!("- {}: {}", hook.event, hook.command));
                 settings.remove(hook);
@@ -113,7 +121,10 @@ impl Installer {
         if !changes.is_empty() {
             let original = self.without_ours(before.as_deref())?;
             self.write(before.as_deref(), Some(&settings.text()))?;
-            self.keep_receipt(Some(Receipt { before: original, after: settings.text() }));
+            self.keep_receipt(Some(Receipt {
+                before: original,
+                after: settings.text(),
+            }));
         }
         Ok(changes)
     }
@@ -126,10 +137,16 @@ impl Installer {
         let before = self.read()?;
         let hooks = self.ours(&SettingsText::parse(before.as_deref().unwrap_or_default())?);
         if !hooks.is_empty() {
-            self.write(before.as_deref(), self.without_ours(before.as_deref())?.as_deref())?;
+            self.write(
+                before.as_deref(),
+                self.without_ours(before.as_deref())?.as_deref(),
+            )?;
             self.keep_receipt(None);
         }
-        Ok(hooks.iter().map(|hook| format!("- {}: {}", hook.event, hook.command)).collect())
+        Ok(hooks
+            .iter()
+            .map(|hook| format!("- {}: {}", hook.event, hook.command))
+            .collect())
     }
 
     pub fn standing(&self) -> anyhow::Result<Standing> {
@@ -138,8 +155,14 @@ impl Installer {
             (Setup::Script { source, .. }, Some(text)) if text == self.script(source) => {
                 return Ok(Standing::Installed);
             }
-            (Setup::Script { .. }, Some(text)) if !is_our_script(&text) => bail!("it is not Pitlane's"),
-            (Setup::Script { .. }, _) => return Ok(Standing::Broken("it is not what this Pitlane would write".into())),
+            (Setup::Script { .. }, Some(text)) if !is_our_script(&text) => {
+                bail!("it is not Pitlane's")
+            }
+            (Setup::Script { .. }, _) => {
+                return Ok(Standing::Broken(
+                    "it is not what this Pitlane would write".into(),
+                ));
+            }
             (Setup::Settings { events, .. }, _) => events,
         };
         let hooks = self.ours(&SettingsText::parse(&self.read()?.unwrap_or_default())?);
@@ -149,8 +172,13 @@ impl Installer {
         if self.are_hooks_off() {
             return Ok(Standing::SwitchedOff);
         }
-        let programs = hooks.iter().filter_map(|hook| shlex::split(&hook.command)?.into_iter().next());
-        if let Some(gone) = programs.into_iter().find(|program| !Path::new(program).exists()) {
+        let programs = hooks
+            .iter()
+            .filter_map(|hook| shlex::split(&hook.command)?.into_iter().next());
+        if let Some(gone) = programs
+            .into_iter()
+            .find(|program| !Path::new(program).exists())
+        {
             return Ok(Standing::Broken(format!("they run {gone}, which is gone")));
         }
         let missing: Vec<&str> = self
@@ -166,8 +194,10 @@ impl Installer {
     }
 
     fn script(&self, source: &str) -> String {
-        SCRIPT_START.replace("\"{program}\"", &serde_json::Value::from(self.program.to_string_lossy()).to_string())
-            + source
+        SCRIPT_START.replace(
+            "\"{program}\"",
+            &serde_json::Value::from(self.program.to_string_lossy()).to_string(),
+        ) + source
     }
 
     /// `None` removes it.
@@ -176,28 +206,52 @@ impl Installer {
         if before == script {
             return Ok(Vec::new());
         }
-        ensure!(before.as_deref().is_none_or(is_our_script), "it is not Pitlane's");
+        ensure!(
+            before.as_deref().is_none_or(is_our_script),
+            "it is not Pitlane's"
+        );
         self.write(before.as_deref(), script.as_deref())?;
         if let Some(folder) = self.file().parent().filter(|_| script.is_none()) {
             // It goes only if it is empty.
             let _ = std::fs::remove_dir(folder);
         }
-        Ok(vec![format!("{} the whole file", if script.is_some() { '+' } else { '-' })])
+        Ok(vec![format!(
+            "{} the whole file",
+            if script.is_some() { '+' } else { '-' }
+        )])
     }
 
     fn known_events(&self, events: &[(&'static str, Version)]) -> Vec<&'static str> {
-        let version = || self.version.get_or_init(|| installed_version(self.agent).unwrap_or(CAUTIOUS_VERSION));
-        events.iter().filter(|(_, since)| *since == [0; 3] || since <= version()).map(|&(event, _)| event).collect()
+        let version = || {
+            self.version
+                .get_or_init(|| installed_version(self.agent).unwrap_or(CAUTIOUS_VERSION))
+        };
+        events
+            .iter()
+            .filter(|(_, since)| *since == [0; 3] || since <= version())
+            .map(|&(event, _)| event)
+            .collect()
     }
 
     fn command(&self) -> anyhow::Result<String> {
-        let program = self.program.to_str().context("Pitlane's own path is not UTF-8")?;
+        let program = self
+            .program
+            .to_str()
+            .context("Pitlane's own path is not UTF-8")?;
         let hook = format!("hook --agent {}", self.agent.key());
         // Agents run hooks in various shells on Windows, and all of them take forward slashes.
-        let program = if cfg!(windows) { program.replace('\\', "/") } else { program.to_owned() };
+        let program = if cfg!(windows) {
+            program.replace('\\', "/")
+        } else {
+            program.to_owned()
+        };
         let program = shlex::try_quote(&program)?;
         // If Pitlane is deleted, its hooks must not print errors in every session.
-        Ok(if cfg!(windows) { format!("{program} {hook}") } else { format!("{program} {hook} 2>/dev/null || true") })
+        Ok(if cfg!(windows) {
+            format!("{program} {hook}")
+        } else {
+            format!("{program} {hook} 2>/dev/null || true")
+        })
     }
 
     fn ours(&self, settings: &SettingsText) -> Vec<Hook> {
@@ -213,15 +267,25 @@ impl Installer {
 
     /// The file as it would be had Pitlane never touched it.
     fn without_ours(&self, current: Option<&str>) -> anyhow::Result<Option<String>> {
-        let Some(current) = current else { return Ok(None) };
-        if let Some(receipt) = self.receipts().remove(self.file()).filter(|receipt| receipt.after == current) {
+        let Some(current) = current else {
+            return Ok(None);
+        };
+        if let Some(receipt) = self
+            .receipts()
+            .remove(self.file())
+            .filter(|receipt| receipt.after == current)
+        {
             return Ok(receipt.before);
         }
         let settings = SettingsText::parse(current)?;
         let hooks = self.ours(&settings);
         let is_untouched = hooks.is_empty();
         hooks.into_iter().for_each(|hook| settings.remove(hook));
-        Ok(Some(if is_untouched { current.to_owned() } else { settings.text() }))
+        Ok(Some(if is_untouched {
+            current.to_owned()
+        } else {
+            settings.text()
+        }))
     }
 
     fn read(&self) -> anyhow::Result<Option<String>> {
@@ -230,18 +294,37 @@ impl Installer {
             Ok(metadata) if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES => {
                 bail!("it is not a file of 16 MiB or less")
             }
-            _ => Ok(Some(String::from_utf8(std::fs::read(self.file())?).ok().context("it is not UTF-8 text")?)),
+            _ => Ok(Some(
+                String::from_utf8(std::fs::read(self.file())?)
+                    .ok()
+                    .context("it is not UTF-8 text")?,
+            )),
         }
     }
 
     /// Replaces `expected` with `text`; `None` is no file. A symbolic link stays, and its target changes.
     fn write(&self, expected: Option<&str>, text: Option<&str>) -> anyhow::Result<()> {
         let link_target = || Some(self.file().parent()?.join(self.file().read_link().ok()?));
-        let target = self.file().canonicalize().ok().or_else(link_target).unwrap_or_else(|| self.file().to_owned());
-        ensure!(!target.metadata().is_ok_and(|metadata| metadata.permissions().readonly()), "it is read-only");
-        ensure!(self.read()?.as_deref() == expected, "another program changed it just now; try again");
-        Ok(text
-            .map_or_else(|| std::fs::remove_file(&target), |text| files::write_atomically(&target, text.as_bytes()))?)
+        let target = self
+            .file()
+            .canonicalize()
+            .ok()
+            .or_else(link_target)
+            .unwrap_or_else(|| self.file().to_owned());
+        ensure!(
+            !target
+                .metadata()
+                .is_ok_and(|metadata| metadata.permissions().readonly()),
+            "it is read-only"
+        );
+        ensure!(
+            self.read()?.as_deref() == expected,
+            "another program changed it just now; try again"
+        );
+        Ok(text.map_or_else(
+            || std::fs::remove_file(&target),
+            |text| files::write_atomically(&target, text.as_bytes()),
+        )?)
     }
 
     fn receipts(&self) -> BTreeMap<PathBuf, Receipt> {
@@ -262,10 +345,22 @@ fn is_our_script(text: &str) -> bool {
 
 /// What the agent on `PATH` says that it is.
 pub fn installed_version(agent: Agent) -> Option<Version> {
-    let ask = |program: &str| Call::new(program, ["--version"]).within(VERSION_LIMIT).run().ok();
+    let ask = |program: &str| {
+        Call::new(program, ["--version"])
+            .within(VERSION_LIMIT)
+            .run()
+            .ok()
+    };
     // npm's launchers on Windows are batch files.
-    let answer = ask(agent.key()).or_else(|| cfg!(windows).then(|| ask(&format!("{}.cmd", agent.key())))?)?;
-    answer.split(|letter: char| !letter.is_ascii_digit() && letter != '.').find_map(|word| {
-        word.split('.').map(|number| number.parse().ok()).collect::<Option<Vec<u32>>>()?.try_into().ok()
-    })
+    let answer = ask(agent.key())
+        .or_else(|| cfg!(windows).then(|| ask(&format!("{}.cmd", agent.key())))?)?;
+    answer
+        .split(|letter: char| !letter.is_ascii_digit() && letter != '.')
+        .find_map(|word| {
+            word.split('.')
+                .map(|number| number.parse().ok())
+                .collect::<Option<Vec<u32>>>()?
+                .try_into()
+                .ok()
+        })
 }

@@ -15,14 +15,26 @@ pub type Version = [u32; 3];
 /// How an agent takes hooks. `next` tells the user what they will see.
 pub enum Setup {
     /// Commands in a JSON file, each event with the first version that knows it.
-    Settings { file: PathBuf, events: Vec<(&'static str, Version)>, next: &'static str },
+    Settings {
+        file: PathBuf,
+        events: Vec<(&'static str, Version)>,
+        next: &'static str,
+    },
     /// A file of Pitlane's own that the agent loads. `source` can call the `report` of `report.js`.
-    Script { file: PathBuf, source: &'static str, next: &'static str },
+    Script {
+        file: PathBuf,
+        source: &'static str,
+        next: &'static str,
+    },
 }
 
 impl Setup {
     /// For events that every version with hooks takes.
     pub fn in_settings(file: PathBuf, events: &[&'static str], next: &'static str) -> Self {
-        Self::Settings { file, events: events.iter().map(|&event| (event, [0; 3])).collect(), next }
+        Self::Settings {
+            file,
+            events: events.iter().map(|&event| (event, [0; 3])).collect(),
+            next,
+        }
     }
 }

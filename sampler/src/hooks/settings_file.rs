@@ -32,15 +32,22 @@ pub struct Hook {
 
 impl SettingsText {
     pub fn parse(text: &str) -> anyhow::Result<Self> {
-        let (byte_order_mark, text) = text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest));
+        let (byte_order_mark, text) = text
+            .strip_prefix('\u{feff}')
+            .map_or(("", text), |rest| ("\u{feff}", rest));
         let root = CstRootNode::parse(if text.trim().is_empty() { "{}\n" } else { text }, &STRICT)
             .map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
-        let object = root.object_value_or_create().context("it does not hold a JSON object")?;
+        let object = root
+            .object_value_or_create()
+            .context("it does not hold a JSON object")?;
         anyhow::ensure!(
             object.get("hooks").is_none() || object.object_value("hooks").is_some(),
             "its \"hooks\" is not an object"
         );
-        Ok(Self { byte_order_mark, root })
+        Ok(Self {
+            byte_order_mark,
+            root,
+        })
     }
 
     pub fn text(&self) -> String {
@@ -54,19 +61,30 @@ impl SettingsText {
     pub fn hooks(&self, is_ours: impl Fn(&str) -> bool) -> Vec<Hook> {
         let mut found = Vec::new();
         for event in self.events().iter().flat_map(CstObject::properties) {
-            let groups = event.array_value().into_iter().flat_map(|groups| groups.elements());
-            for node in
-                groups.filter_map(|group| group.as_object()?.array_value("hooks")).flat_map(|hooks| hooks.elements())
+            let groups = event
+                .array_value()
+                .into_iter()
+                .flat_map(|groups| groups.elements());
+            for node in groups
+                .filter_map(|group| group.as_object()?.array_value("hooks"))
+                .flat_map(|hooks| hooks.elements())
             {
-                let command = node
-                    .as_object()
-                    .and_then(|hook| hook.get("command")?.value()?.as_string_lit()?.decoded_value().ok());
+                let command = node.as_object().and_then(|hook| {
+                    hook.get("command")?
+                        .value()?
+                        .as_string_lit()?
+                        .decoded_value()
+                        .ok()
+                });
                 found.extend(
-                    command.filter(|command| is_ours(command)).zip(event.decoded_name()).map(|(command, event)| Hook {
-                        event,
-                        command,
-                        node,
-                    }),
+                    command
+                        .filter(|command| is_ours(command))
+                        .zip(event.decoded_name())
+                        .map(|(command, event)| Hook {
+                            event,
+                            command,
+                            node,
+                        }),
                 );
             }
         }
@@ -74,7 +92,11 @@ impl SettingsText {
     }
 
     pub fn add(&self, event: &str, command: &str) -> anyhow::Result<()> {
-        let groups = self.root.object_value_or_set().object_value_or_set("hooks").array_value_or_create(event);
+        let groups = self
+            .root
+            .object_value_or_set()
+            .object_value_or_set("hooks")
+            .array_value_or_create(event);
         let command = CstInputValue::from(command);
         groups
             .with_context(|| format!("its \"hooks.{event}\" is not a list"))?
@@ -85,20 +107,27 @@ impl SettingsText {
     /// Takes with it whatever held nothing else.
     pub fn remove(&self, hook: Hook) {
         let list = hook.node.parent().and_then(|list| list.as_array());
-        let group = hook.node.ancestors().find_map(|ancestor| ancestor.as_object());
+        let group = hook
+            .node
+            .ancestors()
+            .find_map(|ancestor| ancestor.as_object());
         hook.node.remove();
         if let Some(group) = group.filter(|_| list.is_some_and(|list| list.elements().is_empty())) {
             group.remove();
         }
         let Some(events) = self.events() else { return };
-        if let Some(event) = events
-            .get(&hook.event)
-            .filter(|event| event.array_value().is_some_and(|groups| groups.elements().is_empty()))
-        {
+        if let Some(event) = events.get(&hook.event).filter(|event| {
+            event
+                .array_value()
+                .is_some_and(|groups| groups.elements().is_empty())
+        }) {
             event.remove();
         }
-        if let Some(section) =
-            self.root.object_value().and_then(|root| root.get("hooks")).filter(|_| events.properties().is_empty())
+        if let Some(section) = self
+            .root
+            .object_value()
+            .and_then(|root| root.get("hooks"))
+            .filter(|_| events.properties().is_empty())
         {
             section.remove();
         }

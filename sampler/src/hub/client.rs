@@ -66,7 +66,12 @@ impl Client {
     }
 
     /// From the client's own `task`. Returns when to come again at the latest, or `None` to drop the client.
-    pub fn attend(&mut self, task: &Waker, snapshot: impl Fn() -> ServerMessage, now: Instant) -> Option<Instant> {
+    pub fn attend(
+        &mut self,
+        task: &Waker,
+        snapshot: impl Fn() -> ServerMessage,
+        now: Instant,
+    ) -> Option<Instant> {
         self.task.clone_from(task);
         while !self.is_broken {
             let Poll::Ready(written) = self.write(now) else {
@@ -127,21 +132,31 @@ mod tests {
         let send = |wire: Arc<Mutex<Wire>>, text: Arc<str>| {
             std::future::poll_fn(move |_| match &mut *wire.lock().unwrap() {
                 Wire { is_cut: true, .. } => Poll::Ready(Err(())),
-                Wire { is_jammed: true, .. } => Poll::Pending,
+                Wire {
+                    is_jammed: true, ..
+                } => Poll::Pending,
                 Wire { sent, .. } => {
                     sent.push(text.split('"').nth(3).unwrap_or(&text).to_owned());
                     Poll::Ready(Ok(wire.clone()))
                 }
             })
         };
-        let mut client = Client::new(Box::pin(futures_util::sink::unfold(wire.clone(), send)), now);
+        let mut client = Client::new(
+            Box::pin(futures_util::sink::unfold(wire.clone(), send)),
+            now,
+        );
         attend(&mut client, now).unwrap();
         (client, wire)
     }
 
     fn attend(client: &mut Client, now: Instant) -> Option<Instant> {
-        let snapshot =
-            || ServerMessage::Snapshot { protocol: 1, build: String::new(), seq: 0, now: 0, board: Board::default() };
+        let snapshot = || ServerMessage::Snapshot {
+            protocol: 1,
+            build: String::new(),
+            seq: 0,
+            now: 0,
+            board: Board::default(),
+        };
         client.attend(Waker::noop(), snapshot, now)
     }
 
@@ -152,14 +167,24 @@ mod tests {
         client.offer(&"delta".into(), start + gap / 2);
         assert_eq!(wire.lock().unwrap().sent, ["snapshot", "delta"]);
         assert_eq!(attend(&mut client, start + gap), Some(start + gap * 3 / 2));
-        assert_eq!(attend(&mut client, start + gap * 3 / 2), Some(start + gap * 5 / 2));
-        assert_eq!(wire.lock().unwrap().sent, ["snapshot", "delta", "keep_alive"]);
+        assert_eq!(
+            attend(&mut client, start + gap * 3 / 2),
+            Some(start + gap * 5 / 2)
+        );
+        assert_eq!(
+            wire.lock().unwrap().sent,
+            ["snapshot", "delta", "keep_alive"]
+        );
     }
 
     #[test]
     fn a_backlog_is_sent_whole_up_to_the_limit_and_past_it_becomes_a_snapshot() {
         // One more is in the outlet.
-        for (deltas, sent, last) in [(257, 258, "delta"), (258, 3, "snapshot"), (9999, 3, "snapshot")] {
+        for (deltas, sent, last) in [
+            (257, 258, "delta"),
+            (258, 3, "snapshot"),
+            (9999, 3, "snapshot"),
+        ] {
             let now = Instant::now();
             let (mut client, wire) = connect(now);
             wire.lock().unwrap().is_jammed = true;
@@ -167,7 +192,10 @@ mod tests {
             wire.lock().unwrap().is_jammed = false;
             attend(&mut client, now).unwrap();
             let wire = wire.lock().unwrap();
-            assert_eq!((wire.sent.len(), wire.sent[sent - 1].as_str()), (sent, last));
+            assert_eq!(
+                (wire.sent.len(), wire.sent[sent - 1].as_str()),
+                (sent, last)
+            );
         }
     }
 
@@ -177,8 +205,13 @@ mod tests {
         let at = |seconds| start + Duration::from_secs(seconds);
         let (mut client, wire) = connect(start);
         wire.lock().unwrap().is_jammed = true;
-        [0, 100].into_iter().for_each(|seconds| client.offer(&"delta".into(), at(seconds)));
-        assert_eq!([attend(&mut client, at(119)), attend(&mut client, at(120))], [Some(at(120)), None]);
+        [0, 100]
+            .into_iter()
+            .for_each(|seconds| client.offer(&"delta".into(), at(seconds)));
+        assert_eq!(
+            [attend(&mut client, at(119)), attend(&mut client, at(120))],
+            [Some(at(120)), None]
+        );
 
         let (mut client, wire) = connect(start);
         wire.lock().unwrap().is_cut = true;

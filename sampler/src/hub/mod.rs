@@ -66,7 +66,12 @@ impl Hub {
             has_worked: false,
         };
         let (waiting, has_earlier_deadline) = Default::default();
-        Self(Arc::new(Shared { core: Mutex::new(core), waiting, has_earlier_deadline, runtime: Handle::current() }))
+        Self(Arc::new(Shared {
+            core: Mutex::new(core),
+            waiting,
+            has_earlier_deadline,
+            runtime: Handle::current(),
+        }))
     }
 
     /// `carry_out` must neither wait nor use the hub.
@@ -92,19 +97,34 @@ impl Hub {
     /// The observations take effect together.
     pub fn observe(&self, observations: Vec<Observation>) {
         if !observations.is_empty() {
-            self.ask(|engine, now| observations.into_iter().for_each(|observation| engine.observe(observation, now)));
+            self.ask(|engine, now| {
+                observations
+                    .into_iter()
+                    .for_each(|observation| engine.observe(observation, now))
+            });
         }
     }
 
     /// For a thread of low priority, which the OS could set aside while it held the lock.
     pub fn observe_soon(&self, observation: Observation) {
         let hub = self.clone();
-        self.0.runtime.spawn(async move { hub.observe(vec![observation]) });
+        self.0
+            .runtime
+            .spawn(async move { hub.observe(vec![observation]) });
     }
 
     pub fn queue_depths(&self) -> [(&'static str, i64); 2] {
-        let deltas = self.lock().clients.values().map(Client::backlog).max().unwrap_or(0);
-        [("engine", self.0.waiting.load(Ordering::Relaxed)), ("deltas", deltas as i64)]
+        let deltas = self
+            .lock()
+            .clients
+            .values()
+            .map(Client::backlog)
+            .max()
+            .unwrap_or(0);
+        [
+            ("engine", self.0.waiting.load(Ordering::Relaxed)),
+            ("deltas", deltas as i64),
+        ]
     }
 
     /// Sends a snapshot and every delta after it, until the client goes or takes nothing for too long.
@@ -113,13 +133,22 @@ impl Hub {
         let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
         std::future::poll_fn(|task| {
             loop {
-                let Core { engine, clients, .. } = &mut *self.lock();
+                let Core {
+                    engine, clients, ..
+                } = &mut *self.lock();
                 let snapshot = || {
                     let ((board, seq), build) = (engine.board(), build.to_owned());
-                    ServerMessage::Snapshot { protocol: PROTOCOL, build, seq, now: clock::now(), board }
+                    ServerMessage::Snapshot {
+                        protocol: PROTOCOL,
+                        build,
+                        seq,
+                        now: clock::now(),
+                        board,
+                    }
                 };
                 let client = clients.get_mut(&seat.number);
-                let Some(until) = client.and_then(|client| client.attend(task.waker(), snapshot, Instant::now()))
+                let Some(until) =
+                    client.and_then(|client| client.attend(task.waker(), snapshot, Instant::now()))
                 else {
                     return Poll::Ready(());
                 };
@@ -144,7 +173,9 @@ impl Hub {
                 core.wakes_at = core.due_at();
                 core.wakes_at
             };
-            let _ = tokio::time::timeout_at(wakes_at.into(), self.0.has_earlier_deadline.notified()).await;
+            let _ =
+                tokio::time::timeout_at(wakes_at.into(), self.0.has_earlier_deadline.notified())
+                    .await;
         }
     }
 
@@ -173,12 +204,18 @@ impl Core {
     fn step(&mut self, now: Millis) {
         let step = self.engine.step(now);
         self.stepped_at = Instant::now();
-        self.patience = step.deadline.map_or(HEARTBEAT, |deadline| clock::duration(deadline - now).min(HEARTBEAT));
+        self.patience = step.deadline.map_or(HEARTBEAT, |deadline| {
+            clock::duration(deadline - now).min(HEARTBEAT)
+        });
         let delta = step.delta.filter(|_| !self.clients.is_empty());
         if let Some(text) = delta.and_then(|delta| client::encode(&ServerMessage::Delta(delta))) {
-            self.clients.values_mut().for_each(|client| client.offer(&text, self.stepped_at));
+            self.clients
+                .values_mut()
+                .for_each(|client| client.offer(&text, self.stepped_at));
         }
-        step.effects.into_iter().for_each(|effect| (self.carry_out)(effect, &mut self.engine));
+        step.effects
+            .into_iter()
+            .for_each(|effect| (self.carry_out)(effect, &mut self.engine));
     }
 }
 
@@ -193,7 +230,10 @@ impl<'a> Seat<'a> {
         let core = &mut *hub.lock();
         core.last_client += 1;
         core.clients.insert(core.last_client, client);
-        Self { hub, number: core.last_client }
+        Self {
+            hub,
+            number: core.last_client,
+        }
     }
 }
 

@@ -88,7 +88,10 @@ pub enum Event<'a> {
 
 impl Event<'_> {
     pub fn ended(outcome: Outcome) -> Self {
-        Self::TurnEnded { outcome, doubt_ms: 0 }
+        Self::TurnEnded {
+            outcome,
+            doubt_ms: 0,
+        }
     }
 }
 
@@ -142,19 +145,43 @@ pub enum Failure {
 impl Failure {
     /// Sorts an API error by its HTTP status, where known, and its wording.
     pub fn of(status: Option<u64>, wording: &str) -> Self {
-        let wording = wording.chars().take(500).collect::<String>().to_lowercase().replace(['_', '-'], " ");
+        let wording = wording
+            .chars()
+            .take(500)
+            .collect::<String>()
+            .to_lowercase()
+            .replace(['_', '-'], " ");
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| wording.contains(phrase));
         match status {
-            _ if says(&["is too long", "prompt too long", "input too long", "context window", "context length"]) => {
+            _ if says(&[
+                "is too long",
+                "prompt too long",
+                "input too long",
+                "context window",
+                "context length",
+            ]) =>
+            {
                 Self::ContextFull
             }
             _ if says(&["billing", "credit balance"]) => Self::Billing,
             Some(429) => Self::RateLimit,
             Some(401 | 403) => Self::SignIn,
             Some(503 | 529) => Self::Overloaded,
-            _ if says(&["rate limit", "usage limit", "limit reached", "quota", "too many requests"]) => Self::RateLimit,
+            _ if says(&[
+                "rate limit",
+                "usage limit",
+                "limit reached",
+                "quota",
+                "too many requests",
+            ]) =>
+            {
+                Self::RateLimit
+            }
             // Not the digits of a request's id.
-            None if wording.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == "429") => {
+            None if wording
+                .split(|letter: char| !letter.is_alphanumeric())
+                .any(|word| word == "429") =>
+            {
                 Self::RateLimit
             }
             _ if says(&["overloaded"]) => Self::Overloaded,
@@ -199,7 +226,11 @@ mod tests {
     #[test]
     fn loose_words_do_not_outrank_what_an_error_says() {
         let cases = [
-            (Some(400), "invalid_request Prompt is too long", Failure::ContextFull),
+            (
+                Some(400),
+                "invalid_request Prompt is too long",
+                Failure::ContextFull,
+            ),
             (Some(529), "The request took too long", Failure::Overloaded),
             (None, "unexpected status 429: slow down", Failure::RateLimit),
             (None, "server error, request id req_a4291f", Failure::Api),

@@ -51,13 +51,23 @@ impl Pass {
         reading.is_partial = offset > 0;
         // One byte early, so that a line that starts right at the offset is not taken for a fragment.
         match offset.checked_sub(1) {
-            Some(before) => Self { tail: Tail::at(before), reader: Reader::mid_line(parser), reading },
-            None => Self { tail: Tail::default(), reader: Reader::new(parser), reading },
+            Some(before) => Self {
+                tail: Tail::at(before),
+                reader: Reader::mid_line(parser),
+                reading,
+            },
+            None => Self {
+                tail: Tail::default(),
+                reader: Reader::new(parser),
+                reading,
+            },
         }
     }
 
     fn read(&mut self, path: &Path, limit: u64, budget: u64) -> io::Result<Tailed> {
-        let tailed = self.tail.read(path, limit, budget, |bytes| self.reader.push(bytes, &mut self.reading));
+        let tailed = self.tail.read(path, limit, budget, |bytes| {
+            self.reader.push(bytes, &mut self.reading)
+        });
         self.reading.skipped_lines = self.reader.skipped_lines;
         tailed
     }
@@ -68,14 +78,20 @@ pub fn read_start(path: &Path, parser: Box<dyn Parser>) -> Option<Reading> {
     const STEP_BYTES: u64 = 16 << 10;
     const MOST_BYTES: u64 = 4 << 20;
     let mut pass = Pass::from(0, parser);
-    while pass.read(path, MOST_BYTES, STEP_BYTES).ok()? == Tailed::More && pass.reading.session_id.is_none() {}
+    while pass.read(path, MOST_BYTES, STEP_BYTES).ok()? == Tailed::More
+        && pass.reading.session_id.is_none()
+    {}
     Some(pass.reading)
 }
 
 /// The last lines of a file, the first of them perhaps cut. Empty if it cannot be read.
 pub fn read_end(path: &Path, most_bytes: u64) -> String {
-    let (mut bytes, len) = (Vec::new(), path.metadata().map_or(0, |metadata| metadata.len()));
-    let _ = Tail::at(len.saturating_sub(most_bytes)).read(path, len, u64::MAX, |chunk| bytes.extend_from_slice(chunk));
+    let (mut bytes, len) = (
+        Vec::new(),
+        path.metadata().map_or(0, |metadata| metadata.len()),
+    );
+    let _ = Tail::at(len.saturating_sub(most_bytes))
+        .read(path, len, u64::MAX, |chunk| bytes.extend_from_slice(chunk));
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
@@ -90,7 +106,13 @@ pub struct LogFeed {
 
 impl LogFeed {
     pub fn new(path: PathBuf, new_parser: fn() -> Box<dyn Parser>) -> Self {
-        Self { path, new_parser, live: Pass::from(0, new_parser()), is_started: false, whole: None }
+        Self {
+            path,
+            new_parser,
+            live: Pass::from(0, new_parser()),
+            is_started: false,
+            whole: None,
+        }
     }
 
     fn start(&mut self) -> io::Result<Progress> {
@@ -99,13 +121,23 @@ impl LogFeed {
             self.live = Pass::from(len.saturating_sub(bytes), (self.new_parser)());
             self.live.read(&self.path, len, u64::MAX)?;
             let reading = &self.live.reading;
-            if !reading.is_partial || (reading.phase != Phase::Unknown && reading.context_tokens.is_some()) {
+            if !reading.is_partial
+                || (reading.phase != Phase::Unknown && reading.context_tokens.is_some())
+            {
                 break;
             }
         }
-        self.whole = self.live.reading.is_partial.then(|| Pass::from(0, (self.new_parser)()));
+        self.whole = self
+            .live
+            .reading
+            .is_partial
+            .then(|| Pass::from(0, (self.new_parser)()));
         self.is_started = true;
-        Ok(Progress { has_changed: true, is_history: true, has_more: false })
+        Ok(Progress {
+            has_changed: true,
+            is_history: true,
+            has_more: false,
+        })
     }
 }
 
@@ -119,21 +151,34 @@ impl Feed for LogFeed {
             Tailed::Replaced => self.start(),
             tailed => {
                 let has_changed = self.live.tail.offset() != before;
-                Ok(Progress { has_changed, is_history: false, has_more: tailed == Tailed::More })
+                Ok(Progress {
+                    has_changed,
+                    is_history: false,
+                    has_more: tailed == Tailed::More,
+                })
             }
         }
     }
 
     fn backfill(&mut self) -> io::Result<Progress> {
-        let Some(whole) = &mut self.whole else { return Ok(Progress::default()) };
+        let Some(whole) = &mut self.whole else {
+            return Ok(Progress::default());
+        };
         // It stops where the live pass is, or it would swallow news as history.
         match whole.read(&self.path, self.live.tail.offset(), TURN_BYTES)? {
-            Tailed::More => Ok(Progress { has_more: true, ..Progress::default() }),
+            Tailed::More => Ok(Progress {
+                has_more: true,
+                ..Progress::default()
+            }),
             Tailed::Replaced => self.start(),
             Tailed::All => {
                 std::mem::swap(&mut self.live, whole);
                 self.whole = None;
-                Ok(Progress { has_changed: true, is_history: true, has_more: false })
+                Ok(Progress {
+                    has_changed: true,
+                    is_history: true,
+                    has_more: false,
+                })
             }
         }
     }
@@ -150,14 +195,23 @@ mod tests {
     fn log(lines: &[&str]) -> (tempfile::NamedTempFile, fn() -> Box<dyn Parser>) {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, lines.join("\n") + "\n").unwrap();
-        (file, crate::agents::of(pitlane_shared::Agent::Claude).parser())
+        (
+            file,
+            crate::agents::of(pitlane_shared::Agent::Claude).parser(),
+        )
     }
 
     #[test]
     fn a_session_s_id_is_looked_for_only_near_the_start() {
         for (blank, is_found) in [((4 << 20) - 100, true), (4 << 20, false)] {
             let (file, parser) = log(&[&" ".repeat(blank), r#"{"type":"user","sessionId":"s"}"#]);
-            assert_eq!(read_start(file.path(), parser()).unwrap().session_id.is_some(), is_found);
+            assert_eq!(
+                read_start(file.path(), parser())
+                    .unwrap()
+                    .session_id
+                    .is_some(),
+                is_found
+            );
         }
     }
 
@@ -170,7 +224,10 @@ mod tests {
             feed.advance().unwrap();
             assert_eq!(feed.reading().context_tokens, at_once);
             while feed.backfill().unwrap().has_more {}
-            assert_eq!((feed.reading().context_tokens, feed.reading().is_partial), (Some(7), false));
+            assert_eq!(
+                (feed.reading().context_tokens, feed.reading().is_partial),
+                (Some(7), false)
+            );
         }
     }
 

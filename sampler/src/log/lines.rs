@@ -19,7 +19,10 @@ pub struct Splitter {
 impl Splitter {
     /// For a start in the middle of a file, where the first line is a fragment.
     pub fn mid_line() -> Self {
-        Self { partial: Vec::new(), is_skipping: true }
+        Self {
+            partial: Vec::new(),
+            is_skipping: true,
+        }
     }
 
     pub fn push(&mut self, mut bytes: &[u8], mut emit: impl FnMut(Line)) {
@@ -47,7 +50,9 @@ impl Splitter {
 
     /// Plain doubling could take twice the limit.
     fn keep(&mut self, piece: &[u8]) {
-        let room = (self.partial.len() + piece.len()).next_power_of_two().min(MAX_LINE_BYTES);
+        let room = (self.partial.len() + piece.len())
+            .next_power_of_two()
+            .min(MAX_LINE_BYTES);
         self.partial.reserve_exact(room - self.partial.len());
         self.partial.extend_from_slice(piece);
     }
@@ -65,8 +70,13 @@ mod tests {
     fn the_limit_is_read_and_one_byte_more_is_skipped_in_bounded_memory() {
         let (mut splitter, mut seen) = (Splitter::default(), Vec::new());
         let mut push = |splitter: &mut Splitter, bytes: &[u8]| {
-            splitter
-                .push(bytes, |line| seen.push(if let Line::Whole(bytes) = line { Some(bytes.len()) } else { None }));
+            splitter.push(bytes, |line| {
+                seen.push(if let Line::Whole(bytes) = line {
+                    Some(bytes.len())
+                } else {
+                    None
+                })
+            });
         };
         let limit = vec![b'x'; MAX_LINE_BYTES];
         for bytes in [&limit[..], b"\n", &limit, b"x", &limit] {

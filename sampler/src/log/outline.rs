@@ -19,9 +19,17 @@ pub struct Node<'a> {
 
 /// The first node is the whole text. An error is the offset at which it goes wrong.
 pub fn outline(text: &str) -> Result<Vec<Node<'_>>, usize> {
-    let mut scanner = Scanner { text, at: 0, nodes: Vec::with_capacity(96) };
+    let mut scanner = Scanner {
+        text,
+        at: 0,
+        nodes: Vec::with_capacity(96),
+    };
     let is_whole = scanner.value("", 0).is_some() && scanner.peek().is_none();
-    if is_whole { Ok(scanner.nodes) } else { Err(scanner.at) }
+    if is_whole {
+        Ok(scanner.nodes)
+    } else {
+        Err(scanner.at)
+    }
 }
 
 struct Scanner<'a> {
@@ -54,14 +62,20 @@ impl<'a> Scanner<'a> {
         self.nodes.push(Node::default());
         match first {
             b'"' => drop(self.string()?),
-            b'{' | b'[' if depth < EAGER_DEPTH && place < EAGER_NODES => self.members(first == b'{', depth)?,
+            b'{' | b'[' if depth < EAGER_DEPTH && place < EAGER_NODES => {
+                self.members(first == b'{', depth)?
+            }
             b'{' | b'[' => self.pass_over()?,
             _ => self.word()?,
         }
         if depth > 0 && self.nodes.len() > EAGER_NODES {
             self.nodes.truncate(place + 1);
         }
-        self.nodes[place] = Node { key, raw: self.text.get(start..self.at)?, inner: self.nodes.len() - place - 1 };
+        self.nodes[place] = Node {
+            key,
+            raw: self.text.get(start..self.at)?,
+            inner: self.nodes.len() - place - 1,
+        };
         Some(())
     }
 
@@ -71,7 +85,11 @@ impl<'a> Scanner<'a> {
         let mut count = 0;
         while !self.take(close) {
             (count == 0 || self.take(b',')).then_some(())?;
-            let key = if is_object { self.string().filter(|_| self.take(b':'))? } else { "" };
+            let key = if is_object {
+                self.string().filter(|_| self.take(b':'))?
+            } else {
+                ""
+            };
             self.value(key, depth + 1)?;
             count += 1;
             if count > MAX_MEMBERS {
@@ -87,7 +105,14 @@ impl<'a> Scanner<'a> {
         let mut end = start;
         loop {
             end += memchr::memchr(b'"', &bytes[end..])?;
-            if bytes[end - 1] != b'\\' || bytes[..end].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0
+            if bytes[end - 1] != b'\\'
+                || bytes[..end]
+                    .iter()
+                    .rev()
+                    .take_while(|&&byte| byte == b'\\')
+                    .count()
+                    % 2
+                    == 0
             {
                 self.at = end + 1;
                 return self.text.get(start..end);
@@ -98,10 +123,16 @@ impl<'a> Scanner<'a> {
 
     fn word(&mut self) -> Option<()> {
         let rest = &self.text.as_bytes()[self.at..];
-        let length =
-            rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.')).count();
+        let length = rest
+            .iter()
+            .take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'))
+            .count();
         self.at += length;
-        matches!(&rest[..length], b"true" | b"false" | b"null" | [b'0'..=b'9' | b'-', ..]).then_some(())
+        matches!(
+            &rest[..length],
+            b"true" | b"false" | b"null" | [b'0'..=b'9' | b'-', ..]
+        )
+        .then_some(())
     }
 
     /// Only counts brackets, so that no depth can overflow the stack.

@@ -13,12 +13,20 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(parser: Box<dyn Parser>) -> Self {
-        Self { splitter: Splitter::default(), parser, skipped_lines: 0, known_lines: 0 }
+        Self {
+            splitter: Splitter::default(),
+            parser,
+            skipped_lines: 0,
+            known_lines: 0,
+        }
     }
 
     /// For a start in the middle of a file, where the first line is a fragment.
     pub fn mid_line(parser: Box<dyn Parser>) -> Self {
-        Self { splitter: Splitter::mid_line(), ..Self::new(parser) }
+        Self {
+            splitter: Splitter::mid_line(),
+            ..Self::new(parser)
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8], out: &mut dyn Sink) {

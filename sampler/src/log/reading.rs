@@ -125,7 +125,10 @@ impl Reading {
     }
 
     pub fn is_turn_open(&self) -> bool {
-        matches!(self.phase, Phase::Awaiting | Phase::Replying | Phase::Blocked(_))
+        matches!(
+            self.phase,
+            Phase::Awaiting | Phase::Replying | Phase::Blocked(_)
+        )
     }
 
     pub fn names_a_session(&self) -> bool {
@@ -133,19 +136,32 @@ impl Reading {
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
-        if let Phase::Closed { outcome, .. } = self.phase { Some(outcome) } else { None }
+        if let Phase::Closed { outcome, .. } = self.phase {
+            Some(outcome)
+        } else {
+            None
+        }
     }
 
     /// Subagents at work, whether or not their call has returned.
     pub fn subagents(&self) -> impl Iterator<Item = Task> {
-        let waited_for = self.open_calls.iter().filter(|call| call.kind == ToolKind::Subagent).map(|call| Task {
-            id: call.id.clone(),
-            alias: String::new(),
-            kind: TaskKind::Subagent,
-            title: call.summary.clone().unwrap_or_default(),
-            started_at: call.started_at,
-        });
-        waited_for.chain(self.tasks.iter().filter(|task| task.kind == TaskKind::Subagent).cloned())
+        let waited_for = self
+            .open_calls
+            .iter()
+            .filter(|call| call.kind == ToolKind::Subagent)
+            .map(|call| Task {
+                id: call.id.clone(),
+                alias: String::new(),
+                kind: TaskKind::Subagent,
+                title: call.summary.clone().unwrap_or_default(),
+                started_at: call.started_at,
+            });
+        waited_for.chain(
+            self.tasks
+                .iter()
+                .filter(|task| task.kind == TaskKind::Subagent)
+                .cloned(),
+        )
     }
 
     fn enter(&mut self, phase: Phase) {
@@ -173,12 +189,25 @@ impl Reading {
         let place = self.open_calls.iter().rposition(|call| call.id == id);
         if let Some(call) = place.map(|place| self.open_calls.remove(place)) {
             let duration_ms = Some((self.at - call.started_at).max(0));
-            let run = ToolRun { name: call.name, started_at: call.started_at, duration_ms, failed };
-            push_bounded(Arc::make_mut(&mut self.recent_tools), Arc::new(run), RECENT_TOOLS);
+            let run = ToolRun {
+                name: call.name,
+                started_at: call.started_at,
+                duration_ms,
+                failed,
+            };
+            push_bounded(
+                Arc::make_mut(&mut self.recent_tools),
+                Arc::new(run),
+                RECENT_TOOLS,
+            );
         }
         // The result of a cancelled call can trail the end of its turn.
         if self.outcome().is_none() {
-            self.enter(if self.open_calls.is_empty() { Phase::Awaiting } else { Phase::Replying });
+            self.enter(if self.open_calls.is_empty() {
+                Phase::Awaiting
+            } else {
+                Phase::Replying
+            });
         }
     }
 
@@ -186,7 +215,10 @@ impl Reading {
         self.open_calls.clear();
         match &mut self.phase {
             // Agents mark the end of one turn more than once, and the less cheerful account is the true one.
-            Phase::Closed { outcome: first, doubt_ms: doubt } => {
+            Phase::Closed {
+                outcome: first,
+                doubt_ms: doubt,
+            } => {
                 *doubt = doubt_ms.min(*doubt);
                 if outcome != Outcome::Finished {
                     *first = outcome;
@@ -209,16 +241,29 @@ impl Reading {
         if history.len() == CONTEXT_SAMPLES {
             *history = history.iter().copied().step_by(2).collect();
         }
-        history.push(ContextSample { at: self.at, tokens });
+        history.push(ContextSample {
+            at: self.at,
+            tokens,
+        });
     }
 
     fn count_usage(&mut self, usage: &Usage) {
         let id = fingerprint(usage.id);
-        let earlier = self.recent_messages.iter_mut().rev().find(|(other, _)| *other == id && !usage.id.is_empty());
+        let earlier = self
+            .recent_messages
+            .iter_mut()
+            .rev()
+            .find(|(other, _)| *other == id && !usage.id.is_empty());
         let gained = match earlier {
-            Some((_, output)) => usage.output.saturating_sub(std::mem::replace(output, usage.output.max(*output))),
+            Some((_, output)) => usage
+                .output
+                .saturating_sub(std::mem::replace(output, usage.output.max(*output))),
             None => {
-                push_bounded(&mut self.recent_messages, (id, usage.output), REMEMBERED_IDS);
+                push_bounded(
+                    &mut self.recent_messages,
+                    (id, usage.output),
+                    REMEMBERED_IDS,
+                );
                 usage.output
             }
         };
@@ -261,7 +306,10 @@ impl Sink for Reading {
                     set_line(&mut self.title, text);
                 }
             }
-            Event::Model { name: "", .. } | Event::Window(0) | Event::SubagentUsage(..) | Event::TotalCost(_) => {}
+            Event::Model { name: "", .. }
+            | Event::Window(0)
+            | Event::SubagentUsage(..)
+            | Event::TotalCost(_) => {}
             Event::Model { name, is_requested } => self.set_model(name, is_requested),
             Event::Window(window) => self.window = Some(window),
             Event::Context(tokens) => self.set_context(tokens),
@@ -285,7 +333,12 @@ impl Sink for Reading {
                 self.turn_has_output = true;
                 self.enter(Phase::Replying);
             }
-            Event::ToolStarted { id, name, summary, kind } => self.start_call(OpenCall {
+            Event::ToolStarted {
+                id,
+                name,
+                summary,
+                kind,
+            } => self.start_call(OpenCall {
                 id: one_line(id),
                 name: one_line(name),
                 summary: summary.map(one_line),
@@ -297,23 +350,38 @@ impl Sink for Reading {
             Event::Unblocked => {
                 if matches!(self.phase, Phase::Blocked(_)) {
                     // Where hooks tell of nothing but prompts, the turn is for the log to tell again.
-                    self.enter(if self.prompted_at.is_some() || !self.open_calls.is_empty() {
-                        Phase::Replying
-                    } else {
-                        Phase::Unknown
-                    });
+                    self.enter(
+                        if self.prompted_at.is_some() || !self.open_calls.is_empty() {
+                            Phase::Replying
+                        } else {
+                            Phase::Unknown
+                        },
+                    );
                 }
             }
             Event::TurnEnded { outcome, doubt_ms } => self.close_turn(outcome, doubt_ms),
-            Event::TaskStarted { id, alias, kind, title } => {
+            Event::TaskStarted {
+                id,
+                alias,
+                kind,
+                title,
+            } => {
                 self.tasks.retain(|task| task.id != id);
                 if self.tasks.len() == MAX_OPEN {
                     self.tasks.remove(0);
                 }
                 let (id, alias, title) = (one_line(id), one_line(alias), one_line(title));
-                self.tasks.push(Task { id, alias, kind, title, started_at: self.at });
+                self.tasks.push(Task {
+                    id,
+                    alias,
+                    kind,
+                    title,
+                    started_at: self.at,
+                });
             }
-            Event::TaskEnded { id } => self.tasks.retain(|task| id.is_empty() || (task.id != id && task.alias != id)),
+            Event::TaskEnded { id } => self
+                .tasks
+                .retain(|task| id.is_empty() || (task.id != id && task.alias != id)),
         }
     }
 }
@@ -353,37 +421,71 @@ mod tests {
     }
 
     fn start(number: usize) -> Event<'static> {
-        Event::ToolStarted { id: id(number), name: id(number), summary: None, kind: ToolKind::Plain }
+        Event::ToolStarted {
+            id: id(number),
+            name: id(number),
+            summary: None,
+            kind: ToolKind::Plain,
+        }
     }
 
     #[test]
     fn of_too_many_calls_tasks_or_recent_tools_the_oldest_are_forgotten() {
-        let task = |number| Event::TaskStarted { id: id(number), alias: "", kind: TaskKind::Shell, title: "" };
+        let task = |number| Event::TaskStarted {
+            id: id(number),
+            alias: "",
+            kind: TaskKind::Shell,
+            title: "",
+        };
         let open = read((0..100).flat_map(|number| [start(number), task(number)]));
-        assert_eq!((open.open_calls.len(), open.tasks.len(), open.tool_calls), (64, 64, 100));
+        assert_eq!(
+            (open.open_calls.len(), open.tasks.len(), open.tool_calls),
+            (64, 64, 100)
+        );
         assert_eq!([&open.open_calls[0].id, &open.tasks[0].id], ["36"; 2]);
 
-        let ended =
-            read((0..100).flat_map(|number| [start(number), Event::ToolEnded { id: id(number), failed: false }]));
-        assert_eq!((ended.recent_tools.len(), ended.recent_tools[0].name.as_str()), (12, "88"));
+        let ended = read((0..100).flat_map(|number| {
+            [
+                start(number),
+                Event::ToolEnded {
+                    id: id(number),
+                    failed: false,
+                },
+            ]
+        }));
+        assert_eq!(
+            (
+                ended.recent_tools.len(),
+                ended.recent_tools[0].name.as_str()
+            ),
+            (12, "88")
+        );
     }
 
     #[test]
     fn a_repeat_counts_again_only_once_it_has_been_forgotten() {
-        assert_eq!([64, 65].map(|calls| read((0..calls).chain([0]).map(start)).tool_calls), [64, 66]);
+        assert_eq!(
+            [64, 65].map(|calls| read((0..calls).chain([0]).map(start)).tool_calls),
+            [64, 66]
+        );
     }
 
     #[test]
     fn the_context_s_history_is_thinned_and_still_spans_the_session() {
         let history = read((1..=10_000).map(|tokens| Event::Context(Some(tokens)))).context_history;
         assert!((48..=96).contains(&history.len()));
-        assert_eq!([history[0].tokens, history[history.len() - 1].tokens], [1, 10_000]);
+        assert_eq!(
+            [history[0].tokens, history[history.len() - 1].tokens],
+            [1, 10_000]
+        );
     }
 
     #[test]
     fn a_path_that_no_system_has_is_ignored() {
         assert_eq!(
-            [32_768, 32_769].map(|bytes| read([Event::Folder("/".repeat(bytes).leak())]).cwd.is_some()),
+            [32_768, 32_769].map(|bytes| read([Event::Folder("/".repeat(bytes).leak())])
+                .cwd
+                .is_some()),
             [true, false]
         );
     }

@@ -32,7 +32,10 @@ pub struct Tail {
 
 impl Tail {
     pub fn at(offset: u64) -> Self {
-        Self { offset, ..Self::default() }
+        Self {
+            offset,
+            ..Self::default()
+        }
     }
 
     pub fn offset(&self) -> u64 {
@@ -41,7 +44,13 @@ impl Tail {
 
     /// Hands on at most `budget` new bytes, and none at or past `limit`. The file is not held open,
     /// so its owner can always delete it.
-    pub fn read(&mut self, path: &Path, limit: u64, budget: u64, mut take: impl FnMut(&[u8])) -> io::Result<Tailed> {
+    pub fn read(
+        &mut self,
+        path: &Path,
+        limit: u64,
+        budget: u64,
+        mut take: impl FnMut(&[u8]),
+    ) -> io::Result<Tailed> {
         let metadata = path.metadata()?;
         let stamp = Stamp::from(&metadata);
         if self.finished == Some(stamp) {
@@ -57,13 +66,16 @@ impl Tail {
         file.seek(SeekFrom::Start(self.offset - self.anchor.len() as u64))?;
         let end = stamp.len.min(limit).max(self.offset);
         let stop = end.min(self.offset.saturating_add(budget));
-        let mut buffer = vec![0; self.anchor.len() + (stop - self.offset).min(CHUNK_BYTES) as usize];
+        let mut buffer =
+            vec![0; self.anchor.len() + (stop - self.offset).min(CHUNK_BYTES) as usize];
         let mut overlap = self.anchor.len();
         loop {
             let wanted = (stop - self.offset).min(CHUNK_BYTES) as usize;
             let bytes = &mut buffer[..overlap + wanted];
             match file.read_exact(bytes) {
-                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(Tailed::Replaced),
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    return Ok(Tailed::Replaced);
+                }
                 result => result?,
             }
             if bytes[..overlap] != self.anchor[..overlap] {
@@ -72,14 +84,20 @@ impl Tail {
             let fresh = &bytes[std::mem::take(&mut overlap)..];
             take(fresh);
             self.offset += fresh.len() as u64;
-            self.anchor.extend_from_slice(&fresh[fresh.len().saturating_sub(ANCHOR_BYTES)..]);
-            self.anchor.drain(..self.anchor.len().saturating_sub(ANCHOR_BYTES));
+            self.anchor
+                .extend_from_slice(&fresh[fresh.len().saturating_sub(ANCHOR_BYTES)..]);
+            self.anchor
+                .drain(..self.anchor.len().saturating_sub(ANCHOR_BYTES));
             if self.offset == stop {
                 break;
             }
         }
         self.finished = (self.offset == stamp.len).then_some(stamp);
-        Ok(if self.offset == end { Tailed::All } else { Tailed::More })
+        Ok(if self.offset == end {
+            Tailed::All
+        } else {
+            Tailed::More
+        })
     }
 }
 
@@ -101,11 +119,23 @@ mod tests {
                 let bytes: Vec<u8> = (0..rng.usize(8..600)).map(|_| rng.u8(..)).collect();
                 match rng.u8(..6) {
                     0 => std::fs::write(&path, bytes).unwrap(),
-                    1 => std::fs::write(&spare, bytes).and_then(|()| std::fs::rename(&spare, &path)).unwrap(),
-                    _ => File::options().append(true).open(&path).unwrap().write_all(&bytes).unwrap(),
+                    1 => std::fs::write(&spare, bytes)
+                        .and_then(|()| std::fs::rename(&spare, &path))
+                        .unwrap(),
+                    _ => File::options()
+                        .append(true)
+                        .open(&path)
+                        .unwrap()
+                        .write_all(&bytes)
+                        .unwrap(),
                 }
                 loop {
-                    match tail.read(&path, u64::MAX, rng.u64(1..400), |bytes| copy.extend_from_slice(bytes)).unwrap() {
+                    match tail
+                        .read(&path, u64::MAX, rng.u64(1..400), |bytes| {
+                            copy.extend_from_slice(bytes)
+                        })
+                        .unwrap()
+                    {
                         Tailed::All => break,
                         Tailed::More => {}
                         Tailed::Replaced => (tail, copy) = Default::default(),

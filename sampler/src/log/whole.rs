@@ -13,7 +13,11 @@ pub fn read_whole(path: &Path, mut parser: Box<dyn Parser>, out: &mut dyn Sink) 
     let text = files::read_small(path, MAX_LINE_BYTES as u64)
         .ok_or_else(|| io::Error::other("it is not a readable file of 64 MiB or less"))?;
     let is_known = Object::parse(&text).is_ok_and(|document| parser.parse(&document, out));
-    if is_known { Ok(()) } else { Err(io::ErrorKind::InvalidData.into()) }
+    if is_known {
+        Ok(())
+    } else {
+        Err(io::ErrorKind::InvalidData.into())
+    }
 }
 
 pub struct WholeFeed {
@@ -25,7 +29,12 @@ pub struct WholeFeed {
 
 impl WholeFeed {
     pub fn new(path: PathBuf, new_parser: fn() -> Box<dyn Parser>) -> Self {
-        Self { path, new_parser, stamp: None, reading: Reading::default() }
+        Self {
+            path,
+            new_parser,
+            stamp: None,
+            reading: Reading::default(),
+        }
     }
 }
 
@@ -44,7 +53,11 @@ impl Feed for WholeFeed {
             Err(error) => return Err(error),
         }
         self.stamp = stamp;
-        Ok(Progress { has_changed: true, is_history, has_more: false })
+        Ok(Progress {
+            has_changed: true,
+            is_history,
+            has_more: false,
+        })
     }
 
     fn reading(&self) -> &Reading {

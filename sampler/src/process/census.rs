@@ -35,7 +35,11 @@ impl Census {
 
     /// The PIDs, among those that are new or have changed, whose command line `is_wanted`.
     pub fn scan(&mut self, now: Millis, is_wanted: impl Fn(&Invocation) -> bool) -> Vec<u32> {
-        let listed = os::list(|pid| self.seen.get(&pid).is_none_or(|seen| seen.needs_another_look));
+        let listed = os::list(|pid| {
+            self.seen
+                .get(&pid)
+                .is_none_or(|seen| seen.needs_another_look)
+        });
         let mut changed = Vec::new();
         let mut seen_now = HashMap::with_capacity(listed.len());
         for (pid, glance) in listed {
@@ -58,8 +62,15 @@ impl Census {
         if changed.is_empty() {
             return changed;
         }
-        let Some(system) = look_up(&changed, basics().with_cmd(UpdateKind::Always)) else { return Vec::new() };
-        let arguments = |pid: u32| system.process(Pid::from_u32(pid)).map(arguments_of).unwrap_or_default();
+        let Some(system) = look_up(&changed, basics().with_cmd(UpdateKind::Always)) else {
+            return Vec::new();
+        };
+        let arguments = |pid: u32| {
+            system
+                .process(Pid::from_u32(pid))
+                .map(arguments_of)
+                .unwrap_or_default()
+        };
         changed.retain(|&pid| {
             let (arguments, seen) = (arguments(pid), self.seen.entry(pid).or_default());
             let is_news = arguments != seen.arguments && is_wanted(&Invocation::of(&arguments));
@@ -72,6 +83,7 @@ impl Census {
     }
 
     fn is_in_scope(&self, glance: &Glance) -> bool {
-        self.root.is_none_or(|root| glance.ancestors().any(|ancestor| ancestor.id.pid == root))
+        self.root
+            .is_none_or(|root| glance.ancestors().any(|ancestor| ancestor.id.pid == root))
     }
 }

@@ -28,11 +28,25 @@ pub const START_SLACK_MS: Millis = 2000;
 /// How far up the family tree a terminal or an agent is looked for.
 const MAX_ANCESTORS: usize = 32;
 const MAX_ARGUMENTS: usize = 32;
-const SHELLS: [&str; 12] =
-    ["sh", "bash", "dash", "ash", "zsh", "fish", "ksh", "tcsh", "nu", "cmd", "powershell", "pwsh"];
+const SHELLS: [&str; 12] = [
+    "sh",
+    "bash",
+    "dash",
+    "ash",
+    "zsh",
+    "fish",
+    "ksh",
+    "tcsh",
+    "nu",
+    "cmd",
+    "powershell",
+    "pwsh",
+];
 
 /// A PID alone is not an identity, since PIDs are reused.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct ProcessId {
     pub pid: u32,
     /// Its start, in the OS's own unit: clock ticks since boot on Linux, epoch seconds elsewhere.
@@ -91,7 +105,9 @@ impl Glance {
 
     pub fn ancestors(&self) -> impl Iterator<Item = Glance> + use<> {
         // A parent that is younger than its child is a reused PID: Windows does not re-parent orphans.
-        let parent_of = |child: &Glance| glance(child.parent?).filter(|parent| parent.id.start <= child.id.start);
+        let parent_of = |child: &Glance| {
+            glance(child.parent?).filter(|parent| parent.id.start <= child.id.start)
+        };
         std::iter::successors(parent_of(self), parent_of).take(MAX_ANCESTORS)
     }
 }
@@ -100,7 +116,13 @@ impl Process {
     pub fn describe(pid: u32) -> Option<Self> {
         let glance = glance(pid)?;
         let always = UpdateKind::Always;
-        let system = look_up(&[pid], basics().with_cmd(always).with_cwd(always).with_environ(always))?;
+        let system = look_up(
+            &[pid],
+            basics()
+                .with_cmd(always)
+                .with_cwd(always)
+                .with_environ(always),
+        )?;
         let process = system.process(Pid::from_u32(pid))?;
         let wanted = |entry: &std::ffi::OsString| {
             let (name, value) = entry.to_str()?.split_once('=')?;
@@ -120,13 +142,21 @@ impl Process {
     }
 
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.environment.iter().find(|(key, value)| *key == name && !value.is_empty()).map(|(_, value)| value.as_str())
+        self.environment
+            .iter()
+            .find(|(key, value)| *key == name && !value.is_empty())
+            .map(|(_, value)| value.as_str())
     }
 
     /// The value of `--flag VALUE` or `--flag=VALUE`.
     pub fn option(&self, flag: &str) -> Option<&str> {
-        let place = self.arguments.iter().position(|argument| argument.split('=').next() == Some(flag))?;
-        let attached = self.arguments[place].split_once('=').map(|(_, value)| value);
+        let place = self
+            .arguments
+            .iter()
+            .position(|argument| argument.split('=').next() == Some(flag))?;
+        let attached = self.arguments[place]
+            .split_once('=')
+            .map(|(_, value)| value);
         attached.or_else(|| self.arguments.get(place + 1).map(String::as_str))
     }
 
@@ -145,30 +175,54 @@ pub struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     pub fn of(command: &'a [String]) -> Self {
-        let is_script = command.first().is_some_and(|first| is_interpreter(program_name(first)));
-        let script = || command.iter().skip(1).take_while(|word| *word != "-c").position(|word| !word.starts_with('-'));
-        let place = is_script.then(script).flatten().map_or(0, |place| place + 1);
+        let is_script = command
+            .first()
+            .is_some_and(|first| is_interpreter(program_name(first)));
+        let script = || {
+            command
+                .iter()
+                .skip(1)
+                .take_while(|word| *word != "-c")
+                .position(|word| !word.starts_with('-'))
+        };
+        let place = is_script
+            .then(script)
+            .flatten()
+            .map_or(0, |place| place + 1);
         let path = command.get(place).map_or("", String::as_str);
-        Self { path, arguments: command.get(place + 1..).unwrap_or_default(), is_script: place > 0 }
+        Self {
+            path,
+            arguments: command.get(place + 1..).unwrap_or_default(),
+            is_script: place > 0,
+        }
     }
 
     /// Whether it runs the program `name`, or the script that is that program in the npm `package`.
     pub fn runs(&self, name: &str, package: &str) -> bool {
-        let is_entry_point = ["cli.js", "index.js", &format!("{name}.js")].contains(&last_part(self.path));
+        let is_entry_point =
+            ["cli.js", "index.js", &format!("{name}.js")].contains(&last_part(self.path));
         program_name(self.path) == name
-            || (self.is_script && is_entry_point && Path::new(self.path).iter().any(|part| part == package))
+            || (self.is_script
+                && is_entry_point
+                && Path::new(self.path).iter().any(|part| part == package))
     }
 
     /// Whether its first argument is one of `words`, which are subcommands or flags.
     pub fn starts_with_any(&self, words: &[&str]) -> bool {
-        self.arguments.first().is_some_and(|first| words.contains(&first.as_str()))
+        self.arguments
+            .first()
+            .is_some_and(|first| words.contains(&first.as_str()))
     }
 }
 
 fn program_name(path: &str) -> &str {
     let name = last_part(path).trim_start_matches('-');
     // Elsewhere than on Windows, `claude.exe` is the name of Claude Code's helpers.
-    if cfg!(windows) { name.trim_end_matches(".exe") } else { name }
+    if cfg!(windows) {
+        name.trim_end_matches(".exe")
+    } else {
+        name
+    }
 }
 
 fn is_shell(name: &str) -> bool {
@@ -176,12 +230,18 @@ fn is_shell(name: &str) -> bool {
 }
 
 fn is_interpreter(name: &str) -> bool {
-    is_shell(name) || ["node", "nodejs", "bun", "deno"].contains(&name) || name.starts_with("python")
+    is_shell(name)
+        || ["node", "nodejs", "bun", "deno"].contains(&name)
+        || name.starts_with("python")
 }
 
 /// Only ever for Pitlane's own sampler, when it has hung.
 pub fn kill(pid: u32) {
-    look_up(&[pid], basics()).and_then(|system| system.process(Pid::from_u32(pid)).map(sysinfo::Process::kill));
+    look_up(&[pid], basics()).and_then(|system| {
+        system
+            .process(Pid::from_u32(pid))
+            .map(sysinfo::Process::kill)
+    });
 }
 
 /// Even `nothing()` lists threads as processes on Linux.
@@ -213,8 +273,17 @@ mod tests {
     fn a_program_is_recognised_through_its_interpreter() {
         assert!(runs_claude("/usr/bin/claude --resume"));
         assert!(runs_claude("node --no-warnings /usr/bin/claude"));
-        assert!(runs_claude("node /lib/node_modules/@anthropic-ai/claude-code/cli.js"));
-        for other in ["bash -c claude", "vim claude", "node /src/claude-code/build.js", "node", "", "Claude"] {
+        assert!(runs_claude(
+            "node /lib/node_modules/@anthropic-ai/claude-code/cli.js"
+        ));
+        for other in [
+            "bash -c claude",
+            "vim claude",
+            "node /src/claude-code/build.js",
+            "node",
+            "",
+            "Claude",
+        ] {
             assert!(!runs_claude(other), "{other}");
         }
     }
@@ -223,6 +292,12 @@ mod tests {
     fn a_reused_pid_is_another_process() {
         let me = glance(std::process::id()).unwrap().id;
         assert!(me.is_alive());
-        assert!(!ProcessId { start: me.start + 1, ..me }.is_alive());
+        assert!(
+            !ProcessId {
+                start: me.start + 1,
+                ..me
+            }
+            .is_alive()
+        );
     }
 }

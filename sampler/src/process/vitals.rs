@@ -56,7 +56,10 @@ struct Counters {
 }
 
 impl VitalsSampler {
-    pub fn start(settings: LiveSettings, report: impl FnMut(Vec<(ProcessId, Vitals)>) + Send + 'static) -> Self {
+    pub fn start(
+        settings: LiveSettings,
+        report: impl FnMut(Vec<(ProcessId, Vitals)>) + Send + 'static,
+    ) -> Self {
         let orders = Orders::new();
         let sampler = Self(orders.clone());
         std::thread::spawn(move || run(&orders, &settings, report));
@@ -80,10 +83,18 @@ fn run(
         for (process, cadence) in orders.take(subjects.values().map(|subject| subject.due).min()) {
             let last = subjects.remove(&process).and_then(|subject| subject.last);
             let Some(cadence) = cadence else { continue };
-            let due = last.as_ref().map_or_else(Instant::now, |last| last.at + SHORTEST_SPAN + GATHER);
+            let due = last
+                .as_ref()
+                .map_or_else(Instant::now, |last| last.at + SHORTEST_SPAN + GATHER);
             subjects.insert(
                 process,
-                Subject { cadence, due, is_starting: cadence == Cadence::Busy, last, gauge: Default::default() },
+                Subject {
+                    cadence,
+                    due,
+                    is_starting: cadence == Cadence::Busy,
+                    last,
+                    gauge: Default::default(),
+                },
             );
         }
         let now = Instant::now();
@@ -100,18 +111,50 @@ fn sample_due(
     interval: Duration,
 ) -> Vec<(ProcessId, Vitals)> {
     let now = Instant::now();
-    let mut due: Vec<_> = subjects.iter_mut().filter(|(_, subject)| subject.due <= now + GATHER).collect();
-    let mut gauges: Vec<_> = due.iter_mut().map(|(process, subject)| (process.pid, &mut subject.gauge)).collect();
+    let mut due: Vec<_> = subjects
+        .iter_mut()
+        .filter(|(_, subject)| subject.due <= now + GATHER)
+        .collect();
+    let mut gauges: Vec<_> = due
+        .iter_mut()
+        .map(|(process, subject)| (process.pid, &mut subject.gauge))
+        .collect();
     let (footprints, mut samples) = (os::footprints(&mut gauges), Vec::new());
     for ((&process, subject), footprint) in due.into_iter().zip(footprints) {
-        let period = if subject.cadence == Cadence::Busy { interval } else { interval * QUIET_INTERVALS };
+        let period = if subject.cadence == Cadence::Busy {
+            interval
+        } else {
+            interval * QUIET_INTERVALS
+        };
         // On a shared beat, so that many processes cost one wake-up and one socket table.
-        let beats = (now + SHORTEST_SPAN + GATHER - epoch).as_millis() / period.as_millis().max(1) + 1;
+        let beats =
+            (now + SHORTEST_SPAN + GATHER - epoch).as_millis() / period.as_millis().max(1) + 1;
         let beat = epoch + period * u32::try_from(beats).unwrap_or(u32::MAX);
-        subject.due = if std::mem::take(&mut subject.is_starting) { now + SECOND_SAMPLE } else { beat };
-        let Some(Footprint { cpu_ms, memory_bytes, connections }) = footprint else { continue };
-        let counters = Counters { at: now, cpu_ms, connections };
-        samples.push((process, Vitals { memory_bytes: Some(memory_bytes), ..counters.since(subject.last.as_ref()) }));
+        subject.due = if std::mem::take(&mut subject.is_starting) {
+            now + SECOND_SAMPLE
+        } else {
+            beat
+        };
+        let Some(Footprint {
+            cpu_ms,
+            memory_bytes,
+            connections,
+        }) = footprint
+        else {
+            continue;
+        };
+        let counters = Counters {
+            at: now,
+            cpu_ms,
+            connections,
+        };
+        samples.push((
+            process,
+            Vitals {
+                memory_bytes: Some(memory_bytes),
+                ..counters.since(subject.last.as_ref())
+            },
+        ));
         subject.last = Some(counters);
     }
     samples
@@ -119,19 +162,44 @@ fn sample_due(
 
 impl Counters {
     fn since(&self, last: Option<&Self>) -> Vitals {
-        let sockets = self.connections.as_ref().map(|connections| connections.len() as u32);
-        let Some(last) = last else { return Vitals { sockets, ..Vitals::default() } };
+        let sockets = self
+            .connections
+            .as_ref()
+            .map(|connections| connections.len() as u32);
+        let Some(last) = last else {
+            return Vitals {
+                sockets,
+                ..Vitals::default()
+            };
+        };
         let span_ms = clock::span(self.at - last.at).max(1);
         // Socket by socket, so that one that closes does not turn the sum negative.
         let gained = |(received, sent): (u64, u64), connection: &Connection| {
-            let earlier = last.connections.iter().flatten().find(|earlier| earlier.id == connection.id);
-            let (before, now) = (earlier.and_then(|earlier| earlier.bytes).unwrap_or_default(), connection.bytes?);
-            Some((received + now.0.saturating_sub(before.0), sent + now.1.saturating_sub(before.1)))
+            let earlier = last
+                .connections
+                .iter()
+                .flatten()
+                .find(|earlier| earlier.id == connection.id);
+            let (before, now) = (
+                earlier
+                    .and_then(|earlier| earlier.bytes)
+                    .unwrap_or_default(),
+                connection.bytes?,
+            );
+            Some((
+                received + now.0.saturating_sub(before.0),
+                sent + now.1.saturating_sub(before.1),
+            ))
         };
-        let counted = self.connections.as_ref().filter(|_| cfg!(target_os = "linux"));
+        let counted = self
+            .connections
+            .as_ref()
+            .filter(|_| cfg!(target_os = "linux"));
         Vitals {
             span_ms,
-            cpu_percent: Some(self.cpu_ms.saturating_sub(last.cpu_ms) as f32 * 100.0 / span_ms as f32),
+            cpu_percent: Some(
+                self.cpu_ms.saturating_sub(last.cpu_ms) as f32 * 100.0 / span_ms as f32,
+            ),
             memory_bytes: None,
             sockets,
             traffic: counted.and_then(|connections| connections.iter().try_fold((0, 0), gained)),

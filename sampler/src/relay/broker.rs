@@ -23,8 +23,12 @@ pub async fn connect(
     events: mpsc::Sender<Event>,
 ) -> anyhow::Result<Client> {
     // The URL can hold a password, so no error may quote it.
-    let address: ServerAddr =
-        settings.url.0.parse().ok().context("nats.url is not an address such as nats://host:4222")?;
+    let address: ServerAddr = settings
+        .url
+        .0
+        .parse()
+        .ok()
+        .context("nats.url is not an address such as nats://host:4222")?;
     let file = |path: &str| paths::expand(path, user_home);
     let mut options = ConnectOptions::new()
         .name(format!("pitlane {host}"))
@@ -35,7 +39,8 @@ pub async fn connect(
         .ping_interval(clock::duration(BEAT_MS))
         .subscription_capacity(8192);
     let in_url = address.username().zip(address.password());
-    let in_settings = (!settings.user.is_empty()).then_some((settings.user.as_str(), settings.password.0.as_str()));
+    let in_settings = (!settings.user.is_empty())
+        .then_some((settings.user.as_str(), settings.password.0.as_str()));
     if let Some((user, password)) = in_url.or(in_settings) {
         options = options.user_and_password(user.into(), password.into());
     }
@@ -52,10 +57,14 @@ pub async fn connect(
             .context("nats.credentials_file cannot be read")?;
     }
     if !settings.ca_file.is_empty() {
-        options = options.add_root_certificates(file(&settings.ca_file)).require_tls(true);
+        options = options
+            .add_root_certificates(file(&settings.ca_file))
+            .require_tls(true);
     }
     if !settings.cert_file.is_empty() {
-        options = options.add_client_certificate(file(&settings.cert_file), file(&settings.key_file)).require_tls(true);
+        options = options
+            .add_client_certificate(file(&settings.cert_file), file(&settings.key_file))
+            .require_tls(true);
     }
     crate::tuning::choose_tls_provider();
     Ok(options
@@ -78,7 +87,9 @@ pub async fn stream(settings: &Nats, client: &Client) -> anyhow::Result<Stream> 
         storage: StorageType::Memory,
         ..Config::default()
     };
-    let stream = async_nats::jetstream::new(client.clone()).get_or_create_stream(config).await;
+    let stream = async_nats::jetstream::new(client.clone())
+        .get_or_create_stream(config)
+        .await;
     stream.map_err(|error| {
         anyhow::anyhow!(
             "the server must have JetStream, and let this user use the prefix {} ({error})",

@@ -38,17 +38,28 @@ pub fn host_token(name: &str) -> String {
 
 impl Message {
     pub fn new(host: &str, run: u64, now: Millis, body: Body) -> Self {
-        Self { v: VERSION, host: host.to_owned(), run, now, body }
+        Self {
+            v: VERSION,
+            host: host.to_owned(),
+            run,
+            now,
+            body,
+        }
     }
 
     /// With the machine that it is from. `None` if it is malformed, too large or of another version.
     pub fn read(subject: &str, payload: &[u8]) -> Option<(String, Self)> {
-        let mut message: Self =
-            serde_json::from_slice(Some(payload).filter(|payload| payload.len() <= MAX_MESSAGE_BYTES)?).ok()?;
-        let [_, machine, host] = subject.rsplit('.').take(3).collect::<Vec<_>>()[..] else { return None };
+        let mut message: Self = serde_json::from_slice(
+            Some(payload).filter(|payload| payload.len() <= MAX_MESSAGE_BYTES)?,
+        )
+        .ok()?;
+        let [_, machine, host] = subject.rsplit('.').take(3).collect::<Vec<_>>()[..] else {
+            return None;
+        };
         // The broker's permissions are on subjects, so the name inside must be the one outside.
-        let is_named =
-            message.host == plain_name(&message.host) && host == host_token(&message.host) && machine.len() <= 32;
+        let is_named = message.host == plain_name(&message.host)
+            && host == host_token(&message.host)
+            && machine.len() <= 32;
         let is_time = |at: Millis| (0..LAST_TIME).contains(&at);
         let is_sound = match &mut message.body {
             Body::Ids(ids) => ids.len() <= MAX_SESSIONS_A_HOST,
@@ -63,14 +74,45 @@ impl Message {
 }
 
 fn tame(session: &mut Session) {
-    let Session { id, name, session_id, title, cwd, branch, model, reason, current_tool, tool_summary, .. } = session;
-    let optional = [session_id, title, cwd, branch, model, reason, current_tool, tool_summary].into_iter().flatten();
-    optional.chain([id, name]).for_each(|text| *text = one_line(text));
+    let Session {
+        id,
+        name,
+        session_id,
+        title,
+        cwd,
+        branch,
+        model,
+        reason,
+        current_tool,
+        tool_summary,
+        ..
+    } = session;
+    let optional = [
+        session_id,
+        title,
+        cwd,
+        branch,
+        model,
+        reason,
+        current_tool,
+        tool_summary,
+    ]
+    .into_iter()
+    .flatten();
+    optional
+        .chain([id, name])
+        .for_each(|text| *text = one_line(text));
     session.host.clear();
-    session.tmux_pane.take_if(|pane| pane.strip_prefix('%').is_none_or(|number| number.parse::<u32>().is_err()));
-    for count in
-        [&mut session.context_tokens, &mut session.context_window, &mut session.tool_calls, &mut session.output_tokens]
-    {
+    session.tmux_pane.take_if(|pane| {
+        pane.strip_prefix('%')
+            .is_none_or(|number| number.parse::<u32>().is_err())
+    });
+    for count in [
+        &mut session.context_tokens,
+        &mut session.context_window,
+        &mut session.tool_calls,
+        &mut session.output_tokens,
+    ] {
         count.take_if(|count| *count > 1 << 40);
     }
     (session.is_unreachable, session.is_muted) = (false, false);

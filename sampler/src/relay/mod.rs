@@ -35,12 +35,29 @@ const SKIP_REPORT: Duration = Duration::from_secs(600);
 const BATCH: usize = 256;
 
 /// Shares boards for as long as the settings name a server, and starts afresh when they change.
-pub async fn follow(paths: Paths, mut live: LiveSettings, host: String, hub: Hub, outbox: Arc<Outbox>) -> Option<()> {
+pub async fn follow(
+    paths: Paths,
+    mut live: LiveSettings,
+    host: String,
+    hub: Hub,
+    outbox: Arc<Outbox>,
+) -> Option<()> {
     loop {
-        let settings = live.wait_for(|settings| !settings.nats.url.0.is_empty()).await.ok()?.nats.clone();
+        let settings = live
+            .wait_for(|settings| !settings.nats.url.0.is_empty())
+            .await
+            .ok()?
+            .nats
+            .clone();
         outbox.clear();
         hub.ask(|engine, _| engine.join_other_hosts());
-        let mut relay = Relay::new(&paths, settings.clone(), host.clone(), hub.clone(), outbox.clone());
+        let mut relay = Relay::new(
+            &paths,
+            settings.clone(),
+            host.clone(),
+            hub.clone(),
+            outbox.clone(),
+        );
         tokio::select! {
             // Boxed, so that a sampler with no server does not carry its size.
             () = Box::pin(relay.run()) => {}
@@ -92,8 +109,14 @@ impl Relay {
         let mut pause = RETRY[0];
         loop {
             let Err(error) = self.join().await;
-            pause = if self.failure.is_none() { RETRY[0] } else { (pause * 2).min(RETRY[1]) };
-            self.failure = Some(format!("Other hosts cannot be reached through NATS: {error}."));
+            pause = if self.failure.is_none() {
+                RETRY[0]
+            } else {
+                (pause * 2).min(RETRY[1])
+            };
+            self.failure = Some(format!(
+                "Other hosts cannot be reached through NATS: {error}."
+            ));
             // Hosts fall silent meanwhile, and must be shown so.
             for _ in 0..pause.div_duration_f32(RETRY[0]) as u32 {
                 self.check();
@@ -110,16 +133,32 @@ impl Relay {
         self.send(&client, true, true).await?;
         client.flush().await?;
         // The last message is ours or a later one, so its date is the broker's clock.
-        let broker_lead = millis(stream.info().await?.state.last_timestamp.unix_timestamp_nanos()) - clock::now();
-        let (mut messages, mut is_caught_up) = (futures_util::stream::pending().boxed(), self.settings.publish_only);
+        let broker_lead = millis(
+            stream
+                .info()
+                .await?
+                .state
+                .last_timestamp
+                .unix_timestamp_nanos(),
+        ) - clock::now();
+        let (mut messages, mut is_caught_up) = (
+            futures_util::stream::pending().boxed(),
+            self.settings.publish_only,
+        );
         if !self.settings.publish_only {
             let consumer = stream
-                .create_consumer(OrderedConfig { deliver_subject: client.new_inbox(), ..OrderedConfig::default() })
+                .create_consumer(OrderedConfig {
+                    deliver_subject: client.new_inbox(),
+                    ..OrderedConfig::default()
+                })
                 .await?;
             messages = consumer.messages().await?.boxed();
         }
         self.failure = None;
-        let (mut seconds, outbox) = (tokio::time::interval(Duration::from_secs(1)), self.outbox.clone());
+        let (mut seconds, outbox) = (
+            tokio::time::interval(Duration::from_secs(1)),
+            self.outbox.clone(),
+        );
         seconds.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let (mut ticks, beat_ticks) = (0_u64, BEAT_MS.unsigned_abs() / 1000);
         loop {
@@ -160,19 +199,37 @@ impl Relay {
         }
     }
 
-    async fn send(&self, client: &Client, with_beat: bool, with_everything: bool) -> anyhow::Result<()> {
+    async fn send(
+        &self,
+        client: &Client,
+        with_beat: bool,
+        with_everything: bool,
+    ) -> anyhow::Result<()> {
         let (sessions, ids) = self.outbox.take(with_beat, with_everything);
         let sessions = sessions.into_iter().map(|session| {
-            let shared = if self.settings.share_details { session } else { engine::private(session) };
+            let shared = if self.settings.share_details {
+                session
+            } else {
+                engine::private(session)
+            };
             (shared.number.to_string(), Body::Session(Box::new(shared)))
         });
         // The list goes first, since it makes room for a session that was past the limit.
-        let bodies: Vec<(String, Body)> =
-            ids.map(|ids| ("beat".into(), Body::Ids(ids))).into_iter().chain(sessions).collect();
+        let bodies: Vec<(String, Body)> = ids
+            .map(|ids| ("beat".into(), Body::Ids(ids)))
+            .into_iter()
+            .chain(sessions)
+            .collect();
         for (slot, body) in bodies {
-            let payload = serde_json::to_vec(&Message::new(&self.host, self.run, clock::now(), body))?;
-            let publish = client.publish(format!("{}.{}.{slot}", self.settings.prefix(), self.machine), payload.into());
-            tokio::time::timeout(clock::duration(BEAT_MS), publish).await.context("the server takes no messages")??;
+            let payload =
+                serde_json::to_vec(&Message::new(&self.host, self.run, clock::now(), body))?;
+            let publish = client.publish(
+                format!("{}.{}.{slot}", self.settings.prefix(), self.machine),
+                payload.into(),
+            );
+            tokio::time::timeout(clock::duration(BEAT_MS), publish)
+                .await
+                .context("the server takes no messages")??;
         }
         Ok(())
     }
@@ -194,24 +251,38 @@ impl Relay {
         if skipped != self.told.1 {
             self.skipped_at = Some(Instant::now());
         }
-        let unread = self.skipped_at.filter(|at| at.elapsed() < SKIP_REPORT).map(|_| {
-            format!(
-                "Skipped {} from NATS, as malformed, too many or of another version.",
-                words::count(skipped, "message")
-            )
-        });
+        let unread = self
+            .skipped_at
+            .filter(|at| at.elapsed() < SKIP_REPORT)
+            .map(|_| {
+                format!(
+                    "Skipped {} from NATS, as malformed, too many or of another version.",
+                    words::count(skipped, "message")
+                )
+            });
         let too_many = self.outbox.is_overfull().then(|| {
             format!("Other hosts are sent only {MAX_SESSIONS_A_HOST} of the sessions here, which is the limit.")
         });
-        let standing =
-            (self.failure.iter().cloned().chain(namesakes).chain(unread).chain(too_many).collect::<Vec<_>>(), skipped);
+        let standing = (
+            self.failure
+                .iter()
+                .cloned()
+                .chain(namesakes)
+                .chain(unread)
+                .chain(too_many)
+                .collect::<Vec<_>>(),
+            skipped,
+        );
         if standing != self.told {
             self.failure
                 .iter()
                 .filter(|failure| !self.told.0.contains(failure))
                 .for_each(|failure| tracing::warn!("{failure}"));
             self.told = standing.clone();
-            self.hub.observe(vec![Observation::RelayIs { problems: standing.0, skipped }]);
+            self.hub.observe(vec![Observation::RelayIs {
+                problems: standing.0,
+                skipped,
+            }]);
         }
     }
 }

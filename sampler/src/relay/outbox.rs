@@ -27,7 +27,8 @@ impl Outbox {
     /// `None` takes it off the board.
     pub fn put(&self, id: String, session: Option<Arc<Session>>) {
         let board = &mut *self.lock();
-        let has_place = board.sessions.len() < MAX_SESSIONS_A_HOST || board.sessions.contains_key(&id);
+        let has_place =
+            board.sessions.len() < MAX_SESSIONS_A_HOST || board.sessions.contains_key(&id);
         let next = match session {
             Some(session) if has_place => Some((id, session)),
             Some(session) => return drop(board.queued.insert(id, session)),
@@ -46,10 +47,21 @@ impl Outbox {
     }
 
     /// The sessions that have changed, and the ids of them all if one has left.
-    pub fn take(&self, with_ids: bool, with_everything: bool) -> (Vec<Session>, Option<Vec<String>>) {
-        let OwnBoard { sessions, unsent, has_one_left, .. } = &mut *self.lock();
+    pub fn take(
+        &self,
+        with_ids: bool,
+        with_everything: bool,
+    ) -> (Vec<Session>, Option<Vec<String>>) {
+        let OwnBoard {
+            sessions,
+            unsent,
+            has_one_left,
+            ..
+        } = &mut *self.lock();
         let unsent = std::mem::take(unsent);
-        let due = sessions.values().filter(|session| with_everything || unsent.contains(&session.id));
+        let due = sessions
+            .values()
+            .filter(|session| with_everything || unsent.contains(&session.id));
         (
             due.map(|session| Session::clone(session)).collect(),
             (std::mem::take(has_one_left) || with_ids).then(|| sessions.keys().cloned().collect()),
@@ -77,11 +89,27 @@ mod tests {
     fn a_session_past_the_limit_is_sent_once_another_has_left() {
         let outbox = Outbox::default();
         for id in (0..=MAX_SESSIONS_A_HOST).map(|number| number.to_string()) {
-            outbox.put(id.clone(), Some(Arc::new(Session { id, ..Session::default() })));
+            outbox.put(
+                id.clone(),
+                Some(Arc::new(Session {
+                    id,
+                    ..Session::default()
+                })),
+            );
         }
-        assert_eq!((outbox.take(false, false).0.len(), outbox.is_overfull()), (MAX_SESSIONS_A_HOST, true));
+        assert_eq!(
+            (outbox.take(false, false).0.len(), outbox.is_overfull()),
+            (MAX_SESSIONS_A_HOST, true)
+        );
         outbox.put("0".into(), None);
         let (sessions, ids) = outbox.take(false, false);
-        assert_eq!((sessions[0].id.as_str(), ids.unwrap().len(), outbox.is_overfull()), ("500", 500, false));
+        assert_eq!(
+            (
+                sessions[0].id.as_str(),
+                ids.unwrap().len(),
+                outbox.is_overfull()
+            ),
+            ("500", 500, false)
+        );
     }
 }

@@ -33,8 +33,9 @@ where
             open.pop_front().inspect(JoinHandle::abort);
         }
         let service = TowerToHyperService::new(warp::service(routes.clone()));
-        let connection =
-            http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(stream), service);
+        let connection = http1::Builder::new()
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(stream), service);
         open.push_back(tokio::spawn(connection.with_upgrades()));
     }
 }

@@ -48,16 +48,22 @@ pub async fn read_body(
     let too_large = || {
         Refusal(
             StatusCode::PAYLOAD_TOO_LARGE,
-            format!("the body is larger than {} MiB, which is the limit", MAX_BODY_BYTES >> 20),
+            format!(
+                "the body is larger than {} MiB, which is the limit",
+                MAX_BODY_BYTES >> 20
+            ),
         )
     };
-    if header_text(headers, "content-length").and_then(|length| length.parse::<usize>().ok()) > Some(MAX_BODY_BYTES) {
+    if header_text(headers, "content-length").and_then(|length| length.parse::<usize>().ok())
+        > Some(MAX_BODY_BYTES)
+    {
         return Err(too_large());
     }
     let read = async {
         let (mut body, mut bytes) = (pin!(body), Vec::new());
         while let Some(chunk) = body.next().await {
-            let mut chunk = chunk.map_err(|error| Refusal::bad(format!("the body broke off: {error}")))?;
+            let mut chunk =
+                chunk.map_err(|error| Refusal::bad(format!("the body broke off: {error}")))?;
             if bytes.len() + chunk.remaining() > MAX_BODY_BYTES {
                 return Err(too_large());
             }
@@ -65,9 +71,15 @@ pub async fn read_body(
         }
         Ok(bytes)
     };
-    let too_slow =
-        |_| Refusal(StatusCode::REQUEST_TIMEOUT, format!("the body took more than {} seconds", BODY_TIME.as_secs()));
-    tokio::time::timeout(BODY_TIME, read).await.map_err(too_slow)?
+    let too_slow = |_| {
+        Refusal(
+            StatusCode::REQUEST_TIMEOUT,
+            format!("the body took more than {} seconds", BODY_TIME.as_secs()),
+        )
+    };
+    tokio::time::timeout(BODY_TIME, read)
+        .await
+        .map_err(too_slow)?
 }
 
 #[cfg(test)]
@@ -78,6 +90,9 @@ mod tests {
     fn a_burst_is_admitted_and_a_flood_is_held_to_the_rate() {
         let mut limit = PostBudget::default();
         let mut admitted = |now| (0..5000).filter(|_| limit.admit(now).is_ok()).count();
-        assert_eq!([admitted(10_000), admitted(11_000), admitted(99_000)], [2000, 500, 2000]);
+        assert_eq!(
+            [admitted(10_000), admitted(11_000), admitted(99_000)],
+            [2000, 500, 2000]
+        );
     }
 }

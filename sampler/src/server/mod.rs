@@ -59,13 +59,21 @@ impl Refusal {
     }
 
     fn stopping() -> Self {
-        Self(StatusCode::SERVICE_UNAVAILABLE, "the sampler is stopping".into())
+        Self(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the sampler is stopping".into(),
+        )
     }
 }
 
 /// Runs work that waits for the disk on another thread.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Result<T, Refusal> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Refusal::stopping())?.map_err(Refusal::unavailable)
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> Result<T, Refusal> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|_| Refusal::stopping())?
+        .map_err(Refusal::unavailable)
 }
 
 impl Context {
@@ -78,7 +86,10 @@ impl Context {
         settings: LiveSettings,
         token: String,
     ) -> Self {
-        let (clients, bodies) = (Arc::new(Semaphore::new(socket::MAX_CLIENTS)), Semaphore::new(intake::BODIES_AT_ONCE));
+        let (clients, bodies) = (
+            Arc::new(Semaphore::new(socket::MAX_CLIENTS)),
+            Semaphore::new(intake::BODIES_AT_ONCE),
+        );
         Self {
             hub,
             watch,
@@ -102,9 +113,14 @@ pub async fn listen(settings: &Server) -> anyhow::Result<TcpListener> {
     let addresses = tokio::net::lookup_host((host, port))
         .await
         .with_context(|| format!("cannot find the address of \"{host}\""))?;
-    let address =
-        addresses.min_by_key(|address| address.is_ipv6()).with_context(|| format!("\"{host}\" has no address"))?;
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let address = addresses
+        .min_by_key(|address| address.is_ipv6())
+        .with_context(|| format!("\"{host}\" has no address"))?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     // On Windows the same option would let another program take the port from under us.
     socket.set_reuseaddr(cfg!(unix))?;
     // Accepted connections inherit it, and a delta does not wait for the last one's acknowledgement.

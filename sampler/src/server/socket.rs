@@ -19,9 +19,14 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Response, Refusal> {
     let place = context.clients.clone().try_acquire_owned();
     let place = place.map_err(|_| {
-        Refusal(StatusCode::SERVICE_UNAVAILABLE, format!("{MAX_CLIENTS} clients are connected, which is the limit"))
+        Refusal(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("{MAX_CLIENTS} clients are connected, which is the limit"),
+        )
     })?;
-    let ws = ws.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES);
+    let ws = ws
+        .max_message_size(MAX_MESSAGE_BYTES)
+        .max_frame_size(MAX_MESSAGE_BYTES);
     let serve = |socket: WebSocket| async move {
         let (outgoing, incoming) = socket.split();
         tokio::select! {
@@ -32,7 +37,10 @@ pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Res
     };
     let mut response = ws.on_upgrade(serve).into_response();
     if access::subprotocols(headers).any(|offered| offered == SUBPROTOCOL) {
-        response.headers_mut().insert(header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL));
+        response.headers_mut().insert(
+            header::SEC_WEBSOCKET_PROTOCOL,
+            HeaderValue::from_static(SUBPROTOCOL),
+        );
     }
     Ok(response)
 }
@@ -40,13 +48,15 @@ pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Res
 async fn hear(mut incoming: SplitStream<WebSocket>, context: &Context) {
     let mut _onlooker = None;
     while let Some(Ok(message)) = incoming.next().await {
-        if let Ok(ClientMessage::Presence { looking }) = serde_json::from_slice(message.as_bytes()) {
+        if let Ok(ClientMessage::Presence { looking }) = serde_json::from_slice(message.as_bytes())
+        {
             _onlooker = looking.then(|| context.alerts.onlooker());
         }
     }
 }
 
 fn outlet(outgoing: SplitSink<WebSocket, Message>) -> Outlet {
-    let as_message = |text: Arc<str>| std::future::ready(Ok::<_, warp::Error>(Message::text(&*text)));
+    let as_message =
+        |text: Arc<str>| std::future::ready(Ok::<_, warp::Error>(Message::text(&*text)));
     Box::pin(outgoing.with(as_message).sink_map_err(drop))
 }

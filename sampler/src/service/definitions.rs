@@ -11,7 +11,13 @@ pub struct Definition {
 impl Definition {
     pub fn systemd_unit(&self) -> String {
         let quote = |text: &str| {
-            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('\n', "\\n"))
+            format!(
+                "\"{}\"",
+                text.replace('\\', "\\\\")
+                    .replace('"', "\\\"")
+                    .replace('%', "%%")
+                    .replace('\n', "\\n")
+            )
         };
         let variables: String = self
             .variables
@@ -36,7 +42,13 @@ impl Definition {
         let variables: String = self
             .variables
             .iter()
-            .map(|(name, value)| format!("    <key>{}</key><string>{}</string>\n", xml(name), xml(value)))
+            .map(|(name, value)| {
+                format!(
+                    "    <key>{}</key><string>{}</string>\n",
+                    xml(name),
+                    xml(value)
+                )
+            })
             .collect();
         format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -87,7 +99,9 @@ impl Definition {
 }
 
 fn xml(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }
 
 #[cfg(test)]
@@ -95,24 +109,49 @@ mod tests {
     use super::*;
 
     fn awkward(program: &str) -> Definition {
-        Definition { program: program.into(), variables: vec![("PATH".into(), "/a <b> & 100%".into())] }
+        Definition {
+            program: program.into(),
+            variables: vec![("PATH".into(), "/a <b> & 100%".into())],
+        }
     }
 
     #[test]
     fn the_plist_parses_and_keeps_awkward_paths_whole() {
-        let plist = plist::Value::from_reader_xml(awkward("/My Tools/R&D/pitlane").launchd_plist().as_bytes()).unwrap();
+        let plist = plist::Value::from_reader_xml(
+            awkward("/My Tools/R&D/pitlane").launchd_plist().as_bytes(),
+        )
+        .unwrap();
         let job = plist.as_dictionary().unwrap();
-        assert_eq!(job["ProgramArguments"], vec!["/My Tools/R&D/pitlane".into(), "serve".into()].into());
-        assert_eq!(job["EnvironmentVariables"].as_dictionary().unwrap()["PATH"], "/a <b> & 100%".into());
-        assert_eq!(job["KeepAlive"].as_dictionary().unwrap()["SuccessfulExit"], false.into());
+        assert_eq!(
+            job["ProgramArguments"],
+            vec!["/My Tools/R&D/pitlane".into(), "serve".into()].into()
+        );
+        assert_eq!(
+            job["EnvironmentVariables"].as_dictionary().unwrap()["PATH"],
+            "/a <b> & 100%".into()
+        );
+        assert_eq!(
+            job["KeepAlive"].as_dictionary().unwrap()["SuccessfulExit"],
+            false.into()
+        );
     }
 
     #[test]
     fn the_task_parses_and_quotes_its_program() {
         let task = awkward(r"C:\R&D Tools\pitlane.exe").windows_task(r"PC\R&D");
         let document = roxmltree::Document::parse(&task).unwrap();
-        let text = |name| document.descendants().find(|node| node.has_tag_name(name)).unwrap().text().unwrap();
-        assert_eq!(text("Arguments"), r#"--headless "C:\R&D Tools\pitlane.exe" service supervise"#);
+        let text = |name| {
+            document
+                .descendants()
+                .find(|node| node.has_tag_name(name))
+                .unwrap()
+                .text()
+                .unwrap()
+        };
+        assert_eq!(
+            text("Arguments"),
+            r#"--headless "C:\R&D Tools\pitlane.exe" service supervise"#
+        );
         assert_eq!(text("UserId"), r"PC\R&D");
     }
 }

@@ -40,18 +40,33 @@ pub struct Service<'a> {
 
 /// Those that say where things are. The service runs in another folder, so relative paths are made absolute.
 fn inherited_variables() -> Vec<(String, String)> {
-    let folders = crate::agents::variables().filter(|name| name.ends_with("_DIR") || name.ends_with("_HOME"));
+    let folders =
+        crate::agents::variables().filter(|name| name.ends_with("_DIR") || name.ends_with("_HOME"));
     let absolute = |name: &str| {
         let path = paths::variable(name)?;
         // A tilde is expanded later, and the XDG rules say to ignore a relative path.
         let is_relative = !path.starts_with('~') && !name.starts_with("XDG_");
-        let whole = is_relative.then(|| std::path::absolute(&path).ok()?.into_os_string().into_string().ok());
+        let whole = is_relative.then(|| {
+            std::path::absolute(&path)
+                .ok()?
+                .into_os_string()
+                .into_string()
+                .ok()
+        });
         Some((name.to_owned(), whole.flatten().unwrap_or(path)))
     };
     let databases = crate::agents::variables().filter(|name| name.ends_with("_DB"));
-    let as_they_are = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME"].into_iter().chain(databases);
+    let as_they_are = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME"]
+        .into_iter()
+        .chain(databases);
     let kept = as_they_are.filter_map(|name| Some((name.to_owned(), paths::variable(name)?)));
-    kept.chain(["PITLANE_CONFIG", "PITLANE_STATE_DIR"].into_iter().chain(folders).filter_map(absolute)).collect()
+    kept.chain(
+        ["PITLANE_CONFIG", "PITLANE_STATE_DIR"]
+            .into_iter()
+            .chain(folders)
+            .filter_map(absolute),
+    )
+    .collect()
 }
 
 fn manage(program: &str, arguments: &[&str]) -> anyhow::Result<()> {
@@ -83,12 +98,27 @@ fn wait_for<T>(limit: Duration, mut check: impl FnMut() -> Option<T>) -> Option<
 impl<'a> Service<'a> {
     pub fn new(paths: &'a Paths) -> anyhow::Result<Self> {
         let (manager, file) = match std::env::consts::OS {
-            "macos" => (Manager::Launchd, paths.home.join(format!("Library/LaunchAgents/{LABEL}.plist"))),
+            "macos" => (
+                Manager::Launchd,
+                paths
+                    .home
+                    .join(format!("Library/LaunchAgents/{LABEL}.plist")),
+            ),
             "windows" => (Manager::TaskScheduler, paths.state.join("task.xml")),
-            _ => (Manager::Systemd, paths.config.join("systemd/user").join(UNIT)),
+            _ => (
+                Manager::Systemd,
+                paths.config.join("systemd/user").join(UNIT),
+            ),
         };
-        let has_manager = manager != Manager::Systemd || systemctl(&["show", "--property=Version"]).is_ok();
-        Ok(Self { paths, program: paths::own_program()?, manager, has_manager, file })
+        let has_manager =
+            manager != Manager::Systemd || systemctl(&["show", "--property=Version"]).is_ok();
+        Ok(Self {
+            paths,
+            program: paths::own_program()?,
+            manager,
+            has_manager,
+            file,
+        })
     }
 
     fn is_managed(&self) -> bool {
@@ -97,15 +127,22 @@ impl<'a> Service<'a> {
 
     fn definition(&self) -> anyhow::Result<Vec<u8>> {
         let definition = Definition {
-            program: self.program.to_str().context("Pitlane's own path is not UTF-8")?.to_owned(),
+            program: self
+                .program
+                .to_str()
+                .context("Pitlane's own path is not UTF-8")?
+                .to_owned(),
             variables: inherited_variables(),
         };
         Ok(match self.manager {
             Manager::Systemd => definition.systemd_unit().into_bytes(),
             Manager::Launchd => definition.launchd_plist().into_bytes(),
             Manager::TaskScheduler => {
-                let user =
-                    ["USERDOMAIN", "USERNAME"].into_iter().filter_map(paths::variable).collect::<Vec<_>>().join("\\");
+                let user = ["USERDOMAIN", "USERNAME"]
+                    .into_iter()
+                    .filter_map(paths::variable)
+                    .collect::<Vec<_>>()
+                    .join("\\");
                 format!("\u{feff}{}", definition.windows_task(&user))
                     .encode_utf16()
                     .flat_map(u16::to_le_bytes)
@@ -117,14 +154,22 @@ impl<'a> Service<'a> {
     pub fn install(&self) -> anyhow::Result<String> {
         SettingsFile::open(self.paths, Overrides::default())?;
         let file = self.file.to_string_lossy();
-        files::write_atomically(&self.file, &self.definition()?).with_context(|| format!("cannot write {file}"))?;
+        files::write_atomically(&self.file, &self.definition()?)
+            .with_context(|| format!("cannot write {file}"))?;
         // One that runs already would keep the service out, and may be an older version.
         self.stop()?;
         match self.manager {
             _ if !self.has_manager => {}
-            Manager::Systemd => systemctl(&["daemon-reload"]).and_then(|()| systemctl(&["enable", UNIT]))?,
-            Manager::Launchd => manage("launchctl", &["enable", &format!("{}/{LABEL}", desktop_domain())])?,
-            Manager::TaskScheduler => manage("schtasks", &["/Create", "/F", "/TN", TASK, "/XML", &file])?,
+            Manager::Systemd => {
+                systemctl(&["daemon-reload"]).and_then(|()| systemctl(&["enable", UNIT]))?
+            }
+            Manager::Launchd => manage(
+                "launchctl",
+                &["enable", &format!("{}/{LABEL}", desktop_domain())],
+            )?,
+            Manager::TaskScheduler => {
+                manage("schtasks", &["/Create", "/F", "/TN", TASK, "/XML", &file])?
+            }
         }
         Ok(format!("Wrote {file}.\n{}", self.start()?))
     }
@@ -139,7 +184,8 @@ impl<'a> Service<'a> {
             Manager::TaskScheduler => manage("schtasks", &["/Delete", "/F", "/TN", TASK])?,
             _ => {}
         }
-        std::fs::remove_file(&self.file).with_context(|| format!("cannot remove {}", self.file.display()))?;
+        std::fs::remove_file(&self.file)
+            .with_context(|| format!("cannot remove {}", self.file.display()))?;
         if self.manager == Manager::Systemd && self.has_manager {
             systemctl(&["daemon-reload"])?;
         }
@@ -156,8 +202,16 @@ impl<'a> Service<'a> {
             _ if !self.is_managed() => self.start_detached()?,
             Manager::Systemd => systemctl(&["start", UNIT])?,
             // It is loaded already if it was stopped by other means.
-            Manager::Launchd => manage("launchctl", &["bootstrap", &desktop_domain(), &self.file.to_string_lossy()])
-                .or_else(|_| manage("launchctl", &["kickstart", &format!("{}/{LABEL}", desktop_domain())]))?,
+            Manager::Launchd => manage(
+                "launchctl",
+                &["bootstrap", &desktop_domain(), &self.file.to_string_lossy()],
+            )
+            .or_else(|_| {
+                manage(
+                    "launchctl",
+                    &["kickstart", &format!("{}/{LABEL}", desktop_domain())],
+                )
+            })?,
             Manager::TaskScheduler => manage("schtasks", &["/Run", "/TN", TASK])?,
         }
         wait_for(LIMIT, || Instance::find(self.paths))
@@ -179,11 +233,18 @@ impl<'a> Service<'a> {
         detach(&mut command);
         let mut child = command.spawn().context("cannot start the sampler")?;
         let has_started = wait_for(LIMIT, || {
-            Instance::find(self.paths).map(|_| true).or_else(|| child.try_wait().ok()?.map(|_| false))
+            Instance::find(self.paths)
+                .map(|_| true)
+                .or_else(|| child.try_wait().ok()?.map(|_| false))
         });
         if has_started == Some(false) {
             std::io::Seek::rewind(&mut errors)?;
-            bail!("{}", std::io::read_to_string(errors)?.trim().trim_start_matches("pitlane: "));
+            bail!(
+                "{}",
+                std::io::read_to_string(errors)?
+                    .trim()
+                    .trim_start_matches("pitlane: ")
+            );
         }
         Ok(())
     }
@@ -193,28 +254,45 @@ impl<'a> Service<'a> {
         // These fail for a service that is not loaded, which is as good as stopped.
         let _ = match self.manager {
             Manager::Systemd if self.is_managed() => systemctl(&["stop", UNIT]),
-            Manager::Launchd if self.is_managed() => {
-                manage("launchctl", &["bootout", &format!("{}/{LABEL}", desktop_domain())])
-            }
+            Manager::Launchd if self.is_managed() => manage(
+                "launchctl",
+                &["bootout", &format!("{}/{LABEL}", desktop_domain())],
+            ),
             _ => Ok(()),
         };
-        let Some(client) = running else { return Ok("No sampler was running.".into()) };
+        let Some(client) = running else {
+            return Ok("No sampler was running.".into());
+        };
         let pid = client.instance.pid;
-        let has_stopped = || Instance::find(self.paths).is_none_or(|instance| instance.pid != pid).then_some(());
+        let has_stopped = || {
+            Instance::find(self.paths)
+                .is_none_or(|instance| instance.pid != pid)
+                .then_some(())
+        };
         if has_stopped().is_none() {
             std::thread::spawn(move || client.command(&pitlane_shared::Command::Stop).is_ok());
         }
         if wait_for(STOP_LIMIT, has_stopped).is_none() {
             crate::process::kill(pid);
-            wait_for(STOP_LIMIT, has_stopped).with_context(|| format!("the sampler (PID {pid}) will not stop"))?;
+            wait_for(STOP_LIMIT, has_stopped)
+                .with_context(|| format!("the sampler (PID {pid}) will not stop"))?;
         }
         Ok(format!("Stopped the sampler (PID {pid})."))
     }
 
     pub fn status(&self) -> String {
-        let running = Instance::find(self.paths)
-            .map(|instance| format!("The sampler is running at {} (PID {}).", instance.url(), instance.pid));
-        format!("{}\n{}", running.unwrap_or_else(|| "No sampler is running.".into()), self.standing())
+        let running = Instance::find(self.paths).map(|instance| {
+            format!(
+                "The sampler is running at {} (PID {}).",
+                instance.url(),
+                instance.pid
+            )
+        });
+        format!(
+            "{}\n{}",
+            running.unwrap_or_else(|| "No sampler is running.".into()),
+            self.standing()
+        )
     }
 
     pub fn standing(&self) -> String {
@@ -224,16 +302,22 @@ impl<'a> Service<'a> {
                 "The service is installed ({}): it starts at log-in, and again after a crash.",
                 self.file.display()
             ),
-            (true, false) => format!("The service is not installed, so {lacks}; `pitlane service install` adds that."),
+            (true, false) => format!(
+                "The service is not installed, so {lacks}; `pitlane service install` adds that."
+            ),
             (false, _) => {
-                format!("There is no service manager here, so `pitlane service start` runs it detached: {lacks}.")
+                format!(
+                    "There is no service manager here, so `pitlane service start` runs it detached: {lacks}."
+                )
             }
         }
     }
 
     /// Runs the sampler again whenever it ends in anything but an orderly stop.
     pub fn supervise(&self) -> anyhow::Result<String> {
-        while !Command::new(&self.program).arg("serve").status()?.success() && Instance::find(self.paths).is_none() {
+        while !Command::new(&self.program).arg("serve").status()?.success()
+            && Instance::find(self.paths).is_none()
+        {
             std::thread::sleep(RESTART_PAUSE);
         }
         Ok("The sampler has stopped.".into())
@@ -242,14 +326,24 @@ impl<'a> Service<'a> {
 
 /// So that closing the terminal does not end it.
 #[cfg(unix)]
-#[expect(unsafe_code, reason = "a new session can only be started between fork and exec")]
+#[expect(
+    unsafe_code,
+    reason = "a new session can only be started between fork and exec"
+)]
 fn detach(command: &mut Command) {
     // SAFETY: `setsid` is one system call, with no allocation and no lock.
-    unsafe { std::os::unix::process::CommandExt::pre_exec(command, || Ok(rustix::process::setsid().map(drop)?)) };
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            Ok(rustix::process::setsid().map(drop)?)
+        })
+    };
 }
 
 #[cfg(windows)]
 fn detach(command: &mut Command) {
     use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
-    std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+    std::os::windows::process::CommandExt::creation_flags(
+        command,
+        CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW,
+    );
 }

@@ -28,7 +28,9 @@ pub struct Overrides {
 
 impl Overrides {
     pub fn chosen_file(&self) -> Option<PathBuf> {
-        self.file.clone().or_else(|| paths::variable("PITLANE_CONFIG").map(PathBuf::from))
+        self.file
+            .clone()
+            .or_else(|| paths::variable("PITLANE_CONFIG").map(PathBuf::from))
     }
 }
 
@@ -47,12 +49,24 @@ impl SettingsFile {
     pub fn open(paths: &Paths, overrides: Overrides) -> anyhow::Result<Self> {
         let chosen = overrides.chosen_file();
         if let Some(path) = &chosen {
-            ensure!(path.exists(), "the settings file {} does not exist", path.display());
+            ensure!(
+                path.exists(),
+                "the settings file {} does not exist",
+                path.display()
+            );
         }
         let path = chosen.unwrap_or_else(|| paths.settings());
-        let file = Self { stamp: Stamp::of(&path), path, overrides, ..Self::defaults() };
+        let file = Self {
+            stamp: Stamp::of(&path),
+            path,
+            overrides,
+            ..Self::defaults()
+        };
         file.live.send_replace(Arc::new(file.load()?));
-        Ok(Self { first: file.current(), ..file })
+        Ok(Self {
+            first: file.current(),
+            ..file
+        })
     }
 
     pub fn defaults() -> Self {
@@ -74,19 +88,27 @@ impl SettingsFile {
                 bail!("{path} is larger than 1 MiB, the limit for settings")
             }
             Ok(metadata) if metadata.is_dir() => bail!("{path} is a folder, not a settings file"),
-            _ => text::decode(&std::fs::read(&self.path).with_context(|| format!("cannot read {path}"))?),
+            _ => text::decode(
+                &std::fs::read(&self.path).with_context(|| format!("cannot read {path}"))?,
+            ),
         };
-        let mut settings =
-            Settings::parse(&text).map_err(|fault| anyhow!("{path}, line {}: {}", fault.line, fault.message))?;
+        let mut settings = Settings::parse(&text)
+            .map_err(|fault| anyhow!("{path}, line {}: {}", fault.line, fault.message))?;
         settings.read_environment(paths::variable)?;
         settings.server.host = self.overrides.host.clone().unwrap_or(settings.server.host);
         settings.server.port = self.overrides.port.unwrap_or(settings.server.port);
-        for (flag, key, value) in
-            [("--nats", "nats.url", &self.overrides.nats), ("--name", "nats.name", &self.overrides.name)]
-        {
-            settings.set(key, value.as_slice()).map_err(|cause| anyhow!("{flag}: {cause}"))?;
+        for (flag, key, value) in [
+            ("--nats", "nats.url", &self.overrides.nats),
+            ("--name", "nats.name", &self.overrides.name),
+        ] {
+            settings
+                .set(key, value.as_slice())
+                .map_err(|cause| anyhow!("{flag}: {cause}"))?;
         }
-        settings.monitor.stall_after = self.overrides.stall_after.unwrap_or(settings.monitor.stall_after);
+        settings.monitor.stall_after = self
+            .overrides
+            .stall_after
+            .unwrap_or(settings.monitor.stall_after);
         Ok(settings)
     }
 
@@ -105,17 +127,27 @@ impl SettingsFile {
             return None;
         }
         let loaded = self.load();
-        self.problem = loaded.as_ref().err().map(|error| format!("The last good settings stay in force. {error:#}"));
+        self.problem = loaded
+            .as_ref()
+            .err()
+            .map(|error| format!("The last good settings stay in force. {error:#}"));
         self.live.send_replace(Arc::new(loaded.ok()?));
         Some(self.current())
     }
 
     pub fn problem(&self) -> Option<String> {
-        let fixed =
-            |settings: &Settings| (settings.server.host.clone(), settings.server.port, settings.nats.name.clone());
+        let fixed = |settings: &Settings| {
+            (
+                settings.server.host.clone(),
+                settings.server.port,
+                settings.nats.name.clone(),
+            )
+        };
         let needs_restart = || fixed(&self.first) != fixed(&self.current());
         self.problem.clone().or_else(|| {
-            needs_restart().then(|| "The new address or host name takes effect when the sampler restarts.".into())
+            needs_restart().then(|| {
+                "The new address or host name takes effect when the sampler restarts.".into()
+            })
         })
     }
 }

@@ -34,7 +34,11 @@ macro_rules! switch {
         Key {
             name: $name,
             meaning: $meaning,
-            read: |settings, value| value.flag().map(|on| settings.notify.set(Switch::$switch, on)),
+            read: |settings, value| {
+                value
+                    .flag()
+                    .map(|on| settings.notify.set(Switch::$switch, on))
+            },
             show: |settings| settings.notify.is_on(Switch::$switch).to_string(),
         }
     };
@@ -45,7 +49,11 @@ macro_rules! folders {
         Key {
             name: $name,
             meaning: $meaning,
-            read: |settings, value| value.list().map(|list| drop(settings.folders.insert(Agent::$agent, list))),
+            read: |settings, value| {
+                value
+                    .list()
+                    .map(|list| drop(settings.folders.insert(Agent::$agent, list)))
+            },
             show: |settings| quoted(settings.folders.get(&Agent::$agent).unwrap_or(&Vec::new())),
         }
     };
@@ -53,11 +61,22 @@ macro_rules! folders {
 
 const INTERVAL: RangeInclusive<Duration> = Duration::from_millis(50)..=Duration::from_secs(3600);
 const LONG_TIME: RangeInclusive<Duration> = Duration::from_secs(1)..=DAY;
-const RETENTION: RangeInclusive<Duration> = Duration::from_secs(3600)..=Duration::from_secs(100 * 31_557_600);
+const RETENTION: RangeInclusive<Duration> =
+    Duration::from_secs(3600)..=Duration::from_secs(100 * 31_557_600);
 
 pub static KEYS: &[Key] = &[
-    key!("privacy", "Hide titles, commands and paths, for screen sharing", privacy = Value::flag, plain),
-    key!("server.host", "The address to listen on (needs a restart)", server.host = Value::text, quoted),
+    key!(
+        "privacy",
+        "Hide titles, commands and paths, for screen sharing",
+        privacy = Value::flag,
+        plain
+    ),
+    key!(
+        "server.host",
+        "The address to listen on (needs a restart)",
+        server.host = Value::text,
+        quoted
+    ),
     key!(
         "server.port",
         "The port to listen on (needs a restart)",
@@ -108,13 +127,25 @@ pub static KEYS: &[Key] = &[
         plain
     ),
     switch!("notify.beep", "Ring the bell of the agent's terminal", Beep),
-    switch!("notify.bring_to_front", "Raise the terminal when a turn finishes", BringToFront),
+    switch!(
+        "notify.bring_to_front",
+        "Raise the terminal when a turn finishes",
+        BringToFront
+    ),
     switch!("notify.done", "Alert when a turn finishes", Done),
-    switch!("notify.needs_you", "Alert when an agent waits for you", NeedsYou),
+    switch!(
+        "notify.needs_you",
+        "Alert when an agent waits for you",
+        NeedsYou
+    ),
     switch!("notify.error", "Alert when a turn fails", Error),
     switch!("notify.crash", "Alert when an agent dies", Crash),
     switch!("notify.stall", "Alert when an agent stalls", Stall),
-    switch!("notify.context_full", "Alert when a context is nearly full", ContextFull),
+    switch!(
+        "notify.context_full",
+        "Alert when a context is nearly full",
+        ContextFull
+    ),
     key!(
         "history.retention",
         "How long history is kept",
@@ -145,40 +176,111 @@ pub static KEYS: &[Key] = &[
         nats.publish_only = Value::flag,
         plain
     ),
-    key!("nats.share_details", "Send titles, commands and paths too", nats.share_details = Value::flag, plain),
-    key!("nats.user", "The user to sign in as", nats.user = Value::text, quoted),
-    key!("nats.password", "That user's password", nats.password = Value::secret, hidden),
-    key!("nats.token", "Or a token", nats.token = Value::secret, hidden),
-    key!("nats.credentials_file", "Or a .creds file", nats.credentials_file = Value::text, quoted),
-    key!("nats.ca_file", "The certificate to trust the server by; it turns TLS on", nats.ca_file = Value::text, quoted),
-    key!("nats.cert_file", "A client certificate", nats.cert_file = Value::text, quoted),
-    key!("nats.key_file", "Its key", nats.key_file = Value::text, quoted),
+    key!(
+        "nats.share_details",
+        "Send titles, commands and paths too",
+        nats.share_details = Value::flag,
+        plain
+    ),
+    key!(
+        "nats.user",
+        "The user to sign in as",
+        nats.user = Value::text,
+        quoted
+    ),
+    key!(
+        "nats.password",
+        "That user's password",
+        nats.password = Value::secret,
+        hidden
+    ),
+    key!(
+        "nats.token",
+        "Or a token",
+        nats.token = Value::secret,
+        hidden
+    ),
+    key!(
+        "nats.credentials_file",
+        "Or a .creds file",
+        nats.credentials_file = Value::text,
+        quoted
+    ),
+    key!(
+        "nats.ca_file",
+        "The certificate to trust the server by; it turns TLS on",
+        nats.ca_file = Value::text,
+        quoted
+    ),
+    key!(
+        "nats.cert_file",
+        "A client certificate",
+        nats.cert_file = Value::text,
+        quoted
+    ),
+    key!(
+        "nats.key_file",
+        "Its key",
+        nats.key_file = Value::text,
+        quoted
+    ),
     key!(
         "push.ntfy_url",
         "An ntfy topic to send alerts to",
         push.ntfy_url = |value: &Value| value.url(&["https", "http"]),
         hidden
     ),
-    key!("push.ntfy_token", "An access token for that topic", push.ntfy_token = Value::secret, hidden),
+    key!(
+        "push.ntfy_token",
+        "An access token for that topic",
+        push.ntfy_token = Value::secret,
+        hidden
+    ),
     key!(
         "push.webhook_url",
         "An address to post alerts to as JSON",
         push.webhook_url = |value: &Value| value.url(&["https", "http"]),
         hidden
     ),
-    key!("push.webhook_token", "A bearer token for that address", push.webhook_token = Value::secret, hidden),
+    key!(
+        "push.webhook_token",
+        "A bearer token for that address",
+        push.webhook_token = Value::secret,
+        hidden
+    ),
     key!(
         "push.after",
         "Push only what is still unanswered after so long",
         push.after = |value: &Value| value.duration(Duration::ZERO..=DAY),
         span
     ),
-    key!("push.share_details", "Send titles, commands and paths too", push.share_details = Value::flag, plain),
-    folders!("folders.claude", "Further Claude Code folders, like ~/.claude", Claude),
-    folders!("folders.codex", "Further Codex folders, like ~/.codex", Codex),
-    folders!("folders.gemini", "Further Gemini CLI folders, like ~/.gemini", Gemini),
+    key!(
+        "push.share_details",
+        "Send titles, commands and paths too",
+        push.share_details = Value::flag,
+        plain
+    ),
+    folders!(
+        "folders.claude",
+        "Further Claude Code folders, like ~/.claude",
+        Claude
+    ),
+    folders!(
+        "folders.codex",
+        "Further Codex folders, like ~/.codex",
+        Codex
+    ),
+    folders!(
+        "folders.gemini",
+        "Further Gemini CLI folders, like ~/.gemini",
+        Gemini
+    ),
     folders!("folders.pi", "Further pi folders, like ~/.pi/agent", Pi),
-    folders!("folders.opencode", "Further opencode folders, like ~/.local/share/opencode", Opencode),
+    folders!(
+        "folders.opencode",
+        "Further opencode folders, like ~/.local/share/opencode",
+        Opencode
+    ),
     key!(
         "codex.use_daemon",
         "Ask Codex's daemon who waits for approval; it then names Pitlane in your requests' User-Agent",
@@ -199,7 +301,12 @@ pub fn usual_spelling(key: &str) -> String {
         if letter.is_uppercase() && before.is_lowercase() {
             name.push('_');
         }
-        name.push(if letter == '-' { '_' } else { letter.to_ascii_lowercase() });
+        name.push(if letter == '-' {
+            '_'
+        } else {
+            letter.to_ascii_lowercase()
+        });
     }
-    name.strip_prefix("background_notify").map_or(name.clone(), |rest| format!("notify{rest}"))
+    name.strip_prefix("background_notify")
+        .map_or(name.clone(), |rest| format!("notify{rest}"))
 }

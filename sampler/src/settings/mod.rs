@@ -63,7 +63,11 @@ pub struct Secret(pub String);
 
 impl std::fmt::Debug for Secret {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str(if self.0.is_empty() { "\"\"" } else { "\"(hidden)\"" })
+        out.write_str(if self.0.is_empty() {
+            "\"\""
+        } else {
+            "\"(hidden)\""
+        })
     }
 }
 
@@ -86,7 +90,11 @@ pub struct Nats {
 
 impl Nats {
     pub fn prefix(&self) -> &str {
-        if self.prefix.is_empty() { "pitlane" } else { &self.prefix }
+        if self.prefix.is_empty() {
+            "pitlane"
+        } else {
+            &self.prefix
+        }
     }
 }
 
@@ -102,13 +110,19 @@ pub struct Push {
 
 impl Default for History {
     fn default() -> Self {
-        Self { retention: Duration::from_secs(90 * 86_400) }
+        Self {
+            retention: Duration::from_secs(90 * 86_400),
+        }
     }
 }
 
 impl Default for Server {
     fn default() -> Self {
-        Self { host: "127.0.0.1".into(), port: 7223, allowed_hosts: Vec::new() }
+        Self {
+            host: "127.0.0.1".into(),
+            port: 7223,
+            allowed_hosts: Vec::new(),
+        }
     }
 }
 
@@ -137,7 +151,10 @@ impl Settings {
 
     /// With one key under `notify` set from elsewhere. A wrong one is logged, and changes nothing.
     pub fn with_alert_setting(notify: AlertSettings, key: &str, value: &str) -> AlertSettings {
-        let mut settings = Self { notify, ..Self::default() };
+        let mut settings = Self {
+            notify,
+            ..Self::default()
+        };
         if let Err(cause) = settings.set(&format!("backgroundNotify.{key}"), &[value.to_owned()]) {
             tracing::warn!("in an agent's own settings, {cause}");
         }
@@ -147,23 +164,39 @@ impl Settings {
     /// What this machine is called on the board.
     pub fn host_name(&self) -> String {
         let own = || sysinfo::System::host_name().unwrap_or_else(|_| "localhost".into());
-        crate::text::plain_name(&if self.nats.name.is_empty() { own() } else { self.nats.name.clone() })
+        crate::text::plain_name(&if self.nats.name.is_empty() {
+            own()
+        } else {
+            self.nats.name.clone()
+        })
     }
 
     pub fn without_privacy(&self) -> Self {
-        Self { privacy: false, ..self.clone() }
+        Self {
+            privacy: false,
+            ..self.clone()
+        }
     }
 
     /// An agent's usual folder, and the further ones from the settings.
     pub fn homes(&self, adapter: &dyn Adapter, user_home: &Path) -> Vec<PathBuf> {
-        let usual = adapter.home(user_home, &paths::variable).and_then(|home| std::path::absolute(home).ok());
+        let usual = adapter
+            .home(user_home, &paths::variable)
+            .and_then(|home| std::path::absolute(home).ok());
         let further = self.folders.get(&adapter.agent()).into_iter().flatten();
-        usual.into_iter().chain(further.map(|folder| user_home.join(paths::expand(folder, user_home)))).collect()
+        usual
+            .into_iter()
+            .chain(further.map(|folder| user_home.join(paths::expand(folder, user_home))))
+            .collect()
     }
 }
 
 fn by_start_of_name<T: Copy>(table: &BTreeMap<String, T>, model: &str) -> Option<T> {
-    table.iter().rev().find(|(name, _)| model.starts_with(name.as_str())).map(|(_, &value)| value)
+    table
+        .iter()
+        .rev()
+        .find(|(name, _)| model.starts_with(name.as_str()))
+        .map(|(_, &value)| value)
 }
 
 #[cfg(test)]

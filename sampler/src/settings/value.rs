@@ -21,7 +21,10 @@ impl Value<'_> {
     }
 
     fn refuse<T>(&self, expected: &str) -> Result<T, String> {
-        Err(format!("must be {expected}, not `{}`", one_line(self.word()?)))
+        Err(format!(
+            "must be {expected}, not `{}`",
+            one_line(self.word()?)
+        ))
     }
 
     pub fn text(&self) -> Result<String, String> {
@@ -36,20 +39,30 @@ impl Value<'_> {
     pub fn url(&self, schemes: &[&str]) -> Result<Secret, String> {
         let url = self.word()?;
         let is_sound = url.is_empty()
-            || (url.split_once("://").is_some_and(|(scheme, rest)| schemes.contains(&scheme) && !rest.is_empty())
+            || (url
+                .split_once("://")
+                .is_some_and(|(scheme, rest)| schemes.contains(&scheme) && !rest.is_empty())
                 && !url.contains(' '));
         if is_sound {
             self.secret()
         } else {
-            Err(format!("must be an address that starts with {}://", schemes.join(":// or ")))
+            Err(format!(
+                "must be an address that starts with {}://",
+                schemes.join(":// or ")
+            ))
         }
     }
 
     pub fn name(&self) -> Result<String, String> {
         let name = self.word()?;
-        let is_sound =
-            name.is_empty() || (name == crate::text::plain_name(name) && name.split('.').all(|part| !part.is_empty()));
-        if is_sound { self.text() } else { self.refuse("up to 64 letters, digits, dots, dashes and underscores") }
+        let is_sound = name.is_empty()
+            || (name == crate::text::plain_name(name)
+                && name.split('.').all(|part| !part.is_empty()));
+        if is_sound {
+            self.text()
+        } else {
+            self.refuse("up to 64 letters, digits, dots, dashes and underscores")
+        }
     }
 
     pub fn list(&self) -> Result<Vec<String>, String> {
@@ -69,29 +82,52 @@ impl Value<'_> {
     }
 
     pub fn whole(&self, range: RangeInclusive<u64>) -> Result<u64, String> {
-        let whole = self.number().filter(|number| *number >= 0.0 && number.fract() == 0.0).map(|number| number as u64);
-        whole
-            .filter(|number| range.contains(number))
-            .map_or_else(|| self.refuse(&format!("a whole number from {} to {}", range.start(), range.end())), Ok)
+        let whole = self
+            .number()
+            .filter(|number| *number >= 0.0 && number.fract() == 0.0)
+            .map(|number| number as u64);
+        whole.filter(|number| range.contains(number)).map_or_else(
+            || {
+                self.refuse(&format!(
+                    "a whole number from {} to {}",
+                    range.start(),
+                    range.end()
+                ))
+            },
+            Ok,
+        )
     }
 
     pub fn percent(&self) -> Result<f32, String> {
         let number = self.word()?.trim_end_matches('%').trim_end().parse().ok();
         number
             .filter(|number| (0.0..=10_000.0).contains(number))
-            .map_or_else(|| self.refuse("a percentage from 0 to 10000, such as 15"), Ok)
+            .map_or_else(
+                || self.refuse("a percentage from 0 to 10000, such as 15"),
+                Ok,
+            )
     }
 
     pub fn dollars(&self) -> Result<f64, String> {
         let number = self.word()?.trim_start_matches('$').parse().ok();
-        number.filter(|number| (0.0..=1e6).contains(number)).map_or_else(|| self.refuse("a price such as 3.75"), Ok)
+        number
+            .filter(|number| (0.0..=1e6).contains(number))
+            .map_or_else(|| self.refuse("a price such as 3.75"), Ok)
     }
 
     /// A bare number is refused: it could be seconds or milliseconds.
     pub fn duration(&self, range: RangeInclusive<Duration>) -> Result<Duration, String> {
-        let duration = humantime::parse_duration(self.word()?).ok().filter(|duration| range.contains(duration));
+        let duration = humantime::parse_duration(self.word()?)
+            .ok()
+            .filter(|duration| range.contains(duration));
         duration.map_or_else(
-            || self.refuse(&format!("a time with its unit, from {} to {}", span(range.start()), span(range.end()))),
+            || {
+                self.refuse(&format!(
+                    "a time with its unit, from {} to {}",
+                    span(range.start()),
+                    span(range.end())
+                ))
+            },
             Ok,
         )
     }
@@ -117,7 +153,11 @@ pub fn span(duration: &Duration) -> String {
 
 /// Not as months, whose length is an odd number of hours.
 pub fn days(duration: &Duration) -> String {
-    if duration.as_secs().is_multiple_of(86_400) { format!("{}d", duration.as_secs() / 86_400) } else { span(duration) }
+    if duration.as_secs().is_multiple_of(86_400) {
+        format!("{}d", duration.as_secs() / 86_400)
+    } else {
+        span(duration)
+    }
 }
 
 pub fn hidden(secret: &Secret) -> String {

@@ -26,13 +26,18 @@ struct Flattener<'a> {
 }
 
 pub fn flatten(text: &str) -> Result<Vec<Entry>, Fault> {
-    let mut flattener = Flattener { parser: Parser::new_from_str(text), entries: Vec::new() };
+    let mut flattener = Flattener {
+        parser: Parser::new_from_str(text),
+        entries: Vec::new(),
+    };
     loop {
         match flattener.next()? {
             (Event::StreamEnd, _) => return Ok(flattener.entries),
             (Event::MappingStart(..), _) => flattener.mapping("", 0)?,
             (Event::Scalar(text, style, ..), _) if is_null(&text, style) => {}
-            (Event::Scalar(..) | Event::SequenceStart(..), line) => return Err(fault(line, "expected `key: value`")),
+            (Event::Scalar(..) | Event::SequenceStart(..), line) => {
+                return Err(fault(line, "expected `key: value`"));
+            }
             _ => {}
         }
     }
@@ -40,10 +45,12 @@ pub fn flatten(text: &str) -> Result<Vec<Entry>, Fault> {
 
 impl Flattener<'_> {
     fn next(&mut self) -> Result<(Event, usize), Fault> {
-        let (event, mark) = self
-            .parser
-            .next_token()
-            .map_err(|error| fault(error.marker().line(), &format!("not valid YAML: {}", error.info())))?;
+        let (event, mark) = self.parser.next_token().map_err(|error| {
+            fault(
+                error.marker().line(),
+                &format!("not valid YAML: {}", error.info()),
+            )
+        })?;
         Ok((event, mark.line()))
     }
 
@@ -55,7 +62,9 @@ impl Flattener<'_> {
                 (_, line) => return Err(fault(line, "a key must be a word")),
             };
             let values = match self.next()?.0 {
-                Event::Scalar(text, style, ..) => Vec::from_iter((!is_null(&text, style)).then_some(text)),
+                Event::Scalar(text, style, ..) => {
+                    Vec::from_iter((!is_null(&text, style)).then_some(text))
+                }
                 Event::SequenceStart(..) => self.list(&key)?,
                 Event::MappingStart(..) if depth < MAX_DEPTH => {
                     self.mapping(&format!("{key}."), depth + 1)?;
@@ -64,7 +73,9 @@ impl Flattener<'_> {
                 _ => {
                     return Err(fault(
                         line,
-                        &format!("`{key}` needs a plain value: aliases and deep nesting are not read"),
+                        &format!(
+                            "`{key}` needs a plain value: aliases and deep nesting are not read"
+                        ),
                     ));
                 }
             };
@@ -77,8 +88,15 @@ impl Flattener<'_> {
         loop {
             match self.next()? {
                 (Event::SequenceEnd, _) => return Ok(items),
-                (Event::Scalar(text, style, ..), _) => items.extend((!is_null(&text, style)).then_some(text)),
-                (_, line) => return Err(fault(line, &format!("the items of `{key}` must be plain values"))),
+                (Event::Scalar(text, style, ..), _) => {
+                    items.extend((!is_null(&text, style)).then_some(text))
+                }
+                (_, line) => {
+                    return Err(fault(
+                        line,
+                        &format!("the items of `{key}` must be plain values"),
+                    ));
+                }
             }
         }
     }
@@ -89,5 +107,8 @@ fn is_null(text: &str, style: TScalarStyle) -> bool {
 }
 
 fn fault(line: usize, message: &str) -> Fault {
-    Fault { line, message: message.to_owned() }
+    Fault {
+        line,
+        message: message.to_owned(),
+    }
 }

@@ -41,14 +41,23 @@ impl Folders {
     pub fn set_trees(&mut self, trees: impl Iterator<Item = (PathBuf, usize)>) {
         let mut before = std::mem::take(&mut self.roots);
         self.roots = trees
-            .map(|(path, depth)| (path.clone(), before.remove(&path).unwrap_or(Root { depth, stamp: None })))
+            .map(|(path, depth)| {
+                (
+                    path.clone(),
+                    before.remove(&path).unwrap_or(Root { depth, stamp: None }),
+                )
+            })
             .collect();
         before.keys().for_each(|gone| self.forget(gone));
     }
 
     /// Catches up with roots that have appeared, changed or gone. Returns whether any has.
     pub fn poll(&mut self, is_thorough: bool) -> bool {
-        let is_thorough = self.watch_failure.take_if(|(_, at)| at.elapsed() >= RETRY).is_some() || is_thorough;
+        let is_thorough = self
+            .watch_failure
+            .take_if(|(_, at)| at.elapsed() >= RETRY)
+            .is_some()
+            || is_thorough;
         let mut due = Vec::new();
         for (path, root) in &mut self.roots {
             let stamp = match path.metadata() {
@@ -64,10 +73,12 @@ impl Folders {
         }
         // A change of permissions moves no stamp.
         let depth_of = |path: &Path| self.watched.get(path.parent()?)?.0.checked_sub(1);
-        let retries = self
-            .unreadable
-            .keys()
-            .filter_map(|path| Some((path.clone(), depth_of(path).or(self.roots.get(path).map(|root| root.depth))?)));
+        let retries = self.unreadable.keys().filter_map(|path| {
+            Some((
+                path.clone(),
+                depth_of(path).or(self.roots.get(path).map(|root| root.depth))?,
+            ))
+        });
         let (has_changed, retries) = (!due.is_empty(), retries.collect::<Vec<_>>());
         for (path, depth) in due.into_iter().chain(retries) {
             self.cover(&path, depth, None);
@@ -78,16 +89,22 @@ impl Folders {
     /// Follows a change of the tree itself. Returns the files in a new folder, whose events came too early.
     pub fn notice(&mut self, path: &Path) -> Vec<PathBuf> {
         let mut files = Vec::new();
-        let below_parent = path.parent().and_then(|parent| self.watched.get(parent)?.0.checked_sub(1));
-        if let Some(depth) = below_parent.or_else(|| Some(self.roots.get(path)?.depth)).filter(|_| !path.is_file()) {
+        let below_parent = path
+            .parent()
+            .and_then(|parent| self.watched.get(parent)?.0.checked_sub(1));
+        if let Some(depth) = below_parent
+            .or_else(|| Some(self.roots.get(path)?.depth))
+            .filter(|_| !path.is_file())
+        {
             self.cover(path, depth, Some(&mut files));
         }
         files
     }
 
     fn cover(&mut self, folder: &Path, depth: usize, mut new_files: Option<&mut Vec<PathBuf>>) {
-        let listing =
-            folder.metadata().and_then(|metadata| Ok((Stamp::from(&metadata).inode, std::fs::read_dir(folder)?)));
+        let listing = folder
+            .metadata()
+            .and_then(|metadata| Ok((Stamp::from(&metadata).inode, std::fs::read_dir(folder)?)));
         let (inode, entries) = match listing {
             Ok(listing) => listing,
             Err(error) => {
@@ -97,15 +114,17 @@ impl Folders {
         };
         self.unreadable.remove(folder);
         // A folder that was deleted and made again can have its old inode, so an event always renews the watch.
-        if new_files.is_some() || self.watched.get(folder) != Some(&(levels_to_watch(depth), inode)) {
+        if new_files.is_some() || self.watched.get(folder) != Some(&(levels_to_watch(depth), inode))
+        {
             self.watch(folder, depth, inode);
         }
         if (depth == 0 && new_files.is_none()) || !IS_PER_FOLDER {
             return;
         }
         for entry in entries.flatten() {
-            let is_folder =
-                entry.file_type().is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
+            let is_folder = entry
+                .file_type()
+                .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && entry.path().is_dir()));
             match (is_folder, depth.checked_sub(1), new_files.as_deref_mut()) {
                 (true, Some(depth), new_files) => self.cover(&entry.path(), depth, new_files),
                 (false, _, Some(files)) => files.push(entry.path()),
@@ -119,8 +138,13 @@ impl Folders {
             return;
         }
         match self.events.watch(folder, !IS_PER_FOLDER && depth > 0) {
-            Ok(()) => drop(self.watched.insert(folder.to_owned(), (levels_to_watch(depth), inode))),
-            Err(cause) if folder.exists() => _ = self.watch_failure.get_or_insert((cause, Instant::now())),
+            Ok(()) => drop(
+                self.watched
+                    .insert(folder.to_owned(), (levels_to_watch(depth), inode)),
+            ),
+            Err(cause) if folder.exists() => {
+                _ = self.watch_failure.get_or_insert((cause, Instant::now()))
+            }
             Err(_) => {}
         }
     }
@@ -133,10 +157,14 @@ impl Folders {
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        let unreadable =
-            self.unreadable.iter().map(|(path, error)| format!("Cannot read {}: {error}.", path.display()));
+        let unreadable = self
+            .unreadable
+            .iter()
+            .map(|(path, error)| format!("Cannot read {}: {error}.", path.display()));
         let unwatched = self.watch_failure.iter().map(|(cause, _)| {
-            format!("Changes show only at the next poll, because folders cannot be watched: {cause}.")
+            format!(
+                "Changes show only at the next poll, because folders cannot be watched: {cause}."
+            )
         });
         unreadable.chain(unwatched)
     }

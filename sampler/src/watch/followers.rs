@@ -35,11 +35,18 @@ impl Followers {
 
     /// Why logs cannot be read.
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        self.all.values().filter_map(|follower| follower.problem.clone())
+        self.all
+            .values()
+            .filter_map(|follower| follower.problem.clone())
     }
 
     /// Begins to follow a car, or takes in new facts about it. Returns the log that it has left, if it has.
-    pub fn sight(&mut self, key: CarKey, sighting: Sighting, out: &mut Vec<Observation>) -> Option<LogRef> {
+    pub fn sight(
+        &mut self,
+        key: CarKey,
+        sighting: Sighting,
+        out: &mut Vec<Observation>,
+    ) -> Option<LogRef> {
         let before = self.sighting(&key);
         if before == Some(&sighting) {
             return None;
@@ -48,12 +55,17 @@ impl Followers {
         let has_moved = old_log != sighting.log;
         if has_moved {
             self.unlist(&key, old_log.as_ref());
-            sighting
-                .log
-                .iter()
-                .for_each(|log| self.keys_by_path.entry(log.path.clone()).or_default().push(key.clone()));
+            sighting.log.iter().for_each(|log| {
+                self.keys_by_path
+                    .entry(log.path.clone())
+                    .or_default()
+                    .push(key.clone())
+            });
         }
-        self.all.entry(key.clone()).or_insert_with(|| Follower::new(key.clone())).sight(sighting, out);
+        self.all
+            .entry(key.clone())
+            .or_insert_with(|| Follower::new(key.clone()))
+            .sight(sighting, out);
         self.unfinished.insert(key);
         old_log.filter(|_| has_moved)
     }
@@ -87,9 +99,14 @@ impl Followers {
 
     /// Returns whether any follows the changed file.
     pub fn notice(&mut self, path: &Path) -> bool {
-        let Some(keys) = self.keys_by_path.get(path) else { return false };
+        let Some(keys) = self.keys_by_path.get(path) else {
+            return false;
+        };
         for key in keys {
-            self.all.get_mut(key).into_iter().for_each(Follower::notice_change);
+            self.all
+                .get_mut(key)
+                .into_iter()
+                .for_each(Follower::notice_change);
             self.unfinished.insert(key.clone());
         }
         true
@@ -99,14 +116,17 @@ impl Followers {
     pub fn poll(&mut self, since: Instant, out: &mut Vec<Observation>) {
         for (key, follower) in &mut self.all {
             follower.poll(since, out);
-            self.unfinished.extend(follower.due_at().map(|_| key.clone()));
+            self.unfinished
+                .extend(follower.due_at().map(|_| key.clone()));
         }
     }
 
     /// The present of every session comes before the totals of any.
     pub fn read_on(&mut self, mut may_backfill: bool, out: &mut Vec<Observation>) {
         self.unfinished.retain(|key| {
-            let Some(follower) = self.all.get_mut(key) else { return false };
+            let Some(follower) = self.all.get_mut(key) else {
+                return false;
+            };
             if follower.news_at.is_some_and(|at| at <= Instant::now()) {
                 follower.advance(out);
             }
@@ -119,6 +139,9 @@ impl Followers {
 
     /// When `read_on` next has something to do.
     pub fn due_at(&self) -> Option<Instant> {
-        self.unfinished.iter().filter_map(|key| self.all.get(key)?.due_at()).min()
+        self.unfinished
+            .iter()
+            .filter_map(|key| self.all.get(key)?.due_at())
+            .min()
     }
 }

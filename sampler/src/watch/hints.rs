@@ -30,18 +30,27 @@ pub struct SavedHint {
 impl Watcher {
     pub(super) fn save_hints(&mut self) {
         let of_scout = |scout: &super::Scout| {
-            let tracked = scout.hints.iter().filter(|(_, hint)| hint.process.is_some());
+            let tracked = scout
+                .hints
+                .iter()
+                .filter(|(_, hint)| hint.process.is_some());
             let save = |(key, hint): (&CarKey, &Hint)| SavedHint {
                 agent: scout.adapter.agent(),
                 key: key.clone(),
-                hint: Hint { heard_at: 0, ..hint.clone() },
+                hint: Hint {
+                    heard_at: 0,
+                    ..hint.clone()
+                },
             };
             tracked.map(save).collect::<Vec<_>>()
         };
         let mut hints: Vec<SavedHint> = self.scouts.iter().flat_map(of_scout).collect();
         hints.sort_by(|a, b| a.key.cmp(&b.key));
         if hints != self.saved_hints {
-            files::save_json(&self.paths.tracked(), &(sysinfo::System::boot_time().ok(), &hints));
+            files::save_json(
+                &self.paths.tracked(),
+                &(sysinfo::System::boot_time().ok(), &hints),
+            );
             self.saved_hints = hints;
         }
     }
@@ -55,8 +64,15 @@ impl Watcher {
         let is_same_boot = booted_at
             .zip(sysinfo::System::boot_time().ok())
             .is_none_or(|(then, now)| then.abs_diff(now) < BOOT_SLACK_S);
-        for saved in hints.iter().filter(|saved| is_same_boot && saved.hint.process.is_some_and(ProcessId::is_alive)) {
-            if let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == saved.agent) {
+        for saved in hints
+            .iter()
+            .filter(|saved| is_same_boot && saved.hint.process.is_some_and(ProcessId::is_alive))
+        {
+            if let Some(scout) = self
+                .scouts
+                .iter_mut()
+                .find(|scout| scout.adapter.agent() == saved.agent)
+            {
                 scout.hints.insert(saved.key.clone(), saved.hint.clone());
             }
         }

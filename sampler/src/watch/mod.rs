@@ -76,7 +76,10 @@ impl Watch {
         let mut watcher = Watcher {
             census: Census::new(),
             settings: settings_file.current(),
-            scouts: agents::ALL.iter().map(|&adapter| Scout::new(adapter)).collect(),
+            scouts: agents::ALL
+                .iter()
+                .map(|&adapter| Scout::new(adapter))
+                .collect(),
             followers: Followers::default(),
             out: Vec::new(),
             health: None,
@@ -93,7 +96,9 @@ impl Watch {
     }
 
     fn send(&self, input: Input) {
-        let Err(input) = self.0.try_send(input) else { return self.1.wake() };
+        let Err(input) = self.0.try_send(input) else {
+            return self.1.wake();
+        };
         let Self(inputs, waker) = self.clone();
         tokio::task::spawn_blocking(move || inputs.send(input).then(|| waker.wake()));
     }
@@ -130,21 +135,32 @@ impl Watcher {
         let (mut changed_at, mut gathers) = (Instant::now(), false);
         loop {
             let patience = self.patience(next_poll);
-            let patience = if gathers { patience.min(GATHER.saturating_sub(changed_at.elapsed())) } else { patience };
+            let patience = if gathers {
+                patience.min(GATHER.saturating_sub(changed_at.elapsed()))
+            } else {
+                patience
+            };
             let mut changes = self.folders.events.wait(patience, gathers);
             gathers = !changes.paths.is_empty()
-                && (std::mem::replace(&mut changed_at, Instant::now()).elapsed() < GATHER / 2 || gathers);
+                && (std::mem::replace(&mut changed_at, Instant::now()).elapsed() < GATHER / 2
+                    || gathers);
 
             let mut answers = Vec::new();
-            let Some(inputs) = inbox.take(Duration::ZERO, usize::MAX) else { return };
+            let Some(inputs) = inbox.take(Duration::ZERO, usize::MAX) else {
+                return;
+            };
             for input in inputs {
                 match input {
                     Input::Exited(process) => self.bury(process),
                     Input::Post(post, reply) => answers.push((reply, self.take_post(&post))),
                 }
             }
-            changes.paths.sort_unstable_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
-            changes.paths.dedup_by(|one, other| one.as_os_str() == other.as_os_str());
+            changes
+                .paths
+                .sort_unstable_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
+            changes
+                .paths
+                .dedup_by(|one, other| one.as_os_str() == other.as_os_str());
             changes.paths.iter().for_each(|path| self.notice(path));
 
             let is_thorough = changes.are_incomplete || looked.is_some();
@@ -152,7 +168,10 @@ impl Watcher {
                 self.poll(is_thorough);
                 next_poll = Instant::now() + self.settings.monitor.poll_interval;
             }
-            if self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL) {
+            if self
+                .census_at
+                .is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL)
+            {
                 self.take_census();
             }
             if Instant::now() >= self.next_survey {
@@ -162,7 +181,9 @@ impl Watcher {
 
             hub.observe(std::mem::take(&mut self.out));
             // Whoever has stopped waiting needs no answer.
-            answers.into_iter().for_each(|(reply, answer)| drop(reply.send(answer)));
+            answers
+                .into_iter()
+                .for_each(|(reply, answer)| drop(reply.send(answer)));
             looked.take().map(|looked| looked.send(()));
         }
     }
@@ -171,27 +192,46 @@ impl Watcher {
     fn patience(&self, next_poll: Instant) -> Duration {
         let now = Instant::now();
         let survey = self.scouts.iter().filter_map(|scout| scout.due_at).min();
-        let survey =
-            survey.map(|at| clock::duration(at - clock::now()).max(self.next_survey.saturating_duration_since(now)));
-        let census = self.census_at.map_or(Duration::ZERO, |at| CENSUS_INTERVAL.saturating_sub(at.elapsed()));
+        let survey = survey.map(|at| {
+            clock::duration(at - clock::now()).max(self.next_survey.saturating_duration_since(now))
+        });
+        let census = self.census_at.map_or(Duration::ZERO, |at| {
+            CENSUS_INTERVAL.saturating_sub(at.elapsed())
+        });
         // A census that is nearly due with a poll waits for it, and they share one wake-up.
         let poll = next_poll.saturating_duration_since(now);
-        let routine = if poll < census + CENSUS_GAP { poll } else { census };
-        let news = self.followers.due_at().map(|at| at.saturating_duration_since(now));
-        [survey, news].into_iter().flatten().fold(routine, Duration::min)
+        let routine = if poll < census + CENSUS_GAP {
+            poll
+        } else {
+            census
+        };
+        let news = self
+            .followers
+            .due_at()
+            .map(|at| at.saturating_duration_since(now));
+        [survey, news]
+            .into_iter()
+            .flatten()
+            .fold(routine, Duration::min)
     }
 
     fn set_homes(&mut self) {
         for scout in &mut self.scouts {
             scout.set_homes(self.settings.homes(scout.adapter, &self.paths.home));
         }
-        self.folders.set_trees(
-            self.scouts.iter().flat_map(|scout| scout.homes.iter().flat_map(|home| scout.adapter.trees(home))),
-        );
+        self.folders.set_trees(self.scouts.iter().flat_map(|scout| {
+            scout
+                .homes
+                .iter()
+                .flat_map(|home| scout.adapter.trees(home))
+        }));
     }
 
     fn notice(&mut self, path: &Path) {
-        let store = self.scouts.iter_mut().find_map(|scout| scout.notice_store(path, clock::now()));
+        let store = self
+            .scouts
+            .iter_mut()
+            .find_map(|scout| scout.notice_store(path, clock::now()));
         if self.followers.notice(store.as_deref().unwrap_or(path)) {
             return;
         }
@@ -200,14 +240,22 @@ impl Watcher {
         }
         for place in 0..self.scouts.len() {
             match self.scouts[place].notice(path, clock::now()) {
-                FileChange::Status(process, report) => match self.followers.sighting(&CarKey::Process(process)) {
-                    Some(sighting) => {
-                        let sighting = Sighting { report, ..sighting.clone() };
-                        self.followers.sight(CarKey::Process(process), sighting, &mut self.out);
+                FileChange::Status(process, report) => {
+                    match self.followers.sighting(&CarKey::Process(process)) {
+                        Some(sighting) => {
+                            let sighting = Sighting {
+                                report,
+                                ..sighting.clone()
+                            };
+                            self.followers
+                                .sight(CarKey::Process(process), sighting, &mut self.out);
+                        }
+                        None => self.scouts[place].wake(),
                     }
-                    None => self.scouts[place].wake(),
-                },
-                FileChange::UnknownFile if self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_GAP) => {
+                }
+                FileChange::UnknownFile
+                    if self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_GAP) =>
+                {
                     self.take_census()
                 }
                 _ => {}
@@ -221,36 +269,67 @@ impl Watcher {
             self.set_homes();
         }
         let has_changed = self.folders.poll(is_thorough);
-        let is_slow_beat = has_changed || self.census_at.is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL);
-        self.scouts.iter_mut().for_each(|scout| scout.poll(is_thorough, is_slow_beat));
-        let trust = if is_thorough { Duration::ZERO } else { self.settings.monitor.poll_interval };
-        self.followers.poll(Instant::now().checked_sub(trust).unwrap_or_else(Instant::now), &mut self.out);
+        let is_slow_beat = has_changed
+            || self
+                .census_at
+                .is_none_or(|at| at.elapsed() >= CENSUS_INTERVAL);
+        self.scouts
+            .iter_mut()
+            .for_each(|scout| scout.poll(is_thorough, is_slow_beat));
+        let trust = if is_thorough {
+            Duration::ZERO
+        } else {
+            self.settings.monitor.poll_interval
+        };
+        self.followers.poll(
+            Instant::now()
+                .checked_sub(trust)
+                .unwrap_or_else(Instant::now),
+            &mut self.out,
+        );
         self.tell_health();
     }
 
     fn take_census(&mut self) {
         self.census_at = Some(Instant::now());
-        let pids =
-            self.census.scan(clock::now(), |command| agents::ALL.iter().any(|adapter| adapter.is_session(command)));
+        let pids = self.census.scan(clock::now(), |command| {
+            agents::ALL
+                .iter()
+                .any(|adapter| adapter.is_session(command))
+        });
         let mut has_adopted = false;
         for process in pids.into_iter().filter_map(Process::describe) {
-            if let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.is_session(&process.invocation())) {
+            if let Some(scout) = self
+                .scouts
+                .iter_mut()
+                .find(|scout| scout.adapter.is_session(&process.invocation()))
+            {
                 has_adopted |= scout.adopt(process, &self.paths.home, &mut self.roster);
             }
         }
         if has_adopted {
             self.set_homes();
             self.folders.poll(false);
-            self.scouts.iter_mut().for_each(|scout| scout.poll(true, true));
+            self.scouts
+                .iter_mut()
+                .for_each(|scout| scout.poll(true, true));
         }
     }
 
     fn bury(&mut self, process: ProcessId) {
         let now = clock::now();
         self.roster.remove(process);
-        let exit = self.scouts.iter_mut().filter_map(|scout| scout.bury(process)).last();
-        let is_its =
-            |_: &CarKey, sighting: &Sighting| sighting.process.as_ref().is_some_and(|owner| owner.id == process);
+        let exit = self
+            .scouts
+            .iter_mut()
+            .filter_map(|scout| scout.bury(process))
+            .last();
+        let is_its = |_: &CarKey, sighting: &Sighting| {
+            sighting
+                .process
+                .as_ref()
+                .is_some_and(|owner| owner.id == process)
+        };
         for key in self.followers.keys_where(is_its) {
             self.drop_follower(&key, now);
             self.out.push(Observation::Exited(key, exit));
@@ -259,9 +338,16 @@ impl Watcher {
     }
 
     fn drop_follower(&mut self, key: &CarKey, now: Millis) {
-        if let Some(Sighting { agent, log: Some(log), process: Some(_), .. }) =
-            self.followers.remove(key, &mut self.out)
-            && let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == agent)
+        if let Some(Sighting {
+            agent,
+            log: Some(log),
+            process: Some(_),
+            ..
+        }) = self.followers.remove(key, &mut self.out)
+            && let Some(scout) = self
+                .scouts
+                .iter_mut()
+                .find(|scout| scout.adapter.agent() == agent)
         {
             scout.retire(log, now);
         }
@@ -274,13 +360,23 @@ impl Watcher {
             if scout.due_at.is_none_or(|at| at > now) {
                 continue;
             }
-            self.next_survey = Instant::now() + SURVEY_GAP_A_SESSION * self.followers.count() as u32;
+            self.next_survey =
+                Instant::now() + SURVEY_GAP_A_SESSION * self.followers.count() as u32;
             let (agent, sightings) = (scout.adapter.agent(), scout.survey(&mut self.roster, now));
-            for key in self.followers.keys_where(|key, known| known.agent == agent && !sightings.contains_key(key)) {
-                let was_unloaded =
-                    self.followers.sighting(&key).is_some_and(|known| known.is_process_shared && known.log.is_some());
+            for key in self
+                .followers
+                .keys_where(|key, known| known.agent == agent && !sightings.contains_key(key))
+            {
+                let was_unloaded = self
+                    .followers
+                    .sighting(&key)
+                    .is_some_and(|known| known.is_process_shared && known.log.is_some());
                 self.drop_follower(&key, now);
-                self.out.push(if was_unloaded { Observation::Exited(key, None) } else { Observation::Lost(key) });
+                self.out.push(if was_unloaded {
+                    Observation::Exited(key, None)
+                } else {
+                    Observation::Lost(key)
+                });
             }
             for (key, sighting) in sightings {
                 if let Some(left) = self.followers.sight(key, sighting, &mut self.out) {
@@ -299,9 +395,16 @@ impl Watcher {
                 exists: home.is_dir(),
             })
         });
-        let problems =
-            self.settings_file.problem().into_iter().chain(self.folders.problems()).chain(self.followers.problems());
-        let health = Health { folders: folders.collect(), problems: problems.take(MAX_PROBLEMS).collect() };
+        let problems = self
+            .settings_file
+            .problem()
+            .into_iter()
+            .chain(self.folders.problems())
+            .chain(self.followers.problems());
+        let health = Health {
+            folders: folders.collect(),
+            problems: problems.take(MAX_PROBLEMS).collect(),
+        };
         if self.health.as_ref() != Some(&health) {
             let known = self.health.iter().flat_map(|health| &health.problems);
             health

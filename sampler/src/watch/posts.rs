@@ -32,7 +32,11 @@ impl Watcher {
         let text = crate::text::decode(&post.body);
         let payload = Payload::read(&text)?;
         let named_agent = post.agent.or(payload.agent);
-        let owner = match payload.pid.or(post.pid).map(|pid| process::glance(pid).ok_or(pid)) {
+        let owner = match payload
+            .pid
+            .or(post.pid)
+            .map(|pid| process::glance(pid).ok_or(pid))
+        {
             Some(Err(pid)) => return Ok(Posted::ProcessGone(pid)),
             Some(Ok(glance)) => Some(self.owner_of(glance, named_agent)),
             None => None,
@@ -45,11 +49,17 @@ impl Watcher {
         }
 
         let posted: usize = self.scouts.iter().map(|scout| scout.hints.len()).sum();
-        let Some(scout) = self.scouts.iter_mut().find(|scout| scout.adapter.agent() == agent) else {
+        let Some(scout) = self
+            .scouts
+            .iter_mut()
+            .find(|scout| scout.adapter.agent() == agent)
+        else {
             return Ok(Posted::Taken);
         };
         if posted >= MAX_POSTED && !scout.hints.contains_key(&key) {
-            return Err(format!("{MAX_POSTED} posted sessions are tracked already, which is the limit"));
+            return Err(format!(
+                "{MAX_POSTED} posted sessions are tracked already, which is the limit"
+            ));
         }
         let hint = scout.hints.entry(key.clone()).or_default();
         let before = hint.clone();
@@ -59,7 +69,12 @@ impl Watcher {
         }
         hint.cwd = hint.cwd.take().or_else(|| payload.cwd.clone());
         let is_log = |path: &&String| agent != Agent::Other && Path::new(path).is_absolute();
-        hint.log = payload.log.as_ref().filter(is_log).map(|path| PathBuf::from(path).into()).or(hint.log.take());
+        hint.log = payload
+            .log
+            .as_ref()
+            .filter(is_log)
+            .map(|path| PathBuf::from(path).into())
+            .or(hint.log.take());
         let is_news = *hint != before;
         hint.heard_at = clock::now();
         if is_news {
@@ -70,7 +85,10 @@ impl Watcher {
 
         if let Some(follower) = self.followers.caught_up(&key, &mut self.out) {
             payload.apply(&mut follower.hooks, clock::now());
-            self.out.push(Observation::Hooks(key.clone(), Box::new(follower.hooks.clone())));
+            self.out.push(Observation::Hooks(
+                key.clone(),
+                Box::new(follower.hooks.clone()),
+            ));
             if payload.is_sign_off() {
                 self.out.push(Observation::SignedOff(key, Exit::Clean));
             }
@@ -81,7 +99,10 @@ impl Watcher {
     /// The process that a posted PID stands for. A hook usually runs in a shell that its agent started.
     fn owner_of(&self, posted: Glance, named_agent: Option<Agent>) -> (ProcessId, Option<Agent>) {
         let agent_of = |glance: &Glance| {
-            let followed = self.followers.sighting(&CarKey::Process(glance.id)).map(|sighting| sighting.agent);
+            let followed = self
+                .followers
+                .sighting(&CarKey::Process(glance.id))
+                .map(|sighting| sighting.agent);
             followed.filter(|&agent| agent != Agent::Other).or_else(|| {
                 let process = Process::describe(glance.id.pid)?;
                 agents::ALL
@@ -93,7 +114,9 @@ impl Watcher {
         for glance in std::iter::once(posted.clone()).chain(posted.ancestors()) {
             let agent = agent_of(&glance);
             // Where the agent is named, the first program above the shells is it, whatever it is called.
-            if agent.is_some() || (!glance.is_shell() && named_agent.is_some_and(|agent| agent != Agent::Other)) {
+            if agent.is_some()
+                || (!glance.is_shell() && named_agent.is_some_and(|agent| agent != Agent::Other))
+            {
                 return (glance.id, agent);
             }
             if !glance.is_shell() {
@@ -112,14 +135,27 @@ impl Watcher {
         let followed = |key: &CarKey| self.followers.sighting(key).map(|sighting| sighting.agent);
         let with_this_session = || {
             let id = payload.session_id.as_ref()?;
-            self.followers.keys_where(|_, sighting| sighting.session_id.as_ref() == Some(id)).into_iter().next()
+            self.followers
+                .keys_where(|_, sighting| sighting.session_id.as_ref() == Some(id))
+                .into_iter()
+                .next()
         };
-        let guessed = if payload.is_native { Agent::Claude } else { Agent::Other };
-        let agent = owner.and_then(|(_, agent)| agent).or(named_agent).unwrap_or(guessed);
-        let by_session = || with_this_session().or_else(|| Some(CarKey::Session(agent, payload.session_id.clone()?)));
+        let guessed = if payload.is_native {
+            Agent::Claude
+        } else {
+            Agent::Other
+        };
+        let agent = owner
+            .and_then(|(_, agent)| agent)
+            .or(named_agent)
+            .unwrap_or(guessed);
+        let by_session = || {
+            with_this_session()
+                .or_else(|| Some(CarKey::Session(agent, payload.session_id.clone()?)))
+        };
         // A daemon is recognised as no session, and its hooks speak of one of its threads.
-        let is_daemon =
-            owner.is_some_and(|(_, recognised)| recognised.is_none()) && agents::of(agent).thread_variable().is_some();
+        let is_daemon = owner.is_some_and(|(_, recognised)| recognised.is_none())
+            && agents::of(agent).thread_variable().is_some();
         let key = owner
             .filter(|_| !is_daemon || payload.session_id.is_none())
             .map(|(process, _)| CarKey::Process(process))

@@ -13,7 +13,10 @@ pub struct Roster {
 
 impl Roster {
     pub fn new(on_new: impl Fn(ProcessId) + Send + 'static) -> Self {
-        Self { processes: HashMap::new(), on_new: Box::new(on_new) }
+        Self {
+            processes: HashMap::new(),
+            on_new: Box::new(on_new),
+        }
     }
 
     pub fn add(&mut self, process: Process) -> Arc<Process> {
@@ -27,7 +30,9 @@ impl Roster {
     /// `None` if it died before it could be described.
     pub fn get(&mut self, id: ProcessId) -> Option<Arc<Process>> {
         let known = self.processes.get(&id).cloned();
-        known.or_else(|| Some(self.add(Process::describe(id.pid).filter(|process| process.id == id)?)))
+        known.or_else(|| {
+            Some(self.add(Process::describe(id.pid).filter(|process| process.id == id)?))
+        })
     }
 
     pub fn remove(&mut self, id: ProcessId) {

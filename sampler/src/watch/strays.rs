@@ -33,10 +33,17 @@ struct Stray {
 impl Strays {
     /// Returns whether the file is a log that was not known to be changing.
     pub fn notice(&mut self, adapter: &dyn Adapter, path: &Path, now: Millis) -> bool {
-        let is_new =
-            self.strays.len() < MAX_REMEMBERED && !self.strays.contains_key(path) && adapter.head(path).is_some();
+        let is_new = self.strays.len() < MAX_REMEMBERED
+            && !self.strays.contains_key(path)
+            && adapter.head(path).is_some();
         if is_new {
-            self.strays.insert(path.to_owned(), Stray { noticed_at: now, head: None });
+            self.strays.insert(
+                path.to_owned(),
+                Stray {
+                    noticed_at: now,
+                    head: None,
+                },
+            );
         }
         is_new
     }
@@ -55,7 +62,9 @@ impl Strays {
 
     /// Whether a log has not changed since it lost its car.
     pub fn is_retired(&self, head: &LogHead) -> bool {
-        self.retired.get(&head.log).is_some_and(|&at| head.modified_at <= at)
+        self.retired
+            .get(&head.log)
+            .is_some_and(|&at| head.modified_at <= at)
     }
 
     /// The strays that deserve a car, and when to ask again.
@@ -67,7 +76,10 @@ impl Strays {
     ) -> (Vec<LogHead>, Option<Millis>) {
         let mut due = Vec::new();
         self.strays.retain(|path, stray| {
-            let Some(modified_at) = modified_at(path).filter(|_| !is_owned(&path.clone().into())) else { return false };
+            let Some(modified_at) = modified_at(path).filter(|_| !is_owned(&path.clone().into()))
+            else {
+                return false;
+            };
             if now < stray.noticed_at + WAIT_MS {
                 due.push(stray.noticed_at + WAIT_MS);
                 return true;
@@ -76,7 +88,12 @@ impl Strays {
                 // A touched file, or the totals that an agent writes as it leaves, are no conversation.
                 let is_in_use = |head: &LogHead| {
                     let mut feed = adapter.open(&head.log);
-                    let since = self.retired.get(&head.log).copied().unwrap_or(0).max(now - SILENCE_MS);
+                    let since = self
+                        .retired
+                        .get(&head.log)
+                        .copied()
+                        .unwrap_or(0)
+                        .max(now - SILENCE_MS);
                     feed.advance().is_ok()
                         && feed.reading().phase_at > since
                         && feed.reading().phase != crate::log::Phase::Ready
@@ -87,7 +104,13 @@ impl Strays {
             due.extend(is_active.then_some(modified_at + SILENCE_MS));
             is_active
         });
-        (self.strays.values().filter_map(|stray| stray.head.clone()).collect(), due.into_iter().min())
+        (
+            self.strays
+                .values()
+                .filter_map(|stray| stray.head.clone())
+                .collect(),
+            due.into_iter().min(),
+        )
     }
 }
 
@@ -97,28 +120,37 @@ mod tests {
 
     fn write_log(folder: &Path, number: usize) -> PathBuf {
         let path = folder.join(format!("{number}.jsonl"));
-        let prompt = serde_json::json!({"type": "user", "sessionId": "s", "timestamp": crate::clock::now()});
+        let prompt =
+            serde_json::json!({"type": "user", "sessionId": "s", "timestamp": crate::clock::now()});
         std::fs::write(&path, format!("{prompt}\n")).unwrap();
         path
     }
 
     #[test]
     fn a_stray_leaves_after_ten_minutes_of_silence() {
-        let (folder, claude) = (tempfile::tempdir().unwrap(), crate::agents::of(pitlane_shared::Agent::Claude));
+        let (folder, claude) = (
+            tempfile::tempdir().unwrap(),
+            crate::agents::of(pitlane_shared::Agent::Claude),
+        );
         let (path, mut strays) = (write_log(folder.path(), 0), Strays::default());
         let written_at = modified_at(&path).unwrap();
         strays.notice(claude, &path, written_at);
-        let shown =
-            [0, 1500, 599_999, 600_000].map(|later| strays.active(claude, |_| false, written_at + later).0.len());
+        let shown = [0, 1500, 599_999, 600_000]
+            .map(|later| strays.active(claude, |_| false, written_at + later).0.len());
         assert_eq!(shown, [0, 1, 1, 0]);
     }
 
     #[test]
     fn strays_past_the_limit_are_ignored() {
-        let (folder, claude) = (tempfile::tempdir().unwrap(), crate::agents::of(pitlane_shared::Agent::Claude));
+        let (folder, claude) = (
+            tempfile::tempdir().unwrap(),
+            crate::agents::of(pitlane_shared::Agent::Claude),
+        );
         let mut strays = Strays::default();
         assert_eq!(
-            (0..1030).filter(|&number| strays.notice(claude, &write_log(folder.path(), number), 0)).count(),
+            (0..1030)
+                .filter(|&number| strays.notice(claude, &write_log(folder.path(), number), 0))
+                .count(),
             1024
         );
     }

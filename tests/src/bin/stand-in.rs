@@ -14,9 +14,16 @@ fn main() -> io::Result<()> {
                 let mut connection = TcpStream::connect(address)?;
                 std::thread::spawn(move || io::copy(&mut connection, &mut io::sink()));
             }
-            ("run", script) => drop(std::process::Command::new("sh").args(["-c", script]).status()?),
+            ("run", script) => drop(
+                std::process::Command::new("sh")
+                    .args(["-c", script])
+                    .status()?,
+            ),
             ("lock", path) => {
-                let file = std::fs::File::options().create(true).append(true).open(path)?;
+                let file = std::fs::File::options()
+                    .create(true)
+                    .append(true)
+                    .open(path)?;
                 file.lock()?;
                 held.push(file);
             }

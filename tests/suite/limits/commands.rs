@@ -19,7 +19,11 @@ fn settings_that_are_too_large_or_too_deep_are_refused() {
     assert!(lab.cli(&["config"]).succeeded().contains("privacy: true"));
     lab.configure(padded("privacy: true\n", (1 << 20) + 1));
     assert!(lab.cli(&["config"]).failed().contains("larger than 1 MiB"));
-    lab.configure(format!("{}1{}", "{a: ".repeat(100_000), "}".repeat(100_000)));
+    lab.configure(format!(
+        "{}1{}",
+        "{a: ".repeat(100_000),
+        "}".repeat(100_000)
+    ));
     assert!(lab.cli(&["config"]).failed().contains("line 1"));
     lab.configure(format!("{}1{}", "{a: ".repeat(10), "}".repeat(10)));
     assert!(lab.cli(&["config"]).failed().contains("deep nesting"));
@@ -53,7 +57,10 @@ fn an_agent_that_never_tells_its_version_is_asked_once_and_gets_the_older_events
     lab.script("claude", "echo asked >> ~/asked; exec sleep 600");
     lab.folder(".claude");
     let said = lab.cli(&["hooks", "install"]).succeeded();
-    assert!(said.contains("+ SessionEnd") && !said.contains("+ PermissionRequest"), "{said}");
+    assert!(
+        said.contains("+ SessionEnd") && !said.contains("+ PermissionRequest"),
+        "{said}"
+    );
     assert_eq!(lab.read("asked"), "asked\n");
 }
 
@@ -61,8 +68,21 @@ fn an_agent_that_never_tells_its_version_is_asked_once_and_gets_the_older_events
 fn the_hook_takes_in_a_payload_that_is_too_large_and_drops_it() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    let payload = lab.write("payload", padded(json!({"event": "SessionStart", "session_id": "large"}), (32 << 20) + 1));
-    assert_eq!(lab.run(lab.pitlane(&["hook"]).stdin(std::fs::File::open(payload).unwrap())).succeeded(), "");
+    let payload = lab.write(
+        "payload",
+        padded(
+            json!({"event": "SessionStart", "session_id": "large"}),
+            (32 << 20) + 1,
+        ),
+    );
+    assert_eq!(
+        lab.run(
+            lab.pitlane(&["hook"])
+                .stdin(std::fs::File::open(payload).unwrap())
+        )
+        .succeeded(),
+        ""
+    );
     assert_eq!(sampler.board().sessions, []);
 }
 
@@ -72,23 +92,35 @@ fn a_command_gives_up_on_a_hung_sampler_and_a_stop_kills_it() {
     let mut sampler = lab.serve();
     sampler.process.signal(Signal::STOP);
     assert!(lab.cli(&["status"]).failed().contains("does not answer"));
-    assert!(lab.cli(&["service", "stop"]).succeeded().starts_with("Stopped"));
+    assert!(
+        lab.cli(&["service", "stop"])
+            .succeeded()
+            .starts_with("Stopped")
+    );
     assert_eq!(sampler.process.exit_code(), None);
 }
 
 #[test]
 fn inspect_gives_up_on_input_that_never_ends() {
     let lab = Lab::default();
-    let mut inspect = Running::quietly(lab.pitlane(&["inspect", "/dev/stdin"]).stdin(Stdio::piped()));
+    let mut inspect = Running::quietly(
+        lab.pitlane(&["inspect", "/dev/stdin"])
+            .stdin(Stdio::piped()),
+    );
     let (mut input, mebibyte) = (inspect.0.stdin.take().unwrap(), vec![b'x'; 1 << 20]);
-    let taken = (0..1000).take_while(|_| input.write_all(&mebibyte).is_ok()).count();
+    let taken = (0..1000)
+        .take_while(|_| input.write_all(&mebibyte).is_ok())
+        .count();
     assert_eq!((taken, inspect.exit_code()), (160, Some(1)));
 }
 
 #[test]
 fn a_demo_has_a_most_cars() {
     let ran = Lab::default().cli(&["demo", "--no-open", "--port", "0", "--extra", "2001"]);
-    assert!(ran.code == Some(2) && ran.errors.contains("2000"), "{ran:?}");
+    assert!(
+        ran.code == Some(2) && ran.errors.contains("2000"),
+        "{ran:?}"
+    );
 }
 
 #[test]
@@ -96,7 +128,11 @@ fn a_wide_cell_is_cut() {
     let lab = Lab::default();
     let (_claude, sampler) = (lab.claude(&"界".repeat(21)), lab.serve());
     sampler.wait_for_board("the session", |board| board.sessions.len() == 1);
-    assert!(lab.cli(&["status"]).succeeded().contains(&format!(" {}… ", "界".repeat(19))));
+    assert!(
+        lab.cli(&["status"])
+            .succeeded()
+            .contains(&format!(" {}… ", "界".repeat(19)))
+    );
 }
 
 #[test]
@@ -104,11 +140,26 @@ fn a_report_names_the_longest_waits_and_sums_them_all() {
     let lab = Lab::default();
     for seconds in 1..=7 {
         let (log, asked_at) = (lab.transcript("app"), now_ms() - 60_000);
-        let question = [user("go".into()), log.call_record("AskUserQuestion", "", 1000)];
-        append(&log.path, question.map(|record| log.dated_line(record, &timestamp(asked_at))).concat());
-        append(&log.path, log.dated_line(log.result_record("yes"), &timestamp(asked_at + seconds * 1000)));
+        let question = [
+            user("go".into()),
+            log.call_record("AskUserQuestion", "", 1000),
+        ];
+        append(
+            &log.path,
+            question
+                .map(|record| log.dated_line(record, &timestamp(asked_at)))
+                .concat(),
+        );
+        append(
+            &log.path,
+            log.dated_line(
+                log.result_record("yes"),
+                &timestamp(asked_at + seconds * 1000),
+            ),
+        );
     }
-    let history: History = serde_json::from_str(&lab.cli(&["history", "--json"]).succeeded()).unwrap();
+    let history: History =
+        serde_json::from_str(&lab.cli(&["history", "--json"]).succeeded()).unwrap();
     assert_eq!((history.waits.len(), history.total.waiting_ms), (5, 28_000));
 }
 
@@ -119,8 +170,16 @@ fn a_turn_of_many_rows_and_more_growing_logs_than_are_kept_open_count_once() {
     logs.iter().for_each(|log| log.prompt());
     let sampler = lab.serve();
     let totals = || {
-        let History { total, sessions, .. } = serde_json::from_slice(&sampler.get("/api/history").body).unwrap();
-        (total.turns, sessions.iter().map(|session| session.tool_calls).sum::<u64>())
+        let History {
+            total, sessions, ..
+        } = serde_json::from_slice(&sampler.get("/api/history").body).unwrap();
+        (
+            total.turns,
+            sessions
+                .iter()
+                .map(|session| session.tool_calls)
+                .sum::<u64>(),
+        )
     };
     for round in 1..=2 {
         for log in logs.iter().chain([&logs[0]; 700]) {
@@ -138,5 +197,9 @@ fn a_turn_of_many_rows_and_more_growing_logs_than_are_kept_open_count_once() {
 fn a_service_manager_that_hangs_is_given_up_on() {
     let lab = Lab::default();
     lab.script("systemctl", "[ \"$2\" != enable ] || exec sleep 600");
-    assert!(lab.cli(&["service", "install"]).failed().contains("gave no answer in 10s"));
+    assert!(
+        lab.cli(&["service", "install"])
+            .failed()
+            .contains("gave no answer in 10s")
+    );
 }

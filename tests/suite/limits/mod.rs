@@ -18,6 +18,14 @@ fn a_sampler_under_test_has_a_cap_on_its_memory() {
     let lab = pitlane_tests::lab::Lab::default();
     let sampler = lab.serve();
     let limits = lab.read(format!("/proc/{}/limits", sampler.process.pid()));
-    let cap = limits.lines().find_map(|line| line.strip_prefix("Max data size")?.split_whitespace().next());
-    assert_eq!(cap.unwrap().parse(), Ok(512_u64 << 20), "run the tests with `cargo xtask test`");
+    let cap = limits.lines().find_map(|line| {
+        line.strip_prefix("Max data size")?
+            .split_whitespace()
+            .next()
+    });
+    assert_eq!(
+        cap.unwrap().parse(),
+        Ok(512_u64 << 20),
+        "run the tests with `cargo xtask test`"
+    );
 }

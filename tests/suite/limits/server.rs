@@ -24,7 +24,9 @@ fn connect(sampler: &Sampler) -> TcpStream {
 /// Sends only the head of a request.
 fn begin(sampler: &Sampler, request: &str, headers: &str) -> TcpStream {
     let (mut connection, token) = (connect(sampler), &sampler.token);
-    let head = format!("{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n{headers}\r\n\r\n");
+    let head = format!(
+        "{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n{headers}\r\n\r\n"
+    );
     connection.write_all(head.as_bytes()).unwrap();
     connection
 }
@@ -49,9 +51,16 @@ fn bodies_of_the_largest_size_are_taken_many_at_once_and_one_byte_more_is_not() 
     });
 
     // A chunked body states no length.
-    let mut chunked = begin(&sampler, &format!("POST {HOOKS}"), "Transfer-Encoding: chunked");
+    let mut chunked = begin(
+        &sampler,
+        &format!("POST {HOOKS}"),
+        "Transfer-Encoding: chunked",
+    );
     write!(chunked, "{:x}\r\n", body.len() + 1).unwrap();
-    chunked.write_all(&body).and_then(|()| chunked.write_all(b" ")).unwrap();
+    chunked
+        .write_all(&body)
+        .and_then(|()| chunked.write_all(b" "))
+        .unwrap();
     assert_eq!(status(&chunked), 413);
 }
 
@@ -59,10 +68,18 @@ fn bodies_of_the_largest_size_are_taken_many_at_once_and_one_byte_more_is_not() 
 fn bodies_that_never_come_time_out_and_the_post_behind_them_is_taken() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    let stalled =
-        [(); 4].map(|()| begin(&sampler, &format!("POST {HOOKS}"), "Content-Length: 9\r\nExpect: 100-continue"));
+    let stalled = [(); 4].map(|()| {
+        begin(
+            &sampler,
+            &format!("POST {HOOKS}"),
+            "Content-Length: 9\r\nExpect: 100-continue",
+        )
+    });
     assert_eq!(stalled.each_ref().map(status), [100; 4]);
-    assert_eq!(sampler.hook(json!({"event": "UserPromptSubmit", "session_id": "behind"})), "thinking");
+    assert_eq!(
+        sampler.hook(json!({"event": "UserPromptSubmit", "session_id": "behind"})),
+        "thinking"
+    );
     assert_eq!(stalled.each_ref().map(status), [408; 4]);
 }
 
@@ -73,8 +90,15 @@ fn posts_about_one_session_too_many_are_refused_and_the_others_go_on() {
     let start = |number: u32| json!({"event": "SessionStart", "session_id": format!("s{number}")});
     (0..1024).for_each(|number| _ = sampler.hook(start(number)));
     let refused = sampler.post(HOOKS, start(1024).to_string());
-    assert!(refused.status == 400 && refused.text().contains("1024 posted sessions"), "{}", refused.text());
-    assert_eq!(sampler.hook(json!({"event": "UserPromptSubmit", "session_id": "s0"})), "thinking");
+    assert!(
+        refused.status == 400 && refused.text().contains("1024 posted sessions"),
+        "{}",
+        refused.text()
+    );
+    assert_eq!(
+        sampler.hook(json!({"event": "UserPromptSubmit", "session_id": "s0"})),
+        "thinking"
+    );
 }
 
 #[test]
@@ -82,10 +106,19 @@ fn a_posted_path_or_id_that_is_too_long_is_ignored() {
     let lab = Lab::default();
     let sampler = lab.serve();
     for (excess, is_kept) in [(0, true), (1, false)] {
-        let (process, id, cwd) = (lab.agent("worker", "app"), "i".repeat(128 + excess), "/".repeat(4096 + excess));
-        sampler.hook(json!({"event": "SessionStart", "pid": process.pid(), "session_id": id, "cwd": cwd}));
+        let (process, id, cwd) = (
+            lab.agent("worker", "app"),
+            "i".repeat(128 + excess),
+            "/".repeat(4096 + excess),
+        );
+        sampler.hook(
+            json!({"event": "SessionStart", "pid": process.pid(), "session_id": id, "cwd": cwd}),
+        );
         let session = sampler.wait_for_state(process.pid(), State::Idle);
-        assert_eq!([session.session_id == Some(id), session.cwd == Some(cwd)], [is_kept; 2]);
+        assert_eq!(
+            [session.session_id == Some(id), session.cwd == Some(cwd)],
+            [is_kept; 2]
+        );
     }
 }
 
@@ -94,7 +127,10 @@ fn one_client_too_many_is_refused_until_another_says_too_much_and_is_dropped() {
     let lab = Lab::default();
     let sampler = lab.serve();
     let (mut talker, upgrade) = (Mirror::of(&sampler), || begin(&sampler, "GET /ws", UPGRADE));
-    let _others: Vec<_> = (1..256).map(|_| upgrade()).inspect(|client| assert_eq!(status(client), 101)).collect();
+    let _others: Vec<_> = (1..256)
+        .map(|_| upgrade())
+        .inspect(|client| assert_eq!(status(client), 101))
+        .collect();
     talker.socket.send(" ".repeat(4096));
     assert_eq!(status(&upgrade()), 503);
     talker.socket.send(" ".repeat(4097));
@@ -108,7 +144,11 @@ fn connections_that_say_nothing_give_way_to_new_ones_and_a_client_stays() {
     let mut mirror = Mirror::of(&sampler);
     let silent: Vec<_> = (0..256).map(|_| connect(&sampler)).collect();
     sampler.hook(json!({"event": "SessionStart", "session_id": "late"}));
-    assert_eq!((&silent[0]).read(&mut [0]).unwrap(), 0, "the oldest is closed");
+    assert_eq!(
+        (&silent[0]).read(&mut [0]).unwrap(),
+        0,
+        "the oldest is closed"
+    );
     mirror.follow_until("the posted session", |board| board.sessions.len() == 1);
 }
 
@@ -116,7 +156,14 @@ fn connections_that_say_nothing_give_way_to_new_ones_and_a_client_stays() {
 fn a_large_head_is_read_and_an_endless_one_is_cut_off() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    assert_eq!(status(&begin(&sampler, "GET /healthz", &format!("Cookie: {}", "c".repeat(400 << 10)))), 200);
+    assert_eq!(
+        status(&begin(
+            &sampler,
+            "GET /healthz",
+            &format!("Cookie: {}", "c".repeat(400 << 10))
+        )),
+        200
+    );
     let mut endless = connect(&sampler);
     write!(endless, "GET /healthz HTTP/1.1\r\nCookie: ").unwrap();
     // The kernel's buffers take a few of these too.
@@ -128,9 +175,16 @@ fn the_oldest_of_too_many_tickets_is_void() {
     let lab = Lab::default();
     let sampler = lab.serve();
     let tickets: Vec<String> = (0..17).map(|_| sampler.get("/api/ticket").text()).collect();
-    let open =
-        |ticket| pitlane_tests::socket::Socket::open(&format!("ws://{}/ws?ticket={ticket}", sampler.address), &[]);
-    assert_eq!([open(&tickets[0]).err(), open(&tickets[1]).err()], [Some(401), None]);
+    let open = |ticket| {
+        pitlane_tests::socket::Socket::open(
+            &format!("ws://{}/ws?ticket={ticket}", sampler.address),
+            &[],
+        )
+    };
+    assert_eq!(
+        [open(&tickets[0]).err(), open(&tickets[1]).err()],
+        [Some(401), None]
+    );
 }
 
 #[test]
@@ -143,7 +197,12 @@ fn a_snooze_a_threshold_and_a_timeline_each_have_a_longest() {
         let answers = [
             command(json!({"type": "snooze", "minutes": 7 * 24 * 60 + excess})),
             command(json!({"type": "set_threshold", "ms": DAY_MS + excess})),
-            sampler.get(&format!("/api/history?timeline&from=0&to={}", 8 * DAY_MS + excess)).status,
+            sampler
+                .get(&format!(
+                    "/api/history?timeline&from=0&to={}",
+                    8 * DAY_MS + excess
+                ))
+                .status,
         ];
         assert_eq!(answers, [status; 3]);
     }

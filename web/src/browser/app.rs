@@ -72,11 +72,19 @@ pub struct App {
 
 impl App {
     pub fn new() -> Self {
-        let (board, filter) = (RwSignal::new(Board::default()), RwSignal::new(Filter::default()));
+        let (board, filter) = (
+            RwSignal::new(Board::default()),
+            RwSignal::new(Filter::default()),
+        );
         let (viewport, is_pointed_at) = (RwSignal::new(Viewport::default()), RwSignal::new(false));
         let size = Memo::new(move |_| viewport.with(|viewport| (viewport.width, viewport.height)));
         let lineup = Memo::new(move |before: Option<&Lineup>| {
-            let fresh = Lineup::arrange(&board.read().sessions, &filter.read(), size.get().0, size.get().1);
+            let fresh = Lineup::arrange(
+                &board.read().sessions,
+                &filter.read(),
+                size.get().0,
+                size.get().1,
+            );
             match before {
                 Some(before) if is_pointed_at.get() => before.held(fresh),
                 _ => fresh,
@@ -120,7 +128,9 @@ impl App {
 
     /// On the sampler's clock.
     pub fn now(self) -> Millis {
-        self.stopped_clock.get_value().unwrap_or_else(|| js_sys::Date::now() as Millis + self.skew.get_value())
+        self.stopped_clock
+            .get_value()
+            .unwrap_or_else(|| js_sys::Date::now() as Millis + self.skew.get_value())
     }
 
     /// The same, for a view that should keep up with it.
@@ -136,17 +146,24 @@ impl App {
     /// The status and the body. With a `body` it is a POST.
     pub async fn fetch(self, path: &str, body: Option<String>) -> Option<(u16, String)> {
         let authorised = |request: gloo_net::http::RequestBuilder| {
-            request.header("authorization", &format!("Bearer {}", self.token.get_untracked()))
+            request.header(
+                "authorization",
+                &format!("Bearer {}", self.token.get_untracked()),
+            )
         };
-        let request = body
-            .map_or_else(|| authorised(Request::get(path)).build(), |body| authorised(Request::post(path)).body(body));
+        let request = body.map_or_else(
+            || authorised(Request::get(path)).build(),
+            |body| authorised(Request::post(path)).body(body),
+        );
         let response = request.ok()?.send().await.ok()?;
         Some((response.status(), response.text().await.ok()?))
     }
 
     pub fn send(self, command: Command) {
         spawn_local(async move {
-            let answer = self.fetch("/api/command", serde_json::to_string(&command).ok()).await;
+            let answer = self
+                .fetch("/api/command", serde_json::to_string(&command).ok())
+                .await;
             match answer.and_then(|(_, text)| serde_json::from_str(&text).ok()) {
                 Some(Reply::Ok { message } | Reply::Error { message }) => self.tell(message),
                 None => self.tell("The sampler does not answer.".into()),
@@ -170,7 +187,10 @@ impl App {
 
     /// Scrolls to a row and gives it the keyboard.
     pub fn point_to(self, id: String) {
-        if self.lineup.with_untracked(|lineup| lineup.lane(&id).is_none()) {
+        if self
+            .lineup
+            .with_untracked(|lineup| lineup.lane(&id).is_none())
+        {
             self.filter.set(Filter::default());
         }
         self.is_history_open.set(false);

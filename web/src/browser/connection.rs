@@ -45,11 +45,19 @@ pub fn start(app: App) {
                 retry_ms = FIRST_RETRY_MS;
             } else {
                 // A WebSocket does not say why it failed, and a plain request does.
-                let is_refused =
-                    token.is_empty() || app.fetch("/api/state", None).await.is_some_and(|(status, _)| status == 401);
-                app.link.set(if is_refused { Link::Locked } else { Link::Lost });
+                let is_refused = token.is_empty()
+                    || app
+                        .fetch("/api/state", None)
+                        .await
+                        .is_some_and(|(status, _)| status == 401);
+                app.link
+                    .set(if is_refused { Link::Locked } else { Link::Lost });
             }
-            let rounds = if app.link.get_untracked() == Link::Locked { u32::MAX } else { retry_ms / FIRST_RETRY_MS };
+            let rounds = if app.link.get_untracked() == Link::Locked {
+                u32::MAX
+            } else {
+                retry_ms / FIRST_RETRY_MS
+            };
             for _ in (0..rounds).take_while(|_| app.token.with_untracked(|now| *now == token)) {
                 page::sleep(FIRST_RETRY_MS).await;
             }
@@ -61,7 +69,9 @@ pub fn start(app: App) {
 /// `#token=…` lets the page in, and `#focus=…` is where a click on a notification can lead.
 fn read_fragment(app: App) {
     let fragment = page::location().hash().unwrap_or_default();
-    let Some((name, value)) = fragment.trim_start_matches('#').split_once('=') else { return };
+    let Some((name, value)) = fragment.trim_start_matches('#').split_once('=') else {
+        return;
+    };
     let value = js_sys::decode_uri_component(value).map_or_else(|_| value.to_owned(), String::from);
     match name {
         "token" => use_token(app, &value),
@@ -69,15 +79,22 @@ fn read_fragment(app: App) {
         _ => {}
     }
     // Out of the address bar, the history and any screenshot.
-    let bare = page::location().pathname().unwrap_or_default() + &page::location().search().unwrap_or_default();
-    let _ = window()
-        .history()
-        .and_then(|history| history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(&bare)));
+    let bare = page::location().pathname().unwrap_or_default()
+        + &page::location().search().unwrap_or_default();
+    let _ = window().history().and_then(|history| {
+        history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(&bare))
+    });
 }
 
 pub fn use_token(app: App, text: &str) {
     // Anything else could not go into a header.
-    let token: String = text.rsplit("#token=").next().unwrap_or(text).chars().filter(char::is_ascii_graphic).collect();
+    let token: String = text
+        .rsplit("#token=")
+        .next()
+        .unwrap_or(text)
+        .chars()
+        .filter(char::is_ascii_graphic)
+        .collect();
     page::remember("token", &token);
     app.token.set(token);
 }
@@ -85,16 +102,26 @@ pub fn use_token(app: App, text: &str) {
 async fn open(app: App, token: &str) -> Option<WebSocket> {
     let url = page::location().origin().ok()?.replacen("http", "ws", 1) + "/ws";
     if own_build().is_some() {
-        return WebSocket::open_with_protocols(&url, &[SUBPROTOCOL, &pitlane_shared::token_subprotocol(token)]).ok();
+        return WebSocket::open_with_protocols(
+            &url,
+            &[SUBPROTOCOL, &pitlane_shared::token_subprotocol(token)],
+        )
+        .ok();
     }
     // Trunk's proxy answers no subprotocol, and a browser then gives up.
-    let (_, ticket) = app.fetch("/api/ticket", None).await.filter(|(status, _)| *status == 200)?;
+    let (_, ticket) = app
+        .fetch("/api/ticket", None)
+        .await
+        .filter(|(status, _)| *status == 200)?;
     WebSocket::open(&format!("{url}?ticket={ticket}")).ok()
 }
 
 /// Under Trunk the page has none, and reloads by itself.
 fn own_build() -> Option<String> {
-    document().query_selector("meta[name=build]").ok()??.get_attribute("content")
+    document()
+        .query_selector("meta[name=build]")
+        .ok()??
+        .get_attribute("content")
 }
 
 async fn talk(app: App, token: &str) -> Option<()> {
@@ -104,19 +131,29 @@ async fn talk(app: App, token: &str) -> Option<()> {
     loop {
         match select(socket.next(), std::pin::pin!(page::sleep(PULSE_MS))).await {
             Either::Left((message, _)) => {
-                let Message::Text(text) = message?.ok()? else { continue };
+                let Message::Text(text) = message?.ok()? else {
+                    continue;
+                };
                 heard_at = js_sys::Date::now();
                 receive(app, &text, &mut seq)?;
                 refresh.soon(app);
             }
             // A tunnel can die without closing.
-            Either::Right(_) if js_sys::Date::now() - heard_at > 2.5 * KEEP_ALIVE_MS as f64 => return None,
+            Either::Right(_) if js_sys::Date::now() - heard_at > 2.5 * KEEP_ALIVE_MS as f64 => {
+                return None;
+            }
             Either::Right(_) => {}
         }
-        let looking =
-            app.link.get_untracked() == Link::Live && document().has_focus().unwrap_or(false) && !document().hidden();
+        let looking = app.link.get_untracked() == Link::Live
+            && document().has_focus().unwrap_or(false)
+            && !document().hidden();
         if std::mem::replace(&mut was_looking, looking) != looking {
-            socket.send(Message::Text(serde_json::to_string(&ClientMessage::Presence { looking }).ok()?)).await.ok()?;
+            socket
+                .send(Message::Text(
+                    serde_json::to_string(&ClientMessage::Presence { looking }).ok()?,
+                ))
+                .await
+                .ok()?;
         }
     }
 }
@@ -130,9 +167,11 @@ fn receive(app: App, text: &str, seq: &mut u64) -> Option<()> {
             let board: Board = serde_json::from_str(text).ok()?;
             // A sampler that has restarted gives the same ids to other sessions.
             let is_same = |id: &String| {
-                app.board.read_untracked().session(id).map(|old| old.pid) == board.session(id).map(|new| new.pid)
+                app.board.read_untracked().session(id).map(|old| old.pid)
+                    == board.session(id).map(|new| new.pid)
             };
-            app.inspected.set(app.inspected.get_untracked().filter(is_same));
+            app.inspected
+                .set(app.inspected.get_untracked().filter(is_same));
             app.board.set(board);
             app.cuts.update(|cuts| *cuts += 1);
             app.link.set(Link::Live);
@@ -142,13 +181,18 @@ fn receive(app: App, text: &str, seq: &mut u64) -> Option<()> {
         _ => return Some(()),
     }
     *seq = envelope.seq;
-    app.skew.set_value(envelope.now - js_sys::Date::now() as Millis);
+    app.skew
+        .set_value(envelope.now - js_sys::Date::now() as Millis);
     Some(())
 }
 
 fn apply(app: App, delta: Delta) {
     let mut board = app.board.write_untracked();
-    let before: Vec<_> = delta.changed.iter().filter_map(|patch| board.session(&patch.id).cloned()).collect();
+    let before: Vec<_> = delta
+        .changed
+        .iter()
+        .filter_map(|patch| board.session(&patch.id).cloned())
+        .collect();
     if let Some(Some(notice)) = &delta.notice {
         super::tab::notify(app, notice);
     }
@@ -161,9 +205,14 @@ fn apply(app: App, delta: Delta) {
 
 /// Once for each build, or a page that stays outdated would reload for ever.
 fn reload_if_outdated(snapshot: &Envelope) {
-    let is_outdated = snapshot.protocol != PROTOCOL || own_build().is_some_and(|build| build != snapshot.build);
+    let is_outdated =
+        snapshot.protocol != PROTOCOL || own_build().is_some_and(|build| build != snapshot.build);
     let wanted = format!("{} {}", snapshot.protocol, snapshot.build);
-    if let Some(storage) = window().session_storage().ok().flatten().filter(|_| is_outdated)
+    if let Some(storage) = window()
+        .session_storage()
+        .ok()
+        .flatten()
+        .filter(|_| is_outdated)
         && storage.get_item("reloaded-for").ok().flatten().as_ref() != Some(&wanted)
         && storage.set_item("reloaded-for", &wanted).is_ok()
     {

@@ -45,35 +45,54 @@ pub fn listen(app: App) {
 
 /// Returns whether the key means anything.
 fn press(app: App, key: &str) -> bool {
-    let current = app.inspected.get().or_else(|| app.cursor.get()).and_then(|id| app.session(&id));
+    let current = app
+        .inspected
+        .get()
+        .or_else(|| app.cursor.get())
+        .and_then(|id| app.session(&id));
     match (key, current) {
         ("h", _) => app.is_history_open.update(|is_open| *is_open ^= true),
         ("Escape", _) if app.is_history_open.get() => app.is_history_open.set(false),
         // There the arrows scroll, and no session is under the keyboard.
-        _ if app.is_history_open.get() && !["n", "a", "z", "s", "?"].contains(&key) => return false,
+        _ if app.is_history_open.get() && !["n", "a", "z", "s", "?"].contains(&key) => {
+            return false;
+        }
         ("ArrowDown" | "j", _) => step(app, |place, _| place.map_or(0, |place| place + 1)),
-        ("ArrowUp" | "k", _) => step(app, |place, last| place.map_or(last, |place| place.saturating_sub(1))),
+        ("ArrowUp" | "k", _) => step(app, |place, last| {
+            place.map_or(last, |place| place.saturating_sub(1))
+        }),
         ("Home", _) => step(app, |_, _| 0),
         ("End", _) => step(app, |_, last| last),
         ("g", Some(session)) => app.go_to(session.id),
         ("g" | "n", _) => app.send(Command::Focus { id: None }),
         ("d", Some(session)) => app.send(Command::Dismiss { id: session.id }),
-        ("D", _) => {
-            app.board.read().sessions.iter().filter(|session| pitlane_web::details::can_dismiss(session)).for_each(
-                |session| {
-                    app.send(Command::Dismiss { id: session.id.clone() });
-                },
-            )
-        }
-        ("m", Some(session)) => app.send(Command::Mute { muted: !session.is_muted, id: session.id }),
+        ("D", _) => app
+            .board
+            .read()
+            .sessions
+            .iter()
+            .filter(|session| pitlane_web::details::can_dismiss(session))
+            .for_each(|session| {
+                app.send(Command::Dismiss {
+                    id: session.id.clone(),
+                });
+            }),
+        ("m", Some(session)) => app.send(Command::Mute {
+            muted: !session.is_muted,
+            id: session.id,
+        }),
         ("/", _) => {
             app.is_filter_open.set(true);
             page::focus_soon("filter-text".into());
         }
         ("a", _) => app.dialog.set(Some(Dialog::Alerts)),
-        ("z", _) => {
-            app.send(Command::Snooze { minutes: if app.board.read().alerts.snoozed_until.is_some() { 0 } else { 30 } })
-        }
+        ("z", _) => app.send(Command::Snooze {
+            minutes: if app.board.read().alerts.snoozed_until.is_some() {
+                0
+            } else {
+                30
+            },
+        }),
         ("s", _) => app.sound.toggle(),
         ("?", _) => app.dialog.set(Some(Dialog::Help)),
         ("Escape", _) if app.inspected.read().is_some() => app.close_details(),
@@ -89,8 +108,17 @@ fn press(app: App, key: &str) -> bool {
 /// `choose` is given the cursor's place, if any, and the last place.
 fn step(app: App, choose: fn(Option<usize>, usize) -> usize) {
     let (lineup, cursor) = (app.lineup.get(), app.cursor.get());
-    let Some(last) = lineup.lanes.len().checked_sub(1) else { return };
-    let place = choose(lineup.lanes.iter().position(|lane| Some(&lane.id) == cursor.as_ref()), last).min(last);
+    let Some(last) = lineup.lanes.len().checked_sub(1) else {
+        return;
+    };
+    let place = choose(
+        lineup
+            .lanes
+            .iter()
+            .position(|lane| Some(&lane.id) == cursor.as_ref()),
+        last,
+    )
+    .min(last);
     let id = lineup.lanes[place].id.clone();
     if app.inspected.read().is_some() {
         app.inspected.set(Some(id.clone()));

@@ -20,7 +20,10 @@ pub fn start() {
         let app = App::new();
         connection::start(app);
         tab::follow(app);
-        if page::location().search().is_ok_and(|query| query.contains("view=mascot")) {
+        if page::location()
+            .search()
+            .is_ok_and(|query| query.contains("view=mascot"))
+        {
             return panels::corner(app).into_any();
         }
         keys::listen(app);

@@ -10,7 +10,11 @@ pub fn location() -> web_sys::Location {
 }
 
 pub fn remembered(key: &str) -> Option<String> {
-    window().local_storage().ok()??.get_item(&format!("pitlane.{key}")).ok()?
+    window()
+        .local_storage()
+        .ok()??
+        .get_item(&format!("pitlane.{key}"))
+        .ok()?
 }
 
 pub fn remember(key: &str, value: &str) {
@@ -46,9 +50,17 @@ pub fn focus_soon(id: String) {
 
 /// CSS pixels to a design pixel. The style sheet enlarges the rem on very wide screens.
 pub fn zoom() -> f64 {
-    let size =
-        || window().get_computed_style(&document().document_element()?).ok()??.get_property_value("font-size").ok();
-    size().map(|size| js_sys::parse_float(&size) / 16.0).filter(|zoom| *zoom > 0.0).unwrap_or(1.0)
+    let size = || {
+        window()
+            .get_computed_style(&document().document_element()?)
+            .ok()??
+            .get_property_value("font-size")
+            .ok()
+    };
+    size()
+        .map(|size| js_sys::parse_float(&size) / 16.0)
+        .filter(|zoom| *zoom > 0.0)
+        .unwrap_or(1.0)
 }
 
 /// Design pixels as a CSS length.

@@ -37,10 +37,14 @@ fn notes(cue: Cue) -> &'static [Note] {
     use OscillatorType::{Sawtooth, Sine, Triangle};
     match cue {
         // Two slightly different pitches beat against each other, like an engine that ticks over.
-        Cue::Engine => {
-            &[(Sawtooth, [62.0, 46.0], 0.0, [0.25, 1.7], 0.16), (Sawtooth, [71.0, 53.0], 0.0, [0.25, 1.7], 0.12)]
-        }
-        Cue::Chime => &[(Sine, [880.0; 2], 0.0, [0.01, 0.7], 0.4), (Sine, [1175.0; 2], 0.16, [0.01, 1.0], 0.35)],
+        Cue::Engine => &[
+            (Sawtooth, [62.0, 46.0], 0.0, [0.25, 1.7], 0.16),
+            (Sawtooth, [71.0, 53.0], 0.0, [0.25, 1.7], 0.12),
+        ],
+        Cue::Chime => &[
+            (Sine, [880.0; 2], 0.0, [0.01, 0.7], 0.4),
+            (Sine, [1175.0; 2], 0.16, [0.01, 1.0], 0.35),
+        ],
         Cue::Flag => &[
             (Triangle, [523.0; 2], 0.0, [0.01, 0.25], 0.35),
             (Triangle, [659.0; 2], 0.1, [0.01, 0.25], 0.35),
@@ -52,9 +56,22 @@ fn notes(cue: Cue) -> &'static [Note] {
 impl Sound {
     pub fn new() -> Self {
         let saved = page::remembered("sound").and_then(|text| serde_json::from_str(&text).ok());
-        let choices = RwSignal::new(saved.unwrap_or(Choices { is_on: false, volume: 50, cues: [true; 3] }));
-        Effect::new(move || page::remember("sound", &serde_json::to_string(&*choices.read()).unwrap_or_default()));
-        Self { choices, context: StoredValue::new_local(None), played_at: StoredValue::new([0.0; 3]) }
+        let choices = RwSignal::new(saved.unwrap_or(Choices {
+            is_on: false,
+            volume: 50,
+            cues: [true; 3],
+        }));
+        Effect::new(move || {
+            page::remember(
+                "sound",
+                &serde_json::to_string(&*choices.read()).unwrap_or_default(),
+            )
+        });
+        Self {
+            choices,
+            context: StoredValue::new_local(None),
+            played_at: StoredValue::new([0.0; 3]),
+        }
     }
 
     pub fn toggle(self) {
@@ -64,7 +81,9 @@ impl Sound {
     }
 
     pub fn cue(self, cue: Cue) {
-        let is_wanted = self.choices.with_untracked(|choices| choices.is_on && choices.cues[cue as usize]);
+        let is_wanted = self
+            .choices
+            .with_untracked(|choices| choices.is_on && choices.cues[cue as usize]);
         if is_wanted && js_sys::Date::now() - self.played_at.get_value()[cue as usize] > GAP_MS {
             self.play(cue);
         }
@@ -72,15 +91,28 @@ impl Sound {
 
     pub fn play(self, cue: Cue) {
         let now = js_sys::Date::now();
-        self.played_at.update_value(|times| times[cue as usize] = now);
-        let Some(context) = self.context.get_value().or_else(|| AudioContext::new().ok()) else { return };
+        self.played_at
+            .update_value(|times| times[cue as usize] = now);
+        let Some(context) = self
+            .context
+            .get_value()
+            .or_else(|| AudioContext::new().ok())
+        else {
+            return;
+        };
         self.context.set_value(Some(context.clone()));
-        let volume = self.choices.with_untracked(|choices| (choices.volume.min(100) as f32 / 100.0).powi(2));
+        let volume = self
+            .choices
+            .with_untracked(|choices| (choices.volume.min(100) as f32 / 100.0).powi(2));
         spawn_local(async move {
             // Until the user touches the page this waits, and by then the cue is stale.
-            let Ok(resumed) = context.resume() else { return };
+            let Ok(resumed) = context.resume() else {
+                return;
+            };
             if resumed.await.is_ok() && js_sys::Date::now() - now < GAP_MS {
-                let _ = notes(cue).iter().try_for_each(|note| sound_note(&context, note, volume));
+                let _ = notes(cue)
+                    .iter()
+                    .try_for_each(|note| sound_note(&context, note, volume));
             }
             page::sleep(SUSPEND_AFTER_MS).await;
             if self.played_at.get_value().iter().all(|&at| at <= now) {
@@ -97,10 +129,16 @@ fn sound_note(
 ) -> Result<(), JsValue> {
     const SILENT: f32 = 0.0001;
     let start = context.current_time() + delay;
-    let (oscillator, muffler, gain) =
-        (context.create_oscillator()?, context.create_biquad_filter()?, context.create_gain()?);
+    let (oscillator, muffler, gain) = (
+        context.create_oscillator()?,
+        context.create_biquad_filter()?,
+        context.create_gain()?,
+    );
     oscillator.set_type(wave);
-    oscillator.frequency().set_value_at_time(from, start)?.linear_ramp_to_value_at_time(to, start + length)?;
+    oscillator
+        .frequency()
+        .set_value_at_time(from, start)?
+        .linear_ramp_to_value_at_time(to, start + length)?;
     muffler.frequency().set_value(from * 4.0);
     let peak = (loudness * volume).max(SILENT);
     gain.gain()

@@ -43,8 +43,11 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
     };
     let stage = Rc::new(RefCell::new(stage));
     let looping = stage.clone();
-    stage.borrow_mut().on_frame =
-        Some(Closure::<dyn FnMut(f64)>::new(move |time| frame(&looping, time)).into_js_value().unchecked_into());
+    stage.borrow_mut().on_frame = Some(
+        Closure::<dyn FnMut(f64)>::new(move |time| frame(&looping, time))
+            .into_js_value()
+            .unchecked_into(),
+    );
 
     let is_still = page::media("(prefers-reduced-motion: reduce)");
     // Zooming, or a move to another screen, changes the pixel ratio and resizes the window.
@@ -52,7 +55,8 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
     page::listen(&window(), "resize", move || resized.notify());
     Effect::new(move |before: Option<(u32, bool)>| {
         resized.track();
-        let (cuts, is_visible, viewport) = (app.cuts.get(), app.is_visible.get(), app.viewport.get());
+        let (cuts, is_visible, viewport) =
+            (app.cuts.get(), app.is_visible.get(), app.viewport.get());
         if is_visible {
             let is_cut = before != Some((cuts, true));
             let view = View {
@@ -63,9 +67,17 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
                 is_cut,
             };
             let mut stage = stage.borrow_mut();
-            stage.track = stage.track.take().or_else(|| TrackPainter::new(track.get()?));
-            stage.mascot = stage.mascot.take().or_else(|| MascotPainter::new(mascot.get()?));
-            stage.race.follow(&app.board.read(), &app.lineup.read(), view, app.now());
+            stage.track = stage
+                .track
+                .take()
+                .or_else(|| TrackPainter::new(track.get()?));
+            stage.mascot = stage
+                .mascot
+                .take()
+                .or_else(|| MascotPainter::new(mascot.get()?));
+            stage
+                .race
+                .follow(&app.board.read(), &app.lineup.read(), view, app.now());
             stage.is_stale = true;
             stage.request_frame();
         }
@@ -86,15 +98,29 @@ fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
     stage.is_frame_requested = false;
     let (now, was_resting) = (stage.app.now(), stage.last_frame.is_none());
     // A blink of the mascot must not repaint the whole track.
-    let must_paint_cars = std::mem::take(&mut stage.is_stale) || stage.race.has_moving_cars() || was_resting;
+    let must_paint_cars =
+        std::mem::take(&mut stage.is_stale) || stage.race.has_moving_cars() || was_resting;
     if must_paint_cars {
-        stage.race.mascot.take(stage.app.board.with_untracked(|board| pitlane_web::sim::Pose::of(board, now)));
+        stage.race.mascot.take(
+            stage
+                .app
+                .board
+                .with_untracked(|board| pitlane_web::sim::Pose::of(board, now)),
+        );
     }
-    let next = stage.race.advance(stage.last_frame.map_or(0.0, |last| (time - last).max(0.0) / 1000.0), now);
+    let next = stage.race.advance(
+        stage
+            .last_frame
+            .map_or(0.0, |last| (time - last).max(0.0) / 1000.0),
+        now,
+    );
     if let Some(track) = stage.track.as_mut().filter(|_| must_paint_cars) {
         track.paint(&stage.race, now);
     }
-    stage.mascot.iter_mut().for_each(|painter| painter.paint(&stage.race.mascot));
+    stage
+        .mascot
+        .iter_mut()
+        .for_each(|painter| painter.paint(&stage.race.mascot));
 
     stage.last_frame = (next == Next::Frame).then_some(time);
     stage.alarm.take().iter().for_each(TimeoutHandle::clear);

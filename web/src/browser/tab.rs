@@ -15,13 +15,15 @@ pub fn follow(app: App) {
         Link::Lost => ("Disconnected · Pitlane".to_owned(), (0, 0)),
         _ => {
             app.news.track();
-            app.board.with(|board| (headline::tab_title(board), headline::attention(board)))
+            app.board
+                .with(|board| (headline::tab_title(board), headline::attention(board)))
         }
     });
     Effect::new(move || {
         let (title, (waiting, unseen)) = sign.get();
         document().set_title(&title);
-        let _ = page::element("favicon").map(|link| link.set_attribute("href", &icon(waiting, unseen)));
+        let _ =
+            page::element("favicon").map(|link| link.set_attribute("href", &icon(waiting, unseen)));
     });
 }
 
@@ -35,18 +37,22 @@ fn icon(waiting: usize, unseen: usize) -> String {
             if waiting > 0 { "ffb224" } else { "3ddc97" }
         ),
     };
-    format!("data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32'>{picture}</svg>")
+    format!(
+        "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32'>{picture}</svg>"
+    )
 }
 
 /// `None` where the browser has no notifications, as on a phone or an insecure address.
 pub fn permission() -> Option<NotificationPermission> {
-    js_sys::Reflect::has(&window(), &"Notification".into()).ok()?.then(Notification::permission)
+    js_sys::Reflect::has(&window(), &"Notification".into())
+        .ok()?
+        .then(Notification::permission)
 }
 
 /// Stands in for the desktop, where the sampler has none.
 pub fn notify(app: App, notice: &Notice) {
-    let is_allowed =
-        permission() == Some(NotificationPermission::Granted) && page::remembered("notify").as_deref() == Some("on");
+    let is_allowed = permission() == Some(NotificationPermission::Granted)
+        && page::remembered("notify").as_deref() == Some("on");
     let is_in_view = document().has_focus().unwrap_or(false) && notice.session.is_some();
     if notice.reached_desktop || !is_allowed || is_in_view {
         return;

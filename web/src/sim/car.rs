@@ -45,9 +45,9 @@ impl Mode {
             (State::Thinking, _) if session.is_stalled => Self::Stalled,
             (State::Thinking, Some(Pace::Revving)) => Self::Churning,
             // From 64 bytes a second to 16 kB, on a logarithmic scale.
-            (State::Thinking, Some(Pace::Streaming)) => {
-                Self::Streaming((f64::from(session.byte_rate.unwrap_or(0).max(64).ilog2()) - 6.0).min(8.0) / 8.0)
-            }
+            (State::Thinking, Some(Pace::Streaming)) => Self::Streaming(
+                (f64::from(session.byte_rate.unwrap_or(0).max(64).ilog2()) - 6.0).min(8.0) / 8.0,
+            ),
             (State::Thinking, Some(Pace::Coasting)) => Self::Coasting,
             (State::Thinking, _) => Self::Streaming(0.4),
             (State::Tool, _) => Self::Tool,
@@ -140,7 +140,11 @@ impl Car {
     }
 
     pub fn follow(&mut self, session: &Session, lane: &Lane, is_live: bool) {
-        let mode = if is_live { Mode::of(session) } else { Mode::Unreachable };
+        let mode = if is_live {
+            Mode::of(session)
+        } else {
+            Mode::Unreachable
+        };
         if std::mem::discriminant(&mode) != std::mem::discriminant(&self.mode) {
             self.begin(mode);
         }
@@ -149,7 +153,8 @@ impl Car {
         }
         (self.mode, self.since, self.scale) = (mode, session.state_since, lane.car_scale);
         self.fill.target = session.fill().unwrap_or(0.0);
-        self.ground.target = lane.top + lane.height - (14.0 * lane.car_scale * lane.car_scale).round();
+        self.ground.target =
+            lane.top + lane.height - (14.0 * lane.car_scale * lane.car_scale).round();
         self.markings = Markings {
             agent: session.agent,
             number: session.number,
@@ -157,7 +162,8 @@ impl Car {
             context: words::context(session),
             is_fill_known: session.fill().is_some(),
             is_nearly_full: session.is_nearly_full(),
-            tag: matches!(mode, Mode::Tool | Mode::Broken).then(|| words::label(session).chars().take(24).collect()),
+            tag: matches!(mode, Mode::Tool | Mode::Broken)
+                .then(|| words::label(session).chars().take(24).collect()),
             subagents: session.subagents,
             is_in_pits: lane.is_in_pits,
         };
@@ -184,12 +190,17 @@ impl Car {
         self.age += STEP;
         self.pit_stop = (self.pit_stop - STEP).max(0.0);
         self.ground.step();
-        self.wheel_speed.target =
-            if self.mode == Mode::Leaving { 14.0 * self.opacity() } else { self.mode.wheel_speed() };
+        self.wheel_speed.target = if self.mode == Mode::Leaving {
+            14.0 * self.opacity()
+        } else {
+            self.mode.wheel_speed()
+        };
         self.wheel_speed.step();
-        let acceleration = self.fill.step() * track_length + (self.wheel_speed.target - self.wheel_speed.value) * 45.0;
+        let acceleration = self.fill.step() * track_length
+            + (self.wheel_speed.target - self.wheel_speed.value) * 45.0;
         let rolling = self.fill.velocity * track_length / WHEEL_RADIUS;
-        self.wheel_angle = (self.wheel_angle + (self.wheel_speed.value + rolling) * STEP) % std::f64::consts::TAU;
+        self.wheel_angle =
+            (self.wheel_angle + (self.wheel_speed.value + rolling) * STEP) % std::f64::consts::TAU;
 
         // It squats as it pulls away, and dives as it brakes.
         let (droop, sag) = match self.mode {
@@ -208,7 +219,8 @@ impl Car {
 
     fn work_engine(&mut self) {
         let (particles, rng) = (&mut self.particles, &mut self.rng);
-        let tremor = |hertz: f64, size: f64| (self.age * hertz * std::f64::consts::TAU).sin() * size;
+        let tremor =
+            |hertz: f64, size: f64| (self.age * hertz * std::f64::consts::TAU).sin() * size;
         self.shake = 0.0;
         match self.mode {
             Mode::Churning => {
@@ -243,7 +255,9 @@ impl Car {
         self.ground.snap();
         self.pit_stop = 0.0;
         self.age = self.age.max(FLAG_WAVE);
-        self.particles.live.retain(|particle| particle.kind != Kind::Debris);
+        self.particles
+            .live
+            .retain(|particle| particle.kind != Kind::Debris);
     }
 
     /// Becomes a picture that still tells its mode: puffs, sparks or smoke hang where they were.
@@ -257,7 +271,9 @@ impl Car {
                 (0..4).for_each(|_| self.particles.emit(Kind::Soot, 0.0, &mut self.rng));
                 (0..100).for_each(|_| self.particles.step());
             }
-            [&mut self.heave, &mut self.pitch, &mut self.wheel_speed].into_iter().for_each(Spring::snap);
+            [&mut self.heave, &mut self.pitch, &mut self.wheel_speed]
+                .into_iter()
+                .for_each(Spring::snap);
             self.shake = 0.0;
         }
     }
@@ -277,7 +293,13 @@ impl Car {
             Mode::Leaving => self.age < ROLL_OFF,
             _ => true,
         };
-        let springs = [&self.fill, &self.ground, &self.heave, &self.pitch, &self.wheel_speed];
+        let springs = [
+            &self.fill,
+            &self.ground,
+            &self.heave,
+            &self.pitch,
+            &self.wheel_speed,
+        ];
         !self.is_still
             && (has_motion
                 || self.pit_stop > 0.0
@@ -287,7 +309,11 @@ impl Car {
 
     /// How far it has rolled on past its place, in pixels.
     pub fn overrun(&self) -> f64 {
-        if self.mode == Mode::Leaving && !self.is_still { 70.0 * self.age.min(ROLL_OFF).powi(2) } else { 0.0 }
+        if self.mode == Mode::Leaving && !self.is_still {
+            70.0 * self.age.min(ROLL_OFF).powi(2)
+        } else {
+            0.0
+        }
     }
 
     pub fn opacity(&self) -> f64 {

@@ -46,7 +46,15 @@ impl Pose {
     }
 
     pub fn words(self) -> &'static str {
-        ["sleeping", "idle", "thinking", "working", "needs you", "error", "turn finished"][self as usize]
+        [
+            "sleeping",
+            "idle",
+            "thinking",
+            "working",
+            "needs you",
+            "error",
+            "turn finished",
+        ][self as usize]
     }
 
     /// The head's tilt in degrees, and how high each hand is from 0 to 1.
@@ -118,13 +126,26 @@ impl Mascot {
 
     fn aim(&mut self) {
         // It stretches as it wakes.
-        (self.tilt.target, self.left_hand.target, self.right_hand.target) =
-            if self.is_waking { (-6.0, 1.0, 1.0) } else { self.pose.stance() };
+        (
+            self.tilt.target,
+            self.left_hand.target,
+            self.right_hand.target,
+        ) = if self.is_waking {
+            (-6.0, 1.0, 1.0)
+        } else {
+            self.pose.stance()
+        };
         self.prop.target = if self.is_waking { 0.0 } else { 1.0 };
     }
 
     fn springs(&mut self) -> [&mut Spring; 5] {
-        [&mut self.tilt, &mut self.left_hand, &mut self.right_hand, &mut self.hop, &mut self.prop]
+        [
+            &mut self.tilt,
+            &mut self.left_hand,
+            &mut self.right_hand,
+            &mut self.hop,
+            &mut self.prop,
+        ]
     }
 
     pub fn step(&mut self) {
@@ -134,7 +155,9 @@ impl Mascot {
             self.is_waking = false;
             self.aim();
         }
-        self.springs().into_iter().for_each(|spring| _ = spring.step());
+        self.springs()
+            .into_iter()
+            .for_each(|spring| _ = spring.step());
     }
 
     pub fn arrive(&mut self) {
@@ -155,7 +178,11 @@ impl Mascot {
 
     /// From 0, shut, to 1.
     pub fn eyes_open(&self) -> f64 {
-        let waking = if self.is_waking { (self.age / WAKING * 2.0).min(1.0) } else { 1.0 };
+        let waking = if self.is_waking {
+            (self.age / WAKING * 2.0).min(1.0)
+        } else {
+            1.0
+        };
         waking * (2.0 * self.blink / BLINK - 1.0).abs()
     }
 

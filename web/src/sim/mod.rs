@@ -60,10 +60,14 @@ impl Race {
         (self.track, self.view) = (lineup.track, view);
         let (lanes, mut before) = (lineup.by_id(), std::mem::take(&mut self.cars));
         for session in &board.sessions {
-            let Some(lane) = lanes.get(session.id.as_str()) else { continue };
+            let Some(lane) = lanes.get(session.id.as_str()) else {
+                continue;
+            };
             let known = before.remove(&session.id);
             // Only cars in or near the view exist, so the cost does not grow with the board.
-            let is_leaving_view = known.as_ref().is_some_and(|car| self.shows(car.ground.value));
+            let is_leaving_view = known
+                .as_ref()
+                .is_some_and(|car| self.shows(car.ground.value));
             if !self.shows(lane.top) && !is_leaving_view {
                 continue;
             }
@@ -111,25 +115,38 @@ impl Race {
             self.remainder += seconds - steps * STEP;
             (0..steps as u32).for_each(|_| self.step());
         }
-        self.cars.values_mut().filter(|car| !car.is_still && car.has_calmed(now)).for_each(Car::pose_still);
+        self.cars
+            .values_mut()
+            .filter(|car| !car.is_still && car.has_calmed(now))
+            .for_each(Car::pose_still);
 
         let blink = self.mascot.blink(now);
         if self.has_moving_cars() || (self.view.is_live && self.mascot.is_moving()) {
             return Next::Frame;
         }
-        let hazards =
-            self.cars().any(|car| car.mode == Mode::Waiting).then_some((now / HAZARD_MS[1] + 1) * HAZARD_MS[1]);
-        hazards.into_iter().chain(blink.filter(|_| self.view.is_live)).min().map_or(Next::Never, Next::At)
+        let hazards = self
+            .cars()
+            .any(|car| car.mode == Mode::Waiting)
+            .then_some((now / HAZARD_MS[1] + 1) * HAZARD_MS[1]);
+        hazards
+            .into_iter()
+            .chain(blink.filter(|_| self.view.is_live))
+            .min()
+            .map_or(Next::Never, Next::At)
     }
 
     fn step(&mut self) {
         let length = self.track.finish - self.track.start;
-        self.cars.values_mut().filter(|car| car.is_moving()).for_each(|car| car.step(length));
+        self.cars
+            .values_mut()
+            .filter(|car| car.is_moving())
+            .for_each(|car| car.step(length));
         self.mascot.step();
     }
 
     pub fn are_hazards_lit(&self, car: &Car, now: Millis) -> bool {
-        car.mode == Mode::Waiting && (self.view.is_still || now / HAZARD_MS[usize::from(car.is_still)] % 2 == 0)
+        car.mode == Mode::Waiting
+            && (self.view.is_still || now / HAZARD_MS[usize::from(car.is_still)] % 2 == 0)
     }
 }
 

@@ -53,14 +53,38 @@ impl Particles {
     pub fn emit(&mut self, kind: Kind, force: f64, rng: &mut Rng) {
         let mut within = |low: f64, high: f64| low + (high - low) * rng.f64();
         let (x, y, dx, dy, size, life) = match kind {
-            Kind::Puff => (-154.0, -13.0, within(-34.0, -22.0), within(-14.0, -7.0), within(4.5, 6.0), 1.15),
-            Kind::Exhaust => {
-                (-154.0, -14.0, within(-110.0, -80.0) * (1.0 + force), within(-20.0, -2.0), within(3.0, 4.2), 0.62)
-            }
-            Kind::Soot => (-154.0, -13.0, within(-46.0, -16.0), within(-22.0, -4.0), within(3.0, 6.0), 1.0),
-            Kind::Smoke => {
-                (within(-44.0, -32.0), -33.0, within(-30.0, -12.0), within(-22.0, -13.0), within(3.5, 5.5), 1.7)
-            }
+            Kind::Puff => (
+                -154.0,
+                -13.0,
+                within(-34.0, -22.0),
+                within(-14.0, -7.0),
+                within(4.5, 6.0),
+                1.15,
+            ),
+            Kind::Exhaust => (
+                -154.0,
+                -14.0,
+                within(-110.0, -80.0) * (1.0 + force),
+                within(-20.0, -2.0),
+                within(3.0, 4.2),
+                0.62,
+            ),
+            Kind::Soot => (
+                -154.0,
+                -13.0,
+                within(-46.0, -16.0),
+                within(-22.0, -4.0),
+                within(3.0, 6.0),
+                1.0,
+            ),
+            Kind::Smoke => (
+                within(-44.0, -32.0),
+                -33.0,
+                within(-30.0, -12.0),
+                within(-22.0, -13.0),
+                within(3.5, 5.5),
+                1.7,
+            ),
             Kind::Spark => (
                 within(-146.0, -134.0),
                 -4.0,
@@ -77,12 +101,26 @@ impl Particles {
                 within(22.0, 40.0) + 40.0 * force,
                 0.38,
             ),
-            Kind::Debris => {
-                (within(-60.0, -10.0), -18.0, within(-150.0, 130.0), within(-150.0, -50.0), within(2.0, 4.5), 0.9)
-            }
+            Kind::Debris => (
+                within(-60.0, -10.0),
+                -18.0,
+                within(-150.0, 130.0),
+                within(-150.0, -50.0),
+                within(2.0, 4.5),
+                0.9,
+            ),
         };
         if self.live.len() < POOL {
-            self.live.push(Particle { kind, x, y, dx, dy, size, age: 0.0, life });
+            self.live.push(Particle {
+                kind,
+                x,
+                y,
+                dx,
+                dy,
+                size,
+                age: 0.0,
+                life,
+            });
         }
     }
 
@@ -90,7 +128,11 @@ impl Particles {
         const GRAVITY: f64 = 380.0;
         self.live.retain_mut(|particle| {
             if matches!(particle.kind, Kind::Spark | Kind::Debris) {
-                particle.dy = if particle.y >= 0.0 { -particle.dy.abs() * 0.4 } else { particle.dy + GRAVITY * STEP };
+                particle.dy = if particle.y >= 0.0 {
+                    -particle.dy.abs() * 0.4
+                } else {
+                    particle.dy + GRAVITY * STEP
+                };
             }
             particle.x += particle.dx * STEP;
             particle.y += particle.dy * STEP;

@@ -17,7 +17,14 @@ pub struct Spring {
 
 impl Spring {
     pub const fn new(frequency: f64, damping: f64, precision: f64) -> Self {
-        Self { value: 0.0, velocity: 0.0, target: 0.0, frequency, damping, precision }
+        Self {
+            value: 0.0,
+            velocity: 0.0,
+            target: 0.0,
+            frequency,
+            damping,
+            precision,
+        }
     }
 
     /// Returns the acceleration.
@@ -27,7 +34,8 @@ impl Spring {
             self.snap();
             return 0.0;
         }
-        let acceleration = self.frequency * (self.frequency * gap - 2.0 * self.damping * self.velocity);
+        let acceleration =
+            self.frequency * (self.frequency * gap - 2.0 * self.damping * self.velocity);
         self.velocity += acceleration * STEP;
         self.value += self.velocity * STEP;
         acceleration

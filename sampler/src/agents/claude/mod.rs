@@ -67,17 +67,27 @@ impl Adapter for Claude {
     }
 
     fn variables(&self) -> &'static [&'static str] {
-        &["CLAUDE_CONFIG_DIR", window::MODEL_VARIABLE, window::NO_MILLION_VARIABLE]
+        &[
+            "CLAUDE_CONFIG_DIR",
+            window::MODEL_VARIABLE,
+            window::NO_MILLION_VARIABLE,
+        ]
     }
 
     fn home(&self, user_home: &Path, variables: Variables) -> Option<PathBuf> {
-        Some(variables("CLAUDE_CONFIG_DIR").map_or_else(|| user_home.join(".claude"), PathBuf::from))
+        Some(
+            variables("CLAUDE_CONFIG_DIR").map_or_else(|| user_home.join(".claude"), PathBuf::from),
+        )
     }
 
     fn is_session(&self, command: &Invocation) -> bool {
         // On Windows the desktop app has the same name.
-        let is_desktop_app = ["AnthropicClaude", "WindowsApps"].iter().any(|folder| command.path.contains(folder));
-        command.runs("claude", "claude-code") && !command.starts_with_any(NOT_SESSIONS) && !is_desktop_app
+        let is_desktop_app = ["AnthropicClaude", "WindowsApps"]
+            .iter()
+            .any(|folder| command.path.contains(folder));
+        command.runs("claude", "claude-code")
+            && !command.starts_with_any(NOT_SESSIONS)
+            && !is_desktop_app
     }
 
     fn trees(&self, home: &Path) -> Vec<(PathBuf, usize)> {
@@ -100,7 +110,10 @@ impl Adapter for Claude {
         // Versions before 2.1 put subagents' logs beside the main ones.
         let head = (!id.starts_with("agent-")).then(|| LogHead::read(path, self.parser()()))??;
         // A fork starts with lines copied from another session.
-        Some(LogHead { session_id: Some(id.to_owned()), ..head })
+        Some(LogHead {
+            session_id: Some(id.to_owned()),
+            ..head
+        })
     }
 
     fn parser(&self) -> fn() -> Box<dyn Parser> {
@@ -119,12 +132,20 @@ impl Adapter for Claude {
         // A subagent that is waited for is named in the transcript only when it has finished.
         changed_files(&folder, task.started_at).find_map(|meta| {
             let log = meta.to_str()?.strip_suffix(".meta.json")?.to_owned() + ".jsonl";
-            let is_its = Object::parse(&files::read_small(&meta, 1 << 16)?).ok()?.text("toolUseId") == task.id;
+            let is_its = Object::parse(&files::read_small(&meta, 1 << 16)?)
+                .ok()?
+                .text("toolUseId")
+                == task.id;
             is_its.then(|| PathBuf::from(log).into())
         })
     }
 
-    fn assumed_window(&self, reading: &Reading, home: Option<&Path>, process: Option<&Process>) -> Option<u64> {
+    fn assumed_window(
+        &self,
+        reading: &Reading,
+        home: Option<&Path>,
+        process: Option<&Process>,
+    ) -> Option<u64> {
         window::assume(reading, home, process)
     }
 
@@ -144,12 +165,21 @@ impl Adapter for Claude {
 /// The folder of the transcripts of sessions started in `cwd`. Different paths can share one.
 fn project_folder(home: &Path, cwd: &str) -> PathBuf {
     const LONGEST: usize = 200;
-    let plain = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    let plain = |unit: u16| {
+        u8::try_from(unit)
+            .ok()
+            .filter(u8::is_ascii_alphanumeric)
+            .map_or('-', char::from)
+    };
     let name: String = cwd.encode_utf16().map(plain).collect();
     let projects = home.join("projects");
     // A longer name is cut and gets a hash, which has changed between versions.
     let is_cut_name = |path: &PathBuf| {
-        path.file_name().is_some_and(|other| other.as_encoded_bytes().starts_with(&name.as_bytes()[..LONGEST]))
+        path.file_name().is_some_and(|other| {
+            other
+                .as_encoded_bytes()
+                .starts_with(&name.as_bytes()[..LONGEST])
+        })
     };
     (name.len() > LONGEST)
         .then(|| entries(&projects).find(is_cut_name))

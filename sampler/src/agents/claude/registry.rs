@@ -44,7 +44,12 @@ impl SessionFiles {
         entry.stamp = stamp;
         let notice = match (before, &entry.claim) {
             (before, after) if before == *after => FileChange::NoChange,
-            (Some(before), Some(after)) if (Claim { report: after.report, ..before.clone() }) == *after => {
+            (Some(before), Some(after))
+                if (Claim {
+                    report: after.report,
+                    ..before.clone()
+                }) == *after =>
+            {
                 FileChange::Status(after.process, after.report)
             }
             _ => FileChange::Claims,
@@ -58,67 +63,130 @@ impl SessionFiles {
 
 impl Registry for SessionFiles {
     fn notice(&mut self, path: &Path) -> FileChange {
-        if path.parent().is_some_and(|folder| self.folders.contains_key(folder)) {
+        if path
+            .parent()
+            .is_some_and(|folder| self.folders.contains_key(folder))
+        {
             // The `.key` files beside the entries are secrets, and are never opened.
             return pid_of(path).map_or(FileChange::NoChange, |_| self.refresh(path));
         }
         // The transcript can turn up under another folder than the one that was worked out.
-        let id = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
-        let mut claims = self.files.values_mut().filter_map(|entry| entry.claim.as_mut());
-        let owner =
-            claims.find(|claim| id.is_some() && claim.session_id.as_deref() == id && path.starts_with(&claim.home));
-        let Some(claim) = owner.filter(|_| path.is_file()) else { return FileChange::UnknownFile };
+        let id = path
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
+        let mut claims = self
+            .files
+            .values_mut()
+            .filter_map(|entry| entry.claim.as_mut());
+        let owner = claims.find(|claim| {
+            id.is_some() && claim.session_id.as_deref() == id && path.starts_with(&claim.home)
+        });
+        let Some(claim) = owner.filter(|_| path.is_file()) else {
+            return FileChange::UnknownFile;
+        };
         claim.log = Some(path.to_owned().into());
         FileChange::Claims
     }
 
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {
-        let is_stale =
-            |path: &Path, entry: &Entry| (is_thorough || entry.claim.is_some()) && Stamp::of(path) != entry.stamp;
-        let mut due: Vec<PathBuf> =
-            self.files.iter().filter(|(path, entry)| is_stale(path, entry)).map(|(path, _)| path.clone()).collect();
+        let is_stale = |path: &Path, entry: &Entry| {
+            (is_thorough || entry.claim.is_some()) && Stamp::of(path) != entry.stamp
+        };
+        let mut due: Vec<PathBuf> = self
+            .files
+            .iter()
+            .filter(|(path, entry)| is_stale(path, entry))
+            .map(|(path, _)| path.clone())
+            .collect();
         for folder in homes.iter().map(|home| home.join("sessions")) {
             let stamp = Stamp::of(&folder);
             if self.folders.insert(folder.clone(), stamp) != Some(stamp) || is_thorough {
-                due.extend(entries(&folder).filter(|path| pid_of(path).is_some() && !self.files.contains_key(path)));
+                due.extend(
+                    entries(&folder)
+                        .filter(|path| pid_of(path).is_some() && !self.files.contains_key(path)),
+                );
             }
         }
-        due.iter().filter(|path| !matches!(self.refresh(path), FileChange::NoChange)).count() > 0
+        due.iter()
+            .filter(|path| !matches!(self.refresh(path), FileChange::NoChange))
+            .count()
+            > 0
     }
 
     fn claims(&self) -> Vec<Claim> {
-        self.files.values().filter_map(|entry| entry.claim.clone()).collect()
+        self.files
+            .values()
+            .filter_map(|entry| entry.claim.clone())
+            .collect()
     }
 
     fn bury(&mut self, process: ProcessId) -> Option<Exit> {
-        let is_its = |entry: &Entry| entry.claim.as_ref().is_some_and(|claim| claim.process == process);
+        let is_its = |entry: &Entry| {
+            entry
+                .claim
+                .as_ref()
+                .is_some_and(|claim| claim.process == process)
+        };
         let (path, entry) = self.files.iter_mut().find(|(_, entry)| is_its(entry))?;
-        let was_headless = entry.claim.take()?.report.is_some_and(|report| report.is_headless);
+        let was_headless = entry
+            .claim
+            .take()?
+            .report
+            .is_some_and(|report| report.is_headless);
         let path = path.clone();
         self.refresh(&path);
         // Every orderly exit removes the file, but with `-p` it has been seen to come back.
-        if path.exists() { (!was_headless).then_some(Exit::Crashed) } else { Some(Exit::Clean) }
+        if path.exists() {
+            (!was_headless).then_some(Exit::Crashed)
+        } else {
+            Some(Exit::Clean)
+        }
     }
 }
 
 fn pid_of(path: &Path) -> Option<u32> {
-    path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()
+    path.file_name()?
+        .to_str()?
+        .strip_suffix(".json")?
+        .parse()
+        .ok()
 }
 
 fn read_claim(path: &Path, record: &Object, before: Option<&Claim>) -> Option<Claim> {
-    let process = process::glance(pid_of(path)?).filter(|process| is_the_writer(process, record))?.id;
+    let process = process::glance(pid_of(path)?)
+        .filter(|process| is_the_writer(process, record))?
+        .id;
     let home = path.parent()?.parent()?;
-    let session_id = record.get("sessionId").text().filter(|id| is_plain_id(id)).map(String::from);
+    let session_id = record
+        .get("sessionId")
+        .text()
+        .filter(|id| is_plain_id(id))
+        .map(String::from);
     let cwd = record.get("cwd").text().map(String::from);
-    let known_log = before.filter(|before| before.session_id == session_id).and_then(|before| before.log.clone());
-    let find_log = || Some(find_transcript(home, cwd.as_deref().unwrap_or_default(), session_id.as_deref()?).into());
+    let known_log = before
+        .filter(|before| before.session_id == session_id)
+        .and_then(|before| before.log.clone());
+    let find_log = || {
+        Some(
+            find_transcript(
+                home,
+                cwd.as_deref().unwrap_or_default(),
+                session_id.as_deref()?,
+            )
+            .into(),
+        )
+    };
     let is_titled = matches!(record.text("nameSource").as_ref(), "auto" | "user");
     Some(Claim {
         process,
         shared_since: None,
         home: home.to_owned(),
         log: known_log.or_else(find_log),
-        title: record.get("name").text().filter(|_| is_titled).map(|name| text::one_line(&name)),
+        title: record
+            .get("name")
+            .text()
+            .filter(|_| is_titled)
+            .map(|name| text::one_line(&name)),
         report: read_report(record, before.is_none()),
         session_id,
         cwd,
@@ -130,34 +198,64 @@ fn is_the_writer(process: &Glance, record: &Object) -> bool {
     match record.get("procStart").count() {
         // Its form is known only on Linux.
         Some(start) if cfg!(target_os = "linux") => start == process.id.start,
-        _ => record.get("startedAt").time().is_none_or(|at| process.started_at <= at + START_SLACK_MS),
+        _ => record
+            .get("startedAt")
+            .time()
+            .is_none_or(|at| process.started_at <= at + START_SLACK_MS),
     }
 }
 
 fn read_report(record: &Object, is_first_read: bool) -> Option<Report> {
-    let at =
-        ["statusUpdatedAt", "updatedAt", "startedAt"].into_iter().find_map(|key| record.get(key).time()).unwrap_or(0);
-    let status = match (record.text("status").as_ref(), record.text("waitingFor").as_ref()) {
+    let at = ["statusUpdatedAt", "updatedAt", "startedAt"]
+        .into_iter()
+        .find_map(|key| record.get(key).time())
+        .unwrap_or(0);
+    let status = match (
+        record.text("status").as_ref(),
+        record.text("waitingFor").as_ref(),
+    ) {
         ("busy", _) => {
-            let is_prompted = record.get("promptedAt").time().is_some_and(|prompted| at - prompted < PROMPT_LEAD_MS);
-            Status::Busy { is_certain: is_prompted || is_first_read }
+            let is_prompted = record
+                .get("promptedAt")
+                .time()
+                .is_some_and(|prompted| at - prompted < PROMPT_LEAD_MS);
+            Status::Busy {
+                is_certain: is_prompted || is_first_read,
+            }
         }
-        ("idle", _) => Status::Idle { has_background_work: false },
-        ("shell", _) => Status::Idle { has_background_work: true },
+        ("idle", _) => Status::Idle {
+            has_background_work: false,
+        },
+        ("shell", _) => Status::Idle {
+            has_background_work: true,
+        },
         ("waiting", "dialog open") => Status::Dialog,
         ("waiting", "permission prompt") => Status::Approval,
         ("waiting", _) => Status::Question,
         // The first write has no status yet. Versions from before `peerProtocol` never write one.
-        ("", _) if record.has("peerFeatures") => Status::Idle { has_background_work: false },
+        ("", _) if record.has("peerFeatures") => Status::Idle {
+            has_background_work: false,
+        },
         _ => return None,
     };
-    Some(Report { status, at, is_headless: record.text("entrypoint").starts_with("sdk") })
+    Some(Report {
+        status,
+        at,
+        is_headless: record.text("entrypoint").starts_with("sdk"),
+    })
 }
 
 /// Where the transcript is, or else where it will be: there is none until the first prompt.
 fn find_transcript(home: &Path, cwd: &str, session_id: &str) -> PathBuf {
     let name = format!("{session_id}.jsonl");
     let expected = super::project_folder(home, cwd).join(&name);
-    let elsewhere = || entries(&home.join("projects")).map(|folder| folder.join(&name)).find(|path| path.is_file());
-    (!expected.exists()).then(elsewhere).flatten().unwrap_or(expected)
+    let elsewhere = || {
+        entries(&home.join("projects"))
+            .map(|folder| folder.join(&name))
+            .find(|path| path.is_file())
+    };
+    (!expected.exists())
+        .then(elsewhere)
+        .flatten()
+        .unwrap_or(expected)
 }

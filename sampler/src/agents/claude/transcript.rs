@@ -37,8 +37,13 @@ const BOOKKEEPING: &[&str] = &[
     "worktree-state",
 ];
 /// How the text of a `user` line starts when it is no prompt.
-const NOT_PROMPTS: &[&str] =
-    &["<command-name>", "<local-command-", "<bash-", "<user-memory-input>", "Caveat: The messages below"];
+const NOT_PROMPTS: &[&str] = &[
+    "<command-name>",
+    "<local-command-",
+    "<bash-",
+    "<user-memory-input>",
+    "Caveat: The messages below",
+];
 
 #[derive(Default)]
 pub struct Transcript {
@@ -54,11 +59,21 @@ impl Parser for Transcript {
             out.set_time(at);
         }
         let kind = record.text("type");
-        if matches!(kind.as_ref(), "user" | "assistant" | "system" | "attachment") {
+        if matches!(
+            kind.as_ref(),
+            "user" | "assistant" | "system" | "attachment"
+        ) {
             let is_sidechain = record.is_true("isSidechain");
-            if is_sidechain != *self.is_subagent_log.get_or_insert(is_sidechain && record.has("agentId")) {
+            if is_sidechain
+                != *self
+                    .is_subagent_log
+                    .get_or_insert(is_sidechain && record.has("agentId"))
+            {
                 let message = record.object("message");
-                out.push(Event::SubagentUsage(usage(&message, &message.text("id")), &message.text("model")));
+                out.push(Event::SubagentUsage(
+                    usage(&message, &message.text("id")),
+                    &message.text("model"),
+                ));
                 return true;
             }
             if is_sidechain {
@@ -75,8 +90,10 @@ impl Parser for Transcript {
             "system" => system(record, out),
             "attachment" => self.attachment(&record.object("attachment"), out),
             "api-request" => {
-                if matches!(record.text("querySource").as_ref(), "repl_main_thread" | "sdk")
-                    && self.requested_model.is_none()
+                if matches!(
+                    record.text("querySource").as_ref(),
+                    "repl_main_thread" | "sdk"
+                ) && self.requested_model.is_none()
                 {
                     self.ask_for(record.object("params").get("model"), out);
                 }
@@ -88,9 +105,18 @@ impl Parser for Transcript {
                 .filter(|&cost| cost > 0.0 && !record.is_true("hasUnknownModelCost"))
                 .into_iter()
                 .for_each(|cost| out.push(Event::TotalCost(cost))),
-            "ai-title" => out.push(Event::Title { text: &record.text("aiTitle"), is_chosen: false }),
-            "summary" => out.push(Event::Title { text: &record.text("summary"), is_chosen: false }),
-            "custom-title" => out.push(Event::Title { text: &record.text("customTitle"), is_chosen: true }),
+            "ai-title" => out.push(Event::Title {
+                text: &record.text("aiTitle"),
+                is_chosen: false,
+            }),
+            "summary" => out.push(Event::Title {
+                text: &record.text("summary"),
+                is_chosen: false,
+            }),
+            "custom-title" => out.push(Event::Title {
+                text: &record.text("customTitle"),
+                is_chosen: true,
+            }),
             other => return BOOKKEEPING.contains(&other),
         }
         true
@@ -100,7 +126,10 @@ impl Parser for Transcript {
 impl Transcript {
     fn ask_for(&mut self, model: Json, out: &mut dyn Sink) {
         if let Some(name) = model.text() {
-            out.push(Event::Model { name: &name, is_requested: true });
+            out.push(Event::Model {
+                name: &name,
+                is_requested: true,
+            });
             self.requested_model = Some(name.into_owned());
         }
     }
@@ -116,7 +145,11 @@ impl Transcript {
     fn assistant(&mut self, record: &Object, out: &mut dyn Sink) {
         let message = record.object("message");
         if record.is_true("isApiErrorMessage") {
-            let wording = format!("{} {}", record.text("error"), first_text(message.get("content")));
+            let wording = format!(
+                "{} {}",
+                record.text("error"),
+                first_text(message.get("content"))
+            );
             let failure = Failure::of(record.get("apiErrorStatus").count(), &wording);
             return out.push(Event::ended(Outcome::Failed(failure)));
         }
@@ -127,8 +160,15 @@ impl Transcript {
         }
         if record.has("requestedModel") {
             self.ask_for(record.get("requestedModel"), out);
-        } else if !self.requested_model.as_ref().is_some_and(|requested| requested.starts_with(model.as_ref())) {
-            out.push(Event::Model { name: &model, is_requested: false });
+        } else if !self
+            .requested_model
+            .as_ref()
+            .is_some_and(|requested| requested.starts_with(model.as_ref()))
+        {
+            out.push(Event::Model {
+                name: &model,
+                is_requested: false,
+            });
         }
         let id = message.text("id");
         let usage = usage(&message, &id);
@@ -146,10 +186,15 @@ impl Transcript {
         }
         match (message.text("stop_reason").as_ref(), last_kind.as_ref()) {
             (_, "tool_use") => {}
-            ("end_turn" | "stop_sequence" | "refusal", _) => out.push(Event::ended(Outcome::Finished)),
+            ("end_turn" | "stop_sequence" | "refusal", _) => {
+                out.push(Event::ended(Outcome::Finished))
+            }
             ("", "text") if !record.has("apiBlockIndex") => {
                 out.push(Event::Output);
-                out.push(Event::TurnEnded { outcome: Outcome::Finished, doubt_ms: NO_STOP_REASON_DOUBT_MS });
+                out.push(Event::TurnEnded {
+                    outcome: Outcome::Finished,
+                    doubt_ms: NO_STOP_REASON_DOUBT_MS,
+                });
             }
             _ => out.push(Event::Output),
         }
@@ -172,7 +217,12 @@ fn usage<'a>(message: &Object, id: &'a str) -> Usage<'a> {
 fn start_call(block: &Object, out: &mut dyn Sink) {
     let (name, input) = (block.text("name"), block.object("input"));
     if matches!(name.as_ref(), "TaskStop" | "KillShell" | "KillBash") {
-        out.push(Event::TaskEnded { id: &input.get("task_id").text().unwrap_or_else(|| input.text("shell_id")) });
+        out.push(Event::TaskEnded {
+            id: &input
+                .get("task_id")
+                .text()
+                .unwrap_or_else(|| input.text("shell_id")),
+        });
     }
     let kind = match name.as_ref() {
         "Agent" | "Task" => ToolKind::Subagent,
@@ -199,12 +249,15 @@ fn user(record: &Object, out: &mut dyn Sink) {
         }
     }
     let text = text.unwrap_or_default();
-    let is_local =
-        matches!(record.text("rowSource").as_ref(), "local" | "harness" | "hook") && !record.has("promptSource");
+    let is_local = matches!(
+        record.text("rowSource").as_ref(),
+        "local" | "harness" | "hook"
+    ) && !record.has("promptSource");
     let is_aside = is_local || record.is_true("isMeta") || record.is_true("isCompactSummary");
     if text.starts_with("[Request interrupted") {
         out.push(Event::ended(Outcome::Interrupted));
-    } else if !has_results && !is_aside && !NOT_PROMPTS.iter().any(|start| text.starts_with(start)) {
+    } else if !has_results && !is_aside && !NOT_PROMPTS.iter().any(|start| text.starts_with(start))
+    {
         end_notified_tasks(&text, out);
         out.push(Event::Prompt);
     }
@@ -212,13 +265,26 @@ fn user(record: &Object, out: &mut dyn Sink) {
 
 fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
     let id = block.text("tool_use_id");
-    out.push(Event::ToolEnded { id: &id, failed: block.is_true("is_error") });
+    out.push(Event::ToolEnded {
+        id: &id,
+        failed: block.is_true("is_error"),
+    });
     let result = record.object("toolUseResult");
     if let Some(alias) = result.get("backgroundTaskId").text() {
-        out.push(Event::TaskStarted { id: &id, alias: &alias, kind: TaskKind::Shell, title: "" });
+        out.push(Event::TaskStarted {
+            id: &id,
+            alias: &alias,
+            kind: TaskKind::Shell,
+            title: "",
+        });
     } else if result.is_true("isAsync") {
         let (alias, title) = (result.text("agentId"), result.text("description"));
-        out.push(Event::TaskStarted { id: &id, alias: &alias, kind: TaskKind::Subagent, title: &title });
+        out.push(Event::TaskStarted {
+            id: &id,
+            alias: &alias,
+            kind: TaskKind::Subagent,
+            title: &title,
+        });
     }
 }
 
@@ -227,7 +293,9 @@ fn system(record: &Object, out: &mut dyn Sink) {
         "turn_duration" => out.push(Event::ended(Outcome::Finished)),
         "compact_boundary" => {
             out.push(Event::Compacted);
-            out.push(Event::Context(record.object("compactMetadata").get("postTokens").count()));
+            out.push(Event::Context(
+                record.object("compactMetadata").get("postTokens").count(),
+            ));
         }
         _ => {}
     }
@@ -235,12 +303,23 @@ fn system(record: &Object, out: &mut dyn Sink) {
 
 fn end_notified_tasks(text: &str, out: &mut dyn Sink) {
     if text.starts_with("<task-notification>") {
-        for (id, _) in text.split("<task-id>").skip(1).filter_map(|rest| rest.split_once('<')) {
+        for (id, _) in text
+            .split("<task-id>")
+            .skip(1)
+            .filter_map(|rest| rest.split_once('<'))
+        {
             out.push(Event::TaskEnded { id });
         }
     }
 }
 
 fn first_text(content: Json<'_>) -> Cow<'_, str> {
-    content.text().or_else(|| content.items().find_map(|block| block.object().get("text").text())).unwrap_or_default()
+    content
+        .text()
+        .or_else(|| {
+            content
+                .items()
+                .find_map(|block| block.object().get("text").text())
+        })
+        .unwrap_or_default()
 }

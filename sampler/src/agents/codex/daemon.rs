@@ -42,11 +42,16 @@ pub async fn follow(user_home: PathBuf, mut settings: LiveSettings, hub: Hub) {
 }
 
 async fn listen(home: &Path, hub: &Hub, told: &mut HashSet<String>) -> Option<()> {
-    let path = home.join("app-server-control/app-server-control.sock").canonicalize().ok()?;
-    let (mut socket, _) =
-        tokio_tungstenite::client_async("ws://localhost/", tokio::net::UnixStream::connect(path).await.ok()?)
-            .await
-            .ok()?;
+    let path = home
+        .join("app-server-control/app-server-control.sock")
+        .canonicalize()
+        .ok()?;
+    let (mut socket, _) = tokio_tungstenite::client_async(
+        "ws://localhost/",
+        tokio::net::UnixStream::connect(path).await.ok()?,
+    )
+    .await
+    .ok()?;
     let mut outgoing = vec![
         json!({"id": "hello", "method": "initialize", "params": {"clientInfo": {"name": "pitlane", "version": env!("CARGO_PKG_VERSION")}}}),
     ];
@@ -54,29 +59,36 @@ async fn listen(home: &Path, hub: &Hub, told: &mut HashSet<String>) -> Option<()
         for message in outgoing.drain(..) {
             socket.send(Message::text(message.to_string())).await.ok()?;
         }
-        let message: Value = serde_json::from_slice(&socket.next().await?.ok()?.into_data()).unwrap_or_default();
+        let message: Value =
+            serde_json::from_slice(&socket.next().await?.ok()?.into_data()).unwrap_or_default();
         let (result, pushed) = (&message["result"], &message["params"]);
         match message["id"].as_str() {
             Some("hello") => outgoing.extend([
                 json!({"method": "initialized"}),
                 json!({"id": "list", "method": "thread/loaded/list", "params": {}}),
             ]),
-            Some("list") => outgoing.extend(
-                result["data"]
-                    .as_array()?
-                    .iter()
-                    .map(|id| json!({"id": id, "method": "thread/read", "params": {"threadId": id}})),
-            ),
+            Some("list") => {
+                outgoing.extend(result["data"].as_array()?.iter().map(
+                    |id| json!({"id": id, "method": "thread/read", "params": {"threadId": id}}),
+                ))
+            }
             _ => {}
         }
-        for (thread, status) in
-            [(&result["thread"]["id"], &result["thread"]["status"]), (&pushed["threadId"], &pushed["status"])]
-        {
+        for (thread, status) in [
+            (&result["thread"]["id"], &result["thread"]["status"]),
+            (&pushed["threadId"], &pushed["status"]),
+        ] {
             if let Some(thread) = thread.as_str().filter(|_| status.is_object()) {
-                let is_asking = status["activeFlags"]
-                    .as_array()
-                    .map(|flags| flags.iter().any(|flag| flag == "waitingOnApproval" || flag == "waitingOnUserInput"));
-                _ = if is_asking.is_some() { told.insert(thread.to_owned()) } else { told.remove(thread) };
+                let is_asking = status["activeFlags"].as_array().map(|flags| {
+                    flags
+                        .iter()
+                        .any(|flag| flag == "waitingOnApproval" || flag == "waitingOnUserInput")
+                });
+                _ = if is_asking.is_some() {
+                    told.insert(thread.to_owned())
+                } else {
+                    told.remove(thread)
+                };
                 tell(hub, thread.to_owned(), is_asking);
             }
         }
@@ -84,6 +96,10 @@ async fn listen(home: &Path, hub: &Hub, told: &mut HashSet<String>) -> Option<()
 }
 
 fn tell(hub: &Hub, thread: String, is_asking: Option<bool>) {
-    let observation = Observation::Asking(CarKey::Session(Agent::Codex, thread), is_asking, Evidence::Registry);
+    let observation = Observation::Asking(
+        CarKey::Session(Agent::Codex, thread),
+        is_asking,
+        Evidence::Registry,
+    );
     hub.observe(vec![observation]);
 }

@@ -45,8 +45,8 @@ impl Thread {
     fn attach(&mut self, rollout: Option<PathBuf>) {
         if let Some(path) = rollout.filter(|_| self.head.is_none()) {
             self.head = Codex.head(&path).filter(|head| head.session_id.is_some());
-            self.is_subagent =
-                crate::log::read_start(&path, Codex.parser()()).is_some_and(|reading| reading.is_subagent);
+            self.is_subagent = crate::log::read_start(&path, Codex.parser()())
+                .is_some_and(|reading| reading.is_subagent);
         }
     }
 }
@@ -57,9 +57,13 @@ impl Home {
         let holders = std::cell::LazyCell::new(process::lock_holders);
         let mut before = std::mem::take(&mut self.threads);
         for lock in entries(&home.join(FOLDER)) {
-            let id =
-                lock.file_name().and_then(|name| name.to_str()?.strip_suffix(".lock")).filter(|id| is_plain_id(id));
-            let Some((id, loaded_at)) = id.zip(modified_at(&lock)) else { continue };
+            let id = lock
+                .file_name()
+                .and_then(|name| name.to_str()?.strip_suffix(".lock"))
+                .filter(|id| is_plain_id(id));
+            let Some((id, loaded_at)) = id.zip(modified_at(&lock)) else {
+                continue;
+            };
             let mut thread = before.remove(id).unwrap_or(Thread {
                 loaded_at,
                 owner: None,
@@ -69,20 +73,26 @@ impl Home {
             });
             if thread.owner.is_none() {
                 let holder = match &*holders {
-                    Some(holders) => Stamp::of(&lock).and_then(|stamp| holders.get(&stamp.inode).copied()),
+                    Some(holders) => {
+                        Stamp::of(&lock).and_then(|stamp| holders.get(&stamp.inode).copied())
+                    }
                     None => daemon_pid(home),
                 };
                 // Where the holder is only presumed, a lock from before it started is not its own.
                 let holder = holder
                     .and_then(Process::describe)
                     .filter(|owner| holders.is_some() || owner.started_at <= loaded_at);
-                thread.owner = holder.map(|owner| (owner.id, !Codex.is_session(&owner.invocation())));
+                thread.owner =
+                    holder.map(|owner| (owner.id, !Codex.is_session(&owner.invocation())));
                 if thread.owner.is_some() {
                     thread.attach(find_rollout(day_folders(&home.join("sessions")), id));
                     self.index = None;
                 }
             } else if thread.head.is_none() && !thread.is_subagent {
-                thread.attach(find_rollout(day_folders(&home.join("sessions")).take(2), id));
+                thread.attach(find_rollout(
+                    day_folders(&home.join("sessions")).take(2),
+                    id,
+                ));
             }
             self.threads.insert(id.to_owned(), thread);
         }
@@ -94,9 +104,15 @@ impl Home {
         let path = home.join("session_index.jsonl");
         let stamp = Stamp::of(&path);
         if std::mem::replace(&mut self.index, stamp) != stamp {
-            for record in read_end(&path, INDEX_BYTES).lines().filter_map(|line| Object::parse(line).ok()) {
+            for record in read_end(&path, INDEX_BYTES)
+                .lines()
+                .filter_map(|line| Object::parse(line).ok())
+            {
                 if let Some(thread) = self.threads.get_mut(record.text("id").as_ref()) {
-                    thread.title = record.get("thread_name").text().map(|title| text::one_line(&title));
+                    thread.title = record
+                        .get("thread_name")
+                        .text()
+                        .map(|title| text::one_line(&title));
                 }
             }
         }
@@ -106,26 +122,43 @@ impl Home {
 /// For systems that do not tell who holds a lock.
 fn daemon_pid(home: &Path) -> Option<u32> {
     let text = files::read_small(&home.join("app-server-daemon/daemon.pid"), 4096)?;
-    Object::parse(&text).ok()?.get("pid").count()?.try_into().ok()
+    Object::parse(&text)
+        .ok()?
+        .get("pid")
+        .count()?
+        .try_into()
+        .ok()
 }
 
 impl Registry for WriterLocks {
     fn notice(&mut self, path: &Path) -> FileChange {
-        let Some((folder, home)) = self.homes.iter_mut().find(|(home, _)| path.starts_with(home)) else {
+        let Some((folder, home)) = self
+            .homes
+            .iter_mut()
+            .find(|(home, _)| path.starts_with(home))
+        else {
             return FileChange::UnknownFile;
         };
-        let thread =
-            thread_of(path).and_then(|id| home.threads.get_mut(id)).map(|thread| thread.attach(Some(path.to_owned())));
+        let thread = thread_of(path)
+            .and_then(|id| home.threads.get_mut(id))
+            .map(|thread| thread.attach(Some(path.to_owned())));
         let is_ours = thread.is_some() || path.starts_with(folder.join(FOLDER));
         if is_ours
-            && home
-                .threads
-                .values()
-                .all(|thread| thread.owner.is_none() || thread.head.as_ref().is_none_or(|head| head.log.path != path))
+            && home.threads.values().all(|thread| {
+                thread.owner.is_none()
+                    || thread
+                        .head
+                        .as_ref()
+                        .is_none_or(|head| head.log.path != path)
+            })
         {
             home.refresh(folder);
         }
-        if is_ours { FileChange::Claims } else { FileChange::UnknownFile }
+        if is_ours {
+            FileChange::Claims
+        } else {
+            FileChange::UnknownFile
+        }
     }
 
     fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {
@@ -133,12 +166,12 @@ impl Registry for WriterLocks {
         for folder in homes {
             let home = self.homes.entry(folder.clone()).or_default();
             // Taking a lock gives no event.
-            let is_unsettled = home
-                .threads
-                .values()
-                .any(|thread| thread.owner.is_none() || (thread.head.is_none() && !thread.is_subagent));
+            let is_unsettled = home.threads.values().any(|thread| {
+                thread.owner.is_none() || (thread.head.is_none() && !thread.is_subagent)
+            });
             let has_moved = Stamp::of(&folder.join(FOLDER)) != home.folder
-                || (!home.threads.is_empty() && Stamp::of(&folder.join("session_index.jsonl")) != home.index);
+                || (!home.threads.is_empty()
+                    && Stamp::of(&folder.join("session_index.jsonl")) != home.index);
             if is_thorough || is_unsettled || has_moved {
                 let before = home.threads.clone();
                 home.refresh(folder);
@@ -152,7 +185,11 @@ impl Registry for WriterLocks {
         let mut threads: Vec<_> = self
             .homes
             .iter()
-            .flat_map(|(folder, home)| home.threads.iter().map(move |(id, thread)| (folder, id, thread)))
+            .flat_map(|(folder, home)| {
+                home.threads
+                    .iter()
+                    .map(move |(id, thread)| (folder, id, thread))
+            })
             .collect();
         // Where one process has had several, the last is the one that it shows.
         threads.sort_by_key(|(.., thread)| (thread.head.is_some(), thread.loaded_at));
@@ -173,8 +210,12 @@ impl Registry for WriterLocks {
     }
 
     fn bury(&mut self, process: ProcessId) -> Option<Exit> {
-        let threads = self.homes.values_mut().flat_map(|home| home.threads.values_mut());
-        threads.for_each(|thread| thread.owner = thread.owner.filter(|(owner, _)| *owner != process));
+        let threads = self
+            .homes
+            .values_mut()
+            .flat_map(|home| home.threads.values_mut());
+        threads
+            .for_each(|thread| thread.owner = thread.owner.filter(|(owner, _)| *owner != process));
         None
     }
 }

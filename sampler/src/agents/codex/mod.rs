@@ -78,8 +78,8 @@ impl Adapter for Codex {
         let is_old_name = ["codex-x86_64-", "codex-aarch64-"]
             .iter()
             .any(|name| crate::text::last_part(command.path).starts_with(name));
-        let is_helper =
-            command.starts_with_any(NOT_SESSIONS) || command.arguments.iter().any(|word| word == "app-server");
+        let is_helper = command.starts_with_any(NOT_SESSIONS)
+            || command.arguments.iter().any(|word| word == "app-server");
         (command.runs("codex", "codex") || is_old_name) && !is_helper
     }
 
@@ -114,8 +114,13 @@ impl Adapter for Codex {
 
     fn subagent_log(&self, parent: &LogRef, task: &Task) -> Option<LogRef> {
         let sessions = parent.path.ancestors().nth(4)?;
-        find_rollout(day_folders(sessions).take(2).chain(parent.path.parent().map(Into::into)), &task.id)
-            .map(Into::into)
+        find_rollout(
+            day_folders(sessions)
+                .take(2)
+                .chain(parent.path.parent().map(Into::into)),
+            &task.id,
+        )
+        .map(Into::into)
     }
 
     fn asking_title(&self) -> Option<&'static str> {
@@ -132,7 +137,11 @@ impl Adapter for Codex {
 
     fn hook_setup(&self, home: &Path, _paths: &Paths) -> Option<Setup> {
         let next = "At its next start Codex will ask you to review the new hooks. They run once you trust them.";
-        Some(Setup::in_settings(home.join("hooks.json"), HOOK_EVENTS, next))
+        Some(Setup::in_settings(
+            home.join("hooks.json"),
+            HOOK_EVENTS,
+            next,
+        ))
     }
 }
 
@@ -145,18 +154,27 @@ fn day_folders(sessions: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         folders.sort_by(|one, other| other.cmp(one));
         folders
     };
-    latest_first(sessions.to_owned()).into_iter().flat_map(latest_first).flat_map(latest_first)
+    latest_first(sessions.to_owned())
+        .into_iter()
+        .flat_map(latest_first)
+        .flat_map(latest_first)
 }
 
 /// The id at the end of `rollout-<time>-<id>.jsonl`.
 fn thread_of(path: &Path) -> Option<&str> {
     const ID_LENGTH: usize = 36;
-    let name = path.file_name()?.to_str()?.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
-    name.get(name.len().checked_sub(ID_LENGTH)?..).filter(|id| is_plain_id(id))
+    let name = path
+        .file_name()?
+        .to_str()?
+        .strip_prefix("rollout-")?
+        .strip_suffix(".jsonl")?;
+    name.get(name.len().checked_sub(ID_LENGTH)?..)
+        .filter(|id| is_plain_id(id))
 }
 
 fn find_rollout(days: impl Iterator<Item = PathBuf>, thread: &str) -> Option<PathBuf> {
-    days.flat_map(|day| entries(&day)).find(|path| thread_of(path) == Some(thread))
+    days.flat_map(|day| entries(&day))
+        .find(|path| thread_of(path) == Some(thread))
 }
 
 #[cfg(test)]

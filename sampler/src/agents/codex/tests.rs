@@ -10,8 +10,10 @@ fn event(payload: Value) -> Value {
 
 fn turn() -> Vec<Value> {
     let usage = json!({"input_tokens": 900, "cached_input_tokens": 400, "output_tokens": 100, "total_tokens": 1000});
-    let count = event(json!({"type": "token_count", "info": {"last_token_usage": usage, "total_token_usage": usage},
-        "rate_limits": {"primary": {"used_percent": 41.5, "window_minutes": 300, "resets_at": 7}}}));
+    let count = event(
+        json!({"type": "token_count", "info": {"last_token_usage": usage, "total_token_usage": usage},
+        "rate_limits": {"primary": {"used_percent": 41.5, "window_minutes": 300, "resets_at": 7}}}),
+    );
     vec![
         json!({"type": "session_meta", "payload": {"id": "own", "cwd": "/é"}}),
         json!({"type": "session_meta", "payload": {"id": "forked-from", "cwd": "/other"}}),
@@ -25,30 +27,62 @@ fn turn() -> Vec<Value> {
 #[test]
 fn a_turn_gives_its_window_tool_and_limits_and_counts_each_call_once() {
     let reading = read(&Codex, &turn());
-    assert_eq!((reading.session_id.as_deref(), reading.cwd.as_deref()), (Some("own"), Some("/é")));
-    assert_eq!((reading.context_tokens, reading.window, reading.output_tokens), (Some(1000), Some(258_400), 100));
-    assert_eq!((reading.open_calls.len(), reading.rate_limits[0].resets_at), (1, Some(7000)));
+    assert_eq!(
+        (reading.session_id.as_deref(), reading.cwd.as_deref()),
+        (Some("own"), Some("/é"))
+    );
+    assert_eq!(
+        (
+            reading.context_tokens,
+            reading.window,
+            reading.output_tokens
+        ),
+        (Some(1000), Some(258_400), 100)
+    );
+    assert_eq!(
+        (reading.open_calls.len(), reading.rate_limits[0].resets_at),
+        (1, Some(7000))
+    );
     assert_any_chunking_reads_the_same(&Codex, &turn());
 }
 
 #[test]
 fn a_turn_ends_in_one_of_three_ways() {
     let outcome = |end| read(&Codex, &[turn(), vec![event(end)]].concat()).outcome();
-    assert_eq!(outcome(json!({"type": "task_complete"})), Some(Outcome::Finished));
-    assert_eq!(outcome(json!({"type": "turn_aborted"})), Some(Outcome::Interrupted));
-    assert!(matches!(outcome(json!({"type": "task_complete", "error": {"message": "no"}})), Some(Outcome::Failed(_))));
+    assert_eq!(
+        outcome(json!({"type": "task_complete"})),
+        Some(Outcome::Finished)
+    );
+    assert_eq!(
+        outcome(json!({"type": "turn_aborted"})),
+        Some(Outcome::Interrupted)
+    );
+    assert!(matches!(
+        outcome(json!({"type": "task_complete", "error": {"message": "no"}})),
+        Some(Outcome::Failed(_))
+    ));
 }
 
 #[test]
 fn the_first_form_has_no_wrapping() {
-    let message = |role, text| json!({"type": "message", "role": role, "content": [{"text": text}]});
+    let message =
+        |role, text| json!({"type": "message", "role": role, "content": [{"text": text}]});
     let header = json!({"id": "old", "timestamp": "2025-07-01T00:00:00Z", "instructions": null});
     let reading = read(
         &Codex,
-        &[header, message("user", "<cwd>/app</cwd>"), message("user", "go"), message("assistant", "done")],
+        &[
+            header,
+            message("user", "<cwd>/app</cwd>"),
+            message("user", "go"),
+            message("assistant", "done"),
+        ],
     );
     assert_eq!(
-        (reading.cwd.as_deref(), reading.outcome(), reading.skipped_lines),
+        (
+            reading.cwd.as_deref(),
+            reading.outcome(),
+            reading.skipped_lines
+        ),
         (Some("/app"), Some(Outcome::Finished), 0)
     );
 }

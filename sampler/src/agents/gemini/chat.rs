@@ -33,11 +33,20 @@ impl Parser for Chat {
                 out.push(Event::SubagentOf(""));
             }
             out.push(Event::Ready);
-            out.push(Event::Title { text: &record.text("summary"), is_chosen: false });
-            record.get("messages").items().for_each(|message| _ = self.message(&message.object(), out));
+            out.push(Event::Title {
+                text: &record.text("summary"),
+                is_chosen: false,
+            });
+            record
+                .get("messages")
+                .items()
+                .for_each(|message| _ = self.message(&message.object(), out));
         } else if record.has("$set") {
             let set = record.object("$set");
-            out.push(Event::Title { text: &set.text("summary"), is_chosen: false });
+            out.push(Event::Title {
+                text: &set.text("summary"),
+                is_chosen: false,
+            });
             if set.has("sessionId") {
                 self.rewriting = Some(self.is_in_turn);
             }
@@ -64,16 +73,26 @@ impl Chat {
     fn message(&mut self, message: &Object, out: &mut dyn Sink) -> bool {
         self.date(message.get("timestamp"), out);
         let content = message.get("content");
-        let text =
-            || content.text().or_else(|| content.items().next()?.object().get("text").text()).unwrap_or_default();
+        let text = || {
+            content
+                .text()
+                .or_else(|| content.items().next()?.object().get("text").text())
+                .unwrap_or_default()
+        };
         match message.text("type").as_ref() {
             "user" => {
-                let is_result = content.items().next().is_some_and(|part| part.object().has("functionResponse"));
+                let is_result = content
+                    .items()
+                    .next()
+                    .is_some_and(|part| part.object().has("functionResponse"));
                 // Commands and the injected first line are no prompts.
-                let is_aside = ["<session_context>", "/", "?"].iter().any(|start| text().starts_with(start));
+                let is_aside = ["<session_context>", "/", "?"]
+                    .iter()
+                    .any(|start| text().starts_with(start));
                 if !is_result
                     && !is_aside
-                    && std::mem::replace(&mut self.last_prompt, message.text("id").into_owned()) != self.last_prompt
+                    && std::mem::replace(&mut self.last_prompt, message.text("id").into_owned())
+                        != self.last_prompt
                 {
                     (self.is_cancelled, self.is_in_turn) = (false, true);
                     out.push(Event::Prompt);
@@ -84,7 +103,9 @@ impl Chat {
                 self.is_cancelled = true;
                 self.close(Outcome::Interrupted, 0, out);
             }
-            "error" if text().contains("API Error") => self.close(Outcome::Failed(Failure::of(None, &text())), 0, out),
+            "error" if text().contains("API Error") => {
+                self.close(Outcome::Failed(Failure::of(None, &text())), 0, out)
+            }
             "info" | "error" | "warning" => {}
             _ => return false,
         }
@@ -98,11 +119,21 @@ impl Chat {
             (self.rewriting, self.is_in_turn) = (Some(was_in_turn), was_in_turn);
             out.push(Event::Compacted);
             out.push(Event::Context(None));
-            return out.push(if was_in_turn { Event::Retry } else { Event::Ready });
+            return out.push(if was_in_turn {
+                Event::Retry
+            } else {
+                Event::Ready
+            });
         }
-        out.push(Event::Model { name: &message.text("model"), is_requested: true });
+        out.push(Event::Model {
+            name: &message.text("model"),
+            is_requested: true,
+        });
         if let Some(total) = tokens.get("total").count().filter(|&total| total > 0) {
-            let (cache_read, output) = (tokens.count("cached"), tokens.count("output") + tokens.count("thoughts"));
+            let (cache_read, output) = (
+                tokens.count("cached"),
+                tokens.count("output") + tokens.count("thoughts"),
+            );
             out.push(Event::Context(Some(total)));
             let input = (tokens.count("input") + tokens.count("tool")).saturating_sub(cache_read);
             out.push(Event::Usage(Usage {
@@ -141,7 +172,10 @@ impl Chat {
         });
         if matches!(status.as_ref(), "success" | "error" | "cancelled") {
             self.date(call.get("timestamp"), out);
-            out.push(Event::ToolEnded { id: &id, failed: status != "success" });
+            out.push(Event::ToolEnded {
+                id: &id,
+                failed: status != "success",
+            });
         }
     }
 }

@@ -15,7 +15,14 @@ use crate::log::{Feed, LogFeed, Parser, WholeFeed};
 use crate::paths::Paths;
 use crate::process::{Invocation, Process};
 
-const HOOK_EVENTS: &[&str] = &["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "Notification", "AfterAgent"];
+const HOOK_EVENTS: &[&str] = &[
+    "SessionStart",
+    "BeforeAgent",
+    "BeforeTool",
+    "AfterTool",
+    "Notification",
+    "AfterAgent",
+];
 
 pub struct Gemini;
 
@@ -29,12 +36,25 @@ impl Adapter for Gemini {
     }
 
     fn home(&self, user_home: &Path, variables: Variables) -> Option<PathBuf> {
-        Some(variables("GEMINI_CLI_HOME").map_or_else(|| user_home.to_owned(), PathBuf::from).join(".gemini"))
+        Some(
+            variables("GEMINI_CLI_HOME")
+                .map_or_else(|| user_home.to_owned(), PathBuf::from)
+                .join(".gemini"),
+        )
     }
 
     fn is_session(&self, command: &Invocation) -> bool {
         command.runs("gemini", "gemini-cli")
-            && !command.starts_with_any(&["extensions", "hooks", "mcp", "skills", "--help", "--version", "-h", "-v"])
+            && !command.starts_with_any(&[
+                "extensions",
+                "hooks",
+                "mcp",
+                "skills",
+                "--help",
+                "--version",
+                "-h",
+                "-v",
+            ])
     }
 
     fn trees(&self, home: &Path) -> Vec<(PathBuf, usize)> {
@@ -44,7 +64,9 @@ impl Adapter for Gemini {
     fn logs_in(&self, home: &Path, process: &Process, since: Millis) -> Vec<LogHead> {
         let cwd = process.cwd.as_deref().unwrap_or(home).to_string_lossy();
         let projects = files::read_small(&home.join("projects.json"), 4 << 20).unwrap_or_default();
-        let projects = Object::parse(&projects).unwrap_or_default().object("projects");
+        let projects = Object::parse(&projects)
+            .unwrap_or_default()
+            .object("projects");
         // On Windows the paths there are in lower case.
         let slug = projects
             .get(&cwd)
@@ -53,7 +75,10 @@ impl Adapter for Gemini {
             .filter(|slug| is_plain_id(slug))
             .map(String::from);
         // Older versions named the folder by the path's hash.
-        let hash = Sha256::digest(cwd.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash = Sha256::digest(cwd.as_bytes())
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         slug.into_iter()
             .chain([hash])
             .flat_map(|name| changed_files(&home.join("tmp").join(name).join("chats"), since))
@@ -62,11 +87,14 @@ impl Adapter for Gemini {
     }
 
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
-        files::entries(&home.join("tmp")).map(|project| project.join("chats")).collect()
+        files::entries(&home.join("tmp"))
+            .map(|project| project.join("chats"))
+            .collect()
     }
 
     fn is_log(&self, path: &Path) -> bool {
-        path.extension().is_some_and(|extension| extension == "jsonl" || extension == "json")
+        path.extension()
+            .is_some_and(|extension| extension == "jsonl" || extension == "json")
     }
 
     fn head(&self, path: &Path) -> Option<LogHead> {
@@ -74,11 +102,16 @@ impl Adapter for Gemini {
         let head = if name.ends_with(".jsonl") {
             LogHead::read(path, self.parser()())?
         } else {
-            let mut feed = name.ends_with(".json").then(|| self.open(&path.to_owned().into()))?;
+            let mut feed = name
+                .ends_with(".json")
+                .then(|| self.open(&path.to_owned().into()))?;
             feed.advance().ok()?;
             LogHead::of(path.to_owned().into(), feed.reading(), modified_at(path)?)?
         };
-        Some(LogHead { cwd: project_of(path), ..head })
+        Some(LogHead {
+            cwd: project_of(path),
+            ..head
+        })
     }
 
     fn parser(&self) -> fn() -> Box<dyn Parser> {
@@ -87,7 +120,9 @@ impl Adapter for Gemini {
 
     fn open(&self, log: &LogRef) -> Box<dyn Feed> {
         match log.path.extension() {
-            Some(extension) if extension == "json" => Box::new(WholeFeed::new(log.path.clone(), self.parser())),
+            Some(extension) if extension == "json" => {
+                Box::new(WholeFeed::new(log.path.clone(), self.parser()))
+            }
             _ => Box::new(LogFeed::new(log.path.clone(), self.parser())),
         }
     }
@@ -98,7 +133,11 @@ impl Adapter for Gemini {
 
     /// A subagent's chat is in `chats/PARENT/`.
     fn parent_of(&self, log: &Path) -> Option<String> {
-        let folder = log.parent().filter(|folder| folder.parent().is_some_and(|above| above.ends_with("chats")))?;
+        let folder = log.parent().filter(|folder| {
+            folder
+                .parent()
+                .is_some_and(|above| above.ends_with("chats"))
+        })?;
         Some(folder.file_name()?.to_str()?.to_owned())
     }
 
@@ -121,7 +160,11 @@ impl Adapter for Gemini {
 
 /// A chat's own header has only a hash of it.
 fn project_of(chat: &Path) -> Option<String> {
-    Some(files::read_small(&chat.parent()?.with_file_name(".project_root"), 1 << 16)?.trim().to_owned())
+    Some(
+        files::read_small(&chat.parent()?.with_file_name(".project_root"), 1 << 16)?
+            .trim()
+            .to_owned(),
+    )
 }
 
 #[cfg(test)]

@@ -16,7 +16,11 @@ pub trait Store: Send {
     /// The sessions that have changed since `since`.
     fn sessions(&self, since: Millis) -> io::Result<Vec<SessionRow>>;
     /// A session, and its messages from the time `from` on, oldest first.
-    fn read(&self, session: &str, from: Millis) -> io::Result<Option<(SessionRow, Vec<MessageRow>)>>;
+    fn read(
+        &self,
+        session: &str,
+        from: Millis,
+    ) -> io::Result<Option<(SessionRow, Vec<MessageRow>)>>;
 }
 
 #[derive(Default)]
@@ -72,23 +76,30 @@ impl Feed for Conversation {
         if !has_moved && !self.is_owed_a_read && !self.reading.is_turn_open() {
             return Ok(Progress::default());
         }
-        let (session, messages) = self.store.read(&self.session, self.from)?.ok_or(ErrorKind::NotFound)?;
+        let (session, messages) = self
+            .store
+            .read(&self.session, self.from)?
+            .ok_or(ErrorKind::NotFound)?;
         let is_history = std::mem::replace(&mut self.stamps, stamps).is_none();
         self.is_owed_a_read = has_moved;
 
         // Everything before the last reply is over.
-        let last_reply = messages
-            .iter()
-            .rev()
-            .find(|message| Object::parse(&message.data).is_ok_and(|data| data.text("role") == "assistant"));
+        let last_reply = messages.iter().rev().find(|message| {
+            Object::parse(&message.data).is_ok_and(|data| data.text("role") == "assistant")
+        });
         self.from = last_reply.map_or(self.from, |reply| reply.created_at);
-        let (over, live) = messages.split_at(messages.partition_point(|message| message.created_at < self.from));
+        let (over, live) =
+            messages.split_at(messages.partition_point(|message| message.created_at < self.from));
         tell_messages(over, &mut self.settled);
         let mut reading = self.settled.clone();
         tell_messages(live, &mut reading);
         tell_session(&session, &mut reading);
         let has_changed = std::mem::replace(&mut self.reading, reading) != self.reading;
-        Ok(Progress { has_changed, is_history, has_more: false })
+        Ok(Progress {
+            has_changed,
+            is_history,
+            has_more: false,
+        })
     }
 
     fn reading(&self) -> &Reading {
@@ -120,17 +131,26 @@ pub fn read_rows(text: &str) -> Reading {
         }
     };
     let mut reading = Reading::default();
-    tell_messages(&(1..).zip(text.lines()).map(row).collect::<Vec<_>>(), &mut reading);
+    tell_messages(
+        &(1..).zip(text.lines()).map(row).collect::<Vec<_>>(),
+        &mut reading,
+    );
     reading
 }
 
 fn tell_session(session: &SessionRow, out: &mut dyn Sink) {
     out.push(Event::SessionId(&session.id));
-    session.parent.iter().for_each(|parent| out.push(Event::SubagentOf(parent)));
+    session
+        .parent
+        .iter()
+        .for_each(|parent| out.push(Event::SubagentOf(parent)));
     out.push(Event::Folder(&session.directory));
     out.push(Event::Version(&session.version));
     if !session.title.starts_with("New session - ") {
-        out.push(Event::Title { text: &session.title, is_chosen: false });
+        out.push(Event::Title {
+            text: &session.title,
+            is_chosen: false,
+        });
     }
 }
 
@@ -147,7 +167,11 @@ fn tell_messages(messages: &[MessageRow], out: &mut dyn Sink) {
             "assistant" => {
                 out.set_time(message.created_at);
                 // One that was never completed was left by a process that died.
-                out.push(if is_reply_open { Event::Prompt } else { Event::Retry });
+                out.push(if is_reply_open {
+                    Event::Prompt
+                } else {
+                    Event::Retry
+                });
                 is_reply_open = tell_reply(message, &data, out);
             }
             _ => {}
@@ -159,14 +183,24 @@ fn tell_messages(messages: &[MessageRow], out: &mut dyn Sink) {
 fn tell_reply(message: &MessageRow, data: &Object, out: &mut dyn Sink) -> bool {
     let (tokens, error) = (data.object("tokens"), data.object("error"));
     out.push(Event::Provider(&data.text("providerID")));
-    out.push(Event::Model { name: &data.text("modelID"), is_requested: true });
-    let calls: Vec<Object> = message.calls.iter().filter_map(|call| Object::parse(call).ok()).collect();
+    out.push(Event::Model {
+        name: &data.text("modelID"),
+        is_requested: true,
+    });
+    let calls: Vec<Object> = message
+        .calls
+        .iter()
+        .filter_map(|call| Object::parse(call).ok())
+        .collect();
     calls.iter().for_each(|call| start_call(call, out));
     let is_refused = calls.iter().filter(|call| end_call(call, out)).count() > 0;
 
     let completed_at = data.object("time").get("completed").time();
     completed_at.into_iter().for_each(|at| out.set_time(at));
-    let (cache, output) = (tokens.object("cache"), tokens.count("output") + tokens.count("reasoning"));
+    let (cache, output) = (
+        tokens.object("cache"),
+        tokens.count("output") + tokens.count("reasoning"),
+    );
     let usage = Usage {
         id: &message.id,
         input: tokens.count("input"),
@@ -175,8 +209,10 @@ fn tell_reply(message: &MessageRow, data: &Object, out: &mut dyn Sink) -> bool {
         cache_write: cache.count("write"),
         cost: data.get("cost").number(),
     };
-    let context =
-        tokens.get("total").count().unwrap_or(usage.input + usage.output + usage.cache_read + usage.cache_write);
+    let context = tokens
+        .get("total")
+        .count()
+        .unwrap_or(usage.input + usage.output + usage.cache_read + usage.cache_write);
     out.push(Event::Usage(usage));
     // Tokens are zero until a step ends, and a summary's are not those of the new context.
     if data.is_true("summary") && completed_at.is_some() {
@@ -186,8 +222,8 @@ fn tell_reply(message: &MessageRow, data: &Object, out: &mut dyn Sink) -> bool {
         out.push(Event::Context(Some(context)));
     }
 
-    let is_going_on =
-        matches!(data.text("finish").as_ref(), "tool-calls" | "unknown") || (!data.has("finish") && !calls.is_empty());
+    let is_going_on = matches!(data.text("finish").as_ref(), "tool-calls" | "unknown")
+        || (!data.has("finish") && !calls.is_empty());
     let outcome = match error.text("name").as_ref() {
         "MessageAbortedError" => Outcome::Interrupted,
         "" if completed_at.is_none() => return true,
@@ -214,7 +250,12 @@ fn start_call(call: &Object, out: &mut dyn Sink) {
         ("bash", "running") if !state.has("metadata") => ToolKind::Unstarted,
         _ => ToolKind::Plain,
     };
-    state.object("time").get("start").time().into_iter().for_each(|at| out.set_time(at));
+    state
+        .object("time")
+        .get("start")
+        .time()
+        .into_iter()
+        .for_each(|at| out.set_time(at));
     out.push(Event::ToolStarted {
         id: &call.text("callID"),
         name: &name,
@@ -227,9 +268,18 @@ fn start_call(call: &Object, out: &mut dyn Sink) {
 fn end_call(call: &Object, out: &mut dyn Sink) -> bool {
     let state = call.object("state");
     if let status @ ("completed" | "error") = state.text("status").as_ref() {
-        state.object("time").get("end").time().into_iter().for_each(|at| out.set_time(at));
-        out.push(Event::ToolEnded { id: &call.text("callID"), failed: status == "error" });
+        state
+            .object("time")
+            .get("end")
+            .time()
+            .into_iter()
+            .for_each(|at| out.set_time(at));
+        out.push(Event::ToolEnded {
+            id: &call.text("callID"),
+            failed: status == "error",
+        });
     }
     let error = state.text("error");
-    (error.contains("rejected permission") && !error.contains("feedback")) || error.contains("dismissed this question")
+    (error.contains("rejected permission") && !error.contains("feedback"))
+        || error.contains("dismissed this question")
 }

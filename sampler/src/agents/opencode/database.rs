@@ -11,7 +11,8 @@ use super::conversation::{MessageRow, SessionRow, Store};
 use crate::files::Stamp;
 use crate::sqlite;
 
-const SESSIONS: &str = "SELECT id, directory, title, version, time_created, time_updated, parent_id FROM session";
+const SESSIONS: &str =
+    "SELECT id, directory, title, version, time_created, time_updated, parent_id FROM session";
 /// A tool's output stays in the database.
 const CALLS: &str =
     "SELECT json_replace(json_remove(data, '$.state.output', '$.state.attachments'), '$.state.metadata', 1) FROM part
@@ -22,7 +23,9 @@ pub struct Database(pub PathBuf);
 pub fn is_database(path: &Path) -> bool {
     let mut magic = [0; 16];
     path.is_file()
-        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && std::fs::File::open(path)
+            .and_then(|mut file| file.read_exact(&mut magic))
+            .is_ok()
         && magic == *b"SQLite format 3\0"
 }
 
@@ -30,8 +33,14 @@ impl Database {
     /// Opened for each read, so that nothing is held between them.
     fn query<T>(&self, read: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> io::Result<T> {
         self.0.metadata()?;
-        let read = |connection: Connection| connection.busy_timeout(Duration::ZERO).and_then(|()| read(&connection));
-        sqlite::open_read_only(&self.0).and_then(read).map_err(io::Error::other)
+        let read = |connection: Connection| {
+            connection
+                .busy_timeout(Duration::ZERO)
+                .and_then(|()| read(&connection))
+        };
+        sqlite::open_read_only(&self.0)
+            .and_then(read)
+            .map_err(io::Error::other)
     }
 }
 
@@ -50,19 +59,28 @@ fn session_row(row: &Row) -> rusqlite::Result<SessionRow> {
 
 impl Store for Database {
     fn stamps(&self, _session: &str) -> [Option<Stamp>; 2] {
-        [Stamp::of(&self.0), Stamp::of(&sqlite::companion(&self.0, "-wal"))]
+        [
+            Stamp::of(&self.0),
+            Stamp::of(&sqlite::companion(&self.0, "-wal")),
+        ]
     }
 
     fn sessions(&self, since: Millis) -> io::Result<Vec<SessionRow>> {
         self.query(|connection| {
             connection
-                .prepare(&format!("{SESSIONS} WHERE time_updated >= ? ORDER BY time_created"))?
+                .prepare(&format!(
+                    "{SESSIONS} WHERE time_updated >= ? ORDER BY time_created"
+                ))?
                 .query_map([since], session_row)?
                 .collect()
         })
     }
 
-    fn read(&self, session: &str, from: Millis) -> io::Result<Option<(SessionRow, Vec<MessageRow>)>> {
+    fn read(
+        &self,
+        session: &str,
+        from: Millis,
+    ) -> io::Result<Option<(SessionRow, Vec<MessageRow>)>> {
         self.query(|connection| {
             let Some(row) = connection.query_row(&format!("{SESSIONS} WHERE id = ?"), [session], session_row).optional()? else { return Ok(None) };
             let mut calls = connection.prepare(CALLS)?;

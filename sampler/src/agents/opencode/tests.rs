@@ -7,7 +7,12 @@ use crate::log::{Feed, Outcome};
 
 fn put_reply(writer: &Connection, finish: Value, time: Value) {
     let data = json!({"role": "assistant", "modelID": "m", "finish": finish, "time": time, "tokens": {"input": 900, "output": 100}});
-    writer.execute("REPLACE INTO message VALUES ('reply', 's', 2, ?)", [data.to_string()]).unwrap();
+    writer
+        .execute(
+            "REPLACE INTO message VALUES ('reply', 's', 2, ?)",
+            [data.to_string()],
+        )
+        .unwrap();
 }
 
 #[test]
@@ -31,13 +36,24 @@ fn a_store_is_followed_while_its_writer_is_in_a_transaction() {
     let mut conversation = Conversation::new(Box::new(Database(path)), "s".into());
     conversation.advance().unwrap();
     let reading = conversation.reading();
-    assert_eq!((reading.is_turn_open(), reading.open_calls.len(), reading.title.as_deref()), (true, 1, None));
+    assert_eq!(
+        (
+            reading.is_turn_open(),
+            reading.open_calls.len(),
+            reading.title.as_deref()
+        ),
+        (true, 1, None)
+    );
 
     writer.execute_batch("COMMIT").unwrap();
     conversation.advance().unwrap();
     let reading = conversation.reading();
     assert_eq!(
-        (reading.outcome(), reading.context_tokens, reading.output_tokens),
+        (
+            reading.outcome(),
+            reading.context_tokens,
+            reading.output_tokens
+        ),
         (Some(Outcome::Finished), Some(1000), 100)
     );
 }

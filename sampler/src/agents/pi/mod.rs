@@ -33,10 +33,10 @@ impl Adapter for Pi {
     }
 
     fn home(&self, user_home: &Path, variables: Variables) -> Option<PathBuf> {
-        Some(
-            variables(HOME_VARIABLE)
-                .map_or_else(|| user_home.join(".pi/agent"), |folder| paths::expand(&folder, user_home)),
-        )
+        Some(variables(HOME_VARIABLE).map_or_else(
+            || user_home.join(".pi/agent"),
+            |folder| paths::expand(&folder, user_home),
+        ))
     }
 
     fn is_session(&self, command: &Invocation) -> bool {
@@ -62,41 +62,81 @@ impl Adapter for Pi {
         let cwd = process.cwd.as_deref().unwrap_or(home);
         let usual = home.join(format!(
             "sessions/--{}--",
-            cwd.to_string_lossy().trim_start_matches(['/', '\\']).replace(['/', '\\', ':'], "-")
+            cwd.to_string_lossy()
+                .trim_start_matches(['/', '\\'])
+                .replace(['/', '\\', ':'], "-")
         ));
         let set = || {
             settings_files(home, Some(cwd))
                 .iter()
                 .rev()
-                .find_map(|text| Object::parse(text).ok()?.get("sessionDir").text().map(String::from))
+                .find_map(|text| {
+                    Object::parse(text)
+                        .ok()?
+                        .get("sessionDir")
+                        .text()
+                        .map(String::from)
+                })
         };
-        let chosen =
-            process.option("--session-dir").or(process.variable(SESSIONS_VARIABLE)).map(String::from).or_else(set);
+        let chosen = process
+            .option("--session-dir")
+            .or(process.variable(SESSIONS_VARIABLE))
+            .map(String::from)
+            .or_else(set);
         let folder = chosen.map_or(usual, |chosen| {
-            cwd.join(paths::expand(&chosen, Path::new(process.variable(paths::HOME_VARIABLE).unwrap_or_default())))
+            cwd.join(paths::expand(
+                &chosen,
+                Path::new(process.variable(paths::HOME_VARIABLE).unwrap_or_default()),
+            ))
         });
-        changed_files(&folder, since).filter_map(|path| self.head(&path)).collect()
+        changed_files(&folder, since)
+            .filter_map(|path| self.head(&path))
+            .collect()
     }
 
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
-        std::iter::once(home.join("sessions")).chain(paths::variable(SESSIONS_VARIABLE).map(PathBuf::from)).collect()
+        std::iter::once(home.join("sessions"))
+            .chain(paths::variable(SESSIONS_VARIABLE).map(PathBuf::from))
+            .collect()
     }
 
     fn head(&self, path: &Path) -> Option<LogHead> {
-        path.extension().filter(|extension| *extension == "jsonl").and_then(|_| LogHead::read(path, self.parser()()))
+        path.extension()
+            .filter(|extension| *extension == "jsonl")
+            .and_then(|_| LogHead::read(path, self.parser()()))
     }
 
     fn parser(&self) -> fn() -> Box<dyn Parser> {
         || Box::<session::SessionLog>::default()
     }
 
-    fn assumed_window(&self, reading: &Reading, home: Option<&Path>, _process: Option<&Process>) -> Option<u64> {
+    fn assumed_window(
+        &self,
+        reading: &Reading,
+        home: Option<&Path>,
+        _process: Option<&Process>,
+    ) -> Option<u64> {
         let model = reading.model.as_deref()?;
         let in_provider = |provider: Json| {
             let provider = provider.object();
-            let custom = provider.get("models").items().map(Json::object).find(|custom| custom.text("id") == model);
-            let overridden = provider.object("modelOverrides").object(model).get("contextWindow").count();
-            overridden.or_else(|| Some(custom?.get("contextWindow").count().unwrap_or(CUSTOM_WINDOW)))
+            let custom = provider
+                .get("models")
+                .items()
+                .map(Json::object)
+                .find(|custom| custom.text("id") == model);
+            let overridden = provider
+                .object("modelOverrides")
+                .object(model)
+                .get("contextWindow")
+                .count();
+            overridden.or_else(|| {
+                Some(
+                    custom?
+                        .get("contextWindow")
+                        .count()
+                        .unwrap_or(CUSTOM_WINDOW),
+                )
+            })
         };
         let declared = || {
             Object::parse(&files::read_small(&home?.join("models.json"), 4 << 20)?)
@@ -109,9 +149,13 @@ impl Adapter for Pi {
     }
 
     fn alert_settings(&self, home: &Path, mut settings: AlertSettings) -> AlertSettings {
-        for file in settings_files(home, None).iter().filter_map(|text| Object::parse(text).ok()) {
+        for file in settings_files(home, None)
+            .iter()
+            .filter_map(|text| Object::parse(text).ok())
+        {
             for (key, value) in file.object("backgroundNotify").members() {
-                settings = Settings::with_alert_setting(settings, &key, value.raw().trim_matches('"'));
+                settings =
+                    Settings::with_alert_setting(settings, &key, value.raw().trim_matches('"'));
             }
         }
         settings
@@ -123,14 +167,21 @@ impl Adapter for Pi {
 
     fn hook_setup(&self, home: &Path, _paths: &Paths) -> Option<Setup> {
         let next = "pi loads the extension at its next start, or on /reload.";
-        Some(Setup::Script { file: home.join("extensions/pitlane.js"), source: include_str!("extension.js"), next })
+        Some(Setup::Script {
+            file: home.join("extensions/pitlane.js"),
+            source: include_str!("extension.js"),
+            next,
+        })
     }
 }
 
 /// The user's, and then the project's.
 fn settings_files(home: &Path, project: Option<&Path>) -> Vec<String> {
-    let folders = std::iter::once(home.to_owned()).chain(project.map(|project| project.join(".pi")));
-    folders.filter_map(|folder| files::read_small(&folder.join("settings.json"), 1 << 20)).collect()
+    let folders =
+        std::iter::once(home.to_owned()).chain(project.map(|project| project.join(".pi")));
+    folders
+        .filter_map(|folder| files::read_small(&folder.join("settings.json"), 1 << 20))
+        .collect()
 }
 
 #[cfg(test)]

@@ -8,7 +8,13 @@ use crate::log::{Event, Failure, Outcome, Parser, Sink, ToolKind, Usage};
 
 /// An error that will be retried is struck out within 30 ms.
 const RETRY_DOUBT_MS: Millis = 150;
-const BOOKKEEPING: &[&str] = &["branch_summary", "custom", "custom_message", "label", "thinking_level_change"];
+const BOOKKEEPING: &[&str] = &[
+    "branch_summary",
+    "custom",
+    "custom_message",
+    "label",
+    "thinking_level_change",
+];
 
 #[derive(Default)]
 pub struct SessionLog {
@@ -28,10 +34,20 @@ impl Parser for SessionLog {
                 out.push(Event::Ready);
             }
             "message" if record.has("message") => self.message(record, out),
-            "model_change" => out.push(Event::Model { name: &record.text("modelId"), is_requested: true }),
-            "session_info" => out.push(Event::Title { text: &record.text("name"), is_chosen: true }),
+            "model_change" => out.push(Event::Model {
+                name: &record.text("modelId"),
+                is_requested: true,
+            }),
+            "session_info" => out.push(Event::Title {
+                text: &record.text("name"),
+                is_chosen: true,
+            }),
             "context_edit" => {
-                if self.failed.take().is_some_and(|failed| failed == record.text("targetId")) {
+                if self
+                    .failed
+                    .take()
+                    .is_some_and(|failed| failed == record.text("targetId"))
+                {
                     out.push(Event::Retry);
                 }
             }
@@ -53,9 +69,10 @@ impl SessionLog {
         let message = record.object("message");
         match message.text("role").as_ref() {
             "user" => out.push(Event::Prompt),
-            "toolResult" => {
-                out.push(Event::ToolEnded { id: &message.text("toolCallId"), failed: message.is_true("isError") })
-            }
+            "toolResult" => out.push(Event::ToolEnded {
+                id: &message.text("toolCallId"),
+                failed: message.is_true("isError"),
+            }),
             "assistant" => self.reply(record, &message, out),
             _ => {}
         }
@@ -63,18 +80,29 @@ impl SessionLog {
 
     fn reply(&mut self, record: &Object, message: &Object, out: &mut dyn Sink) {
         let usage = message.object("usage");
-        out.push(Event::Model { name: &message.text("model"), is_requested: true });
+        out.push(Event::Model {
+            name: &message.text("model"),
+            is_requested: true,
+        });
         count(record, &usage, out);
         // An aborted or failed reply counts nothing. Early versions give no total.
-        let parts = || ["input", "output", "cacheRead", "cacheWrite"].iter().map(|part| usage.count(part)).sum();
+        let parts = || {
+            ["input", "output", "cacheRead", "cacheWrite"]
+                .iter()
+                .map(|part| usage.count(part))
+                .sum()
+        };
         if let context @ 1.. = usage.get("totalTokens").count().unwrap_or_else(parts) {
             out.push(Event::Context(Some(context)));
         }
         out.push(Event::Output);
         match message.text("stopReason").as_ref() {
             "toolUse" => {
-                for call in
-                    message.get("content").items().map(Json::object).filter(|block| block.text("type") == "toolCall")
+                for call in message
+                    .get("content")
+                    .items()
+                    .map(Json::object)
+                    .filter(|block| block.text("type") == "toolCall")
                 {
                     let summary = summarise_call(&call.object("arguments"));
                     out.push(Event::ToolStarted {

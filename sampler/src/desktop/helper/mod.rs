@@ -15,9 +15,15 @@ pub const COMMAND: &str = "desktop-helper";
 
 pub fn call(arguments: &[&str]) -> Call {
     // On Linux this path works even after an upgrade has replaced the file.
-    let program =
-        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe().unwrap_or_default() };
-    Call::new(&program.to_string_lossy(), [COMMAND].iter().chain(arguments))
+    let program = if cfg!(target_os = "linux") {
+        "/proc/self/exe".into()
+    } else {
+        std::env::current_exe().unwrap_or_default()
+    };
+    Call::new(
+        &program.to_string_lossy(),
+        [COMMAND].iter().chain(arguments),
+    )
 }
 
 /// Returns what to print.

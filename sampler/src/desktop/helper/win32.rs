@@ -12,8 +12,9 @@ use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
     GetLastInputInfo, KEYEVENTF_KEYUP, LASTINPUTINFO, VK_MENU, keybd_event,
 };
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    EnumWindows, GW_OWNER, GetForegroundWindow, GetWindow, GetWindowTextLengthW, GetWindowThreadProcessId, IsIconic,
-    IsWindowVisible, SW_RESTORE, SetForegroundWindow, ShowWindow,
+    EnumWindows, GW_OWNER, GetForegroundWindow, GetWindow, GetWindowTextLengthW,
+    GetWindowThreadProcessId, IsIconic, IsWindowVisible, SW_RESTORE, SetForegroundWindow,
+    ShowWindow,
 };
 
 use crate::desktop::windows::{Listing, Window};
@@ -23,22 +24,34 @@ pub fn list() -> anyhow::Result<Listing> {
         let mut pid = 0;
         // SAFETY: `list` is the vector below, which outlives the enumeration. The calls accept any handle.
         unsafe {
-            if IsWindowVisible(window) != 0 && GetWindow(window, GW_OWNER).is_null() && GetWindowTextLengthW(window) > 0
+            if IsWindowVisible(window) != 0
+                && GetWindow(window, GW_OWNER).is_null()
+                && GetWindowTextLengthW(window) > 0
             {
                 GetWindowThreadProcessId(window, &raw mut pid);
-                let found =
-                    Window { id: (window as usize).to_string(), pid, is_focused: window == GetForegroundWindow() };
+                let found = Window {
+                    id: (window as usize).to_string(),
+                    pid,
+                    is_focused: window == GetForegroundWindow(),
+                };
                 (*(list as *mut Vec<Window>)).push(found);
             }
         }
         1
     }
     let mut windows: Vec<Window> = Vec::new();
-    let mut input = LASTINPUTINFO { cbSize: size_of::<LASTINPUTINFO>() as u32, dwTime: 0 };
+    let mut input = LASTINPUTINFO {
+        cbSize: size_of::<LASTINPUTINFO>() as u32,
+        dwTime: 0,
+    };
     // SAFETY: both pointers are to locals that are not otherwise used during the calls.
     let (is_listed, idle_ms) = unsafe {
         let is_listed = EnumWindows(Some(collect), &raw mut windows as LPARAM) != 0;
-        (is_listed, (GetLastInputInfo(&raw mut input) != 0).then(|| GetTickCount().wrapping_sub(input.dwTime).into()))
+        (
+            is_listed,
+            (GetLastInputInfo(&raw mut input) != 0)
+                .then(|| GetTickCount().wrapping_sub(input.dwTime).into()),
+        )
     };
     ensure!(is_listed, "Windows would not list its windows");
     Ok(Listing { windows, idle_ms })
@@ -59,7 +72,10 @@ pub fn raise(handle: usize) -> anyhow::Result<()> {
             is_raised
         }
     };
-    ensure!(is_raised, "Windows refused to bring its window to the front");
+    ensure!(
+        is_raised,
+        "Windows refused to bring its window to the front"
+    );
     Ok(())
 }
 

@@ -40,36 +40,59 @@ struct Bus {
 impl Notifier {
     /// The id of each clicked session goes to `clicks`. The methods block, so they are for a thread of their own.
     pub fn new(_dashboard_url: String, clicks: mpsc::Sender<String>) -> Self {
-        Self { runtime: Handle::current(), clicks, bus: None }
+        Self {
+            runtime: Handle::current(),
+            clicks,
+            bus: None,
+        }
     }
 
     /// A service may have started before the desktop did, so the agent's own bus stands in for ours.
     pub fn show(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<()> {
-        if self.bus.as_ref().is_none_or(|bus| bus.connection.is_closed()) {
-            let address =
-                address(&paths::variable).or_else(|| address(&|name| process?.variable(name).map(String::from)));
-            self.bus = Some(
-                self.wait(Bus::join(&address.context("there is no desktop session (no D-Bus)")?, self.clicks.clone()))?,
-            );
+        if self
+            .bus
+            .as_ref()
+            .is_none_or(|bus| bus.connection.is_closed())
+        {
+            let address = address(&paths::variable)
+                .or_else(|| address(&|name| process?.variable(name).map(String::from)));
+            self.bus = Some(self.wait(Bus::join(
+                &address.context("there is no desktop session (no D-Bus)")?,
+                self.clicks.clone(),
+            ))?);
         }
-        self.bus.as_ref().map_or(Ok(()), |bus| self.wait(bus.notify(banner)))
+        self.bus
+            .as_ref()
+            .map_or(Ok(()), |bus| self.wait(bus.notify(banner)))
     }
 
     /// Changes a notification if it is still up.
     pub fn revise(&mut self, banner: &Banner) -> anyhow::Result<()> {
-        let bus = self.bus.as_ref().filter(|bus| lock(&bus.shown).contains_key(&banner.number));
+        let bus = self
+            .bus
+            .as_ref()
+            .filter(|bus| lock(&bus.shown).contains_key(&banner.number));
         bus.map_or(Ok(()), |bus| self.wait(bus.notify(banner)))
     }
 
     pub fn withdraw(&mut self, number: u64) -> anyhow::Result<()> {
-        let Some((bus, (id, _))) = self.bus.as_ref().and_then(|bus| Some((bus, lock(&bus.shown).remove(&number)?)))
+        let Some((bus, (id, _))) = self
+            .bus
+            .as_ref()
+            .and_then(|bus| Some((bus, lock(&bus.shown).remove(&number)?)))
         else {
             return Ok(());
         };
         self.wait(async {
             Ok(bus
                 .connection
-                .call_method(Some(SERVICE), OBJECT, Some(SERVICE), "CloseNotification", &id)
+                .call_method(
+                    Some(SERVICE),
+                    OBJECT,
+                    Some(SERVICE),
+                    "CloseNotification",
+                    &id,
+                )
                 .await
                 .map(drop)?)
         })
@@ -77,8 +100,10 @@ impl Notifier {
 
     /// What notifications can do here, or why there are none.
     pub fn check(&self) -> anyhow::Result<String> {
-        let address = address(&paths::variable).context("there is no desktop session (no D-Bus)")?;
-        self.wait(Bus::join(&address, self.clicks.clone())).map(|_| "a notification service answers on D-Bus".into())
+        let address =
+            address(&paths::variable).context("there is no desktop session (no D-Bus)")?;
+        self.wait(Bus::join(&address, self.clicks.clone()))
+            .map(|_| "a notification service answers on D-Bus".into())
     }
 
     fn wait<T>(&self, call: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
@@ -89,8 +114,10 @@ impl Notifier {
 }
 
 fn address(variable: crate::agents::Variables) -> Option<String> {
-    let usual =
-        || Some(format!("{}/bus", variable("XDG_RUNTIME_DIR")?)).filter(|socket| std::path::Path::new(socket).exists());
+    let usual = || {
+        Some(format!("{}/bus", variable("XDG_RUNTIME_DIR")?))
+            .filter(|socket| std::path::Path::new(socket).exists())
+    };
     variable("DBUS_SESSION_BUS_ADDRESS").or_else(|| Some(format!("unix:path={}", usual()?)))
 }
 
@@ -107,36 +134,75 @@ fn remember(shown: &mut Shown, number: u64, notification: (u32, Option<String>))
 
 impl Bus {
     async fn join(address: &str, clicks: mpsc::Sender<String>) -> anyhow::Result<Self> {
-        let connection =
-            zbus::connection::Builder::address(address).build().await.context("cannot reach the session bus")?;
-        let reply = connection.call_method(Some(SERVICE), OBJECT, Some(SERVICE), "GetCapabilities", &()).await;
-        let abilities: Vec<String> = reply.context("no notification service is running")?.body().deserialize()?;
+        let connection = zbus::connection::Builder::address(address)
+            .build()
+            .await
+            .context("cannot reach the session bus")?;
+        let reply = connection
+            .call_method(Some(SERVICE), OBJECT, Some(SERVICE), "GetCapabilities", &())
+            .await;
+        let abilities: Vec<String> = reply
+            .context("no notification service is running")?
+            .body()
+            .deserialize()?;
         let rule = format!("type='signal',sender='{SERVICE}',interface='{SERVICE}'");
         let signals = MessageStream::for_match_rule(rule.as_str(), &connection, None).await?;
         let shown = Arc::default();
         let listener = tokio::spawn(listen(signals, Arc::clone(&shown), clicks)).abort_handle();
-        Ok(Self { connection, reads_markup: abilities.iter().any(|ability| ability == "body-markup"), shown, listener })
+        Ok(Self {
+            connection,
+            reads_markup: abilities.iter().any(|ability| ability == "body-markup"),
+            shown,
+            listener,
+        })
     }
 
     async fn notify(&self, banner: &Banner) -> anyhow::Result<()> {
-        let replaces = lock(&self.shown).get(&banner.number).map_or(0, |&(id, _)| id);
+        let replaces = lock(&self.shown)
+            .get(&banner.number)
+            .map_or(0, |&(id, _)| id);
         let body = if self.reads_markup {
-            banner.body.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+            banner
+                .body
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;")
         } else {
             banner.body.clone()
         };
-        let actions: &[&str] = if banner.session.is_some() { &["default", "Go there"] } else { &[] };
+        let actions: &[&str] = if banner.session.is_some() {
+            &["default", "Go there"]
+        } else {
+            &[]
+        };
         let hints: HashMap<&str, zbus::Variant> = HashMap::new();
         // A blocked agent stays blocked, so its notification stays until it is withdrawn.
-        let expires_in: i32 = if banner.kind == AlertKind::NeedsYou { 0 } else { -1 };
-        let arguments = ("Pitlane", replaces, "utilities-terminal", &banner.title, body, actions, hints, expires_in);
+        let expires_in: i32 = if banner.kind == AlertKind::NeedsYou {
+            0
+        } else {
+            -1
+        };
+        let arguments = (
+            "Pitlane",
+            replaces,
+            "utilities-terminal",
+            &banner.title,
+            body,
+            actions,
+            hints,
+            expires_in,
+        );
         let id: u32 = self
             .connection
             .call_method(Some(SERVICE), OBJECT, Some(SERVICE), "Notify", &arguments)
             .await?
             .body()
             .deserialize()?;
-        remember(&mut lock(&self.shown), banner.number, (id, banner.session.clone()));
+        remember(
+            &mut lock(&self.shown),
+            banner.number,
+            (id, banner.session.clone()),
+        );
         Ok(())
     }
 }
@@ -147,14 +213,22 @@ impl Drop for Bus {
     }
 }
 
-async fn listen(mut signals: MessageStream, shown: Arc<Mutex<Shown>>, clicks: mpsc::Sender<String>) {
+async fn listen(
+    mut signals: MessageStream,
+    shown: Arc<Mutex<Shown>>,
+    clicks: mpsc::Sender<String>,
+) {
     while let Some(Ok(signal)) = signals.next().await {
         let (header, body) = (signal.header(), signal.body());
         match header.member().map(|name| name.as_str()) {
             Some("ActionInvoked") => {
-                let Ok((clicked, _action)) = body.deserialize::<(u32, String)>() else { continue };
-                let session =
-                    lock(&shown).values().find(|(id, _)| *id == clicked).and_then(|(_, session)| session.clone());
+                let Ok((clicked, _action)) = body.deserialize::<(u32, String)>() else {
+                    continue;
+                };
+                let session = lock(&shown)
+                    .values()
+                    .find(|(id, _)| *id == clicked)
+                    .and_then(|(_, session)| session.clone());
                 // A second click while the first is being carried out adds nothing.
                 let _ = session.map(|session| clicks.try_send(session));
             }

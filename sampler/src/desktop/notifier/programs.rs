@@ -1,7 +1,10 @@
 //! Notifications on macOS and Windows, through their own programs. Text goes in as arguments or
 //! variables, never as part of a script.
 
-#![cfg_attr(target_os = "linux", allow(dead_code, reason = "only its calls are built here, for the tests"))]
+#![cfg_attr(
+    target_os = "linux",
+    allow(dead_code, reason = "only its calls are built here, for the tests")
+)]
 
 use std::time::Duration;
 
@@ -64,16 +67,25 @@ impl Notifier {
         } else {
             Call::new("terminal-notifier", ["-remove", &tag(number)])
         };
-        call.run().map(drop).or_else(|error| if outside::is_missing(&error) { Ok(()) } else { Err(error) })
+        call.run().map(drop).or_else(|error| {
+            if outside::is_missing(&error) {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
     }
 
     /// What notifications can do here, or why there are none.
     pub fn check(&self) -> anyhow::Result<String> {
         if cfg!(windows) {
-            return powershell("", 0).run().map(|_| "toasts, through PowerShell".into());
+            return powershell("", 0)
+                .run()
+                .map(|_| "toasts, through PowerShell".into());
         }
-        let is_missing =
-            Call::new("terminal-notifier", ["-version"]).run().is_err_and(|error| outside::is_missing(&error));
+        let is_missing = Call::new("terminal-notifier", ["-version"])
+            .run()
+            .is_err_and(|error| outside::is_missing(&error));
         Ok(if is_missing {
             "through osascript; install terminal-notifier for a click that goes there"
         } else {
@@ -90,26 +102,54 @@ fn tag(number: u64) -> String {
 fn terminal_notifier(banner: &Banner, program: &str) -> Call {
     // It reads a value that starts with a bracket, a quote or a dash as something else, and drops one leading backslash.
     let [title, body] = [&banner.title, &banner.body].map(|text| format!("\\{text}"));
-    let click = banner.session.as_ref().and_then(|id| shlex::try_join([program, "focus", id]).ok());
-    let arguments = ["-group".into(), tag(banner.number), "-title".into(), title, "-message".into(), body];
+    let click = banner
+        .session
+        .as_ref()
+        .and_then(|id| shlex::try_join([program, "focus", id]).ok());
+    let arguments = [
+        "-group".into(),
+        tag(banner.number),
+        "-title".into(),
+        title,
+        "-message".into(),
+        body,
+    ];
     Call::new(
         "terminal-notifier",
-        arguments.into_iter().chain(click.into_iter().flat_map(|click| ["-execute".into(), click])),
+        arguments.into_iter().chain(
+            click
+                .into_iter()
+                .flat_map(|click| ["-execute".into(), click]),
+        ),
     )
 }
 
 fn apple_script(banner: &Banner) -> Call {
-    let script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
-    Call::new("osascript", ["-e", script, "--", &banner.title, &banner.body])
+    let script =
+        "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run";
+    Call::new(
+        "osascript",
+        ["-e", script, "--", &banner.title, &banner.body],
+    )
 }
 
 fn powershell(script: &str, number: u64) -> Call {
-    let arguments = ["-NoProfile", "-NonInteractive", "-Command", &format!("{TOAST_SET_UP}{script}")];
-    Call::new("powershell.exe", arguments).with("TOAST_TAG", Some(&tag(number))).within(TOAST_LIMIT)
+    let arguments = [
+        "-NoProfile",
+        "-NonInteractive",
+        "-Command",
+        &format!("{TOAST_SET_UP}{script}"),
+    ];
+    Call::new("powershell.exe", arguments)
+        .with("TOAST_TAG", Some(&tag(number)))
+        .within(TOAST_LIMIT)
 }
 
 fn toast(banner: &Banner, dashboard_url: &str) -> Call {
-    let link = format!("{dashboard_url}/#focus={}", banner.session.as_deref().unwrap_or_default());
+    let link = format!(
+        "{dashboard_url}/#focus={}",
+        banner.session.as_deref().unwrap_or_default()
+    );
     powershell(TOAST_SHOW, banner.number)
         .with("TOAST_TITLE", Some(&banner.title))
         .with("TOAST_BODY", Some(&banner.body))
@@ -132,11 +172,24 @@ mod tests {
         };
 
         let call = toast(&banner, "http://127.0.0.1:7223");
-        assert!(call.arguments.iter().all(|argument| !argument.contains("$(rm)")));
-        assert!(call.variables.contains(&("TOAST_TITLE".into(), title.clone())));
-        assert!(call.variables.contains(&("TOAST_LINK".into(), "http://127.0.0.1:7223/#focus=c7".into())));
+        assert!(
+            call.arguments
+                .iter()
+                .all(|argument| !argument.contains("$(rm)"))
+        );
+        assert!(
+            call.variables
+                .contains(&("TOAST_TITLE".into(), title.clone()))
+        );
+        assert!(call.variables.contains(&(
+            "TOAST_LINK".into(),
+            "http://127.0.0.1:7223/#focus=c7".into()
+        )));
 
-        assert_eq!(apple_script(&banner).arguments[2..], ["--", &title, "Finished"]);
+        assert_eq!(
+            apple_script(&banner).arguments[2..],
+            ["--", &title, "Finished"]
+        );
         let arguments = terminal_notifier(&banner, "/My Tools/pitlane").arguments;
         assert_eq!(arguments[3], format!("\\{title}"));
         assert_eq!(arguments[6..], ["-execute", "'/My Tools/pitlane' focus c7"]);

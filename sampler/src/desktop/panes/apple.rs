@@ -71,17 +71,26 @@ pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pan
         "com.googlecode.iterm2" => ITERM,
         _ => return None,
     };
-    Some(Rc::new(Tab { machine, scripts, tty: process.tty.as_ref()?.to_str()?.to_owned() }))
+    Some(Rc::new(Tab {
+        machine,
+        scripts,
+        tty: process.tty.as_ref()?.to_str()?.to_owned(),
+    }))
 }
 
 impl Pane for Tab<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
-        Ok(self.machine.run(Call::new("osascript", ["-e", self.scripts.front_tty]))?.trim() == self.tty)
+        Ok(self
+            .machine
+            .run(Call::new("osascript", ["-e", self.scripts.front_tty]))?
+            .trim()
+            == self.tty)
     }
 
     fn select(&self) -> anyhow::Result<()> {
-        let answer =
-            self.machine.run(Call::new("osascript", ["-e", self.scripts.select, &self.tty]).within(SELECT_LIMIT))?;
+        let answer = self.machine.run(
+            Call::new("osascript", ["-e", self.scripts.select, &self.tty]).within(SELECT_LIMIT),
+        )?;
         ensure!(answer.trim() == "found", "no tab has {} any more", self.tty);
         Ok(())
     }

@@ -17,7 +17,13 @@ struct Tab<'a> {
 
 pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pane + 'a>> {
     let id = process.variable("WEZTERM_PANE")?.parse().ok()?;
-    is_under(process, "wezterm").then(|| Rc::new(Tab { machine, process: process.clone(), id }) as _)
+    is_under(process, "wezterm").then(|| {
+        Rc::new(Tab {
+            machine,
+            process: process.clone(),
+            id,
+        }) as _
+    })
 }
 
 impl Tab<'_> {
@@ -33,12 +39,16 @@ impl Tab<'_> {
 
 impl Pane for Tab<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
-        let clients: Vec<Value> = serde_json::from_str(&self.cli(&["list-clients", "--format", "json"])?)
-            .context("WezTerm's listing is not JSON")?;
-        Ok(clients.iter().any(|client| client["focused_pane_id"] == self.id))
+        let clients: Vec<Value> =
+            serde_json::from_str(&self.cli(&["list-clients", "--format", "json"])?)
+                .context("WezTerm's listing is not JSON")?;
+        Ok(clients
+            .iter()
+            .any(|client| client["focused_pane_id"] == self.id))
     }
 
     fn select(&self) -> anyhow::Result<()> {
-        self.cli(&["activate-pane", "--pane-id", &self.id.to_string()]).map(drop)
+        self.cli(&["activate-pane", "--pane-id", &self.id.to_string()])
+            .map(drop)
     }
 }

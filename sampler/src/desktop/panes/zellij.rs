@@ -21,13 +21,25 @@ pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Views<'a
     // zellij does not say which process a client is: it is the one that names the session, or the only one.
     let mut clients = machine.find("zellij");
     clients.retain(|client| {
-        client.tty.is_some() && !client.arguments.iter().any(|word| word == "--server" || word == "action")
+        client.tty.is_some()
+            && !client
+                .arguments
+                .iter()
+                .any(|word| word == "--server" || word == "action")
     });
     if clients.len() > 1 {
         clients.retain(|client| client.arguments.contains(&session));
     }
     let client = clients.pop().filter(|_| clients.is_empty());
-    Some(vec![(Rc::new(View { machine, process: process.clone(), session, pane }), client)])
+    Some(vec![(
+        Rc::new(View {
+            machine,
+            process: process.clone(),
+            session,
+            pane,
+        }),
+        client,
+    )])
 }
 
 impl View<'_> {
@@ -44,13 +56,17 @@ impl View<'_> {
 
 impl Pane for View<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
-        Ok(self.act(&["list-clients"])?.lines().any(|row| row.split_whitespace().nth(1) == Some(&self.pane)))
+        Ok(self
+            .act(&["list-clients"])?
+            .lines()
+            .any(|row| row.split_whitespace().nth(1) == Some(&self.pane)))
     }
 
     fn select(&self) -> anyhow::Result<()> {
         // It is an error to focus the pane that has the focus.
         if !self.is_showing()? {
-            self.act(&["focus-pane-id", &self.pane]).context("zellij selects a pane only from version 0.44.1 on")?;
+            self.act(&["focus-pane-id", &self.pane])
+                .context("zellij selects a pane only from version 0.44.1 on")?;
         }
         Ok(())
     }

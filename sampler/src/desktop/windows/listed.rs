@@ -54,26 +54,42 @@ struct Found<'a> {
     listing: Listing,
 }
 
-pub fn frame<'a>(guest: &Process, machine: &'a dyn Machine) -> anyhow::Result<Option<Box<dyn Frame + 'a>>> {
-    let Some(desktop) = Desktop::of(&|name| guest.variable(name).map(String::from), machine.os()) else {
+pub fn frame<'a>(
+    guest: &Process,
+    machine: &'a dyn Machine,
+) -> anyhow::Result<Option<Box<dyn Frame + 'a>>> {
+    let Some(desktop) = Desktop::of(&|name| guest.variable(name).map(String::from), machine.os())
+    else {
         return Ok(None);
     };
-    let mut found = Found { machine, guest: guest.clone(), desktop, listing: Listing::default() };
+    let mut found = Found {
+        machine,
+        guest: guest.clone(),
+        desktop,
+        listing: Listing::default(),
+    };
     found.listing = match found.list() {
         Err(error) if outside::is_missing(&error) => return Ok(None),
         listing => listing?,
     };
     let windows = &mut found.listing.windows;
     // On Windows every program descends from the shell that draws the desktop.
-    let family =
-        guest.ancestors.iter().take_while(|ancestor| ancestor.name != "explorer.exe").map(|ancestor| ancestor.id.pid);
-    let Some(owner) =
-        std::iter::once(guest.id.pid).chain(family).find(|&pid| windows.iter().any(|window| window.pid == pid))
+    let family = guest
+        .ancestors
+        .iter()
+        .take_while(|ancestor| ancestor.name != "explorer.exe")
+        .map(|ancestor| ancestor.id.pid);
+    let Some(owner) = std::iter::once(guest.id.pid)
+        .chain(family)
+        .find(|&pid| windows.iter().any(|window| window.pid == pid))
     else {
         return Ok(None);
     };
     windows.retain(|window| window.pid == owner);
-    if let Some(named) = windows.iter().find(|window| Some(window.id.as_str()) == guest.variable("WINDOWID")) {
+    if let Some(named) = windows
+        .iter()
+        .find(|window| Some(window.id.as_str()) == guest.variable("WINDOWID"))
+    {
         *windows = vec![named.clone()];
     }
     Ok(Some(Box::new(found)))
@@ -84,15 +100,21 @@ impl Found<'_> {
         let call = |program, variables| call_for(&self.guest, program, arguments, variables);
         let with_display = |call: Call, name: &&str| call.with(name, self.guest.variable(name));
         self.machine.run(match self.desktop {
-            Desktop::Native => ["DISPLAY", "XAUTHORITY"].iter().fold(helper::call(arguments), with_display),
+            Desktop::Native => ["DISPLAY", "XAUTHORITY"]
+                .iter()
+                .fold(helper::call(arguments), with_display),
             Desktop::Sway => call("swaymsg", &["SWAYSOCK"]),
             Desktop::Hyprland => call("hyprctl", &["HYPRLAND_INSTANCE_SIGNATURE"]),
-            Desktop::Kde => call("kdotool", &["DBUS_SESSION_BUS_ADDRESS", "KDE_SESSION_VERSION"]),
+            Desktop::Kde => call(
+                "kdotool",
+                &["DBUS_SESSION_BUS_ADDRESS", "KDE_SESSION_VERSION"],
+            ),
         })
     }
 
     fn json<T: serde::de::DeserializeOwned>(&self, arguments: &[&str]) -> anyhow::Result<T> {
-        serde_json::from_str(&self.run(arguments)?).context("the desktop's list of windows cannot be read")
+        serde_json::from_str(&self.run(arguments)?)
+            .context("the desktop's list of windows cannot be read")
     }
 
     fn list(&self) -> anyhow::Result<Listing> {
@@ -102,19 +124,36 @@ impl Found<'_> {
             Desktop::Sway => collect_sway(&self.json(&["-r", "-t", "get_tree"])?, &mut windows),
             Desktop::Hyprland => {
                 let active: Value = self.json(&["-j", "activewindow"])?;
-                windows.extend(self.json::<Vec<Value>>(&["-j", "clients"])?.iter().filter_map(|client| {
-                    Some(Window {
-                        id: client["address"].as_str()?.into(),
-                        pid: pid_of(client)?,
-                        is_focused: client["address"] == active["address"],
-                    })
-                }));
+                windows.extend(
+                    self.json::<Vec<Value>>(&["-j", "clients"])?
+                        .iter()
+                        .filter_map(|client| {
+                            Some(Window {
+                                id: client["address"].as_str()?.into(),
+                                pid: pid_of(client)?,
+                                is_focused: client["address"] == active["address"],
+                            })
+                        }),
+                );
             }
             Desktop::Kde => {
                 let active = self.run(&["getactivewindow"])?;
-                for ancestor in self.guest.ancestors.iter().filter(|ancestor| !ancestor.is_shell()).take(3) {
-                    let ids =
-                        self.run(&["search", "--all", "--pid", &ancestor.id.pid.to_string(), "."]).unwrap_or_default();
+                for ancestor in self
+                    .guest
+                    .ancestors
+                    .iter()
+                    .filter(|ancestor| !ancestor.is_shell())
+                    .take(3)
+                {
+                    let ids = self
+                        .run(&[
+                            "search",
+                            "--all",
+                            "--pid",
+                            &ancestor.id.pid.to_string(),
+                            ".",
+                        ])
+                        .unwrap_or_default();
                     windows.extend(ids.split_whitespace().map(|id| Window {
                         id: id.into(),
                         pid: ancestor.id.pid,
@@ -123,7 +162,10 @@ impl Found<'_> {
                 }
             }
         }
-        Ok(Listing { windows, idle_ms: None })
+        Ok(Listing {
+            windows,
+            idle_ms: None,
+        })
     }
 }
 
@@ -133,7 +175,11 @@ fn pid_of(window: &Value) -> Option<u32> {
 
 fn collect_sway(node: &Value, windows: &mut Vec<Window>) {
     if let Some((id, pid)) = node["id"].as_u64().zip(pid_of(node)) {
-        windows.push(Window { id: id.to_string(), pid, is_focused: node["focused"] == true });
+        windows.push(Window {
+            id: id.to_string(),
+            pid,
+            is_focused: node["focused"] == true,
+        });
     }
     ["nodes", "floating_nodes"]
         .iter()
@@ -150,10 +196,14 @@ impl Frame for Found<'_> {
 
     fn raise(&self) -> anyhow::Result<()> {
         let [Window { id, .. }] = self.listing.windows.as_slice() else {
-            bail!("its terminal has {} windows, and nothing says which it is in", self.listing.windows.len());
+            bail!(
+                "its terminal has {} windows, and nothing says which it is in",
+                self.listing.windows.len()
+            );
         };
         ensure!(
-            id.chars().all(|letter| letter.is_ascii_alphanumeric() || "{-}".contains(letter)),
+            id.chars()
+                .all(|letter| letter.is_ascii_alphanumeric() || "{-}".contains(letter)),
             "the desktop gave its window an odd id"
         );
         match self.desktop {
@@ -162,10 +212,13 @@ impl Frame for Found<'_> {
             Desktop::Kde => self.run(&["windowactivate", id]).map(drop),
             Desktop::Hyprland => {
                 // It exits with 0 when it refuses, and a Lua configuration takes only the second form.
-                let is_ok = |arguments: &[&str]| self.run(arguments).is_ok_and(|reply| reply.trim() == "ok");
+                let is_ok = |arguments: &[&str]| {
+                    self.run(arguments).is_ok_and(|reply| reply.trim() == "ok")
+                };
                 let in_lua = format!("hl.dsp.focus({{ window = \"address:{id}\" }})");
                 ensure!(
-                    is_ok(&["dispatch", "focuswindow", &format!("address:{id}")]) || is_ok(&["dispatch", &in_lua]),
+                    is_ok(&["dispatch", "focuswindow", &format!("address:{id}")])
+                        || is_ok(&["dispatch", &in_lua]),
                     "Hyprland refused to focus its window"
                 );
                 Ok(())

@@ -20,10 +20,17 @@ pub trait Frame {
 }
 
 /// `None` where the desktop cannot tell, or the process has no window on it.
-pub fn frame<'a>(guest: &Process, machine: &'a dyn Machine) -> anyhow::Result<Option<Box<dyn Frame + 'a>>> {
+pub fn frame<'a>(
+    guest: &Process,
+    machine: &'a dyn Machine,
+) -> anyhow::Result<Option<Box<dyn Frame + 'a>>> {
     // The window is on another machine, even if its display is forwarded.
     if super::panes::is_under(guest, "sshd") {
         return Ok(None);
     }
-    if machine.os() == Os::Mac { Ok(mac::frame(guest, machine)) } else { listed::frame(guest, machine) }
+    if machine.os() == Os::Mac {
+        Ok(mac::frame(guest, machine))
+    } else {
+        listed::frame(guest, machine)
+    }
 }

@@ -43,53 +43,103 @@ impl Events {
     pub fn new() -> io::Result<(Self, Waker)> {
         let waker = Waker(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?.into());
         let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK);
-        Ok((Self { inotify, waker: waker.clone(), folders: HashMap::new() }, waker))
+        Ok((
+            Self {
+                inotify,
+                waker: waker.clone(),
+                folders: HashMap::new(),
+            },
+            waker,
+        ))
     }
 
     pub fn watch(&mut self, folder: &Path, _is_recursive: bool) -> Result<(), String> {
-        let kinds =
-            WatchFlags::CREATE | WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::DELETE | WatchFlags::MOVE;
-        let added = self.inotify.as_ref().map_err(|error| *error).and_then(|inotify| {
-            inotify::add_watch(inotify, folder, kinds | WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF)
-        });
+        let kinds = WatchFlags::CREATE
+            | WatchFlags::MODIFY
+            | WatchFlags::ATTRIB
+            | WatchFlags::DELETE
+            | WatchFlags::MOVE;
+        let added = self
+            .inotify
+            .as_ref()
+            .map_err(|error| *error)
+            .and_then(|inotify| {
+                inotify::add_watch(
+                    inotify,
+                    folder,
+                    kinds | WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF,
+                )
+            });
         let watch = added.map_err(|error| match error {
-            Errno::NOSPC => "the limit on watches is reached; raise fs.inotify.max_user_watches".into(),
-            Errno::MFILE => "the limit on watchers is reached; raise fs.inotify.max_user_instances and restart".into(),
+            Errno::NOSPC => {
+                "the limit on watches is reached; raise fs.inotify.max_user_watches".into()
+            }
+            Errno::MFILE => {
+                "the limit on watchers is reached; raise fs.inotify.max_user_instances and restart"
+                    .into()
+            }
             other => other.to_string(),
         })?;
-        self.folders.entry(watch).or_default().insert(folder.to_owned());
+        self.folders
+            .entry(watch)
+            .or_default()
+            .insert(folder.to_owned());
         Ok(())
     }
 
     pub fn unwatch(&mut self, folder: &Path) {
-        for (watch, _) in self.folders.extract_if(|_, paths| paths.remove(folder) && paths.is_empty()) {
+        for (watch, _) in self
+            .folders
+            .extract_if(|_, paths| paths.remove(folder) && paths.is_empty())
+        {
             // It fails for a folder that has gone, whose watch went with it.
-            let _ = self.inotify.as_ref().map(|inotify| inotify::remove_watch(inotify, watch));
+            let _ = self
+                .inotify
+                .as_ref()
+                .map(|inotify| inotify::remove_watch(inotify, watch));
         }
     }
 
     /// Waits up to `patience` for the waker or, unless it `gathers` them, for the first change.
     pub fn wait(&mut self, patience: Duration, gathers: bool) -> Changes {
-        let files = self.inotify.as_ref().ok().filter(|_| !gathers).unwrap_or(&self.waker.0);
-        let mut sources = [PollFd::new(&self.waker.0, PollFlags::IN), PollFd::new(files, PollFlags::IN)];
+        let files = self
+            .inotify
+            .as_ref()
+            .ok()
+            .filter(|_| !gathers)
+            .unwrap_or(&self.waker.0);
+        let mut sources = [
+            PollFd::new(&self.waker.0, PollFlags::IN),
+            PollFd::new(files, PollFlags::IN),
+        ];
         // A signal only ends the wait early.
         let _ = poll(&mut sources, patience.try_into().ok().as_ref());
         let [is_woken, has_changes] = sources.map(|source| !source.revents().is_empty());
         if is_woken {
             let _ = rustix::io::read(&self.waker.0, &mut [0; 8]);
         }
-        if has_changes || gathers { self.read() } else { Changes::default() }
+        if has_changes || gathers {
+            self.read()
+        } else {
+            Changes::default()
+        }
     }
 
     fn read(&mut self) -> Changes {
         let (mut changes, mut buffer) = (Changes::default(), [MaybeUninit::uninit(); BUFFER_BYTES]);
-        let Ok(inotify) = &self.inotify else { return changes };
+        let Ok(inotify) = &self.inotify else {
+            return changes;
+        };
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         while let Ok(event) = reader.next() {
             changes.are_incomplete |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
-            let name = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()));
+            let name = event
+                .file_name()
+                .map(|name| OsStr::from_bytes(name.to_bytes()));
             let folders = self.folders.get(&event.wd()).into_iter().flatten();
-            changes.paths.extend(folders.map(|folder| name.map_or_else(|| folder.clone(), |name| folder.join(name))));
+            changes.paths.extend(
+                folders.map(|folder| name.map_or_else(|| folder.clone(), |name| folder.join(name))),
+            );
             if event.events().contains(ReadFlags::IGNORED) {
                 self.folders.remove(&event.wd());
             }

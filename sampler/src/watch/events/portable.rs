@@ -52,12 +52,26 @@ impl Events {
                 _ => changes.are_incomplete = true,
             });
         });
-        Ok((Self { watcher, waker: waker.clone() }, waker))
+        Ok((
+            Self {
+                watcher,
+                waker: waker.clone(),
+            },
+            waker,
+        ))
     }
 
     pub fn watch(&mut self, folder: &Path, is_recursive: bool) -> Result<(), String> {
-        let mode = if is_recursive { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
-        self.watcher.as_mut().map_err(|error| error.to_string())?.watch(folder, mode).map_err(|error| error.to_string())
+        let mode = if is_recursive {
+            RecursiveMode::Recursive
+        } else {
+            RecursiveMode::NonRecursive
+        };
+        self.watcher
+            .as_mut()
+            .map_err(|error| error.to_string())?
+            .watch(folder, mode)
+            .map_err(|error| error.to_string())
     }
 
     pub fn unwatch(&mut self, folder: &Path) {
@@ -68,9 +82,13 @@ impl Events {
     /// Waits up to `patience` for the waker or, unless it `gathers` them, for the first change.
     pub fn wait(&mut self, patience: Duration, gathers: bool) -> Changes {
         let (news, arrived) = &*self.waker.0;
-        let is_quiet = |news: &mut News| !news.is_woken && (gathers || news.changes.paths.is_empty());
-        let waited =
-            arrived.wait_timeout_while(news.lock().unwrap_or_else(PoisonError::into_inner), patience, is_quiet);
+        let is_quiet =
+            |news: &mut News| !news.is_woken && (gathers || news.changes.paths.is_empty());
+        let waited = arrived.wait_timeout_while(
+            news.lock().unwrap_or_else(PoisonError::into_inner),
+            patience,
+            is_quiet,
+        );
         std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner).0).changes
     }
 }

@@ -66,24 +66,40 @@ impl Scout {
     /// `configured`, and the homes that running processes have chosen for themselves.
     pub fn set_homes(&mut self, configured: Vec<PathBuf>) {
         self.homes = configured;
-        self.homes.extend(self.found.values().map(|(_, home)| home.clone()));
+        self.homes
+            .extend(self.found.values().map(|(_, home)| home.clone()));
         let mut seen = HashSet::new();
-        self.homes.retain(|home| seen.insert(home.canonicalize().unwrap_or_else(|_| home.clone())));
+        self.homes
+            .retain(|home| seen.insert(home.canonicalize().unwrap_or_else(|_| home.clone())));
         self.wake();
     }
 
     /// Takes on a process of this agent, unless it lives in another user home. Returns whether it did.
     pub fn adopt(&mut self, process: Process, user_home: &Path, roster: &mut Roster) -> bool {
-        if self.found.get(&process.id).is_some_and(|(known, _)| known.arguments == process.arguments) {
+        if self
+            .found
+            .get(&process.id)
+            .is_some_and(|(known, _)| known.arguments == process.arguments)
+        {
             return false;
         }
-        let its_user_home = process.variable(paths::HOME_VARIABLE).map_or(user_home, Path::new);
-        let Some(home) = self.adapter.home(its_user_home, &|name| process.variable(name).map(String::from)) else {
+        let its_user_home = process
+            .variable(paths::HOME_VARIABLE)
+            .map_or(user_home, Path::new);
+        let Some(home) = self.adapter.home(its_user_home, &|name| {
+            process.variable(name).map(String::from)
+        }) else {
             return false;
         };
         let home = process.cwd.as_deref().unwrap_or(user_home).join(home);
-        let watched = self.homes.iter().find(|watched| paths::is_same(watched, &home)).cloned();
-        let Some(home) = watched.or_else(|| paths::is_same(its_user_home, user_home).then_some(home)) else {
+        let watched = self
+            .homes
+            .iter()
+            .find(|watched| paths::is_same(watched, &home))
+            .cloned();
+        let Some(home) =
+            watched.or_else(|| paths::is_same(its_user_home, user_home).then_some(home))
+        else {
             return false;
         };
         self.found.insert(process.id, (roster.add(process), home));
@@ -110,10 +126,18 @@ impl Scout {
         if !self.homes.iter().any(|home| path.starts_with(home)) {
             return FileChange::NoChange;
         }
-        let notice = match self.registry.as_mut().map_or(FileChange::UnknownFile, |registry| registry.notice(path)) {
-            FileChange::UnknownFile if !self.strays.notice(self.adapter, path, now) => FileChange::NoChange,
+        let notice = match self
+            .registry
+            .as_mut()
+            .map_or(FileChange::UnknownFile, |registry| registry.notice(path))
+        {
+            FileChange::UnknownFile if !self.strays.notice(self.adapter, path, now) => {
+                FileChange::NoChange
+            }
             // With a survey due, or an entry that has fallen behind, a status may not be that of the log being read.
-            FileChange::Status(process, _) if self.due_at == Some(0) || self.takeovers.contains_key(&process) => {
+            FileChange::Status(process, _)
+                if self.due_at == Some(0) || self.takeovers.contains_key(&process) =>
+            {
                 FileChange::Claims
             }
             notice => notice,
@@ -127,7 +151,12 @@ impl Scout {
     /// The store that a changed file is a part of. Any change there may be a new session.
     pub fn notice_store(&mut self, path: &Path, now: Millis) -> Option<PathBuf> {
         let store = self.adapter.store_of(path)?;
-        if self.has_unclaimed || self.hints.values().any(|hint| now - hint.heard_at < STORE_GAP_MS * 10) {
+        if self.has_unclaimed
+            || self
+                .hints
+                .values()
+                .any(|hint| now - hint.heard_at < STORE_GAP_MS * 10)
+        {
             self.wake_at(now + STORE_GAP_MS);
         }
         Some(store)
@@ -135,7 +164,10 @@ impl Scout {
 
     /// The safety net. `is_slow_beat` is true on every few polls, for the checks that list folders.
     pub fn poll(&mut self, is_thorough: bool, is_slow_beat: bool) {
-        let has_changed = self.registry.as_mut().is_some_and(|registry| registry.poll(&self.homes, is_thorough));
+        let has_changed = self
+            .registry
+            .as_mut()
+            .is_some_and(|registry| registry.poll(&self.homes, is_thorough));
         if has_changed || is_thorough || (is_slow_beat && self.has_unclaimed) {
             self.wake();
         }

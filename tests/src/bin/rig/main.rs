@@ -1,6 +1,9 @@
 //! The benchmarks, the soak and the README's pictures. `cargo xtask` runs it, sealed and with release builds.
 
-#![cfg_attr(unix, expect(clippy::unwrap_used, reason = "in a test rig, a panic is the report"))]
+#![cfg_attr(
+    unix,
+    expect(clippy::unwrap_used, reason = "in a test rig, a panic is the report")
+)]
 
 #[cfg(unix)]
 mod bench;
@@ -17,9 +20,12 @@ fn main() {
     match arguments.split_first() {
         Some((chore, _)) if chore == "pictures" => pictures::make(),
         Some((chore, names)) if chore == "bench" => bench::run(names),
-        Some((chore, minutes)) if chore == "soak" => {
-            soak::run(minutes.first().map_or(Ok(30), |text| text.parse()).expect("whole minutes"))
-        }
+        Some((chore, minutes)) if chore == "soak" => soak::run(
+            minutes
+                .first()
+                .map_or(Ok(30), |text| text.parse())
+                .expect("whole minutes"),
+        ),
         _ => panic!("run this through `cargo xtask`"),
     }
 }

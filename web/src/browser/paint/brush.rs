@@ -21,7 +21,10 @@ impl std::ops::Deref for Brush {
 
 impl Brush {
     pub fn on(canvas: HtmlCanvasElement) -> Option<Self> {
-        Some(Self { context: canvas.get_context("2d").ok()??.dyn_into().ok()?, canvas })
+        Some(Self {
+            context: canvas.get_context("2d").ok()??.dyn_into().ok()?,
+            canvas,
+        })
     }
 
     pub fn offscreen() -> Option<Self> {
@@ -30,7 +33,10 @@ impl Brush {
 
     /// Clears it, at a size in device pixels.
     pub fn begin(&self, width: f64, height: f64) {
-        let size = (width.round().max(1.0) as u32, height.round().max(1.0) as u32);
+        let size = (
+            width.round().max(1.0) as u32,
+            height.round().max(1.0) as u32,
+        );
         if (self.canvas.width(), self.canvas.height()) != size {
             self.canvas.set_width(size.0);
             self.canvas.set_height(size.1);
@@ -43,14 +49,21 @@ impl Brush {
 
     /// Puts the origin at a device pixel.
     pub fn place(&self, x: f64, y: f64, scale: f64, angle: f64) {
-        let (sin, cos) = if angle == 0.0 { (0.0, 1.0) } else { angle.sin_cos() };
+        let (sin, cos) = if angle == 0.0 {
+            (0.0, 1.0)
+        } else {
+            angle.sin_cos()
+        };
         let _ = self.set_transform(scale * cos, scale * sin, -scale * sin, scale * cos, x, y);
     }
 
     /// Draws with the origin moved, turned and scaled, and then puts it back.
     pub fn within(&self, (x, y): (f64, f64), angle: f64, scale: f64, draw: impl FnOnce()) {
         self.save();
-        let _ = self.translate(x, y).and_then(|()| self.rotate(angle)).and_then(|()| self.scale(scale, scale));
+        let _ = self
+            .translate(x, y)
+            .and_then(|()| self.rotate(angle))
+            .and_then(|()| self.scale(scale, scale));
         draw();
         self.restore();
     }
@@ -61,7 +74,9 @@ impl Brush {
     }
 
     pub fn gradient(&self, gradient: &CanvasGradient, stops: &[(f32, &str)]) -> &Self {
-        stops.iter().for_each(|&(at, colour)| drop(gradient.add_color_stop(at, colour)));
+        stops
+            .iter()
+            .for_each(|&(at, colour)| drop(gradient.add_color_stop(at, colour)));
         self.set_fill_style_canvas_gradient(gradient);
         self
     }
@@ -104,7 +119,8 @@ impl Brush {
     }
 
     pub fn width_of(&self, text: &str) -> f64 {
-        self.measure_text(text).map_or(0.0, |metrics| metrics.width())
+        self.measure_text(text)
+            .map_or(0.0, |metrics| metrics.width())
     }
 
     /// A flag that hangs from its top left corner. `ripple` is how far the cloth swings, and `phase` where its wave is.
@@ -112,15 +128,24 @@ impl Brush {
         const COLUMNS: u32 = 12;
         const ROWS: u32 = 4;
         let corner = |column: u32, row: u32| {
-            let (along, down) = (f64::from(column) / f64::from(COLUMNS), f64::from(row) / f64::from(ROWS));
-            (along * width - down * height * 0.17, down * height + (along * 6.5 - phase).sin() * ripple * along.sqrt())
+            let (along, down) = (
+                f64::from(column) / f64::from(COLUMNS),
+                f64::from(row) / f64::from(ROWS),
+            );
+            (
+                along * width - down * height * 0.17,
+                down * height + (along * 6.5 - phase).sin() * ripple * along.sqrt(),
+            )
         };
         let patch = |columns: std::ops::RangeInclusive<u32>, top: u32, bottom: u32| {
             let mut corners = columns
                 .clone()
                 .map(|column| corner(column, top))
                 .chain(columns.rev().map(|column| corner(column, bottom)));
-            corners.next().into_iter().for_each(|(x, y)| self.move_to(x, y));
+            corners
+                .next()
+                .into_iter()
+                .for_each(|(x, y)| self.move_to(x, y));
             corners.for_each(|(x, y)| self.line_to(x, y));
         };
         self.colour(colours[0]).begin_path();
@@ -129,7 +154,9 @@ impl Brush {
         if colours[0] != colours[1] {
             self.colour(colours[1]).begin_path();
             (0..ROWS).for_each(|row| {
-                (row % 2..COLUMNS / 2).step_by(2).for_each(|square| patch(square * 2..=square * 2 + 2, row, row + 1))
+                (row % 2..COLUMNS / 2)
+                    .step_by(2)
+                    .for_each(|square| patch(square * 2..=square * 2 + 2, row, row + 1))
             });
             self.fill();
         }

@@ -8,7 +8,16 @@ use super::{AMBER, INK, WHITE};
 
 pub fn particles(brush: &Brush, particles: &[Particle], opacity: f64) {
     let mut last_kind = None;
-    for &Particle { kind, x, y, dx, size, age, .. } in particles {
+    for &Particle {
+        kind,
+        x,
+        y,
+        dx,
+        size,
+        age,
+        ..
+    } in particles
+    {
         let (colour, strength) = match kind {
             Kind::Puff => ("#c3ccda", 0.55),
             Kind::Exhaust => ("#c3ccda", 0.36),
@@ -23,7 +32,9 @@ pub fn particles(brush: &Brush, particles: &[Particle], opacity: f64) {
         }
         brush.set_global_alpha((strength * (1.0 - age)).min(1.0) * opacity);
         match kind {
-            Kind::Puff | Kind::Exhaust | Kind::Soot | Kind::Smoke => brush.disc(x, y, size * (1.0 + 1.5 * age)),
+            Kind::Puff | Kind::Exhaust | Kind::Soot | Kind::Smoke => {
+                brush.disc(x, y, size * (1.0 + 1.5 * age))
+            }
             Kind::Spark => brush.fill_rect(x, y - size, dx.abs() * 0.04, size),
             Kind::Streak => brush.fill_rect(x - size, y, size, 1.4),
             Kind::Debris => brush.fill_rect(x, y - size, size, size),
@@ -36,7 +47,11 @@ pub fn particles(brush: &Brush, particles: &[Particle], opacity: f64) {
 pub fn marks(brush: &Brush, car: &Car) {
     brush.colour("#00000070").oval(-75.0, 1.0, 82.0, 4.0);
     if car.mode == Mode::Wrecked {
-        brush.line("M-122 0q-50 -5 -90 1t-80 -3M-128 4q-50 4 -90 -2t-60 2", "#05070ab0", 3.0);
+        brush.line(
+            "M-122 0q-50 -5 -90 1t-80 -3M-128 4q-50 4 -90 -2t-60 2",
+            "#05070ab0",
+            3.0,
+        );
     }
     if car.pit_stop > 0.0 {
         brush.line("M-166 -6v10h14M10 -6v10h-14", AMBER, 2.5);
@@ -50,7 +65,12 @@ pub fn signs(brush: &Brush, car: &Car) {
         Mode::Done => {
             brush.line("M-126 -31l5 -34", WHITE, 2.0);
             brush.within((-120.5, -65.0), 0.0, 1.0, || {
-                brush.flag((30.0, 19.0), 1.2 + 1.8 * car.flag_wave(), car.age * 11.0, ["#e9edf4", "#151a23"])
+                brush.flag(
+                    (30.0, 19.0),
+                    1.2 + 1.8 * car.flag_wave(),
+                    car.age * 11.0,
+                    ["#e9edf4", "#151a23"],
+                )
             });
         }
         Mode::Waiting => {

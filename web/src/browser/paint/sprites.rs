@@ -53,17 +53,25 @@ impl Part {
                     16.0,
                     8.0,
                 );
-                brush.colour(INK).font(800, 11, "center").write(&digits, -76.0, -15.0);
+                brush
+                    .colour(INK)
+                    .font(800, 11, "center")
+                    .write(&digits, -76.0, -15.0);
             }
             Self::Escort(agent) => {
                 draw_body(brush, agent, Finish::Painted);
-                [-122.0, -33.0].into_iter().for_each(|x| brush.within((x, -13.0), 0.0, 1.0, || draw_wheel(brush)));
+                [-122.0, -33.0]
+                    .into_iter()
+                    .for_each(|x| brush.within((x, -13.0), 0.0, 1.0, || draw_wheel(brush)));
             }
             Self::Wheel => draw_wheel(brush),
             Self::Hazard => {
                 if let Ok(glow) = brush.create_radial_gradient(0.0, 0.0, 0.0, 0.0, 0.0, 24.0) {
                     brush
-                        .gradient(&glow, &[(0.0, "#fff3c4"), (0.2, "#ffb224d0"), (1.0, "#ffb22400")])
+                        .gradient(
+                            &glow,
+                            &[(0.0, "#fff3c4"), (0.2, "#ffb224d0"), (1.0, "#ffb22400")],
+                        )
                         .disc(0.0, 0.0, 24.0);
                 }
             }
@@ -89,7 +97,11 @@ fn livery(agent: Agent) -> [&'static str; 2] {
 }
 
 fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
-    let [light, dark] = if finish == Finish::Burnt { ["#6b7280", "#30353f"] } else { livery(agent) };
+    let [light, dark] = if finish == Finish::Burnt {
+        ["#6b7280", "#30353f"]
+    } else {
+        livery(agent)
+    };
     brush.colour("#1b212c").shape("M-139 -28l-5 -14h4l7 14z");
     brush.colour(light).shape(if finish == Finish::Burnt {
         "M-158 -36l26 -12l2 4l-26 13z"
@@ -105,16 +117,31 @@ fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
         brush.line(BODY, light, 2.0);
         let _ = brush.set_line_dash(&js_sys::Array::new());
     } else {
-        brush.gradient(&brush.create_linear_gradient(0.0, -44.0, 0.0, -6.0), &[(0.25, light), (1.0, dark)]).shape(BODY);
-        brush.line("M-148 -27Q-132 -32 -114 -31Q-102 -33 -93 -38M-43 -30Q-30 -32 -21 -26.500", "#ffffff73", 1.0);
-        brush.colour("#10151e8c").shape("M-104 -10l5 -14h7l-5 14zM-53 -12l2 -11h-5l-3 11z");
+        brush
+            .gradient(
+                &brush.create_linear_gradient(0.0, -44.0, 0.0, -6.0),
+                &[(0.25, light), (1.0, dark)],
+            )
+            .shape(BODY);
+        brush.line(
+            "M-148 -27Q-132 -32 -114 -31Q-102 -33 -93 -38M-43 -30Q-30 -32 -21 -26.500",
+            "#ffffff73",
+            1.0,
+        );
+        brush
+            .colour("#10151e8c")
+            .shape("M-104 -10l5 -14h7l-5 14zM-53 -12l2 -11h-5l-3 11z");
         brush.colour("#12161e").shape("M-146 -9H3v3.500H-144z");
     }
-    brush.colour("#0e1522").shape("M-88 -38Q-74 -44 -61 -38.500L-50 -31L-84 -30Z");
-    brush.colour("#9cc7ff66").shape("M-76 -40.500q8 -.5 14 3l5 4h-7z");
     brush
-        .colour("#07090d")
-        .shape("M-137.500 -6v-7a15.500 15.500 0 0 1 31 0v7zM-48.500 -6v-7a15.500 15.500 0 0 1 31 0v7z");
+        .colour("#0e1522")
+        .shape("M-88 -38Q-74 -44 -61 -38.500L-50 -31L-84 -30Z");
+    brush
+        .colour("#9cc7ff66")
+        .shape("M-76 -40.500q8 -.5 14 3l5 4h-7z");
+    brush.colour("#07090d").shape(
+        "M-137.500 -6v-7a15.500 15.500 0 0 1 31 0v7zM-48.500 -6v-7a15.500 15.500 0 0 1 31 0v7z",
+    );
     if finish == Finish::Burnt {
         return brush.line("M-72 -41l4 5l-5 2l6 3M-22 -27l5 6l-4 3l7 5", "#c9d1de", 1.0);
     }
@@ -128,7 +155,11 @@ fn draw_wheel(brush: &Brush) {
     // Lettering on the tyre, by which a slow turn can be seen.
     brush.line("M10.300 -3.800A11 11 0 0 1 10.300 3.800", "#aeb8c8", 1.4);
     brush.colour("#3a4250").disc(0.0, 0.0, 8.0);
-    brush.line("M0 0l6.400 2.700M0 0l-.6 7M0 0l-6.800 1.600M0 0l-3.600 -6M0 0l4.600 -5.300", "#c9d1de", 1.8);
+    brush.line(
+        "M0 0l6.400 2.700M0 0l-.6 7M0 0l-6.800 1.600M0 0l-3.600 -6M0 0l4.600 -5.300",
+        "#c9d1de",
+        1.8,
+    );
     brush.colour(WHITE).disc(0.0, 0.0, 2.0);
 }
 
@@ -138,23 +169,38 @@ pub struct Sprites(BTreeMap<(Part, u32), Brush>);
 
 impl Sprites {
     /// Copies a part with its origin at a device pixel, turned about `pivot`.
-    pub fn stamp(&mut self, onto: &Brush, part: Part, (x, y): (f64, f64), scale: f64, angle: f64, pivot: (f64, f64)) {
+    pub fn stamp(
+        &mut self,
+        onto: &Brush,
+        part: Part,
+        (x, y): (f64, f64),
+        scale: f64,
+        angle: f64,
+        pivot: (f64, f64),
+    ) {
         let (key, (left, top, width, height)) = ((part, (scale * 100.0) as u32), part.bounds());
         let origin = ((-left * scale).round(), (-top * scale).round());
         if !self.0.contains_key(&key) {
-            let Some(sprite) = Brush::offscreen() else { return };
+            let Some(sprite) = Brush::offscreen() else {
+                return;
+            };
             sprite.begin(width * scale + 1.0, height * scale + 1.0);
             sprite.place(origin.0, origin.1, scale, 0.0);
             part.draw(&sprite);
             if self.0.len() >= MAX_SPRITES {
                 // Shrunk first: the browser frees a canvas's pixels only when it next collects.
-                std::mem::take(&mut self.0).values().for_each(|old| old.canvas.set_width(0));
+                std::mem::take(&mut self.0)
+                    .values()
+                    .for_each(|old| old.canvas.set_width(0));
             }
             self.0.insert(key, sprite);
         }
         let pivot = ((pivot.0 * scale).round(), (pivot.1 * scale).round());
         onto.place(x + pivot.0, y + pivot.1, 1.0, angle);
-        let _ =
-            onto.draw_image_with_html_canvas_element(&self.0[&key].canvas, -origin.0 - pivot.0, -origin.1 - pivot.1);
+        let _ = onto.draw_image_with_html_canvas_element(
+            &self.0[&key].canvas,
+            -origin.0 - pivot.0,
+            -origin.1 - pivot.1,
+        );
     }
 }

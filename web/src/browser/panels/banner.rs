@@ -11,19 +11,48 @@ use super::{button, text, when};
 use crate::browser::app::{App, Link};
 
 pub fn banner(app: App, mascot: NodeRef<Canvas>) -> impl IntoView {
-    let plain =
-        |title: &str, detail: &str, tone| Headline { title: title.into(), detail: detail.into(), session: None, tone };
+    let plain = |title: &str, detail: &str, tone| Headline {
+        title: title.into(),
+        detail: detail.into(),
+        session: None,
+        tone,
+    };
     let headline = Memo::new(move |_| match app.link.get() {
         Link::Live => headline::of(&app.board.read(), app.ticking_now()),
         Link::Connecting => plain("Connecting", "One moment.", "idle"),
-        Link::Lost => plain("Disconnected", "This is the last I heard. I keep trying the sampler.", "error"),
-        Link::Locked => plain("I need the token", "Run “pitlane open” in a terminal.", "needs-you"),
+        Link::Lost => plain(
+            "Disconnected",
+            "This is the last I heard. I keep trying the sampler.",
+            "error",
+        ),
+        Link::Locked => plain(
+            "I need the token",
+            "Run “pitlane open” in a terminal.",
+            "needs-you",
+        ),
     });
-    let subject = move || headline.read().session.as_ref().and_then(|id| app.session(id));
-    let on_subject = move |command: fn(String) -> Command| {
-        move || headline.get_untracked().session.into_iter().for_each(|id| app.send(command(id)))
+    let subject = move || {
+        headline
+            .read()
+            .session
+            .as_ref()
+            .and_then(|id| app.session(id))
     };
-    let pose = text(move || format!("The mascot: {}", Pose::of(&app.board.read(), app.ticking_now()).words()));
+    let on_subject = move |command: fn(String) -> Command| {
+        move || {
+            headline
+                .get_untracked()
+                .session
+                .into_iter()
+                .for_each(|id| app.send(command(id)))
+        }
+    };
+    let pose = text(move || {
+        format!(
+            "The mascot: {}",
+            Pose::of(&app.board.read(), app.ticking_now()).words()
+        )
+    });
     view! {
         <section class="banner" aria-label="Summary">
             {scenery()}
@@ -45,21 +74,35 @@ pub fn banner(app: App, mascot: NodeRef<Canvas>) -> impl IntoView {
 fn announcement(app: App) -> String {
     const READ_OUT: usize = 3;
     let board = app.board.read();
-    let waiting = board.sessions.iter().rev().filter(|session| session.state == State::NeedsYou && session.is_live());
+    let waiting = board
+        .sessions
+        .iter()
+        .rev()
+        .filter(|session| session.state == State::NeedsYou && session.is_live());
     waiting
         .take(READ_OUT)
-        .map(|session| format!("{} needs you. {}. ", headline::distinct_name(&board, session), words::request(session)))
+        .map(|session| {
+            format!(
+                "{} needs you. {}. ",
+                headline::distinct_name(&board, session),
+                words::request(session)
+            )
+        })
         .collect()
 }
 
 fn scenery() -> impl IntoView {
     let mut rng = fastrand::Rng::with_seed(3);
     let mut crowd = [String::new(), String::new(), String::new()];
-    for (stand, row, seat) in
-        (0..2).flat_map(|stand| (0..4).flat_map(move |row| (0..32).map(move |seat| (stand, row, seat))))
+    for (stand, row, seat) in (0..2)
+        .flat_map(|stand| (0..4).flat_map(move |row| (0..32).map(move |seat| (stand, row, seat))))
     {
         if let Some(shirts) = crowd.get_mut(rng.usize(..4)) {
-            *shirts += &format!("M{} {}h0", 793 + stand * 420 + seat * 9 + row % 2 * 4 - row * 2, 106 + row * 11);
+            *shirts += &format!(
+                "M{} {}h0",
+                793 + stand * 420 + seat * 9 + row % 2 * 4 - row * 2,
+                106 + row * 11
+            );
         }
     }
     // Nothing in it comes from outside, and as markup it is a fraction of the size.

@@ -19,7 +19,9 @@ const MOST_POINTERS: usize = 3;
 pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
     let scroller = NodeRef::<Div>::new();
     let measure = move || {
-        let Some(element) = scroller.get_untracked() else { return };
+        let Some(element) = scroller.get_untracked() else {
+            return;
+        };
         let pixels = |length: i32| f64::from(length) / page::zoom();
         app.viewport.set(Viewport {
             width: pixels(element.client_width()),
@@ -29,19 +31,31 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
     };
     scroller.on_load(move |element| {
         let on_resize = Closure::<dyn FnMut()>::new(measure).into_js_value();
-        let _ = web_sys::ResizeObserver::new(on_resize.unchecked_ref()).map(|observer| observer.observe(&element));
+        let _ = web_sys::ResizeObserver::new(on_resize.unchecked_ref())
+            .map(|observer| observer.observe(&element));
     });
 
     let in_view = Memo::new(move |_| {
         let (lineup, viewport, cursor) = (app.lineup.read(), app.viewport.get(), app.cursor.read());
-        let near = lineup.between(viewport.top - OVERSCAN, viewport.top + viewport.height + OVERSCAN);
+        let near = lineup.between(
+            viewport.top - OVERSCAN,
+            viewport.top + viewport.height + OVERSCAN,
+        );
         // The row with the keyboard stays, or scrolling would drop the focus.
-        let mut lanes: Vec<_> = near.iter().chain(cursor.as_ref().and_then(|id| lineup.lane(id))).collect();
+        let mut lanes: Vec<_> = near
+            .iter()
+            .chain(cursor.as_ref().and_then(|id| lineup.lane(id)))
+            .collect();
         lanes.sort_by_key(|lane| lane.top as i64);
         lanes.dedup();
-        lanes.into_iter().map(|lane| lane.id.clone()).collect::<Vec<_>>()
+        lanes
+            .into_iter()
+            .map(|lane| lane.id.clone())
+            .collect::<Vec<_>>()
     });
-    let length = move |of: fn(&pitlane_web::lineup::Lineup) -> f64| text(move || rem(of(&app.lineup.read())));
+    let length = move |of: fn(&pitlane_web::lineup::Lineup) -> f64| {
+        text(move || rem(of(&app.lineup.read())))
+    };
     let is_mouse = |event: &web_sys::PointerEvent| event.pointer_type() == "mouse";
     let has_pits = move || app.lineup.read().lanes.iter().any(|lane| lane.is_in_pits);
     view! {
@@ -70,27 +84,53 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
 fn pointers(app: App) -> impl IntoView {
     let hidden = Memo::new(move |_| {
         let (board, lineup, viewport) = (app.board.read(), app.lineup.read(), app.viewport.get());
-        let mut waiting: Vec<_> =
-            board.sessions.iter().filter(|session| session.state == State::NeedsYou && session.is_live()).collect();
+        let mut waiting: Vec<_> = board
+            .sessions
+            .iter()
+            .filter(|session| session.state == State::NeedsYou && session.is_live())
+            .collect();
         waiting.sort_by_key(|session| session.state_since);
         let pointer = |session: &pitlane_shared::Session| {
-            let direction = match lineup.lane(&session.id).map(|lane| lane.top + lane.height / 2.0 - viewport.top) {
+            let direction = match lineup
+                .lane(&session.id)
+                .map(|lane| lane.top + lane.height / 2.0 - viewport.top)
+            {
                 Some(..0.0) => "↑ ",
                 Some(depth) if depth > viewport.height => "↓ ",
                 Some(_) => return None,
                 None => "",
             };
-            Some((session.id.clone(), format!("{direction}{} needs you", headline::distinct_name(&board, session))))
+            Some((
+                session.id.clone(),
+                format!(
+                    "{direction}{} needs you",
+                    headline::distinct_name(&board, session)
+                ),
+            ))
         };
         waiting.into_iter().filter_map(pointer).collect::<Vec<_>>()
     });
     let buttons = move || {
         let hidden = hidden.get();
-        let more =
-            hidden.get(MOST_POINTERS).map(|(id, _)| (id.clone(), format!("and {} more", hidden.len() - MOST_POINTERS)));
-        let pointer =
-            |(id, label): (String, String)| button("go", move || label.clone(), move || app.point_to(id.clone()));
-        hidden.into_iter().take(MOST_POINTERS).chain(more).map(pointer).collect::<Vec<_>>()
+        let more = hidden.get(MOST_POINTERS).map(|(id, _)| {
+            (
+                id.clone(),
+                format!("and {} more", hidden.len() - MOST_POINTERS),
+            )
+        });
+        let pointer = |(id, label): (String, String)| {
+            button(
+                "go",
+                move || label.clone(),
+                move || app.point_to(id.clone()),
+            )
+        };
+        hidden
+            .into_iter()
+            .take(MOST_POINTERS)
+            .chain(more)
+            .map(pointer)
+            .collect::<Vec<_>>()
     };
     view! { <div class="pointers">{buttons}</div> }
 }

@@ -16,14 +16,20 @@ pub fn details(app: App) -> AnyView {
     let session = Memo::new(move |_| app.inspected.read().as_ref().and_then(|id| app.session(id)));
     let detail = RwSignal::new(Detail::default());
     Effect::new(move |before: Option<Option<String>>| {
-        let id = app.inspected.get().filter(|id| app.board.read_untracked().session(id).is_some());
+        let id = app
+            .inspected
+            .get()
+            .filter(|id| app.board.read_untracked().session(id).is_some());
         if before.flatten() != id {
             detail.set(Detail::default());
         }
         if let Some(id) = id.clone().filter(|_| app.link.get() == Link::Live) {
             app.tick.track();
             spawn_local(async move {
-                let answer = app.fetch(&format!("/api/sessions/{id}"), None).await.filter(|(status, _)| *status == 200);
+                let answer = app
+                    .fetch(&format!("/api/sessions/{id}"), None)
+                    .await
+                    .filter(|(status, _)| *status == 200);
                 let fresh = answer.and_then(|(_, text)| serde_json::from_str(&text).ok());
                 fresh
                     .into_iter()
@@ -35,18 +41,34 @@ pub fn details(app: App) -> AnyView {
     });
     when(
         move || session.read().is_some(),
-        move || panel(app, Memo::new(move |_| session.get().unwrap_or_default()), detail),
+        move || {
+            panel(
+                app,
+                Memo::new(move |_| session.get().unwrap_or_default()),
+                detail,
+            )
+        },
     )
 }
 
 fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView {
     page::focus_soon("details".into());
-    let of = move |words: fn(&Session, &Detail) -> String| text(move || words(&session.read(), &detail.read()));
+    let of = move |words: fn(&Session, &Detail) -> String| {
+        text(move || words(&session.read(), &detail.read()))
+    };
     let table = move |title: &'static str, rows: fn(&Session, &Detail, Millis) -> Rows| {
-        section(title, Memo::new(move |_| rows(&session.read(), &detail.read(), app.ticking_now())))
+        section(
+            title,
+            Memo::new(move |_| rows(&session.read(), &detail.read(), app.ticking_now())),
+        )
     };
     let id = move || session.read_untracked().id.clone();
-    let mute = move || app.send(Command::Mute { id: id(), muted: !session.read_untracked().is_muted });
+    let mute = move || {
+        app.send(Command::Mute {
+            id: id(),
+            muted: !session.read_untracked().is_muted,
+        })
+    };
     let command = of(|_, detail| detail.resume_command.clone().unwrap_or_default());
     let resume = move || {
         view! { <h3>"Resume"</h3><p class="entry-line"><code id="resume">{command}</code>{button("quiet", || "Copy".into(), move || copy(app, command.get_untracked()))}</p> }.into_any()
@@ -86,21 +108,41 @@ fn section(title: &'static str, rows: Memo<Rows>) -> AnyView {
     let count = Memo::new(move |_| rows.read().len());
     let row = move |place: usize| {
         let cell = move |pick: fn((String, String)) -> String| {
-            text(move || rows.read().get(place).cloned().map(pick).unwrap_or_default())
+            text(move || {
+                rows.read()
+                    .get(place)
+                    .cloned()
+                    .map(pick)
+                    .unwrap_or_default()
+            })
         };
         view! { <dt><bdi>{cell(|row| row.0)}</bdi></dt><dd><bdi>{cell(|row| row.1)}</bdi></dd> }
     };
     when(
         move || count.get() > 0,
-        move || view! { <h3>{title}</h3><dl>{move || (0..count.get()).map(row).collect::<Vec<_>>()}</dl> }.into_any(),
+        move || {
+            view! { <h3>{title}</h3><dl>{move || (0..count.get()).map(row).collect::<Vec<_>>()}</dl> }.into_any()
+        },
     )
 }
 
 fn copy(app: App, command: String) {
     spawn_local(async move {
         // Only a secure page has a clipboard. Elsewhere one click selects the command.
-        let is_copied =
-            window().is_secure_context() && window().navigator().clipboard().write_text(&command).await.is_ok();
-        app.tell(if is_copied { "Copied." } else { "This page may not copy: click the command to select it." }.into());
+        let is_copied = window().is_secure_context()
+            && window()
+                .navigator()
+                .clipboard()
+                .write_text(&command)
+                .await
+                .is_ok();
+        app.tell(
+            if is_copied {
+                "Copied."
+            } else {
+                "This page may not copy: click the command to select it."
+            }
+            .into(),
+        );
     });
 }

@@ -18,9 +18,18 @@ pub fn dialogs(app: App) -> impl IntoView {
         (Some(element), None) => element.close(),
         _ => {}
     });
-    let title = text(move || app.dialog.get().map_or("", |dialog| ["Alerts", "Sound", "Keys"][dialog as usize]).into());
-    let shown =
-        move |dialog, content: fn(App) -> AnyView| when(move || app.dialog.get() == Some(dialog), move || content(app));
+    let title = text(move || {
+        app.dialog
+            .get()
+            .map_or("", |dialog| ["Alerts", "Sound", "Keys"][dialog as usize])
+            .into()
+    });
+    let shown = move |dialog, content: fn(App) -> AnyView| {
+        when(
+            move || app.dialog.get() == Some(dialog),
+            move || content(app),
+        )
+    };
     // The dialog itself is hit only through its backdrop.
     let click = move |event: web_sys::MouseEvent| {
         if event.target() == element.get_untracked().map(Into::into) {
@@ -50,12 +59,18 @@ fn alerts(app: App) -> AnyView {
         )
     };
     let snooze = move |(minutes, label): (u32, &'static str)| {
-        button("quiet", move || label.into(), move || app.send(Command::Snooze { minutes }))
+        button(
+            "quiet",
+            move || label.into(),
+            move || app.send(Command::Snooze { minutes }),
+        )
     };
     let set_threshold = move |event| {
         let seconds = js_sys::parse_float(&event_target_value(&event));
         if seconds >= 0.0 {
-            app.send(Command::SetThreshold { ms: (seconds * 1000.0) as u32 });
+            app.send(Command::SetThreshold {
+                ms: (seconds * 1000.0) as u32,
+            });
         }
     };
     let snoozed = text(move || {
@@ -107,19 +122,32 @@ fn browser_notifications(app: App) -> AnyView {
             if is_wanted && !is_granted() {
                 app.tell("The browser blocks this page's notifications.".into());
             }
-            page::remember("notify", if is_wanted && is_granted() { "on" } else { "off" });
+            page::remember(
+                "notify",
+                if is_wanted && is_granted() {
+                    "on"
+                } else {
+                    "off"
+                },
+            );
             is_on.try_set(is_wanted && is_granted());
         });
     };
-    switch("Notify from this browser if the sampler has no desktop", move || is_on.get(), set)
+    switch(
+        "Notify from this browser if the sampler has no desktop",
+        move || is_on.get(),
+        set,
+    )
 }
 
 fn sound(app: App) -> AnyView {
     let choices = app.sound.choices;
     let cue = move |cue: Cue| {
-        let label =
-            ["An engine when churning starts", "A chime when an agent needs you", "A flag when a turn finishes"]
-                [cue as usize];
+        let label = [
+            "An engine when churning starts",
+            "A chime when an agent needs you",
+            "A flag when a turn finishes",
+        ][cue as usize];
         switch(
             label,
             move || choices.read().cues[cue as usize],
@@ -144,8 +172,10 @@ fn sound(app: App) -> AnyView {
 }
 
 fn help(_: App) -> AnyView {
-    let rows: Vec<_> =
-        keys::HELP.iter().map(|&(key, meaning)| view! { <dt><kbd>{key}</kbd></dt><dd>{meaning}</dd> }).collect();
+    let rows: Vec<_> = keys::HELP
+        .iter()
+        .map(|&(key, meaning)| view! { <dt><kbd>{key}</kbd></dt><dd>{meaning}</dd> })
+        .collect();
     view! {
         <dl class="keys">{rows}</dl>
         <p class="why">"A car's nose marks how full its context is. "<a href="/?view=mascot" target="_blank">"The mascot alone"</a>" fits a corner of the screen."</p>

@@ -9,12 +9,16 @@ use crate::browser::connection;
 pub fn gate(app: App) -> impl IntoView {
     let is_live = move || app.link.get() == Link::Live;
     let is_empty = move || app.board.read().sessions.is_empty();
-    let no_match =
-        || view! { <div class="gate"><h2>"No session matches the filter"</h2><p>"Esc clears it."</p></div> }.into_any();
+    let no_match = || {
+        view! { <div class="gate"><h2>"No session matches the filter"</h2><p>"Esc clears it."</p></div> }.into_any()
+    };
     [
         when(move || app.link.get() == Link::Locked, move || locked(app)),
         when(move || is_live() && is_empty(), move || first_run(app)),
-        when(move || is_live() && !is_empty() && app.lineup.read().lanes.is_empty(), no_match),
+        when(
+            move || is_live() && !is_empty() && app.lineup.read().lanes.is_empty(),
+            no_match,
+        ),
     ]
 }
 
@@ -25,7 +29,11 @@ fn locked(app: App) -> AnyView {
         connection::use_token(app, &typed.get_untracked());
     };
     let verdict = move || {
-        if app.token.read().is_empty() { "This page needs the token" } else { "The sampler does not take this token" }
+        if app.token.read().is_empty() {
+            "This page needs the token"
+        } else {
+            "The sampler does not take this token"
+        }
     };
     view! {
         <form class="gate" on:submit=submit>
@@ -44,7 +52,11 @@ fn first_run(app: App) -> AnyView {
     let folders = Memo::new(move |_| app.board.read().health.folders.clone());
     let list = move || {
         let item = |folder: pitlane_shared::WatchedFolder| {
-            let standing = if folder.exists { "watching" } else { "not there yet" };
+            let standing = if folder.exists {
+                "watching"
+            } else {
+                "not there yet"
+            };
             view! { <li data-agent=folder.agent.key()><b>{folder.agent.title()}</b><code>{folder.path}</code><span>{standing}</span></li> }
         };
         folders.get().into_iter().map(item).collect::<Vec<_>>()

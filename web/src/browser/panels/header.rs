@@ -49,12 +49,19 @@ pub fn header(app: App) -> impl IntoView {
 
 fn count(app: App, group: Group) -> AnyView {
     let count = Memo::new(move |_| {
-        app.board.with(|board| board.sessions.iter().filter(|session| Group::of(session) == group).count())
+        app.board.with(|board| {
+            board
+                .sessions
+                .iter()
+                .filter(|session| Group::of(session) == group)
+                .count()
+        })
     });
     let is_chosen = move || app.filter.read().group == Some(group);
     let choose = move |_| {
         app.is_history_open.set(false);
-        app.filter.update(|filter| filter.group = Some(group).filter(|_| filter.group != Some(group)));
+        app.filter
+            .update(|filter| filter.group = Some(group).filter(|_| filter.group != Some(group)));
     };
     let pill = move || {
         let label = text(move || group.counted(count.get()));
@@ -80,7 +87,12 @@ pub fn filter_bar(app: App) -> AnyView {
         }
         .into_any()
     };
-    when(move || !app.is_history_open.get() && (app.is_filter_open.get() || app.filter.read().is_set()), bar)
+    when(
+        move || {
+            !app.is_history_open.get() && (app.is_filter_open.get() || app.filter.read().is_set())
+        },
+        bar,
+    )
 }
 
 fn choice(
@@ -90,8 +102,16 @@ fn choice(
     choose: Box<dyn Fn(Option<usize>)>,
 ) -> AnyView {
     let option = |(name, place): (&'static str, Option<usize>)| view! { <option prop:selected=move || chosen.get() == place>{name}</option> };
-    let options: Vec<_> =
-        std::iter::once((any, None)).chain(names.into_iter().zip((0..).map(Some))).map(option).collect();
-    let change = move |event| choose(names.iter().position(|name| *name == event_target_value(&event)));
+    let options: Vec<_> = std::iter::once((any, None))
+        .chain(names.into_iter().zip((0..).map(Some)))
+        .map(option)
+        .collect();
+    let change = move |event| {
+        choose(
+            names
+                .iter()
+                .position(|name| *name == event_target_value(&event)),
+        )
+    };
     view! { <select aria-label=any on:change=change>{options}</select> }.into_any()
 }

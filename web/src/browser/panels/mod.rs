@@ -50,10 +50,13 @@ fn footer(app: App) -> impl IntoView {
     let problems = Memo::new(move |_| app.board.with(|board| board.health.problems.join(" ")));
     let notice = Memo::new(move |_| {
         app.board.with(|board| {
-            board
-                .notice
-                .as_ref()
-                .map(|notice| format!("Last alert: {}. {}", notice.title, notice.body.replace('\n', "; ")))
+            board.notice.as_ref().map(|notice| {
+                format!(
+                    "Last alert: {}. {}",
+                    notice.title,
+                    notice.body.replace('\n', "; ")
+                )
+            })
         })
     });
     view! {
@@ -77,7 +80,8 @@ fn button(
     press: impl Fn() + 'static,
 ) -> AnyView {
     fn build(class: &'static str, label: Signal<String>, press: Box<dyn Fn()>) -> AnyView {
-        view! { <button type="button" class=class on:click=move |_| press()>{label}</button> }.into_any()
+        view! { <button type="button" class=class on:click=move |_| press()>{label}</button> }
+            .into_any()
     }
     build(class, Signal::derive(label), Box::new(press))
 }

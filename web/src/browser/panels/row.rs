@@ -13,20 +13,38 @@ use crate::browser::page::rem;
 pub fn row(app: App, id: String) -> AnyView {
     let id = StoredValue::new(id);
     // A session that has left keeps its last look, for as long as the pointer holds its lane.
-    let shown = Memo::new(move |last: Option<&(Session, bool)>| match app.session(&id.read_value()) {
-        Some(session) => (session, true),
-        None => (last.map(|(session, _)| session.clone()).unwrap_or_default(), false),
+    let shown =
+        Memo::new(
+            move |last: Option<&(Session, bool)>| match app.session(&id.read_value()) {
+                Some(session) => (session, true),
+                None => (
+                    last.map(|(session, _)| session.clone()).unwrap_or_default(),
+                    false,
+                ),
+            },
+        );
+    let lane = Memo::new(move |_| {
+        app.lineup
+            .read()
+            .lane(&id.read_value())
+            .cloned()
+            .unwrap_or_default()
     });
-    let lane = Memo::new(move |_| app.lineup.read().lane(&id.read_value()).cloned().unwrap_or_default());
     let of = move |words: fn(&Session) -> String| text(move || words(&shown.read().0));
     let classes = text(move || {
         let flags = [
             (lane.read().is_in_pits, " in-pits"),
             (lane.read().is_one_line, " one-line"),
             (!shown.read().1, " vacant"),
-            (app.inspected.read().as_ref() == Some(&id.read_value()), " inspected"),
+            (
+                app.inspected.read().as_ref() == Some(&id.read_value()),
+                " inspected",
+            ),
         ];
-        flags.iter().filter(|(is_set, _)| *is_set).fold("row".to_owned(), |classes, (_, class)| classes + class)
+        flags
+            .iter()
+            .filter(|(is_set, _)| *is_set)
+            .fold("row".to_owned(), |classes, (_, class)| classes + class)
     });
     let tone = of(|session| match (session.state, session.is_live()) {
         (State::Thinking, true) if session.is_stalled => "stalled".into(),
@@ -35,10 +53,17 @@ pub fn row(app: App, id: String) -> AnyView {
     });
     let inspect = move |_| {
         app.cursor.set(Some(id.get_value()));
-        app.inspected.update(|inspected| *inspected = Some(id.get_value()).filter(|id| inspected.as_ref() != Some(id)));
+        app.inspected.update(|inspected| {
+            *inspected = Some(id.get_value()).filter(|id| inspected.as_ref() != Some(id))
+        });
     };
-    let dismiss =
-        move || button("quiet", || "Dismiss".into(), move || app.send(Command::Dismiss { id: id.get_value() }));
+    let dismiss = move || {
+        button(
+            "quiet",
+            || "Dismiss".into(),
+            move || app.send(Command::Dismiss { id: id.get_value() }),
+        )
+    };
     view! {
         <li class=classes data-tone=tone data-agent=of(|session| session.agent.key().into())
             style:top=text(move || rem(lane.read().top)) style:height=text(move || rem(lane.read().height))>

@@ -16,18 +16,34 @@ use crate::meter::spread;
 const TURN: Duration = Duration::from_secs(4);
 
 pub fn hook(load: &Load) {
-    let payload = json!({"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash"}).to_string();
+    let payload = json!({"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash"})
+        .to_string();
     let time = |_| {
         let started = Instant::now();
-        let mut hook = load.lab.pitlane(&["hook", "--agent", "claude"]).stdin(Stdio::piped()).spawn().unwrap();
-        hook.stdin.take().unwrap().write_all(payload.as_bytes()).unwrap();
+        let mut hook = load
+            .lab
+            .pitlane(&["hook", "--agent", "claude"])
+            .stdin(Stdio::piped())
+            .spawn()
+            .unwrap();
+        hook.stdin
+            .take()
+            .unwrap()
+            .write_all(payload.as_bytes())
+            .unwrap();
         assert!(hook.wait().unwrap().success());
         started.elapsed()
     };
     let sampler = load.serve(0);
-    println!("a hook, with the sampler running: {}", spread((0..200).map(time).collect()));
+    println!(
+        "a hook, with the sampler running: {}",
+        spread((0..200).map(time).collect())
+    );
     drop(sampler);
-    println!("a hook, with the sampler stopped: {}", spread((0..200).map(time).collect()));
+    println!(
+        "a hook, with the sampler stopped: {}",
+        spread((0..200).map(time).collect())
+    );
     // The hooks have made a car of this very process.
     std::fs::remove_file(load.lab.path(".local/state/pitlane/tracked.json")).unwrap();
 }
@@ -37,11 +53,24 @@ pub fn bell(load: &Load) {
     let settings = lab.configure("notify: {threshold_ms: 0}");
     // `script` gives the agent a terminal, and passes on what is written to it.
     let mut script = lab.command("script");
-    script.arg("-qfc").arg(lab.stand_in("claude")).arg("/dev/null").stdin(Stdio::piped()).stdout(Stdio::piped());
+    script
+        .arg("-qfc")
+        .arg(lab.stand_in("claude"))
+        .arg("/dev/null")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
     let mut terminal = Running::start(&mut script);
     let is_agent = |pid: &u32| lab.read(format!("/proc/{pid}/comm")) == "claude\n";
-    let pid = wait_until("the agent", || family(terminal.pid()).into_iter().find(is_agent).ok_or("not yet"));
-    let (log, mut screen) = (lab.transcript("ringing"), BufReader::new(terminal.0.stdout.take().unwrap()));
+    let pid = wait_until("the agent", || {
+        family(terminal.pid())
+            .into_iter()
+            .find(is_agent)
+            .ok_or("not yet")
+    });
+    let (log, mut screen) = (
+        lab.transcript("ringing"),
+        BufReader::new(terminal.0.stdout.take().unwrap()),
+    );
     log.register(pid, "idle");
     let sampler = load.serve(1);
     let time = |_| {

@@ -12,7 +12,8 @@ use pitlane_tests::{PATIENCE, now_ms, timestamp};
 const OLD_LOGS: usize = 2000;
 pub const OLD_BYTES: usize = 1_000_000_000;
 const BYSTANDERS: usize = 300;
-const OUTPUT: &str = "let value = self.read(\"src/main.rs\")?;\n\tif naïve { return error } // the test → 42\n";
+const OUTPUT: &str =
+    "let value = self.read(\"src/main.rs\")?;\n\tif naïve { return error } // the test → 42\n";
 
 pub struct Load {
     pub lab: Lab,
@@ -29,7 +30,12 @@ impl Load {
                 lab.transcript(&format!("old-{}", number % (80 * scale))),
                 Duration::from_secs(rng.u64(86_400..30 * 86_400)),
             );
-            fill(&log, OLD_BYTES / OLD_LOGS, now_ms() - age.as_millis() as i64, &mut rng);
+            fill(
+                &log,
+                OLD_BYTES / OLD_LOGS,
+                now_ms() - age.as_millis() as i64,
+                &mut rng,
+            );
             std::fs::File::options()
                 .append(true)
                 .open(&log.path)
@@ -37,17 +43,28 @@ impl Load {
                 .set_modified(SystemTime::now() - age)
                 .unwrap();
         }
-        let bystanders = (0..BYSTANDERS).map(|_| Running::quietly(lab.command("cat").stdin(Stdio::piped()))).collect();
+        let bystanders = (0..BYSTANDERS)
+            .map(|_| Running::quietly(lab.command("cat").stdin(Stdio::piped())))
+            .collect();
         // Or the disk would be busy with these while the sampler is measured.
         rustix::fs::sync();
-        Self { lab, scale, _bystanders: bystanders }
+        Self {
+            lab,
+            scale,
+            _bystanders: bystanders,
+        }
     }
 
     /// Each has 100 KB of log, and is at its prompt.
     pub fn sessions(&self, count: usize) -> Vec<Claude> {
         let start = |number: usize| {
             let claude = self.lab.claude(&format!("live-{number}"));
-            fill(&claude.log, 100_000, now_ms(), &mut fastrand::Rng::with_seed(number as u64));
+            fill(
+                &claude.log,
+                100_000,
+                now_ms(),
+                &mut fastrand::Rng::with_seed(number as u64),
+            );
             claude
         };
         (0..count).map(start).collect()

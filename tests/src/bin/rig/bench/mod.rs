@@ -30,11 +30,25 @@ const SCALING: usize = 5;
 
 /// With no names, all of them. `tenfold` makes the load ten times the size.
 pub fn run(arguments: &[String]) {
-    let (tenfold, names): (Vec<_>, Vec<_>) = arguments.iter().map(String::as_str).partition(|name| *name == "tenfold");
-    let (scale, offered) = if tenfold.is_empty() { (1, &BENCHMARKS[..]) } else { (10, &BENCHMARKS[..SCALING]) };
+    let (tenfold, names): (Vec<_>, Vec<_>) = arguments
+        .iter()
+        .map(String::as_str)
+        .partition(|name| *name == "tenfold");
+    let (scale, offered) = if tenfold.is_empty() {
+        (1, &BENCHMARKS[..])
+    } else {
+        (10, &BENCHMARKS[..SCALING])
+    };
     let known: Vec<&str> = offered.iter().map(|(name, _)| *name).collect();
-    assert!(names.iter().all(|name| known.contains(name)), "the benchmarks are {}", known.join(", "));
+    assert!(
+        names.iter().all(|name| known.contains(name)),
+        "the benchmarks are {}",
+        known.join(", ")
+    );
     let load = Load::generate(scale);
     history::import(&load);
-    offered.iter().filter(|(name, _)| names.is_empty() || names.contains(name)).for_each(|(_, measure)| measure(&load));
+    offered
+        .iter()
+        .filter(|(name, _)| names.is_empty() || names.contains(name))
+        .for_each(|(_, measure)| measure(&load));
 }

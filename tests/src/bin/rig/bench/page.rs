@@ -14,11 +14,17 @@ use crate::meter::{Meter, resident_mib};
 const WINDOW: Duration = Duration::from_secs(8);
 const COUNT_FRAMES: &str = "window.frames_asked = 0; const ask = requestAnimationFrame; \
     window.requestAnimationFrame = draw => ask(time => { frames_asked++; draw(time) })";
-const BYTES_LOADED: &str = "performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0)";
+const BYTES_LOADED: &str =
+    "performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0)";
 
 fn metric(browser: &mut Browser, name: &str) -> f64 {
     let metrics = browser.call("Performance.getMetrics", json!({}));
-    metrics["metrics"].as_array().unwrap().iter().find(|metric| metric["name"] == name).unwrap()["value"]
+    metrics["metrics"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|metric| metric["name"] == name)
+        .unwrap()["value"]
         .as_f64()
         .unwrap()
 }
@@ -26,17 +32,30 @@ fn metric(browser: &mut Browser, name: &str) -> f64 {
 /// Frames a second, main-thread milliseconds a second, and the whole browser's share of a core.
 fn watch(browser: &mut Browser) -> (f64, f64, f64) {
     browser.run("frames_asked = 0");
-    let (busy, meter) = (metric(browser, "TaskDuration"), Meter::start(family(browser.process.pid())));
+    let (busy, meter) = (
+        metric(browser, "TaskDuration"),
+        Meter::start(family(browser.process.pid())),
+    );
     std::thread::sleep(WINDOW);
-    let (cpu, frames) = (meter.cpu_percent(), browser.run("frames_asked").as_f64().unwrap());
+    let (cpu, frames) = (
+        meter.cpu_percent(),
+        browser.run("frames_asked").as_f64().unwrap(),
+    );
     let seconds = WINDOW.as_secs_f64();
-    (frames / seconds, (metric(browser, "TaskDuration") - busy) * 1000.0 / seconds, cpu)
+    (
+        frames / seconds,
+        (metric(browser, "TaskDuration") - busy) * 1000.0 / seconds,
+        cpu,
+    )
 }
 
 pub fn costs(load: &Load) {
     let sampler = load.serve(0);
     let mut browser = Browser::on(&load.lab, &sampler);
-    println!("first load: {:.0} KB", browser.run(BYTES_LOADED).as_f64().unwrap() / 1000.0);
+    println!(
+        "first load: {:.0} KB",
+        browser.run(BYTES_LOADED).as_f64().unwrap() / 1000.0
+    );
     browser.call("Performance.enable", json!({}));
     browser.run(COUNT_FRAMES);
 
@@ -78,17 +97,30 @@ pub fn turnover(load: &Load) {
     let mut browser = Browser::on(&load.lab, &sampler);
     browser.call("Performance.enable", json!({}));
     for count in (AT_ONCE..=10_000).step_by(AT_ONCE) {
-        let sessions: Vec<Claude> = (0..AT_ONCE).map(|number| load.lab.claude(&format!("brief-{number}"))).collect();
+        let sessions: Vec<Claude> = (0..AT_ONCE)
+            .map(|number| load.lab.claude(&format!("brief-{number}")))
+            .collect();
         sampler.wait_for_board("them to come", |board| {
-            sessions.iter().all(|claude| board.sessions.iter().any(|session| session.pid == Some(claude.pid)))
+            sessions.iter().all(|claude| {
+                board
+                    .sessions
+                    .iter()
+                    .any(|session| session.pid == Some(claude.pid))
+            })
         });
         sessions.into_iter().for_each(Claude::leave);
         if count % 2500 == 0 {
             sampler.wait_for_board("them to go", |board| board.sessions.is_empty());
             browser.wait_for("!document.querySelector('[id^=row-]')");
             browser.call("HeapProfiler.collectGarbage", json!({}));
-            let (heap, nodes) = (metric(&mut browser, "JSHeapUsedSize") / 1e6, metric(&mut browser, "Nodes"));
-            let largest = family(browser.process.pid()).into_iter().map(resident_mib).fold(0.0, f64::max);
+            let (heap, nodes) = (
+                metric(&mut browser, "JSHeapUsedSize") / 1e6,
+                metric(&mut browser, "Nodes"),
+            );
+            let largest = family(browser.process.pid())
+                .into_iter()
+                .map(resident_mib)
+                .fold(0.0, f64::max);
             println!(
                 "after {count} sessions: {heap:.1} MB of script heap, {nodes} nodes, largest process {largest:.0} MiB"
             );

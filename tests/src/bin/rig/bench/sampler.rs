@@ -22,13 +22,20 @@ const WINDOW: Duration = Duration::from_secs(30);
 
 fn listen(mirror: &mut Mirror, time: Duration) {
     let end = Instant::now() + time;
-    while mirror.step(end.saturating_duration_since(Instant::now())).is_some() {}
+    while mirror
+        .step(end.saturating_duration_since(Instant::now()))
+        .is_some()
+    {}
 }
 
 fn at_rest(what: &str, sampler: &Sampler) {
     let (mut mirror, pid) = (Mirror::of(sampler), sampler.process.pid());
     listen(&mut mirror, SETTLING);
-    let (meter, bytes, written) = (Meter::start(vec![pid]), mirror.bytes, figure(pid, "io", "write_bytes:"));
+    let (meter, bytes, written) = (
+        Meter::start(vec![pid]),
+        mirror.bytes,
+        figure(pid, "io", "write_bytes:"),
+    );
     listen(&mut mirror, WINDOW);
     println!(
         "{what}: {:.3}% CPU, {:.1} MiB, {} bytes a second to the client, {} bytes to disk",
@@ -41,13 +48,20 @@ fn at_rest(what: &str, sampler: &Sampler) {
 
 pub fn idle(load: &Load) {
     let sessions = load.sessions(10 * load.scale);
-    at_rest(&format!("{} idle sessions", sessions.len()), &load.serve(sessions.len()));
+    at_rest(
+        &format!("{} idle sessions", sessions.len()),
+        &load.serve(sessions.len()),
+    );
 }
 
 /// The other four have had no prompt, so the sampler is still looking out for their logs.
 pub fn five_agents(load: &Load) {
-    let start = |name: &'static str| ["a", "b"].map(|twin| load.lab.agent(name, &format!("{name}-{twin}")));
-    let _sessions = (load.sessions(2), ["codex", "pi", "gemini", "opencode"].map(start));
+    let start =
+        |name: &'static str| ["a", "b"].map(|twin| load.lab.agent(name, &format!("{name}-{twin}")));
+    let _sessions = (
+        load.sessions(2),
+        ["codex", "pi", "gemini", "opencode"].map(start),
+    );
     at_rest("2 idle sessions of each agent", &load.serve(10));
 }
 
@@ -57,7 +71,9 @@ pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, u64
     const LINES_A_TURN: u64 = 24;
     let (started, mut rng) = (Instant::now(), fastrand::Rng::with_seed(1));
     let mut gap = |from: f64| Duration::from_secs_f64((from + rng.f64()) / 2.0);
-    let mut due: BTreeSet<_> = (0..sessions.len()).map(|place| (started + gap(0.0), place, 0)).collect();
+    let mut due: BTreeSet<_> = (0..sessions.len())
+        .map(|place| (started + gap(0.0), place, 0))
+        .collect();
     while let Some((at, place, count)) = due.pop_first().filter(|(at, ..)| *at < end) {
         std::thread::sleep(at.saturating_duration_since(Instant::now()));
         let (claude, tokens) = (&sessions[place], 60_000 + count * 500);
@@ -65,9 +81,13 @@ pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, u64
         match (count + place as u64 * 2) % LINES_A_TURN {
             line if line == 0 || count == 0 => claude.begin_turn(),
             line if line == LINES_A_TURN - 1 => claude.end_turn(tokens),
-            line if line % 2 == 0 => claude.log.write(claude.log.result_record(&"ok\n".repeat(600))),
+            line if line % 2 == 0 => claude
+                .log
+                .write(claude.log.result_record(&"ok\n".repeat(600))),
             _ => {
-                let line = claude.log.line(claude.log.call_record("Bash", "cargo test", tokens));
+                let line = claude
+                    .log
+                    .line(claude.log.call_record("Bash", "cargo test", tokens));
                 before(claude.pid, tokens);
                 append(&claude.log.path, line);
             }
@@ -83,25 +103,44 @@ pub fn time_appends(
     timed: Range<Duration>,
     is_over: impl Fn(&Board) -> bool,
 ) -> String {
-    let (mut mirror, start, end) = (Mirror::of(sampler), Instant::now() + timed.start, Instant::now() + timed.end);
+    let (mut mirror, start, end) = (
+        Mirror::of(sampler),
+        Instant::now() + timed.start,
+        Instant::now() + timed.end,
+    );
     let (written, mut delays) = (Mutex::new(HashMap::new()), Vec::new());
-    let mut pids: HashMap<String, Option<u32>> =
-        mirror.board.sessions.iter().map(|session| (session.id.clone(), session.pid)).collect();
+    let mut pids: HashMap<String, Option<u32>> = mirror
+        .board
+        .sessions
+        .iter()
+        .map(|session| (session.id.clone(), session.pid))
+        .collect();
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            keep_busy(sessions, end, |pid, tokens| _ = written.lock().unwrap().insert((pid, tokens), Instant::now()))
+            keep_busy(sessions, end, |pid, tokens| {
+                _ = written
+                    .lock()
+                    .unwrap()
+                    .insert((pid, tokens), Instant::now())
+            })
         });
         while Instant::now() < end + Duration::from_millis(500) && !is_over(&mirror.board) {
-            let Some(ServerMessage::Delta(delta)) = mirror.step(Duration::from_millis(100)) else { continue };
+            let Some(ServerMessage::Delta(delta)) = mirror.step(Duration::from_millis(100)) else {
+                continue;
+            };
             for patch in delta.changed {
                 let pid = *pids.entry(patch.id).or_insert(patch.pid.flatten());
-                let appended =
-                    pid.zip(patch.context_tokens.flatten()).and_then(|key| written.lock().unwrap().remove(&key));
+                let appended = pid
+                    .zip(patch.context_tokens.flatten())
+                    .and_then(|key| written.lock().unwrap().remove(&key));
                 delays.extend(appended.filter(|&at| at >= start).map(|at| at.elapsed()));
             }
         }
         let is_all_seen = || written.lock().unwrap().values().all(|&at| at < start);
-        assert!(is_over(&mirror.board) || is_all_seen(), "some appends were never seen");
+        assert!(
+            is_over(&mirror.board) || is_all_seen(),
+            "some appends were never seen"
+        );
     });
     format!("append to client {}", spread(delays))
 }
@@ -109,18 +148,32 @@ pub fn time_appends(
 fn at_work(load: &Load, sessions: usize, clients: usize) {
     let mut sessions = load.sessions(sessions);
     let (sampler, count) = (load.serve(sessions.len()), sessions.len());
-    let (others, pid): (Vec<_>, _) = ((1..clients).map(|_| Mirror::of(&sampler)).collect(), sampler.process.pid());
+    let (others, pid): (Vec<_>, _) = (
+        (1..clients).map(|_| Mirror::of(&sampler)).collect(),
+        sampler.process.pid(),
+    );
     let measure = || {
         std::thread::sleep(SETTLING);
         let meter = Meter::start(vec![pid]);
         std::thread::sleep(WINDOW);
-        format!("{:.2}% CPU, {:.1} MiB", meter.cpu_percent(), resident_mib(pid))
+        format!(
+            "{:.2}% CPU, {:.1} MiB",
+            meter.cpu_percent(),
+            resident_mib(pid)
+        )
     };
     std::thread::scope(|scope| {
-        others.into_iter().for_each(|mut mirror| _ = scope.spawn(move || listen(&mut mirror, SETTLING + WINDOW)));
+        others
+            .into_iter()
+            .for_each(|mut mirror| _ = scope.spawn(move || listen(&mut mirror, SETTLING + WINDOW)));
         let cost = scope.spawn(measure);
-        let delays = time_appends(&mut sessions, &sampler, SETTLING..SETTLING + WINDOW, |_| false);
-        println!("{count} busy sessions, clients {clients}: {}; {delays}", cost.join().unwrap());
+        let delays = time_appends(&mut sessions, &sampler, SETTLING..SETTLING + WINDOW, |_| {
+            false
+        });
+        println!(
+            "{count} busy sessions, clients {clients}: {}; {delays}",
+            cost.join().unwrap()
+        );
     });
 }
 
@@ -135,19 +188,34 @@ pub fn many_clients(load: &Load) {
 
 pub fn start_on_a_huge_log(load: &Load) {
     let sessions = load.sessions(10);
-    fill(&sessions[0].log, 200_000_000 * load.scale, now_ms(), &mut fastrand::Rng::with_seed(1));
+    fill(
+        &sessions[0].log,
+        200_000_000 * load.scale,
+        now_ms(),
+        &mut fastrand::Rng::with_seed(1),
+    );
     rustix::fs::sync();
     let (token, mut peak) = (load.lab.token(), 0.0);
     let time = |run| {
         let started = Instant::now();
-        let sampler = load.lab.serve_afresh(&load.lab.path(format!("first-run-{run}")), &token);
+        let sampler = load
+            .lab
+            .serve_afresh(&load.lab.path(format!("first-run-{run}")), &token);
         Mirror::of(&sampler).follow_until("every fill", |board| {
-            board.sessions.iter().filter(|session| session.context_tokens == Some(50_000)).count() == sessions.len()
+            board
+                .sessions
+                .iter()
+                .filter(|session| session.context_tokens == Some(50_000))
+                .count()
+                == sessions.len()
         });
         peak = peak_mib(sampler.process.pid()).max(peak);
         started.elapsed()
     };
     let times = spread((0..9).map(time).collect());
-    println!("a first start to every fill, with a log of {} MB: {times}; peak {peak:.1} MiB", 200 * load.scale);
+    println!(
+        "a first start to every fill, with a log of {} MB: {times}; peak {peak:.1} MiB",
+        200 * load.scale
+    );
     std::fs::remove_file(&sessions[0].log.path).unwrap();
 }

@@ -27,7 +27,10 @@ pub const ALL: [Fault; 8] = [
 /// Three seconds of it.
 fn work(soak: &mut Soak) {
     for _ in 0..150 {
-        let (claude, tokens) = (&soak.sessions[soak.rng.usize(..SESSIONS)], soak.rng.u64(1000..190_000));
+        let (claude, tokens) = (
+            &soak.sessions[soak.rng.usize(..SESSIONS)],
+            soak.rng.u64(1000..190_000),
+        );
         claude.begin_turn();
         match soak.rng.u8(..5) {
             0 => claude.ask_to_run("ls"),
@@ -61,7 +64,9 @@ fn spoil_logs(soak: &mut Soak) {
         match soak.rng.u8(..6) {
             0 => drop(soak.lab.write(&log.path, line)),
             1 => fs::rename(soak.lab.write("spare", line), &log.path).unwrap(),
-            2 => fs::remove_file(&log.path).and_then(|()| fs::write(&log.path, line)).unwrap(),
+            2 => fs::remove_file(&log.path)
+                .and_then(|()| fs::write(&log.path, line))
+                .unwrap(),
             _ => {}
         }
     }
@@ -69,22 +74,46 @@ fn spoil_logs(soak: &mut Soak) {
 
 fn exhaust_watches(soak: &mut Soak) {
     const LIMIT: &str = "/proc/sys/user/max_inotify_watches";
-    let is_own_namespace = soak.lab.read("/proc/self/uid_map").split_whitespace().last() == Some("1");
-    assert!(is_own_namespace, "outside a user namespace this would lower the whole machine's limit");
+    let is_own_namespace = soak
+        .lab
+        .read("/proc/self/uid_map")
+        .split_whitespace()
+        .last()
+        == Some("1");
+    assert!(
+        is_own_namespace,
+        "outside a user namespace this would lower the whole machine's limit"
+    );
     let before = soak.lab.read(LIMIT);
     fs::write(LIMIT, "1").unwrap();
     let unwatched = soak.lab.folder(".claude/projects/unwatched");
-    soak.sampler.wait_for_board("the complaint", |board| board.health.problems.concat().contains("limit on watches"));
+    soak.sampler.wait_for_board("the complaint", |board| {
+        board.health.problems.concat().contains("limit on watches")
+    });
     turnover(soak);
-    fs::write(LIMIT, before).and_then(|()| fs::remove_dir(unwatched)).unwrap();
+    fs::write(LIMIT, before)
+        .and_then(|()| fs::remove_dir(unwatched))
+        .unwrap();
 }
 
 /// More than the kernel queues for a reader that is stopped.
 fn overflow_events(soak: &mut Soak) {
-    let queued: usize = soak.lab.read("/proc/sys/fs/inotify/max_queued_events").trim().parse().unwrap();
+    let queued: usize = soak
+        .lab
+        .read("/proc/sys/fs/inotify/max_queued_events")
+        .trim()
+        .parse()
+        .unwrap();
     soak.sampler.process.signal(Signal::STOP);
     // Equal events in a row would be merged.
-    (0..=queued).for_each(|number| append(&soak.lab.path(format!(".claude/projects/noise/{}", number % 2)), "x"));
+    (0..=queued).for_each(|number| {
+        append(
+            &soak
+                .lab
+                .path(format!(".claude/projects/noise/{}", number % 2)),
+            "x",
+        )
+    });
     turnover(soak);
     soak.sampler.process.signal(Signal::CONT);
 }
@@ -108,11 +137,18 @@ fn flood_with_posts(soak: &mut Soak) {
 
 fn fill_disk(soak: &mut Soak) {
     let ballast = soak.lab.path(STATE).join("ballast");
-    std::io::copy(&mut std::io::repeat(0), &mut fs::File::create(&ballast).unwrap()).unwrap_err();
+    std::io::copy(
+        &mut std::io::repeat(0),
+        &mut fs::File::create(&ballast).unwrap(),
+    )
+    .unwrap_err();
     work(soak);
     work(soak);
     fs::remove_file(ballast).unwrap();
-    soak.sampler.wait_for_board("the history to recover", |board| !board.health.problems.concat().contains("History"));
+    soak.sampler
+        .wait_for_board("the history to recover", |board| {
+            !board.health.problems.concat().contains("History")
+        });
 }
 
 fn kill(soak: &mut Soak) {

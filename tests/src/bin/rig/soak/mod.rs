@@ -33,15 +33,28 @@ struct Soak {
 
 pub fn run(minutes: u32) {
     let mut lab = Lab::default();
-    lab.run(lab.command("mount").args(["-t", "tmpfs", "-o", "size=256m", "small"]).arg(lab.folder(STATE))).succeeded();
+    lab.run(
+        lab.command("mount")
+            .args(["-t", "tmpfs", "-o", "size=256m", "small"])
+            .arg(lab.folder(STATE)),
+    )
+    .succeeded();
     // Neither ever answers.
-    let (_bus, webhook) = (UnixListener::bind(lab.path("bus")).unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
-    lab.set("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}", lab.path("bus").display()));
+    let (_bus, webhook) = (
+        UnixListener::bind(lab.path("bus")).unwrap(),
+        TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    lab.set(
+        "DBUS_SESSION_BUS_ADDRESS",
+        format!("unix:path={}", lab.path("bus").display()),
+    );
     lab.configure(format!(
         "notify: {{threshold_ms: 0}}\npush: {{webhook_url: 'http://{}'}}",
         webhook.local_addr().unwrap()
     ));
-    let sessions = (0..SESSIONS).map(|number| lab.claude(&format!("app-{}", number % 8))).collect();
+    let sessions = (0..SESSIONS)
+        .map(|number| lab.claude(&format!("app-{}", number % 8)))
+        .collect();
     let mut soak = Soak {
         sampler: lab.serve(),
         sessions,
@@ -53,7 +66,11 @@ pub fn run(minutes: u32) {
 
     let (started, length) = (Instant::now(), Duration::from_secs(60) * minutes);
     let (mut uses, mut counts) = (Vec::new(), BTreeMap::new());
-    for (name, fault) in faults::ALL.iter().cycle().take_while(|_| started.elapsed() < length) {
+    for (name, fault) in faults::ALL
+        .iter()
+        .cycle()
+        .take_while(|_| started.elapsed() < length)
+    {
         // Flatness is that of one process, so the kills come in the first quarter.
         if *name == "kill" && started.elapsed() > length / 4 {
             continue;
@@ -63,11 +80,23 @@ pub fn run(minutes: u32) {
         *counts.entry(*name).or_insert(0) += 1;
         uses.extend((started.elapsed() > length / 3).then(|| soak.resources()));
     }
-    println!("{} sessions came and went; the board was right after each of {counts:?}", soak.has_come_and_gone);
+    println!(
+        "{} sessions came and went; the board was right after each of {counts:?}",
+        soak.has_come_and_gone
+    );
     check_flat(&uses);
-    let history: History = serde_json::from_str(&soak.lab.cli(&["history", "--json"]).succeeded()).unwrap();
-    assert!(history.total.turns > 0 && !soak.lab.read(format!("{STATE}/pitlane.log")).contains("damaged"));
-    soak.lab.run(soak.lab.command("umount").args(["-l", STATE])).succeeded();
+    let history: History =
+        serde_json::from_str(&soak.lab.cli(&["history", "--json"]).succeeded()).unwrap();
+    assert!(
+        history.total.turns > 0
+            && !soak
+                .lab
+                .read(format!("{STATE}/pitlane.log"))
+                .contains("damaged")
+    );
+    soak.lab
+        .run(soak.lab.command("umount").args(["-l", STATE]))
+        .succeeded();
 }
 
 fn check_flat(uses: &[[f64; 3]]) {
@@ -79,7 +108,10 @@ fn check_flat(uses: &[[f64; 3]]) {
             figures.sort_by(f64::total_cmp);
             figures[figures.len() / 2]
         };
-        let (early, late) = (median(&uses[..quarter]), median(&uses[uses.len() - quarter..]));
+        let (early, late) = (
+            median(&uses[..quarter]),
+            median(&uses[uses.len() - quarter..]),
+        );
         println!("{name}: {early:.1} early, {late:.1} late");
         assert!(late <= early + ALLOWANCE[place], "{name} have grown");
     }
@@ -87,12 +119,22 @@ fn check_flat(uses: &[[f64; 3]]) {
 
 /// What does not depend on when a sampler started.
 fn essence(board: Board) -> Vec<String> {
-    let with_process =
-        board.sessions.into_iter().filter(|session| session.state != State::Ended && session.pid.is_some());
+    let with_process = board
+        .sessions
+        .into_iter()
+        .filter(|session| session.state != State::Ended && session.pid.is_some());
     let mut sessions: Vec<String> = with_process
         .map(|car| {
-            let totals = (car.context_tokens, car.tool_calls, car.output_tokens, car.skipped_lines);
-            format!("{:?}", (car.pid, car.session_id, car.state, car.current_tool, totals))
+            let totals = (
+                car.context_tokens,
+                car.tool_calls,
+                car.output_tokens,
+                car.skipped_lines,
+            );
+            format!(
+                "{:?}",
+                (car.pid, car.session_id, car.state, car.current_tool, totals)
+            )
         })
         .collect();
     sessions.sort();
@@ -103,22 +145,38 @@ impl Soak {
     fn check_against_a_fresh_read(&self, fault: &str) {
         let state = tempfile::tempdir_in(&self.lab.home).unwrap();
         let fresh = self.lab.serve_afresh(state.path(), &self.sampler.token);
-        wait_until(&format!("the boards to agree after the fault \"{fault}\""), || {
-            let (soaked, fresh) = (essence(self.sampler.board()), essence(fresh.board()));
-            let only_in = |one: &[String], other: &[String]| {
-                one.iter().filter(|car| !other.contains(car)).cloned().collect::<Vec<_>>()
-            };
-            if soaked == fresh && soaked.len() == SESSIONS {
-                Ok(())
-            } else {
-                Err((soaked.len(), only_in(&soaked, &fresh), only_in(&fresh, &soaked)))
-            }
-        });
+        wait_until(
+            &format!("the boards to agree after the fault \"{fault}\""),
+            || {
+                let (soaked, fresh) = (essence(self.sampler.board()), essence(fresh.board()));
+                let only_in = |one: &[String], other: &[String]| {
+                    one.iter()
+                        .filter(|car| !other.contains(car))
+                        .cloned()
+                        .collect::<Vec<_>>()
+                };
+                if soaked == fresh && soaked.len() == SESSIONS {
+                    Ok(())
+                } else {
+                    Err((
+                        soaked.len(),
+                        only_in(&soaked, &fresh),
+                        only_in(&fresh, &soaked),
+                    ))
+                }
+            },
+        );
     }
 
     fn resources(&self) -> [f64; 3] {
         let pid = self.sampler.process.pid();
-        let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count();
-        [resident_mib(pid), descriptors as f64, figure(pid, "status", "Threads:")]
+        let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd"))
+            .unwrap()
+            .count();
+        [
+            resident_mib(pid),
+            descriptors as f64,
+            figure(pid, "status", "Threads:"),
+        ]
     }
 }

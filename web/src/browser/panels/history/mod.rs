@@ -20,27 +20,44 @@ const STRETCHES: [(&str, i32); 3] = [("Day", 1), ("Week", 7), ("30 days", 30)];
 const MOST_TIMELINE_DAYS: i32 = 7;
 
 async fn fetch(app: App, from: Millis, to: Millis, with_timeline: bool) -> Result<History, String> {
-    let zone = calendar::zone().map(|zone| format!("&zone={}", String::from(js_sys::encode_uri_component(&zone))));
+    let zone = calendar::zone().map(|zone| {
+        format!(
+            "&zone={}",
+            String::from(js_sys::encode_uri_component(&zone))
+        )
+    });
     let path = format!(
         "/api/history?from={from}&to={to}{}{}",
         zone.unwrap_or_default(),
         if with_timeline { "&timeline" } else { "" }
     );
-    let (status, body) = app.fetch(&path, None).await.ok_or("The sampler does not answer.")?;
+    let (status, body) = app
+        .fetch(&path, None)
+        .await
+        .ok_or("The sampler does not answer.")?;
     let refusal = || match serde_json::from_str(&body) {
         Ok(Reply::Error { message }) => message,
         _ => "The sampler's answer cannot be read.".into(),
     };
-    serde_json::from_str(&body).ok().filter(|_| status == 200).ok_or_else(refusal)
+    serde_json::from_str(&body)
+        .ok()
+        .filter(|_| status == 200)
+        .ok_or_else(refusal)
 }
 
 pub fn view(app: App) -> AnyView {
-    let (history, status) = (RwSignal::new(History::default()), RwSignal::new(String::new()));
+    let (history, status) = (
+        RwSignal::new(History::default()),
+        RwSignal::new(String::new()),
+    );
     // How many days are shown, and how many days ago the last of them was.
     let stretch = RwSignal::new((1, 0));
     let bounds = move || {
         stretch.with(|&(days, ago)| {
-            (calendar::midnight(app.now(), 1 - ago - days), calendar::midnight(app.now(), 1 - ago))
+            (
+                calendar::midnight(app.now(), 1 - ago - days),
+                calendar::midnight(app.now(), 1 - ago),
+            )
         })
     };
     let replay = Replay::new(history);
@@ -60,8 +77,12 @@ pub fn view(app: App) -> AnyView {
             if stretch.get_untracked() == asked {
                 status.set(match &answer {
                     Err(cause) => cause.clone(),
-                    Ok(_) if is_partial => "Old logs are still being read, so this is not all.".into(),
-                    Ok(found) if found.sessions.is_empty() => "No agent worked in this stretch.".into(),
+                    Ok(_) if is_partial => {
+                        "Old logs are still being read, so this is not all.".into()
+                    }
+                    Ok(found) if found.sessions.is_empty() => {
+                        "No agent worked in this stretch.".into()
+                    }
                     Ok(found) => past::summary(&found.total),
                 });
                 history.set(answer.unwrap_or_default());
@@ -74,7 +95,8 @@ pub fn view(app: App) -> AnyView {
         ((1, _), (from, _)) => calendar::day(from),
         (_, (from, to)) => format!("{} to {}", calendar::day(from), calendar::day(to - 1)),
     });
-    let shift = move |by: i32| move || stretch.update(|(days, ago)| *ago = (*ago + by * *days).max(0));
+    let shift =
+        move |by: i32| move || stretch.update(|(days, ago)| *ago = (*ago + by * *days).max(0));
     let length = |(name, days): (&'static str, i32)| {
         view! { <button type="button" class="plain" aria-pressed=text(move || (stretch.get().0 == days).to_string()) on:click=move |_| stretch.set((days, 0))>{name}</button> }
     };

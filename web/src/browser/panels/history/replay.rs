@@ -30,13 +30,22 @@ impl Replay {
         let app = App::new();
         app.link.set(Link::Live);
         let extent = Memo::new(move |_| past::extent(&history.read()));
-        Self { app, history, extent, playhead: RwSignal::new(None), speed: RwSignal::new(60), run: RwSignal::new(0) }
+        Self {
+            app,
+            history,
+            extent,
+            playhead: RwSignal::new(None),
+            speed: RwSignal::new(60),
+            run: RwSignal::new(0),
+        }
     }
 
     fn show(self, at: Millis) {
         self.playhead.set(Some(at));
         self.app.stopped_clock.set_value(Some(at));
-        self.app.board.set(past::board_at(&self.history.read_untracked(), at));
+        self.app
+            .board
+            .set(past::board_at(&self.history.read_untracked(), at));
         self.app.tick.notify();
     }
 
@@ -52,19 +61,32 @@ impl Replay {
 
     fn toggle(self) {
         self.run.update(|run| *run += 1);
-        let (run, Some((start, end))) = (self.run.get_untracked(), self.extent.get_untracked()) else { return };
+        let (run, Some((start, end))) = (self.run.get_untracked(), self.extent.get_untracked())
+        else {
+            return;
+        };
         if run.is_multiple_of(2) {
             return;
         }
-        self.show(self.playhead.get_untracked().filter(|&at| at < end).unwrap_or(start));
+        self.show(
+            self.playhead
+                .get_untracked()
+                .filter(|&at| at < end)
+                .unwrap_or(start),
+        );
         spawn_local(async move {
             loop {
                 let before = js_sys::Date::now();
                 page::sleep(STEP_MS).await;
-                let Some(at) = self.playhead.get_untracked().filter(|_| self.run.get_untracked() == run) else {
+                let Some(at) = self
+                    .playhead
+                    .get_untracked()
+                    .filter(|_| self.run.get_untracked() == run)
+                else {
                     return;
                 };
-                let next = at + (js_sys::Date::now() - before) as Millis * self.speed.get_untracked();
+                let next =
+                    at + (js_sys::Date::now() - before) as Millis * self.speed.get_untracked();
                 self.show(next.clamp(start, end));
                 if next >= end {
                     self.pause();
@@ -81,10 +103,15 @@ pub fn view(replay: Replay) -> AnyView {
     let at = move || replay.playhead.get().unwrap_or(extent().0);
     let time = text(move || format!("{} {}", calendar::day(at()), calendar::minute(at())));
     let scrub = move |event| {
-        let ((start, end), place) = (extent(), event_target_value(&event).parse::<Millis>().unwrap_or(0));
+        let ((start, end), place) = (
+            extent(),
+            event_target_value(&event).parse::<Millis>().unwrap_or(0),
+        );
         replay.show(start + (end - start) * place / past::TIMELINE_WIDTH);
     };
-    let place = text(move || ((at() - extent().0) * past::TIMELINE_WIDTH / (extent().1 - extent().0)).to_string());
+    let place = text(move || {
+        ((at() - extent().0) * past::TIMELINE_WIDTH / (extent().1 - extent().0)).to_string()
+    });
     let speed = |speed: Millis| {
         let is_chosen = text(move || (replay.speed.get() == speed).to_string());
         view! { <button type="button" class="plain" aria-pressed=is_chosen on:click=move |_| replay.speed.set(speed)>{format!("{speed}×")}</button> }

@@ -18,12 +18,28 @@ pub fn today(app: App) -> Memo<String> {
     // The totals move only during a turn, and at midnight.
     let occasion = Memo::new(move |_| {
         let (board, now) = (app.board.read(), app.ticking_now());
-        let is_in_turn = board.sessions.iter().any(|session| session.state.is_in_turn());
-        let done = board.sessions.iter().filter(|session| session.is_done()).count();
-        let period = if is_in_turn { now / 60_000 } else { calendar::midnight(now, 0) };
-        (app.link.get() == Link::Live && app.is_visible.get() && !board.importing).then_some((period, done))
+        let is_in_turn = board
+            .sessions
+            .iter()
+            .any(|session| session.state.is_in_turn());
+        let done = board
+            .sessions
+            .iter()
+            .filter(|session| session.is_done())
+            .count();
+        let period = if is_in_turn {
+            now / 60_000
+        } else {
+            calendar::midnight(now, 0)
+        };
+        (app.link.get() == Link::Live && app.is_visible.get() && !board.importing)
+            .then_some((period, done))
     });
-    let (totals, is_asking, asked_on) = (RwSignal::new(String::new()), RwSignal::new(false), StoredValue::new(None));
+    let (totals, is_asking, asked_on) = (
+        RwSignal::new(String::new()),
+        RwSignal::new(false),
+        StoredValue::new(None),
+    );
     Effect::new(move || {
         let occasion = occasion.get();
         if is_asking.get()
@@ -35,16 +51,22 @@ pub fn today(app: App) -> Memo<String> {
         is_asking.set(true);
         spawn_local(async move {
             let history = fetch(app, calendar::midnight(app.now(), 0), app.now() + 1, false).await;
-            totals.set(history.map(|history| past::summary(&history.total)).unwrap_or_default());
+            totals.set(
+                history
+                    .map(|history| past::summary(&history.total))
+                    .unwrap_or_default(),
+            );
             page::sleep(PAUSE_MS).await;
             is_asking.set(false);
         });
     });
-    text(move || match (app.board.read().import_percent, totals.get()) {
-        (Some(percent), _) => format!("Reading old logs: {percent}%"),
-        (None, totals) if totals.is_empty() => totals,
-        (None, totals) => format!("Today: {totals}"),
-    })
+    text(
+        move || match (app.board.read().import_percent, totals.get()) {
+            (Some(percent), _) => format!("Reading old logs: {percent}%"),
+            (None, totals) if totals.is_empty() => totals,
+            (None, totals) => format!("Today: {totals}"),
+        },
+    )
 }
 
 pub fn while_away(app: App) -> AnyView {
@@ -63,15 +85,25 @@ pub fn while_away(app: App) -> AnyView {
         if app.link.get() != Link::Live || !document().has_focus().unwrap_or(false) {
             return;
         }
-        let (left, now) = (page::remembered("left").and_then(|left| left.parse::<Millis>().ok()), app.now());
+        let (left, now) = (
+            page::remembered("left").and_then(|left| left.parse::<Millis>().ok()),
+            app.now(),
+        );
         page::remember("left", "");
-        let Some(left) = left.filter(|left| now - left >= SHORTEST_ABSENCE_MS) else { return };
+        let Some(left) = left.filter(|left| now - left >= SHORTEST_ABSENCE_MS) else {
+            return;
+        };
         spawn_local(async move {
-            let Ok(history) = fetch(app, left, now, false).await else { return };
-            let longest = history
-                .waits
-                .first()
-                .map(|wait| format!(". {} waited longest, {}", wait.name, words::duration(wait.duration_ms)));
+            let Ok(history) = fetch(app, left, now, false).await else {
+                return;
+            };
+            let longest = history.waits.first().map(|wait| {
+                format!(
+                    ". {} waited longest, {}",
+                    wait.name,
+                    words::duration(wait.duration_ms)
+                )
+            });
             let summary = Some(past::summary(&history.total)).filter(|summary| !summary.is_empty());
             let sentence = |summary| {
                 format!(
@@ -85,7 +117,8 @@ pub fn while_away(app: App) -> AnyView {
     });
     let bar = move || {
         let close = button("plain", || "Close".into(), move || news.set(String::new()));
-        view! { <div class="away" role="status"><p>{text(move || news.get())}</p>{close}</div> }.into_any()
+        view! { <div class="away" role="status"><p>{text(move || news.get())}</p>{close}</div> }
+            .into_any()
     };
     when(move || !news.read().is_empty(), bar)
 }

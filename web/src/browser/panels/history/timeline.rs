@@ -18,10 +18,12 @@ const ACTIVITIES: [(Activity, &str, &str); 5] = [
 ];
 
 pub fn view(history: RwSignal<History>, replay: Replay) -> AnyView {
-    let playhead = text(move || match replay.playhead.get().zip(replay.extent.get()) {
-        Some((at, (start, end))) => format!("{}%", (at - start) * 100 / (end - start)),
-        None => "-9rem".into(),
-    });
+    let playhead = text(
+        move || match replay.playhead.get().zip(replay.extent.get()) {
+            Some((at, (start, end))) => format!("{}%", (at - start) * 100 / (end - start)),
+            None => "-9rem".into(),
+        },
+    );
     let timeline = move || {
         let (history, extent @ (start, end)) = (history.read(), replay.extent.get()?);
         let (shown, left_out) = past::banded(&history);
@@ -35,8 +37,11 @@ pub fn view(history: RwSignal<History>, replay: Replay) -> AnyView {
             };
             view! { <span>{label}</span> }
         };
-        let heading =
-            if left_out > 0 { format!("Timeline of the latest {} sessions", shown.len()) } else { "Timeline".into() };
+        let heading = if left_out > 0 {
+            format!("Timeline of the latest {} sessions", shown.len())
+        } else {
+            "Timeline".into()
+        };
         let key = ACTIVITIES.map(|(_, class, name)| view! { <span class=class>{name}</span> });
         Some(
             view! { <div class="legend"><h3>{heading}</h3>{key}</div> <div class="axis">{[0, 1, 2, 3, 4].map(mark)}</div> <ul>{bands}</ul> },
@@ -47,15 +52,24 @@ pub fn view(history: RwSignal<History>, replay: Replay) -> AnyView {
 
 fn band(session: &PastSession, extent: (Millis, Millis)) -> AnyView {
     // Only numbers and our own words go into this markup.
-    let path =
-        |(activity, class, _)| format!(r#"<path class="{class}" d="{}"/>"#, past::band(session, activity, extent));
+    let path = |(activity, class, _)| {
+        format!(
+            r#"<path class="{class}" d="{}"/>"#,
+            past::band(session, activity, extent)
+        )
+    };
     let picture = format!(
         r#"<svg viewBox="0 -1 {TIMELINE_WIDTH} 2" preserveAspectRatio="none">{}</svg>"#,
         ACTIVITIES.map(path).concat()
     );
-    let (worked, waited) = (words::duration(session.tally.working_ms), words::duration(session.tally.waiting_ms));
-    let words =
-        format!("{}: worked {worked}, waited {waited}", session.title.as_deref().unwrap_or(session.agent.title()));
+    let (worked, waited) = (
+        words::duration(session.tally.working_ms),
+        words::duration(session.tally.waiting_ms),
+    );
+    let words = format!(
+        "{}: worked {worked}, waited {waited}",
+        session.title.as_deref().unwrap_or(session.agent.title())
+    );
     view! {
         <li data-agent=session.agent.key() title=words.clone()>
             <bdi>{session.tally.name.clone()}</bdi> <div class="band" role="img" aria-label=words.clone() inner_html=picture></div>
