@@ -39,49 +39,11 @@ fn keep_the_heap_small() {
 /// Returns freed memory to the OS, after work that took much or when all has gone quiet.
 pub fn give_memory_back() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[expect(
-        unsafe_code,
-        reason = "malloc_trim and dl_iterate_phdr are C interfaces"
-    )]
-    // SAFETY: both are safe to call from any thread, and the callback uses no data of its own.
+    #[expect(unsafe_code, reason = "malloc_trim is a C interface")]
+    // SAFETY: it takes a plain number, and any thread may call it.
     unsafe {
         libc::malloc_trim(0);
-        libc::dl_iterate_phdr(Some(release_code), std::ptr::null_mut());
     }
-}
-
-/// Most of the program runs only at the start or for an import. What is still needed is mapped again on use.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "madvise is a C interface")]
-unsafe extern "C" fn release_code(
-    object: *mut libc::dl_phdr_info,
-    _: usize,
-    _: *mut libc::c_void,
-) -> libc::c_int {
-    const STOP: libc::c_int = 1;
-    let page = rustix::param::page_size();
-    // SAFETY: the loader passes a valid description. Only whole pages of segments that cannot be written
-    // are released, so they come back from the file as they were.
-    unsafe {
-        let segments = std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into());
-        for segment in segments
-            .iter()
-            .filter(|segment| segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0)
-        {
-            let start = ((*object).dlpi_addr + segment.p_vaddr) as usize;
-            let (first, end) = (
-                start.next_multiple_of(page),
-                (start + segment.p_filesz as usize) / page * page,
-            );
-            libc::madvise(
-                first as *mut libc::c_void,
-                end.saturating_sub(first),
-                libc::MADV_DONTNEED,
-            );
-        }
-    }
-    // The first object is the program itself.
-    STOP
 }
 
 /// For work that the agents must never wait for.
