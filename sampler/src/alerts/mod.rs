@@ -2,6 +2,7 @@
 
 mod preferences;
 mod push;
+#[path = "../../core/src/alert_rules.rs"]
 mod rules;
 
 use std::sync::Arc;

@@ -1,11 +1,13 @@
 //! From the bytes of a log to a reading of its session. Nothing here knows any one agent.
 
+#[path = "../../../core/src/event.rs"]
 mod event;
 mod feed;
 pub mod json;
 mod lines;
 mod outline;
 mod reader;
+#[path = "../../../core/src/reading.rs"]
 mod reading;
 mod tail;
 mod whole;

@@ -1,6 +1,8 @@
 //! The thread that looks at files and processes, and turns what it finds into observations.
 
+#[path = "../../../host/src/file_events/mod.rs"]
 mod events;
+#[path = "../../../host/src/folders.rs"]
 mod folders;
 mod follower;
 mod followers;
