@@ -1,41 +1,46 @@
-//! Standing orders for a thread. A newer one for a key replaces an older, so no more wait than there are keys.
+//! Passes values to a thread by key. A newer value for a key replaces an older one, so no more
+//! values wait than there are keys.
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+/// The latest value for each key that the receiving thread has not yet taken.
 pub struct Orders<K, V> {
-    waiting: Mutex<HashMap<K, V>>,
-    has_come: Condvar,
+    pending: Mutex<HashMap<K, V>>,
+    has_pending: Condvar,
 }
 
 impl<K: Eq + Hash, V> Orders<K, V> {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
-            waiting: Mutex::default(),
-            has_come: Condvar::new(),
+            pending: Mutex::default(),
+            has_pending: Condvar::new(),
         })
     }
 
-    pub fn give(&self, key: K, order: V) {
-        self.waiting
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(key, order);
-        self.has_come.notify_one();
+    /// Sets the value for `key`, and wakes the receiving thread.
+    pub fn give(&self, key: K, value: V) {
+        self.lock().insert(key, value);
+        self.has_pending.notify_one();
     }
 
-    /// Waits for some, but not past `until`.
-    pub fn take(&self, until: Option<Instant>) -> HashMap<K, V> {
-        let patience = until.map_or(Duration::MAX, |until| {
-            until.saturating_duration_since(Instant::now())
-        });
-        let waiting = self.waiting.lock().unwrap_or_else(PoisonError::into_inner);
-        let waited = self
-            .has_come
-            .wait_timeout_while(waiting, patience, |waiting| waiting.is_empty());
-        std::mem::take(&mut waited.unwrap_or_else(PoisonError::into_inner).0)
+    /// Takes all pending values. If there are none it waits for one, but not past `deadline`.
+    pub fn take(&self, deadline: Option<Instant>) -> HashMap<K, V> {
+        let timeout = match deadline {
+            Some(deadline) => deadline.saturating_duration_since(Instant::now()),
+            None => Duration::MAX,
+        };
+        let (mut pending, _) = self
+            .has_pending
+            .wait_timeout_while(self.lock(), timeout, |pending| pending.is_empty())
+            .unwrap_or_else(PoisonError::into_inner);
+        std::mem::take(&mut pending)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<K, V>> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -44,10 +49,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_latest_order_for_each_key_waits() {
-        let orders = Orders::new();
-        (0..1000).for_each(|number| orders.give(number % 2, number));
-        assert_eq!(orders.take(None), HashMap::from([(0, 998), (1, 999)]));
-        assert!(orders.take(Some(Instant::now())).is_empty());
+    fn only_the_latest_value_for_each_key_waits() {
+        let latest = Orders::new();
+        for number in 0..1000 {
+            latest.give(number % 2, number);
+        }
+        assert_eq!(latest.take(None), HashMap::from([(0, 998), (1, 999)]));
+        assert!(latest.take(Some(Instant::now())).is_empty());
     }
 }

@@ -1,7 +1,7 @@
 //! Runs other programs: never through a shell, and never without a time limit.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -9,10 +9,14 @@ use anyhow::{Context, bail};
 
 use crate::text::{last_part, one_line};
 
-const USUAL_LIMIT: Duration = Duration::from_secs(2);
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(2);
 /// More output than this is cut off.
 const MAX_OUTPUT_BYTES: u64 = 8 << 20;
+/// How long the error output of a program that has failed is waited for.
+const ERROR_OUTPUT_WAIT: Duration = Duration::from_millis(100);
+const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(1);
 
+/// A program to run, with its arguments, extra environment variables and time limit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Call {
     pub program: String,
@@ -31,77 +35,85 @@ impl Call {
             program: program.to_owned(),
             arguments,
             variables: Vec::new(),
-            limit: USUAL_LIMIT,
+            limit: DEFAULT_TIME_LIMIT,
         }
     }
 
+    /// Sets an environment variable, unless `value` is `None`.
     pub fn with(mut self, name: &str, value: Option<&str>) -> Self {
-        self.variables
-            .extend(value.map(|value| (name.to_owned(), value.to_owned())));
+        if let Some(value) = value {
+            self.variables.push((name.to_owned(), value.to_owned()));
+        }
         self
     }
 
+    /// Sets the time limit.
     pub fn within(self, limit: Duration) -> Self {
         Self { limit, ..self }
     }
 
-    /// Its standard output, if it succeeds in time.
+    /// Runs the program and returns its standard output, if it succeeds in time.
     pub fn run(&self) -> anyhow::Result<String> {
         let name = last_part(&self.program);
+        let mut child = self.spawn().with_context(|| format!("cannot run {name}"))?;
+        let deadline = Instant::now() + self.limit;
+        let stdout = read_in_background(child.stdout.take());
+        let stderr = read_in_background(child.stderr.take());
+        let output = stdout.recv_timeout(self.limit).ok();
+        loop {
+            if let Some(status) = child.try_wait()?
+                && let Some(output) = output
+            {
+                if status.success() {
+                    return Ok(output);
+                }
+                let errors = stderr.recv_timeout(ERROR_OUTPUT_WAIT).unwrap_or_default();
+                let message = if errors.trim().is_empty() {
+                    output
+                } else {
+                    errors
+                };
+                bail!("{name} failed ({status}): {}", one_line(&message));
+            }
+            if Instant::now() >= deadline {
+                child.kill()?;
+                child.wait()?;
+                let limit = humantime::format_duration(self.limit);
+                bail!("{name} gave no answer in {limit}");
+            }
+            std::thread::sleep(EXIT_POLL_INTERVAL);
+        }
+    }
+
+    fn spawn(&self) -> std::io::Result<Child> {
         let mut command = Command::new(&self.program);
         command
             .args(&self.arguments)
-            .envs(self.variables.iter().cloned());
+            .envs(self.variables.iter().cloned())
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         #[cfg(windows)]
         std::os::windows::process::CommandExt::creation_flags(
             &mut command,
             windows_sys::Win32::System::Threading::CREATE_NO_WINDOW,
         );
-        let mut child = command
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .with_context(|| format!("cannot run {name}"))?;
-        let deadline = Instant::now() + self.limit;
-        let [output, errors] = [drain(child.stdout.take()), drain(child.stderr.take())];
-        let output = output.recv_timeout(self.limit).ok();
-        loop {
-            match (child.try_wait()?, &output) {
-                (Some(status), Some(output)) if status.success() => return Ok(output.clone()),
-                (Some(status), Some(output)) => {
-                    let errors = errors
-                        .recv_timeout(Duration::from_millis(100))
-                        .unwrap_or_default();
-                    let said = if errors.trim().is_empty() {
-                        output
-                    } else {
-                        &errors
-                    };
-                    bail!("{name} failed ({status}): {}", one_line(said));
-                }
-                _ if Instant::now() >= deadline => {
-                    child.kill().and_then(|()| child.wait())?;
-                    bail!(
-                        "{name} gave no answer in {}",
-                        humantime::format_duration(self.limit)
-                    );
-                }
-                _ => std::thread::sleep(Duration::from_millis(1)),
-            }
-        }
+        command.spawn()
     }
 }
 
-fn drain(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
-    let (done, text) = mpsc::channel();
+/// Reads a pipe to its end on a new thread, and then sends the whole text.
+fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<String> {
+    let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let mut bytes = Vec::new();
-        // What was read before an error is still worth having.
-        let _ = pipe.map(|pipe| pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes));
-        done.send(String::from_utf8_lossy(&bytes).into_owned())
+        if let Some(pipe) = pipe {
+            // What was read before an error is still worth having.
+            let _ = pipe.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes);
+        }
+        sender.send(String::from_utf8_lossy(&bytes).into_owned())
     });
-    text
+    receiver
 }
 
 /// Whether an error of [`Call::run`] means that the program is not installed.

@@ -1,25 +1,28 @@
-//! Command lines for the user's shell, in which paths stay text.
+//! Builds command lines for the user's shell, quoted so that a path is never read as code.
 
-/// `None` for text that no shell can be given.
+/// Quotes one word. It returns `None` for text that no shell can be given.
 pub fn quote(word: &str) -> Option<String> {
-    match word {
-        _ if word.contains(char::is_control) => None,
-        // PowerShell, where a quote inside quotes is doubled. It takes the curly ones for quotes too.
-        _ if cfg!(windows) => Some(format!(
-            "'{}'",
-            ['\'', '‘', '’']
-                .iter()
-                .fold(word.to_owned(), |word, &quote| word
-                    .replace(quote, &format!("{quote}{quote}")))
-        )),
-        _ => shlex::try_quote(word).ok().map(String::from),
+    if word.contains(char::is_control) {
+        return None;
     }
+    if cfg!(windows) {
+        return Some(quote_for_powershell(word));
+    }
+    shlex::try_quote(word).ok().map(String::from)
 }
 
+/// A command line that changes to `folder` and then runs `command`.
 pub fn in_folder(folder: &str, command: &str) -> Option<String> {
-    Some(format!(
-        "cd {}{} {command}",
-        quote(folder)?,
-        if cfg!(windows) { ";" } else { " &&" }
-    ))
+    let folder = quote(folder)?;
+    let separator = if cfg!(windows) { ";" } else { " &&" };
+    Some(format!("cd {folder}{separator} {command}"))
+}
+
+/// In PowerShell a quote inside quotes is doubled. It treats the curly ones as quotes too.
+fn quote_for_powershell(word: &str) -> String {
+    let mut escaped = word.to_owned();
+    for quote in ['\'', '‘', '’'] {
+        escaped = escaped.replace(quote, &format!("{quote}{quote}"));
+    }
+    format!("'{escaped}'")
 }

@@ -6,35 +6,38 @@ use crate::process::Process;
 pub fn ring(process: &Process) -> anyhow::Result<()> {
     use rustix::fs::{Mode, OFlags};
 
-    // Once the process and its shell have both gone, the terminal's name may be someone else's.
-    let is_still_its = || {
-        process.id.is_alive()
-            || process
-                .ancestors
-                .first()
-                .is_some_and(|parent| parent.is_shell() && parent.id.is_alive())
+    let Some(tty) = &process.tty else {
+        return Ok(());
     };
-    if let Some(tty) = process.tty.as_ref().filter(|_| is_still_its()) {
-        // It must not become our own terminal, nor hold us up if its output is stopped.
-        let terminal = rustix::fs::open(
-            tty,
-            OFlags::WRONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?;
-        rustix::io::write(terminal, b"\x07")?;
+    if !is_terminal_still_held(process) {
+        return Ok(());
     }
+    // The terminal must not become our own, and must not block us if its output is stopped.
+    let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let terminal = rustix::fs::open(tty, flags, Mode::empty())?;
+    rustix::io::write(terminal, b"\x07")?;
     Ok(())
+}
+
+/// Once the process and its shell have both gone, the terminal's name may be someone else's.
+#[cfg(unix)]
+fn is_terminal_still_held(process: &Process) -> bool {
+    if process.id.is_alive() {
+        return true;
+    }
+    let parent = process.ancestors.first();
+    parent.is_some_and(|parent| parent.is_shell() && parent.id.is_alive())
 }
 
 #[cfg(not(unix))]
 pub fn ring(process: &Process) -> anyhow::Result<()> {
-    // After a crash its shell still has the console.
+    // After the process has crashed, its shell still has the console.
+    let parent = process.ancestors.first().map(|parent| parent.id);
     let owner = std::iter::once(process.id)
-        .chain(process.ancestors.first().map(|parent| parent.id))
+        .chain(parent)
         .find(|id| id.is_alive());
-    owner.map_or(Ok(()), |owner| {
-        super::helper::call(&["bell", &owner.pid.to_string()])
-            .run()
-            .map(drop)
-    })
+    if let Some(owner) = owner {
+        super::helper::call(&["bell", &owner.pid.to_string()]).run()?;
+    }
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! Linux: the watching thread reads inotify itself. A thread in between would cost a wake-up for each line.
+//! Linux: the watching thread reads inotify itself, because a thread in between would cost a
+//! wake-up for each line that is written.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
@@ -14,17 +15,26 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use super::Changes;
+use super::changes::Changes;
 
 /// inotify needs a watch for each folder.
 pub const IS_PER_FOLDER: bool = true;
 /// What does not fit stays in the kernel's queue until the next call.
 const BUFFER_BYTES: usize = 32 << 10;
+/// The events that each watch asks for.
+const WATCHED_EVENTS: WatchFlags = WatchFlags::CREATE
+    .union(WatchFlags::MODIFY)
+    .union(WatchFlags::ATTRIB)
+    .union(WatchFlags::DELETE)
+    .union(WatchFlags::MOVE)
+    .union(WatchFlags::DELETE_SELF)
+    .union(WatchFlags::MOVE_SELF);
 
 pub struct Events {
+    /// If inotify could not be started, each attempt to watch reports the error.
     inotify: Result<OwnedFd, Errno>,
     waker: Waker,
-    /// Links can give one folder several paths.
+    /// The paths of each watch. There can be several, because links can lead to the same folder.
     folders: HashMap<i32, BTreeSet<PathBuf>>,
 }
 
@@ -41,106 +51,83 @@ impl Waker {
 
 impl Events {
     pub fn new() -> io::Result<(Self, Waker)> {
-        let waker = Waker(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?.into());
-        let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK);
-        Ok((
-            Self {
-                inotify,
-                waker: waker.clone(),
-                folders: HashMap::new(),
-            },
-            waker,
-        ))
+        let counter = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+        let waker = Waker(Arc::new(counter));
+        let events = Self {
+            inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK),
+            waker: waker.clone(),
+            folders: HashMap::new(),
+        };
+        Ok((events, waker))
     }
 
     pub fn watch(&mut self, folder: &Path, _is_recursive: bool) -> Result<(), String> {
-        let kinds = WatchFlags::CREATE
-            | WatchFlags::MODIFY
-            | WatchFlags::ATTRIB
-            | WatchFlags::DELETE
-            | WatchFlags::MOVE;
-        let added = self
-            .inotify
-            .as_ref()
-            .map_err(|error| *error)
-            .and_then(|inotify| {
-                inotify::add_watch(
-                    inotify,
-                    folder,
-                    kinds | WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF,
-                )
-            });
-        let watch = added.map_err(|error| match error {
-            Errno::NOSPC => {
-                "the limit on watches is reached; raise fs.inotify.max_user_watches".into()
-            }
-            Errno::MFILE => {
-                "the limit on watchers is reached; raise fs.inotify.max_user_instances and restart"
-                    .into()
-            }
-            other => other.to_string(),
-        })?;
-        self.folders
-            .entry(watch)
-            .or_default()
-            .insert(folder.to_owned());
+        let inotify = self.inotify.as_ref().map_err(|&error| explain(error))?;
+        let watch = inotify::add_watch(inotify, folder, WATCHED_EVENTS).map_err(explain)?;
+        let paths = self.folders.entry(watch).or_default();
+        paths.insert(folder.to_owned());
         Ok(())
     }
 
     pub fn unwatch(&mut self, folder: &Path) {
-        for (watch, _) in self
-            .folders
-            .extract_if(|_, paths| paths.remove(folder) && paths.is_empty())
-        {
-            // It fails for a folder that has gone, whose watch went with it.
-            let _ = self
-                .inotify
-                .as_ref()
-                .map(|inotify| inotify::remove_watch(inotify, watch));
-        }
+        self.folders.retain(|&watch, paths| {
+            paths.remove(folder);
+            let is_unused = paths.is_empty();
+            if is_unused && let Ok(inotify) = &self.inotify {
+                // This fails for a deleted folder, whose watch has already been removed.
+                let _ = inotify::remove_watch(inotify, watch);
+            }
+            !is_unused
+        });
     }
 
-    /// Waits up to `patience` for the waker or, unless it `gathers` them, for the first change.
-    pub fn wait(&mut self, patience: Duration, gathers: bool) -> Changes {
-        let files = self
-            .inotify
-            .as_ref()
-            .ok()
-            .filter(|_| !gathers)
-            .unwrap_or(&self.waker.0);
+    /// Waits until `timeout` passes, the waker is called, or a file changes. If `is_batching`, a
+    /// change does not end the wait, and the changes are collected at its end.
+    pub fn wait(&mut self, timeout: Duration, is_batching: bool) -> Changes {
+        let waker: &OwnedFd = &self.waker.0;
+        // When files cannot end the wait, the waker takes their place in the array.
+        let files = match &self.inotify {
+            Ok(inotify) if !is_batching => inotify,
+            _ => waker,
+        };
         let mut sources = [
-            PollFd::new(&self.waker.0, PollFlags::IN),
+            PollFd::new(waker, PollFlags::IN),
             PollFd::new(files, PollFlags::IN),
         ];
-        // A signal only ends the wait early.
-        let _ = poll(&mut sources, patience.try_into().ok().as_ref());
+        let timeout = timeout.try_into().ok();
+        // An interruption by a signal only ends the wait early.
+        let _ = poll(&mut sources, timeout.as_ref());
         let [is_woken, has_changes] = sources.map(|source| !source.revents().is_empty());
         if is_woken {
-            let _ = rustix::io::read(&self.waker.0, &mut [0; 8]);
+            // Reading resets the waker's counter.
+            let _ = rustix::io::read(waker, &mut [0; 8]);
         }
-        if has_changes || gathers {
-            self.read()
+        if has_changes || is_batching {
+            self.read_changes()
         } else {
             Changes::default()
         }
     }
 
-    fn read(&mut self) -> Changes {
-        let (mut changes, mut buffer) = (Changes::default(), [MaybeUninit::uninit(); BUFFER_BYTES]);
+    /// Reads at most one buffer of events.
+    fn read_changes(&mut self) -> Changes {
+        let mut changes = Changes::default();
         let Ok(inotify) = &self.inotify else {
             return changes;
         };
+        let mut buffer = [MaybeUninit::uninit(); BUFFER_BYTES];
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
         while let Ok(event) = reader.next() {
-            changes.are_incomplete |= event.events().contains(ReadFlags::QUEUE_OVERFLOW);
-            let name = event
-                .file_name()
-                .map(|name| OsStr::from_bytes(name.to_bytes()));
-            let folders = self.folders.get(&event.wd()).into_iter().flatten();
-            changes.paths.extend(
-                folders.map(|folder| name.map_or_else(|| folder.clone(), |name| folder.join(name))),
-            );
-            if event.events().contains(ReadFlags::IGNORED) {
+            if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
+                changes.are_incomplete = true;
+            }
+            if let Some(folders) = self.folders.get(&event.wd()) {
+                for folder in folders {
+                    changes.paths.push(changed_path(folder, &event));
+                }
+            }
+            let is_watch_removed = event.events().contains(ReadFlags::IGNORED);
+            if is_watch_removed {
                 self.folders.remove(&event.wd());
             }
             if reader.is_buffer_empty() {
@@ -148,5 +135,25 @@ impl Events {
             }
         }
         changes
+    }
+}
+
+/// An event without a file name is about the watched folder itself.
+fn changed_path(folder: &Path, event: &inotify::Event) -> PathBuf {
+    match event.file_name() {
+        Some(name) => folder.join(OsStr::from_bytes(name.to_bytes())),
+        None => folder.to_owned(),
+    }
+}
+
+/// Says why a folder cannot be watched, and what the user can do about it.
+fn explain(error: Errno) -> String {
+    match error {
+        Errno::NOSPC => "the limit on watches is reached; raise fs.inotify.max_user_watches".into(),
+        Errno::MFILE => {
+            "the limit on watchers is reached; raise fs.inotify.max_user_instances and restart"
+                .into()
+        }
+        other => other.to_string(),
     }
 }

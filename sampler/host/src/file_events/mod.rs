@@ -1,5 +1,6 @@
-//! Word from the OS that files have changed.
+//! Notifications from the OS that files have changed.
 
+mod changes;
 #[cfg(target_os = "linux")]
 #[path = "inotify.rs"]
 mod os;
@@ -7,13 +8,4 @@ mod os;
 #[path = "portable.rs"]
 mod os;
 
-use std::path::PathBuf;
-
 pub use self::os::{Events, IS_PER_FOLDER, Waker};
-
-#[derive(Default)]
-pub struct Changes {
-    pub paths: Vec<PathBuf>,
-    /// Anything may have changed.
-    pub are_incomplete: bool,
-}

@@ -2,16 +2,16 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::Changes;
+use super::changes::Changes;
 
 /// One watch on a root covers its tree, and holds nothing else open.
 pub const IS_PER_FOLDER: bool = false;
-/// Further events are dropped, and everything is checked instead.
+/// Once this many paths are waiting, further events are dropped and everything is checked instead.
 const MAX_WAITING: usize = 1024;
 
 pub struct Events {
@@ -19,46 +19,65 @@ pub struct Events {
     waker: Waker,
 }
 
+/// Ends a wait, from another thread.
+#[derive(Clone, Default)]
+pub struct Waker(Arc<Shared>);
+
+/// What the waiting thread shares with the waker and with the thread of `notify`.
 #[derive(Default)]
-struct News {
+struct Shared {
+    pending: Mutex<Pending>,
+    has_changed: Condvar,
+}
+
+/// What has happened since the last wait ended.
+#[derive(Default)]
+struct Pending {
     changes: Changes,
     is_woken: bool,
 }
 
-/// Ends a wait, from another thread.
-#[derive(Clone, Default)]
-pub struct Waker(Arc<(Mutex<News>, Condvar)>);
-
 impl Waker {
     pub fn wake(&self) {
-        self.tell(|news| news.is_woken = true);
+        self.0.lock().is_woken = true;
+        self.0.has_changed.notify_one();
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Pending> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Pending {
+    fn record(&mut self, event: notify::Result<notify::Event>) {
+        let has_room = self.changes.paths.len() < MAX_WAITING;
+        match event {
+            Ok(event) if has_room && !event.need_rescan() => self.changes.paths.extend(event.paths),
+            _ => self.changes.are_incomplete = true,
+        }
     }
 
-    fn tell(&self, change: impl FnOnce(&mut News)) {
-        change(&mut self.0.0.lock().unwrap_or_else(PoisonError::into_inner));
-        self.0.1.notify_one();
+    fn ends_wait(&self, is_batching: bool) -> bool {
+        let has_changes = !self.changes.paths.is_empty();
+        self.is_woken || (has_changes && !is_batching)
     }
 }
 
 impl Events {
     pub fn new() -> io::Result<(Self, Waker)> {
         let waker = Waker::default();
-        let reporter = waker.clone();
+        let shared = Arc::clone(&waker.0);
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            reporter.tell(|News { changes, .. }| match event {
-                Ok(event) if !event.need_rescan() && changes.paths.len() < MAX_WAITING => {
-                    changes.paths.extend(event.paths)
-                }
-                _ => changes.are_incomplete = true,
-            });
+            shared.lock().record(event);
+            shared.has_changed.notify_one();
         });
-        Ok((
-            Self {
-                watcher,
-                waker: waker.clone(),
-            },
-            waker,
-        ))
+        let events = Self {
+            watcher,
+            waker: waker.clone(),
+        };
+        Ok((events, waker))
     }
 
     pub fn watch(&mut self, folder: &Path, is_recursive: bool) -> Result<(), String> {
@@ -67,28 +86,29 @@ impl Events {
         } else {
             RecursiveMode::NonRecursive
         };
-        self.watcher
-            .as_mut()
-            .map_err(|error| error.to_string())?
+        let watcher = self.watcher.as_mut().map_err(|error| error.to_string())?;
+        watcher
             .watch(folder, mode)
             .map_err(|error| error.to_string())
     }
 
     pub fn unwatch(&mut self, folder: &Path) {
-        // It fails for a folder that has gone, whose watch went with it.
-        let _ = self.watcher.as_mut().map(|watcher| watcher.unwatch(folder));
+        if let Ok(watcher) = &mut self.watcher {
+            // This fails for a deleted folder, whose watch has already been removed.
+            let _ = watcher.unwatch(folder);
+        }
     }
 
-    /// Waits up to `patience` for the waker or, unless it `gathers` them, for the first change.
-    pub fn wait(&mut self, patience: Duration, gathers: bool) -> Changes {
-        let (news, arrived) = &*self.waker.0;
-        let is_quiet =
-            |news: &mut News| !news.is_woken && (gathers || news.changes.paths.is_empty());
-        let waited = arrived.wait_timeout_while(
-            news.lock().unwrap_or_else(PoisonError::into_inner),
-            patience,
-            is_quiet,
-        );
-        std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner).0).changes
+    /// Waits until `timeout` passes, the waker is called, or a file changes. If `is_batching`, a
+    /// change does not end the wait, and the changes are collected at its end.
+    pub fn wait(&mut self, timeout: Duration, is_batching: bool) -> Changes {
+        let shared = &self.waker.0;
+        let keeps_waiting = |pending: &mut Pending| !pending.ends_wait(is_batching);
+        let (mut pending, _) = shared
+            .has_changed
+            .wait_timeout_while(shared.lock(), timeout, keeps_waiting)
+            .unwrap_or_else(PoisonError::into_inner);
+        pending.is_woken = false;
+        std::mem::take(&mut pending.changes)
     }
 }

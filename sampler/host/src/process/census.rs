@@ -7,17 +7,19 @@ use sysinfo::{Pid, UpdateKind};
 
 use super::{Glance, Invocation, arguments_of, basics, look_up, os};
 
-/// A process may still `exec` or retitle itself for so long after its start. A shell may at any time.
+/// A process may still `exec` or change its title for this long after its start. A shell may do so
+/// at any time.
 const SETTLING_MS: Millis = 12_000;
 
 pub struct Census {
     /// Only descendants of this PID are looked at.
     root: Option<u32>,
-    seen: HashMap<u32, Seen>,
+    seen: HashMap<u32, SeenProcess>,
 }
 
+/// What the last scan knew of a PID.
 #[derive(Default)]
-struct Seen {
+struct SeenProcess {
     name: String,
     start: u64,
     /// The command line that was last reported.
@@ -27,63 +29,81 @@ struct Seen {
 
 impl Census {
     pub fn new() -> Self {
+        let root = crate::paths::variable("PITLANE_PROCESS_ROOT");
         Self {
-            root: crate::paths::variable("PITLANE_PROCESS_ROOT").and_then(|pid| pid.parse().ok()),
+            root: root.and_then(|pid| pid.parse().ok()),
             seen: HashMap::new(),
         }
     }
 
     /// The PIDs, among those that are new or have changed, whose command line `is_wanted`.
     pub fn scan(&mut self, now: Millis, is_wanted: impl Fn(&Invocation) -> bool) -> Vec<u32> {
-        let listed = os::list(|pid| {
-            self.seen
-                .get(&pid)
-                .is_none_or(|seen| seen.needs_another_look)
-        });
-        let mut changed = Vec::new();
-        let mut seen_now = HashMap::with_capacity(listed.len());
+        let candidates = self.refresh(now);
+        if candidates.is_empty() {
+            return Vec::new();
+        }
+        let Some(system) = look_up(&candidates, basics().with_cmd(UpdateKind::Always)) else {
+            return Vec::new();
+        };
+        let mut wanted = Vec::new();
+        for pid in candidates {
+            let process = system.process(Pid::from_u32(pid));
+            let arguments = process.map(arguments_of).unwrap_or_default();
+            let seen = self.seen.entry(pid).or_default();
+            if arguments != seen.arguments && is_wanted(&Invocation::of(&arguments)) {
+                seen.arguments = arguments;
+                wanted.push(pid);
+            }
+        }
+        wanted
+    }
+
+    /// Lists all processes and forgets those that have gone. It returns the PIDs whose command
+    /// line may have changed.
+    fn refresh(&mut self, now: Millis) -> Vec<u32> {
+        let listed = os::list(|pid| self.needs_a_look(pid));
+        let mut candidates = Vec::new();
+        let mut still_running = HashMap::with_capacity(listed.len());
         for (pid, glance) in listed {
             let mut seen = self.seen.remove(&pid).unwrap_or_default();
             seen.needs_another_look = false;
-            if let Some(glance) = glance.filter(|glance| self.is_in_scope(glance)) {
+            if let Some(glance) = glance
+                && self.is_in_scope(&glance)
+            {
                 let is_settling = now - glance.started_at < SETTLING_MS;
-                seen.needs_another_look = is_settling || glance.is_shell();
                 if is_settling || glance.name != seen.name {
-                    changed.push(pid);
+                    candidates.push(pid);
                 }
-                if std::mem::replace(&mut seen.start, glance.id.start) != glance.id.start {
-                    seen.arguments.clear();
-                }
-                seen.name = glance.name;
+                seen.update(glance, is_settling);
             }
-            seen_now.insert(pid, seen);
+            still_running.insert(pid, seen);
         }
-        self.seen = seen_now;
-        if changed.is_empty() {
-            return changed;
-        }
-        let Some(system) = look_up(&changed, basics().with_cmd(UpdateKind::Always)) else {
-            return Vec::new();
-        };
-        let arguments = |pid: u32| {
-            system
-                .process(Pid::from_u32(pid))
-                .map(arguments_of)
-                .unwrap_or_default()
-        };
-        changed.retain(|&pid| {
-            let (arguments, seen) = (arguments(pid), self.seen.entry(pid).or_default());
-            let is_news = arguments != seen.arguments && is_wanted(&Invocation::of(&arguments));
-            if is_news {
-                seen.arguments = arguments;
-            }
-            is_news
-        });
-        changed
+        self.seen = still_running;
+        candidates
+    }
+
+    fn needs_a_look(&self, pid: u32) -> bool {
+        self.seen
+            .get(&pid)
+            .is_none_or(|seen| seen.needs_another_look)
     }
 
     fn is_in_scope(&self, glance: &Glance) -> bool {
-        self.root
-            .is_none_or(|root| glance.ancestors().any(|ancestor| ancestor.id.pid == root))
+        let Some(root) = self.root else {
+            return true;
+        };
+        glance.ancestors().any(|ancestor| ancestor.id.pid == root)
+    }
+}
+
+impl SeenProcess {
+    fn update(&mut self, glance: Glance, is_settling: bool) {
+        let is_another_process = glance.id.start != self.start;
+        if is_another_process {
+            self.arguments.clear();
+        }
+        self.needs_another_look = is_settling || glance.is_shell();
+        self.start = glance.id.start;
+        self.name = glance.name;
     }
 }

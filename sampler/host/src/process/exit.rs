@@ -1,37 +1,55 @@
-//! Waits for the death of a process that is not our child.
+//! Waits for the exit of a process that is not our child.
 
+#[cfg(unix)]
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
+
+#[cfg(unix)]
+use tokio::io::{Interest, unix::AsyncFd};
 
 use super::ProcessId;
 
-/// Where the OS gives no signal, or descriptors run short.
+/// A process is polled where the OS does not report its exit, or when descriptors run short.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub async fn wait(process: ProcessId) {
-    // Checked after the watch is set: by then the PID may have passed to another process.
     #[cfg(unix)]
-    if let Some(watch) = watch(process.pid)
-        .filter(|watch| is_spare(watch) && process.is_alive())
-        .and_then(register)
+    if let Some(watch) = watch_for_exit(process)
         && watch.readable().await.is_ok()
     {
         return;
     }
-    while tokio::task::spawn_blocking(move || process.is_alive())
-        .await
-        .unwrap_or(false)
-    {
+    while is_alive(process).await {
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-/// Half of the descriptors are left for logs and clients. The OS hands out the lowest that is free.
+async fn is_alive(process: ProcessId) -> bool {
+    let check = tokio::task::spawn_blocking(move || process.is_alive());
+    check.await.unwrap_or(false)
+}
+
 #[cfg(unix)]
-fn is_spare(watch: &std::os::fd::OwnedFd) -> bool {
+fn watch_for_exit(process: ProcessId) -> Option<AsyncFd<OwnedFd>> {
+    let descriptor = open_exit_descriptor(process.pid)?;
+    if !is_within_budget(&descriptor) {
+        return None;
+    }
+    // This is checked after the descriptor is opened, because by then the PID may have passed to
+    // another process.
+    if !process.is_alive() {
+        return None;
+    }
+    register(descriptor)
+}
+
+/// Half of the descriptors are left for logs and clients. The OS hands out the lowest number that
+/// is free, so a descriptor's number shows how many are in use.
+#[cfg(unix)]
+fn is_within_budget(descriptor: &OwnedFd) -> bool {
+    let number = u64::from(descriptor.as_raw_fd().unsigned_abs());
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    limit.is_none_or(|limit| {
-        u64::from(std::os::fd::AsRawFd::as_raw_fd(watch).unsigned_abs()) < limit / 2
-    })
+    limit.is_none_or(|limit| number < limit / 2)
 }
 
 #[cfg(unix)]
@@ -39,19 +57,18 @@ fn is_spare(watch: &std::os::fd::OwnedFd) -> bool {
     unsafe_code,
     reason = "Tokio cannot check that a raw descriptor stays open"
 )]
-fn register(watch: std::os::fd::OwnedFd) -> Option<tokio::io::unix::AsyncFd<std::os::fd::OwnedFd>> {
-    // SAFETY: the descriptor is owned, so it stays open and unchanged for as long as the registration.
-    unsafe {
-        tokio::io::unix::AsyncFd::register_with_interest(watch, tokio::io::Interest::READABLE)
-    }
-    .ok()
+fn register(descriptor: OwnedFd) -> Option<AsyncFd<OwnedFd>> {
+    // SAFETY: the descriptor is owned, so it stays open and unchanged while it is registered.
+    let registered = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) };
+    registered.ok()
 }
 
 /// A descriptor that turns readable when the process exits.
 #[cfg(target_os = "linux")]
-fn watch(pid: u32) -> Option<std::os::fd::OwnedFd> {
+fn open_exit_descriptor(pid: u32) -> Option<OwnedFd> {
     use rustix::process::{Pid, PidfdFlags, pidfd_open};
-    pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
+    let pid = Pid::from_raw(pid.try_into().ok()?)?;
+    pidfd_open(pid, PidfdFlags::empty()).ok()
 }
 
 /// A descriptor that turns readable when the process exits.
@@ -60,7 +77,7 @@ fn watch(pid: u32) -> Option<std::os::fd::OwnedFd> {
     unsafe_code,
     reason = "kevent is unsafe because other filters borrow descriptors"
 )]
-fn watch(pid: u32) -> Option<std::os::fd::OwnedFd> {
+fn open_exit_descriptor(pid: u32) -> Option<OwnedFd> {
     use rustix::event::kqueue::{Event, EventFilter, EventFlags, ProcessEvents, kevent, kqueue};
     let pid = rustix::process::Pid::from_raw(pid.try_into().ok()?)?;
     let exit = Event::new(

@@ -11,15 +11,16 @@ use crate::clock;
 use crate::orders::Orders;
 use crate::settings::LiveSettings;
 
-/// A quiet process is sampled once in so many intervals.
+/// A quiet process is sampled once in this many intervals.
 const QUIET_INTERVALS: u32 = 30;
 /// The second sample of a turn comes this soon, to see its connection open.
-const SECOND_SAMPLE: Duration = Duration::from_millis(300);
+const SECOND_SAMPLE_AFTER: Duration = Duration::from_millis(300);
 /// CPU time moves in ticks of 10 ms, so a rate over less than this is noise.
 const SHORTEST_SPAN: Duration = Duration::from_millis(200);
 /// Samples that are due within this of each other are taken together.
-const GATHER: Duration = Duration::from_millis(90);
+const BATCH_WINDOW: Duration = Duration::from_millis(90);
 
+/// How often a process is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cadence {
     Quiet,
@@ -39,16 +40,23 @@ pub struct Vitals {
 }
 
 /// A handle on the sampling thread.
-pub struct VitalsSampler(Arc<Orders<ProcessId, Option<Cadence>>>);
-
-struct Subject {
-    cadence: Cadence,
-    due: Instant,
-    is_starting: bool,
-    last: Option<Counters>,
-    gauge: os::Gauge,
+pub struct VitalsSampler {
+    cadence_changes: Arc<CadenceChanges>,
 }
 
+/// The new cadence of each process, where `None` stops its sampling.
+type CadenceChanges = Orders<ProcessId, Option<Cadence>>;
+
+struct SampledProcess {
+    cadence: Cadence,
+    due: Instant,
+    /// The next sample is the first since the process turned busy.
+    is_starting: bool,
+    last: Option<Counters>,
+    cache: os::SampleCache,
+}
+
+/// The running totals of a process at one sample.
 struct Counters {
     at: Instant,
     cpu_ms: u64,
@@ -60,149 +68,165 @@ impl VitalsSampler {
         settings: LiveSettings,
         report: impl FnMut(Vec<(ProcessId, Vitals)>) + Send + 'static,
     ) -> Self {
-        let orders = Orders::new();
-        let sampler = Self(orders.clone());
-        std::thread::spawn(move || run(&orders, &settings, report));
+        let cadence_changes = CadenceChanges::new();
+        let sampler = Self {
+            cadence_changes: Arc::clone(&cadence_changes),
+        };
+        std::thread::spawn(move || run(&cadence_changes, &settings, report));
         sampler
     }
 
     /// `None` stops the sampling of a process.
     pub fn set(&self, process: ProcessId, cadence: Option<Cadence>) {
-        self.0.give(process, cadence);
+        self.cadence_changes.give(process, cadence);
     }
 }
 
 fn run(
-    orders: &Orders<ProcessId, Option<Cadence>>,
+    cadence_changes: &CadenceChanges,
     settings: &LiveSettings,
     mut report: impl FnMut(Vec<(ProcessId, Vitals)>),
 ) {
-    let mut subjects: HashMap<ProcessId, Subject> = HashMap::new();
+    let mut processes: HashMap<ProcessId, SampledProcess> = HashMap::new();
     let epoch = Instant::now();
     loop {
-        for (process, cadence) in orders.take(subjects.values().map(|subject| subject.due).min()) {
-            let last = subjects.remove(&process).and_then(|subject| subject.last);
-            let Some(cadence) = cadence else { continue };
-            let due = last
-                .as_ref()
-                .map_or_else(Instant::now, |last| last.at + SHORTEST_SPAN + GATHER);
-            subjects.insert(
-                process,
-                Subject {
-                    cadence,
-                    due,
-                    is_starting: cadence == Cadence::Busy,
-                    last,
-                    gauge: Default::default(),
-                },
-            );
+        let next_due = processes.values().map(|process| process.due).min();
+        for (id, cadence) in cadence_changes.take(next_due) {
+            let previous = processes.remove(&id);
+            if let Some(cadence) = cadence {
+                let last = previous.and_then(|previous| previous.last);
+                processes.insert(id, SampledProcess::new(cadence, last));
+            }
         }
         let now = Instant::now();
-        if subjects.values().any(|subject| subject.due <= now) {
+        if processes.values().any(|process| process.due <= now) {
             let interval = settings.borrow().monitor.process_poll_interval;
-            report(sample_due(&mut subjects, epoch, interval));
+            report(sample_due(&mut processes, epoch, interval));
         }
     }
 }
 
+/// Samples the processes that are due, and schedules their next samples.
 fn sample_due(
-    subjects: &mut HashMap<ProcessId, Subject>,
+    processes: &mut HashMap<ProcessId, SampledProcess>,
     epoch: Instant,
     interval: Duration,
 ) -> Vec<(ProcessId, Vitals)> {
     let now = Instant::now();
-    let mut due: Vec<_> = subjects
+    let mut due: Vec<_> = processes
         .iter_mut()
-        .filter(|(_, subject)| subject.due <= now + GATHER)
+        .filter(|(_, process)| process.due <= now + BATCH_WINDOW)
         .collect();
-    let mut gauges: Vec<_> = due
+    let mut caches: Vec<_> = due
         .iter_mut()
-        .map(|(process, subject)| (process.pid, &mut subject.gauge))
+        .map(|(id, process)| (id.pid, &mut process.cache))
         .collect();
-    let (footprints, mut samples) = (os::footprints(&mut gauges), Vec::new());
-    for ((&process, subject), footprint) in due.into_iter().zip(footprints) {
-        let period = if subject.cadence == Cadence::Busy {
-            interval
-        } else {
-            interval * QUIET_INTERVALS
-        };
-        // On a shared beat, so that many processes cost one wake-up and one socket table.
-        let beats =
-            (now + SHORTEST_SPAN + GATHER - epoch).as_millis() / period.as_millis().max(1) + 1;
-        let beat = epoch + period * u32::try_from(beats).unwrap_or(u32::MAX);
-        subject.due = if std::mem::take(&mut subject.is_starting) {
-            now + SECOND_SAMPLE
-        } else {
-            beat
-        };
-        let Some(Footprint {
-            cpu_ms,
-            memory_bytes,
-            connections,
-        }) = footprint
-        else {
-            continue;
-        };
-        let counters = Counters {
-            at: now,
-            cpu_ms,
-            connections,
-        };
-        samples.push((
-            process,
-            Vitals {
-                memory_bytes: Some(memory_bytes),
-                ..counters.since(subject.last.as_ref())
-            },
-        ));
-        subject.last = Some(counters);
+    let footprints = os::footprints(&mut caches);
+
+    let mut samples = Vec::new();
+    for ((&id, process), footprint) in due.into_iter().zip(footprints) {
+        process.schedule_next(now, epoch, interval);
+        if let Some(footprint) = footprint {
+            let vitals = process.record(footprint, now);
+            samples.push((id, vitals));
+        }
     }
     samples
 }
 
-impl Counters {
-    fn since(&self, last: Option<&Self>) -> Vitals {
-        let sockets = self
-            .connections
-            .as_ref()
-            .map(|connections| connections.len() as u32);
-        let Some(last) = last else {
-            return Vitals {
-                sockets,
-                ..Vitals::default()
-            };
+/// The first time after `earliest` that is a whole number of periods after `epoch`. Processes share
+/// these times, so that many of them cost one wake-up and one socket table.
+fn next_shared_time(earliest: Instant, epoch: Instant, period: Duration) -> Instant {
+    let whole_periods = (earliest - epoch).as_millis() / period.as_millis().max(1);
+    let periods = u32::try_from(whole_periods + 1).unwrap_or(u32::MAX);
+    epoch + period * periods
+}
+
+/// The earliest that a sample may be due after one at `last_at`. It leaves room for the sample to be
+/// taken early, in a batch.
+fn earliest_due_after(last_at: Instant) -> Instant {
+    last_at + SHORTEST_SPAN + BATCH_WINDOW
+}
+
+impl SampledProcess {
+    fn new(cadence: Cadence, last: Option<Counters>) -> Self {
+        let due = match &last {
+            Some(last) => earliest_due_after(last.at),
+            None => Instant::now(),
         };
-        let span_ms = clock::span(self.at - last.at).max(1);
-        // Socket by socket, so that one that closes does not turn the sum negative.
-        let gained = |(received, sent): (u64, u64), connection: &Connection| {
-            let earlier = last
-                .connections
-                .iter()
-                .flatten()
-                .find(|earlier| earlier.id == connection.id);
-            let (before, now) = (
-                earlier
-                    .and_then(|earlier| earlier.bytes)
-                    .unwrap_or_default(),
-                connection.bytes?,
-            );
-            Some((
-                received + now.0.saturating_sub(before.0),
-                sent + now.1.saturating_sub(before.1),
-            ))
-        };
-        let counted = self
-            .connections
-            .as_ref()
-            .filter(|_| cfg!(target_os = "linux"));
-        Vitals {
-            span_ms,
-            cpu_percent: Some(
-                self.cpu_ms.saturating_sub(last.cpu_ms) as f32 * 100.0 / span_ms as f32,
-            ),
-            memory_bytes: None,
-            sockets,
-            traffic: counted.and_then(|connections| connections.iter().try_fold((0, 0), gained)),
+        Self {
+            cadence,
+            due,
+            is_starting: cadence == Cadence::Busy,
+            last,
+            cache: os::SampleCache::default(),
         }
+    }
+
+    fn schedule_next(&mut self, now: Instant, epoch: Instant, interval: Duration) {
+        if self.is_starting {
+            self.is_starting = false;
+            self.due = now + SECOND_SAMPLE_AFTER;
+            return;
+        }
+        let period = match self.cadence {
+            Cadence::Busy => interval,
+            Cadence::Quiet => interval * QUIET_INTERVALS,
+        };
+        self.due = next_shared_time(earliest_due_after(now), epoch, period);
+    }
+
+    /// Keeps a sample's counters, and returns the vitals since the sample before it.
+    fn record(&mut self, footprint: Footprint, now: Instant) -> Vitals {
+        let counters = Counters {
+            at: now,
+            cpu_ms: footprint.cpu_ms,
+            connections: footprint.connections,
+        };
+        let mut vitals = Vitals {
+            memory_bytes: Some(footprint.memory_bytes),
+            sockets: counters.connection_count(),
+            ..Vitals::default()
+        };
+        if let Some(last) = &self.last {
+            vitals.span_ms = clock::span(now - last.at).max(1);
+            let cpu_ms = counters.cpu_ms.saturating_sub(last.cpu_ms);
+            vitals.cpu_percent = Some(cpu_ms as f32 * 100.0 / vitals.span_ms as f32);
+            vitals.traffic = counters.traffic_since(last);
+        }
+        self.last = Some(counters);
+        vitals
+    }
+}
+
+impl Counters {
+    fn connection_count(&self) -> Option<u32> {
+        let connections = self.connections.as_ref()?;
+        Some(connections.len() as u32)
+    }
+
+    /// The bytes received and sent since `last`, if every connection's bytes are counted.
+    fn traffic_since(&self, last: &Self) -> Option<(u64, u64)> {
+        if !cfg!(target_os = "linux") {
+            return None;
+        }
+        let mut total_received = 0;
+        let mut total_sent = 0;
+        // Each socket is compared with itself, so that one that closes cannot turn the sum negative.
+        for connection in self.connections.as_ref()? {
+            let (received, sent) = connection.bytes?;
+            let (received_before, sent_before) = last.bytes_of(connection.id).unwrap_or_default();
+            total_received += received.saturating_sub(received_before);
+            total_sent += sent.saturating_sub(sent_before);
+        }
+        Some((total_received, total_sent))
+    }
+
+    fn bytes_of(&self, connection_id: u64) -> Option<(u64, u64)> {
+        let connections = self.connections.as_ref()?;
+        let connection = connections
+            .iter()
+            .find(|connection| connection.id == connection_id)?;
+        connection.bytes
     }
 }

@@ -10,9 +10,10 @@ mod native;
 
 use crate::outside::Call;
 
-/// The hidden subcommand.
+/// The hidden subcommand that runs the helper.
 pub const COMMAND: &str = "desktop-helper";
 
+/// A call that starts the helper with `arguments` as its request.
 pub fn call(arguments: &[&str]) -> Call {
     // On Linux this path works even after an upgrade has replaced the file.
     let program = if cfg!(target_os = "linux") {
@@ -20,21 +21,29 @@ pub fn call(arguments: &[&str]) -> Call {
     } else {
         std::env::current_exe().unwrap_or_default()
     };
-    Call::new(
-        &program.to_string_lossy(),
-        [COMMAND].iter().chain(arguments),
-    )
+    let arguments = [COMMAND].iter().chain(arguments);
+    Call::new(&program.to_string_lossy(), arguments)
 }
 
-/// Returns what to print.
+/// Carries out a request inside the helper, and returns what to print.
 pub fn run(arguments: &[String]) -> anyhow::Result<String> {
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+    let request: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    match request[..] {
         #[cfg(any(windows, target_os = "linux"))]
-        ["windows"] => Ok(serde_json::to_string(&native::list()?)?),
+        ["windows"] => {
+            let listing = native::list()?;
+            Ok(serde_json::to_string(&listing)?)
+        }
         #[cfg(any(windows, target_os = "linux"))]
-        ["raise", id] => native::raise(id.parse()?).map(|()| String::new()),
+        ["raise", id] => {
+            native::raise(id.parse()?)?;
+            Ok(String::new())
+        }
         #[cfg(windows)]
-        ["bell", pid] => native::ring(pid.parse()?).map(|()| String::new()),
-        ref other => anyhow::bail!("{other:?} is not a request that this system knows"),
+        ["bell", pid] => {
+            native::ring(pid.parse()?)?;
+            Ok(String::new())
+        }
+        _ => anyhow::bail!("{request:?} is not a request that this system knows"),
     }
 }

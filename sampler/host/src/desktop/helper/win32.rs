@@ -17,44 +17,70 @@ use windows_sys::Win32::UI::WindowsAndMessaging::{
     ShowWindow,
 };
 
-use crate::desktop::windows::{Listing, Window};
+use crate::desktop::listing::{Listing, Window};
 
 pub fn list() -> anyhow::Result<Listing> {
-    unsafe extern "system" fn collect(window: HWND, list: LPARAM) -> i32 {
-        let mut pid = 0;
-        // SAFETY: `list` is the vector below, which outlives the enumeration. The calls accept any handle.
-        unsafe {
-            if IsWindowVisible(window) != 0
-                && GetWindow(window, GW_OWNER).is_null()
-                && GetWindowTextLengthW(window) > 0
-            {
-                GetWindowThreadProcessId(window, &raw mut pid);
-                let found = Window {
-                    id: (window as usize).to_string(),
-                    pid,
-                    is_focused: window == GetForegroundWindow(),
-                };
-                (*(list as *mut Vec<Window>)).push(found);
-            }
-        }
-        1
-    }
     let mut windows: Vec<Window> = Vec::new();
+    // SAFETY: the pointer is to a local that is not otherwise used during the call.
+    let is_listed = unsafe { EnumWindows(Some(collect_window), &raw mut windows as LPARAM) != 0 };
+    ensure!(is_listed, "Windows would not list its windows");
+    Ok(Listing {
+        windows,
+        idle_ms: idle_ms(),
+    })
+}
+
+/// The callback of `EnumWindows`.
+///
+/// # Safety
+///
+/// `list` must point to a `Vec<Window>` that nothing else uses during the call.
+unsafe extern "system" fn collect_window(handle: HWND, list: LPARAM) -> i32 {
+    const CONTINUE: i32 = 1;
+    if let Some(window) = describe_main_window(handle) {
+        // SAFETY: `list` is the vector of the function `list`, which outlives the enumeration.
+        let windows = unsafe { &mut *(list as *mut Vec<Window>) };
+        windows.push(window);
+    }
+    CONTINUE
+}
+
+/// This is `None` unless the window is visible, has a title and is not owned by another window.
+fn describe_main_window(handle: HWND) -> Option<Window> {
+    // SAFETY: these calls accept any handle.
+    let is_main_window = unsafe {
+        IsWindowVisible(handle) != 0
+            && GetWindow(handle, GW_OWNER).is_null()
+            && GetWindowTextLengthW(handle) > 0
+    };
+    if !is_main_window {
+        return None;
+    }
+    let mut pid = 0;
+    // SAFETY: the call accepts any handle, and the pointer is to a local.
+    unsafe { GetWindowThreadProcessId(handle, &raw mut pid) };
+    // SAFETY: the call takes no arguments.
+    let foreground = unsafe { GetForegroundWindow() };
+    Some(Window {
+        id: (handle as usize).to_string(),
+        pid,
+        is_focused: handle == foreground,
+    })
+}
+
+fn idle_ms() -> Option<u64> {
     let mut input = LASTINPUTINFO {
         cbSize: size_of::<LASTINPUTINFO>() as u32,
         dwTime: 0,
     };
-    // SAFETY: both pointers are to locals that are not otherwise used during the calls.
-    let (is_listed, idle_ms) = unsafe {
-        let is_listed = EnumWindows(Some(collect), &raw mut windows as LPARAM) != 0;
-        (
-            is_listed,
-            (GetLastInputInfo(&raw mut input) != 0)
-                .then(|| GetTickCount().wrapping_sub(input.dwTime).into()),
-        )
-    };
-    ensure!(is_listed, "Windows would not list its windows");
-    Ok(Listing { windows, idle_ms })
+    // SAFETY: the pointer is to a local that is not otherwise used during the call.
+    let is_read = unsafe { GetLastInputInfo(&raw mut input) != 0 };
+    if !is_read {
+        return None;
+    }
+    // SAFETY: the call takes no arguments.
+    let now = unsafe { GetTickCount() };
+    Some(u64::from(now.wrapping_sub(input.dwTime)))
 }
 
 pub fn raise(handle: usize) -> anyhow::Result<()> {
@@ -64,19 +90,23 @@ pub fn raise(handle: usize) -> anyhow::Result<()> {
         if IsIconic(window) != 0 {
             ShowWindow(window, SW_RESTORE);
         }
-        SetForegroundWindow(window) != 0 || {
-            // A background program may take the foreground only just after a key press.
-            keybd_event(VK_MENU as u8, 0, 0, 0);
-            let is_raised = SetForegroundWindow(window) != 0;
-            keybd_event(VK_MENU as u8, 0, KEYEVENTF_KEYUP, 0);
-            is_raised
-        }
+        SetForegroundWindow(window) != 0
     };
-    ensure!(
-        is_raised,
-        "Windows refused to bring its window to the front"
-    );
-    Ok(())
+    if is_raised || raise_with_alt_pressed(window) {
+        return Ok(());
+    }
+    anyhow::bail!("Windows refused to bring its window to the front")
+}
+
+/// A background program may take the foreground only just after a key press.
+fn raise_with_alt_pressed(window: HWND) -> bool {
+    // SAFETY: these calls take no memory of ours, and fail cleanly on a stale handle.
+    unsafe {
+        keybd_event(VK_MENU as u8, 0, 0, 0);
+        let is_raised = SetForegroundWindow(window) != 0;
+        keybd_event(VK_MENU as u8, 0, KEYEVENTF_KEYUP, 0);
+        is_raised
+    }
 }
 
 pub fn ring(pid: u32) -> anyhow::Result<()> {

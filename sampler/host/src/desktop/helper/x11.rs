@@ -6,9 +6,47 @@ use x11rb::protocol::screensaver::ConnectionExt as _;
 use x11rb::protocol::xproto::{AtomEnum, ClientMessageEvent, ConnectionExt as _, EventMask};
 use x11rb::rust_connection::RustConnection;
 
-use crate::desktop::windows::{Listing, Window};
+use crate::desktop::listing::{Listing, Window};
 
+/// No more values than this are read from a property, so further windows are not listed.
 const MAX_WINDOWS: u32 = 4096;
+/// The `_NET_WM_DESKTOP` of a window that is on every desktop.
+const ALL_DESKTOPS: u32 = u32::MAX;
+/// Marks a request as a pager's. Window managers grant a pager what they refuse an application.
+const FROM_A_PAGER: u32 = 2;
+
+pub fn list() -> anyhow::Result<Listing> {
+    let display = Display::open()?;
+    let active_id = display.first_value(display.root, display.atom("_NET_ACTIVE_WINDOW")?)?;
+    let pid_property = display.atom("_NET_WM_PID")?;
+    let ids = display.values(display.root, display.atom("_NET_CLIENT_LIST")?)?;
+    let mut windows = Vec::new();
+    for id in ids {
+        // An error is ignored, because a window can close after it has been listed.
+        if let Ok(Some(pid)) = display.first_value(id, pid_property) {
+            windows.push(Window {
+                id: id.to_string(),
+                pid,
+                is_focused: active_id == Some(id),
+            });
+        }
+    }
+    Ok(Listing {
+        windows,
+        idle_ms: display.idle_ms(),
+    })
+}
+
+pub fn raise(window: u32) -> anyhow::Result<()> {
+    let display = Display::open()?;
+    let desktop = display.first_value(window, display.atom("_NET_WM_DESKTOP")?)?;
+    if let Some(desktop) = desktop
+        && desktop != ALL_DESKTOPS
+    {
+        display.ask_window_manager("_NET_CURRENT_DESKTOP", display.root, desktop)?;
+    }
+    display.ask_window_manager("_NET_ACTIVE_WINDOW", window, FROM_A_PAGER)
+}
 
 struct Display {
     connection: RustConnection,
@@ -17,92 +55,47 @@ struct Display {
 
 impl Display {
     fn open() -> anyhow::Result<Self> {
-        let (connection, screen) =
+        let (connection, screen_number) =
             RustConnection::connect(None).context("cannot reach the X server")?;
-        let root = connection
-            .setup()
-            .roots
-            .get(screen)
-            .context("the X server has no such screen")?
-            .root;
+        let screens = &connection.setup().roots;
+        let screen = screens
+            .get(screen_number)
+            .context("the X server has no such screen")?;
+        let root = screen.root;
         Ok(Self { connection, root })
     }
 
     fn atom(&self, name: &str) -> anyhow::Result<u32> {
-        Ok(self
-            .connection
-            .intern_atom(false, name.as_bytes())?
-            .reply()?
-            .atom)
+        let request = self.connection.intern_atom(false, name.as_bytes())?;
+        Ok(request.reply()?.atom)
     }
 
-    fn numbers(&self, window: u32, property: u32) -> anyhow::Result<Vec<u32>> {
+    /// The 32-bit values of a window's property.
+    fn values(&self, window: u32, property: u32) -> anyhow::Result<Vec<u32>> {
         let reply = self
             .connection
             .get_property(false, window, property, AtomEnum::ANY, 0, MAX_WINDOWS)?
             .reply()?;
-        Ok(reply.value32().into_iter().flatten().collect())
+        Ok(reply.value32().map(Vec::from_iter).unwrap_or_default())
     }
-}
 
-pub fn list() -> anyhow::Result<Listing> {
-    let display = Display::open()?;
-    let active = display.numbers(display.root, display.atom("_NET_ACTIVE_WINDOW")?)?;
-    let pid_property = display.atom("_NET_WM_PID")?;
-    // A window can close between the two questions.
-    let window = |id: u32| {
-        Some(Window {
-            id: id.to_string(),
-            pid: *display.numbers(id, pid_property).ok()?.first()?,
-            is_focused: active.first() == Some(&id),
-        })
-    };
-    let windows = display
-        .numbers(display.root, display.atom("_NET_CLIENT_LIST")?)?
-        .into_iter()
-        .filter_map(window)
-        .collect();
-    let idle = display
-        .connection
-        .screensaver_query_info(display.root)
-        .ok()
-        .and_then(|cookie| cookie.reply().ok());
-    Ok(Listing {
-        windows,
-        idle_ms: idle.map(|info| info.ms_since_user_input.into()),
-    })
-}
+    fn first_value(&self, window: u32, property: u32) -> anyhow::Result<Option<u32>> {
+        Ok(self.values(window, property)?.first().copied())
+    }
 
-pub fn raise(window: u32) -> anyhow::Result<()> {
-    /// Window managers grant a pager what they would refuse an application.
-    const FROM_A_PAGER: u32 = 2;
-    let display = Display::open()?;
-    let desktop = display
-        .numbers(window, display.atom("_NET_WM_DESKTOP")?)?
-        .first()
-        .copied()
-        .filter(|&desktop| desktop != u32::MAX);
-    let go_to_desktop = desktop.map(|desktop| ("_NET_CURRENT_DESKTOP", display.root, desktop));
-    for (request, subject, value) in
-        go_to_desktop
-            .into_iter()
-            .chain([("_NET_ACTIVE_WINDOW", window, FROM_A_PAGER)])
-    {
-        let event = ClientMessageEvent::new(
-            32,
-            subject,
-            display.atom(request)?,
-            [value, x11rb::CURRENT_TIME, 0, 0, 0],
-        );
-        display
-            .connection
-            .send_event(
-                false,
-                display.root,
-                EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY,
-                event,
-            )?
+    fn idle_ms(&self) -> Option<u64> {
+        let request = self.connection.screensaver_query_info(self.root).ok()?;
+        let info = request.reply().ok()?;
+        Some(info.ms_since_user_input.into())
+    }
+
+    fn ask_window_manager(&self, request: &str, window: u32, value: u32) -> anyhow::Result<()> {
+        let data = [value, x11rb::CURRENT_TIME, 0, 0, 0];
+        let event = ClientMessageEvent::new(32, window, self.atom(request)?, data);
+        let mask = EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY;
+        self.connection
+            .send_event(false, self.root, mask, event)?
             .check()?;
+        Ok(())
     }
-    Ok(())
 }

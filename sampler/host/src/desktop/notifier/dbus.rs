@@ -17,12 +17,25 @@ use crate::process::Process;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const OBJECT: &str = "/org/freedesktop/Notifications";
-const LIMIT: Duration = Duration::from_secs(2);
+const ANSWER_LIMIT: Duration = Duration::from_secs(2);
 /// Older notifications are forgotten, and a click on one does nothing.
 const MAX_SHOWN: usize = 128;
+const NO_BUS: &str = "there is no desktop session (no D-Bus)";
 
-/// By banner number: the service's id, and the session that a click goes to.
-type Shown = BTreeMap<u64, (u32, Option<String>)>;
+// The specification gives these values of `Notify`'s arguments a special meaning.
+const REPLACES_NOTHING: u32 = 0;
+const NEVER_EXPIRES: i32 = 0;
+const DEFAULT_EXPIRY: i32 = -1;
+
+/// The notifications that are on the screen, by banner number.
+type Shown = BTreeMap<u64, Notification>;
+
+struct Notification {
+    /// The id that the service gave it.
+    id: u32,
+    /// The session that a click goes to.
+    session: Option<String>,
+}
 
 pub struct Notifier {
     runtime: Handle,
@@ -32,13 +45,15 @@ pub struct Notifier {
 
 struct Bus {
     connection: Connection,
+    /// The service reads a notification's body as markup.
     reads_markup: bool,
     shown: Arc<Mutex<Shown>>,
     listener: tokio::task::AbortHandle,
 }
 
 impl Notifier {
-    /// The id of each clicked session goes to `clicks`. The methods block, so they are for a thread of their own.
+    /// The id of each clicked session goes to `clicks`. The methods block, so call them on a
+    /// thread of their own.
     pub fn new(_dashboard_url: String, clicks: mpsc::Sender<String>) -> Self {
         Self {
             runtime: Handle::current(),
@@ -47,85 +62,80 @@ impl Notifier {
         }
     }
 
-    /// A service may have started before the desktop did, so the agent's own bus stands in for ours.
+    /// Shows a notification. Pitlane may have started as a service before the desktop did, so if
+    /// it has no bus of its own it uses that of the agent's `process`.
     pub fn show(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<()> {
-        if self
-            .bus
-            .as_ref()
-            .is_none_or(|bus| bus.connection.is_closed())
+        if let Some(bus) = &self.bus
+            && !bus.connection.is_closed()
         {
-            let address = address(&paths::variable)
-                .or_else(|| address(&|name| process?.variable(name).map(String::from)));
-            self.bus = Some(self.wait(Bus::join(
-                &address.context("there is no desktop session (no D-Bus)")?,
-                self.clicks.clone(),
-            ))?);
+            return self.block_on(bus.notify(banner));
         }
-        self.bus
-            .as_ref()
-            .map_or(Ok(()), |bus| self.wait(bus.notify(banner)))
+        let agent_variable = |name: &str| process?.variable(name).map(String::from);
+        let address = bus_address(&paths::variable)
+            .or_else(|| bus_address(&agent_variable))
+            .context(NO_BUS)?;
+        let bus = self.connect(&address)?;
+        let result = self.block_on(bus.notify(banner));
+        self.bus = Some(bus);
+        result
     }
 
-    /// Changes a notification if it is still up.
+    /// Changes a notification if it is still on the screen.
     pub fn revise(&mut self, banner: &Banner) -> anyhow::Result<()> {
-        let bus = self
-            .bus
-            .as_ref()
-            .filter(|bus| lock(&bus.shown).contains_key(&banner.number));
-        bus.map_or(Ok(()), |bus| self.wait(bus.notify(banner)))
+        let Some(bus) = &self.bus else {
+            return Ok(());
+        };
+        let is_shown = lock(&bus.shown).contains_key(&banner.number);
+        if is_shown {
+            self.block_on(bus.notify(banner))?;
+        }
+        Ok(())
     }
 
     pub fn withdraw(&mut self, number: u64) -> anyhow::Result<()> {
-        let Some((bus, (id, _))) = self
-            .bus
-            .as_ref()
-            .and_then(|bus| Some((bus, lock(&bus.shown).remove(&number)?)))
-        else {
+        let Some(bus) = &self.bus else {
             return Ok(());
         };
-        self.wait(async {
-            Ok(bus
-                .connection
-                .call_method(
-                    Some(SERVICE),
-                    OBJECT,
-                    Some(SERVICE),
-                    "CloseNotification",
-                    &id,
-                )
-                .await
-                .map(drop)?)
-        })
+        let removed = lock(&bus.shown).remove(&number);
+        if let Some(notification) = removed {
+            self.block_on(bus.close_notification(notification.id))?;
+        }
+        Ok(())
     }
 
     /// What notifications can do here, or why there are none.
     pub fn check(&self) -> anyhow::Result<String> {
-        let address =
-            address(&paths::variable).context("there is no desktop session (no D-Bus)")?;
-        self.wait(Bus::join(&address, self.clicks.clone()))
-            .map(|_| "a notification service answers on D-Bus".into())
+        let address = bus_address(&paths::variable).context(NO_BUS)?;
+        self.connect(&address)?;
+        Ok("a notification service answers on D-Bus".into())
     }
 
-    fn wait<T>(&self, call: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    fn connect(&self, address: &str) -> anyhow::Result<Bus> {
+        self.block_on(Bus::connect(address, self.clicks.clone()))
+    }
+
+    /// Waits for a call, but no longer than [`ANSWER_LIMIT`].
+    fn block_on<T>(&self, call: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
         self.runtime
-            .block_on(async { tokio::time::timeout(LIMIT, call).await })
+            .block_on(async { tokio::time::timeout(ANSWER_LIMIT, call).await })
             .context("the notification service gave no answer in time")?
     }
 }
 
-fn address(variable: crate::agents::Variables) -> Option<String> {
-    let usual = || {
-        Some(format!("{}/bus", variable("XDG_RUNTIME_DIR")?))
-            .filter(|socket| std::path::Path::new(socket).exists())
-    };
-    variable("DBUS_SESSION_BUS_ADDRESS").or_else(|| Some(format!("unix:path={}", usual()?)))
+fn bus_address(variable: crate::agents::Variables) -> Option<String> {
+    if let Some(address) = variable("DBUS_SESSION_BUS_ADDRESS") {
+        return Some(address);
+    }
+    let usual_socket = format!("{}/bus", variable("XDG_RUNTIME_DIR")?);
+    let exists = std::path::Path::new(&usual_socket).exists();
+    exists.then(|| format!("unix:path={usual_socket}"))
 }
 
 fn lock(shown: &Mutex<Shown>) -> MutexGuard<'_, Shown> {
     shown.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn remember(shown: &mut Shown, number: u64, notification: (u32, Option<String>)) {
+fn remember(shown: &mut Shown, number: u64, notification: Notification) {
     shown.insert(number, notification);
     if shown.len() > MAX_SHOWN {
         shown.pop_first();
@@ -133,40 +143,37 @@ fn remember(shown: &mut Shown, number: u64, notification: (u32, Option<String>))
 }
 
 impl Bus {
-    async fn join(address: &str, clicks: mpsc::Sender<String>) -> anyhow::Result<Self> {
+    async fn connect(address: &str, clicks: mpsc::Sender<String>) -> anyhow::Result<Self> {
         let connection = zbus::connection::Builder::address(address)
             .build()
             .await
             .context("cannot reach the session bus")?;
         let reply = connection
             .call_method(Some(SERVICE), OBJECT, Some(SERVICE), "GetCapabilities", &())
-            .await;
-        let abilities: Vec<String> = reply
-            .context("no notification service is running")?
-            .body()
-            .deserialize()?;
+            .await
+            .context("no notification service is running")?;
+        let capabilities: Vec<String> = reply.body().deserialize()?;
+        let reads_markup = capabilities.iter().any(|name| name == "body-markup");
+
         let rule = format!("type='signal',sender='{SERVICE}',interface='{SERVICE}'");
         let signals = MessageStream::for_match_rule(rule.as_str(), &connection, None).await?;
         let shown = Arc::default();
         let listener = tokio::spawn(listen(signals, Arc::clone(&shown), clicks)).abort_handle();
         Ok(Self {
             connection,
-            reads_markup: abilities.iter().any(|ability| ability == "body-markup"),
+            reads_markup,
             shown,
             listener,
         })
     }
 
+    /// Shows a banner, in place of any earlier one with the same number.
     async fn notify(&self, banner: &Banner) -> anyhow::Result<()> {
-        let replaces = lock(&self.shown)
+        let replaced_id = lock(&self.shown)
             .get(&banner.number)
-            .map_or(0, |&(id, _)| id);
+            .map_or(REPLACES_NOTHING, |earlier| earlier.id);
         let body = if self.reads_markup {
-            banner
-                .body
-                .replace('&', "&amp;")
-                .replace('<', "&lt;")
-                .replace('>', "&gt;")
+            escape_markup(&banner.body)
         } else {
             banner.body.clone()
         };
@@ -177,32 +184,40 @@ impl Bus {
         };
         let hints: HashMap<&str, zbus::Variant> = HashMap::new();
         // A blocked agent stays blocked, so its notification stays until it is withdrawn.
-        let expires_in: i32 = if banner.kind == AlertKind::NeedsYou {
-            0
+        let expiry = if banner.kind == AlertKind::NeedsYou {
+            NEVER_EXPIRES
         } else {
-            -1
+            DEFAULT_EXPIRY
         };
+        let app_name = "Pitlane";
+        let icon = "utilities-terminal";
         let arguments = (
-            "Pitlane",
-            replaces,
-            "utilities-terminal",
+            app_name,
+            replaced_id,
+            icon,
             &banner.title,
             body,
             actions,
             hints,
-            expires_in,
+            expiry,
         );
-        let id: u32 = self
+        let reply = self
             .connection
             .call_method(Some(SERVICE), OBJECT, Some(SERVICE), "Notify", &arguments)
-            .await?
-            .body()
-            .deserialize()?;
-        remember(
-            &mut lock(&self.shown),
-            banner.number,
-            (id, banner.session.clone()),
-        );
+            .await?;
+        let notification = Notification {
+            id: reply.body().deserialize()?,
+            session: banner.session.clone(),
+        };
+        remember(&mut lock(&self.shown), banner.number, notification);
+        Ok(())
+    }
+
+    async fn close_notification(&self, id: u32) -> anyhow::Result<()> {
+        let method = "CloseNotification";
+        self.connection
+            .call_method(Some(SERVICE), OBJECT, Some(SERVICE), method, &id)
+            .await?;
         Ok(())
     }
 }
@@ -213,33 +228,44 @@ impl Drop for Bus {
     }
 }
 
+fn escape_markup(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+}
+
+/// Passes clicks on, and forgets the notifications that have been closed.
 async fn listen(
     mut signals: MessageStream,
     shown: Arc<Mutex<Shown>>,
     clicks: mpsc::Sender<String>,
 ) {
     while let Some(Ok(signal)) = signals.next().await {
-        let (header, body) = (signal.header(), signal.body());
+        let header = signal.header();
+        let body = signal.body();
         match header.member().map(|name| name.as_str()) {
             Some("ActionInvoked") => {
-                let Ok((clicked, _action)) = body.deserialize::<(u32, String)>() else {
-                    continue;
-                };
-                let session = lock(&shown)
-                    .values()
-                    .find(|(id, _)| *id == clicked)
-                    .and_then(|(_, session)| session.clone());
-                // A second click while the first is being carried out adds nothing.
-                let _ = session.map(|session| clicks.try_send(session));
+                if let Ok((clicked_id, _action)) = body.deserialize::<(u32, String)>()
+                    && let Some(session) = session_of(&shown, clicked_id)
+                {
+                    // A second click while the first is being carried out adds nothing.
+                    let _ = clicks.try_send(session);
+                }
             }
             Some("NotificationClosed") => {
-                if let Ok((closed, _reason)) = body.deserialize::<(u32, u32)>() {
-                    lock(&shown).retain(|_, (id, _)| *id != closed);
+                if let Ok((closed_id, _reason)) = body.deserialize::<(u32, u32)>() {
+                    lock(&shown).retain(|_, notification| notification.id != closed_id);
                 }
             }
             _ => {}
         }
     }
+}
+
+fn session_of(shown: &Mutex<Shown>, id: u32) -> Option<String> {
+    let shown = lock(shown);
+    let notification = shown.values().find(|notification| notification.id == id)?;
+    notification.session.clone()
 }
 
 #[cfg(test)]
@@ -249,7 +275,14 @@ mod tests {
     #[test]
     fn only_the_latest_notifications_take_a_click() {
         let mut shown = Shown::new();
-        (1..=130).for_each(|number| remember(&mut shown, number, (0, None)));
-        assert_eq!((shown.len(), shown.keys().next()), (128, Some(&3)));
+        for number in 1..=130 {
+            let notification = Notification {
+                id: 0,
+                session: None,
+            };
+            remember(&mut shown, number, notification);
+        }
+        assert_eq!(shown.len(), 128);
+        assert_eq!(shown.keys().next(), Some(&3));
     }
 }

@@ -44,19 +44,24 @@ impl Notifier {
 
     pub fn show(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<()> {
         if cfg!(windows) {
-            return toast(banner, &self.dashboard_url).run().map(drop);
+            toast(banner, &self.dashboard_url).run()?;
+            return Ok(());
         }
-        let program = std::env::current_exe()?;
-        match terminal_notifier(banner, &program.to_string_lossy())
-            .with("PATH", process.and_then(|process| process.variable("PATH")))
-            .run()
-        {
-            Err(error) if outside::is_missing(&error) => apple_script(banner).run().map(drop),
-            shown => shown.map(drop),
+        let pitlane = std::env::current_exe()?;
+        let agent_path = process.and_then(|process| process.variable("PATH"));
+        let call = terminal_notifier(banner, &pitlane.to_string_lossy()).with("PATH", agent_path);
+        match call.run() {
+            Ok(_) => Ok(()),
+            Err(error) if outside::is_missing(&error) => {
+                apple_script(banner).run()?;
+                Ok(())
+            }
+            Err(error) => Err(error),
         }
     }
 
-    /// Neither system says whether it is still up, and showing it again would be a new alert.
+    /// Does nothing. Neither system reports whether a notification is still on the screen, and
+    /// showing it again would be a new alert.
     pub fn revise(&mut self, _banner: &Banner) -> anyhow::Result<()> {
         Ok(())
     }
@@ -67,46 +72,43 @@ impl Notifier {
         } else {
             Call::new("terminal-notifier", ["-remove", &tag(number)])
         };
-        call.run().map(drop).or_else(|error| {
-            if outside::is_missing(&error) {
-                Ok(())
-            } else {
-                Err(error)
-            }
-        })
+        match call.run() {
+            Ok(_) => Ok(()),
+            Err(error) if outside::is_missing(&error) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     /// What notifications can do here, or why there are none.
     pub fn check(&self) -> anyhow::Result<String> {
         if cfg!(windows) {
-            return powershell("", 0)
-                .run()
-                .map(|_| "toasts, through PowerShell".into());
+            powershell("", 0).run()?;
+            return Ok("toasts, through PowerShell".into());
         }
         let is_missing = Call::new("terminal-notifier", ["-version"])
             .run()
             .is_err_and(|error| outside::is_missing(&error));
-        Ok(if is_missing {
+        let description = if is_missing {
             "through osascript; install terminal-notifier for a click that goes there"
         } else {
             "through terminal-notifier"
-        }
-        .into())
+        };
+        Ok(description.into())
     }
 }
 
+/// The name by which a notification can be withdrawn.
 fn tag(number: u64) -> String {
     format!("pitlane-{number}")
 }
 
-fn terminal_notifier(banner: &Banner, program: &str) -> Call {
-    // It reads a value that starts with a bracket, a quote or a dash as something else, and drops one leading backslash.
-    let [title, body] = [&banner.title, &banner.body].map(|text| format!("\\{text}"));
-    let click = banner
-        .session
-        .as_ref()
-        .and_then(|id| shlex::try_join([program, "focus", id]).ok());
-    let arguments = [
+/// `pitlane` is the path of the program that a click runs.
+fn terminal_notifier(banner: &Banner, pitlane: &str) -> Call {
+    // terminal-notifier misreads a value that starts with a bracket, a quote or a dash. It drops
+    // one leading backslash, so a backslash protects any text.
+    let title = format!("\\{}", banner.title);
+    let body = format!("\\{}", banner.body);
+    let mut arguments = vec![
         "-group".into(),
         tag(banner.number),
         "-title".into(),
@@ -114,14 +116,13 @@ fn terminal_notifier(banner: &Banner, program: &str) -> Call {
         "-message".into(),
         body,
     ];
-    Call::new(
-        "terminal-notifier",
-        arguments.into_iter().chain(
-            click
-                .into_iter()
-                .flat_map(|click| ["-execute".into(), click]),
-        ),
-    )
+    if let Some(session) = &banner.session
+        && let Ok(click_command) = shlex::try_join([pitlane, "focus", session])
+    {
+        arguments.push("-execute".into());
+        arguments.push(click_command);
+    }
+    Call::new("terminal-notifier", arguments)
 }
 
 fn apple_script(banner: &Banner) -> Call {
@@ -146,10 +147,8 @@ fn powershell(script: &str, number: u64) -> Call {
 }
 
 fn toast(banner: &Banner, dashboard_url: &str) -> Call {
-    let link = format!(
-        "{dashboard_url}/#focus={}",
-        banner.session.as_deref().unwrap_or_default()
-    );
+    let session = banner.session.as_deref().unwrap_or_default();
+    let link = format!("{dashboard_url}/#focus={session}");
     powershell(TOAST_SHOW, banner.number)
         .with("TOAST_TITLE", Some(&banner.title))
         .with("TOAST_BODY", Some(&banner.body))

@@ -1,21 +1,24 @@
-//! Terminal and iTerm2 on macOS, whose tabs AppleScript finds by tty. The tty goes in as an argument.
+//! Terminal and iTerm2 on macOS, whose tabs AppleScript finds by tty. The tty is passed as an
+//! argument, so it never becomes part of a script.
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::ensure;
 
-use super::Pane;
-use crate::desktop::windows::bundle_id;
-use crate::desktop::{Machine, Os};
+use super::pane::Pane;
+use crate::desktop::mac_apps::bundle_id;
+use crate::desktop::machine::{Machine, Os};
 use crate::outside::Call;
 use crate::process::Process;
 
-/// The first use asks the user for permission.
+/// The limit is long because macOS asks the user for permission on the first use.
 const SELECT_LIMIT: Duration = Duration::from_secs(8);
 
 struct Scripts {
+    /// Prints the tty of the tab that is in front.
     front_tty: &'static str,
+    /// Selects the tab whose tty is its argument, and prints `found`.
     select: &'static str,
 }
 
@@ -66,31 +69,32 @@ struct Tab<'a> {
 }
 
 pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pane + 'a>> {
-    let scripts = match bundle_id(process).filter(|_| machine.os() == Os::Mac)? {
+    if machine.os() != Os::Mac {
+        return None;
+    }
+    let scripts = match bundle_id(process)? {
         "com.apple.Terminal" => TERMINAL,
         "com.googlecode.iterm2" => ITERM,
         _ => return None,
     };
+    let tty = process.tty.as_ref()?.to_str()?.to_owned();
     Some(Rc::new(Tab {
         machine,
         scripts,
-        tty: process.tty.as_ref()?.to_str()?.to_owned(),
+        tty,
     }))
 }
 
 impl Pane for Tab<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
-        Ok(self
-            .machine
-            .run(Call::new("osascript", ["-e", self.scripts.front_tty]))?
-            .trim()
-            == self.tty)
+        let call = Call::new("osascript", ["-e", self.scripts.front_tty]);
+        let front_tty = self.machine.run(call)?;
+        Ok(front_tty.trim() == self.tty)
     }
 
     fn select(&self) -> anyhow::Result<()> {
-        let answer = self.machine.run(
-            Call::new("osascript", ["-e", self.scripts.select, &self.tty]).within(SELECT_LIMIT),
-        )?;
+        let call = Call::new("osascript", ["-e", self.scripts.select, &self.tty]);
+        let answer = self.machine.run(call.within(SELECT_LIMIT))?;
         ensure!(answer.trim() == "found", "no tab has {} any more", self.tty);
         Ok(())
     }

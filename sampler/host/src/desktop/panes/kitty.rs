@@ -5,8 +5,10 @@ use std::rc::Rc;
 use anyhow::Context;
 use serde_json::Value;
 
-use super::{Pane, is_under};
-use crate::desktop::{Machine, call_for};
+use super::pane::Pane;
+use crate::desktop::ancestry::is_under;
+use crate::desktop::environment::call_with_variables_of;
+use crate::desktop::machine::Machine;
 use crate::process::Process;
 
 struct Tab<'a> {
@@ -16,47 +18,48 @@ struct Tab<'a> {
     id: u64,
 }
 
+/// The state of a kitty window, which is kitty's name for a pane inside a tab.
+struct WindowState {
+    /// It is the active window of the active tab of its OS window.
+    is_showing: bool,
+    os_window_has_focus: bool,
+}
+
 pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pane + 'a>> {
-    let (socket, id) = (
-        process.variable("KITTY_LISTEN_ON")?.to_owned(),
-        process.variable("KITTY_WINDOW_ID")?.parse().ok()?,
-    );
-    is_under(process, "kitty").then(|| {
-        Rc::new(Tab {
-            machine,
-            process: process.clone(),
-            socket,
-            id,
-        }) as _
-    })
+    let socket = process.variable("KITTY_LISTEN_ON")?.to_owned();
+    let id = process.variable("KITTY_WINDOW_ID")?.parse().ok()?;
+    if !is_under(process, "kitty") {
+        return None;
+    }
+    Some(Rc::new(Tab {
+        machine,
+        process: process.clone(),
+        socket,
+        id,
+    }))
 }
 
 impl Tab<'_> {
-    fn control(&self, command: &[&str]) -> anyhow::Result<String> {
-        self.machine.run(call_for(
-            &self.process,
-            "kitty",
-            ["@", "--to", &self.socket].iter().chain(command),
-            &[],
-        ))
+    fn run_command(&self, command: &[&str]) -> anyhow::Result<String> {
+        let options = ["@", "--to", &self.socket];
+        let arguments = options.iter().chain(command);
+        let call = call_with_variables_of(&self.process, "kitty", arguments, &[]);
+        self.machine.run(call)
     }
 
-    /// Whether it is the active one of its OS window, and whether that window has the focus.
-    fn find(&self) -> anyhow::Result<(bool, bool)> {
+    fn window_state(&self) -> anyhow::Result<WindowState> {
+        let output = self.run_command(&["ls"])?;
         let listing: Value =
-            serde_json::from_str(&self.control(&["ls"])?).context("kitty's listing is not JSON")?;
-        let members = |list: &'_ Value| list.as_array().cloned().unwrap_or_default();
-        let is_active = |item: &Value| item["is_active"] == true || item["is_focused"] == true;
-        for os_window in members(&listing) {
-            for tab in members(&os_window["tabs"]) {
-                if let Some(window) = members(&tab["windows"])
-                    .iter()
-                    .find(|window| window["id"] == self.id)
-                {
-                    return Ok((
-                        is_active(&tab) && is_active(window),
-                        os_window["is_focused"] == true,
-                    ));
+            serde_json::from_str(&output).context("kitty's listing is not JSON")?;
+        for os_window in elements(&listing) {
+            for tab in elements(&os_window["tabs"]) {
+                for window in elements(&tab["windows"]) {
+                    if window["id"] == self.id {
+                        return Ok(WindowState {
+                            is_showing: is_active(tab) && is_active(window),
+                            os_window_has_focus: os_window["is_focused"] == true,
+                        });
+                    }
                 }
             }
         }
@@ -64,18 +67,31 @@ impl Tab<'_> {
     }
 }
 
+/// The elements of a JSON array. Any other value has none.
+fn elements(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(elements) => elements,
+        _ => &[],
+    }
+}
+
+fn is_active(tab_or_window: &Value) -> bool {
+    tab_or_window["is_active"] == true || tab_or_window["is_focused"] == true
+}
+
 impl Pane for Tab<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
-        Ok(self.find()?.0)
+        Ok(self.window_state()?.is_showing)
     }
 
     fn select(&self) -> anyhow::Result<()> {
-        self.control(&["focus-window", "--match", &format!("id:{}", self.id)])
-            .map(drop)
+        self.run_command(&["focus-window", "--match", &format!("id:{}", self.id)])?;
+        Ok(())
     }
 
     fn has_focus(&self) -> Option<bool> {
-        Some(self.find().ok()?.1)
+        let state = self.window_state().ok()?;
+        Some(state.os_window_has_focus)
     }
 
     fn raises_its_window(&self) -> bool {

@@ -1,198 +1,229 @@
 //! tmux, across its sessions and sockets.
 
+use std::cmp::Reverse;
 use std::rc::Rc;
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 
-use super::{Pane, Views};
-use crate::desktop::{Machine, call_for};
+use super::pane::{Pane, View};
+use crate::desktop::ancestry::is_under;
+use crate::desktop::environment::call_with_variables_of;
+use crate::desktop::machine::Machine;
 use crate::process::Process;
+use crate::{clock, shell};
 
-// Fields are separated by spaces, with any name last: tmux alters tabs outside a UTF-8 locale.
+// Fields are separated by spaces, because tmux alters tabs outside a UTF-8 locale. A name can
+// itself hold spaces, so it comes last.
 const PANE_FORMAT: &str =
     "pane #{pane_id} #{pane_pid} #{pane_tty} #{session_id} #{window_id} #{session_name}";
 const CLIENT_FORMAT: &str = "client #{client_pid} #{client_activity} #{session_id} #{pane_id} #{focus-events} #{client_flags} #{client_name}";
 
+/// A line in [`PANE_FORMAT`].
 #[derive(Clone)]
+struct PaneRow {
+    id: String,
+    /// The process that tmux started in the pane.
+    pid: u32,
+    session_id: String,
+    window_id: String,
+    session_name: String,
+}
+
+/// A line in [`CLIENT_FORMAT`].
 struct Client {
     pid: u32,
-    /// In epoch seconds.
+    /// The time of its last input, in epoch seconds.
     active_at: u64,
-    session: String,
-    pane: String,
-    /// Known only if the terminal reports focus to tmux.
+    session_id: String,
+    /// The pane that it shows.
+    pane_id: String,
+    /// This is known only if the terminal reports focus to tmux.
     has_focus: Option<bool>,
     name: String,
 }
 
-struct View<'a> {
+struct TmuxPane<'a> {
     machine: &'a dyn Machine,
     process: Process,
-    pane: String,
-    /// `session:window`, both as ids.
-    window: String,
-    session_name: String,
+    row: PaneRow,
     client: Option<Client>,
 }
 
-fn tmux(process: &Process, machine: &dyn Machine, arguments: &[&str]) -> anyhow::Result<String> {
-    // `TMUX` is "socket,server PID,session", and the socket's path may hold commas.
-    let socket = process
-        .variable("TMUX")
-        .and_then(|value| value.rsplitn(3, ',').last())
-        .map(|socket| ["-S", socket]);
-    // `-u` keeps names whole in any locale.
-    let arguments = std::iter::once("-u")
-        .chain(socket.into_iter().flatten())
-        .chain(arguments.iter().copied());
-    machine.run(call_for(process, "tmux", arguments, &["TMUX_TMPDIR"]))
-}
-
-/// The title that a process has given its terminal, which only tmux tells.
+/// The title that a process has given its terminal. Only tmux reports it.
 pub fn title(process: &Process, machine: &dyn Machine) -> Option<String> {
-    let pane = process
-        .variable("TMUX_PANE")
-        .filter(|_| super::is_under(process, "tmux"))?;
-    tmux(
-        process,
-        machine,
-        &["display-message", "-p", "-t", pane, "#{pane_title}"],
-    )
-    .ok()
-}
-
-pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> anyhow::Result<Option<Views<'a>>> {
-    let listing = tmux(
-        process,
-        machine,
-        &[
-            "list-panes",
-            "-a",
-            "-F",
-            PANE_FORMAT,
-            ";",
-            "list-clients",
-            "-F",
-            CLIENT_FORMAT,
-        ],
-    )?;
-    let rows = |kind: &'static str, fields| {
-        listing.lines().filter_map(move |line| {
-            Some(
-                line.strip_prefix(kind)?
-                    .splitn(fields, ' ')
-                    .collect::<Vec<_>>(),
-            )
-        })
-    };
-    let is_its_pane = |row: &Vec<&str>| {
-        let is_family = |pid: u32| {
-            process.id.pid == pid
-                || process
-                    .ancestors
-                    .iter()
-                    .any(|ancestor| ancestor.id.pid == pid)
-        };
-        row.len() == 6 && row[1].parse().is_ok_and(is_family)
-    };
-    // A window can be linked into several sessions, and then its panes are listed for each.
-    let places: Vec<Vec<&str>> = rows("pane ", 6).filter(is_its_pane).collect();
-    let first = places.first().context("its tmux pane has been closed")?;
-
-    let mut clients: Vec<Client> = rows("client ", 7)
-        .filter_map(|row| read_client(&row))
-        .collect();
-    let place_for = |client: &Client| places.iter().find(|place| place[3] == client.session);
-    clients.sort_by_key(|client| {
-        (
-            place_for(client).is_none(),
-            std::cmp::Reverse(client.active_at),
-        )
-    });
-    // Clients of other sessions matter only if none is on this one: then the latest used is switched over.
-    clients.truncate(
-        clients
-            .iter()
-            .filter(|client| place_for(client).is_some())
-            .count()
-            .max(1),
-    );
-
-    let view = |client: Option<Client>| {
-        let place = client.as_ref().and_then(place_for).unwrap_or(first);
-        let guest = client
-            .as_ref()
-            .and_then(|client| machine.describe(client.pid));
-        let (pane, window, session_name) = (
-            place[0].into(),
-            format!("{}:{}", place[3], place[4]),
-            place[5].into(),
-        );
-        (
-            Rc::new(View {
-                machine,
-                process: process.clone(),
-                pane,
-                window,
-                session_name,
-                client,
-            }) as Rc<dyn Pane>,
-            guest,
-        )
-    };
-    Ok(Some(if clients.is_empty() {
-        vec![view(None)]
-    } else {
-        clients.iter().cloned().map(Some).map(view).collect()
-    }))
-}
-
-fn read_client(row: &[&str]) -> Option<Client> {
-    let &[pid, active_at, session, pane, reports_focus, flags, name] = row else {
+    let pane_id = process.variable("TMUX_PANE")?;
+    if !is_under(process, "tmux") {
         return None;
-    };
-    let has_focus = (reports_focus == "1").then(|| flags.split(',').any(|flag| flag == "focused"));
-    Some(Client {
-        pid: pid.parse().ok()?,
-        active_at: active_at.parse().ok()?,
-        session: session.into(),
-        pane: pane.into(),
-        has_focus,
-        name: name.into(),
-    })
+    }
+    let command = ["display-message", "-p", "-t", pane_id, "#{pane_title}"];
+    run_tmux(process, machine, &command).ok()
 }
 
-impl Pane for View<'_> {
+/// The process's pane as each relevant client shows it. If no client is attached, there is one
+/// view without a client.
+pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> anyhow::Result<Vec<View<'a>>> {
+    let command = [
+        "list-panes",
+        "-a",
+        "-F",
+        PANE_FORMAT,
+        ";",
+        "list-clients",
+        "-F",
+        CLIENT_FORMAT,
+    ];
+    let listing = run_tmux(process, machine, &command)?;
+
+    // A window can be linked into several sessions, and then its panes are listed once for each.
+    let rows: Vec<PaneRow> = listing
+        .lines()
+        .filter_map(PaneRow::parse)
+        .filter(|row| row.holds(process))
+        .collect();
+    let first_row = rows.first().context("its tmux pane has been closed")?;
+
+    let clients = relevant_clients(&listing, &rows);
+    if clients.is_empty() {
+        return Ok(vec![view(process, machine, first_row, None)]);
+    }
+    let mut views = Vec::new();
+    for client in clients {
+        let row = row_in_session_of(&client, &rows).unwrap_or(first_row);
+        views.push(view(process, machine, row, Some(client)));
+    }
+    Ok(views)
+}
+
+/// The clients of the sessions that hold the pane, the most recently used first. If there is none,
+/// it is the most recently used client of another session, which can be switched over.
+fn relevant_clients(listing: &str, rows: &[PaneRow]) -> Vec<Client> {
+    let mut clients: Vec<Client> = listing.lines().filter_map(Client::parse).collect();
+    clients.sort_by_key(|client| Reverse(client.active_at));
+
+    let is_in_its_session = |client: &Client| row_in_session_of(client, rows).is_some();
+    if clients.iter().any(is_in_its_session) {
+        clients.retain(is_in_its_session);
+    } else {
+        clients.truncate(1);
+    }
+    clients
+}
+
+fn row_in_session_of<'r>(client: &Client, rows: &'r [PaneRow]) -> Option<&'r PaneRow> {
+    rows.iter().find(|row| row.session_id == client.session_id)
+}
+
+fn view<'a>(
+    process: &Process,
+    machine: &'a dyn Machine,
+    row: &PaneRow,
+    client: Option<Client>,
+) -> View<'a> {
+    let client_process = client
+        .as_ref()
+        .and_then(|client| machine.describe(client.pid));
+    let pane = Rc::new(TmuxPane {
+        machine,
+        process: process.clone(),
+        row: row.clone(),
+        client,
+    });
+    View {
+        pane,
+        client: client_process,
+    }
+}
+
+/// Runs a command on the tmux server that `process` is under.
+fn run_tmux(process: &Process, machine: &dyn Machine, command: &[&str]) -> anyhow::Result<String> {
+    // `-u` keeps names whole in any locale.
+    let mut arguments = vec!["-u"];
+    if let Some(socket) = socket_of(process) {
+        arguments.extend(["-S", socket]);
+    }
+    arguments.extend(command);
+    let call = call_with_variables_of(process, "tmux", arguments, &["TMUX_TMPDIR"]);
+    machine.run(call)
+}
+
+fn socket_of(process: &Process) -> Option<&str> {
+    // `TMUX` is "socket,server PID,session", and the socket's path may hold commas.
+    process.variable("TMUX")?.rsplitn(3, ',').last()
+}
+
+impl PaneRow {
+    fn parse(line: &str) -> Option<Self> {
+        let fields: Vec<&str> = line.strip_prefix("pane ")?.splitn(6, ' ').collect();
+        let [id, pid, _tty, session_id, window_id, session_name] = fields[..] else {
+            return None;
+        };
+        Some(Self {
+            id: id.into(),
+            pid: pid.parse().ok()?,
+            session_id: session_id.into(),
+            window_id: window_id.into(),
+            session_name: session_name.into(),
+        })
+    }
+
+    /// Whether the pane's own process is `process` or one of its ancestors.
+    fn holds(&self, process: &Process) -> bool {
+        let mut ancestors = process.ancestors.iter();
+        process.id.pid == self.pid || ancestors.any(|ancestor| ancestor.id.pid == self.pid)
+    }
+}
+
+impl Client {
+    fn parse(line: &str) -> Option<Self> {
+        let fields: Vec<&str> = line.strip_prefix("client ")?.splitn(7, ' ').collect();
+        let [
+            pid,
+            active_at,
+            session_id,
+            pane_id,
+            focus_events,
+            flags,
+            name,
+        ] = fields[..]
+        else {
+            return None;
+        };
+        let reports_focus = focus_events == "1";
+        let is_focused = flags.split(',').any(|flag| flag == "focused");
+        Some(Self {
+            pid: pid.parse().ok()?,
+            active_at: active_at.parse().ok()?,
+            session_id: session_id.into(),
+            pane_id: pane_id.into(),
+            has_focus: reports_focus.then_some(is_focused),
+            name: name.into(),
+        })
+    }
+}
+
+impl Pane for TmuxPane<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
-        Ok(self
-            .client
-            .as_ref()
-            .is_some_and(|client| client.pane == self.pane))
+        let client = self.client.as_ref();
+        Ok(client.is_some_and(|client| client.pane_id == self.row.id))
     }
 
     fn select(&self) -> anyhow::Result<()> {
-        let target = format!("{}.{}", self.window, self.pane);
-        // Without `switch-client` it would not cross sessions.
-        let switch = self
-            .client
-            .iter()
-            .flat_map(|client| ["switch-client", "-c", &client.name, "-t", &target, ";"]);
-        let arguments: Vec<&str> = switch
-            .chain([
-                "select-window",
-                "-t",
-                &self.window,
-                ";",
-                "select-pane",
-                "-t",
-                &self.pane,
-            ])
-            .collect();
-        tmux(&self.process, self.machine, &arguments)?;
-        let name = crate::shell::quote(&self.session_name).unwrap_or_default();
-        self.client.as_ref().map(drop).with_context(|| {
-            format!("no terminal is attached to its tmux; `tmux attach -t {name}` will show it")
-        })
+        let window = format!("{}:{}", self.row.session_id, self.row.window_id);
+        let target = format!("{window}.{}", self.row.id);
+        let mut command = Vec::new();
+        if let Some(client) = &self.client {
+            // Without `switch-client`, a client in another session would stay there.
+            command.extend(["switch-client", "-c", &client.name, "-t", &target, ";"]);
+        }
+        command.extend(["select-window", "-t", &window, ";"]);
+        command.extend(["select-pane", "-t", &self.row.id]);
+        run_tmux(&self.process, self.machine, &command)?;
+
+        if self.client.is_none() {
+            let name = shell::quote(&self.row.session_name).unwrap_or_default();
+            bail!("no terminal is attached to its tmux; `tmux attach -t {name}` will show it");
+        }
+        Ok(())
     }
 
     fn has_focus(&self) -> Option<bool> {
@@ -200,10 +231,9 @@ impl Pane for View<'_> {
     }
 
     fn idle_ms(&self) -> Option<u64> {
-        Some(
-            crate::clock::now()
-                .unsigned_abs()
-                .saturating_sub(self.client.as_ref()?.active_at.saturating_mul(1000)),
-        )
+        let client = self.client.as_ref()?;
+        let active_at_ms = client.active_at.saturating_mul(1000);
+        let now_ms = clock::now().unsigned_abs();
+        Some(now_ms.saturating_sub(active_at_ms))
     }
 }

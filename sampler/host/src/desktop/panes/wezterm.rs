@@ -5,8 +5,10 @@ use std::rc::Rc;
 use anyhow::Context;
 use serde_json::Value;
 
-use super::{Pane, is_under};
-use crate::desktop::{Machine, call_for};
+use super::pane::Pane;
+use crate::desktop::ancestry::is_under;
+use crate::desktop::environment::call_with_variables_of;
+use crate::desktop::machine::Machine;
 use crate::process::Process;
 
 struct Tab<'a> {
@@ -17,38 +19,37 @@ struct Tab<'a> {
 
 pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pane + 'a>> {
     let id = process.variable("WEZTERM_PANE")?.parse().ok()?;
-    is_under(process, "wezterm").then(|| {
-        Rc::new(Tab {
-            machine,
-            process: process.clone(),
-            id,
-        }) as _
-    })
+    if !is_under(process, "wezterm") {
+        return None;
+    }
+    Some(Rc::new(Tab {
+        machine,
+        process: process.clone(),
+        id,
+    }))
 }
 
 impl Tab<'_> {
-    fn cli(&self, command: &[&str]) -> anyhow::Result<String> {
-        self.machine.run(call_for(
-            &self.process,
-            "wezterm",
-            ["cli", "--no-auto-start"].iter().chain(command),
-            &["WEZTERM_UNIX_SOCKET"],
-        ))
+    fn run_command(&self, command: &[&str]) -> anyhow::Result<String> {
+        let arguments = ["cli", "--no-auto-start"].iter().chain(command);
+        let variables = ["WEZTERM_UNIX_SOCKET"];
+        let call = call_with_variables_of(&self.process, "wezterm", arguments, &variables);
+        self.machine.run(call)
     }
 }
 
 impl Pane for Tab<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
+        let output = self.run_command(&["list-clients", "--format", "json"])?;
         let clients: Vec<Value> =
-            serde_json::from_str(&self.cli(&["list-clients", "--format", "json"])?)
-                .context("WezTerm's listing is not JSON")?;
+            serde_json::from_str(&output).context("WezTerm's listing is not JSON")?;
         Ok(clients
             .iter()
             .any(|client| client["focused_pane_id"] == self.id))
     }
 
     fn select(&self) -> anyhow::Result<()> {
-        self.cli(&["activate-pane", "--pane-id", &self.id.to_string()])
-            .map(drop)
+        self.run_command(&["activate-pane", "--pane-id", &self.id.to_string()])?;
+        Ok(())
     }
 }

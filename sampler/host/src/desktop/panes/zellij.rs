@@ -4,68 +4,79 @@ use std::rc::Rc;
 
 use anyhow::Context;
 
-use super::{Pane, Views};
-use crate::desktop::{Machine, call_for};
+use super::pane::{Pane, View};
+use crate::desktop::environment::call_with_variables_of;
+use crate::desktop::machine::Machine;
 use crate::process::Process;
 
-struct View<'a> {
+struct ZellijPane<'a> {
     machine: &'a dyn Machine,
     process: Process,
     session: String,
-    pane: String,
+    id: String,
 }
 
-pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Views<'a>> {
+pub fn view<'a>(process: &Process, machine: &'a dyn Machine) -> Option<View<'a>> {
     let session = process.variable("ZELLIJ_SESSION_NAME")?.to_owned();
-    let pane = format!("terminal_{}", process.variable("ZELLIJ_PANE_ID")?);
-    // zellij does not say which process a client is: it is the one that names the session, or the only one.
-    let mut clients = machine.find("zellij");
-    clients.retain(|client| {
-        client.tty.is_some()
-            && !client
-                .arguments
-                .iter()
-                .any(|word| word == "--server" || word == "action")
+    let id = format!("terminal_{}", process.variable("ZELLIJ_PANE_ID")?);
+    let client = find_client(&session, machine);
+    let pane = Rc::new(ZellijPane {
+        machine,
+        process: process.clone(),
+        session,
+        id,
     });
+    Some(View { pane, client })
+}
+
+/// zellij does not report the processes of its clients. This returns the only client that is
+/// running, or else the only one whose command line names the session.
+fn find_client(session: &str, machine: &dyn Machine) -> Option<Process> {
+    let mut clients = machine.find("zellij");
+    clients.retain(is_client);
     if clients.len() > 1 {
-        clients.retain(|client| client.arguments.contains(&session));
+        clients.retain(|client| has_argument(client, session));
     }
-    let client = clients.pop().filter(|_| clients.is_empty());
-    Some(vec![(
-        Rc::new(View {
-            machine,
-            process: process.clone(),
-            session,
-            pane,
-        }),
-        client,
-    )])
-}
-
-impl View<'_> {
-    fn act(&self, action: &[&str]) -> anyhow::Result<String> {
-        let session = format!("--session={}", self.session);
-        self.machine.run(call_for(
-            &self.process,
-            "zellij",
-            [session.as_str(), "action"].iter().chain(action),
-            &["ZELLIJ_SOCKET_DIR"],
-        ))
+    if clients.len() == 1 {
+        clients.pop()
+    } else {
+        None
     }
 }
 
-impl Pane for View<'_> {
+fn is_client(zellij: &Process) -> bool {
+    zellij.tty.is_some() && !has_argument(zellij, "--server") && !has_argument(zellij, "action")
+}
+
+fn has_argument(process: &Process, wanted: &str) -> bool {
+    process.arguments.iter().any(|argument| argument == wanted)
+}
+
+impl ZellijPane<'_> {
+    fn run_action(&self, action: &[&str]) -> anyhow::Result<String> {
+        let session_option = format!("--session={}", self.session);
+        let prefix = [session_option.as_str(), "action"];
+        let arguments = prefix.iter().chain(action);
+        let variables = ["ZELLIJ_SOCKET_DIR"];
+        let call = call_with_variables_of(&self.process, "zellij", arguments, &variables);
+        self.machine.run(call)
+    }
+}
+
+impl Pane for ZellijPane<'_> {
     fn is_showing(&self) -> anyhow::Result<bool> {
-        Ok(self
-            .act(&["list-clients"])?
+        let clients = self.run_action(&["list-clients"])?;
+        // The second column is the pane that each client shows.
+        let mut shown_panes = clients
             .lines()
-            .any(|row| row.split_whitespace().nth(1) == Some(&self.pane)))
+            .filter_map(|row| row.split_whitespace().nth(1));
+        Ok(shown_panes.any(|pane| pane == self.id))
     }
 
     fn select(&self) -> anyhow::Result<()> {
-        // It is an error to focus the pane that has the focus.
+        // zellij reports an error when asked to focus the pane that already has the focus.
         if !self.is_showing()? {
-            self.act(&["focus-pane-id", &self.pane])
+            self.run_action(&["focus-pane-id", &self.id])
                 .context("zellij selects a pane only from version 0.44.1 on")?;
         }
         Ok(())

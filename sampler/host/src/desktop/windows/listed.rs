@@ -1,232 +1,245 @@
 //! Desktops that list their windows, each with its process.
 
 use anyhow::{Context, bail, ensure};
-use serde::{Deserialize, Serialize};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Frame;
-use crate::agents::Variables;
-use crate::desktop::{Machine, Os, call_for, helper};
-use crate::outside::{self, Call};
+use super::frame::Frame;
+use crate::desktop::environment::call_with_variables_of;
+use crate::desktop::helper;
+use crate::desktop::kind::Desktop;
+use crate::desktop::listing::{Listing, Window};
+use crate::desktop::machine::Machine;
+use crate::outside;
 use crate::process::Process;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Listing {
-    pub windows: Vec<Window>,
-    pub idle_ms: Option<u64>,
-}
+/// KDE is asked about one process at a time, so only this many ancestors are tried.
+const MAX_KDE_ANCESTORS: usize = 3;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Window {
-    pub id: String,
-    pub pid: u32,
-    pub is_focused: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Desktop {
-    /// X11 and Windows, which Pitlane speaks to itself.
-    Native,
-    Sway,
-    Hyprland,
-    Kde,
-}
-
-impl Desktop {
-    pub fn of(variables: Variables, os: Os) -> Option<Self> {
-        let has = |name| variables(name).is_some();
-        match os {
-            Os::Windows => Some(Self::Native),
-            _ if has("SWAYSOCK") => Some(Self::Sway),
-            _ if has("HYPRLAND_INSTANCE_SIGNATURE") => Some(Self::Hyprland),
-            _ if has("WAYLAND_DISPLAY") && has("KDE_SESSION_VERSION") => Some(Self::Kde),
-            // Under any other Wayland desktop, X11 sees only some of the windows.
-            _ => (has("DISPLAY") && !has("WAYLAND_DISPLAY")).then_some(Self::Native),
-        }
-    }
-}
-
-struct Found<'a> {
-    machine: &'a dyn Machine,
-    guest: Process,
-    desktop: Desktop,
-    /// Those of the nearest ancestor that has any.
+/// The windows that a process's terminal may be in.
+struct TerminalWindows<'a> {
+    control: DesktopControl<'a>,
+    /// This holds only the windows of the nearest ancestor that has any.
     listing: Listing,
 }
 
+/// Runs the commands that list and raise windows on the desktop of `process`.
+struct DesktopControl<'a> {
+    machine: &'a dyn Machine,
+    process: Process,
+    desktop: Desktop,
+}
+
 pub fn frame<'a>(
-    guest: &Process,
+    process: &Process,
     machine: &'a dyn Machine,
 ) -> anyhow::Result<Option<Box<dyn Frame + 'a>>> {
-    let Some(desktop) = Desktop::of(&|name| guest.variable(name).map(String::from), machine.os())
-    else {
+    let variables = |name: &str| process.variable(name).map(String::from);
+    let Some(desktop) = Desktop::of(&variables, machine.os()) else {
         return Ok(None);
     };
-    let mut found = Found {
+    let control = DesktopControl {
         machine,
-        guest: guest.clone(),
+        process: process.clone(),
         desktop,
-        listing: Listing::default(),
     };
-    found.listing = match found.list() {
+    let mut listing = match control.list() {
+        Ok(listing) => listing,
         Err(error) if outside::is_missing(&error) => return Ok(None),
-        listing => listing?,
+        Err(error) => return Err(error),
     };
-    let windows = &mut found.listing.windows;
+    let Some(owner) = nearest_window_owner(process, &listing.windows) else {
+        return Ok(None);
+    };
+    listing.windows.retain(|window| window.pid == owner);
+    if let Some(window) = window_named_by(process, &listing.windows) {
+        listing.windows = vec![window];
+    }
+    Ok(Some(Box::new(TerminalWindows { control, listing })))
+}
+
+/// The PID of the process itself, or else of its nearest ancestor, that owns a window.
+fn nearest_window_owner(process: &Process, windows: &[Window]) -> Option<u32> {
     // On Windows every program descends from the shell that draws the desktop.
-    let family = guest
+    let ancestors = process
         .ancestors
         .iter()
         .take_while(|ancestor| ancestor.name != "explorer.exe")
         .map(|ancestor| ancestor.id.pid);
-    let Some(owner) = std::iter::once(guest.id.pid)
-        .chain(family)
-        .find(|&pid| windows.iter().any(|window| window.pid == pid))
-    else {
-        return Ok(None);
-    };
-    windows.retain(|window| window.pid == owner);
-    if let Some(named) = windows
-        .iter()
-        .find(|window| Some(window.id.as_str()) == guest.variable("WINDOWID"))
-    {
-        *windows = vec![named.clone()];
-    }
-    Ok(Some(Box::new(found)))
+    let mut candidates = std::iter::once(process.id.pid).chain(ancestors);
+    candidates.find(|&pid| windows.iter().any(|window| window.pid == pid))
 }
 
-impl Found<'_> {
-    fn run(&self, arguments: &[&str]) -> anyhow::Result<String> {
-        let call = |program, variables| call_for(&self.guest, program, arguments, variables);
-        let with_display = |call: Call, name: &&str| call.with(name, self.guest.variable(name));
-        self.machine.run(match self.desktop {
-            Desktop::Native => ["DISPLAY", "XAUTHORITY"]
-                .iter()
-                .fold(helper::call(arguments), with_display),
-            Desktop::Sway => call("swaymsg", &["SWAYSOCK"]),
-            Desktop::Hyprland => call("hyprctl", &["HYPRLAND_INSTANCE_SIGNATURE"]),
-            Desktop::Kde => call(
-                "kdotool",
-                &["DBUS_SESSION_BUS_ADDRESS", "KDE_SESSION_VERSION"],
-            ),
-        })
-    }
+/// Some terminals put the id of their window in `WINDOWID`.
+fn window_named_by(process: &Process, windows: &[Window]) -> Option<Window> {
+    let id = process.variable("WINDOWID")?;
+    windows.iter().find(|window| window.id == id).cloned()
+}
 
-    fn json<T: serde::de::DeserializeOwned>(&self, arguments: &[&str]) -> anyhow::Result<T> {
-        serde_json::from_str(&self.run(arguments)?)
-            .context("the desktop's list of windows cannot be read")
-    }
-
-    fn list(&self) -> anyhow::Result<Listing> {
-        let mut windows = Vec::new();
-        match self.desktop {
-            Desktop::Native => return self.json(&["windows"]),
-            Desktop::Sway => collect_sway(&self.json(&["-r", "-t", "get_tree"])?, &mut windows),
-            Desktop::Hyprland => {
-                let active: Value = self.json(&["-j", "activewindow"])?;
-                windows.extend(
-                    self.json::<Vec<Value>>(&["-j", "clients"])?
-                        .iter()
-                        .filter_map(|client| {
-                            Some(Window {
-                                id: client["address"].as_str()?.into(),
-                                pid: pid_of(client)?,
-                                is_focused: client["address"] == active["address"],
-                            })
-                        }),
-                );
-            }
-            Desktop::Kde => {
-                let active = self.run(&["getactivewindow"])?;
-                for ancestor in self
-                    .guest
-                    .ancestors
-                    .iter()
-                    .filter(|ancestor| !ancestor.is_shell())
-                    .take(3)
-                {
-                    let ids = self
-                        .run(&[
-                            "search",
-                            "--all",
-                            "--pid",
-                            &ancestor.id.pid.to_string(),
-                            ".",
-                        ])
-                        .unwrap_or_default();
-                    windows.extend(ids.split_whitespace().map(|id| Window {
-                        id: id.into(),
-                        pid: ancestor.id.pid,
-                        is_focused: id == active.trim(),
-                    }));
-                }
-            }
+impl Frame for TerminalWindows<'_> {
+    fn is_in_front(&self) -> anyhow::Result<Option<bool>> {
+        let windows = &self.listing.windows;
+        let has_focus = windows.iter().any(|window| window.is_focused);
+        if has_focus && windows.len() > 1 {
+            return Ok(None);
         }
+        Ok(Some(has_focus))
+    }
+
+    fn raise(&self) -> anyhow::Result<()> {
+        let [window] = self.listing.windows.as_slice() else {
+            bail!(
+                "its terminal has {} windows, and nothing says which it is in",
+                self.listing.windows.len()
+            );
+        };
+        self.control.raise(&window.id)
+    }
+
+    fn idle_ms(&self) -> Option<u64> {
+        self.listing.idle_ms
+    }
+}
+
+impl DesktopControl<'_> {
+    fn list(&self) -> anyhow::Result<Listing> {
+        let windows = match self.desktop {
+            Desktop::Native => return self.run_for_json(&["windows"]),
+            Desktop::Sway => self.sway_windows()?,
+            Desktop::Hyprland => self.hyprland_windows()?,
+            Desktop::Kde => self.kde_windows()?,
+        };
         Ok(Listing {
             windows,
             idle_ms: None,
         })
     }
+
+    fn sway_windows(&self) -> anyhow::Result<Vec<Window>> {
+        let tree: Value = self.run_for_json(&["-r", "-t", "get_tree"])?;
+        let mut windows = Vec::new();
+        collect_sway_windows(&tree, &mut windows);
+        Ok(windows)
+    }
+
+    fn hyprland_windows(&self) -> anyhow::Result<Vec<Window>> {
+        let active: Value = self.run_for_json(&["-j", "activewindow"])?;
+        let clients: Vec<Value> = self.run_for_json(&["-j", "clients"])?;
+        let windows = clients
+            .iter()
+            .filter_map(|client| hyprland_window(client, &active));
+        Ok(windows.collect())
+    }
+
+    fn kde_windows(&self) -> anyhow::Result<Vec<Window>> {
+        let active_id = self.run(&["getactivewindow"])?;
+        let ancestors = self
+            .process
+            .ancestors
+            .iter()
+            .filter(|ancestor| !ancestor.is_shell())
+            .take(MAX_KDE_ANCESTORS);
+        let mut windows = Vec::new();
+        for ancestor in ancestors {
+            let pid = ancestor.id.pid;
+            let search = ["search", "--all", "--pid", &pid.to_string(), "."];
+            let ids = self.run(&search).unwrap_or_default();
+            for id in ids.split_whitespace() {
+                windows.push(Window {
+                    id: id.into(),
+                    pid,
+                    is_focused: id == active_id.trim(),
+                });
+            }
+        }
+        Ok(windows)
+    }
+
+    fn raise(&self, id: &str) -> anyhow::Result<()> {
+        // The id becomes part of a command in the desktop's own language.
+        let is_plain = id
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "{-}".contains(letter));
+        ensure!(is_plain, "the desktop gave its window an odd id");
+        match self.desktop {
+            Desktop::Native => self.run(&["raise", id])?,
+            Desktop::Sway => self.run(&[&format!("[con_id={id}]"), "focus"])?,
+            Desktop::Kde => self.run(&["windowactivate", id])?,
+            Desktop::Hyprland => return self.raise_on_hyprland(id),
+        };
+        Ok(())
+    }
+
+    fn raise_on_hyprland(&self, id: &str) -> anyhow::Result<()> {
+        if self.hyprland_accepts(&["dispatch", "focuswindow", &format!("address:{id}")]) {
+            return Ok(());
+        }
+        // With a Lua configuration, Hyprland takes only this form.
+        let lua = format!("hl.dsp.focus({{ window = \"address:{id}\" }})");
+        if self.hyprland_accepts(&["dispatch", &lua]) {
+            return Ok(());
+        }
+        bail!("Hyprland refused to focus its window")
+    }
+
+    /// Runs a command and checks the reply, because `hyprctl` exits with 0 even when it refuses.
+    fn hyprland_accepts(&self, arguments: &[&str]) -> bool {
+        self.run(arguments).is_ok_and(|reply| reply.trim() == "ok")
+    }
+
+    fn run_for_json<T: DeserializeOwned>(&self, arguments: &[&str]) -> anyhow::Result<T> {
+        let output = self.run(arguments)?;
+        serde_json::from_str(&output).context("the desktop's list of windows cannot be read")
+    }
+
+    /// Runs the program that controls this desktop.
+    fn run(&self, arguments: &[&str]) -> anyhow::Result<String> {
+        let process = &self.process;
+        let call_to =
+            |program, variables| call_with_variables_of(process, program, arguments, variables);
+        let call = match self.desktop {
+            Desktop::Native => helper::call(arguments)
+                .with("DISPLAY", process.variable("DISPLAY"))
+                .with("XAUTHORITY", process.variable("XAUTHORITY")),
+            Desktop::Sway => call_to("swaymsg", &["SWAYSOCK"]),
+            Desktop::Hyprland => call_to("hyprctl", &["HYPRLAND_INSTANCE_SIGNATURE"]),
+            Desktop::Kde => call_to(
+                "kdotool",
+                &["DBUS_SESSION_BUS_ADDRESS", "KDE_SESSION_VERSION"],
+            ),
+        };
+        self.machine.run(call)
+    }
 }
 
-fn pid_of(window: &Value) -> Option<u32> {
-    window["pid"].as_u64()?.try_into().ok()
-}
-
-fn collect_sway(node: &Value, windows: &mut Vec<Window>) {
-    if let Some((id, pid)) = node["id"].as_u64().zip(pid_of(node)) {
+fn collect_sway_windows(node: &Value, windows: &mut Vec<Window>) {
+    if let Some(id) = node["id"].as_u64()
+        && let Some(pid) = pid_of(node)
+    {
         windows.push(Window {
             id: id.to_string(),
             pid,
             is_focused: node["focused"] == true,
         });
     }
-    ["nodes", "floating_nodes"]
-        .iter()
-        .filter_map(|key| node[key].as_array())
-        .flatten()
-        .for_each(|child| collect_sway(child, windows));
-}
-
-impl Frame for Found<'_> {
-    fn is_in_front(&self) -> anyhow::Result<Option<bool>> {
-        let has_focus = self.listing.windows.iter().any(|window| window.is_focused);
-        Ok((!has_focus || self.listing.windows.len() == 1).then_some(has_focus))
-    }
-
-    fn raise(&self) -> anyhow::Result<()> {
-        let [Window { id, .. }] = self.listing.windows.as_slice() else {
-            bail!(
-                "its terminal has {} windows, and nothing says which it is in",
-                self.listing.windows.len()
-            );
+    for key in ["nodes", "floating_nodes"] {
+        let Some(children) = node[key].as_array() else {
+            continue;
         };
-        ensure!(
-            id.chars()
-                .all(|letter| letter.is_ascii_alphanumeric() || "{-}".contains(letter)),
-            "the desktop gave its window an odd id"
-        );
-        match self.desktop {
-            Desktop::Native => self.run(&["raise", id]).map(drop),
-            Desktop::Sway => self.run(&[&format!("[con_id={id}]"), "focus"]).map(drop),
-            Desktop::Kde => self.run(&["windowactivate", id]).map(drop),
-            Desktop::Hyprland => {
-                // It exits with 0 when it refuses, and a Lua configuration takes only the second form.
-                let is_ok = |arguments: &[&str]| {
-                    self.run(arguments).is_ok_and(|reply| reply.trim() == "ok")
-                };
-                let in_lua = format!("hl.dsp.focus({{ window = \"address:{id}\" }})");
-                ensure!(
-                    is_ok(&["dispatch", "focuswindow", &format!("address:{id}")])
-                        || is_ok(&["dispatch", &in_lua]),
-                    "Hyprland refused to focus its window"
-                );
-                Ok(())
-            }
+        for child in children {
+            collect_sway_windows(child, windows);
         }
     }
+}
 
-    fn idle_ms(&self) -> Option<u64> {
-        self.listing.idle_ms
-    }
+fn hyprland_window(client: &Value, active: &Value) -> Option<Window> {
+    Some(Window {
+        id: client["address"].as_str()?.into(),
+        pid: pid_of(client)?,
+        is_focused: client["address"] == active["address"],
+    })
+}
+
+fn pid_of(window: &Value) -> Option<u32> {
+    window["pid"].as_u64()?.try_into().ok()
 }

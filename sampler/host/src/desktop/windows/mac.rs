@@ -1,9 +1,10 @@
-//! macOS, which tells the front app and not its window.
+//! macOS, which reports the app that is in front, but not which of its windows.
 
 use anyhow::Context;
 
-use super::Frame;
-use crate::desktop::Machine;
+use super::frame::Frame;
+use crate::desktop::mac_apps::bundle_id;
+use crate::desktop::machine::Machine;
 use crate::outside::Call;
 use crate::process::Process;
 
@@ -12,81 +13,42 @@ struct App<'a> {
     bundle_id: String,
 }
 
-/// The app that a process runs in. macOS can hide a signed program's environment, and ancestry is then all there is.
-pub fn bundle_id(process: &Process) -> Option<&str> {
-    const APPS: [(&str, &str, &str); 9] = [
-        ("Apple_Terminal", "Terminal", "com.apple.Terminal"),
-        ("iTerm.app", "iTerm", "com.googlecode.iterm2"),
-        ("ghostty", "ghostty", "com.mitchellh.ghostty"),
-        ("WezTerm", "wezterm", "com.github.wez.wezterm"),
-        ("kitty", "kitty", "net.kovidgoyal.kitty"),
-        ("alacritty", "alacritty", "org.alacritty"),
-        ("WarpTerminal", "Warp", "dev.warp.Warp-Stable"),
-        ("zed", "zed", "dev.zed.Zed"),
-        ("vscode", "Code", "com.microsoft.VSCode"),
-    ];
-    let by_variable = || {
-        APPS.iter()
-            .find(|(program, ..)| process.variable("TERM_PROGRAM") == Some(program))
-    };
-    let by_ancestry = || {
-        process.ancestors.iter().find_map(|ancestor| {
-            APPS.iter()
-                .find(|(_, name, _)| ancestor.name.starts_with(name))
-        })
-    };
-    // Forks of VS Code and Ghostty keep their `TERM_PROGRAM`, so the app's own word comes first.
-    process
-        .variable("__CFBundleIdentifier")
-        .or_else(|| by_variable().or_else(by_ancestry).map(|&(.., id)| id))
-}
-
-pub fn frame<'a>(guest: &Process, machine: &'a dyn Machine) -> Option<Box<dyn Frame + 'a>> {
-    Some(Box::new(App {
-        machine,
-        bundle_id: bundle_id(guest)?.to_owned(),
-    }))
+pub fn frame<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Box<dyn Frame + 'a>> {
+    let bundle_id = bundle_id(process)?.to_owned();
+    Some(Box::new(App { machine, bundle_id }))
 }
 
 impl Frame for App<'_> {
     fn is_in_front(&self) -> anyhow::Result<Option<bool>> {
-        let front = self.machine.run(Call::new("lsappinfo", ["front"]))?;
-        // It answers `"CFBundleIdentifier"="com.apple.Terminal"`, or `bundleID="…"` among other lines.
-        let answer = self.machine.run(Call::new(
-            "lsappinfo",
-            ["info", "-only", "bundleid", front.trim()],
-        ))?;
-        let line = answer
-            .lines()
-            .find(|line| line.to_lowercase().contains("bundleid"));
-        let (_, id) = line
-            .and_then(|line| line.split_once('='))
-            .context("lsappinfo named no front app")?;
-        Ok(Some(id.trim().trim_matches('"') == self.bundle_id))
+        let front_app = self.machine.run(Call::new("lsappinfo", ["front"]))?;
+        let call = Call::new("lsappinfo", ["info", "-only", "bundleid", front_app.trim()]);
+        let info = self.machine.run(call)?;
+        let front_id = parse_bundle_id(&info).context("lsappinfo named no front app")?;
+        Ok(Some(front_id == self.bundle_id))
     }
 
     fn raise(&self) -> anyhow::Result<()> {
         let script = "on run argv\ntell application id (item 1 of argv) to activate\nend run";
-        self.machine
-            .run(Call::new(
-                "osascript",
-                ["-e", script, "--", &self.bundle_id],
-            ))
-            .map(drop)
+        let call = Call::new("osascript", ["-e", script, "--", &self.bundle_id]);
+        self.machine.run(call)?;
+        Ok(())
     }
 
     fn idle_ms(&self) -> Option<u64> {
-        let registry = self
-            .machine
-            .run(Call::new("ioreg", ["-r", "-d", "1", "-c", "IOHIDSystem"]))
-            .ok()?;
-        let nanoseconds: u64 = registry
-            .split_once("\"HIDIdleTime\" =")?
-            .1
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()?;
+        let call = Call::new("ioreg", ["-r", "-d", "1", "-c", "IOHIDSystem"]);
+        let registry = self.machine.run(call).ok()?;
+        let (_, after_key) = registry.split_once("\"HIDIdleTime\" =")?;
+        let nanoseconds: u64 = after_key.split_whitespace().next()?.parse().ok()?;
         Some(nanoseconds / 1_000_000)
     }
+}
+
+/// `lsappinfo` prints either `"CFBundleIdentifier"="com.apple.Terminal"`, or `bundleID="…"` among
+/// other lines.
+fn parse_bundle_id(info: &str) -> Option<&str> {
+    let line = info
+        .lines()
+        .find(|line| line.to_lowercase().contains("bundleid"))?;
+    let (_, quoted_id) = line.split_once('=')?;
+    Some(quoted_id.trim().trim_matches('"'))
 }

@@ -1,113 +1,148 @@
 //! Linux: `/proc` gives start times to the tick, and lists processes without reading them.
 
 mod sockets;
+mod stat;
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs::{self, DirEntry};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use pitlane_shared::Millis;
 use rustix::time::{ClockId, clock_gettime};
 
+use self::stat::{Field, Stat};
 use super::{Footprint, Glance, ProcessId};
 use crate::clock;
 
-/// Every PID, with a glance at those that are `wanted` and belong to this user.
-pub fn list(mut wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<Glance>)> {
-    let me = rustix::process::getuid().as_raw();
-    let is_mine =
-        |pid: u32| fs::metadata(format!("/proc/{pid}")).is_ok_and(|folder| folder.uid() == me);
-    let pids = fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    pids.map(|pid| {
-        (
-            pid,
-            (wanted(pid) && is_mine(pid)).then(|| glance(pid)).flatten(),
-        )
-    })
-    .collect()
+/// Every PID, with a glance at those that belong to this user and for which `is_wanted` holds.
+pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<Glance>)> {
+    let our_uid = rustix::process::getuid().as_raw();
+    let Ok(entries) = fs::read_dir("/proc") else {
+        return Vec::new();
+    };
+    let mut listed = Vec::new();
+    for entry in entries.flatten() {
+        let Some(pid) = pid_of(&entry) else {
+            continue;
+        };
+        let glance = if is_wanted(pid) && is_owned_by(pid, our_uid) {
+            glance(pid)
+        } else {
+            None
+        };
+        listed.push((pid, glance));
+    }
+    listed
+}
+
+fn pid_of(entry: &DirEntry) -> Option<u32> {
+    entry.file_name().to_str()?.parse().ok()
+}
+
+fn is_owned_by(pid: u32, uid: u32) -> bool {
+    fs::metadata(format!("/proc/{pid}")).is_ok_and(|folder| folder.uid() == uid)
 }
 
 pub fn glance(pid: u32) -> Option<Glance> {
     let stat = Stat::read(pid)?;
-    let start: u64 = stat.field(22)?;
-    let uptime = clock_gettime(ClockId::Boottime);
-    let booted_at = clock::now() - (uptime.tv_sec * 1000 + uptime.tv_nsec / 1_000_000);
-    let started_at =
-        booted_at + i64::try_from(start * 1000 / rustix::param::clock_ticks_per_second()).ok()?;
-    let parent = stat.field(4).filter(|&parent| parent != 0);
-    let is_dead = matches!(stat.field(3)?, 'Z' | 'X');
-    (!is_dead).then_some(Glance {
+    let is_zombie_or_dead = matches!(stat.field(Field::State)?, 'Z' | 'X');
+    if is_zombie_or_dead {
+        return None;
+    }
+    let start = stat.field(Field::StartTicks)?;
+    let parent = stat.field(Field::ParentPid).filter(|&parent| parent != 0);
+    Some(Glance {
         id: ProcessId { pid, start },
         name: stat.name,
         parent,
-        started_at,
+        started_at: wall_time_of(start)?,
     })
+}
+
+fn wall_time_of(ticks_since_boot: u64) -> Option<Millis> {
+    let uptime = clock_gettime(ClockId::Boottime);
+    let uptime_ms = uptime.tv_sec * 1000 + uptime.tv_nsec / 1_000_000;
+    let booted_at = clock::now() - uptime_ms;
+    let ms_since_boot = ticks_since_boot * 1000 / rustix::param::clock_ticks_per_second();
+    Some(booted_at + i64::try_from(ms_since_boot).ok()?)
 }
 
 /// Remembers enough of a process to sample it cheaply.
 #[derive(Default)]
-pub struct Gauge {
+pub struct SampleCache {
     cpu_time: Option<Duration>,
     memory_bytes: u64,
-    /// `None` where we may not look.
+    /// This is `None` if we lack the permission to list the process's descriptors.
     socket_inodes: Option<Vec<u64>>,
 }
 
-/// `None` for a process that has gone.
-pub fn footprints(processes: &mut [(u32, &mut Gauge)]) -> Vec<Option<Footprint>> {
+/// The footprint of each PID, in the same order. It is `None` for a process that has gone.
+pub fn footprints(processes: &mut [(u32, &mut SampleCache)]) -> Vec<Option<Footprint>> {
     let table = sockets::Table::default();
-    let footprint = |(pid, gauge): &mut (u32, &mut Gauge)| {
-        let cpu_time = cpu_time(*pid)?;
-        // A process that has not run has opened nothing, and `/proc` costs many times what this clock does.
-        if gauge.cpu_time != Some(cpu_time) {
-            let memory_bytes =
-                Stat::read(*pid)?.field::<u64>(24)? * rustix::param::page_size() as u64;
-            **gauge = Gauge {
-                cpu_time: Some(cpu_time),
-                memory_bytes,
-                socket_inodes: sockets::inodes(*pid),
-            };
-        }
-        let connections = gauge
-            .socket_inodes
-            .as_ref()
-            .map(|inodes| table.connections(*pid, inodes));
-        Some(Footprint {
-            cpu_ms: cpu_time.as_millis() as u64,
-            memory_bytes: gauge.memory_bytes,
-            connections,
-        })
-    };
-    processes.iter_mut().map(footprint).collect()
+    processes
+        .iter_mut()
+        .map(|(pid, cache)| footprint(*pid, cache, &table))
+        .collect()
 }
 
-/// Of all its threads, since its start.
+fn footprint(pid: u32, cache: &mut SampleCache, table: &sockets::Table) -> Option<Footprint> {
+    let cpu_time = cpu_time(pid)?;
+    // A process that has not run has opened nothing, and reading `/proc` costs many times as much
+    // as reading its CPU clock.
+    let has_run = cache.cpu_time != Some(cpu_time);
+    if has_run {
+        *cache = SampleCache {
+            cpu_time: Some(cpu_time),
+            memory_bytes: resident_bytes(pid)?,
+            socket_inodes: sockets::inodes(pid),
+        };
+    }
+    let inodes = cache.socket_inodes.as_ref();
+    Some(Footprint {
+        cpu_ms: cpu_time.as_millis() as u64,
+        memory_bytes: cache.memory_bytes,
+        connections: inodes.map(|inodes| table.connections(pid, inodes)),
+    })
+}
+
+fn resident_bytes(pid: u32) -> Option<u64> {
+    let pages: u64 = Stat::read(pid)?.field(Field::ResidentPages)?;
+    Some(pages * rustix::param::page_size() as u64)
+}
+
+/// The CPU time of all the process's threads since its start.
 #[expect(unsafe_code, reason = "another process's clock is a C interface")]
 fn cpu_time(pid: u32) -> Option<Duration> {
-    let (mut clock, mut time) = (0, std::mem::MaybeUninit::uninit());
-    // SAFETY: both calls only write to the variables given, and `time` is read only once one has filled it.
+    let pid = pid.try_into().ok()?;
+    let mut clock = 0;
+    let mut time = std::mem::MaybeUninit::uninit();
+    // SAFETY: both calls only write to the variables given, and `time` is read only after
+    // `clock_gettime` has filled it.
     let time: libc::timespec = unsafe {
-        let is_read = libc::clock_getcpuclockid(pid.try_into().ok()?, &mut clock) == 0
-            && libc::clock_gettime(clock, time.as_mut_ptr()) == 0;
-        is_read.then(|| time.assume_init())?
+        if libc::clock_getcpuclockid(pid, &mut clock) != 0 {
+            return None;
+        }
+        if libc::clock_gettime(clock, time.as_mut_ptr()) != 0 {
+            return None;
+        }
+        time.assume_init()
     };
-    Some(Duration::new(
-        time.tv_sec.try_into().ok()?,
-        time.tv_nsec.try_into().ok()?,
-    ))
+    let seconds = time.tv_sec.try_into().ok()?;
+    let nanoseconds = time.tv_nsec.try_into().ok()?;
+    Some(Duration::new(seconds, nanoseconds))
 }
 
 /// The controlling terminal.
 pub fn tty(pid: u32) -> Option<PathBuf> {
-    let device: u64 = Stat::read(pid)?.field(7)?;
-    let (major, minor) = (rustix::fs::major(device), rustix::fs::minor(device));
+    let device: u64 = Stat::read(pid)?.field(Field::TtyDevice)?;
+    let major = rustix::fs::major(device);
+    let minor = rustix::fs::minor(device);
     match major {
+        // These are pseudo-terminals, of which each major number holds 256.
         136..=143 => Some(format!("/dev/pts/{}", (major - 136) * 256 + minor).into()),
+        // These are virtual consoles. Higher minor numbers are serial ports.
         4 if minor < 64 => Some(format!("/dev/tty{minor}").into()),
         _ => None,
     }
@@ -115,52 +150,32 @@ pub fn tty(pid: u32) -> Option<PathBuf> {
 
 /// The PID that holds each `flock`, by the file's inode.
 pub fn lock_holders() -> Option<HashMap<u64, u32>> {
-    // `1: FLOCK ADVISORY WRITE 1234 fe:00:5678 0 EOF`. One who only waits has a `->` before that.
-    let holder = |line: &str| {
-        let [_, "FLOCK", _, "WRITE", pid, file, ..] =
-            line.split_ascii_whitespace().collect::<Vec<_>>()[..]
-        else {
+    let locks = fs::read_to_string("/proc/locks").ok()?;
+    let mut holders = HashMap::new();
+    for lock in locks.lines().filter_map(HeldLock::parse) {
+        holders.insert(lock.inode, lock.pid);
+    }
+    Some(holders)
+}
+
+struct HeldLock {
+    inode: u64,
+    pid: u32,
+}
+
+impl HeldLock {
+    /// Reads a line such as `1: FLOCK ADVISORY WRITE 1234 fe:00:5678 0 EOF`. A process that only
+    /// waits for the lock has `->` before `FLOCK`, so its line does not match.
+    fn parse(line: &str) -> Option<Self> {
+        let fields: Vec<&str> = line.split_ascii_whitespace().collect();
+        let [_, "FLOCK", _, "WRITE", pid, device_and_inode, ..] = fields[..] else {
             return None;
         };
-        Some((file.rsplit(':').next()?.parse().ok()?, pid.parse().ok()?))
-    };
-    Some(
-        fs::read_to_string("/proc/locks")
-            .ok()?
-            .lines()
-            .filter_map(holder)
-            .collect(),
-    )
-}
-
-struct Stat {
-    name: String,
-    rest: String,
-}
-
-impl Stat {
-    fn read(pid: u32) -> Option<Self> {
-        let mut bytes = [0; 1024];
-        let count = File::open(format!("/proc/{pid}/stat"))
-            .ok()?
-            .read(&mut bytes)
-            .ok()?;
-        let text = String::from_utf8_lossy(&bytes[..count]);
-        // The name may itself hold spaces and parentheses.
-        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        let inode = device_and_inode.rsplit(':').next()?;
         Some(Self {
-            name: name.to_owned(),
-            rest: rest.to_owned(),
+            inode: inode.parse().ok()?,
+            pid: pid.parse().ok()?,
         })
-    }
-
-    /// Numbered as in proc(5).
-    fn field<T: std::str::FromStr>(&self, number: usize) -> Option<T> {
-        self.rest
-            .split_ascii_whitespace()
-            .nth(number - 3)?
-            .parse()
-            .ok()
     }
 }
 
@@ -170,18 +185,17 @@ mod tests {
 
     #[test]
     fn a_process_that_has_run_is_read_again() {
-        let (mut gauge, listener) = (
-            Gauge::default(),
-            std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
-        );
+        let mut cache = SampleCache::default();
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let mut sample = || {
-            footprints(&mut [(std::process::id(), &mut gauge)])
+            footprints(&mut [(std::process::id(), &mut cache)])
                 .remove(0)
                 .unwrap()
         };
         let before = sample();
         let client = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-        let (inode, after) = (rustix::fs::fstat(&client).unwrap().st_ino, sample());
+        let inode = rustix::fs::fstat(&client).unwrap().st_ino;
+        let after = sample();
         let has_it = |footprint: &Footprint| {
             footprint
                 .connections

@@ -18,18 +18,23 @@ use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_SOCK_DIAG};
 
 use crate::process::Connection;
 
-/// Where `struct tcp_info` has had `tcpi_bytes_acked` and `tcpi_bytes_received` since Linux 4.1.
+// These are the offsets of `tcpi_bytes_acked` and `tcpi_bytes_received` in `struct tcp_info`,
+// which has had them since Linux 4.1.
 const BYTES_SENT_AT: usize = 120;
 const BYTES_RECEIVED_AT: usize = 128;
 
-/// By inode: the bytes received and sent, where they are counted.
+/// Established connections by inode, with the bytes received and sent where they are counted.
 type Established = HashMap<u64, Option<(u64, u64)>>;
 
-/// The kernel walks all its sockets to answer, so it is asked once for many processes, and only if one has any.
+/// The established connections at one moment.
+///
+/// The kernel walks all its sockets to list them. It is therefore asked once for many processes,
+/// and only if one of them has a socket.
 #[derive(Default)]
 pub struct Table {
-    our_network: OnceCell<Option<PathBuf>>,
-    ours: OnceCell<Option<Established>>,
+    our_namespace: OnceCell<Option<PathBuf>>,
+    /// The connections in our own network namespace, or `None` if the kernel did not list them.
+    our_connections: OnceCell<Option<Established>>,
 }
 
 impl Table {
@@ -38,128 +43,156 @@ impl Table {
         if inodes.is_empty() {
             return Vec::new();
         }
-        let pick = |all: &Established| {
-            inodes
-                .iter()
-                .filter_map(|&id| {
-                    Some(Connection {
-                        id,
-                        bytes: *all.get(&id)?,
-                    })
-                })
-                .collect()
-        };
-        let our_network = self
-            .our_network
+        if self.is_in_our_namespace(pid)
+            && let Some(established) = self.our_connections.get_or_init(list_with_sock_diag)
+        {
+            return connections_among(inodes, established);
+        }
+        connections_among(inodes, &list_from_proc(pid))
+    }
+
+    fn is_in_our_namespace(&self, pid: u32) -> bool {
+        let ours = self
+            .our_namespace
             .get_or_init(|| fs::read_link("/proc/self/ns/net").ok());
-        let is_in_our_network = fs::read_link(format!("/proc/{pid}/ns/net")).ok() == *our_network;
-        let counted =
-            is_in_our_network.then(|| self.ours.get_or_init(ask_kernel).as_ref().map(pick));
-        counted.flatten().unwrap_or_else(|| pick(&read_proc(pid)))
+        let theirs = fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+        theirs == *ours
     }
 }
 
-/// Through one open folder, so that its path is not looked up again for each descriptor.
+fn connections_among(inodes: &[u64], established: &Established) -> Vec<Connection> {
+    let mut connections = Vec::new();
+    for &inode in inodes {
+        if let Some(&bytes) = established.get(&inode) {
+            connections.push(Connection { id: inode, bytes });
+        }
+    }
+    connections
+}
+
+/// The inodes of all the sockets that a process has open.
 pub fn inodes(pid: u32) -> Option<Vec<u64>> {
-    let (folder, mut listing) = (
-        fs::File::open(format!("/proc/{pid}/fd")).ok()?,
-        [MaybeUninit::uninit(); 4096],
-    );
-    let (mut entries, mut inodes) = (rustix::fs::RawDir::new(&folder, &mut listing), Vec::new());
-    let inode = |name: &CStr| {
-        let mut target = [0; 32];
-        let length = rustix::fs::readlinkat_raw(&folder, name, &mut target).ok()?;
-        std::str::from_utf8(&target[..length])
-            .ok()?
-            .strip_prefix("socket:[")?
-            .strip_suffix(']')?
-            .parse::<u64>()
-            .ok()
-    };
+    // The folder is opened once, so that its path is not looked up again for each descriptor.
+    let folder = fs::File::open(format!("/proc/{pid}/fd")).ok()?;
+    let mut buffer = [MaybeUninit::uninit(); 4096];
+    let mut entries = rustix::fs::RawDir::new(&folder, &mut buffer);
+    let mut inodes = Vec::new();
     while let Some(entry) = entries.next() {
         let entry = entry.ok()?;
-        inodes.extend(
-            (entry.file_type() == rustix::fs::FileType::Symlink)
-                .then(|| inode(entry.file_name()))
-                .flatten(),
-        );
+        if entry.file_type() == rustix::fs::FileType::Symlink
+            && let Some(inode) = socket_inode(&folder, entry.file_name())
+        {
+            inodes.push(inode);
+        }
     }
     Some(inodes)
 }
 
-fn ask_kernel() -> Option<Established> {
-    let mut table = Established::new();
-    dump(AF_INET, SocketId::new_v4(), &mut table)?;
-    // A kernel without IPv6 refuses this one.
-    dump(AF_INET6, SocketId::new_v6(), &mut table);
-    Some(table)
+/// The link of a descriptor that is a socket reads `socket:[INODE]`.
+fn socket_inode(folder: &fs::File, descriptor: &CStr) -> Option<u64> {
+    let mut buffer = [0; 32];
+    let length = rustix::fs::readlinkat_raw(folder, descriptor, &mut buffer).ok()?;
+    let target = std::str::from_utf8(&buffer[..length]).ok()?;
+    let inode = target.strip_prefix("socket:[")?.strip_suffix(']')?;
+    inode.parse().ok()
 }
 
-fn dump(family: u8, socket_id: SocketId, table: &mut Established) -> Option<()> {
-    let mut header = NetlinkHeader::default();
-    header.flags = NLM_F_REQUEST | NLM_F_DUMP;
-    let (extensions, states) = (ExtensionFlags::INFO, StateFlags::ESTABLISHED);
-    let request = InetRequest {
-        family,
-        protocol: IPPROTO_TCP,
-        extensions,
-        states,
-        socket_id,
-    };
-    let mut packet = NetlinkMessage::new(header, SockDiagMessage::InetRequest(request).into());
-    packet.finalize();
-    let mut bytes = vec![0; packet.buffer_len()];
-    packet.serialize(&mut bytes);
+fn list_with_sock_diag() -> Option<Established> {
+    let mut established = Established::new();
+    add_family(AF_INET, SocketId::new_v4(), &mut established)?;
+    // A kernel without IPv6 refuses this request, which is not a failure.
+    let _ = add_family(AF_INET6, SocketId::new_v6(), &mut established);
+    Some(established)
+}
+
+/// Adds the connections of one address family. It returns `None` on any failure.
+fn add_family(family: u8, socket_id: SocketId, established: &mut Established) -> Option<()> {
+    let request = dump_request(family, socket_id);
     let socket = Socket::new(NETLINK_SOCK_DIAG).ok()?;
-    socket.send_to(&bytes, &SocketAddr::new(0, 0), 0).ok()?;
+    let kernel = SocketAddr::new(0, 0);
+    socket.send_to(&request, &kernel, 0).ok()?;
 
     let mut reply = Vec::with_capacity(32 << 10);
     loop {
         reply.clear();
-        socket.recv(&mut reply, 0).ok().filter(|&count| count > 0)?;
+        let received = socket.recv(&mut reply, 0).ok()?;
+        if received == 0 {
+            return None;
+        }
         let mut rest = reply.as_slice();
         while !rest.is_empty() {
             let message = NetlinkMessage::<SockDiagMessage>::deserialize(rest).ok()?;
-            rest = rest
-                .get((message.header.length as usize).next_multiple_of(4)..)
-                .unwrap_or_default();
+            let padded_length = (message.header.length as usize).next_multiple_of(4);
+            rest = rest.get(padded_length..).unwrap_or_default();
             match message.payload {
                 NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(response)) => {
-                    table.insert(
-                        response.header.inode.into(),
-                        response.nlas.iter().find_map(byte_counters),
-                    );
+                    let bytes = response.nlas.iter().find_map(byte_counters);
+                    established.insert(response.header.inode.into(), bytes);
                 }
-                NetlinkPayload::Done(done) => return (done.code == 0).then_some(()),
+                NetlinkPayload::Done(done) if done.code == 0 => return Some(()),
                 _ => return None,
             }
         }
     }
 }
 
+/// A request for all established TCP connections of a family, each with its `tcp_info`.
+fn dump_request(family: u8, socket_id: SocketId) -> Vec<u8> {
+    let mut header = NetlinkHeader::default();
+    header.flags = NLM_F_REQUEST | NLM_F_DUMP;
+    let request = InetRequest {
+        family,
+        protocol: IPPROTO_TCP,
+        extensions: ExtensionFlags::INFO,
+        states: StateFlags::ESTABLISHED,
+        socket_id,
+    };
+    let mut packet = NetlinkMessage::new(header, SockDiagMessage::InetRequest(request).into());
+    packet.finalize();
+    let mut bytes = vec![0; packet.buffer_len()];
+    packet.serialize(&mut bytes);
+    bytes
+}
+
+/// The bytes received and sent, if the attribute is a `tcp_info` that has them.
 fn byte_counters(attribute: &Nla) -> Option<(u64, u64)> {
     let Nla::TcpInfo(info) = attribute else {
         return None;
     };
-    let counter = |at: usize| Some(u64::from_ne_bytes(*info.get(at..)?.first_chunk()?));
-    Some((counter(BYTES_RECEIVED_AT)?, counter(BYTES_SENT_AT)?))
+    let received = read_u64(info, BYTES_RECEIVED_AT)?;
+    let sent = read_u64(info, BYTES_SENT_AT)?;
+    Some((received, sent))
 }
 
-/// Without counters, for a process in another network namespace or a kernel without `sock_diag`.
-fn read_proc(pid: u32) -> Established {
+fn read_u64(bytes: &[u8], offset: usize) -> Option<u64> {
+    let field = bytes.get(offset..)?.first_chunk()?;
+    Some(u64::from_ne_bytes(*field))
+}
+
+/// Lists connections without their byte counters. This is for a process in another network
+/// namespace, or a kernel without `sock_diag`.
+fn list_from_proc(pid: u32) -> Established {
+    let mut established = Established::new();
+    for name in ["tcp", "tcp6"] {
+        let table = fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default();
+        for inode in table.lines().filter_map(inode_if_established) {
+            established.insert(inode, None);
+        }
+    }
+    established
+}
+
+/// Reads a row of `/proc/PID/net/tcp`.
+fn inode_if_established(row: &str) -> Option<u64> {
+    const STATE_COLUMN: usize = 3;
+    const INODE_COLUMN: usize = 9;
     const ESTABLISHED: &str = "01";
-    let row = |line: &str| {
-        let mut fields = line.split_ascii_whitespace();
-        (fields.nth(3)? == ESTABLISHED)
-            .then(|| fields.nth(5)?.parse().ok())?
-            .map(|inode| (inode, None))
-    };
-    let text = ["tcp", "tcp6"]
-        .map(|name| fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default());
-    text.iter()
-        .flat_map(|text| text.lines())
-        .filter_map(row)
-        .collect()
+
+    let column = |index| row.split_ascii_whitespace().nth(index);
+    if column(STATE_COLUMN)? != ESTABLISHED {
+        return None;
+    }
+    column(INODE_COLUMN)?.parse().ok()
 }
 
 #[cfg(test)]
@@ -196,6 +229,6 @@ mod tests {
                 .iter()
                 .all(|connection| connection.id != inode(&listener))
         );
-        assert!(read_proc(std::process::id()).contains_key(&inode(&client)));
+        assert!(list_from_proc(std::process::id()).contains_key(&inode(&client)));
     }
 }

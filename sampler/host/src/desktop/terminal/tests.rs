@@ -3,9 +3,11 @@
 use std::sync::Mutex;
 
 use super::*;
+use crate::desktop::machine::Os;
+use crate::outside::Call;
 use crate::process::{Glance, ProcessId};
 
-/// Answers each call whose command line holds a given text, and notes them all.
+/// Answers each call whose command line holds a given text, and records every call.
 struct Scripted {
     os: Os,
     answers: Vec<(&'static str, &'static str)>,
@@ -76,21 +78,21 @@ impl Scripted {
             .ok()
     }
 
-    /// Its remark or its error, and the last call.
-    fn raise(&self, process: &Process) -> (Result<Option<String>, String>, String) {
+    fn raise(&self, process: &Process) -> Raised {
         let result = Terminal::of(process, self)
             .and_then(|terminal| terminal.raise())
             .map_err(|error| error.to_string());
-        (
-            result,
-            self.calls
-                .lock()
-                .unwrap()
-                .last()
-                .cloned()
-                .unwrap_or_default(),
-        )
+        let calls = self.calls.lock().unwrap();
+        let last_call = calls.last().cloned().unwrap_or_default();
+        Raised { result, last_call }
     }
+}
+
+#[derive(Debug, PartialEq)]
+struct Raised {
+    /// The remark or the error.
+    result: Result<Option<String>, String>,
+    last_call: String,
 }
 
 #[test]
@@ -124,12 +126,12 @@ fn on_macos_the_app_and_then_the_tab_must_be_in_front() {
     assert_eq!(
         mac("", "").look(&agent),
         None,
-        "a probe that fails is not a verdict"
+        "a probe that fails gives no answer"
     );
 
     let mac = mac(iterm, "");
     assert!(Terminal::of(&agent, &mac).unwrap().is_user_typing());
-    assert_eq!(mac.raise(&agent).0, Ok(None));
+    assert_eq!(mac.raise(&agent).result, Ok(None));
     assert!(
         mac.calls
             .lock()
@@ -143,9 +145,15 @@ fn on_macos_the_app_and_then_the_tab_must_be_in_front() {
 #[test]
 fn a_terminal_whose_tabs_cannot_be_told_apart_is_raised_with_none_selected() {
     let agent = process(10, "ghostty", &[("TERM_PROGRAM", "ghostty")]);
-    let (result, call) = machine(Os::Mac, &[("activate", "")]).raise(&agent);
-    assert!(result.unwrap().unwrap().starts_with("no tab was selected"));
-    assert!(call.ends_with("-- com.mitchellh.ghostty"));
+    let raised = machine(Os::Mac, &[("activate", "")]).raise(&agent);
+    assert!(
+        raised
+            .result
+            .unwrap()
+            .unwrap()
+            .starts_with("no tab was selected")
+    );
+    assert!(raised.last_call.ends_with("-- com.mitchellh.ghostty"));
 }
 
 #[test]
@@ -158,14 +166,14 @@ fn of_several_windows_of_one_process_none_is_guessed() {
     let agent = process(10, "WindowsTerminal.exe", &[]);
     assert_eq!(windows.look(&agent), Some(Sight::Unknown));
     assert_eq!(
-        windows.raise(&agent).0,
+        windows.raise(&agent).result,
         Err("its terminal has 2 windows, and nothing says which it is in".into())
     );
 
     let x11 = machine(Os::Linux, &windows.answers);
     let named = process(10, "urxvtd", &[("DISPLAY", ":0"), ("WINDOWID", "2")]);
     assert_eq!(x11.look(&named), Some(Sight::Behind));
-    assert!(x11.raise(&named).1.ends_with("raise 2"));
+    assert!(x11.raise(&named).last_call.ends_with("raise 2"));
 }
 
 #[test]
@@ -182,7 +190,7 @@ fn gnome_on_wayland_ssh_and_kde_without_its_tool_cannot_tell() {
         process(10, "konsole", &wayland),
     ] {
         assert_eq!(linux.look(&agent), Some(Sight::Unknown));
-        assert!(linux.raise(&agent).0.is_err());
+        assert!(linux.raise(&agent).result.is_err());
     }
     let kde = machine(
         Os::Linux,
@@ -198,7 +206,10 @@ fn gnome_on_wayland_ssh_and_kde_without_its_tool_cannot_tell() {
     );
     assert_eq!(
         kde.raise(&process(10, "foot", &wayland)),
-        (Ok(None), "kdotool windowactivate {bb-2}".into())
+        Raised {
+            result: Ok(None),
+            last_call: "kdotool windowactivate {bb-2}".into()
+        }
     );
 }
 
@@ -219,12 +230,12 @@ fn hyprland_s_refusal_is_read_from_its_reply() {
     assert_eq!(hyprland("ok").look(&agent), Some(Sight::Behind));
     assert_eq!(
         hyprland("ok\n").raise(&agent),
-        (
-            Ok(None),
-            r#"hyprctl dispatch hl.dsp.focus({ window = "address:0xa" })"#.into()
-        )
+        Raised {
+            result: Ok(None),
+            last_call: r#"hyprctl dispatch hl.dsp.focus({ window = "address:0xa" })"#.into()
+        }
     );
-    assert!(hyprland("error").raise(&agent).0.is_err());
+    assert!(hyprland("error").raise(&agent).result.is_err());
 }
 
 #[test]
@@ -252,16 +263,16 @@ fn kitty_and_wezterm_know_their_own_panes() {
     );
     assert_eq!(
         linux.raise(&kitty("2")),
-        (
-            Ok(None),
-            "kitty @ --to unix:/k focus-window --match id:2".into()
-        )
+        Raised {
+            result: Ok(None),
+            last_call: "kitty @ --to unix:/k focus-window --match id:2".into()
+        }
     );
 
     let wezterm = process(10, "wezterm-gui", &[("WEZTERM_PANE", "4")]);
     assert_eq!(linux.look(&wezterm), Some(Sight::Covered));
     assert_eq!(
-        linux.raise(&wezterm).1,
+        linux.raise(&wezterm).last_call,
         "wezterm cli --no-auto-start activate-pane --pane-id 4"
     );
 }
@@ -301,7 +312,7 @@ fn a_multiplexer_s_host_is_that_of_its_client_and_not_of_its_stale_variables() {
         [mac.look(&pane("2")), mac.look(&pane("5"))],
         [Some(Sight::InFront), Some(Sight::Covered)]
     );
-    assert!(mac.raise(&pane("5")).1.ends_with("org.alacritty"));
+    assert!(mac.raise(&pane("5")).last_call.ends_with("org.alacritty"));
     assert!(
         mac.calls
             .lock()
@@ -312,7 +323,7 @@ fn a_multiplexer_s_host_is_that_of_its_client_and_not_of_its_stale_variables() {
     mac.others.push(process(30, "ghostty", &[]));
     assert!(
         mac.raise(&pane("5"))
-            .0
+            .result
             .unwrap()
             .unwrap()
             .starts_with("only its pane"),
@@ -336,7 +347,8 @@ fn an_editor_between_an_agent_and_a_multiplexer_is_its_terminal_and_another_agen
         ("codex", 1),
         ("code-review.sh", 1),
     ] {
-        let (machine, mut agent) = (machine(Os::Linux, &[]), in_zellij(10));
+        let machine = machine(Os::Linux, &[]);
+        let mut agent = in_zellij(10);
         agent.ancestors[0].name = parent.into();
         assert_eq!(
             Terminal::of(&agent, &machine).unwrap().routes[0]

@@ -1,0 +1,55 @@
+//! The environment variables that say which terminal and desktop a process is on.
+
+use crate::outside::Call;
+use crate::process::Process;
+
+/// The variables of a process that help to find its terminal.
+pub const VARIABLES: [&str; 22] = [
+    "TERM_PROGRAM",
+    "TMUX",
+    "TMUX_PANE",
+    "TMUX_TMPDIR",
+    "ZELLIJ_SESSION_NAME",
+    "ZELLIJ_PANE_ID",
+    "ZELLIJ_SOCKET_DIR",
+    "KITTY_WINDOW_ID",
+    "KITTY_LISTEN_ON",
+    "WEZTERM_PANE",
+    "WEZTERM_UNIX_SOCKET",
+    "WINDOWID",
+    "DISPLAY",
+    "XAUTHORITY",
+    "WAYLAND_DISPLAY",
+    "SWAYSOCK",
+    "HYPRLAND_INSTANCE_SIGNATURE",
+    "KDE_SESSION_VERSION",
+    "XDG_RUNTIME_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "__CFBundleIdentifier",
+    "PATH",
+];
+
+/// Whether this process was started on a desktop. Only Linux is often without one.
+pub fn is_present() -> bool {
+    if !cfg!(target_os = "linux") {
+        return true;
+    }
+    let is_set = |name| crate::paths::variable(name).is_some();
+    is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
+}
+
+/// A call to a terminal's or a desktop's own program, with `variables` copied from `process`.
+///
+/// `PATH` is always copied, because a service's `PATH` may lack the program while its user's has it.
+pub fn call_with_variables_of<S: AsRef<str>>(
+    process: &Process,
+    program: &str,
+    arguments: impl IntoIterator<Item = S>,
+    variables: &[&str],
+) -> Call {
+    let mut call = Call::new(program, arguments);
+    for name in variables.iter().chain(&["PATH", "XDG_RUNTIME_DIR"]) {
+        call = call.with(name, process.variable(name));
+    }
+    call
+}

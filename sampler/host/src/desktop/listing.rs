@@ -1,0 +1,18 @@
+//! A desktop's windows. The helper prints these types as JSON, and its caller reads them back.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Listing {
+    pub windows: Vec<Window>,
+    /// The time since the user last touched the keyboard or the mouse, where the desktop reports it.
+    pub idle_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Window {
+    pub id: String,
+    /// The process that owns the window.
+    pub pid: u32,
+    pub is_focused: bool,
+}

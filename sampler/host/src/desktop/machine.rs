@@ -1,0 +1,51 @@
+//! What the search for a terminal needs from the machine, as a trait that tests can script.
+
+use crate::clock;
+use crate::outside::Call;
+use crate::process::{Census, Process};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Os {
+    Linux,
+    Mac,
+    Windows,
+}
+
+pub trait Machine: Sync {
+    fn os(&self) -> Os;
+
+    /// Runs a program and returns its standard output.
+    fn run(&self, call: Call) -> anyhow::Result<String>;
+
+    fn describe(&self, pid: u32) -> Option<Process>;
+
+    /// This user's processes that run `program`.
+    fn find(&self, program: &str) -> Vec<Process>;
+}
+
+/// The real machine.
+pub struct System;
+
+impl Machine for System {
+    fn os(&self) -> Os {
+        match std::env::consts::OS {
+            "macos" => Os::Mac,
+            "windows" => Os::Windows,
+            _ => Os::Linux,
+        }
+    }
+
+    fn run(&self, call: Call) -> anyhow::Result<String> {
+        call.run()
+    }
+
+    fn describe(&self, pid: u32) -> Option<Process> {
+        Process::describe(pid)
+    }
+
+    fn find(&self, program: &str) -> Vec<Process> {
+        let mut census = Census::new();
+        let pids = census.scan(clock::now(), |command| command.runs(program, program));
+        pids.into_iter().filter_map(Process::describe).collect()
+    }
+}
