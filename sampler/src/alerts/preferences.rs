@@ -1,4 +1,5 @@
-//! What was switched in the dashboard. It outlasts a restart, and `config.yaml` is never rewritten.
+//! What was switched in the dashboard. It is kept in a file of its own, so that it outlasts a
+//! restart and `config.yaml` is never rewritten.
 
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::files;
 
-/// With no path, for a demo, nothing is kept.
+/// The path of the file. A demo has none, and then nothing is kept.
 #[derive(Clone)]
 pub struct Preferences(pub Option<PathBuf>);
 
@@ -19,39 +20,35 @@ struct Saved {
 }
 
 impl Preferences {
+    /// Returns the alert settings that are in force, given those in the settings file.
     pub fn load(&self, configured: &AlertSettings) -> AlertSettings {
         let saved: Option<Saved> = self.0.as_ref().and_then(|path| files::load_json(path));
-        saved.map_or_else(
-            || configured.clone(),
-            |saved| merge(&saved.configured, configured, saved.chosen),
-        )
+        match saved {
+            Some(saved) => merge(&saved.configured, configured, saved.chosen),
+            None => configured.clone(),
+        }
     }
 
     pub fn save(&self, configured: &AlertSettings, chosen: &AlertSettings) {
-        if let Some(path) = &self.0 {
-            files::save_json(
-                path,
-                &Saved {
-                    configured: configured.clone(),
-                    chosen: chosen.clone(),
-                },
-            );
-        }
+        let Some(path) = &self.0 else { return };
+        let saved = Saved {
+            configured: configured.clone(),
+            chosen: chosen.clone(),
+        };
+        files::save_json(path, &saved);
     }
 }
 
-/// The later change wins: whatever the settings have changed `from`, `to`, replaces the choice.
-pub fn merge(from: &AlertSettings, to: &AlertSettings, mut chosen: AlertSettings) -> AlertSettings {
-    for &switch in from
-        .off
-        .iter()
-        .chain(&to.off)
-        .filter(|&&switch| from.is_on(switch) != to.is_on(switch))
-    {
-        chosen.set(switch, to.is_on(switch));
+/// Applies a change of the settings file, from `old` to `new`, to what was `chosen` in the
+/// dashboard. A value that the file changed replaces the choice, because the later change wins.
+pub fn merge(old: &AlertSettings, new: &AlertSettings, mut chosen: AlertSettings) -> AlertSettings {
+    for &switch in old.off.iter().chain(&new.off) {
+        if old.is_on(switch) != new.is_on(switch) {
+            chosen.set(switch, new.is_on(switch));
+        }
     }
-    if from.threshold_ms != to.threshold_ms {
-        chosen.threshold_ms = to.threshold_ms;
+    if old.threshold_ms != new.threshold_ms {
+        chosen.threshold_ms = new.threshold_ms;
     }
     chosen
 }

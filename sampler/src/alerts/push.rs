@@ -1,23 +1,79 @@
-//! Sends alerts on to an ntfy topic or a JSON webhook. Their addresses and tokens are secrets, and stay out of the log.
+//! Sends alerts on to an ntfy topic or a JSON webhook. Their addresses and tokens are secrets, and
+//! stay out of the log.
 
 use std::time::Duration;
 
+use jiff::fmt::rfc2822::DateTimeParser;
 use pitlane_shared::{AlertKind, Millis};
 use serde_json::json;
 
 use super::rules::{headline, particulars};
 use crate::engine::{self, Incident};
-use crate::queue::{Queue, Sender};
+use crate::queue::{Queue, Receiver, Sender};
 use crate::settings::{LiveSettings, Push};
 use crate::{clock, tuning};
 
-/// Further ones are dropped, and logged.
+/// When so many deliveries are waiting, further alerts are dropped, and that is logged.
 const MAX_WAITING: usize = 64;
-const LIMIT: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// The pause before each retry, unless the server asks for another.
 const RETRY_PAUSES_MS: [Millis; 3] = [1000, 5000, 30_000];
-/// A server that asks for longer is given up on.
+/// A delivery is given up if the server asks for a longer pause than this.
 const LONGEST_RETRY_AFTER_MS: Millis = 15 * 60_000;
+
+type Response = ureq::http::Response<ureq::Body>;
+
+/// A handle on the thread that sends.
+pub struct Pusher {
+    jobs: Sender<Job>,
+    settings: LiveSettings,
+}
+
+enum Job {
+    Send(Box<Incident>),
+    /// The alert no longer applies, so its deliveries that are still waiting are cancelled.
+    Resolved {
+        session: String,
+        kind: AlertKind,
+    },
+}
+
+impl Pusher {
+    pub fn start(settings: LiveSettings) -> Self {
+        let (jobs, inbox) = Queue::Push.open(4 * MAX_WAITING);
+        let thread_settings = settings.clone();
+        std::thread::spawn(move || run(inbox, thread_settings));
+        Self { jobs, settings }
+    }
+
+    /// Whether pushes are delayed. If they are, an alert is pushed even when its terminal is in
+    /// front, because the user may have walked away.
+    pub fn waits_for_an_answer(&self) -> bool {
+        !self.settings.borrow().push.after.is_zero()
+    }
+
+    pub fn send(&self, incident: &Incident) {
+        if !self.has_target() {
+            return;
+        }
+        let is_queued = self.jobs.offer(Job::Send(Box::new(incident.clone())));
+        if !is_queued {
+            tracing::warn!("a push was dropped: too many are waiting");
+        }
+    }
+
+    pub fn resolved(&self, session: &str, kind: AlertKind) {
+        if self.has_target() {
+            let session = session.to_owned();
+            self.jobs.offer(Job::Resolved { session, kind });
+        }
+    }
+
+    fn has_target(&self) -> bool {
+        let settings = &self.settings.borrow().push;
+        Target::ALL.iter().any(|target| target.is_set_up(settings))
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Target {
@@ -25,217 +81,215 @@ enum Target {
     Webhook,
 }
 
-struct Letter {
+impl Target {
+    const ALL: [Self; 2] = [Self::Ntfy, Self::Webhook];
+
+    fn is_set_up(self, settings: &Push) -> bool {
+        !self.url(settings).is_empty()
+    }
+
+    fn url(self, settings: &Push) -> &str {
+        match self {
+            Self::Ntfy => &settings.ntfy_url.0,
+            Self::Webhook => &settings.webhook_url.0,
+        }
+    }
+
+    fn token(self, settings: &Push) -> &str {
+        match self {
+            Self::Ntfy => &settings.ntfy_token.0,
+            Self::Webhook => &settings.webhook_token.0,
+        }
+    }
+}
+
+/// One alert that is to be sent to one target.
+struct Delivery {
     incident: Incident,
     target: Target,
-    due: Millis,
+    due_at: Millis,
     retries: usize,
 }
 
-enum Job {
-    Send(Box<Incident>),
-    Resolved(String, AlertKind),
-}
-
-/// A handle on the thread that sends.
-pub struct Pusher(Sender<Job>, LiveSettings);
-
-impl Pusher {
-    pub fn start(settings: LiveSettings) -> Self {
-        let (jobs, inbox) = Queue::Push.open(4 * MAX_WAITING);
-        let live = settings.clone();
-        std::thread::spawn(move || {
-            let mut letters: Vec<Letter> = Vec::new();
-            let patience = |letters: &[Letter]| {
-                letters
-                    .iter()
-                    .map(|letter| clock::duration(letter.due - clock::now()))
-                    .min()
-                    .unwrap_or(Duration::MAX)
-            };
-            while let Some(jobs) = inbox.take(patience(&letters), usize::MAX) {
-                let settings = live.borrow().push.clone();
-                jobs.into_iter()
-                    .for_each(|job| take(job, &mut letters, &settings));
-                if let Some(place) = letters.iter().position(|letter| letter.due <= clock::now()) {
-                    let letter = letters.remove(place);
-                    letters.extend(deliver(letter, &settings));
-                }
+/// The loop of the thread that sends. It ends when the [`Pusher`] is dropped.
+fn run(inbox: Receiver<Job>, live_settings: LiveSettings) {
+    let mut waiting: Vec<Delivery> = Vec::new();
+    while let Some(jobs) = inbox.take(time_until_due(&waiting), usize::MAX) {
+        let settings = live_settings.borrow().push.clone();
+        for job in jobs {
+            match job {
+                Job::Send(incident) => schedule(*incident, &mut waiting, &settings),
+                Job::Resolved { session, kind } => cancel(&session, kind, &mut waiting),
             }
-        });
-        Self(jobs, settings)
-    }
-
-    fn is_on(&self) -> bool {
-        let push = &self.1.borrow().push;
-        !push.ntfy_url.0.is_empty() || !push.webhook_url.0.is_empty()
-    }
-
-    /// With a delay set, even a terminal in front counts: its user may have walked away.
-    pub fn waits_for_an_answer(&self) -> bool {
-        !self.1.borrow().push.after.is_zero()
-    }
-
-    pub fn send(&self, incident: &Incident) {
-        if self.is_on() && !self.0.offer(Job::Send(Box::new(incident.clone()))) {
-            tracing::warn!("a push was dropped: too many are waiting");
         }
-    }
-
-    pub fn resolved(&self, session: &str, kind: AlertKind) {
-        if self.is_on() {
-            self.0.offer(Job::Resolved(session.to_owned(), kind));
-        }
-    }
-}
-
-fn take(job: Job, letters: &mut Vec<Letter>, settings: &Push) {
-    match job {
-        Job::Resolved(session, kind) => letters
-            .retain(|letter| letter.incident.kind != kind || letter.incident.session.id != session),
-        Job::Send(_) if letters.len() >= MAX_WAITING => {
-            tracing::warn!("a push was dropped: {MAX_WAITING} are waiting")
-        }
-        Job::Send(mut incident) => {
-            if !settings.share_details {
-                incident.session = engine::private(incident.session);
+        // Only one is sent in each round, so a job that comes meanwhile can still cancel the rest.
+        let is_due = |delivery: &Delivery| delivery.due_at <= clock::now();
+        if let Some(index) = waiting.iter().position(is_due) {
+            let delivery = waiting.remove(index);
+            if let Some(retry) = deliver(delivery, &settings) {
+                waiting.push(retry);
             }
-            let due = clock::now()
-                + if incident.kind == AlertKind::Test {
-                    0
-                } else {
-                    clock::span(settings.after)
-                };
-            let targets = [
-                (Target::Ntfy, &settings.ntfy_url),
-                (Target::Webhook, &settings.webhook_url),
-            ]
-            .into_iter()
-            .filter(|(_, url)| !url.0.is_empty());
-            letters.extend(targets.map(|(target, _)| Letter {
-                incident: (*incident).clone(),
-                target,
-                due,
-                retries: 0,
-            }));
         }
     }
 }
 
-/// Returns the letter if it is to be tried again.
-fn deliver(letter: Letter, settings: &Push) -> Option<Letter> {
-    let (cause, asked_pause) = match post(&letter, settings) {
-        Ok(response) if response.status().is_success() => return None,
-        Ok(response) => {
-            let (status, header) = (
-                response.status(),
-                response
-                    .headers()
-                    .get("retry-after")
-                    .and_then(|value| value.to_str().ok()),
-            );
-            let is_passing = status.is_server_error() || [408, 429].contains(&status.as_u16());
-            (
-                format!("it answered {status}"),
-                if is_passing {
-                    header.and_then(|value| retry_after(value, clock::now()))
-                } else {
-                    Some(Millis::MAX)
-                },
-            )
-        }
-        // The error's own words can quote the address.
-        Err(ureq::Error::Io(error)) => (error.kind().to_string(), None),
-        Err(ureq::Error::Timeout(_)) => ("it gave no answer".into(), None),
-        Err(_) => (
-            "its address or certificate is wrong, or it cannot be reached".into(),
-            None,
-        ),
+fn time_until_due(waiting: &[Delivery]) -> Duration {
+    match waiting.iter().map(|delivery| delivery.due_at).min() {
+        Some(due_at) => clock::duration(due_at - clock::now()),
+        None => Duration::MAX,
+    }
+}
+
+/// Adds a delivery for each target that is set up.
+fn schedule(mut incident: Incident, waiting: &mut Vec<Delivery>, settings: &Push) {
+    if waiting.len() >= MAX_WAITING {
+        tracing::warn!("a push was dropped: {MAX_WAITING} are waiting");
+        return;
+    }
+    if !settings.share_details {
+        incident.session = engine::private(incident.session);
+    }
+    let delay = if incident.kind == AlertKind::Test {
+        0
+    } else {
+        clock::span(settings.after)
     };
-    let pause = RETRY_PAUSES_MS
-        .get(letter.retries)
-        .map(|&usual| asked_pause.unwrap_or(usual))
-        .filter(|&pause| pause <= LONGEST_RETRY_AFTER_MS);
-    tracing::warn!(
-        "a push to {:?} failed: {cause}; {}",
-        letter.target,
-        if pause.is_some() {
-            "it will be tried again"
-        } else {
-            "giving up"
+    let due_at = clock::now() + delay;
+    for target in Target::ALL {
+        if target.is_set_up(settings) {
+            waiting.push(Delivery {
+                incident: incident.clone(),
+                target,
+                due_at,
+                retries: 0,
+            });
         }
+    }
+}
+
+fn cancel(session: &str, kind: AlertKind, waiting: &mut Vec<Delivery>) {
+    let is_resolved = |incident: &Incident| incident.kind == kind && incident.session.id == session;
+    waiting.retain(|delivery| !is_resolved(&delivery.incident));
+}
+
+/// Returns the delivery if it is to be tried again.
+fn deliver(delivery: Delivery, settings: &Push) -> Option<Delivery> {
+    let failure = match post(&delivery, settings) {
+        Ok(response) if response.status().is_success() => return None,
+        Ok(response) => Failure::from_response(&response),
+        Err(error) => Failure::from_error(&error),
+    };
+    let pause = failure.pause_before_retry(delivery.retries);
+    let next_step = match pause {
+        Some(_) => "it will be tried again",
+        None => "giving up",
+    };
+    tracing::warn!(
+        "a push to {:?} failed: {}; {next_step}",
+        delivery.target,
+        failure.cause
     );
-    Some(Letter {
-        due: clock::now() + pause?,
-        retries: letter.retries + 1,
-        ..letter
+    let pause = pause?;
+    Some(Delivery {
+        due_at: clock::now() + pause,
+        retries: delivery.retries + 1,
+        ..delivery
     })
 }
 
-/// Seconds, or a date.
-fn retry_after(value: &str, now: Millis) -> Option<Millis> {
-    let date = || {
-        Some(
-            jiff::fmt::rfc2822::DateTimeParser::new()
-                .parse_timestamp(value.trim())
-                .ok()?
-                .as_millisecond()
-                - now,
-        )
-    };
-    value
-        .trim()
-        .parse::<u32>()
-        .ok()
-        .map(|seconds| Millis::from(seconds) * 1000)
-        .or_else(date)
+struct Failure {
+    /// This is logged, so it must not hold the address or the token.
+    cause: String,
+    is_temporary: bool,
+    /// The pause that the server asked for.
+    retry_after: Option<Millis>,
 }
 
-fn post(letter: &Letter, settings: &Push) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
+impl Failure {
+    fn from_response(response: &Response) -> Self {
+        let status = response.status();
+        let header = response.headers().get("retry-after");
+        let header_text = header.and_then(|value| value.to_str().ok());
+        Self {
+            cause: format!("it answered {status}"),
+            // 408 is Request Timeout, and 429 is Too Many Requests.
+            is_temporary: status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+            retry_after: header_text.and_then(|text| parse_retry_after(text, clock::now())),
+        }
+    }
+
+    /// The error's own message is not used, because it can quote the address.
+    fn from_error(error: &ureq::Error) -> Self {
+        let cause = match error {
+            ureq::Error::Io(error) => error.kind().to_string(),
+            ureq::Error::Timeout(_) => "it gave no answer".into(),
+            _ => "its address or certificate is wrong, or it cannot be reached".into(),
+        };
+        Self {
+            cause,
+            is_temporary: true,
+            retry_after: None,
+        }
+    }
+
+    /// Returns `None` if the delivery is to be given up.
+    fn pause_before_retry(&self, retries_so_far: usize) -> Option<Millis> {
+        if !self.is_temporary {
+            return None;
+        }
+        let usual_pause = *RETRY_PAUSES_MS.get(retries_so_far)?;
+        let pause = self.retry_after.unwrap_or(usual_pause);
+        (pause <= LONGEST_RETRY_AFTER_MS).then_some(pause)
+    }
+}
+
+/// The `Retry-After` header holds either a number of seconds or a date.
+fn parse_retry_after(value: &str, now: Millis) -> Option<Millis> {
+    let value = value.trim();
+    if let Ok(seconds) = value.parse::<u32>() {
+        return Some(Millis::from(seconds) * 1000);
+    }
+    let date = DateTimeParser::new().parse_timestamp(value).ok()?;
+    Some(date.as_millisecond() - now)
+}
+
+fn post(delivery: &Delivery, settings: &Push) -> Result<Response, ureq::Error> {
     tuning::choose_tls_provider();
     let agent = ureq::Agent::config_builder()
         .max_redirects(0)
         .http_status_as_error(false)
-        .timeout_global(Some(LIMIT))
+        .timeout_global(Some(REQUEST_TIMEOUT))
         .build()
         .new_agent();
-    let (url, token) = match letter.target {
-        Target::Ntfy => (&settings.ntfy_url.0, &settings.ntfy_token.0),
-        Target::Webhook => (&settings.webhook_url.0, &settings.webhook_token.0),
-    };
-    let mut request = agent.post(url);
+    let mut request = agent.post(delivery.target.url(settings));
+    let token = delivery.target.token(settings);
     if !token.is_empty() {
         request = request.header("authorization", format!("Bearer {token}"));
     }
-    let (
-        Incident {
-            kind,
-            session,
-            duration_ms,
-            ..
-        },
-        title,
-        body,
-    ) = (
-        &letter.incident,
-        headline(&letter.incident),
-        particulars(&letter.incident),
-    );
-    match letter.target {
-        // In the query a title can be any text, which it could not in a header.
-        Target::Ntfy => request
-            .query("title", &title)
-            .query(
-                "priority",
-                if *kind == AlertKind::NeedsYou {
-                    "high"
-                } else {
-                    "default"
-                },
-            )
-            .send(body),
+
+    let incident = &delivery.incident;
+    let title = headline(incident);
+    let body = particulars(incident);
+    match delivery.target {
+        Target::Ntfy => {
+            let priority = match incident.kind {
+                AlertKind::NeedsYou => "high",
+                _ => "default",
+            };
+            // In the query a title can be any text, which it could not be in a header.
+            request
+                .query("title", &title)
+                .query("priority", priority)
+                .send(body)
+        }
         Target::Webhook => {
-            let alert = json!({"kind": kind, "title": title, "body": body, "durationMs": duration_ms, "session": session});
+            let alert = json!({
+                "kind": incident.kind,
+                "title": title,
+                "body": body,
+                "durationMs": incident.duration_ms,
+                "session": incident.session,
+            });
             request
                 .content_type("application/json")
                 .send(alert.to_string())
@@ -245,12 +299,16 @@ fn post(letter: &Letter, settings: &Push) -> Result<ureq::http::Response<ureq::B
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn retry_after_is_seconds_or_a_date() {
+        let now = 1000;
+        assert_eq!(parse_retry_after("7", now), Some(7000));
         assert_eq!(
-            ["7", "Thu, 01 Jan 1970 00:01:00 GMT", "soon"]
-                .map(|value| super::retry_after(value, 1000)),
-            [Some(7000), Some(59_000), None]
+            parse_retry_after("Thu, 01 Jan 1970 00:01:00 GMT", now),
+            Some(59_000)
         );
+        assert_eq!(parse_retry_after("soon", now), None);
     }
 }

@@ -1,4 +1,4 @@
-//! The command line, and its help.
+//! The command line. The doc comments in this file are the text of `--help`.
 
 use std::path::PathBuf;
 
@@ -10,7 +10,8 @@ use crate::settings::Overrides;
 
 /// Shows at a glance which of your coding agents is working, needs you, or has died.
 ///
-/// With no command it opens the dashboard, first starting the sampler in the foreground if none runs.
+/// With no command it opens the dashboard, first starting the sampler in the foreground if none
+/// runs.
 #[derive(Parser)]
 #[command(name = "pitlane", version, args_conflicts_with_subcommands = true)]
 pub struct Arguments {
@@ -68,7 +69,12 @@ pub enum Command {
         #[arg(long, default_value_t = 7224)]
         port: u16,
         /// Add so many busy cars
-        #[arg(long, default_value_t = 0, value_name = "CARS", value_parser = clap::value_parser!(u16).range(..=2000))]
+        #[arg(
+            long,
+            default_value_t = 0,
+            value_name = "CARS",
+            value_parser = clap::value_parser!(u16).range(..=2000)
+        )]
         extra: u16,
         /// Do not open a browser
         #[arg(long)]
@@ -81,13 +87,13 @@ pub enum Command {
         #[arg(value_enum)]
         action: HooksAction,
         /// [default: each agent whose folder exists, but opencode]
-        #[arg(value_name = "AGENT", value_parser = agent_name())]
+        #[arg(value_name = "AGENT", value_parser = agent_parser())]
         agents: Vec<Agent>,
     },
     /// Forward a hook's payload from standard input; prints nothing and always succeeds
     Hook {
         /// The agent that sends it
-        #[arg(long, value_parser = agent_name())]
+        #[arg(long, value_parser = agent_parser())]
         agent: Option<Agent>,
     },
     /// Run the sampler in the background, from log-in on
@@ -103,7 +109,8 @@ pub enum Command {
         #[command(flatten)]
         serve: Serve,
     },
-    /// Find out why an agent does not show, or an alert does not come; exits with 1 if anything is wrong
+    /// Find out why an agent does not show, or an alert does not come; exits with 1 if anything is
+    /// wrong
     Doctor(Serve),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
@@ -178,7 +185,7 @@ pub enum ServiceAction {
     Supervise,
 }
 
-fn agent_name() -> impl TypedValueParser<Value = Agent> {
+fn agent_parser() -> impl TypedValueParser<Value = Agent> {
     let names = crate::agents::ALL
         .iter()
         .map(|adapter| adapter.agent())

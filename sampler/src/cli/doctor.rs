@@ -1,21 +1,60 @@
 //! `pitlane doctor`: why an agent does not show, or an alert does not come.
+//!
+//! It makes a board of its own from one look at the machine. If a sampler is running, it compares
+//! that with the sampler's board, which is called `running` throughout.
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use pitlane_shared::{Agent, AlertSettings, Board, Detail, Session, Switch, words};
+use pitlane_shared::{Agent, AlertSettings, Board, Detail, Session, Switch, WatchedFolder, words};
 
-use super::say;
+use super::hooks::{AgentInstaller, installers};
+use super::output::say;
 use crate::client::Client;
 use crate::desktop::{self, Notifier, Sight, Terminal};
-use crate::files;
+use crate::engine::PRIVATE_PROBLEM;
 use crate::hooks::{SWITCHED_OFF, Standing, installed_version};
 use crate::paths::{self, Paths};
 use crate::process::Process;
 use crate::service::Service;
 use crate::settings::{Overrides, Settings, SettingsFile};
 use crate::text::printable;
-use crate::{agents, clock, sampler};
+use crate::{agents, clock, files, sampler};
+
+/// An agent's files are counted down to so many levels of subfolders.
+const FOLDER_DEPTH: usize = 4;
+
+pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
+    let mut report = Report::default();
+    report.section(&format!(
+        "Pitlane {} on {}",
+        env!("CARGO_PKG_VERSION"),
+        std::env::consts::OS
+    ));
+    let file = check_settings(paths, overrides, &mut report);
+    let settings = file.current();
+    let running = check_sampler(paths, &settings, &mut report);
+    let running = running.as_ref();
+    report.note(Service::new(paths)?.standing());
+
+    let survey = sampler::block_on(survey(paths, file))?;
+    check_folders(&survey.board, running, &mut report);
+    check_sessions(&survey, running, &mut report);
+    check_hooks(paths, &settings, &mut report)?;
+    let alerts = running.map_or(&settings.notify, |board| &board.alerts);
+    check_alerts(alerts, survey.notifications, &mut report);
+
+    say!(
+        "{}\n\n{} found. The log is {}.",
+        report.lines.join("\n"),
+        words::count(report.problems, "problem"),
+        paths.log().display()
+    )?;
+    if report.problems > 0 {
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::SUCCESS)
+}
 
 #[derive(Default)]
 struct Report {
@@ -25,123 +64,96 @@ struct Report {
 
 impl Report {
     fn section(&mut self, title: &str) {
-        self.lines.push(format!(
-            "{}{title}",
-            if self.lines.is_empty() { "" } else { "\n" }
-        ));
+        let gap = if self.lines.is_empty() { "" } else { "\n" };
+        self.lines.push(format!("{gap}{title}"));
     }
 
-    fn fine(&mut self, fact: impl AsRef<str>) {
-        self.lines
-            .push(format!("  ok       {}", printable(fact.as_ref())));
+    fn ok(&mut self, fact: impl AsRef<str>) {
+        let fact = printable(fact.as_ref());
+        self.lines.push(format!("  ok       {fact}"));
     }
 
     fn note(&mut self, fact: impl AsRef<str>) {
-        self.lines
-            .push(format!("  note     {}", printable(fact.as_ref())));
+        let fact = printable(fact.as_ref());
+        self.lines.push(format!("  note     {fact}"));
     }
 
     fn problem(&mut self, fact: impl AsRef<str>, fix: &str) {
+        let fact = printable(fact.as_ref());
+        let fix = printable(fix);
+        self.lines.push(format!("  PROBLEM  {fact}"));
+        self.lines.push(format!("           Fix: {fix}"));
         self.problems += 1;
-        self.lines.push(format!(
-            "  PROBLEM  {}\n           Fix: {}",
-            printable(fact.as_ref()),
-            printable(fix)
-        ));
     }
 }
 
-pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
-    let mut report = Report::default();
-    report.section(&format!(
-        "Pitlane {} on {}",
-        env!("CARGO_PKG_VERSION"),
-        std::env::consts::OS
-    ));
-    let file = SettingsFile::open(paths, overrides).unwrap_or_else(|error| {
-        report.problem(
-            format!("{error:#}"),
-            "correct that setting; the rest of this report assumes the defaults",
-        );
-        SettingsFile::defaults()
-    });
-    if file.path.exists() {
-        report.fine(format!("settings from {}", file.path.display()));
-    }
-    let settings = file.current();
-    let running = check_sampler(paths, &settings, &mut report)?;
-    let (board, details, notifications) = sampler::block_on(async {
-        let (board, details) = sampler::look_once(paths, file).await?;
-        let notifier = Notifier::new(String::new(), tokio::sync::mpsc::channel(1).0);
-        Ok((
-            board,
-            details,
-            tokio::task::spawn_blocking(move || notifier.check()).await?,
-        ))
-    })?;
+/// What one look at the machine finds, without the help of a running sampler.
+struct Survey {
+    board: Board,
+    /// There is one for each session on the board, in the same order.
+    details: Vec<Detail>,
+    /// How desktop notifications are shown, or why they cannot be.
+    notifications: anyhow::Result<String>,
+}
 
-    check_folders(&board, running.as_ref(), &mut report);
-    report.section("Sessions");
-    if board.sessions.is_empty() {
-        report.note("no agent of yours is running");
-    }
-    board
-        .sessions
-        .iter()
-        .zip(&details)
-        .for_each(|(session, detail)| {
-            check_session(session, detail, running.as_ref(), &mut report)
-        });
-    check_hooks(paths, &settings, &mut report)?;
-    check_alerts(
-        running
-            .as_ref()
-            .map_or(&settings.notify, |board| &board.alerts),
+async fn survey(paths: &Paths, file: SettingsFile) -> anyhow::Result<Survey> {
+    let (board, details) = sampler::look_once(paths, file).await?;
+    // The check shows no notification, so there are no clicks to receive.
+    let (clicks, _) = tokio::sync::mpsc::channel(1);
+    let notifier = Notifier::new(String::new(), clicks);
+    let notifications = tokio::task::spawn_blocking(move || notifier.check()).await?;
+    Ok(Survey {
+        board,
+        details,
         notifications,
-        &mut report,
-    );
-
-    say!(
-        "{}\n\n{} found. The log is {}.",
-        report.lines.join("\n"),
-        words::count(report.problems, "problem"),
-        paths.log().display()
-    )?;
-    Ok(if report.problems == 0 {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
     })
 }
 
-fn check_sampler(
-    paths: &Paths,
-    settings: &Settings,
-    report: &mut Report,
-) -> anyhow::Result<Option<Board>> {
-    let running = Client::find(paths)
-        .ok()
-        .map(|client| (client.board(), client.instance));
-    match &running {
-        None => {
-            let fix = match sampler::block_on(crate::server::listen(&settings.server)) {
-                Ok(_) => "run `pitlane`, or `pitlane service install` to keep one running".into(),
-                Err(error) => format!("{error:#}; then run `pitlane`"),
-            };
-            report.problem("no sampler is running", &fix);
+/// Returns the defaults if the settings cannot be used.
+fn check_settings(paths: &Paths, overrides: Overrides, report: &mut Report) -> SettingsFile {
+    let file = match SettingsFile::open(paths, overrides) {
+        Ok(file) => file,
+        Err(error) => {
+            report.problem(
+                format!("{error:#}"),
+                "correct that setting; the rest of this report assumes the defaults",
+            );
+            SettingsFile::defaults()
         }
-        Some((Ok(_), instance)) => report.fine(format!(
-            "the sampler answers at {} (PID {})",
-            instance.url(),
-            instance.pid
-        )),
-        Some((Err(error), _)) => report.problem(
-            format!("{error:#}"),
-            "run `pitlane service stop`, and start it again",
-        ),
+    };
+    if file.path.exists() {
+        report.ok(format!("settings from {}", file.path.display()));
     }
-    report.note(Service::new(paths)?.standing());
-    Ok(running.and_then(|(board, _)| board.ok()))
+    file
+}
+
+/// Returns the running sampler's board, if there is a sampler and it answers.
+fn check_sampler(paths: &Paths, settings: &Settings, report: &mut Report) -> Option<Board> {
+    let Ok(client) = Client::find(paths) else {
+        let fix = match sampler::block_on(crate::server::listen(&settings.server)) {
+            Ok(_) => "run `pitlane`, or `pitlane service install` to keep one running".into(),
+            Err(error) => format!("{error:#}; then run `pitlane`"),
+        };
+        report.problem("no sampler is running", &fix);
+        return None;
+    };
+    match client.board() {
+        Ok(board) => {
+            report.ok(format!(
+                "the sampler answers at {} (PID {})",
+                client.instance.url(),
+                client.instance.pid
+            ));
+            Some(board)
+        }
+        Err(error) => {
+            report.problem(
+                format!("{error:#}"),
+                "run `pitlane service stop`, and start it again",
+            );
+            None
+        }
+    }
 }
 
 fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
@@ -153,105 +165,122 @@ fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
             report.note(format!("{name}: not there"));
             continue;
         }
-        let trees = agents::of(folder.agent).trees(Path::new(&folder.path));
-        let times: Vec<_> = trees
-            .iter()
-            .flat_map(|(root, _)| files::walk(root, 4))
-            .filter_map(|file| files::modified_at(&file))
-            .collect();
-        let latest = times.iter().max().map(|at| {
-            format!(
-                ", the latest changed {} ago",
-                words::duration(clock::now() - at)
-            )
-        });
-        report.fine(format!(
-            "{name}: {}{}",
-            words::count(times.len() as u64, "file"),
-            latest.unwrap_or_default()
-        ));
+        report.ok(format!("{name}: {}", describe_files(folder)));
         if !agents_seen.contains(&folder.agent) {
             agents_seen.push(folder.agent);
-            match installed_version(folder.agent) {
-                Some([major, minor, patch]) => report.fine(format!(
-                    "{} {major}.{minor}.{patch} is on PATH",
-                    folder.agent.title()
-                )),
-                None => report.note(format!(
-                    "`{}` is not on PATH, so its version is unknown",
-                    folder.agent.key()
-                )),
-            }
+            check_version(folder.agent, report);
         }
-        let its_folders = running
-            .map(|running| &running.health.folders)
-            .filter(|folders| !folders.is_empty());
-        if its_folders.is_some_and(|folders| folders.iter().all(|other| other.path != folder.path))
-        {
-            report.problem(
-                format!("the running sampler does not watch {}", folder.path),
-                &format!("add it to folders.{} in the settings", folder.agent.key()),
-            );
+        if let Some(running) = running {
+            check_is_watched(folder, running, report);
         }
     }
     if agents_seen.is_empty() {
         report.problem(
             "no agent's folder exists",
-            "run an agent once; if its folder is elsewhere, add that under `folders` in the settings",
+            "run an agent once; if its folder is elsewhere, add that under `folders` in the \
+             settings",
         );
     }
-    let more = running
+    check_health(board, running, report);
+    check_inotify(report);
+}
+
+/// Says how many files the folder has, and when the latest of them changed.
+fn describe_files(folder: &WatchedFolder) -> String {
+    let trees = agents::of(folder.agent).trees(Path::new(&folder.path));
+    let change_times: Vec<_> = trees
         .iter()
-        .flat_map(|running| &running.health.problems)
-        .filter(|problem| {
-            !board.health.problems.contains(problem) && *problem != crate::engine::PRIVATE_PROBLEM
-        });
-    for problem in board.health.problems.iter().chain(more) {
+        .flat_map(|(root, _)| files::walk(root, FOLDER_DEPTH))
+        .filter_map(|file| files::modified_at(&file))
+        .collect();
+    let count = words::count(change_times.len() as u64, "file");
+    let Some(latest) = change_times.iter().max() else {
+        return count;
+    };
+    let age = words::duration(clock::now() - latest);
+    format!("{count}, the latest changed {age} ago")
+}
+
+fn check_version(agent: Agent, report: &mut Report) {
+    match installed_version(agent) {
+        Some([major, minor, patch]) => report.ok(format!(
+            "{} {major}.{minor}.{patch} is on PATH",
+            agent.title()
+        )),
+        None => report.note(format!(
+            "`{}` is not on PATH, so its version is unknown",
+            agent.key()
+        )),
+    }
+}
+
+/// If the running sampler lists no folders at all, nothing is concluded.
+fn check_is_watched(folder: &WatchedFolder, running: &Board, report: &mut Report) {
+    let watched = &running.health.folders;
+    let is_watched = watched.iter().any(|other| other.path == folder.path);
+    if !is_watched && !watched.is_empty() {
         report.problem(
-            problem,
-            "put right what the message names; it clears by itself",
+            format!("the running sampler does not watch {}", folder.path),
+            &format!("add it to folders.{} in the settings", folder.agent.key()),
         );
     }
-    let limit = |name| {
-        crate::files::read_small(&Path::new("/proc/sys/fs/inotify").join(name), 64)
-            .map(|limit| limit.trim().to_owned())
-    };
-    if let Some((watches, instances)) = limit("max_user_watches").zip(limit("max_user_instances")) {
-        report.fine(format!("inotify allows {watches} watches and {instances} instances; Pitlane takes one instance, and a watch for each project"));
+}
+
+/// Reports the problems that the survey found, then those that only the running sampler has.
+fn check_health(board: &Board, running: Option<&Board>, report: &mut Report) {
+    let fix = "put right what the message names; it clears by itself";
+    for problem in &board.health.problems {
+        report.problem(problem, fix);
+    }
+    let Some(running) = running else { return };
+    for problem in &running.health.problems {
+        if !board.health.problems.contains(problem) && problem != PRIVATE_PROBLEM {
+            report.problem(problem, fix);
+        }
+    }
+}
+
+fn check_inotify(report: &mut Report) {
+    if let Some(watches) = inotify_limit("max_user_watches")
+        && let Some(instances) = inotify_limit("max_user_instances")
+    {
+        report.ok(format!(
+            "inotify allows {watches} watches and {instances} instances; \
+             Pitlane takes one instance, and a watch for each project"
+        ));
+    }
+}
+
+fn inotify_limit(name: &str) -> Option<String> {
+    let path = Path::new("/proc/sys/fs/inotify").join(name);
+    let text = files::read_small(&path, 64)?;
+    Some(text.trim().to_owned())
+}
+
+fn check_sessions(survey: &Survey, running: Option<&Board>, report: &mut Report) {
+    report.section("Sessions");
+    if survey.board.sessions.is_empty() {
+        report.note("no agent of yours is running");
+    }
+    for (session, detail) in survey.board.sessions.iter().zip(&survey.details) {
+        check_session(session, detail, running, report);
     }
 }
 
 fn check_session(session: &Session, detail: &Detail, running: Option<&Board>, report: &mut Report) {
-    let pid = session
-        .pid
-        .map_or("PID unknown".into(), |pid| format!("PID {pid}"));
-    let version = detail
-        .version
-        .as_ref()
-        .map(|version| format!(" {version}"))
-        .unwrap_or_default();
-    let name = format!(
-        "{} ({}{version}, {pid})",
-        session.name,
-        session.agent.title()
-    );
-    report.fine(format!("{name}: {}", words::label(session)));
-    if session.tool_calls.is_none()
-        && session.context_tokens.is_none()
-        && session.agent != Agent::Other
-    {
-        report.note(format!("{name} has no log, which is usual until its first prompt; if it has had one, add its folder under `folders` in the settings"));
+    let name = describe_session(session, detail);
+    report.ok(format!("{name}: {}", words::label(session)));
+    let has_log = session.tool_calls.is_some() || session.context_tokens.is_some();
+    if !has_log && session.agent != Agent::Other {
+        report.note(format!(
+            "{name} has no log, which is usual until its first prompt; \
+             if it has had one, add its folder under `folders` in the settings"
+        ));
     }
-    detail
-        .blind_spot
-        .iter()
-        .for_each(|spot| report.note(format!("{name}: {spot}")));
-    // The running sampler has read the whole log, and this look only its end.
-    let same = running
-        .into_iter()
-        .flat_map(|board| &board.sessions)
-        .find(|other| other.session_id == session.session_id && other.pid == session.pid);
-    let skipped = same.unwrap_or(session).skipped_lines;
+    if let Some(blind_spot) = &detail.blind_spot {
+        report.note(format!("{name}: {blind_spot}"));
+    }
+    let skipped = skipped_lines(session, running);
     if skipped > 0 {
         report.note(format!(
             "{name}: {} skipped as damaged or unknown; a newer Pitlane may know them",
@@ -259,38 +288,72 @@ fn check_session(session: &Session, detail: &Detail, running: Option<&Board>, re
         ));
     }
     if let Some(process) = session.pid.and_then(Process::describe) {
-        match Terminal::of(&process, &desktop::System).and_then(|terminal| terminal.look()) {
-            Ok(Sight::InFront) => report.fine(format!("{name}: its terminal is in front, so it would not alert now")),
-            Ok(Sight::Behind | Sight::Covered) => report.fine(format!("{name}: its terminal is in the background, so it would alert")),
-            Ok(Sight::Unknown) => report.note(format!("{name}: nothing here tells whether its terminal is in front, so it rings and notifies, and is never raised")),
-            Err(error) => report.problem(format!("{name} stays silent, because the check of its terminal fails: {error:#}"), "make that command work, then run this again"),
-        }
+        check_terminal(&name, &process, report);
+    }
+}
+
+fn describe_session(session: &Session, detail: &Detail) -> String {
+    let agent = match &detail.version {
+        Some(version) => format!("{} {version}", session.agent.title()),
+        None => session.agent.title().to_owned(),
+    };
+    let pid = match session.pid {
+        Some(pid) => format!("PID {pid}"),
+        None => "PID unknown".to_owned(),
+    };
+    format!("{} ({agent}, {pid})", session.name)
+}
+
+/// Prefers the running sampler's count, because it has read the whole log and the survey has read
+/// only the end.
+fn skipped_lines(session: &Session, running: Option<&Board>) -> u64 {
+    let is_same =
+        |other: &&Session| other.session_id == session.session_id && other.pid == session.pid;
+    let in_running = running.and_then(|board| board.sessions.iter().find(is_same));
+    in_running.unwrap_or(session).skipped_lines
+}
+
+fn check_terminal(name: &str, process: &Process, report: &mut Report) {
+    let sight = Terminal::of(process, &desktop::System).and_then(|terminal| terminal.look());
+    match sight {
+        Ok(Sight::InFront) => report.ok(format!(
+            "{name}: its terminal is in front, so it would not alert now"
+        )),
+        Ok(Sight::Behind | Sight::Covered) => report.ok(format!(
+            "{name}: its terminal is in the background, so it would alert"
+        )),
+        Ok(Sight::Unknown) => report.note(format!(
+            "{name}: nothing here tells whether its terminal is in front, \
+             so it rings and notifies, and is never raised"
+        )),
+        Err(error) => report.problem(
+            format!("{name} stays silent, because the check of its terminal fails: {error:#}"),
+            "make that command work, then run this again",
+        ),
     }
 }
 
 fn check_hooks(paths: &Paths, settings: &Settings, report: &mut Report) -> anyhow::Result<()> {
     report.section("Hooks (optional)");
-    let installers = super::hooks::installers(paths, settings, &[])?;
+    let installers = installers(paths, settings, &[])?;
     if installers.is_empty() {
         report.note("there is no agent to set up");
     }
-    for (agent, installer) in installers {
-        let (name, install) = (
-            format!("{} {}", agent.title(), installer.file().display()),
-            format!("run `pitlane hooks install {}`", agent.key()),
-        );
+    for AgentInstaller { agent, installer } in installers {
+        let name = format!("{} {}", agent.title(), installer.file().display());
+        let how_to_install = format!("run `pitlane hooks install {}`", agent.key());
         match installer.standing() {
-            Ok(Standing::Installed) => report.fine(format!("{name}: installed")),
+            Ok(Standing::Installed) => report.ok(format!("{name}: installed")),
             Ok(Standing::Absent) if agent == Agent::Claude => report.note(format!(
                 "{name}: not installed; they would add the exact context window"
             )),
             Ok(Standing::Absent) => report.note(format!(
-                "{name}: not installed; to see every prompt for approval, {install}"
+                "{name}: not installed; to see every prompt for approval, {how_to_install}"
             )),
             Ok(Standing::SwitchedOff) => {
-                report.note(format!("{name}: installed, but {SWITCHED_OFF}"))
+                report.note(format!("{name}: installed, but {SWITCHED_OFF}"));
             }
-            Ok(Standing::Broken(why)) => report.problem(format!("{name}: {why}"), &install),
+            Ok(Standing::Broken(why)) => report.problem(format!("{name}: {why}"), &how_to_install),
             Err(error) => report.problem(
                 format!("{name}: {error:#}"),
                 "correct the file; its agent may not be able to read it either",
@@ -306,30 +369,9 @@ fn check_alerts(
     report: &mut Report,
 ) {
     report.section("Alerts");
-    match alerts.snoozed_until {
-        _ if !alerts.is_on(Switch::Enabled) => {
-            report.note("alerts are switched off, in the dashboard or by notify.enabled")
-        }
-        Some(until) => report.note(format!(
-            "alerts are snoozed for another {}",
-            words::duration(until - clock::now())
-        )),
-        None => report.fine(format!(
-            "alerts are on, for turns of {} or more",
-            words::duration(alerts.threshold_ms)
-        )),
-    }
-    if !alerts.off.is_empty() {
-        report.note(format!(
-            "switched off: {}",
-            serde_json::to_string(&alerts.off)
-                .unwrap_or_default()
-                .replace(['[', ']', '"'], "")
-                .replace(',', ", ")
-        ));
-    }
+    check_switches(alerts, report);
     match notifications {
-        Ok(how) => report.fine(format!("notifications: {how}")),
+        Ok(how) => report.ok(format!("notifications: {how}")),
         Err(error) if desktop::is_present() => report.problem(
             format!("no desktop notifications: {error:#}"),
             "start a notification daemon, such as dunst or mako",
@@ -338,8 +380,24 @@ fn check_alerts(
             "no desktop notifications: {error:#}; the dashboard can show the browser's"
         )),
     }
-    report.note(format!(
-        "focus: {}",
-        desktop::abilities(&paths::variable, &desktop::System)
-    ));
+    let abilities = desktop::abilities(&paths::variable, &desktop::System);
+    report.note(format!("focus: {abilities}"));
+}
+
+fn check_switches(alerts: &AlertSettings, report: &mut Report) {
+    if !alerts.is_on(Switch::Enabled) {
+        report.note("alerts are switched off, in the dashboard or by notify.enabled");
+    } else if let Some(until) = alerts.snoozed_until {
+        let remaining = words::duration(until - clock::now());
+        report.note(format!("alerts are snoozed for another {remaining}"));
+    } else {
+        let threshold = words::duration(alerts.threshold_ms);
+        report.ok(format!("alerts are on, for turns of {threshold} or more"));
+    }
+    if !alerts.off.is_empty() {
+        // The switches are listed by the names that they have in JSON.
+        let json = serde_json::to_string(&alerts.off).unwrap_or_default();
+        let names = json.replace(['[', ']', '"'], "").replace(',', ", ");
+        report.note(format!("switched off: {names}"));
+    }
 }

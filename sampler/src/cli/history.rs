@@ -1,214 +1,236 @@
 //! `pitlane history`.
 
-use anyhow::Context;
+use anyhow::{anyhow, bail};
+use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use pitlane_shared::{Command, History, Millis, PastSession, Tally, words};
 
-use super::{complain, say, table};
+use super::output::{complain, say};
+use super::table;
 use crate::client::Client;
 use crate::history::{self, Query};
 use crate::paths::Paths;
-use crate::settings::{Overrides, SettingsFile};
-use crate::text::printable;
-use crate::text::printable_json;
+use crate::settings::{Overrides, Settings, SettingsFile};
+use crate::text::{printable, printable_json};
 use crate::{clock, tuning};
 
+const TABLE_HEADING: [&str; 9] = [
+    "STARTED", "PROJECT", "AGENT", "TURNS", "WORKED", "WAITED", "UNKNOWN", "TOKENS", "COST",
+];
+
+#[derive(Clone, Copy)]
 pub enum Format {
     Table,
     Json,
     Csv,
 }
 
-pub fn clear(paths: &Paths) -> anyhow::Result<()> {
-    match Client::find(paths) {
-        Ok(client) => client.command(&Command::ClearHistory).map(drop)?,
-        Err(_) => paths
-            .create_state()
-            .and_then(|()| history::clear(&paths.history()))?,
+impl Format {
+    pub fn from_flags(json: bool, csv: bool) -> Self {
+        if json {
+            Self::Json
+        } else if csv {
+            Self::Csv
+        } else {
+            Self::Table
+        }
     }
-    Ok(say!(
-        "The history is erased, and nothing from before now will be read in again."
-    )?)
 }
 
-pub fn show(paths: &Paths, since: Option<&str>, format: &Format) -> anyhow::Result<()> {
-    let (zone, now) = (TimeZone::system(), clock::now());
-    let from = since
-        .map(|text| parse_since(text, now, &zone))
-        .transpose()?
-        .unwrap_or(0);
-    let settings = SettingsFile::open(paths, Overrides::default())?.current();
-    let remark = match Client::find(paths) {
-        // Any question makes the sampler catch up. The answer is then read here, in this shell's time zone.
-        Ok(client) => client
-            .get(&format!("/api/history?from={now}"))
-            .and_then(|_| client.board())
-            .map(|board| {
-                board.import_percent.map(|percent| {
-                    format!("old logs are still being read ({percent}%), so this is not all")
-                })
-            })?,
-        Err(_) => {
-            tuning::apply();
-            paths
-                .create_state()
-                .map(|()| history::import(&paths.history(), &paths.home, &settings))?
-        }
+pub fn clear(paths: &Paths) -> anyhow::Result<()> {
+    if let Ok(client) = Client::find(paths) {
+        client.command(&Command::ClearHistory)?;
+    } else {
+        paths.create_state()?;
+        history::clear(&paths.history())?;
+    }
+    say!("The history is erased, and nothing from before now will be read in again.")?;
+    Ok(())
+}
+
+pub fn show(paths: &Paths, since: Option<&str>, format: Format) -> anyhow::Result<()> {
+    let zone = TimeZone::system();
+    let now = clock::now();
+    let from = match since {
+        Some(text) => parse_since(text, now, &zone)?,
+        None => 0,
     };
-    let history = history::read(
-        &paths.history(),
-        &Query {
-            from,
-            to: Millis::MAX,
-            zone: zone.clone(),
-            with_timeline: false,
-        },
-        &settings,
-    )?;
-    remark
-        .into_iter()
-        .for_each(|remark| complain(&anyhow::anyhow!(remark)));
-    let history = History { to: now, ..history };
+    let settings = SettingsFile::open(paths, Overrides::default())?.current();
+    let warning = bring_up_to_date(paths, &settings, now)?;
+
+    // The history is read here even if a sampler runs, so that it is in this shell's time zone.
+    let query = Query {
+        from,
+        to: Millis::MAX,
+        zone: zone.clone(),
+        with_timeline: false,
+    };
+    let mut history = history::read(&paths.history(), &query, &settings)?;
+    history.to = now;
+
+    if let Some(warning) = warning {
+        complain(&anyhow!(warning));
+    }
     let text = match format {
         Format::Json => printable_json(&serde_json::to_string(&history)?),
         Format::Csv => as_csv(&history)?,
         Format::Table => as_table(&history, &zone),
     };
-    Ok(say!("{}", text.trim_end())?)
+    say!("{}", text.trim_end())?;
+    Ok(())
+}
+
+/// Gets what is new in the agents' logs into the history. Returns a warning if some may be missing.
+fn bring_up_to_date(
+    paths: &Paths,
+    settings: &Settings,
+    now: Millis,
+) -> anyhow::Result<Option<String>> {
+    let Ok(client) = Client::find(paths) else {
+        tuning::apply();
+        paths.create_state()?;
+        return Ok(history::import(&paths.history(), &paths.home, settings));
+    };
+    // Any question about the history makes the sampler catch up, so the answer is not needed.
+    client.get(&format!("/api/history?from={now}"))?;
+    let import_percent = client.board()?.import_percent;
+    let warning = import_percent
+        .map(|percent| format!("old logs are still being read ({percent}%), so this is not all"));
+    Ok(warning)
 }
 
 fn parse_since(text: &str, now: Millis, zone: &TimeZone) -> anyhow::Result<Millis> {
+    let trimmed = text.trim();
     let today = clock::zoned(now, zone)?.date();
-    let local = match text.trim() {
+    let local_time: Option<DateTime> = match trimmed {
         "today" => Some(today.into()),
         "yesterday" => Some(today.yesterday()?.into()),
-        other => other.parse::<jiff::civil::DateTime>().ok(),
+        other => other.parse().ok(),
     };
-    let ago = || {
-        humantime::parse_duration(text.trim())
-            .ok()
-            .map(|span| now.saturating_sub(clock::span(span)).max(0))
-    };
-    let at = clock::parse(text.trim())
-        .or_else(|| {
-            Some(
-                local?
-                    .to_zoned_datetime(zone.clone())
-                    .ok()?
-                    .timestamp()
-                    .as_millisecond(),
-            )
-        })
-        .or_else(ago);
-    at.with_context(|| {
-        format!("--since takes `today`, `yesterday`, a span such as `7d` or a date such as `2026-12-01`, not `{text}`")
-    })
+    // A time that states its own offset comes first, because it also parses as a local one.
+    if let Some(at) = clock::parse(trimmed) {
+        return Ok(at);
+    }
+    if let Some(local_time) = local_time
+        && let Ok(zoned) = local_time.to_zoned_datetime(zone.clone())
+    {
+        return Ok(zoned.timestamp().as_millisecond());
+    }
+    if let Ok(span) = humantime::parse_duration(trimmed) {
+        return Ok(now.saturating_sub(clock::span(span)).max(0));
+    }
+    bail!(
+        "--since takes `today`, `yesterday`, a span such as `7d` or a date such as `2026-12-01`, \
+         not `{text}`"
+    )
 }
 
 fn as_table(history: &History, zone: &TimeZone) -> String {
     if history.sessions.is_empty() {
         return "There is no history for that time.".into();
     }
-    let row = |start: String, agent: &str, tally: &Tally| {
-        let [working, waiting, unknown] =
-            [tally.working_ms, tally.waiting_ms, tally.unknown_ms].map(words::duration);
-        [
-            start,
-            tally.name.clone(),
-            agent.to_owned(),
-            tally.turns.to_string(),
-            working,
-            waiting,
-            unknown,
-            words::tokens(tally.tokens.total()),
-            tally.cost(),
-        ]
-    };
-    let start = |at| {
-        clock::zoned(at, zone)
-            .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
-            .unwrap_or_default()
-    };
-    let rows = history.sessions.iter().map(|session| {
-        row(
-            start(session.started_at),
-            session.agent.key(),
-            &session.tally,
-        )
-    });
-    table::render(
-        [
-            "STARTED", "PROJECT", "AGENT", "TURNS", "WORKED", "WAITED", "UNKNOWN", "TOKENS", "COST",
-        ],
-        rows.chain([row("Total".into(), "", &history.total)]),
-    )
+    let mut rows = Vec::new();
+    for session in &history.sessions {
+        let started = local_time_cell(session.started_at, zone);
+        rows.push(table_row(started, session.agent.key(), &session.tally));
+    }
+    rows.push(table_row("Total".into(), "", &history.total));
+    table::render(TABLE_HEADING, rows)
+}
+
+fn table_row(started: String, agent: &str, tally: &Tally) -> [String; TABLE_HEADING.len()] {
+    [
+        started,
+        tally.name.clone(),
+        agent.to_owned(),
+        tally.turns.to_string(),
+        words::duration(tally.working_ms),
+        words::duration(tally.waiting_ms),
+        words::duration(tally.unknown_ms),
+        words::tokens(tally.tokens.total()),
+        tally.cost(),
+    ]
+}
+
+fn local_time_cell(at: Millis, zone: &TimeZone) -> String {
+    clock::zoned(at, zone)
+        .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
+        .unwrap_or_default()
+}
+
+struct CsvColumn {
+    name: &'static str,
+    cell: fn(&PastSession) -> String,
+}
+
+fn csv_columns() -> [CsvColumn; 23] {
+    fn column(name: &'static str, cell: fn(&PastSession) -> String) -> CsvColumn {
+        CsvColumn { name, cell }
+    }
+    [
+        column("sessionId", |past| text_cell(Some(&past.session_id))),
+        column("agent", |past| past.agent.key().into()),
+        column("host", |past| text_cell(Some(&past.host))),
+        column("name", |past| text_cell(Some(&past.tally.name))),
+        column("title", |past| text_cell(past.title.as_deref())),
+        column("cwd", |past| text_cell(past.cwd.as_deref())),
+        column("branch", |past| text_cell(past.branch.as_deref())),
+        column("model", |past| text_cell(past.model.as_deref())),
+        column("startedAt", |past| timestamp_cell(past.started_at)),
+        column("endedAt", |past| timestamp_cell(past.ended_at)),
+        column("turns", |past| past.tally.turns.to_string()),
+        column("toolCalls", |past| past.tool_calls.to_string()),
+        column("outputTokens", |past| past.output_tokens.to_string()),
+        column("workingMs", |past| past.tally.working_ms.to_string()),
+        column("waitingMs", |past| past.tally.waiting_ms.to_string()),
+        column("unknownMs", |past| past.tally.unknown_ms.to_string()),
+        column("tokens.input", |past| past.tally.tokens.input.to_string()),
+        column("tokens.output", |past| past.tally.tokens.output.to_string()),
+        column("tokens.cacheRead", |past| {
+            past.tally.tokens.cache_read.to_string()
+        }),
+        column("tokens.cacheWrite", |past| {
+            past.tally.tokens.cache_write.to_string()
+        }),
+        column("costUsd", |past| cost_cell(past.tally.cost_usd)),
+        column("isCostEstimated", |past| {
+            past.tally.is_cost_estimated.to_string()
+        }),
+        column("unpricedTokens", |past| {
+            past.tally.unpriced_tokens.to_string()
+        }),
+    ]
 }
 
 fn as_csv(history: &History) -> anyhow::Result<String> {
-    type Column = (&'static str, fn(&PastSession) -> String);
-    fn time(at: Millis) -> String {
-        jiff::Timestamp::from_millisecond(at)
-            .map(|time| time.to_string())
-            .unwrap_or_default()
-    }
-    let columns: [Column; 23] = [
-        ("sessionId", |session| as_text(Some(&session.session_id))),
-        ("agent", |session| session.agent.key().into()),
-        ("host", |session| as_text(Some(&session.host))),
-        ("name", |session| as_text(Some(&session.tally.name))),
-        ("title", |session| as_text(session.title.as_ref())),
-        ("cwd", |session| as_text(session.cwd.as_ref())),
-        ("branch", |session| as_text(session.branch.as_ref())),
-        ("model", |session| as_text(session.model.as_ref())),
-        ("startedAt", |session| time(session.started_at)),
-        ("endedAt", |session| time(session.ended_at)),
-        ("turns", |session| session.tally.turns.to_string()),
-        ("toolCalls", |session| session.tool_calls.to_string()),
-        ("outputTokens", |session| session.output_tokens.to_string()),
-        ("workingMs", |session| session.tally.working_ms.to_string()),
-        ("waitingMs", |session| session.tally.waiting_ms.to_string()),
-        ("unknownMs", |session| session.tally.unknown_ms.to_string()),
-        ("tokens.input", |session| {
-            session.tally.tokens.input.to_string()
-        }),
-        ("tokens.output", |session| {
-            session.tally.tokens.output.to_string()
-        }),
-        ("tokens.cacheRead", |session| {
-            session.tally.tokens.cache_read.to_string()
-        }),
-        ("tokens.cacheWrite", |session| {
-            session.tally.tokens.cache_write.to_string()
-        }),
-        ("costUsd", |session| {
-            session
-                .tally
-                .cost_usd
-                .map(|cost| format!("{cost:.6}"))
-                .unwrap_or_default()
-        }),
-        ("isCostEstimated", |session| {
-            session.tally.is_cost_estimated.to_string()
-        }),
-        ("unpricedTokens", |session| {
-            session.tally.unpriced_tokens.to_string()
-        }),
-    ];
+    let columns = csv_columns();
     let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns.map(|(name, _)| name))?;
-    history
-        .sessions
-        .iter()
-        .try_for_each(|session| writer.write_record(columns.map(|(_, cell)| cell(session))))?;
-    Ok(String::from_utf8(writer.into_inner()?)?)
+    writer.write_record(columns.iter().map(|column| column.name))?;
+    for session in &history.sessions {
+        writer.write_record(columns.iter().map(|column| (column.cell)(session)))?;
+    }
+    let bytes = writer.into_inner()?;
+    Ok(String::from_utf8(bytes)?)
 }
 
-/// A spreadsheet would run a cell that starts like a formula.
-fn as_text(text: Option<&String>) -> String {
-    let text = text.map(|text| printable(text)).unwrap_or_default();
+/// Puts an apostrophe before text that starts like a formula, because a spreadsheet would run it.
+fn text_cell(text: Option<&str>) -> String {
+    let text = text.map(printable).unwrap_or_default();
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")
     } else {
         text
     }
+}
+
+fn timestamp_cell(at: Millis) -> String {
+    jiff::Timestamp::from_millisecond(at)
+        .map(|time| time.to_string())
+        .unwrap_or_default()
+}
+
+fn cost_cell(cost_usd: Option<f64>) -> String {
+    cost_usd
+        .map(|cost| format!("{cost:.6}"))
+        .unwrap_or_default()
 }

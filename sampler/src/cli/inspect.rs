@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Context;
 use pitlane_shared::{Session, words};
 
-use super::say;
+use super::output::say;
 use crate::agents::{self, Adapter};
 use crate::engine::{CarKey, Engine, Observation, Sighting, SubagentActivity};
 use crate::log::{Reading, Task};

@@ -7,6 +7,7 @@ mod history;
 mod hooks;
 mod inspect;
 mod manual;
+mod output;
 mod serve;
 mod status;
 mod table;
@@ -16,7 +17,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::arguments::{Arguments, Command, HistoryAction, ServiceAction};
+use self::arguments::{Arguments, Command, HistoryAction, Serve, ServiceAction};
+use self::history::Format;
+use self::output::{complain, say};
+use self::serve::Browser;
 use crate::client::Client;
 use crate::instance::{self, Instance};
 use crate::paths::Paths;
@@ -25,41 +29,13 @@ use crate::service::Service;
 use crate::settings::Overrides;
 use crate::text::printable;
 
-/// Prints a line. Unlike `println!` it returns an error, and does not panic, when the reader has gone.
-macro_rules! say {
-    ($($words:tt)*) => {{
-        use std::io::Write as _;
-        writeln!(std::io::stdout(), $($words)*)
-    }};
-}
-use say;
+/// `pitlane service status` exits with this when no sampler runs, as `systemctl status` does.
+const NOT_RUNNING_EXIT_CODE: u8 = 3;
 
 pub fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
-        // A hook that a later version installed must not fail in this one either.
-        Err(error)
-            if error.use_stderr()
-                && std::env::args_os()
-                    .nth(1)
-                    .is_some_and(|command| command == "hook") =>
-        {
-            Arguments {
-                command: Some(Command::Hook { agent: None }),
-                serve: Default::default(),
-            }
-        }
-        Err(error) => error.exit(),
-    };
-    match run(arguments) {
+    match run(parse_arguments()) {
         Ok(code) => code,
-        Err(error)
-            if error
-                .downcast_ref::<io::Error>()
-                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             complain(&error);
             ExitCode::FAILURE
@@ -67,56 +43,58 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn complain(error: &anyhow::Error) {
-    let _ = writeln!(
-        io::stderr(),
-        "pitlane: {}",
-        printable(&format!("{error:#}"))
-    );
+/// Exits if the arguments are wrong, or ask for the help or the version.
+fn parse_arguments() -> Arguments {
+    let error = match Arguments::try_parse() {
+        Ok(arguments) => return arguments,
+        Err(error) => error,
+    };
+    // A hook that a later version installed must not fail in this one either.
+    let is_hook = std::env::args_os()
+        .nth(1)
+        .is_some_and(|command| command == "hook");
+    if is_hook && error.use_stderr() {
+        return Arguments {
+            command: Some(Command::Hook { agent: None }),
+            serve: Serve::default(),
+        };
+    }
+    error.exit()
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let Some(command) = arguments.command else {
-        let paths = Paths::find()?;
-        match Instance::find(&paths) {
-            Some(instance) => {
-                if arguments.serve != Default::default() {
-                    say!(
-                        "A sampler is running already, so the flags are not used. `pitlane service stop` stops it."
-                    )?;
-                }
-                serve::open(&instance)?;
-            }
-            None => serve::run(&paths, arguments.serve.into(), Source::Agents, true)?,
-        }
+        open_or_serve(&Paths::find()?, arguments.serve)?;
         return Ok(ExitCode::SUCCESS);
     };
-    let client = || Client::find(&Paths::find()?);
     match command {
-        Command::Serve(flags) => serve::run(&Paths::find()?, flags.into(), Source::Agents, false)?,
+        Command::Serve(flags) => {
+            serve::run(&Paths::find()?, flags.into(), Source::Agents, Browser::Skip)?;
+        }
         Command::Demo {
             port,
             extra,
             no_open,
         } => {
-            let overrides = Overrides {
-                port: Some(port),
-                stall_after: Some(crate::demo::STALL_AFTER),
-                ..Overrides::default()
+            let browser = if no_open {
+                Browser::Skip
+            } else {
+                Browser::Open
             };
-            serve::run(
-                &Paths::find()?,
-                overrides,
-                Source::Demo(extra.into()),
-                !no_open,
-            )?;
+            demo(&Paths::find()?, port, extra, browser)?;
         }
-        Command::Open => serve::open(&client()?.instance)?,
+        Command::Open => {
+            let client = Client::find(&Paths::find()?)?;
+            serve::open(&client.instance)?;
+        }
         Command::Status { json, watch } => status::run(&Paths::find()?, json, watch)?,
-        Command::Focus { id } => say!(
-            "{}",
-            printable(&client()?.command(&pitlane_shared::Command::Focus { id })?)
-        )?,
+        Command::Focus { id } => focus(&Paths::find()?, id)?,
         Command::Inspect { file, json } => inspect::run(&file, json)?,
         Command::History {
             action: Some(HistoryAction::Clear),
@@ -128,37 +106,69 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             json,
             csv,
         } => {
-            let format = [(json, history::Format::Json), (csv, history::Format::Csv)]
-                .into_iter()
-                .find(|(is_chosen, _)| *is_chosen);
-            history::show(
-                &Paths::find()?,
-                since.as_deref(),
-                &format.map_or(history::Format::Table, |(_, format)| format),
-            )?;
+            let format = Format::from_flags(json, csv);
+            history::show(&Paths::find()?, since.as_deref(), format)?;
         }
-        Command::Token => {
-            let paths = Paths::find()?;
-            say!(
-                "{}",
-                Instance::find(&paths)
-                    .map_or_else(|| instance::token(&paths), |running| Ok(running.token))?
-            )?;
-        }
+        Command::Token => print_token(&Paths::find()?)?,
         Command::Hooks { action, agents } => return hooks::run(&Paths::find()?, action, &agents),
         Command::Hook { agent } => crate::hooks::forward::run(agent),
         Command::Service { action } => return service(&Paths::find()?, action),
         Command::Config { init, serve } => config::run(&Paths::find()?, serve.into(), init)?,
         Command::Doctor(flags) => return doctor::run(&Paths::find()?, flags.into()),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "pitlane", &mut script);
-            io::stdout().write_all(&script)?;
-        }
+        Command::Completions { shell } => print_completions(shell)?,
         Command::Man => manual::write()?,
-        Command::DesktopHelper { request } => say!("{}", crate::desktop::helper::run(&request)?)?,
+        Command::DesktopHelper { request } => {
+            let answer = crate::desktop::helper::run(&request)?;
+            say!("{answer}")?;
+        }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// `pitlane` with no command opens the dashboard, and first starts a sampler if none runs.
+fn open_or_serve(paths: &Paths, flags: Serve) -> anyhow::Result<()> {
+    let Some(instance) = Instance::find(paths) else {
+        return serve::run(paths, flags.into(), Source::Agents, Browser::Open);
+    };
+    if flags != Serve::default() {
+        say!(
+            "A sampler is running already, so the flags are not used. \
+             `pitlane service stop` stops it."
+        )?;
+    }
+    serve::open(&instance)?;
+    Ok(())
+}
+
+fn demo(paths: &Paths, port: u16, extra_cars: u16, browser: Browser) -> anyhow::Result<()> {
+    let overrides = Overrides {
+        port: Some(port),
+        stall_after: Some(crate::demo::STALL_AFTER),
+        ..Overrides::default()
+    };
+    serve::run(paths, overrides, Source::Demo(extra_cars.into()), browser)
+}
+
+fn focus(paths: &Paths, id: Option<String>) -> anyhow::Result<()> {
+    let client = Client::find(paths)?;
+    let message = client.command(&pitlane_shared::Command::Focus { id })?;
+    say!("{}", printable(&message))?;
+    Ok(())
+}
+
+fn print_token(paths: &Paths) -> anyhow::Result<()> {
+    let token = match Instance::find(paths) {
+        Some(running) => running.token,
+        None => instance::token(paths)?,
+    };
+    say!("{token}")?;
+    Ok(())
+}
+
+fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "pitlane", &mut script);
+    io::stdout().write_all(&script)
 }
 
 fn service(paths: &Paths, action: ServiceAction) -> anyhow::Result<ExitCode> {
@@ -172,12 +182,8 @@ fn service(paths: &Paths, action: ServiceAction) -> anyhow::Result<ExitCode> {
         ServiceAction::Supervise => service.supervise()?,
     };
     say!("{report}")?;
-    // As `systemctl status` does.
-    Ok(
-        if matches!(action, ServiceAction::Status) && Instance::find(paths).is_none() {
-            3.into()
-        } else {
-            ExitCode::SUCCESS
-        },
-    )
+    if matches!(action, ServiceAction::Status) && Instance::find(paths).is_none() {
+        return Ok(ExitCode::from(NOT_RUNNING_EXIT_CODE));
+    }
+    Ok(ExitCode::SUCCESS)
 }

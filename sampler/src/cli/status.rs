@@ -5,96 +5,108 @@ use std::time::Duration;
 
 use pitlane_shared::{Board, Millis, Session, State, words};
 
-use super::{say, table};
+use super::output::say;
+use super::table;
 use crate::client::Client;
 use crate::paths::Paths;
 use crate::text::{printable, printable_json};
 use crate::{clock, sampler};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
+/// A terminal is redrawn this often even without a change, so that the durations keep counting.
+const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
+const HEADING: [&str; 8] = [
+    "ID", "PROJECT", "AGENT", "STATE", "FOR", "CONTEXT", "PID", "ABOUT",
+];
 
 pub fn run(paths: &Paths, as_json: bool, watch: bool) -> anyhow::Result<()> {
     let client = Client::find(paths)?;
-    if !watch {
-        let text = if as_json {
-            printable_json(&client.get("/api/state")?)
-        } else {
-            render(&client.board()?, clock::now())
-        };
-        return Ok(say!("{text}")?);
+    if watch {
+        print_changes(&client, as_json)
+    } else {
+        print_once(&client, as_json)
     }
+}
+
+fn print_once(client: &Client, as_json: bool) -> anyhow::Result<()> {
+    let text = if as_json {
+        printable_json(&client.get("/api/state")?)
+    } else {
+        render(&client.board()?, clock::now())
+    };
+    say!("{text}")?;
+    Ok(())
+}
+
+/// Redraws the table in a terminal. Otherwise it prints the board again at each change.
+fn print_changes(client: &Client, as_json: bool) -> anyhow::Result<()> {
     let redraws = std::io::stdout().is_terminal() && !as_json;
-    sampler::block_on(client.follow(Duration::from_secs(1), |board, has_changed| {
-        match (redraws, has_changed) {
-            (true, _) => say!("{CLEAR_SCREEN}{}", render(board, clock::now()))?,
-            (false, true) if as_json => say!("{}", printable_json(&serde_json::to_string(board)?))?,
-            (false, true) => say!("{}\n", render(board, clock::now()))?,
-            (false, false) => {}
+    let print = |board: &Board, has_changed: bool| {
+        if redraws {
+            say!("{CLEAR_SCREEN}{}", render(board, clock::now()))?;
+        } else if has_changed && as_json {
+            let json = serde_json::to_string(board)?;
+            say!("{}", printable_json(&json))?;
+        } else if has_changed {
+            say!("{}\n", render(board, clock::now()))?;
         }
         Ok(())
-    }))
+    };
+    sampler::block_on(client.follow(REDRAW_INTERVAL, print))
 }
 
 fn render(board: &Board, now: Millis) -> String {
-    let row = |session: &Session| {
-        let name = if session.host == board.host {
-            session.name.clone()
-        } else {
-            format!("{}@{}", session.name, session.host)
-        };
-        let context = if session.fill().is_some() {
-            format!("{:>4} {}", words::percent(session), words::context(session))
-        } else {
-            words::context(session)
-        };
-        let about = match session.state {
-            State::NeedsYou => Some(words::request(session)),
-            _ => session
-                .tool_summary
-                .clone()
-                .or_else(|| session.title.clone()),
-        };
-        let (label, pid) = (
-            words::label(session).to_owned(),
-            session.pid.map_or("?".into(), |pid| pid.to_string()),
-        );
-        [
-            session.id.clone(),
-            name,
-            session.agent.key().into(),
-            label,
-            words::duration(now - session.state_since),
-            context,
-            pid,
-            about.unwrap_or_default(),
-        ]
-    };
-    let mut lines = vec![match board.sessions.is_empty() {
-        true => "No agent is running.".to_owned(),
-        false => table::render(
-            [
-                "ID", "PROJECT", "AGENT", "STATE", "FOR", "CONTEXT", "PID", "ABOUT",
-            ],
-            board.sessions.iter().map(row),
-        ),
-    }];
-    let skipped = board
-        .sessions
-        .iter()
-        .filter(|session| session.skipped_lines > 0);
-    lines.extend(skipped.map(|session| {
-        format!(
-            "{}: {} of its log could not be read.",
-            session.id,
-            words::count(session.skipped_lines, "line")
-        )
-    }));
-    lines.extend(
-        board
-            .health
-            .problems
+    let mut lines = Vec::new();
+    if board.sessions.is_empty() {
+        lines.push("No agent is running.".to_owned());
+    } else {
+        let rows = board
+            .sessions
             .iter()
-            .map(|problem| printable(problem)),
-    );
+            .map(|session| row(session, &board.host, now));
+        lines.push(table::render(HEADING, rows));
+    }
+    for session in &board.sessions {
+        if session.skipped_lines > 0 {
+            let skipped = words::count(session.skipped_lines, "line");
+            lines.push(format!(
+                "{}: {skipped} of its log could not be read.",
+                session.id
+            ));
+        }
+    }
+    for problem in &board.health.problems {
+        lines.push(printable(problem));
+    }
     lines.join("\n")
+}
+
+fn row(session: &Session, own_host: &str, now: Millis) -> [String; HEADING.len()] {
+    let project = if session.host == own_host {
+        session.name.clone()
+    } else {
+        format!("{}@{}", session.name, session.host)
+    };
+    let context = if session.fill().is_some() {
+        format!("{:>4} {}", words::percent(session), words::context(session))
+    } else {
+        words::context(session)
+    };
+    let pid = session.pid.map_or("?".into(), |pid| pid.to_string());
+    let about = if session.state == State::NeedsYou {
+        words::request(session)
+    } else {
+        let summary = session.tool_summary.as_ref().or(session.title.as_ref());
+        summary.cloned().unwrap_or_default()
+    };
+    [
+        session.id.clone(),
+        project,
+        session.agent.key().into(),
+        words::label(session).to_owned(),
+        words::duration(now - session.state_since),
+        context,
+        pid,
+        about,
+    ]
 }

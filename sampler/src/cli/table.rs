@@ -1,10 +1,12 @@
-//! Columns of outside text, for a terminal.
+//! Lays out text in columns for a terminal. The text comes from outside, so it is made printable.
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::text::printable;
 
-const WIDEST_CELL: usize = 40;
+/// A wider cell is cut short.
+const MAX_CELL_WIDTH: usize = 40;
+const COLUMN_GAP: usize = 2;
 
 pub fn render<const N: usize>(
     heading: [&str; N],
@@ -14,31 +16,40 @@ pub fn render<const N: usize>(
         .chain(rows)
         .map(|row| row.map(|cell| clip(&printable(&cell))))
         .collect();
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|row| row[column].width())
-            .max()
-            .unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width() + 2)));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    let mut widths = [0; N];
+    for row in &rows {
+        for (column, cell) in row.iter().enumerate() {
+            widths[column] = widths[column].max(cell.width());
+        }
+    }
+    let lines: Vec<String> = rows.iter().map(|row| render_row(row, &widths)).collect();
+    lines.join("\n")
+}
+
+fn render_row(cells: &[String], widths: &[usize]) -> String {
+    let mut line = String::new();
+    for (cell, width) in cells.iter().zip(widths) {
+        let padding = width - cell.width() + COLUMN_GAP;
+        line += cell;
+        line += &" ".repeat(padding);
+    }
+    line.trim_end().to_owned()
 }
 
 fn clip(cell: &str) -> String {
-    let mut width = 0;
-    let fits = |letter: &char| {
-        width += letter.width().unwrap_or(0);
-        width < WIDEST_CELL
-    };
-    if cell.width() <= WIDEST_CELL {
-        cell.to_owned()
-    } else {
-        cell.chars().take_while(fits).chain(['…']).collect()
+    if cell.width() <= MAX_CELL_WIDTH {
+        return cell.to_owned();
     }
+    let mut clipped = String::new();
+    let mut width = 0;
+    for character in cell.chars() {
+        width += character.width().unwrap_or(0);
+        // The last column is kept for the ellipsis.
+        if width >= MAX_CELL_WIDTH {
+            break;
+        }
+        clipped.push(character);
+    }
+    clipped.push('…');
+    clipped
 }

@@ -1,4 +1,5 @@
-//! What one client is owed. Writes never wait: a full socket wakes the client's own task when it has room.
+//! The messages that are still to be sent to one client. Writes never wait: a full socket wakes the
+//! client's own task when it has room.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -13,18 +14,19 @@ use crate::clock;
 
 /// A client that falls so many deltas behind gets a fresh snapshot instead.
 const MAX_BACKLOG: usize = 256;
-/// A client that takes nothing for so long is dropped, and gives up its place.
-const SEND_LIMIT: Duration = Duration::from_secs(120);
+/// A client that takes nothing for so long is dropped, so that another can connect.
+const SEND_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Takes one message of JSON at a time.
 pub type Outlet = Pin<Box<dyn Sink<Arc<str>, Error = ()> + Send>>;
 
 pub struct Client {
     outlet: Outlet,
-    task: Waker,
+    /// Wakes the client's own task.
+    waker: Waker,
     backlog: VecDeque<Arc<str>>,
     needs_snapshot: bool,
-    is_unflushed: bool,
+    needs_flush: bool,
     is_broken: bool,
     /// When the outlet last took a message.
     sent_at: Instant,
@@ -38,10 +40,10 @@ impl Client {
     pub fn new(outlet: Outlet, now: Instant) -> Self {
         Self {
             outlet,
-            task: Waker::noop().clone(),
+            waker: Waker::noop().clone(),
             backlog: VecDeque::new(),
             needs_snapshot: true,
-            is_unflushed: false,
+            needs_flush: false,
             is_broken: false,
             sent_at: now,
         }
@@ -51,62 +53,83 @@ impl Client {
         self.backlog.len()
     }
 
-    /// From any thread.
+    /// Queues a delta and writes as much as the outlet takes. It may be called from any thread.
     pub fn offer(&mut self, delta: &Arc<str>, now: Instant) {
         if self.backlog.len() == MAX_BACKLOG {
-            (self.backlog, self.needs_snapshot) = (VecDeque::new(), true);
+            self.backlog = VecDeque::new();
+            self.needs_snapshot = true;
         }
-        if !self.needs_snapshot && !self.is_broken {
-            self.backlog.push_back(delta.clone());
-            if let Poll::Ready(Err(())) = self.write(now) {
-                self.is_broken = true;
-                self.task.wake_by_ref();
-            }
+        if self.needs_snapshot || self.is_broken {
+            return;
+        }
+        self.backlog.push_back(delta.clone());
+        if let Poll::Ready(Err(())) = self.write_backlog(now) {
+            self.is_broken = true;
+            self.waker.wake_by_ref();
         }
     }
 
-    /// From the client's own `task`. Returns when to come again at the latest, or `None` to drop the client.
+    /// Writes the backlog, then a snapshot or a keep-alive if one is due. The client's own task
+    /// calls it, with its `waker`.
+    ///
+    /// Returns the latest time at which to call it again, or `None` if the client is to be dropped.
     pub fn attend(
         &mut self,
-        task: &Waker,
+        waker: &Waker,
         snapshot: impl Fn() -> ServerMessage,
         now: Instant,
     ) -> Option<Instant> {
-        self.task.clone_from(task);
-        while !self.is_broken {
-            let Poll::Ready(written) = self.write(now) else {
-                // Another thread may clear the jam, and keep-alives are then due again.
-                let until = (self.sent_at + SEND_LIMIT).min(now + clock::duration(KEEP_ALIVE_MS));
-                return (now < until).then_some(until);
-            };
-            written.ok()?;
-            let keep_alive_at = self.sent_at + clock::duration(KEEP_ALIVE_MS);
-            let next = match std::mem::take(&mut self.needs_snapshot) {
-                true => snapshot(),
-                false if now >= keep_alive_at => ServerMessage::KeepAlive { now: clock::now() },
-                false => return Some(keep_alive_at),
-            };
-            self.backlog.push_back(encode(&next)?);
+        self.waker.clone_from(waker);
+        if self.is_broken {
+            return None;
         }
-        None
+        loop {
+            match self.write_backlog(now) {
+                Poll::Ready(Ok(())) => {}
+                Poll::Ready(Err(())) => return None,
+                Poll::Pending => return self.deadline_while_blocked(now),
+            }
+            let keep_alive_at = self.sent_at + clock::duration(KEEP_ALIVE_MS);
+            let message = if self.needs_snapshot {
+                self.needs_snapshot = false;
+                snapshot()
+            } else if now >= keep_alive_at {
+                ServerMessage::KeepAlive { now: clock::now() }
+            } else {
+                return Some(keep_alive_at);
+            };
+            self.backlog.push_back(encode(&message)?);
+        }
     }
 
-    /// Messages that are waiting go out in one write.
-    fn write(&mut self, now: Instant) -> Poll<Result<(), ()>> {
-        let task = &mut Context::from_waker(&self.task);
+    /// When to look again at an outlet that is full, or `None` if it has been full for too long.
+    fn deadline_while_blocked(&self, now: Instant) -> Option<Instant> {
+        let give_up_at = self.sent_at + SEND_TIMEOUT;
+        if now >= give_up_at {
+            return None;
+        }
+        // Another thread may get the backlog written meanwhile, and keep-alives are then due again.
+        let keep_alive_at = now + clock::duration(KEEP_ALIVE_MS);
+        Some(give_up_at.min(keep_alive_at))
+    }
+
+    /// Hands over all waiting messages before it flushes, so that they go out in one write.
+    fn write_backlog(&mut self, now: Instant) -> Poll<Result<(), ()>> {
+        let context = &mut Context::from_waker(&self.waker);
         loop {
-            if self.is_unflushed {
-                ready!(self.outlet.poll_flush_unpin(task))?;
-                self.is_unflushed = false;
+            if self.needs_flush {
+                ready!(self.outlet.poll_flush_unpin(context))?;
+                self.needs_flush = false;
             }
             if self.backlog.is_empty() {
                 return Poll::Ready(Ok(()));
             }
             while let Some(text) = self.backlog.front() {
-                ready!(self.outlet.poll_ready_unpin(task))?;
+                ready!(self.outlet.poll_ready_unpin(context))?;
                 self.outlet.start_send_unpin(text.clone())?;
                 self.backlog.pop_front();
-                (self.is_unflushed, self.sent_at) = (true, now);
+                self.needs_flush = true;
+                self.sent_at = now;
             }
         }
     }
@@ -121,32 +144,37 @@ mod tests {
     use super::*;
 
     #[derive(Default)]
-    struct Wire {
-        is_jammed: bool,
-        is_cut: bool,
+    struct FakeSocket {
+        is_full: bool,
+        is_closed: bool,
+        /// The type of each JSON message that was sent, or the whole text of any other.
         sent: Vec<String>,
     }
 
-    fn connect(now: Instant) -> (Client, Arc<Mutex<Wire>>) {
-        let wire = Arc::<Mutex<Wire>>::default();
-        let send = |wire: Arc<Mutex<Wire>>, text: Arc<str>| {
-            std::future::poll_fn(move |_| match &mut *wire.lock().unwrap() {
-                Wire { is_cut: true, .. } => Poll::Ready(Err(())),
-                Wire {
-                    is_jammed: true, ..
-                } => Poll::Pending,
-                Wire { sent, .. } => {
-                    sent.push(text.split('"').nth(3).unwrap_or(&text).to_owned());
-                    Poll::Ready(Ok(wire.clone()))
-                }
-            })
+    impl FakeSocket {
+        fn poll_send(&mut self, text: &str) -> Poll<Result<(), ()>> {
+            if self.is_closed {
+                return Poll::Ready(Err(()));
+            }
+            if self.is_full {
+                return Poll::Pending;
+            }
+            let message_type = text.split('"').nth(3).unwrap_or(text);
+            self.sent.push(message_type.to_owned());
+            Poll::Ready(Ok(()))
+        }
+    }
+
+    fn connect(now: Instant) -> (Client, Arc<Mutex<FakeSocket>>) {
+        let socket = Arc::<Mutex<FakeSocket>>::default();
+        let send = |socket: Arc<Mutex<FakeSocket>>, text: Arc<str>| async move {
+            std::future::poll_fn(|_| socket.lock().unwrap().poll_send(&text)).await?;
+            Ok(socket)
         };
-        let mut client = Client::new(
-            Box::pin(futures_util::sink::unfold(wire.clone(), send)),
-            now,
-        );
+        let outlet = Box::pin(futures_util::sink::unfold(socket.clone(), send));
+        let mut client = Client::new(outlet, now);
         attend(&mut client, now).unwrap();
-        (client, wire)
+        (client, socket)
     }
 
     fn attend(client: &mut Client, now: Instant) -> Option<Instant> {
@@ -162,40 +190,45 @@ mod tests {
 
     #[test]
     fn a_delta_goes_out_at_once_and_puts_off_the_keep_alive() {
-        let (start, gap) = (Instant::now(), clock::duration(KEEP_ALIVE_MS));
-        let (mut client, wire) = connect(start);
+        let start = Instant::now();
+        let gap = clock::duration(KEEP_ALIVE_MS);
+        let (mut client, socket) = connect(start);
         client.offer(&"delta".into(), start + gap / 2);
-        assert_eq!(wire.lock().unwrap().sent, ["snapshot", "delta"]);
+        assert_eq!(socket.lock().unwrap().sent, ["snapshot", "delta"]);
         assert_eq!(attend(&mut client, start + gap), Some(start + gap * 3 / 2));
         assert_eq!(
             attend(&mut client, start + gap * 3 / 2),
             Some(start + gap * 5 / 2)
         );
         assert_eq!(
-            wire.lock().unwrap().sent,
+            socket.lock().unwrap().sent,
             ["snapshot", "delta", "keep_alive"]
         );
     }
 
     #[test]
     fn a_backlog_is_sent_whole_up_to_the_limit_and_past_it_becomes_a_snapshot() {
-        // One more is in the outlet.
-        for (deltas, sent, last) in [
-            (257, 258, "delta"),
-            (258, 3, "snapshot"),
-            (9999, 3, "snapshot"),
-        ] {
+        let sent_after_backlog_of = |deltas: usize| {
             let now = Instant::now();
-            let (mut client, wire) = connect(now);
-            wire.lock().unwrap().is_jammed = true;
-            (0..deltas).for_each(|_| client.offer(&"delta".into(), now));
-            wire.lock().unwrap().is_jammed = false;
+            let (mut client, socket) = connect(now);
+            socket.lock().unwrap().is_full = true;
+            for _ in 0..deltas {
+                client.offer(&"delta".into(), now);
+            }
+            socket.lock().unwrap().is_full = false;
             attend(&mut client, now).unwrap();
-            let wire = wire.lock().unwrap();
-            assert_eq!(
-                (wire.sent.len(), wire.sent[sent - 1].as_str()),
-                (sent, last)
-            );
+            socket.lock().unwrap().sent.clone()
+        };
+
+        // The outlet holds one delta besides the 256 in the backlog.
+        let sent = sent_after_backlog_of(257);
+        assert_eq!(sent.len(), 258);
+        assert_eq!(sent[257], "delta");
+
+        for deltas in [258, 9999] {
+            let sent = sent_after_backlog_of(deltas);
+            assert_eq!(sent.len(), 3);
+            assert_eq!(sent[2], "snapshot");
         }
     }
 
@@ -203,18 +236,15 @@ mod tests {
     fn a_client_that_takes_nothing_for_two_minutes_or_has_gone_is_dropped() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let (mut client, wire) = connect(start);
-        wire.lock().unwrap().is_jammed = true;
-        [0, 100]
-            .into_iter()
-            .for_each(|seconds| client.offer(&"delta".into(), at(seconds)));
-        assert_eq!(
-            [attend(&mut client, at(119)), attend(&mut client, at(120))],
-            [Some(at(120)), None]
-        );
+        let (mut client, socket) = connect(start);
+        socket.lock().unwrap().is_full = true;
+        client.offer(&"delta".into(), at(0));
+        client.offer(&"delta".into(), at(100));
+        assert_eq!(attend(&mut client, at(119)), Some(at(120)));
+        assert_eq!(attend(&mut client, at(120)), None);
 
-        let (mut client, wire) = connect(start);
-        wire.lock().unwrap().is_cut = true;
+        let (mut client, socket) = connect(start);
+        socket.lock().unwrap().is_closed = true;
         client.offer(&"delta".into(), start);
         assert_eq!(attend(&mut client, start), None);
     }

@@ -1,4 +1,5 @@
-//! Who may ask: the right host name, no other site's page, and the token.
+//! Who may make a request. It must name an allowed host, must not come from another site's page,
+//! and must carry the token.
 
 use std::collections::VecDeque;
 use std::net::IpAddr;
@@ -6,69 +7,79 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use subtle::ConstantTimeEq;
-use warp::http::{HeaderMap, StatusCode, header};
+use warp::http::{HeaderMap, HeaderValue, StatusCode, header};
 
-use super::Refusal;
+use super::refusal::Refusal;
 use crate::settings::Server;
 use crate::text::one_line;
 
-/// Older ones are void.
+/// When more are issued, the oldest stop being valid.
 const MAX_TICKETS: usize = 16;
-const TICKET_LIFE: Duration = Duration::from_secs(30);
+const TICKET_LIFETIME: Duration = Duration::from_secs(30);
 
 pub fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-/// A page elsewhere can point its own name at 127.0.0.1, or simply post to it.
+/// Checks `Host` because another site can point its own name at 127.0.0.1, and `Origin` because
+/// its page can simply post to that address.
 pub fn check_site(headers: &HeaderMap, settings: &Server) -> Result<(), Refusal> {
     let host = header_text(headers, "host").unwrap_or_default();
     let name = without_port(host);
-    let is_loopback = name.eq_ignore_ascii_case("localhost")
-        || name
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback());
-    let is_listed = settings
-        .allowed_hosts
-        .iter()
-        .chain([&settings.host])
-        .any(|listed| without_port(listed).eq_ignore_ascii_case(name));
-    if !is_loopback && !is_listed {
+    if !is_loopback(name) && !is_listed(name, settings) {
         let message = format!(
             "\"{}\" is not an allowed host: add it to server.allowed_hosts",
             one_line(name)
         );
-        return Err(Refusal(StatusCode::FORBIDDEN, message));
+        return Err(Refusal::new(StatusCode::FORBIDDEN, message));
     }
-    let is_ours = |origin: &str| {
-        ["http://", "https://"].iter().any(|scheme| {
-            origin
-                .strip_prefix(scheme)
-                .is_some_and(|rest| rest.eq_ignore_ascii_case(host))
-        })
-    };
-    match headers.get(header::ORIGIN) {
-        Some(origin) if !origin.to_str().is_ok_and(is_ours) => Err(Refusal(
-            StatusCode::FORBIDDEN,
-            "the Origin does not match the Host".into(),
-        )),
-        _ => Ok(()),
+    if let Some(origin) = headers.get(header::ORIGIN)
+        && !origin_matches(origin, host)
+    {
+        let message = "the Origin does not match the Host";
+        return Err(Refusal::new(StatusCode::FORBIDDEN, message));
     }
+    Ok(())
 }
 
+fn is_loopback(name: &str) -> bool {
+    name.eq_ignore_ascii_case("localhost")
+        || name
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn is_listed(name: &str, settings: &Server) -> bool {
+    let mut listed_hosts = settings.allowed_hosts.iter().chain([&settings.host]);
+    listed_hosts.any(|listed| without_port(listed).eq_ignore_ascii_case(name))
+}
+
+fn origin_matches(origin: &HeaderValue, host: &str) -> bool {
+    let Ok(origin) = origin.to_str() else {
+        return false;
+    };
+    let origin_host = origin
+        .strip_prefix("http://")
+        .or_else(|| origin.strip_prefix("https://"));
+    origin_host.is_some_and(|origin_host| origin_host.eq_ignore_ascii_case(host))
+}
+
+/// Also takes the brackets off an IPv6 address.
 fn without_port(host: &str) -> &str {
     let is_port = |text: &str| text.parse::<u16>().is_ok();
-    match host.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        Some((address, rest)) if rest.is_empty() || rest.strip_prefix(':').is_some_and(is_port) => {
-            address
-        }
-        _ => host
-            .split_once(':')
-            .filter(|(_, port)| is_port(port))
-            .map_or(host, |(name, _)| name),
+    if let Some(bracketed) = host.strip_prefix('[')
+        && let Some((address, rest)) = bracketed.split_once(']')
+        && (rest.is_empty() || rest.strip_prefix(':').is_some_and(is_port))
+    {
+        return address;
+    }
+    match host.split_once(':') {
+        Some((name, port)) if is_port(port) => name,
+        _ => host,
     }
 }
 
+/// The WebSocket subprotocols that the client offers.
 pub fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     let lists = headers
         .get_all(header::SEC_WEBSOCKET_PROTOCOL)
@@ -77,45 +88,69 @@ pub fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     lists.flat_map(|list| list.split(',')).map(str::trim)
 }
 
+/// Accepts the token in the `Authorization` header, or as a WebSocket subprotocol.
 pub fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Refusal> {
-    let is_equal =
-        |offered: &str, expected: &str| bool::from(offered.as_bytes().ct_eq(expected.as_bytes()));
-    let bearer = header_text(headers, "authorization")
-        .and_then(|value| value.split_once(' '))
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-    let is_right = bearer.is_some_and(|(_, offered)| is_equal(offered.trim(), token))
-        || subprotocols(headers)
-            .any(|offered| is_equal(offered, &pitlane_shared::token_subprotocol(token)));
-    let message = "the token is missing or wrong: send `Authorization: Bearer TOKEN`, with the one that `pitlane token` prints";
-    if is_right {
-        Ok(())
-    } else {
-        Err(Refusal(StatusCode::UNAUTHORIZED, message.into()))
+    if bearer_token(headers).is_some_and(|offered| secrets_match(offered, token)) {
+        return Ok(());
     }
+    for offered in subprotocols(headers) {
+        if secrets_match(offered, &pitlane_shared::token_subprotocol(token)) {
+            return Ok(());
+        }
+    }
+    let message = "the token is missing or wrong: send `Authorization: Bearer TOKEN`, \
+                   with the one that `pitlane token` prints";
+    Err(Refusal::new(StatusCode::UNAUTHORIZED, message))
 }
 
-/// Each opens one WebSocket, for a browser behind a proxy that drops subprotocols, as Trunk's does.
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = header_text(headers, "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// Compares in constant time, so that the time taken does not tell how much of a guess is right.
+fn secrets_match(offered: &str, expected: &str) -> bool {
+    offered.as_bytes().ct_eq(expected.as_bytes()).into()
+}
+
+/// Each ticket opens one WebSocket. They are for a browser behind a proxy that drops subprotocols,
+/// as Trunk's does.
 #[derive(Default)]
-pub struct Tickets(Mutex<VecDeque<(String, Instant)>>);
+pub struct Tickets {
+    newest_first: Mutex<VecDeque<Ticket>>,
+}
+
+struct Ticket {
+    secret: String,
+    issued_at: Instant,
+}
 
 impl Tickets {
     pub fn issue(&self) -> anyhow::Result<String> {
-        let (ticket, mut tickets) = (
-            crate::instance::new_secret()?,
-            self.0.lock().unwrap_or_else(PoisonError::into_inner),
-        );
-        tickets.push_front((ticket.clone(), Instant::now()));
+        let secret = crate::instance::new_secret()?;
+        let mut tickets = self
+            .newest_first
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        tickets.push_front(Ticket {
+            secret: secret.clone(),
+            issued_at: Instant::now(),
+        });
         tickets.truncate(MAX_TICKETS);
-        Ok(ticket)
+        Ok(secret)
     }
 
+    /// Uses the ticket up, and returns whether it was valid.
     pub fn redeem(&self, offered: &str) -> bool {
-        let mut tickets = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let place = tickets
-            .iter()
-            .position(|(ticket, _)| bool::from(ticket.as_bytes().ct_eq(offered.as_bytes())));
-        place
-            .and_then(|place| tickets.remove(place))
-            .is_some_and(|(_, issued_at)| issued_at.elapsed() < TICKET_LIFE)
+        let mut tickets = self
+            .newest_first
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let is_offered = |ticket: &Ticket| secrets_match(offered, &ticket.secret);
+        let Some(index) = tickets.iter().position(is_offered) else {
+            return false;
+        };
+        let ticket = tickets.remove(index);
+        ticket.is_some_and(|ticket| ticket.issued_at.elapsed() < TICKET_LIFETIME)
     }
 }

@@ -1,55 +1,49 @@
 //! Carries out what the dashboard and the command line ask for.
 
-use pitlane_shared::{Command, Millis, State};
+use std::sync::Arc;
+
+use pitlane_shared::{AlertSettings, Board, Command, Millis, Session, State};
 use warp::http::StatusCode;
 
-use super::{Context, Refusal, blocking};
+use super::context::Context;
+use super::refusal::{Refusal, run_blocking};
 use crate::engine::Engine;
+use crate::process::Process;
 use crate::text::one_line;
 
 const LONGEST_SNOOZE_MINUTES: u32 = 7 * 24 * 60;
 const LONGEST_THRESHOLD_MS: u32 = 86_400_000;
 
-/// Returns a sentence on what was done.
+/// Returns a sentence on what was done, which is empty if there is nothing to tell.
 pub async fn run(command: Command, context: &Context) -> Result<String, Refusal> {
     match command {
         Command::Focus { id } => return focus(id, context).await,
-        Command::Dismiss { id } => on_session(&id, context, Engine::dismiss)?,
+        Command::Dismiss { id } => change_session(&id, context, Engine::dismiss)?,
         Command::Mute { id, muted } => {
-            on_session(&id, context, |engine, id, _| engine.mute(id, muted))?
+            change_session(&id, context, |engine, id, _| engine.mute(id, muted))?;
         }
-        Command::Snooze {
-            minutes: 0..=LONGEST_SNOOZE_MINUTES,
+        Command::Snooze { minutes } => {
+            if minutes > LONGEST_SNOOZE_MINUTES {
+                return Err(Refusal::bad_request("a snooze lasts a week at most"));
+            }
+            let span = Millis::from(minutes) * 60_000;
+            change_alerts(context, |alerts, now| {
+                alerts.snoozed_until = Some(now + span)
+            })
+            .await?;
         }
-        | Command::SetThreshold {
-            ms: 0..=LONGEST_THRESHOLD_MS,
+        Command::SetThreshold { ms } => {
+            if ms > LONGEST_THRESHOLD_MS {
+                return Err(Refusal::bad_request("the threshold is a day at most"));
+            }
+            change_alerts(context, |alerts, _| alerts.threshold_ms = ms.into()).await?;
         }
-        | Command::SetSwitch { .. } => {
-            let chosen = context.hub.ask(|engine, now| {
-                let alerts = engine.alerts();
-                match command {
-                    Command::Snooze { minutes } => {
-                        alerts.snoozed_until = Some(now + Millis::from(minutes) * 60_000)
-                    }
-                    Command::SetThreshold { ms } => alerts.threshold_ms = ms.into(),
-                    Command::SetSwitch { switch, on } => alerts.set(switch, on),
-                    _ => {}
-                }
-                alerts.clone()
-            });
-            let (preferences, settings) = (
-                context.preferences.clone(),
-                context.settings.borrow().clone(),
-            );
-            tokio::task::spawn_blocking(move || preferences.save(&settings.notify, &chosen))
-                .await
-                .map_err(|_| Refusal::stopping())?;
+        Command::SetSwitch { switch, on } => {
+            change_alerts(context, |alerts, _| alerts.set(switch, on)).await?;
         }
-        Command::Snooze { .. } => return Err(Refusal::bad("a snooze lasts a week at most")),
-        Command::SetThreshold { .. } => return Err(Refusal::bad("the threshold is a day at most")),
         Command::ClearHistory => {
             let history = context.history.clone();
-            blocking(move || history.clear()).await?;
+            run_blocking(move || history.clear()).await?;
         }
         Command::Stop => context.stop.notify_one(),
         Command::TestAlert => return context.alerts.test().await.ok_or_else(Refusal::stopping),
@@ -57,77 +51,116 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
     Ok(String::new())
 }
 
-fn on_session(
+/// `change` returns whether the session exists.
+fn change_session(
     id: &str,
     context: &Context,
-    act: impl FnOnce(&mut Engine, &str, Millis) -> bool,
+    change: impl FnOnce(&mut Engine, &str, Millis) -> bool,
 ) -> Result<(), Refusal> {
-    context
-        .hub
-        .ask(|engine, now| act(engine, id, now))
-        .then_some(())
-        .ok_or_else(|| no_session(id))
-}
-
-pub fn no_session(id: &str) -> Refusal {
-    Refusal(
-        StatusCode::NOT_FOUND,
-        format!("there is no session \"{}\"", one_line(id)),
-    )
-}
-
-/// `wanted` is an id, the agent's own session id, a car's number or a project's name.
-async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refusal> {
-    let find = |engine: &mut Engine, _| {
-        let (board, _) = engine.board();
-        let session = match wanted {
-            None => board.most_urgent().ok_or(Refusal(
-                StatusCode::NOT_FOUND,
-                "no session is waiting for you".into(),
-            ))?,
-            Some(wanted) => {
-                let answers_to = |session: &&pitlane_shared::Session| {
-                    let is_called = session.name == wanted
-                        || session.session_id.as_ref() == Some(&wanted)
-                        || session.number.to_string() == wanted;
-                    is_called && session.state != State::Ended
-                };
-                let matches: Vec<_> = board.session(&wanted).map_or_else(
-                    || board.sessions.iter().filter(answers_to).collect(),
-                    |session| vec![session],
-                );
-                match matches[..] {
-                    [session] => session,
-                    [] => return Err(no_session(&wanted)),
-                    _ => {
-                        return Err(Refusal::bad(format!(
-                            "several sessions are called \"{}\": use an id",
-                            one_line(&wanted)
-                        )));
-                    }
-                }
-            }
-        };
-        Ok((
-            session.id.clone(),
-            session.name.clone(),
-            engine.terminal(&session.id),
-            engine.way_to_remote(&session.id),
-        ))
-    };
-    let (id, name, terminal, remote) = context.hub.ask(find)?;
-    if let Some((host, command)) = remote {
-        context.hub.ask(|engine, _| engine.visit(&id));
-        return Ok(format!("{name} is on {host}. To get there, run: {command}"));
+    let exists = context.hub.ask(|engine, now| change(engine, id, now));
+    if !exists {
+        return Err(Refusal::no_session(id));
     }
-    let remark = context
-        .alerts
-        .go_to(terminal)
+    Ok(())
+}
+
+/// Changes the alert settings that are in force, and saves them for the next run.
+async fn change_alerts(
+    context: &Context,
+    change: impl FnOnce(&mut AlertSettings, Millis),
+) -> Result<(), Refusal> {
+    let chosen = context.hub.ask(|engine, now| {
+        let alerts = engine.alerts();
+        change(alerts, now);
+        alerts.clone()
+    });
+    let preferences = context.preferences.clone();
+    let settings = context.settings.borrow().clone();
+    tokio::task::spawn_blocking(move || preferences.save(&settings.notify, &chosen))
         .await
-        .map_err(|why| Refusal(StatusCode::CONFLICT, format!("Cannot go to {name}: {why}.")))?;
+        .map_err(|_| Refusal::stopping())
+}
+
+/// The session that the user wants to go to.
+struct FocusTarget {
+    id: String,
+    name: String,
+    location: Location,
+}
+
+enum Location {
+    /// The session is on this machine. Its terminal may not be known.
+    Local { terminal: Option<Arc<Process>> },
+    /// The session is on another machine, and the user can run `command` to get there.
+    Remote { host: String, command: String },
+}
+
+/// Goes to the `wanted` session, or to the most urgent one if none is named.
+async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refusal> {
+    let FocusTarget { id, name, location } = context
+        .hub
+        .ask(|engine, _| find_focus_target(engine, wanted.as_deref()))?;
+    let message = match location {
+        Location::Remote { host, command } => {
+            format!("{name} is on {host}. To get there, run: {command}")
+        }
+        Location::Local { terminal } => match context.alerts.go_to(terminal).await {
+            Ok(None) => format!("Went to {name}."),
+            Ok(Some(remark)) => format!("Went to {name}, but {remark}."),
+            Err(why) => {
+                let message = format!("Cannot go to {name}: {why}.");
+                return Err(Refusal::new(StatusCode::CONFLICT, message));
+            }
+        },
+    };
     context.hub.ask(|engine, _| engine.visit(&id));
-    Ok(remark.map_or_else(
-        || format!("Went to {name}."),
-        |remark| format!("Went to {name}, but {remark}."),
-    ))
+    Ok(message)
+}
+
+fn find_focus_target(engine: &Engine, wanted: Option<&str>) -> Result<FocusTarget, Refusal> {
+    let (board, _) = engine.board();
+    let session = match wanted {
+        Some(wanted) => find_session(&board, wanted)?,
+        None => board
+            .most_urgent()
+            .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no session is waiting for you"))?,
+    };
+    let location = match engine.way_to_remote(&session.id) {
+        Some((host, command)) => Location::Remote { host, command },
+        None => Location::Local {
+            terminal: engine.terminal(&session.id),
+        },
+    };
+    Ok(FocusTarget {
+        id: session.id.clone(),
+        name: session.name.clone(),
+        location,
+    })
+}
+
+/// `wanted` is an id, the agent's own session id, a car's number or a project's name. Only an id
+/// finds a session that has ended.
+fn find_session<'a>(board: &'a Board, wanted: &str) -> Result<&'a Session, Refusal> {
+    if let Some(session) = board.session(wanted) {
+        return Ok(session);
+    }
+    let matches: Vec<&Session> = board
+        .sessions
+        .iter()
+        .filter(|session| is_called(session, wanted) && session.state != State::Ended)
+        .collect();
+    match matches[..] {
+        [session] => Ok(session),
+        [] => Err(Refusal::no_session(wanted)),
+        _ => Err(Refusal::bad_request(format!(
+            "several sessions are called \"{}\": use an id",
+            one_line(wanted)
+        ))),
+    }
+}
+
+fn is_called(session: &Session, name: &str) -> bool {
+    session.name == name
+        || session.session_id.as_deref() == Some(name)
+        || session.number.to_string() == name
 }

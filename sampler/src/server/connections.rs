@@ -1,4 +1,5 @@
-//! Accepts connections, and bounds how many there are. That takes no token, so none may be able to lock others out.
+//! Accepts connections, and bounds how many there are. Connecting takes no token, so no connection
+//! may be able to lock others out.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -11,12 +12,12 @@ use tokio::task::JoinHandle;
 use warp::Filter;
 use warp::reply::Response;
 
-/// Past this the oldest is closed. One that has become a WebSocket no longer counts.
+/// When there are more, the oldest is closed. One that has become a WebSocket no longer counts.
 const MAX_CONNECTIONS: usize = 256;
-/// Room for the cookies of every other program on `localhost`.
+/// This leaves room for the cookies of every other program on `localhost`.
 const MAX_HEAD_BYTES: usize = 408 << 10;
-/// With no descriptor left, accepting fails again at once.
-const PAUSE: Duration = Duration::from_millis(100);
+/// Without a pause the loop would spin: with no descriptor left, accepting fails again at once.
+const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
 pub async fn accept<Routes>(listener: TcpListener, routes: Routes)
 where
@@ -25,12 +26,14 @@ where
     let mut open: VecDeque<JoinHandle<_>> = VecDeque::new();
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(PAUSE_AFTER_ERROR).await;
             continue;
         };
         open.retain(|connection| !connection.is_finished());
-        if open.len() == MAX_CONNECTIONS {
-            open.pop_front().inspect(JoinHandle::abort);
+        if open.len() == MAX_CONNECTIONS
+            && let Some(oldest) = open.pop_front()
+        {
+            oldest.abort();
         }
         let service = TowerToHyperService::new(warp::service(routes.clone()));
         let connection = http1::Builder::new()

@@ -8,16 +8,18 @@ use pitlane_shared::Millis;
 use warp::Buf;
 use warp::http::{HeaderMap, StatusCode};
 
-use super::Refusal;
 use super::access::header_text;
+use super::refusal::Refusal;
 
-/// Hook payloads carry whole tool outputs, and files that were read or written.
+/// This is large because hook payloads carry whole tool outputs, and files that were read or
+/// written.
 pub const MAX_BODY_BYTES: usize = 32 << 20;
-const BODY_TIME: Duration = Duration::from_secs(10);
+const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// Further posts wait, which bounds the memory that bodies take.
 pub const BODIES_AT_ONCE: usize = 4;
 const POSTS_A_SECOND: Millis = 500;
-const BURST: Millis = 2000;
+/// How many posts are admitted at once after a quiet time.
+const POSTS_IN_A_BURST: Millis = 2000;
 
 /// A token bucket, kept as the time at which it will be full again.
 #[derive(Default)]
@@ -26,60 +28,68 @@ pub struct PostBudget {
 }
 
 impl PostBudget {
+    /// How long the bucket takes to gain what one post costs.
+    const COST_MS: Millis = 1000 / POSTS_A_SECOND;
+    /// How long an empty bucket takes to fill.
+    const CAPACITY_MS: Millis = POSTS_IN_A_BURST * 1000 / POSTS_A_SECOND;
+
     pub fn admit(&mut self, now: Millis) -> Result<(), Refusal> {
-        let (cost, capacity) = (1000 / POSTS_A_SECOND, BURST * 1000 / POSTS_A_SECOND);
-        self.full_at = self.full_at.clamp(now, now + capacity);
-        if self.full_at + cost > now + capacity {
-            return Err(Refusal(
-                StatusCode::TOO_MANY_REQUESTS,
-                format!("more than {POSTS_A_SECOND} posts a second, which is the limit"),
-            ));
+        let latest_full_at = now + Self::CAPACITY_MS;
+        self.full_at = self.full_at.clamp(now, latest_full_at);
+        if self.full_at + Self::COST_MS > latest_full_at {
+            let message = format!("more than {POSTS_A_SECOND} posts a second, which is the limit");
+            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
         }
-        self.full_at += cost;
+        self.full_at += Self::COST_MS;
         Ok(())
     }
 }
 
-/// Counts as it reads, because a chunked body states no length.
+/// Reads a whole body, unless it is too large or too slow.
 pub async fn read_body(
     headers: &HeaderMap,
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
 ) -> Result<Vec<u8>, Refusal> {
-    let too_large = || {
-        Refusal(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!(
-                "the body is larger than {} MiB, which is the limit",
-                MAX_BODY_BYTES >> 20
-            ),
-        )
-    };
-    if header_text(headers, "content-length").and_then(|length| length.parse::<usize>().ok())
-        > Some(MAX_BODY_BYTES)
-    {
+    let stated_length: Option<usize> =
+        header_text(headers, "content-length").and_then(|length| length.parse().ok());
+    if stated_length.is_some_and(|length| length > MAX_BODY_BYTES) {
         return Err(too_large());
     }
-    let read = async {
-        let (mut body, mut bytes) = (pin!(body), Vec::new());
-        while let Some(chunk) = body.next().await {
-            let mut chunk =
-                chunk.map_err(|error| Refusal::bad(format!("the body broke off: {error}")))?;
-            if bytes.len() + chunk.remaining() > MAX_BODY_BYTES {
-                return Err(too_large());
-            }
-            bytes.extend_from_slice(&chunk.copy_to_bytes(chunk.remaining()));
+    match tokio::time::timeout(BODY_TIMEOUT, read_chunks(body)).await {
+        Ok(result) => result,
+        Err(_) => Err(too_slow()),
+    }
+}
+
+/// Counts as it reads, because a chunked body states no length.
+async fn read_chunks(
+    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
+) -> Result<Vec<u8>, Refusal> {
+    let mut body = pin!(body);
+    let mut bytes = Vec::new();
+    while let Some(chunk) = body.next().await {
+        let mut chunk =
+            chunk.map_err(|error| Refusal::bad_request(format!("the body broke off: {error}")))?;
+        let length = chunk.remaining();
+        if bytes.len() + length > MAX_BODY_BYTES {
+            return Err(too_large());
         }
-        Ok(bytes)
-    };
-    let too_slow = |_| {
-        Refusal(
-            StatusCode::REQUEST_TIMEOUT,
-            format!("the body took more than {} seconds", BODY_TIME.as_secs()),
-        )
-    };
-    tokio::time::timeout(BODY_TIME, read)
-        .await
-        .map_err(too_slow)?
+        bytes.extend_from_slice(&chunk.copy_to_bytes(length));
+    }
+    Ok(bytes)
+}
+
+fn too_large() -> Refusal {
+    let message = format!(
+        "the body is larger than {} MiB, which is the limit",
+        MAX_BODY_BYTES >> 20
+    );
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
+}
+
+fn too_slow() -> Refusal {
+    let message = format!("the body took more than {} seconds", BODY_TIMEOUT.as_secs());
+    Refusal::new(StatusCode::REQUEST_TIMEOUT, message)
 }
 
 #[cfg(test)]
@@ -88,11 +98,10 @@ mod tests {
 
     #[test]
     fn a_burst_is_admitted_and_a_flood_is_held_to_the_rate() {
-        let mut limit = PostBudget::default();
-        let mut admitted = |now| (0..5000).filter(|_| limit.admit(now).is_ok()).count();
-        assert_eq!(
-            [admitted(10_000), admitted(11_000), admitted(99_000)],
-            [2000, 500, 2000]
-        );
+        let mut budget = PostBudget::default();
+        let mut admitted_at = |now| (0..5000).filter(|_| budget.admit(now).is_ok()).count();
+        assert_eq!(admitted_at(10_000), 2000);
+        assert_eq!(admitted_at(11_000), 500);
+        assert_eq!(admitted_at(99_000), 2000);
     }
 }

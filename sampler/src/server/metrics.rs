@@ -4,117 +4,154 @@ use pitlane_shared::{Agent, Board, Millis, Session, State};
 
 use crate::engine::Counts;
 
+/// What is read from the engine, all at the same moment.
+pub struct EngineReadings {
+    pub board: Board,
+    pub counts: Counts,
+    pub now: Millis,
+}
+
+/// `queue_depths` gives each queue's name and the number of items that wait in it.
 pub fn render(
-    board: &Board,
-    counts: Counts,
-    now: Millis,
+    readings: &EngineReadings,
     clients: usize,
-    queues: impl Iterator<Item = (&'static str, i64)>,
+    queue_depths: impl Iterator<Item = (&'static str, i64)>,
 ) -> String {
-    let mut text = String::new();
-    let mut family = |name: &str, help: &str, samples: Vec<(String, f64)>| {
+    let EngineReadings { board, counts, now } = readings;
+    let mut page = Page::default();
+    page.add_family(
+        "sessions",
+        "Sessions on the board.",
+        count_by_agent_and_state(board),
+    );
+    page.add_value(
+        "unreachable_sessions",
+        "Sessions whose host has gone silent.",
+        (board.sessions.len() - reachable_sessions(board).count()) as f64,
+    );
+    page.add_value(
+        "tracked_pids",
+        "Processes on this host whose exit is watched for.",
+        counts.tracked_pids as f64,
+    );
+    page.add_value(
+        "waiting_seconds_total",
+        "Time that this host's sessions have been blocked on the user.",
+        as_seconds(counts.waited_ms),
+    );
+    page.add_value(
+        "longest_wait_seconds",
+        "The longest wait that is going on.",
+        as_seconds(longest_wait(board, *now)),
+    );
+    page.add_family(
+        "context_tokens",
+        "Tokens in the contexts of the sessions on the board.",
+        sum_by_agent(board, |session| session.context_tokens),
+    );
+    page.add_family(
+        "output_tokens",
+        "Tokens that the sessions on the board have put out.",
+        sum_by_agent(board, |session| session.output_tokens),
+    );
+    page.add_family(
+        "skipped_lines",
+        "Unreadable lines in the logs of the sessions on the board.",
+        sum_by_agent(board, |session| Some(session.skipped_lines)),
+    );
+    page.add_value(
+        "skipped_broker_messages_total",
+        "Messages from NATS that were malformed or past a limit.",
+        counts.skipped_messages as f64,
+    );
+    page.add_family(
+        "queue_depth",
+        "Items waiting in each queue.",
+        queue_depths.map(|(name, depth)| Sample {
+            labels: format!("{{queue=\"{name}\"}}"),
+            value: depth as f64,
+        }),
+    );
+    page.add_value("clients", "Connected WebSocket clients.", clients as f64);
+    page.text
+}
+
+#[derive(Default)]
+struct Page {
+    text: String,
+}
+
+struct Sample {
+    /// The labels with their braces, or nothing.
+    labels: String,
+    value: f64,
+}
+
+impl Page {
+    /// Adds a metric that has one value and no labels.
+    fn add_value(&mut self, name: &str, help: &str, value: f64) {
+        let labels = String::new();
+        self.add_family(name, help, [Sample { labels, value }]);
+    }
+
+    fn add_family(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = Sample>) {
         let kind = if name.ends_with("_total") {
             "counter"
         } else {
             "gauge"
         };
-        text += &format!("# HELP pitlane_{name} {help}\n# TYPE pitlane_{name} {kind}\n");
-        samples
-            .iter()
-            .for_each(|(labels, value)| text += &format!("pitlane_{name}{labels} {value}\n"));
-    };
-    let reachable = || {
-        board
-            .sessions
-            .iter()
-            .filter(|session| !session.is_unreachable)
-    };
-    let one = |value: f64| vec![(String::new(), value)];
-    let by_agent = |figure: fn(&Session) -> Option<u64>| {
-        let sum = |agent| {
-            reachable()
-                .filter(|session| session.agent == agent)
-                .filter_map(figure)
-                .fold(0.0, |sum, figure| sum + figure as f64)
-        };
-        Agent::ALL
-            .map(|agent| (format!("{{agent=\"{}\"}}", agent.key()), sum(agent)))
-            .to_vec()
-    };
-    let in_state = |agent: Agent, state: State| {
-        let count = reachable()
-            .filter(|session| session.agent == agent && session.state == state)
-            .count();
-        (
-            format!("{{agent=\"{}\",state=\"{}\"}}", agent.key(), state.key()),
-            count as f64,
-        )
-    };
-    let longest_wait = reachable()
+        self.text += &format!("# HELP pitlane_{name} {help}\n# TYPE pitlane_{name} {kind}\n");
+        for Sample { labels, value } in samples {
+            self.text += &format!("pitlane_{name}{labels} {value}\n");
+        }
+    }
+}
+
+fn reachable_sessions(board: &Board) -> impl Iterator<Item = &Session> {
+    board
+        .sessions
+        .iter()
+        .filter(|session| !session.is_unreachable)
+}
+
+fn count_by_agent_and_state(board: &Board) -> Vec<Sample> {
+    let mut samples = Vec::new();
+    for agent in Agent::ALL {
+        for state in State::ALL {
+            let count = reachable_sessions(board)
+                .filter(|session| session.agent == agent && session.state == state)
+                .count();
+            samples.push(Sample {
+                labels: format!("{{agent=\"{}\",state=\"{}\"}}", agent.key(), state.key()),
+                value: count as f64,
+            });
+        }
+    }
+    samples
+}
+
+fn sum_by_agent(board: &Board, figure_of: fn(&Session) -> Option<u64>) -> Vec<Sample> {
+    let mut samples = Vec::new();
+    for agent in Agent::ALL {
+        // With `sum`, an agent that has no sessions would be printed as `-0`.
+        let value = reachable_sessions(board)
+            .filter(|session| session.agent == agent)
+            .filter_map(figure_of)
+            .fold(0.0, |sum, figure| sum + figure as f64);
+        let labels = format!("{{agent=\"{}\"}}", agent.key());
+        samples.push(Sample { labels, value });
+    }
+    samples
+}
+
+fn longest_wait(board: &Board, now: Millis) -> Millis {
+    reachable_sessions(board)
         .filter(|session| session.state == State::NeedsYou)
         .map(|session| now - session.state_since)
         .max()
-        .unwrap_or(0);
+        .unwrap_or(0)
+}
 
-    family(
-        "sessions",
-        "Sessions on the board.",
-        Agent::ALL
-            .into_iter()
-            .flat_map(|agent| State::ALL.map(|state| in_state(agent, state)))
-            .collect(),
-    );
-    family(
-        "unreachable_sessions",
-        "Sessions whose host has gone silent.",
-        one((board.sessions.len() - reachable().count()) as f64),
-    );
-    family(
-        "tracked_pids",
-        "Processes on this host whose exit is watched for.",
-        one(counts.tracked_pids as f64),
-    );
-    family(
-        "waiting_seconds_total",
-        "Time that this host's sessions have been blocked on the user.",
-        one(counts.waited_ms as f64 / 1000.0),
-    );
-    family(
-        "longest_wait_seconds",
-        "The longest wait that is going on.",
-        one(longest_wait as f64 / 1000.0),
-    );
-    family(
-        "context_tokens",
-        "Tokens in the contexts of the sessions on the board.",
-        by_agent(|session| session.context_tokens),
-    );
-    family(
-        "output_tokens",
-        "Tokens that the sessions on the board have put out.",
-        by_agent(|session| session.output_tokens),
-    );
-    family(
-        "skipped_lines",
-        "Unreadable lines in the logs of the sessions on the board.",
-        by_agent(|session| Some(session.skipped_lines)),
-    );
-    family(
-        "skipped_broker_messages_total",
-        "Messages from NATS that were malformed or past a limit.",
-        one(counts.skipped_messages as f64),
-    );
-    family(
-        "queue_depth",
-        "Items waiting in each queue.",
-        queues
-            .map(|(name, depth)| (format!("{{queue=\"{name}\"}}"), depth as f64))
-            .collect(),
-    );
-    family(
-        "clients",
-        "Connected WebSocket clients.",
-        one(clients as f64),
-    );
-    text
+fn as_seconds(span: Millis) -> f64 {
+    span as f64 / 1000.0
 }

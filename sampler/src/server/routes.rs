@@ -4,227 +4,323 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError};
 
 use futures_util::Stream;
+use jiff::tz::TimeZone;
 use pitlane_shared::{Agent, Command, Millis, Reply};
 use serde_json::json;
 use tokio::net::TcpListener;
 use warp::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use warp::path::FullPath;
 use warp::reply::{Reply as _, Response};
+use warp::ws::Ws;
 use warp::{Buf, Filter};
 
 use super::access::{self, header_text};
-use super::{Context, Refusal, assets, blocking, commands, connections, intake, metrics, socket};
+use super::context::Context;
+use super::refusal::{Refusal, run_blocking};
+use super::{assets, commands, connections, intake, metrics, socket};
+use crate::clock;
 use crate::history::Query;
 use crate::watch::{Post, Posted};
 
-/// How `pitlane hook` says whose payload it forwards.
+/// With these two headers `pitlane hook` says whose payload it forwards.
 pub const AGENT_HEADER: &str = "pitlane-agent";
 pub const PID_HEADER: &str = "pitlane-pid";
 
-const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self' data:; \
-     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; \
+    style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri 'none'; \
+    form-action 'none'; frame-ancestors 'none'";
+
+/// A timeline is meant for a day or so. A much longer one would be too large to draw.
+const LONGEST_TIMELINE_MS: Millis = 8 * 86_400_000;
+
+/// The parameters in a request's query string.
+type Parameters = HashMap<String, String>;
+
+/// All of a request but its body.
+struct Request {
+    method: Method,
+    path: FullPath,
+    parameters: Parameters,
+    headers: HeaderMap,
+    /// This is present if the client asks for a WebSocket.
+    upgrade: Option<Ws>,
+}
+
+/// The paths that only an authorised client may use.
+#[derive(Clone, Copy)]
+enum Route<'a> {
+    Socket,
+    Metrics,
+    State,
+    Ticket,
+    History,
+    Session { id: &'a str },
+    Command,
+    HookEvent,
+}
+
+impl<'a> Route<'a> {
+    fn parse(path: &'a str) -> Option<Self> {
+        match path {
+            "/ws" => Some(Self::Socket),
+            "/metrics" => Some(Self::Metrics),
+            "/api/state" => Some(Self::State),
+            "/api/ticket" => Some(Self::Ticket),
+            "/api/history" => Some(Self::History),
+            "/api/command" => Some(Self::Command),
+            "/api/hooks/event" => Some(Self::HookEvent),
+            _ => {
+                let id = path.strip_prefix("/api/sessions/")?;
+                Some(Self::Session { id })
+            }
+        }
+    }
+
+    fn check_method(self, method: &Method) -> Result<(), Refusal> {
+        let takes_post = matches!(self, Self::Command | Self::HookEvent);
+        if takes_post && *method != Method::POST {
+            return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use POST"));
+        }
+        if !takes_post && !is_get_or_head(method) {
+            return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use GET"));
+        }
+        Ok(())
+    }
+}
 
 pub async fn serve(listener: TcpListener, context: Arc<Context>) {
-    let upgrade = warp::ws().map(Some).or(warp::any().map(|| None)).unify();
-    let query = warp::query::<HashMap<String, String>>()
-        .or(warp::any().map(HashMap::new))
+    let upgrade_if_any = warp::ws().map(Some).or(warp::any().map(|| None)).unify();
+    let parameters_if_any = warp::query::<Parameters>()
+        .or(warp::any().map(Parameters::new))
         .unify();
-    let request = warp::method()
+    let any_request = warp::method()
         .and(warp::path::full())
-        .and(query)
+        .and(parameters_if_any)
         .and(warp::header::headers_cloned())
-        .and(upgrade)
+        .and(upgrade_if_any)
         .and(warp::body::stream());
-    let routes = request.then(
-        move |method, path: warp::path::FullPath, query, headers, upgrade, body| {
-            let context = context.clone();
-            async move {
-                finish(
-                    route(
-                        &method,
-                        path.as_str(),
-                        &query,
-                        &headers,
-                        upgrade,
-                        body,
-                        context,
-                    )
-                    .await,
-                )
-            }
-        },
-    );
+    let routes = any_request.then(move |method, path, parameters, headers, upgrade, body| {
+        let request = Request {
+            method,
+            path,
+            parameters,
+            headers,
+            upgrade,
+        };
+        let context = context.clone();
+        async move {
+            let result = answer(request, body, context).await;
+            let mut response = result.unwrap_or_else(error_response);
+            add_standard_headers(response.headers_mut());
+            response
+        }
+    });
     connections::accept(listener, routes).await;
 }
 
-async fn route(
-    method: &Method,
-    path: &str,
-    query: &HashMap<String, String>,
-    headers: &HeaderMap,
-    upgrade: Option<warp::ws::Ws>,
+async fn answer(
+    request: Request,
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
     context: Arc<Context>,
 ) -> Result<Response, Refusal> {
+    let path = request.path.as_str();
+    let headers = &request.headers;
     access::check_site(headers, &context.settings.borrow().server)?;
-    let is_get = matches!(*method, Method::GET | Method::HEAD);
-    if let Some(asset) = assets::serve(path, headers).filter(|_| is_get) {
+
+    // The dashboard's files and the health check need no token.
+    if is_get_or_head(&request.method)
+        && let Some(asset) = assets::serve(path, headers)
+    {
         return Ok(asset);
     }
-    let not_found = || Refusal(StatusCode::NOT_FOUND, "there is no such page".into());
-    match path {
-        "/healthz" => return Ok("ok\n".into_response()),
-        "/ws" | "/metrics" => {}
-        _ if path.starts_with("/api/") => {}
-        _ => return Err(not_found()),
+    if path == "/healthz" {
+        return Ok("ok\n".into_response());
     }
-    if !(path == "/ws"
-        && query
-            .get("ticket")
-            .is_some_and(|ticket| context.tickets.redeem(ticket)))
-    {
-        access::check_token(headers, &context.token)?;
-    }
-    let (route, id) = path
-        .strip_prefix("/api/sessions/")
-        .map_or((path, ""), |id| ("/api/sessions/", id));
-    match (route, is_get, *method == Method::POST) {
-        ("/ws", true, _) => socket::upgrade(
-            upgrade.ok_or_else(|| Refusal::bad("/ws takes only WebSocket connections"))?,
-            headers,
-            context,
-        ),
-        ("/api/state", true, _) => Ok(as_json(&context.hub.ask(|engine, _| engine.board().0))),
-        ("/metrics", true, _) => {
-            let (board, counts, now) = context
-                .hub
-                .ask(|engine, now| (engine.board().0, engine.counts(now), now));
-            let (clients, queues) = (
-                socket::MAX_CLIENTS - context.clients.available_permits(),
-                crate::queue::depths().chain(context.hub.queue_depths()),
-            );
-            Ok(warp::reply::with_header(
-                metrics::render(&board, counts, now, clients, queues),
-                "content-type",
-                "text/plain; version=0.0.4",
-            )
-            .into_response())
-        }
-        ("/api/ticket", true, _) => Ok(context
-            .tickets
-            .issue()
-            .map_err(Refusal::unavailable)?
-            .into_response()),
-        ("/api/history", true, _) => history(query, &context).await,
-        ("/api/sessions/", true, _) => Ok(as_json(
-            &context
-                .hub
-                .ask(|engine, _| engine.detail(id))
-                .ok_or_else(|| commands::no_session(id))?,
-        )),
-        ("/api/command" | "/api/hooks/event", _, true) => {
-            let turn = context.bodies.acquire().await;
-            let body = intake::read_body(headers, body).await?;
-            // Only now, or a client that is still writing would get a broken pipe and never see why.
-            context
-                .posts
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .admit(crate::clock::now())?;
 
-            if route == "/api/hooks/event" {
-                return take_post(body, headers, &context).await;
-            }
-            drop(turn);
-            let command: Command = serde_json::from_slice(&body)
-                .map_err(|error| Refusal::bad(format!("the body is not a command: {error}")))?;
-            Ok(as_json(&Reply::Ok {
-                message: commands::run(command, &context).await?,
-            }))
-        }
-        ("/api/command" | "/api/hooks/event", ..) => {
-            Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use POST".into()))
-        }
-        (
-            "/ws" | "/metrics" | "/api/state" | "/api/ticket" | "/api/history" | "/api/sessions/",
-            ..,
-        ) => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "use GET".into())),
-        _ => Err(not_found()),
+    // Everything under `/api/` needs the token, even a path that does not exist.
+    let route = Route::parse(path);
+    if route.is_some() || path.starts_with("/api/") {
+        authorise(&request, &context)?;
+    }
+    let Some(route) = route else {
+        return Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such page"));
+    };
+    route.check_method(&request.method)?;
+
+    match route {
+        Route::Socket => match request.upgrade {
+            Some(upgrade) => socket::upgrade(upgrade, headers, context),
+            None => Err(Refusal::bad_request("/ws takes only WebSocket connections")),
+        },
+        Route::Metrics => Ok(get_metrics(&context)),
+        Route::State => Ok(get_state(&context)),
+        Route::Ticket => get_ticket(&context),
+        Route::History => get_history(&request.parameters, &context).await,
+        Route::Session { id } => get_session(id, &context),
+        Route::Command => post_command(headers, body, &context).await,
+        Route::HookEvent => post_hook_event(headers, body, &context).await,
     }
 }
 
-async fn history(
-    parameters: &HashMap<String, String>,
-    context: &Context,
-) -> Result<Response, Refusal> {
-    /// A timeline is for a day or so: for more it would be too large to draw.
-    const LONGEST_TIMELINE_MS: Millis = 8 * 86_400_000;
-    let time = |name: &str, otherwise| {
-        let parsed = parameters
-            .get(name)
-            .map_or(Ok(otherwise), |text| text.parse())
-            .ok()
-            .filter(|&at: &Millis| at >= 0);
-        parsed
-            .ok_or_else(|| Refusal::bad(format!("\"{name}\" must be milliseconds since the epoch")))
-    };
-    let zone = parameters.get("zone").map_or_else(
-        || Ok(jiff::tz::TimeZone::system()),
-        |name| jiff::tz::TimeZone::get(name),
-    );
-    let zone =
-        zone.map_err(|_| Refusal::bad("\"zone\" must name a time zone, such as Europe/Paris"))?;
-    let query = Query {
-        from: time("from", 0)?,
-        to: time("to", crate::clock::now() + 1)?,
-        zone,
-        with_timeline: parameters.contains_key("timeline"),
-    };
-    if query.with_timeline && query.to - query.from > LONGEST_TIMELINE_MS {
-        return Err(Refusal::bad("a timeline spans eight days at most"));
+fn is_get_or_head(method: &Method) -> bool {
+    matches!(*method, Method::GET | Method::HEAD)
+}
+
+/// Requires the token, except that a WebSocket may use up a ticket instead.
+fn authorise(request: &Request, context: &Context) -> Result<(), Refusal> {
+    if request.path.as_str() == "/ws"
+        && let Some(ticket) = request.parameters.get("ticket")
+        && context.tickets.redeem(ticket)
+    {
+        return Ok(());
     }
-    let (history, settings) = (context.history.clone(), context.settings.borrow().clone());
-    let _turn = context.reports.acquire().await;
-    blocking(move || {
-        history
-            .report(&query, &settings)
-            .map(|history| as_json(&history))
+    access::check_token(&request.headers, &context.token)
+}
+
+fn get_metrics(context: &Context) -> Response {
+    let readings = context.hub.ask(|engine, now| {
+        let (board, _) = engine.board();
+        let counts = engine.counts(now);
+        metrics::EngineReadings { board, counts, now }
+    });
+    let clients = context.client_count();
+    let queue_depths = crate::queue::depths().chain(context.hub.queue_depths());
+    let text = metrics::render(&readings, clients, queue_depths);
+    warp::reply::with_header(text, "content-type", "text/plain; version=0.0.4").into_response()
+}
+
+fn get_state(context: &Context) -> Response {
+    let (board, _) = context.hub.ask(|engine, _| engine.board());
+    as_json(&board)
+}
+
+fn get_ticket(context: &Context) -> Result<Response, Refusal> {
+    let ticket = context.tickets.issue().map_err(Refusal::unavailable)?;
+    Ok(ticket.into_response())
+}
+
+fn get_session(id: &str, context: &Context) -> Result<Response, Refusal> {
+    match context.hub.ask(|engine, _| engine.detail(id)) {
+        Some(detail) => Ok(as_json(&detail)),
+        None => Err(Refusal::no_session(id)),
+    }
+}
+
+async fn get_history(parameters: &Parameters, context: &Context) -> Result<Response, Refusal> {
+    let query = history_query(parameters)?;
+    let history = context.history.clone();
+    let settings = context.settings.borrow().clone();
+    let _permit = context.report_permit.acquire().await;
+    run_blocking(move || {
+        let report = history.report(&query, &settings)?;
+        Ok(as_json(&report))
     })
     .await
 }
 
-async fn take_post(
-    body: Vec<u8>,
+fn history_query(parameters: &Parameters) -> Result<Query, Refusal> {
+    let zone = match parameters.get("zone") {
+        None => TimeZone::system(),
+        Some(name) => TimeZone::get(name).map_err(|_| {
+            Refusal::bad_request("\"zone\" must name a time zone, such as Europe/Paris")
+        })?,
+    };
+    let query = Query {
+        from: time_parameter(parameters, "from", 0)?,
+        to: time_parameter(parameters, "to", clock::now() + 1)?,
+        zone,
+        with_timeline: parameters.contains_key("timeline"),
+    };
+    if query.with_timeline && query.to - query.from > LONGEST_TIMELINE_MS {
+        return Err(Refusal::bad_request("a timeline spans eight days at most"));
+    }
+    Ok(query)
+}
+
+fn time_parameter(parameters: &Parameters, name: &str, default: Millis) -> Result<Millis, Refusal> {
+    let time = match parameters.get(name) {
+        Some(text) => text.parse().ok(),
+        None => Some(default),
+    };
+    match time {
+        Some(time) if time >= 0 => Ok(time),
+        _ => Err(Refusal::bad_request(format!(
+            "\"{name}\" must be milliseconds since the epoch"
+        ))),
+    }
+}
+
+async fn post_command(
     headers: &HeaderMap,
+    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
     context: &Context,
 ) -> Result<Response, Refusal> {
-    let watch = context.watch.as_ref().ok_or(Refusal(
-        StatusCode::CONFLICT,
-        "this is a demo, which takes no hook posts".into(),
-    ))?;
+    let permit = context.body_permits.acquire().await;
+    let body = read_post(headers, body, context).await?;
+    drop(permit);
+
+    let command: Command = serde_json::from_slice(&body)
+        .map_err(|error| Refusal::bad_request(format!("the body is not a command: {error}")))?;
+    let message = commands::run(command, context).await?;
+    Ok(as_json(&Reply::Ok { message }))
+}
+
+async fn post_hook_event(
+    headers: &HeaderMap,
+    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
+    context: &Context,
+) -> Result<Response, Refusal> {
+    // The permit is held to the end, because the body takes memory until it has been handled.
+    let _permit = context.body_permits.acquire().await;
+    let body = read_post(headers, body, context).await?;
+
+    let Some(watch) = &context.watch else {
+        let message = "this is a demo, which takes no hook posts";
+        return Err(Refusal::new(StatusCode::CONFLICT, message));
+    };
     let agent = header_text(headers, AGENT_HEADER).and_then(Agent::from_key);
     let pid = header_text(headers, PID_HEADER).and_then(|pid| pid.parse().ok());
-    let posted = watch
-        .post(Post { body, agent, pid })
-        .await
-        .ok_or_else(Refusal::stopping)?
-        .map_err(Refusal::bad)?;
-    let mut answer =
-        json!({"status": "ok", "state": context.hub.ask(|engine, _| engine.mascot().state)});
+    let Some(outcome) = watch.post(Post { body, agent, pid }).await else {
+        return Err(Refusal::stopping());
+    };
+    let posted = outcome.map_err(Refusal::bad_request)?;
+
+    let state = context.hub.ask(|engine, _| engine.mascot().state);
+    let mut reply = json!({"status": "ok", "state": state});
     if let Posted::ProcessGone(pid) = posted {
-        answer["note"] = format!("no process has the PID {pid}, so nothing is tracked").into();
+        reply["note"] = format!("no process has the PID {pid}, so nothing is tracked").into();
     }
-    Ok(as_json(&answer))
+    Ok(as_json(&reply))
+}
+
+/// Reads a post's body and counts the post against the rate limit.
+async fn read_post(
+    headers: &HeaderMap,
+    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
+    context: &Context,
+) -> Result<Vec<u8>, Refusal> {
+    let body = intake::read_body(headers, body).await?;
+    // The rate is checked only after the body is read. Otherwise a client that is still writing
+    // would get a broken pipe and never see why it was refused.
+    let mut budget = context
+        .post_budget
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    budget.admit(clock::now())?;
+    Ok(body)
 }
 
 fn as_json(value: &impl serde::Serialize) -> Response {
     warp::reply::json(value).into_response()
 }
 
-fn finish(result: Result<Response, Refusal>) -> Response {
-    let mut response = result.unwrap_or_else(|Refusal(status, message)| {
-        warp::reply::with_status(as_json(&Reply::Error { message }), status).into_response()
-    });
-    let headers = response.headers_mut();
+fn error_response(Refusal(status, message): Refusal) -> Response {
+    let body = as_json(&Reply::Error { message });
+    warp::reply::with_status(body, status).into_response()
+}
+
+fn add_standard_headers(headers: &mut HeaderMap) {
+    // The dashboard's files bring their own rule for caching.
     headers
         .entry(header::CACHE_CONTROL)
         .or_insert(HeaderValue::from_static("no-store"));
@@ -240,5 +336,4 @@ fn finish(result: Result<Response, Refusal>) -> Response {
         header::REFERRER_POLICY,
         HeaderValue::from_static("no-referrer"),
     );
-    response
 }

@@ -9,31 +9,29 @@ use warp::http::{HeaderMap, HeaderValue, StatusCode, header};
 use warp::reply::{Reply, Response};
 use warp::ws::{Message, WebSocket, Ws};
 
-use super::{Context, Refusal, access, assets};
+use super::context::{Context, MAX_CLIENTS};
+use super::refusal::Refusal;
+use super::{access, assets};
 use crate::hub::Outlet;
 
-pub const MAX_CLIENTS: usize = 256;
-/// Clients only ever say whether their user is looking.
+/// This is small because clients only ever say whether their user is looking.
 const MAX_MESSAGE_BYTES: usize = 4096;
 
 pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Response, Refusal> {
-    let place = context.clients.clone().try_acquire_owned();
-    let place = place.map_err(|_| {
-        Refusal(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("{MAX_CLIENTS} clients are connected, which is the limit"),
-        )
-    })?;
+    let Ok(permit) = context.client_permits.clone().try_acquire_owned() else {
+        let message = format!("{MAX_CLIENTS} clients are connected, which is the limit");
+        return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
+    };
     let ws = ws
         .max_message_size(MAX_MESSAGE_BYTES)
         .max_frame_size(MAX_MESSAGE_BYTES);
     let serve = |socket: WebSocket| async move {
         let (outgoing, incoming) = socket.split();
         tokio::select! {
-            () = context.hub.stream_to(outlet(outgoing), assets::BUILD) => {}
-            () = hear(incoming, &context) => {}
+            () = context.hub.stream_to(as_outlet(outgoing), assets::BUILD) => {}
+            () = track_presence(incoming, &context) => {}
         }
-        drop(place);
+        drop(permit);
     };
     let mut response = ws.on_upgrade(serve).into_response();
     if access::subprotocols(headers).any(|offered| offered == SUBPROTOCOL) {
@@ -45,18 +43,22 @@ pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Res
     Ok(response)
 }
 
-async fn hear(mut incoming: SplitStream<WebSocket>, context: &Context) {
-    let mut _onlooker = None;
+/// Reads the client's messages until its connection ends.
+async fn track_presence(mut incoming: SplitStream<WebSocket>, context: &Context) {
+    // The user counts as looking at the dashboard for as long as this holds a guard.
+    let mut _presence_guard = None;
     while let Some(Ok(message)) = incoming.next().await {
-        if let Ok(ClientMessage::Presence { looking }) = serde_json::from_slice(message.as_bytes())
-        {
-            _onlooker = looking.then(|| context.alerts.onlooker());
+        let message = serde_json::from_slice(message.as_bytes());
+        if let Ok(ClientMessage::Presence { looking }) = message {
+            _presence_guard = looking.then(|| context.alerts.onlooker());
         }
     }
 }
 
-fn outlet(outgoing: SplitSink<WebSocket, Message>) -> Outlet {
-    let as_message =
-        |text: Arc<str>| std::future::ready(Ok::<_, warp::Error>(Message::text(&*text)));
+fn as_outlet(outgoing: SplitSink<WebSocket, Message>) -> Outlet {
+    let as_message = |text: Arc<str>| {
+        let message = Message::text(&*text);
+        std::future::ready(Ok::<_, warp::Error>(message))
+    };
     Box::pin(outgoing.with(as_message).sink_map_err(drop))
 }

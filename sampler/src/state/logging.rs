@@ -6,54 +6,62 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 /// A full file becomes the `.old` one, and replaces the one before.
-const FILE_BYTES: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Rust itself exits with this code when the main thread panics.
+const PANIC_EXIT_CODE: i32 = 101;
 
-struct BoundedFile {
-    path: PathBuf,
-}
-
-impl Write for BoundedFile {
-    /// Lines are rare, so the file is opened for each. One that cannot be written is lost without a word.
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if self
-            .path
-            .metadata()
-            .is_ok_and(|metadata| metadata.len() + line.len() as u64 > FILE_BYTES)
-        {
-            let _ = std::fs::rename(&self.path, self.path.with_extension("log.old"));
-        }
-        let _ = File::options()
-            .create(true)
-            .append(true)
-            .open(&self.path)
-            .and_then(|mut file| file.write_all(line));
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
+/// Starts logging to `path`, and makes a panic in any thread end the program.
 pub fn start(path: PathBuf) {
     tracing_subscriber::fmt()
         .with_max_level(tracing::Level::INFO)
         .with_target(false)
         .with_writer(Mutex::new(BoundedFile { path }))
         .init();
-    let report = std::panic::take_hook();
-    // With one of its threads gone the sampler would show a frozen board as the truth. A service manager restarts it.
+    exit_on_panic();
+}
+
+/// With one of its threads gone, the sampler would show a frozen board as if it were current. So it
+/// exits, and a service manager restarts it.
+fn exit_on_panic() {
+    let previous_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        tracing::error!(
-            "a fault in Pitlane, at {}",
-            panic
-                .location()
-                .map(ToString::to_string)
-                .unwrap_or_default()
-        );
-        report(panic);
-        std::process::exit(101);
+        let location = panic.location().map(ToString::to_string);
+        tracing::error!("a fault in Pitlane, at {}", location.unwrap_or_default());
+        previous_hook(panic);
+        std::process::exit(PANIC_EXIT_CODE);
     }));
+}
+
+struct BoundedFile {
+    path: PathBuf,
+}
+
+impl BoundedFile {
+    fn is_too_full_for(&self, line: &[u8]) -> bool {
+        let metadata = self.path.metadata();
+        metadata.is_ok_and(|metadata| metadata.len() + line.len() as u64 > MAX_FILE_BYTES)
+    }
+
+    /// Lines are rare, so the file is opened for each.
+    fn append(&self, line: &[u8]) -> io::Result<()> {
+        let mut file = File::options().create(true).append(true).open(&self.path)?;
+        file.write_all(line)
+    }
+}
+
+impl Write for BoundedFile {
+    /// This never fails: a line that cannot be written is lost, and nothing reports that.
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        if self.is_too_full_for(line) {
+            let _ = std::fs::rename(&self.path, self.path.with_extension("log.old"));
+        }
+        let _ = self.append(line);
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -66,7 +74,9 @@ mod tests {
         let mut log = BoundedFile {
             path: folder.path().join("pitlane.log"),
         };
-        (0..50).for_each(|_| log.write_all(&[b'x'; 100_000]).unwrap());
+        for _ in 0..50 {
+            log.write_all(&[b'x'; 100_000]).unwrap();
+        }
         let sizes: Vec<u64> = crate::files::entries(folder.path())
             .map(|path| path.metadata().unwrap().len())
             .collect();
