@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, TrySendError};
 use std::time::Duration;
 
+/// Says which depth a queue's items are counted in.
 #[derive(Clone, Copy)]
 pub enum Queue {
     Watch,
@@ -12,48 +13,82 @@ pub enum Queue {
     Push,
 }
 
+/// Both are in the order of `Queue`'s variants.
+const NAMES: [&str; 4] = ["watch", "alerts", "history", "push"];
 static DEPTHS: [AtomicI64; 4] = [const { AtomicI64::new(0) }; 4];
 
+/// Each queue's name, and how many items wait in it.
 pub fn depths() -> impl Iterator<Item = (&'static str, i64)> {
-    ["watch", "alerts", "history", "push"].into_iter().zip(
-        DEPTHS
-            .iter()
-            .map(|depth| depth.load(Ordering::Relaxed).max(0)),
-    )
+    // An item is counted after it is sent, so a quick receiver can take a depth below zero.
+    let depths = DEPTHS
+        .iter()
+        .map(|depth| depth.load(Ordering::Relaxed).max(0));
+    NAMES.into_iter().zip(depths)
 }
 
-pub struct Sender<T>(mpsc::SyncSender<T>, Queue);
-pub struct Receiver<T>(mpsc::Receiver<T>, Queue);
+pub struct Sender<T> {
+    channel: mpsc::SyncSender<T>,
+    queue: Queue,
+}
+
+pub struct Receiver<T> {
+    channel: mpsc::Receiver<T>,
+    queue: Queue,
+}
 
 impl Queue {
+    /// Makes a queue that holds `bound` items at most.
     pub fn open<T>(self, bound: usize) -> (Sender<T>, Receiver<T>) {
         let (sender, receiver) = mpsc::sync_channel(bound);
-        (Sender(sender, self), Receiver(receiver, self))
+        let sender = Sender {
+            channel: sender,
+            queue: self,
+        };
+        let receiver = Receiver {
+            channel: receiver,
+            queue: self,
+        };
+        (sender, receiver)
     }
 
-    fn count(self, has_moved: bool, by: i64) -> bool {
-        DEPTHS[self as usize].fetch_add(by * i64::from(has_moved), Ordering::Relaxed);
-        has_moved
+    fn depth(self) -> i64 {
+        DEPTHS[self as usize].load(Ordering::Relaxed)
+    }
+
+    fn add_to_depth(self, change: i64) {
+        DEPTHS[self as usize].fetch_add(change, Ordering::Relaxed);
     }
 }
 
+// A derived `Clone` would require `T: Clone`.
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        Self(self.0.clone(), self.1)
+        Self {
+            channel: self.channel.clone(),
+            queue: self.queue,
+        }
     }
 }
 
 impl<T> Sender<T> {
-    /// Waits for room. Returns false if no one is listening.
+    /// Waits for room. Returns false if the receiver has gone.
     pub fn send(&self, item: T) -> bool {
-        self.1.count(self.0.send(item).is_ok(), 1)
+        let is_sent = self.channel.send(item).is_ok();
+        if is_sent {
+            self.queue.add_to_depth(1);
+        }
+        is_sent
     }
 
-    /// Gives the item back if there is no room.
+    /// Gives the item back if there is no room, or if the receiver has gone.
     pub fn try_send(&self, item: T) -> Result<(), T> {
-        let sent = self.0.try_send(item);
-        self.1.count(sent.is_ok(), 1);
-        sent.map_err(|(TrySendError::Full(item) | TrySendError::Disconnected(item))| item)
+        match self.channel.try_send(item) {
+            Ok(()) => {
+                self.queue.add_to_depth(1);
+                Ok(())
+            }
+            Err(TrySendError::Full(item) | TrySendError::Disconnected(item)) => Err(item),
+        }
     }
 
     /// Returns false, and drops the item, if there is no room.
@@ -64,21 +99,20 @@ impl<T> Sender<T> {
 
 impl<T> Receiver<T> {
     pub fn is_empty(&self) -> bool {
-        DEPTHS[self.1 as usize].load(Ordering::Relaxed) <= 0
+        self.queue.depth() <= 0
     }
 
-    /// Waits up to `patience` for an item, and then takes what is there, `most` at most. `None` once all senders have gone.
-    pub fn take(&self, patience: Duration, most: usize) -> Option<Vec<T>> {
-        let first = match self.0.recv_timeout(patience) {
+    /// Waits up to `timeout` for an item, and then takes what is there, up to `limit` items.
+    /// Returns `None` once all senders have gone.
+    pub fn take(&self, timeout: Duration, limit: usize) -> Option<Vec<T>> {
+        let first = match self.channel.recv_timeout(timeout) {
+            Ok(item) => Some(item),
+            Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => return None,
-            received => received.ok(),
         };
-        let items: Vec<T> = first
-            .into_iter()
-            .chain(self.0.try_iter())
-            .take(most)
-            .collect();
-        self.1.count(true, -(items.len() as i64));
+        let rest = self.channel.try_iter();
+        let items: Vec<T> = first.into_iter().chain(rest).take(limit).collect();
+        self.queue.add_to_depth(-(items.len() as i64));
         Some(items)
     }
 }

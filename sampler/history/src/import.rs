@@ -1,73 +1,63 @@
-//! Reads agents' logs into the store, a slice at a time. Every row has a key that comes from the log,
-//! so reading something twice, after a kill or in a fork, changes nothing.
+//! Reads agents' logs into the store, a slice at a time. Every row has a key that comes from the
+//! log, so reading something twice, after a kill or in a fork, changes nothing.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{self, Scope};
 
-use pitlane_shared::{Agent, Millis};
+use pitlane_shared::Millis;
 
-use super::pass::{ImportPass, Stretch};
+use super::agent_log::AgentLog;
+use super::pass::{ImportPass, ReadResult};
 use super::recorder::Recorder;
+use super::rows::Profile;
+use super::scan::{self, FoundLog};
 use super::store::Store;
 use crate::agents::{self, LogRef};
-use crate::files::{self, Stamp};
 use crate::log::Tailed;
-use crate::settings::Settings;
-use crate::{clock, models, tuning};
+use crate::{clock, files, models, tuning};
 
+/// At most this much of a log is read before what it says is saved.
 const CHUNK_BYTES: u64 = 16 << 20;
-/// With a long queue, so many logs are read by so many threads while this one writes.
-const AHEAD_LOGS: usize = 128;
-const AHEAD_BYTES: u64 = 48 << 20;
-const AHEAD_THREADS: usize = 2;
-/// So many growing logs keep their place in memory. The others go back to the start of their last turn.
-const MAX_OPEN: usize = 128;
-/// A log that has been still for longer is not expected to grow.
-const GROWING_MS: Millis = 10 * 60_000;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Source {
-    pub agent: Agent,
-    pub log: LogRef,
-}
-
-struct Waiting {
-    source: Source,
-    /// JSON whose first item is when it last changed.
-    stamp: String,
-    modified_at: Millis,
-    bytes: u64,
-}
+/// With a long queue, so many threads read logs while this one writes.
+const READER_THREADS: usize = 2;
+/// Those threads are given at most so many logs, and so many bytes, at a time.
+const MAX_PARALLEL_LOGS: usize = 128;
+const MAX_PARALLEL_BYTES: u64 = 48 << 20;
+/// A reader thread pauses when so many of its results have yet to be saved.
+const MAX_UNSAVED_RESULTS: usize = 4;
+/// So many growing logs keep their place in memory. The others are read again from the start of
+/// their last turn.
+const MAX_OPEN_PASSES: usize = 128;
 
 #[derive(Default)]
 pub struct Importer {
-    queue: VecDeque<Waiting>,
-    open: HashMap<PathBuf, ImportPass>,
-    /// Bytes read and bytes in all, since the queue was last empty.
-    pub progress: (u64, u64),
+    queue: VecDeque<FoundLog>,
+    /// The passes through logs that are partly read or still growing.
+    open_passes: HashMap<PathBuf, ImportPass>,
+    progress: Progress,
 }
 
-impl Source {
-    fn is_lines(&self) -> bool {
-        self.log.session.is_none()
-            && self
-                .log
-                .path
-                .extension()
-                .is_none_or(|extension| extension == "jsonl")
-    }
+/// Counted since the queue was last empty.
+#[derive(Clone, Copy, Default)]
+pub struct Progress {
+    pub read_bytes: u64,
+    pub total_bytes: u64,
+}
 
-    fn name(&self) -> String {
-        format!(
-            "{}{}",
-            self.log.path.display(),
-            self.log
-                .session
-                .as_ref()
-                .map(|id| format!("#{id}"))
-                .unwrap_or_default()
-        )
+impl Progress {
+    /// For an import that is still under way, so it is never 100.
+    pub fn percent(self) -> u8 {
+        let percent = self.read_bytes * 100 / self.total_bytes.max(1);
+        percent.min(99) as u8
     }
+}
+
+/// A log for a reader thread to read.
+struct ReadTask {
+    pass: ImportPass,
+    path: PathBuf,
 }
 
 impl Importer {
@@ -75,143 +65,68 @@ impl Importer {
         !self.queue.is_empty()
     }
 
-    /// Queues whatever has changed in all the agents' folders.
-    pub fn scan(
-        &mut self,
-        store: &Store,
-        settings: &Settings,
-        user_home: &Path,
-        horizon: Millis,
-    ) -> anyhow::Result<()> {
-        let mut found = Vec::new();
-        for &adapter in agents::ALL {
-            for home in settings.homes(adapter, user_home) {
-                let stores = adapter.stores(&home);
-                for log in stores.into_iter().chain(
-                    adapter
-                        .log_folders(&home)
-                        .iter()
-                        .flat_map(|folder| files::walk(folder, 4))
-                        .filter(|path| adapter.is_log(path)),
-                ) {
-                    found.extend(changed(store, adapter.agent(), log, horizon)?);
-                }
-            }
-        }
-        self.enqueue(found);
-        Ok(())
+    pub fn progress(&self) -> Progress {
+        self.progress
     }
 
-    /// Queues live sessions' logs, and their subagents'.
-    pub fn touch<'a>(
-        &mut self,
-        store: &Store,
-        sources: impl Iterator<Item = &'a Source>,
-        horizon: Millis,
-    ) -> anyhow::Result<()> {
-        let mut found = Vec::new();
-        for Source { agent, log } in sources {
-            let beside = files::walk(&log.path.with_extension(""), 2).into_iter();
-            for path in beside
-                .filter(|path| agents::of(*agent).is_log(path))
-                .chain([log.path.clone()])
-            {
-                found.extend(changed(store, *agent, path, horizon)?);
-            }
-        }
-        self.enqueue(found);
-        Ok(())
-    }
-
-    fn enqueue(&mut self, mut found: Vec<Waiting>) {
+    /// Queues those of `logs` that are not in the queue yet.
+    pub fn enqueue(&mut self, mut logs: Vec<FoundLog>) {
         if self.queue.is_empty() {
-            self.progress = (0, 0);
+            self.progress = Progress::default();
         }
-        // The oldest first, so that a turn belongs to its own session and not to a fork.
-        found.sort_by_cached_key(|waiting| {
-            waiting
-                .source
-                .log
-                .path
-                .metadata()
-                .and_then(|file| file.created())
-                .map_or(waiting.modified_at, clock::millis)
-        });
-        let mut queued: HashSet<LogRef> = self
-            .queue
-            .iter()
-            .map(|waiting| waiting.source.log.clone())
-            .collect();
-        found.retain(|waiting| queued.insert(waiting.source.log.clone()));
-        self.progress.1 += found.iter().map(|waiting| waiting.bytes).sum::<u64>();
-        self.queue.extend(found);
+        // The oldest is read first, so that a turn belongs to its own session and not to a fork.
+        logs.sort_by_cached_key(created_at);
+        let log_of = |found: &FoundLog| found.agent_log.log.clone();
+        let mut queued: HashSet<LogRef> = self.queue.iter().map(log_of).collect();
+        logs.retain(|found| queued.insert(log_of(found)));
+        self.progress.total_bytes += logs.iter().map(|found| found.bytes).sum::<u64>();
+        self.queue.extend(logs);
     }
 
-    /// Works for as long as it `may_go_on`, in one transaction. After a failure, it must be replaced by a new importer.
+    /// Works for as long as it `may_go_on`, in one transaction, and keeps nothing from before
+    /// `cutoff`. After a failure, it must be replaced by a new importer.
     pub fn work(
         &mut self,
         store: &Store,
-        horizon: Millis,
+        cutoff: Millis,
         may_go_on: impl Fn() -> bool,
     ) -> anyhow::Result<()> {
         store.transact(|| {
             while self.is_busy() && may_go_on() {
-                self.work_ahead(store, horizon)?;
-                self.work_on_the_first(store, horizon)?;
+                self.import_in_parallel(store, cutoff)?;
+                self.import_first(store, cutoff)?;
             }
             Ok(())
         })
     }
 
-    fn resume(store: &Store, source: &Source, horizon: Millis) -> anyhow::Result<ImportPass> {
-        let (_, bookmark) = store.source(&source.name())?;
-        Ok(ImportPass::resume(
-            source,
-            bookmark.and_then(|text| serde_json::from_str(&text).ok()),
-            horizon,
-        ))
+    /// Frees the memory held for logs that have stopped growing, and the queue's spare room.
+    pub fn release_idle_logs(&mut self) {
+        self.open_passes
+            .retain(|path, _| files::modified_at(path).is_some_and(scan::may_grow));
+        self.queue.shrink_to_fit();
     }
 
-    /// Takes the logs at the head of the queue that need only one read. They are saved in their order.
-    fn work_ahead(&mut self, store: &Store, horizon: Millis) -> anyhow::Result<()> {
-        let mut bytes = 0;
-        let is_plain = |waiting: &&Waiting| {
-            bytes += waiting.bytes;
-            bytes <= AHEAD_BYTES
-                && waiting.source.is_lines()
-                && waiting.bytes <= CHUNK_BYTES
-                && !self.open.contains_key(&waiting.source.log.path)
-        };
-        let (mut shares, mut count): ([Vec<_>; AHEAD_THREADS], usize) = Default::default();
-        let ahead: Vec<&Waiting> = self
-            .queue
-            .iter()
-            .take(AHEAD_LOGS)
-            .take_while(is_plain)
-            .collect();
-        if ahead.len() <= AHEAD_THREADS {
+    /// Imports the logs at the head of the queue that need only one read each. They are read on
+    /// other threads, and saved on this one in the order of the queue.
+    fn import_in_parallel(&mut self, store: &Store, cutoff: Millis) -> anyhow::Result<()> {
+        let count = self.count_parallel_logs();
+        if count <= READER_THREADS {
             return Ok(());
         }
-        for Waiting { source, .. } in ahead {
-            shares[count % AHEAD_THREADS].push((
-                Self::resume(store, source, horizon)?,
-                source.log.path.clone(),
-            ));
-            count += 1;
-        }
-        std::thread::scope(|scope| {
-            let results = shares.map(|share| {
-                let (done, results) = std::sync::mpsc::sync_channel(4);
-                scope.spawn(move || {
-                    tuning::lower_thread_priority();
-                    share
-                        .into_iter()
-                        .try_for_each(|(pass, path)| done.send(pass.read(&path, CHUNK_BYTES)).ok())
-                });
-                results
+        let mut tasks_by_thread: [Vec<ReadTask>; READER_THREADS] = Default::default();
+        for (index, found) in self.queue.iter().take(count).enumerate() {
+            tasks_by_thread[index % READER_THREADS].push(ReadTask {
+                pass: resume_pass(store, &found.agent_log, cutoff)?,
+                path: found.agent_log.log.path.clone(),
             });
-            for results in results.iter().cycle().take(count) {
-                if !self.save_first(store, results.recv()?, horizon)? {
+        }
+        thread::scope(|scope| {
+            let results_by_thread = tasks_by_thread.map(|tasks| spawn_reader(scope, tasks));
+            for index in 0..count {
+                let result = results_by_thread[index % READER_THREADS].recv()?;
+                let is_done = self.save_first(store, result, cutoff)?;
+                if !is_done {
                     break;
                 }
             }
@@ -219,175 +134,150 @@ impl Importer {
         })
     }
 
-    fn work_on_the_first(&mut self, store: &Store, horizon: Millis) -> anyhow::Result<()> {
-        let Some(Waiting {
-            source,
-            stamp,
-            bytes,
-            ..
-        }) = self.queue.front()
-        else {
+    /// How many logs at the head of the queue can be given to the reader threads.
+    fn count_parallel_logs(&self) -> usize {
+        let mut count = 0;
+        let mut bytes = 0;
+        for found in self.queue.iter().take(MAX_PARALLEL_LOGS) {
+            bytes += found.bytes;
+            let needs_one_read = found.agent_log.is_lines() && found.bytes <= CHUNK_BYTES;
+            let is_open = self.open_passes.contains_key(&found.agent_log.log.path);
+            if bytes > MAX_PARALLEL_BYTES || !needs_one_read || is_open {
+                break;
+            }
+            count += 1;
+        }
+        count
+    }
+
+    /// Imports one chunk of the first log in the queue, or all of it if it is not made of lines.
+    fn import_first(&mut self, store: &Store, cutoff: Millis) -> anyhow::Result<()> {
+        let Some(first) = self.queue.front() else {
             return Ok(());
         };
-        if source.is_lines() {
-            let pass = self
-                .open
-                .remove(&source.log.path)
-                .map_or_else(|| Self::resume(store, source, horizon), Ok)?;
-            return self
-                .save_first(store, pass.read(&source.log.path, CHUNK_BYTES), horizon)
-                .map(drop);
+        if first.agent_log.is_lines() {
+            let path = &first.agent_log.log.path;
+            let pass = match self.open_passes.remove(path) {
+                Some(pass) => pass,
+                None => resume_pass(store, &first.agent_log, cutoff)?,
+            };
+            let result = pass.read(path, CHUNK_BYTES);
+            self.save_first(store, result, cutoff)?;
+        } else {
+            self.progress.read_bytes += first.bytes;
+            import_whole(store, first, cutoff)?;
+            self.queue.pop_front();
         }
-        let mut recorder = Recorder::new(source.agent, horizon);
-        let stamp = agents::of(source.agent)
-            .replay(&source.log, &mut recorder)
-            .ok()
-            .map(|()| stamp.as_str());
-        self.progress.0 += bytes;
-        save(store, &mut recorder, source)?;
-        store.put_source(&source.name(), stamp, None)?;
-        self.queue.pop_front();
         Ok(())
     }
 
-    /// Returns whether the first log of the queue is done with. One that cannot be read is tried again at the next scan.
+    /// Saves what was read of the first log in the queue, and returns whether that log has left
+    /// the queue. A log that cannot be read is tried again at the next scan.
     fn save_first(
         &mut self,
         store: &Store,
-        Stretch {
-            mut pass,
-            bytes,
-            tailed,
-        }: Stretch,
-        horizon: Millis,
+        result: ReadResult,
+        cutoff: Millis,
     ) -> anyhow::Result<bool> {
-        let Some(Waiting {
-            source,
-            stamp,
-            modified_at,
-            ..
-        }) = self.queue.front()
-        else {
+        let Some(first) = self.queue.front() else {
             return Ok(false);
         };
-        self.progress.0 += bytes;
-        if let Ok(Tailed::Replaced) = tailed {
-            pass = ImportPass::resume(source, None, horizon);
+        let agent_log = &first.agent_log;
+        self.progress.read_bytes += result.bytes;
+        let is_fully_read = matches!(result.tailed, Ok(Tailed::All));
+        let is_done = is_fully_read || result.tailed.is_err();
+        let mut pass = result.pass;
+        if let Ok(Tailed::Replaced) = result.tailed {
+            pass = ImportPass::resume(agent_log, None, cutoff);
         }
-        let is_done = matches!(tailed, Ok(Tailed::All) | Err(_));
-        save(store, &mut pass.recorder, source)?;
-        store.put_source(
-            &source.name(),
-            matches!(tailed, Ok(Tailed::All)).then_some(stamp),
-            Some(&serde_json::to_string(&pass.bookmark)?),
-        )?;
-        if !is_done || (clock::now() - modified_at < GROWING_MS && self.open.len() < MAX_OPEN) {
-            self.open.insert(source.log.path.clone(), pass);
+
+        save_recorded(store, &mut pass.recorder, agent_log)?;
+        let stamp = is_fully_read.then_some(first.stamp.as_str());
+        let bookmark = serde_json::to_string(&pass.bookmark)?;
+        store.put_read_position(&agent_log.name(), stamp, Some(&bookmark))?;
+
+        let has_room = self.open_passes.len() < MAX_OPEN_PASSES;
+        if !is_done || (has_room && scan::may_grow(first.modified_at)) {
+            self.open_passes.insert(agent_log.log.path.clone(), pass);
         }
-        self.queue.pop_front_if(|_| is_done);
+        if is_done {
+            self.queue.pop_front();
+        }
         Ok(is_done)
     }
+}
 
-    /// Lets go of logs that have stopped growing.
-    pub fn tidy(&mut self) {
-        self.open.retain(|path, _| {
-            files::modified_at(path).is_some_and(|at| clock::now() - at < GROWING_MS)
-        });
-        self.queue.shrink_to_fit();
+/// Where the file system does not tell, the time of the last change stands in.
+fn created_at(found: &FoundLog) -> Millis {
+    let metadata = found.agent_log.log.path.metadata();
+    match metadata.and_then(|metadata| metadata.created()) {
+        Ok(created) => clock::millis(created),
+        Err(_) => found.modified_at,
     }
 }
 
-/// The sessions at `path`, a log or a store, that have changed since they were last read.
-fn changed(
+/// Starts a pass at the log's stored bookmark, or at its beginning if it has none.
+fn resume_pass(store: &Store, agent_log: &AgentLog, cutoff: Millis) -> anyhow::Result<ImportPass> {
+    let stored = store.read_position(&agent_log.name())?.bookmark;
+    let bookmark = stored.and_then(|json| serde_json::from_str(&json).ok());
+    Ok(ImportPass::resume(agent_log, bookmark, cutoff))
+}
+
+/// Starts a thread that does `tasks` in order. It stops early if the receiver is dropped.
+fn spawn_reader<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    tasks: Vec<ReadTask>,
+) -> Receiver<ReadResult> {
+    let (sender, results) = mpsc::sync_channel(MAX_UNSAVED_RESULTS);
+    scope.spawn(move || {
+        tuning::lower_thread_priority();
+        for task in tasks {
+            let result = task.pass.read(&task.path, CHUNK_BYTES);
+            if sender.send(result).is_err() {
+                break;
+            }
+        }
+    });
+    results
+}
+
+/// Imports a log that is not made of lines. If it cannot be read, it gets no stamp, so that the
+/// next scan finds it again.
+fn import_whole(store: &Store, found: &FoundLog, cutoff: Millis) -> anyhow::Result<()> {
+    let agent_log = &found.agent_log;
+    let mut recorder = Recorder::new(agent_log.agent, cutoff);
+    let replayed = agents::of(agent_log.agent).replay(&agent_log.log, &mut recorder);
+    save_recorded(store, &mut recorder, agent_log)?;
+    let stamp = replayed.is_ok().then_some(found.stamp.as_str());
+    store.put_read_position(&agent_log.name(), stamp, None)
+}
+
+fn save_recorded(
     store: &Store,
-    agent: Agent,
-    path: PathBuf,
-    horizon: Millis,
-) -> anyhow::Result<Vec<Waiting>> {
-    let adapter = agents::of(agent);
-    let mut found = Vec::new();
-    if let Some(sessions) = adapter.sessions_in(&path, horizon) {
-        for head in sessions.unwrap_or_default() {
-            // A session's own time does not move with each of its messages, so a recent one is always read.
-            let stamp = format!(
-                "[{},{}]",
-                head.modified_at,
-                if clock::now() - head.modified_at < GROWING_MS {
-                    clock::millis(latest_write(&path))
-                } else {
-                    0
-                }
-            );
-            found.push(Waiting {
-                source: Source {
-                    agent,
-                    log: head.log,
-                },
-                stamp,
-                modified_at: head.modified_at,
-                bytes: 1,
-            });
-        }
-    } else if let Some((bytes, modified_at)) = path
-        .metadata()
-        .ok()
-        .filter(std::fs::Metadata::is_file)
-        .and_then(|file| Some((file.len(), clock::millis(file.modified().ok()?))))
-    {
-        found.push(Waiting {
-            source: Source {
-                agent,
-                log: path.into(),
-            },
-            stamp: format!("[{modified_at},{bytes}]"),
-            modified_at,
-            bytes,
-        });
-    }
-    let mut fresh = Vec::new();
-    for waiting in found
-        .into_iter()
-        .filter(|waiting| waiting.modified_at >= horizon)
-    {
-        if store.source(&waiting.source.name())?.0.as_ref() != Some(&waiting.stamp) {
-            fresh.push(waiting);
-        }
-    }
-    Ok(fresh)
-}
-
-fn latest_write(store: &Path) -> std::time::SystemTime {
-    let times = [store.to_owned(), crate::sqlite::companion(store, "-wal")]
-        .map(|path| Stamp::of(&path).and_then(|stamp| stamp.modified));
-    times
-        .into_iter()
-        .flatten()
-        .max()
-        .unwrap_or(std::time::UNIX_EPOCH)
-}
-
-fn save(store: &Store, recorder: &mut Recorder, source: &Source) -> anyhow::Result<()> {
+    recorder: &mut Recorder,
+    agent_log: &AgentLog,
+) -> anyhow::Result<()> {
     for mut batch in recorder.take() {
-        let assumed = || {
-            models::correct(
-                models::window(batch.profile.model.as_deref()?)?,
-                recorder.reading.peak_tokens,
-            )
-        };
-        batch.profile.context_window = batch.profile.context_window.or_else(assumed);
-        batch.profile.cwd = batch
-            .profile
-            .cwd
-            .or_else(|| agents::of(source.agent).folder_of(&source.log.path));
-        let session = store.put_session(&batch.profile)?;
-        batch
-            .turns
-            .iter()
-            .try_for_each(|turn| store.put_turn(session, turn))?;
-        batch
-            .calls
-            .iter()
-            .try_for_each(|call| store.put_call(session, call))?;
+        let profile = &mut batch.profile;
+        if profile.context_window.is_none() {
+            profile.context_window = assumed_window(profile, recorder.reading.peak_tokens);
+        }
+        if profile.cwd.is_none() {
+            profile.cwd = agents::of(agent_log.agent).folder_of(&agent_log.log.path);
+        }
+        let session_key = store.put_session(profile)?;
+        for turn in &batch.turns {
+            store.put_turn(session_key, turn)?;
+        }
+        for call in &batch.calls {
+            store.put_call(session_key, call)?;
+        }
     }
     Ok(())
+}
+
+/// The context window of a session whose log states none.
+fn assumed_window(profile: &Profile, peak_tokens: u64) -> Option<u64> {
+    let model = profile.model.as_deref()?;
+    models::correct(models::window(model)?, peak_tokens)
 }

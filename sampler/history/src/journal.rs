@@ -1,27 +1,47 @@
-//! The spans that the sampler sees for itself, until they are written.
+//! Holds the spans that the sampler sees for itself, until they are written.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use pitlane_shared::{Activity, Millis, Session, Span, State};
 
-use super::store::{Profile, Store};
+use super::rows::Profile;
+use super::store::Store;
+use crate::clock;
 
 /// While the store cannot be written, so many spans wait, and then the oldest are lost.
-const MAX_WAITING: usize = 10_000;
-/// If the clock moves by so much more than really passed, the machine slept or it was set, and that time does not count.
-const LONGEST_UNSEEN_MS: Millis = 5000;
-/// On a busy machine a beat can be so late. On Windows only this tells of a sleep.
-const LATEST_BEAT: Duration = Duration::from_secs(60);
+const MAX_CLOSED_SPANS: usize = 10_000;
+/// If the clock moves by this much more than the time that really passed, the machine slept or
+/// the clock was set, and that time does not count.
+const CLOCK_JUMP_MS: Millis = 5000;
+/// On a busy machine a flush can be this late. On Windows, only a longer delay tells of a sleep.
+const LONGEST_FLUSH_DELAY: Duration = Duration::from_secs(60);
+const DAY_MS: Millis = 86_400_000;
 
 #[derive(Default)]
 pub struct Journal {
-    /// By car.
-    open: HashMap<String, (Profile, Span)>,
-    closed: VecDeque<(Profile, Span)>,
-    /// The store's key of each session that has been written since the spans were last filed.
-    keys: HashMap<String, (Profile, i64)>,
-    beat_at: Option<Instant>,
+    /// By the session's id on the board.
+    open: HashMap<String, SessionSpan>,
+    closed: VecDeque<SessionSpan>,
+    keys: SessionKeys,
+    /// When the open spans were last extended.
+    extended_at: Option<Instant>,
+}
+
+/// A span, and the session that it belongs to.
+struct SessionSpan {
+    profile: Profile,
+    span: Span,
+}
+
+/// The sessions that have been written since the spans were last filed, by the agent's own id.
+#[derive(Default)]
+struct SessionKeys(HashMap<String, WrittenSession>);
+
+struct WrittenSession {
+    profile: Profile,
+    /// Its key in the store.
+    key: i64,
 }
 
 impl Journal {
@@ -33,179 +53,198 @@ impl Journal {
         !self.open.is_empty()
     }
 
-    pub fn note(&mut self, session: Session, now: Millis) {
-        let mut before = self.open.remove(&session.id);
-        if let Some(interrupted) = before
-            .as_mut()
-            .and_then(|entry| lengthen(entry, now, self.longest_gap()))
-        {
-            self.close(interrupted);
-        }
+    /// Closes the session's open span, and opens another if its new state is an activity.
+    pub fn record(&mut self, mut session: Session, now: Millis) {
+        let id = std::mem::take(&mut session.id);
+        let had_open_span = self.close_span_of(&id, now);
         let activity = match session.state {
-            State::Thinking => Some(Activity::Thinking),
-            State::Tool => Some(Activity::Tool),
-            State::NeedsYou => Some(Activity::NeedsYou),
-            State::Error if before.is_some() => Some(Activity::Error),
-            State::Error | State::Idle | State::Ended => None,
+            State::Thinking => Activity::Thinking,
+            State::Tool => Activity::Tool,
+            State::NeedsYou => Activity::NeedsYou,
+            State::Error if had_open_span => Activity::Error,
+            State::Error | State::Idle | State::Ended => return,
         };
-        before.into_iter().for_each(|entry| self.close(entry));
-        let Some(activity) = activity else { return };
-        let Session {
-            id,
-            agent,
-            session_id,
-            pid,
-            cwd,
-            title,
-            branch,
-            model,
-            context_window,
-            ..
-        } = session;
-        let session_id = session_id
-            .unwrap_or_else(|| format!("pid-{}-day-{}", pid.unwrap_or(0), now / 86_400_000));
-        let entry = (
-            Profile {
-                agent,
-                session_id,
-                cwd,
-                title,
-                branch,
-                model,
-                context_window,
-                ..Profile::default()
-            },
-            Span(now, now, activity),
-        );
-        // An error is a moment: nothing is going on after it.
+        let entry = SessionSpan {
+            profile: profile_of(session, now),
+            span: Span(now, now, activity),
+        };
+        // An error has no duration, since nothing is going on after it.
         if activity == Activity::Error {
-            self.close(entry)
+            self.add_closed(entry);
         } else {
-            drop(self.open.insert(id, entry))
+            self.open.insert(id, entry);
         }
     }
 
-    fn close(&mut self, entry: (Profile, Span)) {
-        if self.closed.len() == MAX_WAITING {
+    pub fn extend_open_spans(&mut self, now: Millis) {
+        let longest_gap = self.longest_gap();
+        self.extended_at = Some(Instant::now());
+        let mut interrupted = Vec::new();
+        for entry in self.open.values_mut() {
+            if let Some(before_jump) = entry.extend_to(now, longest_gap) {
+                interrupted.push(before_jump);
+            }
+        }
+        for entry in interrupted {
+            self.add_closed(entry);
+        }
+    }
+
+    /// Writes the closed spans, and the open ones as they stand.
+    pub fn write(&mut self, store: &Store) -> anyhow::Result<()> {
+        // The keys are put back only on success, because after a failure they may be those of rows
+        // that were never kept.
+        let mut keys = std::mem::take(&mut self.keys);
+        store.transact(|| {
+            for entry in self.closed.iter().chain(self.open.values()) {
+                let key = keys.find_or_write(store, entry)?;
+                store.put_span(key, entry.span)?;
+            }
+            Ok(())
+        })?;
+        self.keys = keys;
+        // `clear` would keep the memory that a backlog took while the disk was full.
+        self.closed = VecDeque::new();
+        Ok(())
+    }
+
+    /// Must be called when something else has changed the store.
+    pub fn forget_keys(&mut self) {
+        self.keys.0.clear();
+    }
+
+    /// Forgets all that was before `now`.
+    pub fn restart(&mut self, now: Millis) {
+        self.closed = VecDeque::new();
+        for entry in self.open.values_mut() {
+            entry.restart(now);
+        }
+    }
+
+    /// Returns whether the session had an open span.
+    fn close_span_of(&mut self, id: &str, now: Millis) -> bool {
+        let Some(mut entry) = self.open.remove(id) else {
+            return false;
+        };
+        if let Some(before_jump) = entry.extend_to(now, self.longest_gap()) {
+            self.add_closed(before_jump);
+        }
+        self.add_closed(entry);
+        true
+    }
+
+    fn add_closed(&mut self, entry: SessionSpan) {
+        if self.closed.len() == MAX_CLOSED_SPANS {
             self.closed.pop_front();
         }
         self.closed.push_back(entry);
     }
 
+    /// How far the clock may be from an open span's end without having jumped.
     fn longest_gap(&self) -> Millis {
-        LONGEST_UNSEEN_MS
-            + self
-                .beat_at
-                .map_or(0, |at| crate::clock::span(at.elapsed().min(LATEST_BEAT)))
-    }
-
-    pub fn beat(&mut self, now: Millis) {
-        let longest_gap = self.longest_gap();
-        self.beat_at = Some(Instant::now());
-        let interrupted: Vec<_> = self
-            .open
-            .values_mut()
-            .filter_map(|entry| lengthen(entry, now, longest_gap))
-            .collect();
-        interrupted.into_iter().for_each(|entry| self.close(entry));
-    }
-
-    pub fn write(&mut self, store: &Store) -> anyhow::Result<()> {
-        // After a failure they may be those of rows that were never kept.
-        let mut keys = std::mem::take(&mut self.keys);
-        store.transact(|| {
-            self.closed
-                .iter()
-                .chain(self.open.values())
-                .try_for_each(|(profile, span)| {
-                    let key = match keys
-                        .get(&profile.session_id)
-                        .filter(|(written, _)| written == profile)
-                    {
-                        Some(&(_, key)) => key,
-                        None => {
-                            let key = store.put_session(&Profile {
-                                started_at: span.0,
-                                ended_at: span.1,
-                                ..profile.clone()
-                            })?;
-                            keys.insert(profile.session_id.clone(), (profile.clone(), key));
-                            key
-                        }
-                    };
-                    store.put_span(key, *span)
-                })
-        })?;
-        self.keys = keys;
-        // `clear` would keep the room that a full disk's backlog took.
-        self.closed = VecDeque::new();
-        Ok(())
-    }
-
-    /// For when the store has changed under it.
-    pub fn forget_keys(&mut self) {
-        self.keys.clear();
-    }
-
-    /// Forgets all before `now`.
-    pub fn restart(&mut self, now: Millis) {
-        self.closed = VecDeque::new();
-        self.open
-            .values_mut()
-            .for_each(|(_, span)| (span.0, span.1) = (now, now));
+        let really_passed = match self.extended_at {
+            Some(extended_at) => extended_at.elapsed().min(LONGEST_FLUSH_DELAY),
+            None => Duration::ZERO,
+        };
+        CLOCK_JUMP_MS + clock::span(really_passed)
     }
 }
 
-/// Returns the span so far if the clock has jumped, and a new one has begun.
-fn lengthen(
-    (profile, span): &mut (Profile, Span),
-    now: Millis,
-    longest_gap: Millis,
-) -> Option<(Profile, Span)> {
-    if (now - span.1).abs() > longest_gap {
-        return Some((
-            profile.clone(),
-            std::mem::replace(span, Span(now, now, span.2)),
-        ));
+impl SessionSpan {
+    /// If the clock has jumped, the span begins anew, and the part before the jump is returned.
+    fn extend_to(&mut self, now: Millis, longest_gap: Millis) -> Option<Self> {
+        let Span(start, end, activity) = self.span;
+        if (now - end).abs() <= longest_gap {
+            self.span = Span(start, end.max(now), activity);
+            return None;
+        }
+        let before_jump = Self {
+            profile: self.profile.clone(),
+            span: self.span,
+        };
+        self.restart(now);
+        Some(before_jump)
     }
-    span.1 = span.1.max(now);
-    None
+
+    fn restart(&mut self, now: Millis) {
+        let Span(_, _, activity) = self.span;
+        self.span = Span(now, now, activity);
+    }
+}
+
+impl SessionKeys {
+    /// The key of the entry's session, which is written first if it is new or has changed.
+    fn find_or_write(&mut self, store: &Store, entry: &SessionSpan) -> anyhow::Result<i64> {
+        let profile = &entry.profile;
+        if let Some(written) = self.0.get(&profile.session_id)
+            && written.profile == *profile
+        {
+            return Ok(written.key);
+        }
+        let Span(started_at, ended_at, _) = entry.span;
+        let key = store.put_session(&Profile {
+            started_at,
+            ended_at,
+            ..profile.clone()
+        })?;
+        let written = WrittenSession {
+            profile: profile.clone(),
+            key,
+        };
+        self.0.insert(profile.session_id.clone(), written);
+        Ok(key)
+    }
+}
+
+/// A session whose own id is unknown is named after its process and the day.
+fn profile_of(session: Session, now: Millis) -> Profile {
+    let session_id = match session.session_id {
+        Some(session_id) => session_id,
+        None => format!("pid-{}-day-{}", session.pid.unwrap_or(0), now / DAY_MS),
+    };
+    Profile {
+        agent: session.agent,
+        session_id,
+        cwd: session.cwd,
+        title: session.title,
+        branch: session.branch,
+        model: session.model,
+        context_window: session.context_window,
+        ..Profile::default()
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn running_a_tool() -> Session {
+        Session {
+            state: State::Tool,
+            ..Session::default()
+        }
+    }
+
     #[test]
     fn of_too_many_unwritten_spans_the_oldest_are_lost() {
         let mut journal = Journal::default();
-        (0..=10_100).for_each(|at| {
-            journal.note(
-                Session {
-                    state: State::Tool,
-                    ..Session::default()
-                },
-                at,
-            )
-        });
-        assert_eq!((journal.closed.len(), journal.closed[0].1.0), (10_000, 100));
+        for at in 0..=10_100 {
+            journal.record(running_a_tool(), at);
+        }
+        let Span(oldest_start, ..) = journal.closed[0].span;
+        assert_eq!(journal.closed.len(), 10_000);
+        assert_eq!(oldest_start, 100);
     }
 
     #[test]
     fn a_backlog_gives_its_memory_back_once_it_is_written() {
-        let (folder, mut journal) = (tempfile::tempdir().unwrap(), Journal::default());
-        (0..1000).for_each(|at| {
-            journal.note(
-                Session {
-                    state: State::Tool,
-                    ..Session::default()
-                },
-                at,
-            )
-        });
-        journal
-            .write(&Store::open(&folder.path().join("history.db")).unwrap())
-            .unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("history.db")).unwrap();
+        let mut journal = Journal::default();
+        for at in 0..1000 {
+            journal.record(running_a_tool(), at);
+        }
+        journal.write(&store).unwrap();
         assert_eq!(journal.closed.capacity(), 0);
     }
 }

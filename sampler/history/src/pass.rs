@@ -1,17 +1,27 @@
-//! One pass through a log for the history, which can be taken up again at the start of its last turn.
+//! One pass through a log for the history, which can be resumed at the start of its last turn.
 
 use std::path::Path;
 
 use pitlane_shared::Millis;
 use serde::{Deserialize, Serialize};
 
-use super::import::Source;
+use super::agent_log::AgentLog;
 use super::recorder::Recorder;
 use crate::agents;
 use crate::files::Stamp;
-use crate::log::{Event, Reader, Sink, Tail, Tailed};
+use crate::log::{Event, Reader, Reading, Sink, Tail, Tailed};
 
-/// A place to take up reading: the start of a turn, with what the lines before it said.
+pub struct ImportPass {
+    tail: Tail,
+    reader: Reader,
+    pub recorder: Recorder,
+    /// The offset of the line that is being read.
+    line_start: u64,
+    pub bookmark: Bookmark,
+}
+
+/// A place to resume reading: the start of a turn, with what the lines before it said.
+/// It is stored as JSON, so its field names are part of the store's format.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Bookmark {
@@ -24,98 +34,108 @@ pub struct Bookmark {
     parent: Option<String>,
 }
 
-pub struct ImportPass {
-    tail: Tail,
-    reader: Reader,
-    pub recorder: Recorder,
-    line_start: u64,
-    pub bookmark: Bookmark,
-}
-
-/// A pass that has read on, and has yet to be saved.
-pub struct Stretch {
+/// A pass that has read further, and has yet to be saved.
+pub struct ReadResult {
     pub pass: ImportPass,
+    /// How much this read took in.
     pub bytes: u64,
     pub tailed: std::io::Result<Tailed>,
 }
 
 impl ImportPass {
-    pub fn resume(source: &Source, bookmark: Option<Bookmark>, horizon: Millis) -> Self {
-        let (adapter, stamp) = (agents::of(source.agent), Stamp::of(&source.log.path));
-        let inode = stamp.map_or(0, |stamp| stamp.inode);
-        let is_same_file = |bookmark: &Bookmark| {
-            bookmark.inode == inode && stamp.is_some_and(|stamp| stamp.len >= bookmark.offset)
+    /// Starts at `bookmark` if that still fits the file, and otherwise at the beginning.
+    pub fn resume(agent_log: &AgentLog, bookmark: Option<Bookmark>, cutoff: Millis) -> Self {
+        let stamp = Stamp::of(&agent_log.log.path);
+        let bookmark = match (bookmark, stamp) {
+            (Some(bookmark), Some(stamp)) if bookmark.fits(stamp) => bookmark,
+            _ => Bookmark {
+                inode: stamp.map_or(0, |stamp| stamp.inode),
+                ..Bookmark::default()
+            },
         };
-        let bookmark = bookmark.filter(is_same_file).unwrap_or(Bookmark {
-            inode,
-            ..Bookmark::default()
-        });
-        let mut recorder = Recorder::new(source.agent, horizon);
-        bookmark
-            .started_at
-            .into_iter()
-            .for_each(|at| recorder.set_time(at));
-        recorder.push(Event::SessionId(
-            bookmark.session_id.as_deref().unwrap_or_default(),
-        ));
-        recorder.push(Event::Model {
-            name: bookmark.model.as_deref().unwrap_or_default(),
-            is_requested: false,
-        });
-        let parent = bookmark
-            .parent
-            .clone()
-            .or_else(|| adapter.parent_of(&source.log.path));
-        if bookmark.is_subagent || parent.is_some() {
-            recorder.push(Event::SubagentOf(&parent.unwrap_or_default()));
-        }
+        let new_parser = agents::of(agent_log.agent).parser();
         Self {
             tail: Tail::at(bookmark.offset),
-            reader: Reader::new(adapter.parser()()),
-            recorder,
+            reader: Reader::new(new_parser()),
+            recorder: recorder_at(&bookmark, agent_log, cutoff),
             line_start: bookmark.offset,
             bookmark,
         }
     }
 
     /// Reads on by `budget` bytes at most.
-    pub fn read(mut self, path: &Path, budget: u64) -> Stretch {
-        let before = self.tail.offset();
-        let mut offset = before;
+    pub fn read(mut self, path: &Path, budget: u64) -> ReadResult {
+        let start = self.tail.offset();
+        let mut offset = start;
         let tailed = self.tail.read(path, u64::MAX, budget, |mut bytes| {
-            while let Some(piece) = bytes
-                .split_off(..memchr::memchr(b'\n', bytes).map_or(bytes.len(), |end| end + 1))
-                .filter(|piece| !piece.is_empty())
-            {
-                let prompts = self.recorder.prompts;
-                self.reader.push(piece, &mut self.recorder);
-                offset += piece.len() as u64;
-                if self.recorder.prompts != prompts {
-                    let reading = &self.recorder.reading;
-                    let (session_id, model, parent) = (
-                        reading.session_id.clone(),
-                        reading.model.clone(),
-                        reading.parent.clone(),
-                    );
-                    self.bookmark = Bookmark {
-                        offset: self.line_start,
-                        inode: self.bookmark.inode,
-                        started_at: reading.started_at,
-                        session_id,
-                        model,
-                        is_subagent: reading.is_subagent,
-                        parent,
-                    };
+            // The reader is given a line at a time, to find the line on which each turn starts.
+            while !bytes.is_empty() {
+                let (line, rest) = split_after_newline(bytes);
+                bytes = rest;
+                offset += line.len() as u64;
+
+                let prompts_before = self.recorder.prompts;
+                self.reader.push(line, &mut self.recorder);
+                if self.recorder.prompts != prompts_before {
+                    self.bookmark
+                        .move_to(self.line_start, &self.recorder.reading);
                 }
-                if piece.ends_with(b"\n") {
+                if line.ends_with(b"\n") {
                     self.line_start = offset;
                 }
             }
         });
-        Stretch {
-            bytes: self.tail.offset() - before,
+        ReadResult {
+            bytes: self.tail.offset() - start,
             tailed,
             pass: self,
         }
     }
+}
+
+impl Bookmark {
+    /// Whether the file is still the same one, and has not been cut off before the bookmark.
+    fn fits(&self, file: Stamp) -> bool {
+        file.inode == self.inode && file.len >= self.offset
+    }
+
+    fn move_to(&mut self, offset: u64, reading: &Reading) {
+        *self = Self {
+            offset,
+            inode: self.inode,
+            started_at: reading.started_at,
+            session_id: reading.session_id.clone(),
+            model: reading.model.clone(),
+            is_subagent: reading.is_subagent,
+            parent: reading.parent.clone(),
+        };
+    }
+}
+
+/// A recorder that knows what the lines before `bookmark` said.
+fn recorder_at(bookmark: &Bookmark, agent_log: &AgentLog, cutoff: Millis) -> Recorder {
+    let mut recorder = Recorder::new(agent_log.agent, cutoff);
+    if let Some(started_at) = bookmark.started_at {
+        recorder.set_time(started_at);
+    }
+    let session_id = bookmark.session_id.as_deref().unwrap_or_default();
+    recorder.push(Event::SessionId(session_id));
+    recorder.push(Event::Model {
+        name: bookmark.model.as_deref().unwrap_or_default(),
+        is_requested: false,
+    });
+    let parent = match &bookmark.parent {
+        Some(parent) => Some(parent.clone()),
+        None => agents::of(agent_log.agent).parent_of(&agent_log.log.path),
+    };
+    if bookmark.is_subagent || parent.is_some() {
+        recorder.push(Event::SubagentOf(&parent.unwrap_or_default()));
+    }
+    recorder
+}
+
+/// The first part is all of `bytes` if they hold no newline.
+fn split_after_newline(bytes: &[u8]) -> (&[u8], &[u8]) {
+    let end = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |newline| newline + 1);
+    bytes.split_at(end)
 }

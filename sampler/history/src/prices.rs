@@ -8,6 +8,7 @@ use pitlane_shared::Tokens;
 /// US dollars for a million tokens: input, output, cache read and cache write.
 pub type Price = [f64; 4];
 
+/// Each price, after the names of the models that have it.
 const PRICES: &[(&[&str], Price)] = &[
     (&["claude-fable-5"], [10.0, 50.0, 1.0, 12.5]),
     (&["claude-fable-5-1"], [10.0, 50.0, 0.25, 12.5]),
@@ -67,23 +68,17 @@ const PRICES: &[(&[&str], Price)] = &[
     ),
 ];
 
-/// Only the very model counts, with or without its date: the next version may cost anything.
+/// Only the exact name matches, with or without a date, because the next version of a model may
+/// cost anything.
 pub fn listed(model: &str) -> Option<Price> {
-    let without = |form: &str| {
-        let (name, end) = model.split_at_checked(model.len().checked_sub(form.len())?)?;
-        end.replace(|letter: char| letter.is_ascii_digit(), "0")
-            .eq(form)
-            .then_some(name)
-    };
-    let undated = without("-00000000")
-        .or_else(|| without("-0000-00-00"))
+    let name = strip_date(model, "-00000000")
+        .or_else(|| strip_date(model, "-0000-00-00"))
         .unwrap_or(model);
-    PRICES
-        .iter()
-        .find(|(names, _)| names.contains(&undated))
-        .map(|&(_, price)| price)
+    let (_, price) = PRICES.iter().find(|(names, _)| names.contains(&name))?;
+    Some(*price)
 }
 
+/// What `tokens` cost at `price`, in US dollars.
 pub fn cost(tokens: Tokens, price: Price) -> f64 {
     tokens
         .parts()
@@ -91,6 +86,14 @@ pub fn cost(tokens: Tokens, price: Price) -> f64 {
         .zip(price)
         .map(|(count, dollars)| count as f64 * dollars / 1e6)
         .sum()
+}
+
+/// The name before the date, if `model` ends in one. In `pattern`, a zero stands for any digit.
+fn strip_date<'a>(model: &'a str, pattern: &str) -> Option<&'a str> {
+    let name_length = model.len().checked_sub(pattern.len())?;
+    let (name, ending) = model.split_at_checked(name_length)?;
+    let ending_pattern = ending.replace(|letter: char| letter.is_ascii_digit(), "0");
+    (ending_pattern == pattern).then_some(name)
 }
 
 #[cfg(test)]

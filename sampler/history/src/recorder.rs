@@ -1,47 +1,34 @@
 //! Turns a log's events into what history keeps: turns and model calls.
 
 use pitlane_shared::{Activity, Agent, Millis, Span, Tokens};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::store::Profile;
+use super::rows::{Course, ModelCall, OwnCost, Profile, Turn};
+use crate::clock;
 use crate::log::{Event, Outcome, Reading, Sink, ToolKind, Usage};
+use crate::text::one_line;
 
-/// A longer call may have spent its time waiting for approval, which no log tells.
-const SURELY_A_TOOL_MS: Millis = 3000;
-/// No reply takes this long: the machine slept, or the agent was stopped.
-const LONGEST_THOUGHT_MS: Millis = 30 * 60_000;
+/// A longer tool call may have spent its time waiting for approval, which no log tells.
+const LONGEST_CERTAIN_TOOL_MS: Millis = 3000;
+/// No reply takes longer than this. If one seems to, the machine slept or the agent was stopped.
+const LONGEST_THINKING_MS: Millis = 30 * 60_000;
+/// A logged time is ignored if it is this far before its turn began, or this far in the future.
 const CLOCK_SLACK_MS: Millis = 86_400_000;
 /// A turn with more entries goes on in another row.
-const ROW_ENTRIES: usize = 600;
+const MAX_ROW_ENTRIES: usize = 600;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Course {
-    pub spans: Vec<Span>,
-    pub tools: Vec<(Millis, Millis, String)>,
-    pub context: Vec<(Millis, u64)>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Turn {
-    pub id: i64,
-    pub started_at: Millis,
-    pub ended_at: Millis,
-    pub is_continued: bool,
-    pub course: Course,
-    /// Its id is that of its first model call, not yet only that of its start.
-    is_identified: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct ModelCall {
-    pub id: i64,
-    pub at: Millis,
-    pub model: String,
-    pub is_subagent: bool,
-    pub tokens: Tokens,
-    pub cost: Option<f64>,
+pub struct Recorder {
+    agent: Agent,
+    /// Nothing from before this time is kept.
+    cutoff: Millis,
+    pub reading: Reading,
+    /// Counts prompts, so that the caller can tell on which line a turn starts.
+    pub prompts: u64,
+    turn: Option<Turn>,
+    open_span: Option<OpenSpan>,
+    batch: Batch,
+    /// The batches of sessions that the log has moved on from.
+    closed_batches: Vec<Batch>,
 }
 
 /// What has been recorded of one session since it was last taken.
@@ -52,200 +39,228 @@ pub struct Batch {
     pub calls: Vec<ModelCall>,
 }
 
-pub struct Recorder {
-    agent: Agent,
-    /// Nothing from before this is kept.
-    horizon: Millis,
-    pub reading: Reading,
-    /// Counts prompts, so that the caller can tell on which line a turn starts.
-    pub prompts: u64,
-    turn: Option<Turn>,
-    /// What the turn is doing, and since when.
-    doing: Option<(Activity, Millis)>,
-    batch: Batch,
-    /// Of sessions that the log has moved on from.
-    finished: Vec<Batch>,
-}
-
-/// Stable across versions, since it is stored.
-fn hash(agent: Agent, kind: &str, id: &str) -> i64 {
-    let digest = Sha256::new()
-        .chain_update(agent.key())
-        .chain_update(kind)
-        .chain_update(id)
-        .finalize();
-    i64::from_le_bytes(std::array::from_fn(|place| digest[place]))
+/// What the turn is doing, and since when.
+#[derive(Clone, Copy)]
+struct OpenSpan {
+    activity: Activity,
+    since: Millis,
 }
 
 impl Recorder {
-    pub fn new(agent: Agent, horizon: Millis) -> Self {
+    pub fn new(agent: Agent, cutoff: Millis) -> Self {
         Self {
             agent,
-            horizon,
+            cutoff,
             reading: Reading::default(),
             prompts: 0,
             turn: None,
-            doing: None,
+            open_span: None,
             batch: Batch::default(),
-            finished: Vec::new(),
+            closed_batches: Vec::new(),
         }
     }
 
-    /// All that is new, with the turn under way as it stands.
+    /// Returns all that is new, including the turn under way as it stands.
     pub fn take(&mut self) -> Vec<Batch> {
-        let mut open = self.turn.clone();
-        // A call that has not returned counts already.
-        open.iter_mut().for_each(|turn| {
-            turn.course.tools.extend(
-                self.reading
-                    .open_calls
-                    .iter()
-                    .map(|call| (call.started_at, 0, call.name.clone())),
-            )
-        });
-        self.keep(open);
+        if let Some(mut turn) = self.turn.clone() {
+            // A tool call counts even before it has returned.
+            for call in &self.reading.open_calls {
+                turn.course.add_tool_call(call.started_at, 0, &call.name);
+            }
+            self.add_to_batch(turn);
+        }
         self.close_batch();
-        std::mem::take(&mut self.finished)
+        std::mem::take(&mut self.closed_batches)
     }
 
+    /// Completes the batch's profile. A batch that is empty or has no session is dropped.
     fn close_batch(&mut self) {
-        let (reading, mut batch) = (&self.reading, std::mem::take(&mut self.batch));
-        let times = batch
-            .turns
-            .iter()
-            .flat_map(|turn| [turn.started_at, turn.ended_at])
-            .chain(batch.calls.iter().map(|call| call.at));
-        let times = times.chain(batch.profile.own_cost.map(|(_, at)| at));
-        let (Some(session_id), Some(started_at), Some(ended_at)) = (
-            reading.parent.clone().or(reading.session_id.clone()),
-            times.clone().min(),
-            times.max(),
-        ) else {
+        let mut batch = std::mem::take(&mut self.batch);
+        let reading = &self.reading;
+        let Some(session_id) = reading.parent.as_ref().or(reading.session_id.as_ref()) else {
             return;
         };
-        batch.profile = Profile {
-            agent: self.agent,
-            session_id,
-            cwd: reading.cwd.clone(),
-            started_at,
-            ended_at,
-            ..batch.profile
+        let Some(started_at) = batch.times().min() else {
+            return;
         };
+        let ended_at = batch.times().fold(started_at, Millis::max);
+
+        let profile = &mut batch.profile;
+        profile.agent = self.agent;
+        profile.session_id = session_id.clone();
+        profile.cwd = reading.cwd.clone();
+        profile.started_at = started_at;
+        profile.ended_at = ended_at;
         if !reading.is_subagent {
-            batch.profile = Profile {
-                title: reading.title.clone(),
-                branch: reading.branch.clone(),
-                model: reading.model.clone(),
-                context_window: reading.window,
-                ..batch.profile
-            };
+            profile.title = reading.title.clone();
+            profile.branch = reading.branch.clone();
+            profile.model = reading.model.clone();
+            profile.context_window = reading.window;
         }
-        self.finished.push(batch);
+        self.closed_batches.push(batch);
     }
 
-    fn keep(&mut self, turn: Option<Turn>) {
-        // Until its first call, nothing tells a turn from a fork's copy of it, and nothing has happened in it.
-        self.batch.turns.extend(turn.filter(|turn| {
-            turn.is_identified && turn.started_at >= self.horizon && !self.reading.is_subagent
-        }));
+    fn add_to_batch(&mut self, turn: Turn) {
+        // A turn has no id until its first model call. Until then nothing has happened in it, and
+        // nothing tells it from a fork's copy of it.
+        if turn.id.is_some() && turn.started_at >= self.cutoff && !self.reading.is_subagent {
+            self.batch.turns.push(turn);
+        }
     }
 
-    fn begin_turn(&mut self, is_continued: bool) {
-        let (at, before) = (self.reading.at, self.turn.take());
-        let id = before
-            .as_ref()
-            .filter(|before| is_continued && before.is_identified)
-            .map(|before| hash(self.agent, "more", &before.id.to_string()));
-        self.keep(before);
+    fn close_turn(&mut self) {
+        if let Some(turn) = self.turn.take() {
+            self.add_to_batch(turn);
+        }
+    }
+
+    fn begin_turn(&mut self) {
+        self.close_turn();
+        self.turn = Some(self.empty_turn());
+    }
+
+    fn begin_turn_if_none(&mut self) {
+        if self.turn.is_none() {
+            self.begin_turn();
+        }
+    }
+
+    /// Goes on with the turn in a new row if its present row is full.
+    fn continue_turn_if_full(&mut self) {
+        let Some(turn) = &self.turn else {
+            return;
+        };
+        if turn.course.entry_count() < MAX_ROW_ENTRIES {
+            return;
+        }
+        let next_id = turn.id.map(|id| hash(self.agent, "more", &id.to_string()));
+        self.close_turn();
         self.turn = Some(Turn {
-            id: id.unwrap_or(0),
-            is_identified: id.is_some(),
-            started_at: at,
-            ended_at: at,
-            is_continued,
-            course: Course::default(),
+            id: next_id,
+            is_continued: true,
+            ..self.empty_turn()
         });
     }
 
-    fn identify_turn(&mut self, id: &str) {
-        if let Some(turn) = self.turn.as_mut().filter(|turn| !turn.is_identified) {
-            (turn.id, turn.is_identified) = (hash(self.agent, "turn", id), true);
+    fn empty_turn(&self) -> Turn {
+        Turn {
+            id: None,
+            started_at: self.reading.at,
+            ended_at: self.reading.at,
+            is_continued: false,
+            course: Course::default(),
         }
     }
 
-    fn count(&mut self, usage: &Usage, aside_model: Option<&str>) {
+    /// Gives the turn an id made from `text`, unless it has one.
+    fn identify_turn(&mut self, text: &str) {
+        if let Some(turn) = &mut self.turn
+            && turn.id.is_none()
+        {
+            turn.id = Some(hash(self.agent, "turn", text));
+        }
+    }
+
+    /// A turn that ends with no model call has only its start to be known by.
+    fn identify_turn_by_start(&mut self) {
+        if let Some(turn) = &self.turn {
+            let start = turn.started_at.to_string();
+            self.identify_turn(&start);
+        }
+    }
+
+    /// `subagent_model` is given for the call of a subagent whose lines are in the main log.
+    fn record_model_call(&mut self, usage: &Usage, subagent_model: Option<&str>) {
+        let id = if usage.id.is_empty() {
+            format!("{:?} {}", self.reading.session_id, self.reading.at)
+        } else {
+            usage.id.to_owned()
+        };
+        if subagent_model.is_none() {
+            self.identify_turn(&id);
+        }
         let tokens = Tokens {
             input: usage.input,
             output: usage.output,
             cache_read: usage.cache_read,
             cache_write: usage.cache_write,
         };
-        let nameless = || format!("{:?} {}", self.reading.session_id, self.reading.at);
-        let id = if usage.id.is_empty() {
-            nameless()
-        } else {
-            usage.id.to_owned()
-        };
-        if aside_model.is_none() {
-            self.identify_turn(&id);
-        }
-        if tokens.total() == 0 || self.reading.at < self.horizon.max(1) {
+        if tokens.total() == 0 || self.reading.at < self.cutoff.max(1) {
             return;
         }
-        let model = crate::text::one_line(
-            aside_model
-                .or(self.reading.model.as_deref())
-                .unwrap_or_default()
-                .trim_end_matches("[1m]"),
-        );
-        let call = ModelCall {
+        let model = subagent_model
+            .or(self.reading.model.as_deref())
+            .unwrap_or_default();
+        self.batch.add_call(ModelCall {
             id: hash(self.agent, "call", &id),
             at: self.reading.at,
-            model,
-            is_subagent: self.reading.is_subagent || aside_model.is_some(),
+            model: one_line(model.trim_end_matches("[1m]")),
+            is_subagent: self.reading.is_subagent || subagent_model.is_some(),
             tokens,
             cost: usage.cost,
+        });
+    }
+
+    /// Adds to the turn the tool calls that `event` ends.
+    fn record_ended_tool_calls(&mut self, event: &Event) {
+        let Some(turn) = &mut self.turn else {
+            return;
         };
-        match self
-            .batch
-            .calls
-            .last_mut()
-            .filter(|last| last.id == call.id)
-        {
-            Some(last) if last.tokens.output < tokens.output => *last = call,
-            Some(_) => {}
-            None => self.batch.calls.push(call),
+        for call in &self.reading.open_calls {
+            let elapsed = || (self.reading.at - call.started_at).max(0);
+            let duration = match event {
+                // A call that a new prompt cuts off ended at some unknown time before it.
+                Event::Prompt => 0,
+                Event::TurnEnded { .. } => elapsed(),
+                Event::ToolEnded { id, .. } if *id == call.id => elapsed(),
+                _ => continue,
+            };
+            turn.course
+                .add_tool_call(call.started_at, duration, &call.name);
         }
     }
 
-    /// Ends the span under way if the activity has changed.
-    fn follow_activity(&mut self) {
-        let (reading, at) = (&self.reading, self.reading.at);
-        let activity = match reading.open_calls.first() {
+    fn record_context_size(&mut self, tokens: u64) {
+        self.begin_turn_if_none();
+        if let Some(turn) = &mut self.turn {
+            turn.course.context.push((self.reading.at, tokens));
+        }
+    }
+
+    fn is_another_session(&self, id: &str) -> bool {
+        let known = self.reading.session_id.as_deref();
+        !id.is_empty() && known.is_some_and(|known| known != id)
+    }
+
+    fn current_activity(&self) -> Option<Activity> {
+        match self.reading.open_calls.first() {
             Some(call) if call.kind == ToolKind::Question => Some(Activity::NeedsYou),
             Some(_) => Some(Activity::Tool),
-            None => reading.is_turn_open().then_some(Activity::Thinking),
-        };
-        let Some(turn) = self
-            .turn
-            .as_mut()
-            .filter(|_| activity != self.doing.map(|(activity, _)| activity))
-        else {
+            None if self.reading.is_turn_open() => Some(Activity::Thinking),
+            None => None,
+        }
+    }
+
+    /// If the activity has changed, ends the open span and begins the next.
+    fn follow_activity(&mut self) {
+        let activity = self.current_activity();
+        if activity == self.open_span.map(|span| span.activity) {
+            return;
+        }
+        let Some(turn) = &mut self.turn else {
             return;
         };
-        if let Some((was, since)) =
-            std::mem::replace(&mut self.doing, activity.map(|activity| (activity, at)))
-                .filter(|&(_, since)| since < at)
+        let at = self.reading.at;
+        if let Some(span) = self.open_span
+            && span.since < at
         {
-            let is_in_doubt = (was == Activity::Tool && at - since > SURELY_A_TOOL_MS)
-                || (was == Activity::Thinking && at - since > LONGEST_THOUGHT_MS);
-            turn.course.spans.push(Span(
-                since,
-                at,
-                if is_in_doubt { Activity::Unknown } else { was },
-            ));
+            turn.course.spans.push(span.end(at));
         }
-        if matches!(reading.outcome(), Some(Outcome::Failed(_))) {
+        self.open_span = activity.map(|activity| OpenSpan {
+            activity,
+            since: at,
+        });
+        if matches!(self.reading.outcome(), Some(Outcome::Failed(_))) {
             turn.course.spans.push(Span(at, at, Activity::Error));
         }
         turn.ended_at = turn.ended_at.max(at);
@@ -259,82 +274,87 @@ impl Sink for Recorder {
             .turn
             .as_ref()
             .is_some_and(|turn| at < turn.started_at - CLOCK_SLACK_MS);
-        if !is_too_early && at < crate::clock::now() + CLOCK_SLACK_MS {
+        if !is_too_early && at < clock::now() + CLOCK_SLACK_MS {
             self.reading.set_time(at);
         }
     }
 
     fn push(&mut self, event: Event) {
-        let at = self.reading.at;
-        let is_over = matches!(event, Event::Prompt | Event::TurnEnded { .. });
-        let ending = self.reading.open_calls.iter().filter(|call| {
-            is_over || matches!(event, Event::ToolEnded { id, .. } if id == call.id)
-        });
-        if let Some(turn) = &mut self.turn {
-            // A call that a new prompt cuts off ended at some unknown time before it.
-            turn.course.tools.extend(ending.map(|call| {
-                (
-                    call.started_at,
-                    if event == Event::Prompt {
-                        0
-                    } else {
-                        (at - call.started_at).max(0)
-                    },
-                    call.name.clone(),
-                )
-            }));
-        }
+        self.record_ended_tool_calls(&event);
         match &event {
             // A resumed log of an old version starts with a copy of the session before it.
-            Event::SessionId(id)
-                if !id.is_empty()
-                    && self
-                        .reading
-                        .session_id
-                        .as_deref()
-                        .is_some_and(|known| known != *id) =>
-            {
-                let turn = self.turn.take();
-                self.keep(turn);
+            Event::SessionId(id) if self.is_another_session(id) => {
+                self.close_turn();
                 self.close_batch();
             }
             Event::Prompt => {
                 self.prompts += 1;
-                self.doing = None;
-                self.begin_turn(false);
+                self.open_span = None;
+                self.begin_turn();
             }
-            Event::Output | Event::ToolStarted { .. } if self.turn.is_none() => {
-                self.begin_turn(false)
-            }
-            Event::TurnEnded { .. } => self.identify_turn(
-                &self
-                    .turn
-                    .as_ref()
-                    .map_or(0, |turn| turn.started_at)
-                    .to_string(),
-            ),
-            Event::Usage(usage) => self.count(usage, None),
-            Event::SubagentUsage(usage, model) => self.count(usage, Some(model)),
-            &Event::TotalCost(cost) if self.reading.started_at >= Some(self.horizon) => {
-                self.batch.profile.own_cost = Some((cost, at))
+            Event::Output | Event::ToolStarted { .. } => self.begin_turn_if_none(),
+            Event::TurnEnded { .. } => self.identify_turn_by_start(),
+            Event::Usage(usage) => self.record_model_call(usage, None),
+            Event::SubagentUsage(usage, model) => self.record_model_call(usage, Some(model)),
+            &Event::TotalCost(dollars) if self.reading.started_at >= Some(self.cutoff) => {
+                let until = self.reading.at;
+                self.batch.profile.own_cost = Some(OwnCost { dollars, until });
             }
             &Event::Context(Some(tokens)) if self.reading.context_tokens != Some(tokens) => {
-                if self.turn.is_none() {
-                    self.begin_turn(false);
-                }
-                self.turn
-                    .iter_mut()
-                    .for_each(|turn| turn.course.context.push((at, tokens)));
+                self.record_context_size(tokens);
             }
             _ => {}
         }
         self.reading.push(event);
         self.follow_activity();
-        if self.turn.as_ref().is_some_and(|turn| {
-            turn.course.spans.len() + turn.course.tools.len() + turn.course.context.len()
-                >= ROW_ENTRIES
-        }) {
-            self.begin_turn(true);
+        self.continue_turn_if_full();
+    }
+}
+
+impl Batch {
+    /// If a call is logged several times in a row, the entry with the most output is kept.
+    fn add_call(&mut self, call: ModelCall) {
+        match self.calls.last_mut() {
+            Some(last) if last.id == call.id => {
+                if last.tokens.output < call.tokens.output {
+                    *last = call;
+                }
+            }
+            _ => self.calls.push(call),
         }
     }
+
+    /// The times of all that it holds, in no order.
+    fn times(&self) -> impl Iterator<Item = Millis> {
+        let of_turns = self
+            .turns
+            .iter()
+            .flat_map(|turn| [turn.started_at, turn.ended_at]);
+        let of_calls = self.calls.iter().map(|call| call.at);
+        let of_cost = self.profile.own_cost.map(|cost| cost.until);
+        of_turns.chain(of_calls).chain(of_cost)
+    }
+}
+
+impl OpenSpan {
+    /// A span that is too long for its activity to be certain becomes unknown.
+    fn end(self, at: Millis) -> Span {
+        let duration = at - self.since;
+        let activity = match self.activity {
+            Activity::Tool if duration > LONGEST_CERTAIN_TOOL_MS => Activity::Unknown,
+            Activity::Thinking if duration > LONGEST_THINKING_MS => Activity::Unknown,
+            certain => certain,
+        };
+        Span(self.since, at, activity)
+    }
+}
+
+/// The result is stored, so it must stay the same across versions.
+fn hash(agent: Agent, kind: &str, id: &str) -> i64 {
+    let digest = Sha256::new()
+        .chain_update(agent.key())
+        .chain_update(kind)
+        .chain_update(id)
+        .finalize();
+    i64::from_le_bytes(std::array::from_fn(|index| digest[index]))
 }

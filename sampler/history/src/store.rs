@@ -4,18 +4,20 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use pitlane_shared::{Agent, Millis, Span};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, params};
+use pitlane_shared::{Millis, Span};
+use rusqlite::{
+    Connection, ErrorCode, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params,
+};
 
-use super::recorder::{ModelCall, Turn};
-use crate::{clock, sqlite};
+use super::rows::{ModelCall, Profile, Turn};
+use crate::{clock, files, sqlite};
 
-/// Each brings a store from the format before. The number of those applied is its `user_version`.
+/// Each brings a store up from the format before. A store's `user_version` counts those applied.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
-const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Store {
-    pub connection: Connection,
+    connection: Connection,
 }
 
 /// Something about the store as a whole.
@@ -36,21 +38,16 @@ impl Fact {
     }
 }
 
-/// What is known of a session. An unknown field leaves the stored one.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Profile {
-    pub agent: Agent,
-    pub session_id: String,
-    pub cwd: Option<String>,
-    pub title: Option<String>,
-    pub branch: Option<String>,
-    pub model: Option<String>,
-    pub context_window: Option<u64>,
-    pub started_at: Millis,
-    pub ended_at: Millis,
-    pub own_cost: Option<(f64, Millis)>,
+/// How far a log has been read.
+#[derive(Default)]
+pub struct ReadPosition {
+    /// The log's stamp when it was read to its end. It is `None` while the log is only partly read.
+    pub stamp: Option<String>,
+    /// Where to resume, as JSON.
+    pub bookmark: Option<String>,
 }
 
+/// Whether `error` means that the store is damaged, so that trying again cannot help.
 pub fn is_damage(error: &anyhow::Error) -> bool {
     let code = error
         .downcast_ref::<rusqlite::Error>()
@@ -63,284 +60,305 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
 
 /// Renames a damaged store, and returns what to tell the user.
 pub fn set_aside(path: &Path) -> anyhow::Result<String> {
-    let aside = sqlite::companion(path, &format!(".damaged-{}", clock::now()));
-    for suffix in ["-wal", "-shm", ""]
-        .into_iter()
-        .filter(|suffix| sqlite::companion(path, suffix).exists())
-    {
-        std::fs::rename(
-            sqlite::companion(path, suffix),
-            sqlite::companion(&aside, suffix),
-        )
-        .with_context(|| format!("cannot set {} aside", path.display()))?;
+    let new_path = sqlite::companion(path, &format!(".damaged-{}", clock::now()));
+    for suffix in ["-wal", "-shm", ""] {
+        let file = sqlite::companion(path, suffix);
+        if file.exists() {
+            std::fs::rename(file, sqlite::companion(&new_path, suffix))
+                .with_context(|| format!("cannot set {} aside", path.display()))?;
+        }
     }
     Ok(format!(
         "The history was damaged. It is kept as {}, and a new one is being read from the logs.",
-        aside.display()
+        new_path.display()
     ))
 }
 
-/// For queries, which do not wait for the writer.
+/// Erases the history for good.
+pub fn clear(path: &Path) -> anyhow::Result<()> {
+    Store::open(path)
+        .and_then(|store| store.clear(clock::now()))
+        .with_context(|| format!("cannot clear the history in {}", path.display()))
+}
+
+/// Opens a connection for queries, which does not wait for the writer.
 pub fn open_for_reading(path: &Path) -> anyhow::Result<Connection> {
     let connection = sqlite::open_read_only(path)?;
-    let format: usize =
-        connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
-    if format > MIGRATIONS.len() {
+    let format = format_of(&connection)?;
+    let newest_known = MIGRATIONS.len();
+    if format > newest_known {
         bail!(
-            "it has format {format}, from a newer Pitlane, and is left untouched; this one reads up to format {}",
-            MIGRATIONS.len()
+            "it has format {format}, from a newer Pitlane, and is left untouched; \
+             this one reads up to format {newest_known}"
         );
     }
     Ok(connection)
 }
 
+fn format_of(connection: &Connection) -> rusqlite::Result<usize> {
+    let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    Ok(format as usize)
+}
+
+fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
+    let applied = format_of(connection)?;
+    for (format, migration) in (1_u32..).zip(MIGRATIONS).skip(applied) {
+        let transaction = connection.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "user_version", format)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}
+
 impl Store {
+    /// Opens the store for writing, and creates it or brings its format up to date if need be.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
+        // In WAL mode, `synchronous = NORMAL` survives any crash of ours. Only a power cut can
+        // lose the last commits.
+        const PRAGMAS: &str = "
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL;
+            PRAGMA journal_size_limit = 4194304;
+            PRAGMA secure_delete = FAST";
         if path.exists() {
+            // This refuses a store of a newer format before anything is written to it.
             open_for_reading(path)?;
         } else {
-            // SQLite gives its other files the mode of this one.
-            crate::files::write_atomically(path, b"")?;
+            // We create the file ourselves, because SQLite gives its other files the same mode.
+            files::write_atomically(path, b"")?;
         }
         let mut connection = Connection::open(path)?;
-        connection.busy_timeout(LOCK_PATIENCE)?;
-        // In WAL mode this survives any crash of ours, and only a power cut can lose the last commits.
-        connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = FAST")?;
-        let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        for (number, migration) in (1_u32..).zip(MIGRATIONS).skip(format as usize) {
-            let transaction = connection.transaction()?;
-            transaction.execute_batch(migration)?;
-            transaction.pragma_update(None, "user_version", number)?;
-            transaction.commit()?;
-        }
+        connection.busy_timeout(LOCK_TIMEOUT)?;
+        connection.execute_batch(PRAGMAS)?;
+        migrate(&mut connection)?;
         let store = Self { connection };
-        store.set_import_cache(None)?;
-        // Those that a killed sampler left.
+        store.use_small_cache()?;
+        // A sampler that was killed may have left spans unfiled.
         store.file_spans()?;
         Ok(store)
     }
 
-    /// An import gets a cache of so many MB. `None` gives it back.
-    pub fn set_import_cache(&self, megabytes: Option<u32>) -> anyhow::Result<()> {
-        let pragmas = match megabytes {
-            Some(megabytes) => {
-                format!("PRAGMA cache_size = -{megabytes}000; PRAGMA wal_autocheckpoint = 8000")
-            }
-            None => {
-                "PRAGMA cache_size = -256; PRAGMA wal_autocheckpoint = 1000; PRAGMA shrink_memory"
-                    .into()
-            }
-        };
-        Ok(self.connection.execute_batch(&pragmas)?)
+    pub fn use_import_cache(&self, megabytes: u32) -> anyhow::Result<()> {
+        self.execute_batch(&format!(
+            "PRAGMA cache_size = -{megabytes}000;
+             PRAGMA wal_autocheckpoint = 8000"
+        ))
     }
 
-    /// All of `write` is kept, or none of it.
+    /// Gives back the memory of an import's cache.
+    pub fn use_small_cache(&self) -> anyhow::Result<()> {
+        self.execute_batch(
+            "PRAGMA cache_size = -256;
+             PRAGMA wal_autocheckpoint = 1000;
+             PRAGMA shrink_memory",
+        )
+    }
+
+    /// Keeps all that `write` does, or none of it.
     pub fn transact<T>(&self, write: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
-        let transaction = rusqlite::Transaction::new_unchecked(
-            &self.connection,
-            rusqlite::TransactionBehavior::Immediate,
-        )?;
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
         let result = write()?;
         transaction.commit()?;
         Ok(result)
     }
 
-    fn run(&self, sql: &str, values: impl rusqlite::Params) -> anyhow::Result<()> {
-        Ok(self
-            .connection
-            .prepare_cached(sql)?
-            .execute(values)
-            .map(drop)?)
-    }
-
     /// Returns the session's key.
     pub fn put_session(&self, profile: &Profile) -> anyhow::Result<i64> {
-        const SQL: &str = "INSERT INTO sessions VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE SET
-            cwd = coalesce(cwd, ?3), title = coalesce(?4, title), branch = coalesce(?5, branch), model = coalesce(?6, model),
-            context_window = coalesce(?7, context_window), started_at = min(started_at, ?8), ended_at = max(ended_at, ?9),
-            own_cost = coalesce(?10, own_cost), own_cost_at = coalesce(?11, own_cost_at) RETURNING key";
-        let Profile {
-            agent,
-            session_id,
-            cwd,
-            title,
-            branch,
-            model,
-            context_window,
-            started_at,
-            ended_at,
-            own_cost,
-        } = profile;
-        let (window, (cost, cost_at)) = (context_window.map(u64::cast_signed), own_cost.unzip());
+        const SQL: &str = "
+            INSERT INTO sessions VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)
+            ON CONFLICT DO UPDATE SET
+                cwd = coalesce(cwd, ?3),
+                title = coalesce(?4, title),
+                branch = coalesce(?5, branch),
+                model = coalesce(?6, model),
+                context_window = coalesce(?7, context_window),
+                started_at = min(started_at, ?8),
+                ended_at = max(ended_at, ?9),
+                own_cost = coalesce(?10, own_cost),
+                own_cost_at = coalesce(?11, own_cost_at)
+            RETURNING key";
         let values = params![
-            agent.key(),
-            session_id,
-            cwd,
-            title,
-            branch,
-            model,
-            window,
-            started_at,
-            ended_at,
-            cost,
-            cost_at
+            profile.agent.key(),
+            profile.session_id,
+            profile.cwd,
+            profile.title,
+            profile.branch,
+            profile.model,
+            profile.context_window.map(u64::cast_signed),
+            profile.started_at,
+            profile.ended_at,
+            profile.own_cost.map(|cost| cost.dollars),
+            profile.own_cost.map(|cost| cost.until),
         ];
-        Ok(self
-            .connection
-            .prepare_cached(SQL)?
-            .query_row(values, |row| row.get(0))?)
+        Ok(self.query_row(SQL, values, |row| row.get(0))?)
     }
 
-    /// A turn that is stored as another session's stays so: this one is a fork of that.
-    pub fn put_turn(&self, session: i64, turn: &Turn) -> anyhow::Result<()> {
-        const SQL: &str = "INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET ended_at = ?4, course = ?6 WHERE session = ?2";
+    /// A turn that is already stored under another session stays there, because this session is
+    /// then a fork of that one.
+    pub fn put_turn(&self, session_key: i64, turn: &Turn) -> anyhow::Result<()> {
+        const SQL: &str = "
+            INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+            ON CONFLICT DO UPDATE SET ended_at = ?4, course = ?6
+            WHERE session = ?2";
+        let course = serde_json::to_string(&turn.course)?;
         let values = params![
             turn.id,
-            session,
+            session_key,
             turn.started_at,
             turn.ended_at,
             turn.is_continued,
-            serde_json::to_string(&turn.course)?
+            course,
         ];
-        self.run(SQL, values)
+        self.execute(SQL, values)
     }
 
-    pub fn put_call(&self, session: i64, call: &ModelCall) -> anyhow::Result<()> {
-        const SQL: &str = "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE SET
-            input = ?6, output = ?7, cache_read = ?8, cache_write = ?9, cost = ?10 WHERE ?7 > output";
-        let [input, output, cache_read, cache_write] = call.tokens.parts().map(u64::cast_signed);
-        self.run(
-            SQL,
-            params![
-                call.id,
-                session,
-                call.at,
-                call.model,
-                call.is_subagent,
-                input,
-                output,
-                cache_read,
-                cache_write,
-                call.cost
-            ],
-        )
+    /// A call that is already stored is replaced only by a version of it with more output.
+    pub fn put_call(&self, session_key: i64, call: &ModelCall) -> anyhow::Result<()> {
+        const SQL: &str = "
+            INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
+            ON CONFLICT DO UPDATE SET
+                input = ?6, output = ?7, cache_read = ?8, cache_write = ?9, cost = ?10
+            WHERE ?7 > output";
+        let values = params![
+            call.id,
+            session_key,
+            call.at,
+            call.model,
+            call.is_subagent,
+            call.tokens.input.cast_signed(),
+            call.tokens.output.cast_signed(),
+            call.tokens.cache_read.cast_signed(),
+            call.tokens.cache_write.cast_signed(),
+            call.cost,
+        ];
+        self.execute(SQL, values)
     }
 
-    /// Reports show it once it has been filed.
-    pub fn put_span(
-        &self,
-        session: i64,
-        Span(started_at, ended_at, activity): Span,
-    ) -> anyhow::Result<()> {
-        self.run(
-            "INSERT INTO unfiled_spans VALUES (?, ?, ?, ?)",
-            params![
-                session,
-                started_at,
-                ended_at,
-                serde_json::to_value(activity)?.as_str()
-            ],
-        )
+    /// Reports show the span once it has been filed.
+    pub fn put_span(&self, session_key: i64, span: Span) -> anyhow::Result<()> {
+        const SQL: &str = "INSERT INTO unfiled_spans VALUES (?, ?, ?, ?)";
+        let Span(started_at, ended_at, activity) = span;
+        let activity = serde_json::to_value(activity)?;
+        let values = params![session_key, started_at, ended_at, activity.as_str()];
+        self.execute(SQL, values)
     }
 
-    /// It writes nothing if there are none.
+    /// Moves the unfiled spans to where reports read them. It writes nothing if there are none.
     pub fn file_spans(&self) -> anyhow::Result<()> {
-        const SQL: &str = "REPLACE INTO spans SELECT session, started_at, max(ended_at), activity FROM unfiled_spans GROUP BY 1, 2;
-            UPDATE sessions SET ended_at = max(ended_at, latest) FROM (SELECT session, max(ended_at) AS latest FROM unfiled_spans GROUP BY 1) WHERE key = session;
+        const HAS_ANY: &str = "SELECT EXISTS (SELECT 1 FROM unfiled_spans)";
+        const FILE: &str = "
+            REPLACE INTO spans
+            SELECT session, started_at, max(ended_at), activity
+            FROM unfiled_spans
+            GROUP BY session, started_at;
+
+            UPDATE sessions SET ended_at = max(ended_at, latest)
+            FROM (SELECT session, max(ended_at) AS latest FROM unfiled_spans GROUP BY session)
+            WHERE key = session;
+
             DELETE FROM unfiled_spans";
-        let has_any = self.connection.query_row(
-            "SELECT EXISTS (SELECT 1 FROM unfiled_spans)",
-            [],
-            |row| row.get(0),
-        )?;
+        let has_any: bool = self.connection.query_row(HAS_ANY, [], |row| row.get(0))?;
         if has_any {
-            self.transact(|| Ok(self.connection.execute_batch(SQL)?))
-        } else {
-            Ok(())
+            self.transact(|| self.execute_batch(FILE))?;
         }
+        Ok(())
     }
 
-    /// A log's stamp and bookmark.
-    pub fn source(&self, name: &str) -> anyhow::Result<(Option<String>, Option<String>)> {
-        let mut statement = self
-            .connection
-            .prepare_cached("SELECT stamp, bookmark FROM sources WHERE name = ?")?;
-        Ok(statement
-            .query_row([name], |row| Ok((row.get(0)?, row.get(1)?)))
-            .optional()?
-            .unwrap_or_default())
+    pub fn read_position(&self, log_name: &str) -> anyhow::Result<ReadPosition> {
+        const SQL: &str = "SELECT stamp, bookmark FROM sources WHERE name = ?";
+        let position = self.query_row(SQL, [log_name], |row| {
+            Ok(ReadPosition {
+                stamp: row.get(0)?,
+                bookmark: row.get(1)?,
+            })
+        });
+        Ok(position.optional()?.unwrap_or_default())
     }
 
-    pub fn put_source(
+    pub fn put_read_position(
         &self,
-        name: &str,
+        log_name: &str,
         stamp: Option<&str>,
         bookmark: Option<&str>,
     ) -> anyhow::Result<()> {
-        self.run(
-            "REPLACE INTO sources VALUES (?, ?, ?)",
-            params![name, stamp, bookmark],
-        )
+        const SQL: &str = "REPLACE INTO sources VALUES (?, ?, ?)";
+        self.execute(SQL, params![log_name, stamp, bookmark])
     }
 
-    /// Zero if it was never set.
+    /// Returns zero if the fact was never set.
     pub fn fact(&self, fact: Fact) -> anyhow::Result<Millis> {
-        let mut statement = self
-            .connection
-            .prepare_cached("SELECT value FROM facts WHERE name = ?")?;
-        Ok(statement
-            .query_row([fact.name()], |row| row.get(0))
-            .optional()?
-            .unwrap_or(0))
+        const SQL: &str = "SELECT value FROM facts WHERE name = ?";
+        let value = self.query_row(SQL, [fact.name()], |row| row.get(0));
+        Ok(value.optional()?.unwrap_or(0))
     }
 
     pub fn put_fact(&self, fact: Fact, value: Millis) -> anyhow::Result<()> {
-        self.run(
-            "REPLACE INTO facts VALUES (?, ?)",
-            params![fact.name(), value],
-        )
+        const SQL: &str = "REPLACE INTO facts VALUES (?, ?)";
+        self.execute(SQL, params![fact.name(), value])
     }
 
-    /// Forgets what ended before `horizon`. It writes nothing if nothing did.
-    pub fn prune(&self, horizon: Millis) -> anyhow::Result<()> {
-        let is_due: bool = self.connection.query_row(
-            "SELECT EXISTS (SELECT 1 FROM sessions WHERE started_at < ?)",
-            [horizon],
-            |row| row.get(0),
-        )?;
-        let forget = || {
-            for (table, time) in [
-                ("turns", "ended_at"),
-                ("spans", "ended_at"),
-                ("usage", "at"),
-            ] {
-                self.run(&format!("DELETE FROM {table} WHERE session IN (SELECT key FROM sessions WHERE started_at < ?1) AND {time} < ?1"), [horizon])?;
-            }
-            self.run("DELETE FROM sessions WHERE ended_at < ?", [horizon])?;
-            // An agent's own total would now be spread over too little.
-            self.run(
-                "UPDATE sessions SET started_at = ?1, own_cost = NULL WHERE started_at < ?1",
-                [horizon],
-            )?;
-            self.run("DELETE FROM sources WHERE stamp ->> 0 < ?", [horizon])
-        };
-        if is_due {
-            self.transact(forget)
-        } else {
-            Ok(())
+    /// Deletes what ended before `cutoff`. It writes nothing if no session reaches back so far.
+    pub fn prune(&self, cutoff: Millis) -> anyhow::Result<()> {
+        const HAS_ANY: &str = "SELECT EXISTS (SELECT 1 FROM sessions WHERE started_at < ?)";
+        const STATEMENTS: [&str; 6] = [
+            "DELETE FROM turns
+             WHERE session IN (SELECT key FROM sessions WHERE started_at < ?1) AND ended_at < ?1",
+            "DELETE FROM spans
+             WHERE session IN (SELECT key FROM sessions WHERE started_at < ?1) AND ended_at < ?1",
+            "DELETE FROM usage
+             WHERE session IN (SELECT key FROM sessions WHERE started_at < ?1) AND at < ?1",
+            "DELETE FROM sessions WHERE ended_at < ?",
+            // An agent's own total is dropped, because it would now be spread over too few calls.
+            "UPDATE sessions SET started_at = ?1, own_cost = NULL WHERE started_at < ?1",
+            "DELETE FROM sources WHERE stamp ->> 0 < ?",
+        ];
+        let has_any: bool = self
+            .connection
+            .query_row(HAS_ANY, [cutoff], |row| row.get(0))?;
+        if !has_any {
+            return Ok(());
         }
+        self.transact(|| {
+            for sql in STATEMENTS {
+                self.execute(sql, [cutoff])?;
+            }
+            Ok(())
+        })
     }
 
-    pub fn clear(&self, now: Millis) -> anyhow::Result<()> {
+    fn clear(&self, now: Millis) -> anyhow::Result<()> {
+        const DELETE_ALL: &str = "
+            DELETE FROM sessions;
+            DELETE FROM turns;
+            DELETE FROM usage;
+            DELETE FROM spans;
+            DELETE FROM unfiled_spans;
+            DELETE FROM sources";
         self.transact(|| {
-            self.connection.execute_batch(
-                "DELETE FROM sessions; DELETE FROM turns; DELETE FROM usage; DELETE FROM spans; DELETE FROM unfiled_spans; DELETE FROM sources",
-            )?;
+            self.execute_batch(DELETE_ALL)?;
             self.put_fact(Fact::ClearedAt, now)
         })?;
-        // Or the erased rows would linger in free pages and the WAL.
-        Ok(self
-            .connection
-            .execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+        // Without this, the erased rows would stay in free pages and in the WAL.
+        self.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    }
+
+    fn execute(&self, sql: &str, values: impl Params) -> anyhow::Result<()> {
+        self.connection.prepare_cached(sql)?.execute(values)?;
+        Ok(())
+    }
+
+    fn execute_batch(&self, sql: &str) -> anyhow::Result<()> {
+        Ok(self.connection.execute_batch(sql)?)
+    }
+
+    fn query_row<T>(
+        &self,
+        sql: &str,
+        values: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        self.connection.prepare_cached(sql)?.query_row(values, read)
     }
 }

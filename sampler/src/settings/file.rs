@@ -1,19 +1,22 @@
 //! `config.yaml` with the environment and the flags over it, read again whenever it changes.
 
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail};
 use tokio::sync::watch;
 
-use super::{LiveSettings, Settings};
+use super::types::Settings;
 use crate::files::Stamp;
 use crate::paths::{self, Paths};
 use crate::text;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Always holds the settings in force, and tells when they change.
+pub type LiveSettings = watch::Receiver<Arc<Settings>>;
 
 /// What the command line sets.
 #[derive(Clone, Debug, Default)]
@@ -27,89 +30,77 @@ pub struct Overrides {
 }
 
 impl Overrides {
+    /// The settings file that a flag or the environment names in place of the usual one.
     pub fn chosen_file(&self) -> Option<PathBuf> {
         self.file
             .clone()
             .or_else(|| paths::variable("PITLANE_CONFIG").map(PathBuf::from))
     }
+
+    fn apply_to(&self, settings: &mut Settings) -> anyhow::Result<()> {
+        if let Some(host) = &self.host {
+            settings.server.host = host.clone();
+        }
+        if let Some(port) = self.port {
+            settings.server.port = port;
+        }
+        // These two go through `set` to be checked. An absent flag is an empty value, which
+        // changes nothing.
+        settings
+            .set("nats.url", self.nats.as_slice())
+            .map_err(|cause| anyhow!("--nats: {cause}"))?;
+        settings
+            .set("nats.name", self.name.as_slice())
+            .map_err(|cause| anyhow!("--name: {cause}"))?;
+        if let Some(stall_after) = self.stall_after {
+            settings.monitor.stall_after = stall_after;
+        }
+        Ok(())
+    }
 }
 
-/// Loads the settings, and again whenever their file changes.
+/// Loads the settings, and loads them again whenever their file changes.
 pub struct SettingsFile {
     pub path: PathBuf,
     overrides: Overrides,
+    /// The file's stamp when it was last loaded.
     stamp: Option<Stamp>,
-    problem: Option<String>,
-    /// As they were at the start.
-    first: Arc<Settings>,
+    /// Why the last reload failed, if it did.
+    reload_problem: Option<String>,
+    /// The settings as they were at the start.
+    initial: Arc<Settings>,
     live: watch::Sender<Arc<Settings>>,
 }
 
 impl SettingsFile {
     pub fn open(paths: &Paths, overrides: Overrides) -> anyhow::Result<Self> {
-        let chosen = overrides.chosen_file();
-        if let Some(path) = &chosen {
-            ensure!(
-                path.exists(),
-                "the settings file {} does not exist",
-                path.display()
-            );
-        }
-        let path = chosen.unwrap_or_else(|| paths.settings());
-        let file = Self {
-            stamp: Stamp::of(&path),
+        let path = match overrides.chosen_file() {
+            Some(chosen) if chosen.exists() => chosen,
+            Some(chosen) => bail!("the settings file {} does not exist", chosen.display()),
+            None => paths.settings(),
+        };
+        let stamp = Stamp::of(&path);
+        let settings = Arc::new(load(&path, &overrides)?);
+        Ok(Self {
             path,
             overrides,
-            ..Self::defaults()
-        };
-        file.live.send_replace(Arc::new(file.load()?));
-        Ok(Self {
-            first: file.current(),
-            ..file
+            stamp,
+            reload_problem: None,
+            initial: settings.clone(),
+            live: watch::Sender::new(settings),
         })
     }
 
+    /// The default settings, with no file behind them.
     pub fn defaults() -> Self {
         Self {
             path: PathBuf::new(),
             overrides: Overrides::default(),
             stamp: None,
-            problem: None,
-            first: Arc::default(),
+            reload_problem: None,
+            initial: Arc::default(),
             live: watch::Sender::default(),
         }
-    }
-
-    fn load(&self) -> anyhow::Result<Settings> {
-        let path = self.path.display();
-        let text = match self.path.metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
-                bail!("{path} is larger than 1 MiB, the limit for settings")
-            }
-            Ok(metadata) if metadata.is_dir() => bail!("{path} is a folder, not a settings file"),
-            _ => text::decode(
-                &std::fs::read(&self.path).with_context(|| format!("cannot read {path}"))?,
-            ),
-        };
-        let mut settings = Settings::parse(&text)
-            .map_err(|fault| anyhow!("{path}, line {}: {}", fault.line, fault.message))?;
-        settings.read_environment(paths::variable)?;
-        settings.server.host = self.overrides.host.clone().unwrap_or(settings.server.host);
-        settings.server.port = self.overrides.port.unwrap_or(settings.server.port);
-        for (flag, key, value) in [
-            ("--nats", "nats.url", &self.overrides.nats),
-            ("--name", "nats.name", &self.overrides.name),
-        ] {
-            settings
-                .set(key, value.as_slice())
-                .map_err(|cause| anyhow!("{flag}: {cause}"))?;
-        }
-        settings.monitor.stall_after = self
-            .overrides
-            .stall_after
-            .unwrap_or(settings.monitor.stall_after);
-        Ok(settings)
     }
 
     pub fn current(&self) -> Arc<Settings> {
@@ -120,34 +111,67 @@ impl SettingsFile {
         self.live.subscribe()
     }
 
-    /// The new settings, if the file has changed and is sound. A broken edit leaves the last good ones.
+    /// Returns the new settings if the file has changed and is valid. After a broken edit, the
+    /// last good settings stay in force.
     pub fn reload(&mut self) -> Option<Arc<Settings>> {
         let stamp = Stamp::of(&self.path);
-        if std::mem::replace(&mut self.stamp, stamp) == stamp {
+        if stamp == self.stamp {
             return None;
         }
-        let loaded = self.load();
-        self.problem = loaded
-            .as_ref()
-            .err()
-            .map(|error| format!("The last good settings stay in force. {error:#}"));
-        self.live.send_replace(Arc::new(loaded.ok()?));
-        Some(self.current())
+        self.stamp = stamp;
+        match load(&self.path, &self.overrides) {
+            Ok(settings) => {
+                self.reload_problem = None;
+                self.live.send_replace(Arc::new(settings));
+                Some(self.current())
+            }
+            Err(error) => {
+                let problem = format!("The last good settings stay in force. {error:#}");
+                self.reload_problem = Some(problem);
+                None
+            }
+        }
     }
 
+    /// Why what the file says is not all in force.
     pub fn problem(&self) -> Option<String> {
-        let fixed = |settings: &Settings| {
-            (
-                settings.server.host.clone(),
-                settings.server.port,
-                settings.nats.name.clone(),
-            )
-        };
-        let needs_restart = || fixed(&self.first) != fixed(&self.current());
-        self.problem.clone().or_else(|| {
-            needs_restart().then(|| {
-                "The new address or host name takes effect when the sampler restarts.".into()
-            })
-        })
+        const RESTART: &str =
+            "The new address or host name takes effect when the sampler restarts.";
+        if let Some(problem) = &self.reload_problem {
+            return Some(problem.clone());
+        }
+        self.needs_restart().then(|| RESTART.into())
+    }
+
+    fn needs_restart(&self) -> bool {
+        let current = self.current();
+        current.server.host != self.initial.server.host
+            || current.server.port != self.initial.server.port
+            || current.nats.name != self.initial.nats.name
+    }
+}
+
+fn load(path: &Path, overrides: &Overrides) -> anyhow::Result<Settings> {
+    let text = read_text(path)?;
+    let mut settings = Settings::parse(&text)
+        .map_err(|error| anyhow!("{}, line {}: {}", path.display(), error.line, error.message))?;
+    settings.read_environment(paths::variable)?;
+    overrides.apply_to(&mut settings)?;
+    Ok(settings)
+}
+
+/// A file that does not exist reads as an empty one.
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    let name = path.display();
+    match path.metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+        Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
+            bail!("{name} is larger than 1 MiB, the limit for settings")
+        }
+        Ok(metadata) if metadata.is_dir() => bail!("{name} is a folder, not a settings file"),
+        _ => {
+            let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+            Ok(text::decode(&bytes))
+        }
     }
 }

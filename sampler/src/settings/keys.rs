@@ -5,65 +5,77 @@ use std::time::Duration;
 
 use pitlane_shared::{Agent, Switch};
 
-use super::Settings;
-use super::value::{DAY, Value, days, hidden, plain, quoted, span};
-
-type Read = fn(&mut Settings, &Value) -> Result<(), String>;
+use super::types::Settings;
+use super::value::{DAY, Value, hidden, in_days, plain, quoted, with_unit};
 
 pub struct Key {
     pub name: &'static str,
     pub meaning: &'static str,
-    pub read: Read,
-    /// As YAML.
+    /// Checks a value and puts it in the settings.
+    pub read: fn(&mut Settings, &Value) -> Result<(), String>,
+    /// Gives the present value as YAML.
     pub show: fn(&Settings) -> String,
 }
 
+impl Key {
+    pub fn section(&self) -> Option<&'static str> {
+        let (section, _) = self.name.split_once('.')?;
+        Some(section)
+    }
+}
+
+/// A key for one field of the settings, with the functions that read and show its value.
 macro_rules! key {
     ($name:literal, $meaning:literal, $($field:ident).+ = $read:expr, $show:expr) => {
         Key {
             name: $name,
             meaning: $meaning,
-            read: |settings, value| $read(value).map(|value| settings.$($field).+ = value),
+            read: |settings, value| {
+                settings.$($field).+ = $read(value)?;
+                Ok(())
+            },
             show: |settings| $show(&settings.$($field).+),
         }
     };
 }
 
+/// A key that turns one of the alert switches on or off.
 macro_rules! switch {
     ($name:literal, $meaning:literal, $switch:ident) => {
         Key {
             name: $name,
             meaning: $meaning,
             read: |settings, value| {
-                value
-                    .flag()
-                    .map(|on| settings.notify.set(Switch::$switch, on))
+                settings.notify.set(Switch::$switch, value.flag()?);
+                Ok(())
             },
             show: |settings| settings.notify.is_on(Switch::$switch).to_string(),
         }
     };
 }
 
+/// A key that lists the further folders of one agent.
 macro_rules! folders {
     ($name:literal, $meaning:literal, $agent:ident) => {
         Key {
             name: $name,
             meaning: $meaning,
             read: |settings, value| {
-                value
-                    .list()
-                    .map(|list| drop(settings.folders.insert(Agent::$agent, list)))
+                settings.folders.insert(Agent::$agent, value.list()?);
+                Ok(())
             },
-            show: |settings| quoted(settings.folders.get(&Agent::$agent).unwrap_or(&Vec::new())),
+            show: |settings| quoted(&settings.further_folders(Agent::$agent)),
         }
     };
 }
 
-const INTERVAL: RangeInclusive<Duration> = Duration::from_millis(50)..=Duration::from_secs(3600);
-const LONG_TIME: RangeInclusive<Duration> = Duration::from_secs(1)..=DAY;
-const RETENTION: RangeInclusive<Duration> =
+const POLL_INTERVAL_RANGE: RangeInclusive<Duration> =
+    Duration::from_millis(50)..=Duration::from_secs(3600);
+const STALL_RANGE: RangeInclusive<Duration> = Duration::from_secs(1)..=DAY;
+const RETENTION_RANGE: RangeInclusive<Duration> =
     Duration::from_secs(3600)..=Duration::from_secs(100 * 31_557_600);
 
+/// They are printed in this order, so the keys of a section must stay together.
 pub static KEYS: &[Key] = &[
     key!(
         "privacy",
@@ -80,7 +92,7 @@ pub static KEYS: &[Key] = &[
     key!(
         "server.port",
         "The port to listen on (needs a restart)",
-        server.port = |value: &Value| value.whole(0..=65_535).map(|port| port as u16),
+        server.port = Value::port,
         plain
     ),
     key!(
@@ -92,19 +104,19 @@ pub static KEYS: &[Key] = &[
     key!(
         "monitor.poll_interval",
         "How often live files are checked, in case a file event is lost",
-        monitor.poll_interval = |value: &Value| value.duration(INTERVAL),
-        span
+        monitor.poll_interval = |value: &Value| value.duration(POLL_INTERVAL_RANGE),
+        with_unit
     ),
     key!(
         "monitor.process_poll_interval",
         "How often a working agent's CPU and sockets are sampled",
-        monitor.process_poll_interval = |value: &Value| value.duration(INTERVAL),
-        span
+        monitor.process_poll_interval = |value: &Value| value.duration(POLL_INTERVAL_RANGE),
+        with_unit
     ),
     key!(
         "monitor.churning_cpu_threshold",
         "Above this share of one core, in percent, a process is active",
-        monitor.churning_cpu_threshold = |value: &Value| value.percent(),
+        monitor.churning_cpu_threshold = Value::percent,
         plain
     ),
     key!(
@@ -116,8 +128,8 @@ pub static KEYS: &[Key] = &[
     key!(
         "monitor.stall_after",
         "A thinking agent that shows no life for so long is stalled",
-        monitor.stall_after = |value: &Value| value.duration(LONG_TIME),
-        span
+        monitor.stall_after = |value: &Value| value.duration(STALL_RANGE),
+        with_unit
     ),
     switch!("notify.enabled", "Alert at all", Enabled),
     key!(
@@ -149,8 +161,8 @@ pub static KEYS: &[Key] = &[
     key!(
         "history.retention",
         "How long history is kept",
-        history.retention = |value: &Value| value.duration(RETENTION),
-        days
+        history.retention = |value: &Value| value.duration(RETENTION_RANGE),
+        in_days
     ),
     key!(
         "nats.url",
@@ -167,7 +179,10 @@ pub static KEYS: &[Key] = &[
     Key {
         name: "nats.prefix",
         meaning: "Samplers with the same subject prefix share a board",
-        read: |settings, value| value.name().map(|prefix| settings.nats.prefix = prefix),
+        read: |settings, value| {
+            settings.nats.prefix = value.name()?;
+            Ok(())
+        },
         show: |settings| quoted(&settings.nats.prefix()),
     },
     key!(
@@ -252,7 +267,7 @@ pub static KEYS: &[Key] = &[
         "push.after",
         "Push only what is still unanswered after so long",
         push.after = |value: &Value| value.duration(Duration::ZERO..=DAY),
-        span
+        with_unit
     ),
     key!(
         "push.share_details",
@@ -283,30 +298,41 @@ pub static KEYS: &[Key] = &[
     ),
     key!(
         "codex.use_daemon",
-        "Ask Codex's daemon who waits for approval; it then names Pitlane in your requests' User-Agent",
+        "Ask Codex's daemon who waits for approval; \
+         it then names Pitlane in your requests' User-Agent",
         use_codex_daemon = Value::flag,
         plain
     ),
 ];
 
-/// The sections whose keys are the user's own: a model, or the start of its name.
+/// In these two sections the user chooses the keys: each is a model's name, or the start of one.
 pub const WINDOWS_SECTION: &str = "context_windows";
 pub const PRICES_SECTION: &str = "prices";
+/// The keys under a model in `prices`, in the order of the parts of a `Price`.
 pub const PRICE_PARTS: [&str; 4] = ["input", "output", "cache_read", "cache_write"];
 
 /// The name that a key is listed under. `backgroundNotify.thresholdMs` is `notify.threshold_ms`.
 pub fn usual_spelling(key: &str) -> String {
+    let name = snake_case(key);
+    match name.strip_prefix("background_notify") {
+        Some(rest) => format!("notify{rest}"),
+        None => name,
+    }
+}
+
+fn snake_case(key: &str) -> String {
     let mut name = String::new();
-    for (before, letter) in std::iter::once('.').chain(key.chars()).zip(key.chars()) {
-        if letter.is_uppercase() && before.is_lowercase() {
+    let mut follows_lowercase = false;
+    for letter in key.chars() {
+        if letter.is_uppercase() && follows_lowercase {
             name.push('_');
         }
-        name.push(if letter == '-' {
-            '_'
+        if letter == '-' {
+            name.push('_');
         } else {
-            letter.to_ascii_lowercase()
-        });
+            name.push(letter.to_ascii_lowercase());
+        }
+        follows_lowercase = letter.is_lowercase();
     }
-    name.strip_prefix("background_notify")
-        .map_or(name.clone(), |rest| format!("notify{rest}"))
+    name
 }

@@ -3,21 +3,49 @@
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
-/// Deeper than any setting.
+/// No setting is nested this deeply.
 const MAX_DEPTH: usize = 8;
 
 #[derive(Debug, PartialEq)]
 pub struct Entry {
     pub key: String,
-    /// One for a scalar, any number for a list, none for an empty value or section.
+    /// One for a scalar, any number for a list, and none for an empty value or section.
     pub values: Vec<String>,
     pub line: usize,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Fault {
+pub struct ParseError {
     pub line: usize,
     pub message: String,
+}
+
+impl ParseError {
+    pub fn new(line: usize, message: impl Into<String>) -> Self {
+        Self {
+            line,
+            message: message.into(),
+        }
+    }
+}
+
+pub fn flatten(text: &str) -> Result<Vec<Entry>, ParseError> {
+    let mut flattener = Flattener {
+        parser: Parser::new_from_str(text),
+        entries: Vec::new(),
+    };
+    loop {
+        let Token { event, line } = flattener.next_token()?;
+        match event {
+            Event::StreamEnd => return Ok(flattener.entries),
+            Event::MappingStart(..) => flattener.read_mapping("", 0)?,
+            Event::Scalar(text, style, ..) if is_null(&text, style) => {}
+            Event::Scalar(..) | Event::SequenceStart(..) => {
+                return Err(ParseError::new(line, "expected `key: value`"));
+            }
+            _ => {}
+        }
+    }
 }
 
 struct Flattener<'a> {
@@ -25,77 +53,65 @@ struct Flattener<'a> {
     entries: Vec<Entry>,
 }
 
-pub fn flatten(text: &str) -> Result<Vec<Entry>, Fault> {
-    let mut flattener = Flattener {
-        parser: Parser::new_from_str(text),
-        entries: Vec::new(),
-    };
-    loop {
-        match flattener.next()? {
-            (Event::StreamEnd, _) => return Ok(flattener.entries),
-            (Event::MappingStart(..), _) => flattener.mapping("", 0)?,
-            (Event::Scalar(text, style, ..), _) if is_null(&text, style) => {}
-            (Event::Scalar(..) | Event::SequenceStart(..), line) => {
-                return Err(fault(line, "expected `key: value`"));
-            }
-            _ => {}
-        }
-    }
+struct Token {
+    event: Event,
+    line: usize,
 }
 
 impl Flattener<'_> {
-    fn next(&mut self) -> Result<(Event, usize), Fault> {
-        let (event, mark) = self.parser.next_token().map_err(|error| {
-            fault(
-                error.marker().line(),
-                &format!("not valid YAML: {}", error.info()),
-            )
-        })?;
-        Ok((event, mark.line()))
+    fn next_token(&mut self) -> Result<Token, ParseError> {
+        match self.parser.next_token() {
+            Ok((event, marker)) => Ok(Token {
+                event,
+                line: marker.line(),
+            }),
+            Err(error) => {
+                let message = format!("not valid YAML: {}", error.info());
+                Err(ParseError::new(error.marker().line(), message))
+            }
+        }
     }
 
-    fn mapping(&mut self, prefix: &str, depth: usize) -> Result<(), Fault> {
+    /// Reads to the end of a mapping that has begun, and puts `prefix` before each of its keys.
+    fn read_mapping(&mut self, prefix: &str, depth: usize) -> Result<(), ParseError> {
         loop {
-            let (key, line) = match self.next()? {
-                (Event::MappingEnd, _) => return Ok(()),
-                (Event::Scalar(key, ..), line) => (format!("{prefix}{key}"), line),
-                (_, line) => return Err(fault(line, "a key must be a word")),
+            let Token { event, line } = self.next_token()?;
+            let key = match event {
+                Event::MappingEnd => return Ok(()),
+                Event::Scalar(key, ..) => format!("{prefix}{key}"),
+                _ => return Err(ParseError::new(line, "a key must be a word")),
             };
-            let values = match self.next()?.0 {
-                Event::Scalar(text, style, ..) => {
-                    Vec::from_iter((!is_null(&text, style)).then_some(text))
-                }
-                Event::SequenceStart(..) => self.list(&key)?,
+            let values = match self.next_token()?.event {
+                Event::Scalar(text, style, ..) if is_null(&text, style) => Vec::new(),
+                Event::Scalar(text, ..) => vec![text],
+                Event::SequenceStart(..) => self.read_list(&key)?,
                 Event::MappingStart(..) if depth < MAX_DEPTH => {
-                    self.mapping(&format!("{key}."), depth + 1)?;
+                    self.read_mapping(&format!("{key}."), depth + 1)?;
                     continue;
                 }
                 _ => {
-                    return Err(fault(
-                        line,
-                        &format!(
-                            "`{key}` needs a plain value: aliases and deep nesting are not read"
-                        ),
-                    ));
+                    let message = format!(
+                        "`{key}` needs a plain value: aliases and deep nesting are not read"
+                    );
+                    return Err(ParseError::new(line, message));
                 }
             };
             self.entries.push(Entry { key, values, line });
         }
     }
 
-    fn list(&mut self, key: &str) -> Result<Vec<String>, Fault> {
+    /// Reads to the end of a list that has begun.
+    fn read_list(&mut self, key: &str) -> Result<Vec<String>, ParseError> {
         let mut items = Vec::new();
         loop {
-            match self.next()? {
-                (Event::SequenceEnd, _) => return Ok(items),
-                (Event::Scalar(text, style, ..), _) => {
-                    items.extend((!is_null(&text, style)).then_some(text))
-                }
-                (_, line) => {
-                    return Err(fault(
-                        line,
-                        &format!("the items of `{key}` must be plain values"),
-                    ));
+            let Token { event, line } = self.next_token()?;
+            match event {
+                Event::SequenceEnd => return Ok(items),
+                Event::Scalar(text, style, ..) if is_null(&text, style) => {}
+                Event::Scalar(text, ..) => items.push(text),
+                _ => {
+                    let message = format!("the items of `{key}` must be plain values");
+                    return Err(ParseError::new(line, message));
                 }
             }
         }
@@ -104,11 +120,4 @@ impl Flattener<'_> {
 
 fn is_null(text: &str, style: TScalarStyle) -> bool {
     style == TScalarStyle::Plain && matches!(text, "" | "~" | "null" | "Null" | "NULL")
-}
-
-fn fault(line: usize, message: &str) -> Fault {
-    Fault {
-        line,
-        message: message.to_owned(),
-    }
 }

@@ -1,0 +1,161 @@
+//! Finds the logs that have changed since they were last read into the store.
+
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use pitlane_shared::{Agent, Millis};
+
+use super::agent_log::AgentLog;
+use super::store::Store;
+use crate::agents::{self, LogHead};
+use crate::files::{self, Stamp};
+use crate::{clock, sqlite};
+
+/// A log that has not changed for this long is not expected to grow.
+const GROWING_MS: Millis = 10 * 60_000;
+/// How many levels of an agent's log folder are searched.
+const LOG_FOLDER_DEPTH: usize = 4;
+/// How many levels of the folder beside a log are searched for its subagents' logs.
+const SUBAGENT_FOLDER_DEPTH: usize = 2;
+
+/// A log as it was when it was found.
+pub struct FoundLog {
+    pub agent_log: AgentLog,
+    /// Differs whenever the log has changed. It is a JSON array whose first item is the time of
+    /// the last change, which the store relies on when it prunes.
+    pub stamp: String,
+    pub modified_at: Millis,
+    pub bytes: u64,
+}
+
+/// The changed logs in all the agents' homes.
+pub fn in_folders(
+    store: &Store,
+    folders: &[(Agent, PathBuf)],
+    cutoff: Millis,
+) -> anyhow::Result<Vec<FoundLog>> {
+    let mut search = Search::new(store, cutoff);
+    for (agent, home) in folders {
+        let adapter = agents::of(*agent);
+        for database in adapter.stores(home) {
+            search.check_file(*agent, database)?;
+        }
+        for folder in adapter.log_folders(home) {
+            search.check_folder(*agent, &folder, LOG_FOLDER_DEPTH)?;
+        }
+    }
+    Ok(search.changed)
+}
+
+/// The changed ones among live sessions' logs and their subagents' logs.
+pub fn among_live_logs<'a>(
+    store: &Store,
+    live_logs: impl Iterator<Item = &'a AgentLog>,
+    cutoff: Millis,
+) -> anyhow::Result<Vec<FoundLog>> {
+    let mut search = Search::new(store, cutoff);
+    for AgentLog { agent, log } in live_logs {
+        let subagent_folder = log.path.with_extension("");
+        search.check_folder(*agent, &subagent_folder, SUBAGENT_FOLDER_DEPTH)?;
+        search.check_file(*agent, log.path.clone())?;
+    }
+    Ok(search.changed)
+}
+
+/// Whether a log has changed so recently that it is expected to change again.
+pub fn may_grow(modified_at: Millis) -> bool {
+    clock::now() - modified_at < GROWING_MS
+}
+
+struct Search<'a> {
+    store: &'a Store,
+    /// A log that last changed before this is left out.
+    cutoff: Millis,
+    changed: Vec<FoundLog>,
+}
+
+impl<'a> Search<'a> {
+    fn new(store: &'a Store, cutoff: Millis) -> Self {
+        Self {
+            store,
+            cutoff,
+            changed: Vec::new(),
+        }
+    }
+
+    fn check_folder(&mut self, agent: Agent, folder: &Path, depth: usize) -> anyhow::Result<()> {
+        let adapter = agents::of(agent);
+        for path in files::walk(folder, depth) {
+            if adapter.is_log(&path) {
+                self.check_file(agent, path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The file is either the log of one session, or a database that holds many.
+    fn check_file(&mut self, agent: Agent, path: PathBuf) -> anyhow::Result<()> {
+        if let Some(sessions) = agents::of(agent).sessions_in(&path, self.cutoff) {
+            for head in sessions.unwrap_or_default() {
+                self.keep_if_changed(FoundLog::in_database(agent, &path, head))?;
+            }
+        } else if let Some(found) = FoundLog::of_file(agent, path) {
+            self.keep_if_changed(found)?;
+        }
+        Ok(())
+    }
+
+    fn keep_if_changed(&mut self, found: FoundLog) -> anyhow::Result<()> {
+        if found.modified_at < self.cutoff {
+            return Ok(());
+        }
+        let position = self.store.read_position(&found.agent_log.name())?;
+        if position.stamp.as_ref() != Some(&found.stamp) {
+            self.changed.push(found);
+        }
+        Ok(())
+    }
+}
+
+impl FoundLog {
+    fn of_file(agent: Agent, path: PathBuf) -> Option<Self> {
+        let metadata = path.metadata().ok()?;
+        if !metadata.is_file() {
+            return None;
+        }
+        let bytes = metadata.len();
+        let modified_at = clock::millis(metadata.modified().ok()?);
+        let log = path.into();
+        Some(Self {
+            agent_log: AgentLog { agent, log },
+            stamp: format!("[{modified_at},{bytes}]"),
+            modified_at,
+            bytes,
+        })
+    }
+
+    fn in_database(agent: Agent, database: &Path, head: LogHead) -> Self {
+        let modified_at = head.modified_at;
+        // A session's own time does not move with each of its messages, so a recent session is
+        // read again after any write to its database.
+        let written_at = if may_grow(modified_at) {
+            clock::millis(latest_write(database))
+        } else {
+            0
+        };
+        let log = head.log;
+        Self {
+            agent_log: AgentLog { agent, log },
+            stamp: format!("[{modified_at},{written_at}]"),
+            modified_at,
+            bytes: 1,
+        }
+    }
+}
+
+fn latest_write(database: &Path) -> SystemTime {
+    let modified = |path: &Path| Stamp::of(path)?.modified;
+    let wal = sqlite::companion(database, "-wal");
+    let latest = modified(database).max(modified(&wal));
+    latest.unwrap_or(UNIX_EPOCH)
+}
