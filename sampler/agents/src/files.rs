@@ -9,7 +9,9 @@ use pitlane_shared::Millis;
 
 use crate::{clock, text};
 
-/// Differs whenever a file has changed.
+const MAX_JSON_BYTES: u64 = 16 << 20;
+
+/// The facts about a file that differ whenever it has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp {
     pub len: u64,
@@ -19,7 +21,8 @@ pub struct Stamp {
 
 impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
-        path.metadata().ok().as_ref().map(Self::from)
+        let metadata = path.metadata().ok()?;
+        Some(Self::from(&metadata))
     }
 }
 
@@ -37,32 +40,32 @@ impl From<&Metadata> for Stamp {
     }
 }
 
+/// When a regular file was last changed. Anything else has no such time.
 pub fn modified_at(path: &Path) -> Option<Millis> {
-    path.metadata()
-        .ok()
-        .filter(std::fs::Metadata::is_file)?
-        .modified()
-        .ok()
-        .map(clock::millis)
+    let metadata = path.metadata().ok()?;
+    if !metadata.is_file() {
+        return None;
+    }
+    metadata.modified().ok().map(clock::millis)
 }
 
-/// What is in a folder. One that cannot be read is empty here; the watcher reports it.
+/// What is in a folder. One that cannot be read counts as empty, since the watcher reports it.
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
+    let listing = std::fs::read_dir(folder).into_iter().flatten();
+    listing.filter_map(Result::ok).map(|entry| entry.path())
 }
 
 /// The files in a folder, and in its subfolders down to `depth`.
 pub fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let below = |path: PathBuf| match depth.checked_sub(1) {
-        _ if !path.is_dir() => vec![path],
-        Some(depth) => walk(&path, depth),
-        None => Vec::new(),
-    };
-    entries(folder).flat_map(below).collect()
+    let mut files = Vec::new();
+    for path in entries(folder) {
+        if !path.is_dir() {
+            files.push(path);
+        } else if depth > 0 {
+            files.extend(walk(&path, depth - 1));
+        }
+    }
+    files
 }
 
 /// The files of a folder that have changed since `since`.
@@ -70,16 +73,18 @@ pub fn changed_files(folder: &Path, since: Millis) -> impl Iterator<Item = PathB
     entries(folder).filter(move |path| modified_at(path).is_some_and(|at| at >= since))
 }
 
-/// Reads a small file of someone else's. Anything but a regular file within `limit` bytes is `None`:
-/// opening a pipe would block.
+/// Reads a small file of another program's. Anything but a regular file within `limit` bytes is
+/// `None`, because opening a pipe would block.
 pub fn read_small(path: &Path, limit: u64) -> Option<String> {
     let metadata = path.metadata().ok()?;
-    (metadata.is_file() && metadata.len() <= limit)
-        .then(|| std::fs::read(path).ok())?
-        .map(|bytes| text::decode(&bytes))
+    if !metadata.is_file() || metadata.len() > limit {
+        return None;
+    }
+    let bytes = std::fs::read(path).ok()?;
+    Some(text::decode(&bytes))
 }
 
-/// Replaces a file whole or not at all. It keeps its mode; a new one is for its owner alone.
+/// Replaces a file whole or not at all. It keeps its mode, and a new one is for its owner alone.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
@@ -89,21 +94,24 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
         file.as_file().set_permissions(existing.permissions())?;
     }
     file.as_file().sync_data()?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+    file.persist(path).map_err(|failure| failure.error)?;
+    Ok(())
 }
 
-/// For state that Pitlane can do without: a failure goes to the log.
+/// Saves state that Pitlane can do without, so a failure is only logged.
 pub fn save_json(path: &Path, value: &impl serde::Serialize) {
-    if let Err(error) = serde_json::to_vec(value)
-        .map_err(io::Error::other)
-        .and_then(|bytes| write_atomically(path, &bytes))
-    {
+    let saved = match serde_json::to_vec(value) {
+        Ok(bytes) => write_atomically(path, &bytes),
+        Err(error) => Err(io::Error::other(error)),
+    };
+    if let Err(error) = saved {
         tracing::warn!("cannot write {}: {error}", path.display());
     }
 }
 
 pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_str(&read_small(path, 16 << 20)?).ok()
+    let json = read_small(path, MAX_JSON_BYTES)?;
+    serde_json::from_str(&json).ok()
 }
 
 #[cfg(test)]

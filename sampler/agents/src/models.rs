@@ -1,43 +1,53 @@
-//! Context windows by model, for agents that do not log them. `context_windows` in the settings overrides these.
+//! Context windows by model, for agents that do not log them.
+//! `context_windows` in the settings overrides these.
 
 pub const CLAUDE_STANDARD: u64 = 200_000;
 pub const CLAUDE_MILLION: u64 = 1_000_000;
 
-/// `None` for a model that is not known.
+/// A model's context window in tokens, or `None` for a model that is not known.
 pub fn window(model: &str) -> Option<u64> {
-    match model.to_lowercase() {
-        name if name.ends_with("[1m]") => Some(CLAUDE_MILLION),
-        name if name.contains("claude-") => claude_window(&name),
-        name if name.contains("gemma-4") => Some(256_000),
-        name if name.contains("gemini-") => Some(1_048_576),
-        _ => None,
+    let name = model.to_lowercase();
+    if name.ends_with("[1m]") {
+        Some(CLAUDE_MILLION)
+    } else if name.contains("claude-") {
+        claude_window(&name)
+    } else if name.contains("gemma-4") {
+        Some(256_000)
+    } else if name.contains("gemini-") {
+        Some(1_048_576)
+    } else {
+        None
     }
 }
 
 fn claude_window(name: &str) -> Option<u64> {
-    let short = pitlane_shared::words::model(name);
-    let (family, version) = short.split_once(' ')?;
+    let short_name = pitlane_shared::words::model(name);
+    let (family, version) = short_name.split_once(' ')?;
     let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
-    let version: (u32, u32) = (numbers.next()?, numbers.next().unwrap_or(0));
+    let major: u32 = numbers.next()?;
+    let minor: u32 = numbers.next().unwrap_or(0);
     let first_with_a_million = match family {
         "Opus" => (4, 7),
         "Sonnet" | "Haiku" => (5, 0),
         _ => return None,
     };
-    Some(if version >= first_with_a_million {
-        CLAUDE_MILLION
+    if (major, minor) >= first_with_a_million {
+        Some(CLAUDE_MILLION)
     } else {
-        CLAUDE_STANDARD
-    })
+        Some(CLAUDE_STANDARD)
+    }
 }
 
-/// An assumed window, put right by what the model has been seen to hold.
+/// Corrects an assumed window by the most that the model has been seen to hold.
+/// Returns `None` if no known window is large enough.
 pub fn correct(assumed: u64, peak_tokens: u64) -> Option<u64> {
-    let larger = (assumed == CLAUDE_STANDARD).then_some(CLAUDE_MILLION);
-    [Some(assumed), larger]
-        .into_iter()
-        .flatten()
-        .find(|&window| peak_tokens <= window)
+    if peak_tokens <= assumed {
+        Some(assumed)
+    } else if assumed == CLAUDE_STANDARD && peak_tokens <= CLAUDE_MILLION {
+        Some(CLAUDE_MILLION)
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]

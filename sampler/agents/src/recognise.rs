@@ -1,118 +1,157 @@
-//! Tells by its content which agent wrote a file, and reads it whole.
+//! Works out from its content which agent wrote a file, and reads it whole.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, bail};
 use pitlane_shared::Agent;
 
-use super::{ALL, Adapter, LogRef};
+use super::{ALL, Adapter, LogHead, LogRef};
 use crate::log::{Reader, Reading};
 
 /// Every parser is tried on this much of the start, or more while none has recognised a line.
 const CHUNK_BYTES: u64 = 256 << 10;
-/// With nothing recognised by here, past the longest line that is read, it is no log.
+/// A file with nothing recognised by here, past the longest line that is read, is not a log.
 const GIVE_UP_BYTES: u64 = 160 << 20;
+/// This much of a file's start is enough to see what kind of file it is.
+const START_BYTES: usize = 64;
 
-/// A store holds many sessions, and a log one.
+/// Returns a reading of each session in the file. A store holds many, and a log holds one.
 pub fn read_any(path: &Path) -> anyhow::Result<(&'static dyn Adapter, Vec<Reading>)> {
     if path.is_dir() {
         bail!("it is a folder; name one log in it");
     }
-    let mut file = File::open(path)?;
+    let file = File::open(path)?;
     for &adapter in ALL {
-        let replay = |log: LogRef| {
-            let mut reading = Reading::default();
-            adapter.replay(&log, &mut reading).map(|()| reading)
-        };
         if let Some(sessions) = adapter.sessions_in(path, 0) {
             let sessions = sessions.with_context(|| {
                 format!("it is a database, but not {}'s", adapter.agent().title())
             })?;
-            let readings: Vec<Reading> = sessions
-                .into_iter()
-                .map(|head| replay(head.log))
-                .collect::<Result<_, _>>()?;
-            return Ok((
-                adapter,
-                readings
-                    .into_iter()
-                    .filter(|reading| !reading.is_subagent)
-                    .collect(),
-            ));
+            return Ok((adapter, read_store(adapter, &sessions)?));
         }
-        // A document that is spread over lines starts with a line that holds only its brace.
-        let is_spread =
-            || path.is_file() && first_line(path).trim_start_matches('\u{feff}').trim() == "{";
-        if let Some(reading) = is_spread()
-            .then(|| replay(path.to_owned().into()).ok())
-            .flatten()
-            .filter(Reading::names_a_session)
+        if is_multiline_document(path)
+            && let Ok(reading) = replay(adapter, &path.to_owned().into())
+            && reading.names_a_session()
         {
             return Ok((adapter, vec![reading]));
         }
     }
-    let adapters = ALL.iter().filter(|adapter| adapter.agent() != Agent::Other);
-    let mut rivals: Vec<_> = adapters
-        .map(|&adapter| (adapter, Reader::new(adapter.parser()()), Reading::default()))
-        .collect();
-    let (mut chunk, mut start, mut total) = (Vec::new(), Vec::new(), 0);
+    let best = read_lines(file)?;
+    Ok((best.adapter, vec![best.into_reading()]))
+}
+
+/// Reads the sessions of a store, and leaves out those of subagents.
+fn read_store(adapter: &dyn Adapter, sessions: &[LogHead]) -> io::Result<Vec<Reading>> {
+    let mut readings = Vec::new();
+    for session in sessions {
+        let reading = replay(adapter, &session.log)?;
+        if !reading.is_subagent {
+            readings.push(reading);
+        }
+    }
+    Ok(readings)
+}
+
+fn replay(adapter: &dyn Adapter, log: &LogRef) -> io::Result<Reading> {
+    let mut reading = Reading::default();
+    adapter.replay(log, &mut reading)?;
+    Ok(reading)
+}
+
+/// A document that is spread over lines starts with a line that holds only its brace.
+fn is_multiline_document(path: &Path) -> bool {
+    path.is_file()
+        && first_line(path).is_some_and(|line| line.trim_start_matches('\u{feff}').trim() == "{")
+}
+
+fn first_line(path: &Path) -> Option<String> {
+    let start = File::open(path).ok()?.take(START_BYTES as u64);
+    BufReader::new(start).lines().next()?.ok()
+}
+
+/// One agent's parser, as it is tried on a file.
+struct Candidate {
+    adapter: &'static dyn Adapter,
+    reader: Reader,
+    reading: Reading,
+}
+
+impl Candidate {
+    fn new(adapter: &'static dyn Adapter) -> Self {
+        let new_parser = adapter.parser();
+        Self {
+            adapter,
+            reader: Reader::new(new_parser()),
+            reading: Reading::default(),
+        }
+    }
+
+    fn score(&self) -> u64 {
+        // Other JSON can have a `type` that a parser knows, but it names no session.
+        if self.reading.names_a_session() {
+            self.reader.known_lines
+        } else {
+            0
+        }
+    }
+
+    fn into_reading(mut self) -> Reading {
+        self.reading.skipped_lines = self.reader.skipped_lines;
+        self.reading
+    }
+}
+
+/// Reads a file of JSON lines with every parser, and keeps only the best after each chunk.
+fn read_lines(mut file: File) -> anyhow::Result<Candidate> {
+    let mut candidates: Vec<Candidate> = known_adapters().map(Candidate::new).collect();
+    let mut chunk = Vec::new();
+    let mut start = Vec::new();
+    let mut total_bytes = 0;
     loop {
         chunk.clear();
-        let is_at_end = file.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)? == 0;
-        if total == 0 {
-            start.extend(chunk.iter().take(64));
+        file.by_ref().take(CHUNK_BYTES).read_to_end(&mut chunk)?;
+        let is_at_end = chunk.is_empty();
+        if total_bytes == 0 {
+            start.extend(chunk.iter().take(START_BYTES));
         }
-        total += chunk.len() as u64;
-        for (_, reader, reading) in &mut rivals {
+        total_bytes += chunk.len() as u64;
+
+        for candidate in &mut candidates {
             if is_at_end {
-                reader.finish(reading)
+                candidate.reader.finish(&mut candidate.reading);
             } else {
-                reader.push(&chunk, reading)
+                candidate.reader.push(&chunk, &mut candidate.reading);
             }
         }
-        // Other JSON can have a `type` that a parser knows, but it names no session.
-        let score = |(_, reader, reading): &(_, Reader, Reading)| {
-            if reading.names_a_session() {
-                reader.known_lines
-            } else {
-                0
-            }
-        };
-        let best = rivals.iter().map(score).max().unwrap_or(0);
-        rivals.retain(|rival| score(rival) == best);
-        if best == 0 && (is_at_end || total > GIVE_UP_BYTES) {
+        let best_score = candidates.iter().map(Candidate::score).max().unwrap_or(0);
+        candidates.retain(|candidate| candidate.score() == best_score);
+        if best_score == 0 && (is_at_end || total_bytes > GIVE_UP_BYTES) {
             bail!(why_unrecognised(&start));
         }
         if is_at_end {
-            let (adapter, reader, mut reading) = rivals.swap_remove(0);
-            reading.skipped_lines = reader.skipped_lines;
-            return Ok((adapter, vec![reading]));
+            return Ok(candidates.swap_remove(0));
         }
     }
 }
 
-fn first_line(path: &Path) -> String {
-    File::open(path)
-        .ok()
-        .and_then(|file| BufReader::new(file.take(64)).lines().next()?.ok())
-        .unwrap_or_default()
+/// The adapters of the agents that have a log format of their own.
+fn known_adapters() -> impl Iterator<Item = &'static dyn Adapter> {
+    ALL.iter()
+        .copied()
+        .filter(|adapter| adapter.agent() != Agent::Other)
 }
 
 fn why_unrecognised(start: &[u8]) -> String {
-    let names: Vec<&str> = ALL
-        .iter()
-        .map(|adapter| adapter.agent())
-        .filter(|&agent| agent != Agent::Other)
-        .map(Agent::title)
+    const UTF8_BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+    let titles: Vec<&str> = known_adapters()
+        .map(|adapter| adapter.agent().title())
         .collect();
-    match start
-        .strip_prefix(b"\xef\xbb\xbf")
-        .unwrap_or(start)
-        .trim_ascii_start()
-    {
+    let agents = titles.join(", ");
+    let start = start.strip_prefix(UTF8_BYTE_ORDER_MARK).unwrap_or(start);
+    match start.trim_ascii_start() {
         [] => "it is empty".into(),
+        // These are the signatures of gzip, Zstandard and zip.
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [b'P', b'K', 3, 4, ..] => {
             "it is compressed; unpack it first".into()
         }
@@ -120,11 +159,8 @@ fn why_unrecognised(start: &[u8]) -> String {
             "it is UTF-16, and agents write UTF-8; save it as that".into()
         }
         [b'{' | b'[', ..] => {
-            format!(
-                "it looks like JSON, but no line of it is a session record of {}",
-                names.join(", ")
-            )
+            format!("it looks like JSON, but no line of it is a session record of {agents}")
         }
-        _ => format!("it is not JSON lines, so not a log of {}", names.join(", ")),
+        _ => format!("it is not JSON lines, so not a log of {agents}"),
     }
 }

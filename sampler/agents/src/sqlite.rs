@@ -11,22 +11,14 @@ pub fn companion(database: &Path, suffix: &str) -> PathBuf {
     path.into()
 }
 
-/// In WAL mode a reader never blocks the writer.
+/// This does not hold up the database's owner, because in WAL mode a reader never blocks a writer.
 pub fn open_read_only(database: &Path) -> rusqlite::Result<Connection> {
     let path = crate::text::percent_encode(database.as_os_str().as_encoded_bytes(), b"/:");
     // With no writer there, even a read-only connection would create the WAL's files.
-    let uri = format!(
-        "file:{path}{}",
-        if companion(database, "-wal").exists() {
-            ""
-        } else {
-            "?immutable=1"
-        }
-    );
-    Connection::open_with_flags(
-        uri,
-        OpenFlags::SQLITE_OPEN_READ_ONLY
-            | OpenFlags::SQLITE_OPEN_URI
-            | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-    )
+    let has_writer = companion(database, "-wal").exists();
+    let query = if has_writer { "" } else { "?immutable=1" };
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+        | OpenFlags::SQLITE_OPEN_URI
+        | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Connection::open_with_flags(format!("file:{path}{query}"), flags)
 }

@@ -5,11 +5,31 @@ use serde_json::Value;
 use super::Adapter;
 use crate::log::{Reader, Reading};
 
-fn read_chunks<'a>(adapter: &dyn Adapter, chunks: impl IntoIterator<Item = &'a [u8]>) -> Reading {
-    let (mut reader, mut reading) = (Reader::new(adapter.parser()()), Reading::default());
-    chunks
-        .into_iter()
-        .for_each(|chunk| reader.push(chunk, &mut reading));
+/// Reads `records` as the lines of a log.
+pub fn read(adapter: &dyn Adapter, records: &[Value]) -> Reading {
+    read_chunks(adapter, &[&as_lines(records)])
+}
+
+pub fn assert_any_chunking_reads_the_same(adapter: &dyn Adapter, records: &[Value]) {
+    let bytes = as_lines(records);
+    let whole = read(adapter, records);
+    assert!(
+        whole.context_tokens.is_some() && whole.tool_calls > 0,
+        "the log is too plain to show anything"
+    );
+    for seed in 0..100 {
+        let chunks = split_at_random(&bytes, seed);
+        assert_eq!(read_chunks(adapter, &chunks), whole, "seed {seed}");
+    }
+}
+
+fn read_chunks(adapter: &dyn Adapter, chunks: &[&[u8]]) -> Reading {
+    let new_parser = adapter.parser();
+    let mut reader = Reader::new(new_parser());
+    let mut reading = Reading::default();
+    for chunk in chunks {
+        reader.push(chunk, &mut reading);
+    }
     reading.skipped_lines = reader.skipped_lines;
     reading
 }
@@ -21,22 +41,13 @@ fn as_lines(records: &[Value]) -> Vec<u8> {
         .collect()
 }
 
-pub fn read(adapter: &dyn Adapter, records: &[Value]) -> Reading {
-    read_chunks(adapter, [as_lines(records).as_slice()])
-}
-
-pub fn assert_any_chunking_reads_the_same(adapter: &dyn Adapter, records: &[Value]) {
-    let (bytes, whole) = (as_lines(records), read(adapter, records));
-    assert!(
-        whole.context_tokens.is_some() && whole.tool_calls > 0,
-        "the log is too plain to show anything"
-    );
-    for seed in 0..100 {
-        let (mut rng, mut rest) = (fastrand::Rng::with_seed(seed), bytes.as_slice());
-        let chunks = std::iter::from_fn(|| {
-            rest.split_off(..rng.usize(1..200).min(rest.len()))
-                .filter(|chunk| !chunk.is_empty())
-        });
-        assert_eq!(read_chunks(adapter, chunks), whole, "seed {seed}");
+fn split_at_random(mut bytes: &[u8], seed: u64) -> Vec<&[u8]> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut chunks = Vec::new();
+    while !bytes.is_empty() {
+        let length = rng.usize(1..200).min(bytes.len());
+        chunks.push(&bytes[..length]);
+        bytes = &bytes[length..];
     }
+    chunks
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use async_nats::jetstream::stream::{Config, StorageType, Stream};
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
 use tokio::sync::mpsc;
@@ -15,7 +15,10 @@ use crate::{clock, paths};
 
 /// The stream's bound in the broker's memory.
 const STREAM_BYTES: i64 = 64 << 20;
+/// How long the server may take to accept a connection or to answer a request.
+const TIMEOUT: Duration = Duration::from_secs(2);
 
+/// Connects, and from then on passes the client's events to `events` while that has room.
 pub async fn connect(
     settings: &Nats,
     host: &str,
@@ -29,57 +32,82 @@ pub async fn connect(
         .parse()
         .ok()
         .context("nats.url is not an address such as nats://host:4222")?;
-    let file = |path: &str| paths::expand(path, user_home);
     let mut options = ConnectOptions::new()
         .name(format!("pitlane {host}"))
-        .custom_inbox_prefix(format!("_INBOX.{}", settings.prefix()));
-    options = options
-        .connection_timeout(Duration::from_secs(2))
-        .request_timeout(Some(Duration::from_secs(2)))
+        .custom_inbox_prefix(format!("_INBOX.{}", settings.prefix()))
+        .connection_timeout(TIMEOUT)
+        .request_timeout(Some(TIMEOUT))
         .ping_interval(clock::duration(BEAT_MS))
-        .subscription_capacity(8192);
-    let in_url = address.username().zip(address.password());
-    let in_settings = (!settings.user.is_empty())
-        .then_some((settings.user.as_str(), settings.password.0.as_str()));
-    if let Some((user, password)) = in_url.or(in_settings) {
-        options = options.user_and_password(user.into(), password.into());
-    }
-    if let Some(token) = Some(settings.token.0.as_str())
-        .filter(|token| !token.is_empty())
-        .or(address.username().filter(|_| in_url.is_none()))
-    {
-        options = options.token(token.into());
-    }
-    if !settings.credentials_file.is_empty() {
-        options = options
-            .credentials_file(file(&settings.credentials_file))
-            .await
-            .context("nats.credentials_file cannot be read")?;
-    }
-    if !settings.ca_file.is_empty() {
-        options = options
-            .add_root_certificates(file(&settings.ca_file))
-            .require_tls(true);
-    }
-    if !settings.cert_file.is_empty() {
-        options = options
-            .add_client_certificate(file(&settings.cert_file), file(&settings.key_file))
-            .require_tls(true);
-    }
-    crate::tuning::choose_tls_provider();
-    Ok(options
+        .subscription_capacity(8192)
         .event_callback(move |event| {
             let _ = events.try_send(event);
             std::future::ready(())
-        })
-        .connect(address)
-        .await?)
+        });
+    options = with_password(options, settings, &address);
+    options = with_token(options, settings, &address);
+    if !settings.credentials_file.is_empty() {
+        let file = paths::expand(&settings.credentials_file, user_home);
+        options = options
+            .credentials_file(file)
+            .await
+            .context("nats.credentials_file cannot be read")?;
+    }
+    options = with_certificates(options, settings, user_home);
+    crate::tuning::choose_tls_provider();
+    Ok(options.connect(address).await?)
 }
 
+/// A user and password in the URL take precedence over those in the settings.
+fn with_password(options: ConnectOptions, settings: &Nats, address: &ServerAddr) -> ConnectOptions {
+    if let Some(user) = address.username()
+        && let Some(password) = address.password()
+    {
+        options.user_and_password(user.into(), password.into())
+    } else if !settings.user.is_empty() {
+        options.user_and_password(settings.user.clone(), settings.password.0.clone())
+    } else {
+        options
+    }
+}
+
+/// If the settings have no token, a user in the URL without a password is taken for one.
+fn with_token(options: ConnectOptions, settings: &Nats, address: &ServerAddr) -> ConnectOptions {
+    if !settings.token.0.is_empty() {
+        options.token(settings.token.0.clone())
+    } else if let Some(token) = address.username()
+        && address.password().is_none()
+    {
+        options.token(token.into())
+    } else {
+        options
+    }
+}
+
+fn with_certificates(
+    mut options: ConnectOptions,
+    settings: &Nats,
+    user_home: &Path,
+) -> ConnectOptions {
+    if !settings.ca_file.is_empty() {
+        let authority = paths::expand(&settings.ca_file, user_home);
+        options = options.add_root_certificates(authority).require_tls(true);
+    }
+    if !settings.cert_file.is_empty() {
+        let certificate = paths::expand(&settings.cert_file, user_home);
+        let key = paths::expand(&settings.key_file, user_home);
+        options = options
+            .add_client_certificate(certificate, key)
+            .require_tls(true);
+    }
+    options
+}
+
+/// Finds the stream that holds the boards, or makes it.
 pub async fn stream(settings: &Nats, client: &Client) -> anyhow::Result<Stream> {
+    let prefix = settings.prefix();
     let config = Config {
-        name: format!("PITLANE_{}", settings.prefix().replace('.', "_")),
-        subjects: vec![format!("{}.*.*.*", settings.prefix())],
+        name: format!("PITLANE_{}", prefix.replace('.', "_")),
+        subjects: vec![format!("{prefix}.*.*.*")],
         max_messages_per_subject: 1,
         max_age: clock::duration(MEMORY_MS),
         max_bytes: STREAM_BYTES,
@@ -87,13 +115,11 @@ pub async fn stream(settings: &Nats, client: &Client) -> anyhow::Result<Stream> 
         storage: StorageType::Memory,
         ..Config::default()
     };
-    let stream = async_nats::jetstream::new(client.clone())
-        .get_or_create_stream(config)
-        .await;
+    let jetstream = async_nats::jetstream::new(client.clone());
+    let stream = jetstream.get_or_create_stream(config).await;
     stream.map_err(|error| {
-        anyhow::anyhow!(
-            "the server must have JetStream, and let this user use the prefix {} ({error})",
-            settings.prefix()
+        anyhow!(
+            "the server must have JetStream, and let this user use the prefix {prefix} ({error})"
         )
     })
 }

@@ -1,7 +1,7 @@
 //! What samplers say to each other through the broker. Nothing that comes in is trusted.
 //!
-//! `PREFIX.HOST.MACHINE.beat` lists a host's sessions, and `PREFIX.HOST.MACHINE.NUMBER` holds the one
-//! with that car number. The stream keeps the last of each, which is the whole board.
+//! `PREFIX.HOST.MACHINE.beat` lists a host's sessions, and `PREFIX.HOST.MACHINE.NUMBER` holds the
+//! one with that car number. The stream keeps the last of each, which is the whole board.
 
 use pitlane_shared::{Millis, Session};
 use serde::{Deserialize, Serialize};
@@ -12,12 +12,16 @@ use crate::text::{one_line, plain_name};
 const VERSION: u32 = 1;
 pub const MAX_MESSAGE_BYTES: usize = 16 << 10;
 pub const MAX_SESSIONS_A_HOST: usize = 500;
+const MAX_MACHINE_BYTES: usize = 32;
+/// A larger count of tokens or calls is nonsense, and is dropped.
+const MAX_COUNT: u64 = 1 << 40;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Message {
+    /// The version of this format.
     pub v: u32,
     pub host: String,
-    /// Differs each time that the sampler starts, and its ids start again.
+    /// This differs each time that the sampler starts, when its session ids start again.
     pub run: u64,
     /// The sender's clock, which its other times are on.
     pub now: Millis,
@@ -28,10 +32,19 @@ pub struct Message {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Body {
+    /// The ids of all the host's sessions.
     Ids(Vec<String>),
     Session(Box<Session>),
 }
 
+/// A message that has been checked.
+pub struct Received {
+    /// The sender's `HOST.MACHINE`, from the subject.
+    pub machine: String,
+    pub message: Message,
+}
+
+/// A host's name as one part of a subject, whose parts are separated by dots.
 pub fn host_token(name: &str) -> String {
     name.replace('.', "_")
 }
@@ -47,73 +60,90 @@ impl Message {
         }
     }
 
-    /// With the machine that it is from. `None` if it is malformed, too large or of another version.
-    pub fn read(subject: &str, payload: &[u8]) -> Option<(String, Self)> {
-        let mut message: Self = serde_json::from_slice(
-            Some(payload).filter(|payload| payload.len() <= MAX_MESSAGE_BYTES)?,
-        )
-        .ok()?;
-        let [_, machine, host] = subject.rsplit('.').take(3).collect::<Vec<_>>()[..] else {
+    /// Returns `None` if the message is malformed, too large or of another version.
+    pub fn read(subject: &str, payload: &[u8]) -> Option<Received> {
+        if payload.len() > MAX_MESSAGE_BYTES {
             return None;
-        };
-        // The broker's permissions are on subjects, so the name inside must be the one outside.
-        let is_named = message.host == plain_name(&message.host)
-            && host == host_token(&message.host)
-            && machine.len() <= 32;
-        let is_time = |at: Millis| (0..LAST_TIME).contains(&at);
-        let is_sound = match &mut message.body {
+        }
+        let mut message: Self = serde_json::from_slice(payload).ok()?;
+        let mut subject_parts = subject.rsplit('.').skip(1);
+        let machine = subject_parts.next()?;
+        let host = subject_parts.next()?;
+        if machine.len() > MAX_MACHINE_BYTES || !message.is_from(host) || !message.is_valid() {
+            return None;
+        }
+        if let Body::Session(session) = &mut message.body {
+            sanitise(session);
+        }
+        Some(Received {
+            machine: format!("{host}.{machine}"),
+            message,
+        })
+    }
+
+    /// The broker's permissions are on subjects, so the name inside must be the one in the subject.
+    fn is_from(&self, subject_host: &str) -> bool {
+        self.host == plain_name(&self.host) && subject_host == host_token(&self.host)
+    }
+
+    fn is_valid(&self) -> bool {
+        let is_body_valid = match &self.body {
             Body::Ids(ids) => ids.len() <= MAX_SESSIONS_A_HOST,
             Body::Session(session) => {
-                tame(session);
-                is_time(session.state_since) && session.turn_ms.is_none_or(is_time)
+                is_valid_time(session.state_since) && session.turn_ms.is_none_or(is_valid_time)
             }
         };
-        (message.v == VERSION && is_named && is_sound && is_time(message.now))
-            .then(|| (format!("{host}.{machine}"), message))
+        self.v == VERSION && is_valid_time(self.now) && is_body_valid
     }
 }
 
-fn tame(session: &mut Session) {
-    let Session {
-        id,
-        name,
-        session_id,
-        title,
-        cwd,
-        branch,
-        model,
-        reason,
-        current_tool,
-        tool_summary,
-        ..
-    } = session;
-    let optional = [
-        session_id,
-        title,
-        cwd,
-        branch,
-        model,
-        reason,
-        current_tool,
-        tool_summary,
-    ]
-    .into_iter()
-    .flatten();
-    optional
-        .chain([id, name])
-        .for_each(|text| *text = one_line(text));
-    session.host.clear();
-    session.tmux_pane.take_if(|pane| {
-        pane.strip_prefix('%')
-            .is_none_or(|number| number.parse::<u32>().is_err())
-    });
-    for count in [
+fn is_valid_time(time: Millis) -> bool {
+    (0..LAST_TIME).contains(&time)
+}
+
+/// Makes another host's session safe to show.
+fn sanitise(session: &mut Session) {
+    session.id = one_line(&session.id);
+    session.name = one_line(&session.name);
+    let optional_texts = [
+        &mut session.session_id,
+        &mut session.title,
+        &mut session.cwd,
+        &mut session.branch,
+        &mut session.model,
+        &mut session.reason,
+        &mut session.current_tool,
+        &mut session.tool_summary,
+    ];
+    for text in optional_texts.into_iter().flatten() {
+        *text = one_line(text);
+    }
+
+    if let Some(pane) = &session.tmux_pane
+        && !is_pane_id(pane)
+    {
+        session.tmux_pane = None;
+    }
+    let counts = [
         &mut session.context_tokens,
         &mut session.context_window,
         &mut session.tool_calls,
         &mut session.output_tokens,
-    ] {
-        count.take_if(|count| *count > 1 << 40);
+    ];
+    for count in counts {
+        if count.is_some_and(|count| count > MAX_COUNT) {
+            *count = None;
+        }
     }
-    (session.is_unreachable, session.is_muted) = (false, false);
+
+    // These are for the receiver to decide.
+    session.host.clear();
+    session.is_unreachable = false;
+    session.is_muted = false;
+}
+
+/// A tmux pane's id is a percent sign and a number.
+fn is_pane_id(pane: &str) -> bool {
+    pane.strip_prefix('%')
+        .is_some_and(|number| number.parse::<u32>().is_ok())
 }

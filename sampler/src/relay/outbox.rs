@@ -1,4 +1,5 @@
-//! This host's sessions, for other hosts. Only the latest of each is kept, so it cannot grow while the broker is away.
+//! This host's sessions, for other hosts.
+//! Only the latest of each is kept, so it cannot grow while the broker is away.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -11,61 +12,65 @@ use super::message::MAX_SESSIONS_A_HOST;
 #[derive(Default)]
 pub struct Outbox {
     board: Mutex<OwnBoard>,
+    /// Notified when there is something to send.
     pub changed: Notify,
+}
+
+/// How much to take from the outbox.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// The sessions that have changed, and the ids of them all only if one has left.
+    Changes,
+    /// The sessions that have changed, and the ids of them all.
+    ChangesAndIds,
+    /// Every session, and the ids.
+    Everything,
+}
+
+/// What is to be sent.
+pub struct Due {
+    pub sessions: Vec<Session>,
+    /// The ids of all the sessions on the board.
+    pub ids: Option<Vec<String>>,
 }
 
 #[derive(Default)]
 struct OwnBoard {
     sessions: BTreeMap<String, Arc<Session>>,
+    /// The ids of the sessions that have changed since they were last taken.
     unsent: BTreeSet<String>,
-    has_one_left: bool,
-    /// Those past the limit, which take the places that come free.
+    has_unsent_removal: bool,
+    /// The sessions past the limit, which take the places that come free.
     queued: BTreeMap<String, Arc<Session>>,
 }
 
 impl Outbox {
-    /// `None` takes it off the board.
+    /// Adds or replaces a session. `None` takes it off the board.
     pub fn put(&self, id: String, session: Option<Arc<Session>>) {
-        let board = &mut *self.lock();
-        let has_place =
-            board.sessions.len() < MAX_SESSIONS_A_HOST || board.sessions.contains_key(&id);
-        let next = match session {
-            Some(session) if has_place => Some((id, session)),
-            Some(session) => return drop(board.queued.insert(id, session)),
-            None if board.sessions.remove(&id).is_none() => return drop(board.queued.remove(&id)),
-            None => {
-                board.unsent.remove(&id);
-                board.has_one_left = true;
-                board.queued.pop_first()
-            }
+        let mut board = self.lock();
+        let has_news = match session {
+            Some(session) => board.insert(id, session),
+            None => board.remove(&id),
         };
-        if let Some((id, session)) = next {
-            board.unsent.insert(id.clone());
-            board.sessions.insert(id, session);
+        if has_news {
+            self.changed.notify_one();
         }
-        self.changed.notify_one();
     }
 
-    /// The sessions that have changed, and the ids of them all if one has left.
-    pub fn take(
-        &self,
-        with_ids: bool,
-        with_everything: bool,
-    ) -> (Vec<Session>, Option<Vec<String>>) {
-        let OwnBoard {
-            sessions,
-            unsent,
-            has_one_left,
-            ..
-        } = &mut *self.lock();
-        let unsent = std::mem::take(unsent);
-        let due = sessions
-            .values()
-            .filter(|session| with_everything || unsent.contains(&session.id));
-        (
-            due.map(|session| Session::clone(session)).collect(),
-            (std::mem::take(has_one_left) || with_ids).then(|| sessions.keys().cloned().collect()),
-        )
+    /// Returns what is to be sent, and counts it as sent.
+    pub fn take(&self, scope: Scope) -> Due {
+        let mut board = self.lock();
+        let mut sessions = Vec::new();
+        for session in board.sessions.values() {
+            if scope == Scope::Everything || board.unsent.contains(&session.id) {
+                sessions.push(Session::clone(session));
+            }
+        }
+        let needs_ids = board.has_unsent_removal || scope != Scope::Changes;
+        let ids = needs_ids.then(|| board.sessions.keys().cloned().collect());
+        board.unsent.clear();
+        board.has_unsent_removal = false;
+        Due { sessions, ids }
     }
 
     pub fn is_overfull(&self) -> bool {
@@ -81,6 +86,40 @@ impl Outbox {
     }
 }
 
+impl OwnBoard {
+    /// Returns whether there is something new to send, which there is not if it had to be queued.
+    fn insert(&mut self, id: String, session: Arc<Session>) -> bool {
+        let has_place =
+            self.sessions.len() < MAX_SESSIONS_A_HOST || self.sessions.contains_key(&id);
+        if has_place {
+            self.place(id, session);
+        } else {
+            self.queued.insert(id, session);
+        }
+        has_place
+    }
+
+    /// Returns whether there is something new to send, which there is only if it had a place.
+    fn remove(&mut self, id: &str) -> bool {
+        let had_place = self.sessions.remove(id).is_some();
+        if !had_place {
+            self.queued.remove(id);
+            return false;
+        }
+        self.unsent.remove(id);
+        self.has_unsent_removal = true;
+        if let Some((next_id, next_session)) = self.queued.pop_first() {
+            self.place(next_id, next_session);
+        }
+        true
+    }
+
+    fn place(&mut self, id: String, session: Arc<Session>) {
+        self.unsent.insert(id.clone());
+        self.sessions.insert(id, session);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -88,28 +127,21 @@ mod tests {
     #[test]
     fn a_session_past_the_limit_is_sent_once_another_has_left() {
         let outbox = Outbox::default();
-        for id in (0..=MAX_SESSIONS_A_HOST).map(|number| number.to_string()) {
-            outbox.put(
-                id.clone(),
-                Some(Arc::new(Session {
-                    id,
-                    ..Session::default()
-                })),
-            );
+        for number in 0..=MAX_SESSIONS_A_HOST {
+            let session = Session {
+                id: number.to_string(),
+                ..Session::default()
+            };
+            outbox.put(session.id.clone(), Some(Arc::new(session)));
         }
-        assert_eq!(
-            (outbox.take(false, false).0.len(), outbox.is_overfull()),
-            (MAX_SESSIONS_A_HOST, true)
-        );
+        let due = outbox.take(Scope::Changes);
+        assert_eq!(due.sessions.len(), MAX_SESSIONS_A_HOST);
+        assert!(outbox.is_overfull());
+
         outbox.put("0".into(), None);
-        let (sessions, ids) = outbox.take(false, false);
-        assert_eq!(
-            (
-                sessions[0].id.as_str(),
-                ids.unwrap().len(),
-                outbox.is_overfull()
-            ),
-            ("500", 500, false)
-        );
+        let due = outbox.take(Scope::Changes);
+        assert_eq!(due.sessions[0].id, "500");
+        assert_eq!(due.ids.unwrap().len(), 500);
+        assert!(!outbox.is_overfull());
     }
 }

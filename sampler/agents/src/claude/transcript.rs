@@ -1,4 +1,4 @@
-//! `projects/<folder>/<session>.jsonl`.
+//! Parses Claude Code's transcript, `projects/<folder>/<session>.jsonl`.
 
 use std::borrow::Cow;
 
@@ -12,6 +12,7 @@ use crate::log::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usag
 /// end of the turn only if no tool call follows.
 const NO_STOP_REASON_DOUBT_MS: Millis = 3000;
 
+/// Kinds of record that are known but hold nothing that is shown.
 const BOOKKEEPING: &[&str] = &[
     "agent-color",
     "agent-name",
@@ -36,7 +37,7 @@ const BOOKKEEPING: &[&str] = &[
     "tools-used",
     "worktree-state",
 ];
-/// How the text of a `user` line starts when it is no prompt.
+/// How the text of a `user` line starts when it is not a prompt.
 const NOT_PROMPTS: &[&str] = &[
     "<command-name>",
     "<local-command-",
@@ -47,9 +48,10 @@ const NOT_PROMPTS: &[&str] = &[
 
 #[derive(Default)]
 pub struct Transcript {
-    /// Set by the first line that says. Early versions mix subagents' lines into the main log.
+    /// Whether the whole log is a subagent's, as its first conversation line says.
+    /// Early versions mix subagents' lines into the main log.
     is_subagent_log: Option<bool>,
-    /// A reply's own model name lacks the `[1m]` of the one that was asked for.
+    /// This is kept because a reply's own model name lacks the `[1m]` of the one asked for.
     requested_model: Option<String>,
 }
 
@@ -64,47 +66,23 @@ impl Parser for Transcript {
             "user" | "assistant" | "system" | "attachment"
         ) {
             let is_sidechain = record.is_true("isSidechain");
-            if is_sidechain
-                != *self
-                    .is_subagent_log
-                    .get_or_insert(is_sidechain && record.has("agentId"))
-            {
-                let message = record.object("message");
-                out.push(Event::SubagentUsage(
-                    usage(&message, &message.text("id")),
-                    &message.text("model"),
-                ));
+            let is_subagent_log = *self
+                .is_subagent_log
+                .get_or_insert_with(|| is_sidechain && record.has("agentId"));
+            if is_sidechain != is_subagent_log {
+                read_subagent_usage(record, out);
                 return true;
             }
-            if is_sidechain {
-                out.push(Event::SubagentOf(&record.text("sessionId")));
-            }
-            out.push(Event::SessionId(&record.text("sessionId")));
-            out.push(Event::Folder(&record.text("cwd")));
-            out.push(Event::Branch(&record.text("gitBranch")));
-            out.push(Event::Version(&record.text("version")));
+            read_session_facts(record, is_sidechain, out);
         }
         match kind.as_ref() {
-            "user" => user(record, out),
-            "assistant" => self.assistant(record, out),
-            "system" => system(record, out),
-            "attachment" => self.attachment(&record.object("attachment"), out),
-            "api-request" => {
-                if matches!(
-                    record.text("querySource").as_ref(),
-                    "repl_main_thread" | "sdk"
-                ) && self.requested_model.is_none()
-                {
-                    self.ask_for(record.object("params").get("model"), out);
-                }
-            }
+            "user" => read_user(record, out),
+            "assistant" => self.read_assistant(record, out),
+            "system" => read_system(record, out),
+            "attachment" => self.read_attachment(&record.object("attachment"), out),
+            "api-request" => self.read_api_request(record, out),
             "queue-operation" => end_notified_tasks(&record.text("content"), out),
-            "cost-state" => record
-                .get("totalCostUSD")
-                .number()
-                .filter(|&cost| cost > 0.0 && !record.is_true("hasUnknownModelCost"))
-                .into_iter()
-                .for_each(|cost| out.push(Event::TotalCost(cost))),
+            "cost-state" => read_cost(record, out),
             "ai-title" => out.push(Event::Title {
                 text: &record.text("aiTitle"),
                 is_chosen: false,
@@ -124,7 +102,55 @@ impl Parser for Transcript {
 }
 
 impl Transcript {
-    fn ask_for(&mut self, model: Json, out: &mut dyn Sink) {
+    fn read_assistant(&mut self, record: &Object, out: &mut dyn Sink) {
+        let message = record.object("message");
+        if record.is_true("isApiErrorMessage") {
+            let failure = api_failure(record, &message);
+            out.push(Event::ended(Outcome::Failed(failure)));
+            return;
+        }
+        let model = message.text("model");
+        // The CLI's own remarks ("No response requested.") come with all-zero usage.
+        if model == "<synthetic>" {
+            out.push(Event::ended(Outcome::Interrupted));
+            return;
+        }
+        if record.has("requestedModel") {
+            self.set_requested_model(record.get("requestedModel"), out);
+        } else if !self.was_requested(&model) {
+            out.push(Event::Model {
+                name: &model,
+                is_requested: false,
+            });
+        }
+
+        let id = message.text("id");
+        let usage = usage_of(&message, &id);
+        let context = usage.input + usage.cache_read + usage.cache_write;
+        if context > 0 {
+            out.push(Event::Context(Some(context)));
+        }
+        out.push(Event::Usage(usage));
+        read_reply_content(record, &message, out);
+    }
+
+    fn read_attachment(&mut self, attachment: &Object, out: &mut dyn Sink) {
+        match attachment.text("type").as_ref() {
+            "model" => self.set_requested_model(attachment.object("identity").get("modelId"), out),
+            "queued_command" => end_notified_tasks(&attachment.text("prompt"), out),
+            _ => {}
+        }
+    }
+
+    fn read_api_request(&mut self, record: &Object, out: &mut dyn Sink) {
+        let source = record.text("querySource");
+        let is_main_thread = matches!(source.as_ref(), "repl_main_thread" | "sdk");
+        if is_main_thread && self.requested_model.is_none() {
+            self.set_requested_model(record.object("params").get("model"), out);
+        }
+    }
+
+    fn set_requested_model(&mut self, model: Json, out: &mut dyn Sink) {
         if let Some(name) = model.text() {
             out.push(Event::Model {
                 name: &name,
@@ -134,75 +160,52 @@ impl Transcript {
         }
     }
 
-    fn attachment(&mut self, attachment: &Object, out: &mut dyn Sink) {
-        match attachment.text("type").as_ref() {
-            "model" => self.ask_for(attachment.object("identity").get("modelId"), out),
-            "queued_command" => end_notified_tasks(&attachment.text("prompt"), out),
-            _ => {}
-        }
-    }
-
-    fn assistant(&mut self, record: &Object, out: &mut dyn Sink) {
-        let message = record.object("message");
-        if record.is_true("isApiErrorMessage") {
-            let wording = format!(
-                "{} {}",
-                record.text("error"),
-                first_text(message.get("content"))
-            );
-            let failure = Failure::of(record.get("apiErrorStatus").count(), &wording);
-            return out.push(Event::ended(Outcome::Failed(failure)));
-        }
-        let model = message.text("model");
-        // The CLI's own remarks ("No response requested.") come with all-zero usage.
-        if model == "<synthetic>" {
-            return out.push(Event::ended(Outcome::Interrupted));
-        }
-        if record.has("requestedModel") {
-            self.ask_for(record.get("requestedModel"), out);
-        } else if !self
-            .requested_model
+    /// Whether `model` is the requested one, apart from any suffix.
+    fn was_requested(&self, model: &str) -> bool {
+        self.requested_model
             .as_ref()
-            .is_some_and(|requested| requested.starts_with(model.as_ref()))
-        {
-            out.push(Event::Model {
-                name: &model,
-                is_requested: false,
-            });
-        }
-        let id = message.text("id");
-        let usage = usage(&message, &id);
-        if let context @ 1.. = usage.input + usage.cache_read + usage.cache_write {
-            out.push(Event::Context(Some(context)));
-        }
-        out.push(Event::Usage(usage));
-
-        let mut last_kind = Cow::Borrowed("text");
-        for block in message.get("content").items().map(Json::object) {
-            last_kind = block.text("type");
-            if last_kind == "tool_use" {
-                start_call(&block, out);
-            }
-        }
-        match (message.text("stop_reason").as_ref(), last_kind.as_ref()) {
-            (_, "tool_use") => {}
-            ("end_turn" | "stop_sequence" | "refusal", _) => {
-                out.push(Event::ended(Outcome::Finished))
-            }
-            ("", "text") if !record.has("apiBlockIndex") => {
-                out.push(Event::Output);
-                out.push(Event::TurnEnded {
-                    outcome: Outcome::Finished,
-                    doubt_ms: NO_STOP_REASON_DOUBT_MS,
-                });
-            }
-            _ => out.push(Event::Output),
-        }
+            .is_some_and(|requested| requested.starts_with(model))
     }
 }
 
-/// Every block of a message is a line of its own that repeats the usage.
-fn usage<'a>(message: &Object, id: &'a str) -> Usage<'a> {
+/// Reads what every line of the conversation repeats about its session.
+fn read_session_facts(record: &Object, is_subagent: bool, out: &mut dyn Sink) {
+    let session_id = record.text("sessionId");
+    if is_subagent {
+        out.push(Event::SubagentOf(&session_id));
+    }
+    out.push(Event::SessionId(&session_id));
+    out.push(Event::Folder(&record.text("cwd")));
+    out.push(Event::Branch(&record.text("gitBranch")));
+    out.push(Event::Version(&record.text("version")));
+}
+
+fn read_subagent_usage(record: &Object, out: &mut dyn Sink) {
+    let message = record.object("message");
+    let id = message.text("id");
+    let model = message.text("model");
+    out.push(Event::SubagentUsage(usage_of(&message, &id), &model));
+}
+
+fn read_cost(record: &Object, out: &mut dyn Sink) {
+    if let Some(cost) = record.get("totalCostUSD").number()
+        && cost > 0.0
+        && !record.is_true("hasUnknownModelCost")
+    {
+        out.push(Event::TotalCost(cost));
+    }
+}
+
+fn api_failure(record: &Object, message: &Object) -> Failure {
+    let status = record.get("apiErrorStatus").count();
+    let error = record.text("error");
+    let explanation = first_text(message.get("content"));
+    Failure::of(status, &format!("{error} {explanation}"))
+}
+
+/// The usage carries the message's id, because every block of a message is a line of its own that
+/// repeats it.
+fn usage_of<'a>(message: &Object, id: &'a str) -> Usage<'a> {
     let counts = message.object("usage");
     Usage {
         id,
@@ -214,15 +217,38 @@ fn usage<'a>(message: &Object, id: &'a str) -> Usage<'a> {
     }
 }
 
+/// Starts a reply's tool calls, or else reports whether it ends the turn.
+fn read_reply_content(record: &Object, message: &Object, out: &mut dyn Sink) {
+    let mut last_kind = Cow::Borrowed("text");
+    for block in message.get("content").items().map(Json::object) {
+        last_kind = block.text("type");
+        if last_kind == "tool_use" {
+            start_call(&block, out);
+        }
+    }
+    if last_kind == "tool_use" {
+        return;
+    }
+    match message.text("stop_reason").as_ref() {
+        "end_turn" | "stop_sequence" | "refusal" => out.push(Event::ended(Outcome::Finished)),
+        "" if last_kind == "text" && !record.has("apiBlockIndex") => {
+            out.push(Event::Output);
+            out.push(Event::TurnEnded {
+                outcome: Outcome::Finished,
+                doubt_ms: NO_STOP_REASON_DOUBT_MS,
+            });
+        }
+        _ => out.push(Event::Output),
+    }
+}
+
 fn start_call(block: &Object, out: &mut dyn Sink) {
-    let (name, input) = (block.text("name"), block.object("input"));
+    let name = block.text("name");
+    let input = block.object("input");
     if matches!(name.as_ref(), "TaskStop" | "KillShell" | "KillBash") {
-        out.push(Event::TaskEnded {
-            id: &input
-                .get("task_id")
-                .text()
-                .unwrap_or_else(|| input.text("shell_id")),
-        });
+        let task_id = input.get("task_id").text();
+        let id = task_id.unwrap_or_else(|| input.text("shell_id"));
+        out.push(Event::TaskEnded { id: &id });
     }
     let kind = match name.as_ref() {
         "Agent" | "Task" => ToolKind::Subagent,
@@ -237,9 +263,10 @@ fn start_call(block: &Object, out: &mut dyn Sink) {
     });
 }
 
-fn user(record: &Object, out: &mut dyn Sink) {
+fn read_user(record: &Object, out: &mut dyn Sink) {
     let content = record.object("message").get("content");
-    let (mut has_results, mut text) = (false, content.text());
+    let mut has_results = false;
+    let mut text = content.text();
     for block in content.items().map(Json::object) {
         if block.text("type") == "tool_result" {
             has_results = true;
@@ -249,20 +276,26 @@ fn user(record: &Object, out: &mut dyn Sink) {
         }
     }
     let text = text.unwrap_or_default();
-    let is_local = matches!(
-        record.text("rowSource").as_ref(),
-        "local" | "harness" | "hook"
-    ) && !record.has("promptSource");
-    let is_aside = is_local || record.is_true("isMeta") || record.is_true("isCompactSummary");
     if text.starts_with("[Request interrupted") {
         out.push(Event::ended(Outcome::Interrupted));
-    } else if !has_results && !is_aside && !NOT_PROMPTS.iter().any(|start| text.starts_with(start))
-    {
+    } else if !has_results && is_prompt(record, &text) {
         end_notified_tasks(&text, out);
         out.push(Event::Prompt);
     }
 }
 
+/// The CLI also writes its own notes and the output of local commands as `user` lines.
+fn is_prompt(record: &Object, text: &str) -> bool {
+    let source = record.text("rowSource");
+    let is_local =
+        matches!(source.as_ref(), "local" | "harness" | "hook") && !record.has("promptSource");
+    if is_local || record.is_true("isMeta") || record.is_true("isCompactSummary") {
+        return false;
+    }
+    !NOT_PROMPTS.iter().any(|start| text.starts_with(start))
+}
+
+/// Ends a tool call, and starts the background task that it left running, if any.
 fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
     let id = block.text("tool_use_id");
     out.push(Event::ToolEnded {
@@ -278,48 +311,46 @@ fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
             title: "",
         });
     } else if result.is_true("isAsync") {
-        let (alias, title) = (result.text("agentId"), result.text("description"));
         out.push(Event::TaskStarted {
             id: &id,
-            alias: &alias,
+            alias: &result.text("agentId"),
             kind: TaskKind::Subagent,
-            title: &title,
+            title: &result.text("description"),
         });
     }
 }
 
-fn system(record: &Object, out: &mut dyn Sink) {
+fn read_system(record: &Object, out: &mut dyn Sink) {
     match record.text("subtype").as_ref() {
         "turn_duration" => out.push(Event::ended(Outcome::Finished)),
         "compact_boundary" => {
+            let context = record.object("compactMetadata").get("postTokens").count();
             out.push(Event::Compacted);
-            out.push(Event::Context(
-                record.object("compactMetadata").get("postTokens").count(),
-            ));
+            out.push(Event::Context(context));
         }
         _ => {}
     }
 }
 
+/// Ends each background task that `text` names, if it is a task notification.
 fn end_notified_tasks(text: &str, out: &mut dyn Sink) {
-    if text.starts_with("<task-notification>") {
-        for (id, _) in text
-            .split("<task-id>")
-            .skip(1)
-            .filter_map(|rest| rest.split_once('<'))
-        {
+    if !text.starts_with("<task-notification>") {
+        return;
+    }
+    for after_tag in text.split("<task-id>").skip(1) {
+        if let Some((id, _)) = after_tag.split_once('<') {
             out.push(Event::TaskEnded { id });
         }
     }
 }
 
+/// A message's content is either a string or a list of blocks.
 fn first_text(content: Json<'_>) -> Cow<'_, str> {
+    if let Some(text) = content.text() {
+        return text;
+    }
     content
-        .text()
-        .or_else(|| {
-            content
-                .items()
-                .find_map(|block| block.object().get("text").text())
-        })
+        .items()
+        .find_map(|block| block.object().get("text").text())
         .unwrap_or_default()
 }

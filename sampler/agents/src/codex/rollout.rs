@@ -1,4 +1,7 @@
-//! `sessions/YYYY/MM/DD/rollout-<time>-<thread>.jsonl`, in each of its forms since mid-2025.
+//! Parses Codex's log, `sessions/YYYY/MM/DD/rollout-<time>-<thread>.jsonl`, in each of its forms
+//! since mid-2025.
+
+use std::borrow::Cow;
 
 use pitlane_shared::{Millis, RateLimit};
 
@@ -6,8 +9,9 @@ use crate::agents::summarise_call;
 use crate::log::json::{Json, Object};
 use crate::log::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage};
 
-/// Before turns were marked, a reply is the end of one only if no tool call follows.
+/// In logs that do not mark turns, a reply is the end of one only if no tool call follows.
 const UNMARKED_DOUBT_MS: Millis = 3000;
+/// Kinds of record that are known but hold nothing that is shown.
 const BOOKKEEPING: &[&str] = &[
     "world_state",
     "inter_agent_communication",
@@ -16,11 +20,12 @@ const BOOKKEEPING: &[&str] = &[
 
 #[derive(Default)]
 pub struct Rollout {
-    /// A fork or a subagent repeats its parent's header further down.
+    /// Only the first header counts, since a fork or a subagent repeats its parent's further down.
     has_header: bool,
+    /// Whether this log has records for the start and the end of a turn.
     marks_turns: bool,
-    is_compacting: bool,
-    has_reply: bool,
+    turn_has_compaction: bool,
+    turn_has_reply: bool,
     turn_id: String,
 }
 
@@ -31,7 +36,7 @@ impl Parser for Rollout {
         }
         let payload = record.object("payload");
         match record.text("type").as_ref() {
-            "session_meta" => self.header(&payload, out),
+            "session_meta" => self.read_header(&payload, out),
             "turn_context" => {
                 out.push(Event::Folder(&payload.text("cwd")));
                 out.push(Event::Model {
@@ -39,30 +44,24 @@ impl Parser for Rollout {
                     is_requested: true,
                 });
             }
-            "event_msg" => self.event(&payload, out),
-            "response_item" => self.item(&payload, out),
-            "token_usage_record" => count(
-                &self.turn_id,
-                &payload.object("usage"),
-                &payload.object("thread_token_usage"),
-                out,
-            ),
+            "event_msg" => self.read_event(&payload, out),
+            "response_item" => read_item(&payload, out),
+            "token_usage_record" => {
+                let call = payload.object("usage");
+                let totals = payload.object("thread_token_usage");
+                self.read_usage(&call, &totals, out);
+            }
             "compacted" => {
-                self.is_compacting = true;
+                self.turn_has_compaction = true;
                 out.push(Event::Compacted);
                 out.push(Event::Context(None));
             }
-            // The first form has no wrapping: a header, and then bare items.
-            "" if record.has("id")
-                && record.has("timestamp")
-                && record.members().any(|(key, _)| key == "instructions") =>
-            {
-                self.header(record, out)
-            }
+            // The earliest form wraps nothing in a payload. It has a header, and then bare items.
+            "" if is_bare_header(record) => self.read_header(record, out),
             "" => return record.has("record_type"),
-            "message" if record.has("role") => self.bare_message(record, out),
+            "message" if record.has("role") => self.read_bare_message(record, out),
             "reasoning" | "function_call" | "function_call_output" | "local_shell_call" => {
-                self.item(record, out)
+                read_item(record, out)
             }
             other => return BOOKKEEPING.contains(&other),
         }
@@ -71,66 +70,62 @@ impl Parser for Rollout {
 }
 
 impl Rollout {
-    fn header(&mut self, header: &Object, out: &mut dyn Sink) {
-        if std::mem::replace(&mut self.has_header, true) {
+    fn read_header(&mut self, header: &Object, out: &mut dyn Sink) {
+        if self.has_header {
             return;
         }
-        // A subagent's `session_id` is its parent's.
+        self.has_header = true;
+        // This is `id` because a subagent's `session_id` is its parent's.
         out.push(Event::SessionId(&header.text("id")));
         out.push(Event::Folder(&header.text("cwd")));
         out.push(Event::Version(&header.text("cli_version")));
         out.push(Event::Branch(&header.object("git").text("branch")));
         if header.has("parent_thread_id") || header.object("source").has("subagent") {
-            out.push(Event::SubagentOf(
-                &header
-                    .get("session_id")
-                    .text()
-                    .filter(|id| *id != header.text("id"))
-                    .unwrap_or(header.text("parent_thread_id")),
-            ));
+            out.push(Event::SubagentOf(&parent_session(header)));
         }
         out.push(Event::Ready);
     }
 
-    fn event(&mut self, event: &Object, out: &mut dyn Sink) {
+    fn read_event(&mut self, event: &Object, out: &mut dyn Sink) {
         match event.text("type").as_ref() {
-            "task_started" | "turn_started" => {
-                (self.marks_turns, self.is_compacting, self.has_reply) = (true, false, false);
-                self.turn_id = crate::text::one_line(&event.text("turn_id"));
-                out.push(Event::Window(event.count("model_context_window")));
-                out.push(Event::Prompt);
-            }
-            "task_complete" | "turn_complete" => out.push(Event::ended(match event.get("error") {
-                error if error.is_present() => Outcome::Failed(Failure::of(None, error.raw())),
-                // A manual compaction is a turn of its own, and no news.
-                _ if self.is_compacting && !self.has_reply => Outcome::Interrupted,
-                _ => Outcome::Finished,
-            })),
+            "task_started" | "turn_started" => self.start_turn(event, out),
+            "task_complete" | "turn_complete" => out.push(Event::ended(self.turn_outcome(event))),
             "turn_aborted" => out.push(Event::ended(Outcome::Interrupted)),
             "user_message" if !self.marks_turns => out.push(Event::Prompt),
-            "agent_message" => self.reply(out),
-            "token_count" => {
-                let info = event.object("info");
-                out.push(Event::Window(info.count("model_context_window")));
-                count(
-                    &self.turn_id,
-                    &info.object("last_token_usage"),
-                    &info.object("total_token_usage"),
-                    out,
-                );
-                rate_limits(&event.object("rate_limits"), out);
-            }
+            "agent_message" => self.note_reply(out),
+            "token_count" => self.read_token_count(event, out),
             "thread_settings_applied" => out.push(Event::Model {
                 name: &event.object("thread_settings").text("model"),
                 is_requested: true,
             }),
-            "item_completed" => self.completed(&event.object("item"), out),
+            "item_completed" => self.read_completed_item(&event.object("item"), out),
             _ => {}
         }
     }
 
-    fn reply(&mut self, out: &mut dyn Sink) {
-        self.has_reply = true;
+    fn start_turn(&mut self, event: &Object, out: &mut dyn Sink) {
+        self.marks_turns = true;
+        self.turn_has_compaction = false;
+        self.turn_has_reply = false;
+        self.turn_id = crate::text::one_line(&event.text("turn_id"));
+        out.push(Event::Window(event.count("model_context_window")));
+        out.push(Event::Prompt);
+    }
+
+    fn turn_outcome(&self, event: &Object) -> Outcome {
+        let error = event.get("error");
+        if error.is_present() {
+            Outcome::Failed(Failure::of(None, error.raw()))
+        } else if self.turn_has_compaction && !self.turn_has_reply {
+            // A manual compaction is a turn of its own, whose end is not worth announcing.
+            Outcome::Interrupted
+        } else {
+            Outcome::Finished
+        }
+    }
+
+    fn note_reply(&mut self, out: &mut dyn Sink) {
+        self.turn_has_reply = true;
         out.push(Event::Output);
         if !self.marks_turns {
             out.push(Event::TurnEnded {
@@ -140,166 +135,187 @@ impl Rollout {
         }
     }
 
-    fn completed(&mut self, item: &Object, out: &mut dyn Sink) {
-        let mut task = |id: &str, title: &str, has_started| {
-            out.push(if has_started {
-                Event::TaskStarted {
-                    id,
-                    alias: "",
-                    kind: TaskKind::Subagent,
-                    title,
-                }
-            } else {
-                Event::TaskEnded { id }
-            })
-        };
+    fn read_completed_item(&mut self, item: &Object, out: &mut dyn Sink) {
         match item.text("type").as_ref() {
             "AgentMessage" => {
                 self.marks_turns = true;
-                self.reply(out);
+                self.note_reply(out);
             }
-            "SubAgentActivity" => task(
-                &item.text("agent_thread_id"),
-                &item.text("agent_path"),
-                matches!(item.text("kind").as_ref(), "started" | "interacted"),
-            ),
-            "CollabAgentToolCall" => {
-                let receivers: Vec<Object> = item
-                    .get("receiver_agents")
-                    .items()
-                    .map(Json::object)
-                    .collect();
-                for (id, state) in item.object("agents_states").members() {
-                    let name = receivers
-                        .iter()
-                        .find(|agent| agent.text("thread_id") == id)
-                        .map(|agent| agent.text("agent_nickname"));
-                    task(
-                        &id,
-                        &name.unwrap_or_default(),
-                        matches!(state.text().as_deref(), Some("pending_init" | "running"))
-                            && item.text("tool") != "close_agent",
-                    );
-                }
-            }
+            "SubAgentActivity" => read_subagent_activity(item, out),
+            "CollabAgentToolCall" => read_subagent_states(item, out),
             _ => {}
         }
     }
 
-    fn item(&mut self, item: &Object, out: &mut dyn Sink) {
-        let id = item.text("call_id");
-        match item.text("type").as_ref() {
-            "function_call" | "custom_tool_call" | "local_shell_call" => {
-                let name = item.get("name").text().unwrap_or("shell".into());
-                let kind = if name == "request_user_input" {
-                    ToolKind::Question
-                } else {
-                    ToolKind::Plain
-                };
-                let (arguments, script) = (item.text("arguments"), item.text("input"));
-                let arguments = Object::parse(&arguments).unwrap_or_else(|_| item.object("action"));
-                let summary = summarise_call(&arguments)
-                    .map(String::from)
-                    .or_else(|| command_in(&script));
-                out.push(Event::ToolStarted {
-                    id: &id,
-                    name: &name,
-                    summary: summary.as_deref(),
-                    kind,
-                });
-            }
-            "function_call_output" | "custom_tool_call_output" => out.push(Event::ToolEnded {
-                id: &id,
-                failed: false,
-            }),
+    fn read_bare_message(&mut self, message: &Object, out: &mut dyn Sink) {
+        match message.text("role").as_ref() {
+            "assistant" => self.note_reply(out),
+            "user" => read_bare_user_message(message, out),
             _ => {}
         }
     }
 
-    fn bare_message(&mut self, message: &Object, out: &mut dyn Sink) {
-        let text = message
-            .get("content")
-            .items()
-            .find_map(|part| part.object().get("text").text())
-            .unwrap_or_default();
-        match (
-            message.text("role").as_ref(),
-            text.split_once("<cwd>")
-                .and_then(|(_, rest)| rest.split_once("</cwd>")),
-        ) {
-            ("assistant", _) => self.reply(out),
-            ("user", Some((cwd, _))) => out.push(Event::Folder(cwd)),
-            ("user", None) if !text.starts_with('<') => out.push(Event::Prompt),
-            _ => {}
+    fn read_token_count(&self, event: &Object, out: &mut dyn Sink) {
+        let info = event.object("info");
+        out.push(Event::Window(info.count("model_context_window")));
+        let call = info.object("last_token_usage");
+        let totals = info.object("total_token_usage");
+        self.read_usage(&call, &totals, out);
+        read_rate_limits(&event.object("rate_limits"), out);
+    }
+
+    fn read_usage(&self, call: &Object, totals: &Object, out: &mut dyn Sink) {
+        let context = call.count("total_tokens");
+        if context == 0 {
+            return;
+        }
+        out.push(Event::Context(Some(context)));
+        let input_with_cache = call.count("input_tokens");
+        // After a compaction there is a report of the new size, with no call behind it.
+        if input_with_cache == 0 {
+            return;
+        }
+        // One call is reported more than once, and its reports have the same running totals.
+        let total_input = totals.count("input_tokens");
+        let total_output = totals.count("output_tokens");
+        let id = format!("{} {total_input}+{total_output}", self.turn_id);
+        let cache_read = call.count("cached_input_tokens");
+        let cache_write = call.count("cache_write_input_tokens");
+        out.push(Event::Usage(Usage {
+            id: &id,
+            input: input_with_cache.saturating_sub(cache_read + cache_write),
+            output: call.count("output_tokens"),
+            cache_read,
+            cache_write,
+            cost: None,
+        }));
+    }
+}
+
+fn is_bare_header(record: &Object) -> bool {
+    // The instructions may be `null`, which `has` takes for absent.
+    record.has("id")
+        && record.has("timestamp")
+        && record.members().any(|(key, _)| key == "instructions")
+}
+
+/// The session that a subagent belongs to.
+fn parent_session<'a>(header: &Object<'a>) -> Cow<'a, str> {
+    match header.get("session_id").text() {
+        Some(session_id) if session_id != header.text("id") => session_id,
+        _ => header.text("parent_thread_id"),
+    }
+}
+
+fn read_bare_user_message(message: &Object, out: &mut dyn Sink) {
+    let text = message
+        .get("content")
+        .items()
+        .find_map(|part| part.object().get("text").text())
+        .unwrap_or_default();
+    if let Some((_, after_tag)) = text.split_once("<cwd>")
+        && let Some((cwd, _)) = after_tag.split_once("</cwd>")
+    {
+        out.push(Event::Folder(cwd));
+    } else if !text.starts_with('<') {
+        out.push(Event::Prompt);
+    }
+}
+
+fn read_subagent_activity(item: &Object, out: &mut dyn Sink) {
+    let id = item.text("agent_thread_id");
+    if matches!(item.text("kind").as_ref(), "started" | "interacted") {
+        start_subagent(&id, &item.text("agent_path"), out);
+    } else {
+        out.push(Event::TaskEnded { id: &id });
+    }
+}
+
+/// Reads a call of a tool that manages subagents, which lists the state of each.
+fn read_subagent_states(call: &Object, out: &mut dyn Sink) {
+    let is_closing = call.text("tool") == "close_agent";
+    let receivers: Vec<Object> = call
+        .get("receiver_agents")
+        .items()
+        .map(Json::object)
+        .collect();
+    for (id, state) in call.object("agents_states").members() {
+        let is_running = matches!(state.text().as_deref(), Some("pending_init" | "running"));
+        if is_running && !is_closing {
+            let receiver = receivers.iter().find(|agent| agent.text("thread_id") == id);
+            let nickname = receiver.map(|agent| agent.text("agent_nickname"));
+            start_subagent(&id, &nickname.unwrap_or_default(), out);
+        } else {
+            out.push(Event::TaskEnded { id: &id });
         }
     }
+}
+
+fn start_subagent(id: &str, title: &str, out: &mut dyn Sink) {
+    out.push(Event::TaskStarted {
+        id,
+        alias: "",
+        kind: TaskKind::Subagent,
+        title,
+    });
+}
+
+fn read_item(item: &Object, out: &mut dyn Sink) {
+    match item.text("type").as_ref() {
+        "function_call" | "custom_tool_call" | "local_shell_call" => start_call(item, out),
+        "function_call_output" | "custom_tool_call_output" => out.push(Event::ToolEnded {
+            id: &item.text("call_id"),
+            failed: false,
+        }),
+        _ => {}
+    }
+}
+
+fn start_call(call: &Object, out: &mut dyn Sink) {
+    let name = call.get("name").text().unwrap_or("shell".into());
+    let kind = if name == "request_user_input" {
+        ToolKind::Question
+    } else {
+        ToolKind::Plain
+    };
+    let arguments_json = call.text("arguments");
+    let arguments = Object::parse(&arguments_json).unwrap_or_else(|_| call.object("action"));
+    let summary = match summarise_call(&arguments) {
+        Some(summary) => Some(summary),
+        None => command_in_script(&call.text("input")).map(Cow::Owned),
+    };
+    out.push(Event::ToolStarted {
+        id: &call.text("call_id"),
+        name: &name,
+        summary: summary.as_deref(),
+        kind,
+    });
 }
 
 /// In code mode a command is a string inside a script.
-fn command_in(script: &str) -> Option<String> {
-    let (_, rest) = script
+fn command_in_script(script: &str) -> Option<String> {
+    let (_, after_key) = script
         .split_once("cmd\":")
         .or_else(|| script.split_once("cmd:"))?;
-    serde_json::Deserializer::from_str(rest)
-        .into_iter()
-        .next()?
-        .ok()
+    let mut values = serde_json::Deserializer::from_str(after_key).into_iter();
+    values.next()?.ok()
 }
 
-/// One call is reported more than once, and the running totals tell which reports are of the same.
-fn count(turn_id: &str, call: &Object, totals: &Object, out: &mut dyn Sink) {
-    let Some(context) = call
-        .get("total_tokens")
-        .count()
-        .filter(|&tokens| tokens > 0)
-    else {
-        return;
-    };
-    out.push(Event::Context(Some(context)));
-    let (cache_read, cache_write) = (
-        call.count("cached_input_tokens"),
-        call.count("cache_write_input_tokens"),
-    );
-    let id = format!(
-        "{turn_id} {}+{}",
-        totals.count("input_tokens"),
-        totals.count("output_tokens")
-    );
-    let input = call
-        .count("input_tokens")
-        .saturating_sub(cache_read + cache_write);
-    // After a compaction there is a report of the new size, with no call behind it.
-    if call.count("input_tokens") == 0 {
-        return;
-    }
-    out.push(Event::Usage(Usage {
-        id: &id,
-        input,
-        output: call.count("output_tokens"),
-        cache_read,
-        cache_write,
-        cost: None,
-    }));
-}
-
-fn rate_limits(limits: &Object, out: &mut dyn Sink) {
-    let read = |name| {
-        let limit = limits.object(name);
-        let resets_at = limit
-            .get("resets_at")
-            .count()
-            .map(|seconds| seconds.cast_signed() * 1000);
-        Some(RateLimit {
-            used_percent: limit.get("used_percent").number()?,
-            window_minutes: limit.get("window_minutes").count(),
-            resets_at,
-        })
-    };
+fn read_rate_limits(limits: &Object, out: &mut dyn Sink) {
     let known: Vec<RateLimit> = ["primary", "secondary"]
         .into_iter()
-        .filter_map(read)
+        .filter_map(|name| rate_limit(&limits.object(name)))
         .collect();
     if !known.is_empty() {
         out.push(Event::RateLimits(&known));
     }
+}
+
+fn rate_limit(limit: &Object) -> Option<RateLimit> {
+    let reset_seconds = limit.get("resets_at").count();
+    Some(RateLimit {
+        used_percent: limit.get("used_percent").number()?,
+        window_minutes: limit.get("window_minutes").count(),
+        resets_at: reset_seconds.map(|seconds| seconds.cast_signed() * 1000),
+    })
 }

@@ -1,7 +1,10 @@
-//! `tmp/<project>/chats/session-*.jsonl`, and the single JSON file of older versions.
+//! Parses Gemini CLI's log, `tmp/<project>/chats/session-*.jsonl`, and the single JSON file of
+//! older versions.
 //!
 //! The file is a log of edits, and later ones delete the notice of a cancel or a failed prompt. So
 //! lines are read in the order that they came, and the history is never replayed.
+
+use std::borrow::Cow;
 
 use pitlane_shared::Millis;
 
@@ -9,156 +12,154 @@ use crate::agents::summarise_call;
 use crate::log::json::{Json, Object};
 use crate::log::{Event, Failure, Outcome, Parser, Sink, ToolKind, Usage};
 
-/// No record marks the end of a turn, and every tool call is preceded by a line that looks like one.
+/// No record marks the end of a turn, and a line that looks like one precedes every tool call.
 const END_DOUBT_MS: Millis = 150;
+/// How the injected first line and commands start. They are written as `user` messages too.
+const NOT_PROMPTS: &[&str] = &["<session_context>", "/", "?"];
 
 #[derive(Default)]
 pub struct Chat {
     /// A line that repeats an id keeps its old time, and time must not run backwards.
-    latest: Millis,
-    /// The results of cancelled calls follow the notice.
+    latest_time: Millis,
+    /// This is kept because the results of cancelled calls follow the notice of the cancel.
     is_cancelled: bool,
     is_in_turn: bool,
-    /// Set from a compaction or a resume until the next real reply, with whether a turn was open then.
-    rewriting: Option<bool>,
-    last_prompt: String,
+    rewrite: Option<Rewrite>,
+    last_prompt_id: String,
+}
+
+/// The time from a compaction or a resume until the next real reply.
+#[derive(Clone, Copy)]
+struct Rewrite {
+    began_in_turn: bool,
 }
 
 impl Parser for Chat {
     fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool {
         if record.has("sessionId") && record.has("projectHash") {
-            self.date(record.get("startTime"), out);
-            out.push(Event::SessionId(&record.text("sessionId")));
-            if record.text("kind") == "subagent" {
-                out.push(Event::SubagentOf(""));
-            }
-            out.push(Event::Ready);
-            out.push(Event::Title {
-                text: &record.text("summary"),
-                is_chosen: false,
-            });
-            record
-                .get("messages")
-                .items()
-                .for_each(|message| _ = self.message(&message.object(), out));
+            self.read_header(record, out);
+            true
         } else if record.has("$set") {
-            let set = record.object("$set");
-            out.push(Event::Title {
-                text: &set.text("summary"),
-                is_chosen: false,
-            });
-            if set.has("sessionId") {
-                self.rewriting = Some(self.is_in_turn);
-            }
-        } else if !record.has("$patch") && !record.has("$rewindTo") {
-            return record.has("id") && record.has("content") && self.message(record, out);
+            self.read_update(&record.object("$set"), out);
+            true
+        } else if record.has("$patch") || record.has("$rewindTo") {
+            true
+        } else if record.has("id") && record.has("content") {
+            self.read_message(record, out)
+        } else {
+            false
         }
-        true
     }
 }
 
 impl Chat {
-    fn date(&mut self, time: Json, out: &mut dyn Sink) {
-        if let Some(at) = time.time().filter(|&at| at > self.latest) {
-            self.latest = at;
-            out.set_time(at);
+    /// Reads the first line of a log, or the whole of an older file, which holds the messages too.
+    fn read_header(&mut self, header: &Object, out: &mut dyn Sink) {
+        self.advance_time(header.get("startTime"), out);
+        out.push(Event::SessionId(&header.text("sessionId")));
+        if header.text("kind") == "subagent" {
+            out.push(Event::SubagentOf(""));
+        }
+        out.push(Event::Ready);
+        out.push(Event::Title {
+            text: &header.text("summary"),
+            is_chosen: false,
+        });
+        for message in header.get("messages").items() {
+            self.read_message(&message.object(), out);
         }
     }
 
-    fn close(&mut self, outcome: Outcome, doubt_ms: Millis, out: &mut dyn Sink) {
-        self.is_in_turn = false;
-        out.push(Event::TurnEnded { outcome, doubt_ms });
+    fn read_update(&mut self, fields: &Object, out: &mut dyn Sink) {
+        out.push(Event::Title {
+            text: &fields.text("summary"),
+            is_chosen: false,
+        });
+        if fields.has("sessionId") {
+            self.rewrite = Some(Rewrite {
+                began_in_turn: self.is_in_turn,
+            });
+        }
     }
 
-    fn message(&mut self, message: &Object, out: &mut dyn Sink) -> bool {
-        self.date(message.get("timestamp"), out);
+    /// Returns whether the message is of a known kind.
+    fn read_message(&mut self, message: &Object, out: &mut dyn Sink) -> bool {
+        self.advance_time(message.get("timestamp"), out);
         let content = message.get("content");
-        let text = || {
-            content
-                .text()
-                .or_else(|| content.items().next()?.object().get("text").text())
-                .unwrap_or_default()
-        };
         match message.text("type").as_ref() {
-            "user" => {
-                let is_result = content
-                    .items()
-                    .next()
-                    .is_some_and(|part| part.object().has("functionResponse"));
-                // Commands and the injected first line are no prompts.
-                let is_aside = ["<session_context>", "/", "?"]
-                    .iter()
-                    .any(|start| text().starts_with(start));
-                if !is_result
-                    && !is_aside
-                    && std::mem::replace(&mut self.last_prompt, message.text("id").into_owned())
-                        != self.last_prompt
-                {
-                    (self.is_cancelled, self.is_in_turn) = (false, true);
-                    out.push(Event::Prompt);
-                }
-            }
-            "gemini" => self.reply(message, out),
-            "info" if text().starts_with("Request cancelled") => {
+            "user" if is_prompt(&content) => self.read_prompt(message, out),
+            "gemini" => self.read_reply(message, out),
+            "info" if first_text(&content).starts_with("Request cancelled") => {
                 self.is_cancelled = true;
-                self.close(Outcome::Interrupted, 0, out);
+                self.end_turn(Outcome::Interrupted, 0, out);
             }
-            "error" if text().contains("API Error") => {
-                self.close(Outcome::Failed(Failure::of(None, &text())), 0, out)
+            "error" if first_text(&content).contains("API Error") => {
+                let failure = Failure::of(None, &first_text(&content));
+                self.end_turn(Outcome::Failed(failure), 0, out);
             }
-            "info" | "error" | "warning" => {}
+            "user" | "info" | "error" | "warning" => {}
             _ => return false,
         }
         true
     }
 
-    fn reply(&mut self, message: &Object, out: &mut dyn Sink) {
-        let tokens = message.object("tokens");
-        // A compaction adds its summary as a prompt, and a reply that no model gave.
-        if let Some(was_in_turn) = self.rewriting.take().filter(|_| !message.has("tokens")) {
-            (self.rewriting, self.is_in_turn) = (Some(was_in_turn), was_in_turn);
-            out.push(Event::Compacted);
-            out.push(Event::Context(None));
-            return out.push(if was_in_turn {
-                Event::Retry
-            } else {
-                Event::Ready
-            });
+    fn read_prompt(&mut self, message: &Object, out: &mut dyn Sink) {
+        let id = message.text("id");
+        if id == self.last_prompt_id {
+            return;
         }
+        self.last_prompt_id = id.into_owned();
+        self.is_cancelled = false;
+        self.is_in_turn = true;
+        out.push(Event::Prompt);
+    }
+
+    fn read_reply(&mut self, message: &Object, out: &mut dyn Sink) {
+        // A compaction adds its summary as a prompt, and then a reply that no model gave.
+        if let Some(rewrite) = self.rewrite
+            && !message.has("tokens")
+        {
+            self.note_compaction(rewrite, out);
+            return;
+        }
+        self.rewrite = None;
         out.push(Event::Model {
             name: &message.text("model"),
             is_requested: true,
         });
-        if let Some(total) = tokens.get("total").count().filter(|&total| total > 0) {
-            let (cache_read, output) = (
-                tokens.count("cached"),
-                tokens.count("output") + tokens.count("thoughts"),
-            );
-            out.push(Event::Context(Some(total)));
-            let input = (tokens.count("input") + tokens.count("tool")).saturating_sub(cache_read);
-            out.push(Event::Usage(Usage {
-                id: &message.text("id"),
-                input,
-                output,
-                cache_read,
-                cache_write: 0,
-                cost: None,
-            }));
-        }
+        read_usage(message, out);
         if self.is_cancelled {
             return;
         }
-        let calls: Vec<Object> = message.get("toolCalls").items().map(Json::object).collect();
-        if calls.is_empty() {
-            out.push(Event::Output);
-            return self.close(Outcome::Finished, END_DOUBT_MS, out);
+
+        let mut has_calls = false;
+        for call in message.get("toolCalls").items() {
+            has_calls = true;
+            self.read_call(&call.object(), out);
         }
-        self.is_in_turn = true;
-        calls.iter().for_each(|call| self.call(call, out));
+        if has_calls {
+            self.is_in_turn = true;
+        } else {
+            out.push(Event::Output);
+            self.end_turn(Outcome::Finished, END_DOUBT_MS, out);
+        }
     }
 
-    fn call(&mut self, call: &Object, out: &mut dyn Sink) {
-        let (id, name, status) = (call.text("id"), call.text("name"), call.text("status"));
+    /// Puts the turn back as it was before the compaction's summary was read as a prompt.
+    fn note_compaction(&mut self, rewrite: Rewrite, out: &mut dyn Sink) {
+        self.is_in_turn = rewrite.began_in_turn;
+        out.push(Event::Compacted);
+        out.push(Event::Context(None));
+        if rewrite.began_in_turn {
+            out.push(Event::Retry);
+        } else {
+            out.push(Event::Ready);
+        }
+    }
+
+    fn read_call(&mut self, call: &Object, out: &mut dyn Sink) {
+        let id = call.text("id");
+        let name = call.text("name");
         let kind = match name.as_ref() {
             "ask_user" => ToolKind::Question,
             "invoke_agent" | "delegate_to_agent" => ToolKind::Subagent,
@@ -170,12 +171,65 @@ impl Chat {
             summary: summarise_call(&call.object("args")).as_deref(),
             kind,
         });
+        let status = call.text("status");
         if matches!(status.as_ref(), "success" | "error" | "cancelled") {
-            self.date(call.get("timestamp"), out);
+            self.advance_time(call.get("timestamp"), out);
             out.push(Event::ToolEnded {
                 id: &id,
                 failed: status != "success",
             });
         }
     }
+
+    fn advance_time(&mut self, time: Json, out: &mut dyn Sink) {
+        if let Some(at) = time.time()
+            && at > self.latest_time
+        {
+            self.latest_time = at;
+            out.set_time(at);
+        }
+    }
+
+    fn end_turn(&mut self, outcome: Outcome, doubt_ms: Millis, out: &mut dyn Sink) {
+        self.is_in_turn = false;
+        out.push(Event::TurnEnded { outcome, doubt_ms });
+    }
+}
+
+fn is_prompt(content: &Json) -> bool {
+    if first_part(content).has("functionResponse") {
+        return false;
+    }
+    let text = first_text(content);
+    !NOT_PROMPTS.iter().any(|start| text.starts_with(start))
+}
+
+/// A message's content is either a string or a list of parts.
+fn first_text<'a>(content: &Json<'a>) -> Cow<'a, str> {
+    content
+        .text()
+        .unwrap_or_else(|| first_part(content).text("text"))
+}
+
+fn first_part<'a>(content: &Json<'a>) -> Object<'a> {
+    content.items().next().unwrap_or_default().object()
+}
+
+fn read_usage(message: &Object, out: &mut dyn Sink) {
+    let tokens = message.object("tokens");
+    let total = tokens.count("total");
+    if total == 0 {
+        return;
+    }
+    out.push(Event::Context(Some(total)));
+    let cache_read = tokens.count("cached");
+    let input_with_cache = tokens.count("input") + tokens.count("tool");
+    out.push(Event::Usage(Usage {
+        id: &message.text("id"),
+        input: input_with_cache.saturating_sub(cache_read),
+        output: tokens.count("output") + tokens.count("thoughts"),
+        cache_read,
+        cache_write: 0,
+        cost: None,
+    }));
 }

@@ -1,4 +1,5 @@
-//! `pitlane hooks install`, `uninstall` and `status`: the only code that writes to an agent's files.
+//! `pitlane hooks install`, `uninstall` and `status`.
+//! This is the only code that writes to an agent's files.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -16,22 +17,29 @@ use crate::files;
 use crate::log::json::Object;
 use crate::outside::Call;
 use crate::paths::{self, Paths};
-use crate::text::last_part;
+use crate::text::{last_part, without_comments};
 
 pub const SWITCHED_OFF: &str = "`disableAllHooks` in that file keeps them from running";
 const SCRIPT_START: &str = include_str!("report.js");
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// Some agents take many seconds to start.
-const VERSION_LIMIT: Duration = Duration::from_secs(20);
-/// For an agent that is not on `PATH`: only events from before this are registered.
+/// This is long because some agents take many seconds to start.
+const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
+/// An agent that is not on `PATH` is assumed to be this old, so no newer event is registered.
 const CAUTIOUS_VERSION: Version = [2, 0, 0];
+/// The first version of an event that every version with hooks knows.
+const ANY_VERSION: Version = [0; 3];
 
+/// An event's name, and the first version of the agent that knows it.
+type EventSince = (&'static str, Version);
+
+/// Installs, removes and checks the hooks of one agent.
 pub struct Installer {
     agent: Agent,
     setup: Setup,
+    /// Pitlane's own program, which the hooks run.
     program: PathBuf,
-    receipts: PathBuf,
-    /// Asked for once, and only if it matters: it can take many seconds.
+    receipts_file: PathBuf,
+    /// The agent is asked for this once and only if it matters, because it can take many seconds.
     version: OnceCell<Version>,
 }
 
@@ -41,14 +49,14 @@ pub enum Standing {
     Installed,
     /// They are there, but the agent is set to run no hooks.
     SwitchedOff,
-    /// With what is wrong.
+    /// The text says what is wrong.
     Broken(String),
 }
 
 /// Lets `uninstall` give back the very bytes that `install` found.
 #[derive(Serialize, Deserialize)]
 struct Receipt {
-    /// `None` if there was no file.
+    /// This is `None` if there was no file.
     before: Option<String>,
     after: String,
 }
@@ -59,58 +67,75 @@ impl Installer {
             agent,
             setup,
             program: paths::own_program()?,
-            receipts: paths.state.join("hooks.json"),
+            receipts_file: paths.state.join("hooks.json"),
             version: OnceCell::new(),
         })
     }
 
     pub fn file(&self) -> &Path {
-        let (Setup::Settings { file, .. } | Setup::Script { file, .. }) = &self.setup;
-        file
+        match &self.setup {
+            Setup::Settings { file, .. } | Setup::Script { file, .. } => file,
+        }
     }
 
     /// What the user will see next.
     pub fn next(&self) -> String {
+        if self.are_hooks_off() {
+            return format!("But {SWITCHED_OFF}.");
+        }
         match &self.setup {
-            _ if self.are_hooks_off() => format!("But {SWITCHED_OFF}."),
             Setup::Settings { events, next, .. }
                 if self.known_events(events).len() < events.len() =>
             {
-                format!(
-                    "{next} Newer events are left out, as `{}` is older or not on PATH.",
-                    self.agent.key()
-                )
+                let agent = self.agent.key();
+                format!("{next} Newer events are left out, as `{agent}` is older or not on PATH.")
             }
             Setup::Settings { next, .. } | Setup::Script { next, .. } => (*next).to_owned(),
         }
     }
 
-    fn are_hooks_off(&self) -> bool {
-        let settings =
-            self.read().ok().flatten().and_then(|text| {
-                crate::text::without_comments(text.trim_start_matches('\u{feff}'))
-            });
-        settings.is_some_and(|json| {
-            Object::parse(&json).is_ok_and(|settings| settings.is_true("disableAllHooks"))
-        })
+    /// Returns a line for each change.
+    pub fn install(&self) -> anyhow::Result<Vec<String>> {
+        match &self.setup {
+            Setup::Settings { events, .. } => self.add_to_settings(events),
+            Setup::Script { source, .. } => self.write_script(source),
+        }
     }
 
     /// Returns a line for each change.
-    pub fn install(&self) -> anyhow::Result<Vec<String>> {
-        let events = match &self.setup {
-            Setup::Settings { events, .. } => events,
-            Setup::Script { source, .. } => return self.put_script(Some(self.script(source))),
+    pub fn uninstall(&self) -> anyhow::Result<Vec<String>> {
+        match &self.setup {
+            Setup::Settings { .. } => self.remove_from_settings(),
+            Setup::Script { .. } => self.remove_script(),
+        }
+    }
+
+    pub fn standing(&self) -> anyhow::Result<Standing> {
+        let Some(text) = self.read()? else {
+            return Ok(Standing::Absent);
         };
-        let (wanted, command) = (self.known_events(events), self.command()?);
+        match &self.setup {
+            Setup::Settings { events, .. } => self.settings_standing(&text, events),
+            Setup::Script { source, .. } => self.script_standing(&text, source),
+        }
+    }
+}
+
+// Hooks that are commands in the agent's settings.
+impl Installer {
+    fn add_to_settings(&self, events: &[EventSince]) -> anyhow::Result<Vec<String>> {
+        let mut missing = self.known_events(events);
+        let command = self.command()?;
         let before = self.read()?;
         let settings = SettingsText::parse(before.as_deref().unwrap_or_default())?;
-        let (mut missing, mut changes) = (wanted, Vec::new());
-        for hook in self.ours(&settings) {
-            let place = missing
-                .iter()
-                .position(|event| *event == hook.event && hook.command == command);
-            if place.map(|place| missing.remove(place)).is_none() {
-                changes.push(format!("- {}: {}", hook.event, hook.command));
+        let mut changes = Vec::new();
+        for hook in self.own_hooks(&settings) {
+            if hook.command == command
+                && let Some(index) = missing.iter().position(|event| *event == hook.event)
+            {
+                missing.remove(index);
+            } else {
+                changes.push(describe_removal(&hook));
                 settings.remove(hook);
             }
         }
@@ -118,249 +143,284 @@ impl Installer {
             settings.add(event, &command)?;
             changes.push(format!("+ {event}: {command}"));
         }
-        if !changes.is_empty() {
-            let original = self.without_ours(before.as_deref())?;
-            self.write(before.as_deref(), Some(&settings.text()))?;
-            self.keep_receipt(Some(Receipt {
-                before: original,
-                after: settings.text(),
-            }));
+        if changes.is_empty() {
+            return Ok(changes);
         }
+
+        let receipt = Receipt {
+            before: self.without_own_hooks(before.as_deref())?,
+            after: settings.text(),
+        };
+        self.write(before.as_deref(), Some(&receipt.after))?;
+        self.set_receipt(Some(receipt));
         Ok(changes)
     }
 
-    /// Returns a line for each change.
-    pub fn uninstall(&self) -> anyhow::Result<Vec<String>> {
-        if let Setup::Script { .. } = self.setup {
-            return self.put_script(None);
-        }
+    fn remove_from_settings(&self) -> anyhow::Result<Vec<String>> {
         let before = self.read()?;
-        let hooks = self.ours(&SettingsText::parse(before.as_deref().unwrap_or_default())?);
+        let settings = SettingsText::parse(before.as_deref().unwrap_or_default())?;
+        let hooks = self.own_hooks(&settings);
         if !hooks.is_empty() {
-            self.write(
-                before.as_deref(),
-                self.without_ours(before.as_deref())?.as_deref(),
-            )?;
-            self.keep_receipt(None);
+            let after = self.without_own_hooks(before.as_deref())?;
+            self.write(before.as_deref(), after.as_deref())?;
+            self.set_receipt(None);
         }
-        Ok(hooks
-            .iter()
-            .map(|hook| format!("- {}: {}", hook.event, hook.command))
-            .collect())
+        Ok(hooks.iter().map(describe_removal).collect())
     }
 
-    pub fn standing(&self) -> anyhow::Result<Standing> {
-        let events = match (&self.setup, self.read()?) {
-            (_, None) => return Ok(Standing::Absent),
-            (Setup::Script { source, .. }, Some(text)) if text == self.script(source) => {
-                return Ok(Standing::Installed);
-            }
-            (Setup::Script { .. }, Some(text)) if !is_our_script(&text) => {
-                bail!("it is not Pitlane's")
-            }
-            (Setup::Script { .. }, _) => {
-                return Ok(Standing::Broken(
-                    "it is not what this Pitlane would write".into(),
-                ));
-            }
-            (Setup::Settings { events, .. }, _) => events,
-        };
-        let hooks = self.ours(&SettingsText::parse(&self.read()?.unwrap_or_default())?);
+    fn settings_standing(&self, text: &str, events: &[EventSince]) -> anyhow::Result<Standing> {
+        let settings = SettingsText::parse(text)?;
+        let hooks = self.own_hooks(&settings);
         if hooks.is_empty() {
             return Ok(Standing::Absent);
         }
         if self.are_hooks_off() {
             return Ok(Standing::SwitchedOff);
         }
-        let programs = hooks
-            .iter()
-            .filter_map(|hook| shlex::split(&hook.command)?.into_iter().next());
-        if let Some(gone) = programs
-            .into_iter()
-            .find(|program| !Path::new(program).exists())
-        {
+        let mut programs = hooks.iter().filter_map(program_of);
+        if let Some(gone) = programs.find(|program| !Path::new(program).exists()) {
             return Ok(Standing::Broken(format!("they run {gone}, which is gone")));
         }
-        let missing: Vec<&str> = self
-            .known_events(events)
-            .into_iter()
-            .filter(|event| hooks.iter().all(|hook| hook.event != *event))
-            .collect();
-        Ok(if missing.is_empty() {
-            Standing::Installed
+        let mut missing = self.known_events(events);
+        missing.retain(|event| hooks.iter().all(|hook| hook.event != *event));
+        if missing.is_empty() {
+            Ok(Standing::Installed)
         } else {
-            Standing::Broken(format!("missing for {}", missing.join(", ")))
-        })
-    }
-
-    fn script(&self, source: &str) -> String {
-        SCRIPT_START.replace(
-            "\"{program}\"",
-            &serde_json::Value::from(self.program.to_string_lossy()).to_string(),
-        ) + source
-    }
-
-    /// `None` removes it.
-    fn put_script(&self, script: Option<String>) -> anyhow::Result<Vec<String>> {
-        let before = self.read()?;
-        if before == script {
-            return Ok(Vec::new());
+            let missing = missing.join(", ");
+            Ok(Standing::Broken(format!("missing for {missing}")))
         }
-        ensure!(
-            before.as_deref().is_none_or(is_our_script),
-            "it is not Pitlane's"
-        );
-        self.write(before.as_deref(), script.as_deref())?;
-        if let Some(folder) = self.file().parent().filter(|_| script.is_none()) {
-            // It goes only if it is empty.
-            let _ = std::fs::remove_dir(folder);
-        }
-        Ok(vec![format!(
-            "{} the whole file",
-            if script.is_some() { '+' } else { '-' }
-        )])
     }
 
-    fn known_events(&self, events: &[(&'static str, Version)]) -> Vec<&'static str> {
-        let version = || {
-            self.version
-                .get_or_init(|| installed_version(self.agent).unwrap_or(CAUTIOUS_VERSION))
+    fn are_hooks_off(&self) -> bool {
+        let Ok(Some(text)) = self.read() else {
+            return false;
         };
-        events
-            .iter()
-            .filter(|(_, since)| *since == [0; 3] || since <= version())
-            .map(|&(event, _)| event)
-            .collect()
+        let Some(json) = without_comments(text.trim_start_matches('\u{feff}')) else {
+            return false;
+        };
+        Object::parse(&json).is_ok_and(|settings| settings.is_true("disableAllHooks"))
     }
 
+    /// The names of those events that the installed version of the agent knows.
+    fn known_events(&self, events: &[EventSince]) -> Vec<&'static str> {
+        let mut known = Vec::new();
+        for &(event, since) in events {
+            if since == ANY_VERSION || since <= self.agent_version() {
+                known.push(event);
+            }
+        }
+        known
+    }
+
+    fn agent_version(&self) -> Version {
+        *self
+            .version
+            .get_or_init(|| installed_version(self.agent).unwrap_or(CAUTIOUS_VERSION))
+    }
+
+    /// The shell command that each hook runs.
     fn command(&self) -> anyhow::Result<String> {
-        let program = self
+        let path = self
             .program
             .to_str()
             .context("Pitlane's own path is not UTF-8")?;
-        let hook = format!("hook --agent {}", self.agent.key());
-        // Agents run hooks in various shells on Windows, and all of them take forward slashes.
-        let program = if cfg!(windows) {
-            program.replace('\\', "/")
+        let arguments = format!("hook --agent {}", self.agent.key());
+        if cfg!(windows) {
+            // Agents run hooks in various shells on Windows, and all of them take forward slashes.
+            let path = path.replace('\\', "/");
+            let program = shlex::try_quote(&path)?;
+            Ok(format!("{program} {arguments}"))
         } else {
-            program.to_owned()
+            let program = shlex::try_quote(path)?;
+            // If Pitlane is deleted, its hooks must not print errors in every session.
+            Ok(format!("{program} {arguments} 2>/dev/null || true"))
+        }
+    }
+
+    fn own_hooks(&self, settings: &SettingsText) -> Vec<Hook> {
+        settings.hooks(|command| self.is_own_command(command))
+    }
+
+    fn is_own_command(&self, command: &str) -> bool {
+        let words = shlex::split(command).unwrap_or_default();
+        let [program, subcommand, flag, ..] = words.as_slice() else {
+            return false;
         };
-        let program = shlex::try_quote(&program)?;
-        // If Pitlane is deleted, its hooks must not print errors in every session.
-        Ok(if cfg!(windows) {
-            format!("{program} {hook}")
-        } else {
-            format!("{program} {hook} 2>/dev/null || true")
-        })
+        let is_pitlane = last_part(program).starts_with("pitlane") || self.program == *program;
+        is_pitlane && subcommand == "hook" && flag == "--agent"
     }
 
-    fn ours(&self, settings: &SettingsText) -> Vec<Hook> {
-        settings.hooks(|command| match shlex::split(command).as_deref() {
-            Some([program, hook, flag, ..]) => {
-                hook == "hook"
-                    && flag == "--agent"
-                    && (last_part(program).starts_with("pitlane") || self.program == *program)
-            }
-            _ => false,
-        })
-    }
-
-    /// The file as it would be had Pitlane never touched it.
-    fn without_ours(&self, current: Option<&str>) -> anyhow::Result<Option<String>> {
+    /// The file as it would be had Pitlane never touched it. `None` stands for no file.
+    fn without_own_hooks(&self, current: Option<&str>) -> anyhow::Result<Option<String>> {
         let Some(current) = current else {
             return Ok(None);
         };
-        if let Some(receipt) = self
-            .receipts()
-            .remove(self.file())
-            .filter(|receipt| receipt.after == current)
+        let mut receipts = self.load_receipts();
+        if let Some(receipt) = receipts.remove(self.file())
+            && receipt.after == current
         {
             return Ok(receipt.before);
         }
         let settings = SettingsText::parse(current)?;
-        let hooks = self.ours(&settings);
-        let is_untouched = hooks.is_empty();
-        hooks.into_iter().for_each(|hook| settings.remove(hook));
-        Ok(Some(if is_untouched {
-            current.to_owned()
-        } else {
-            settings.text()
-        }))
+        let hooks = self.own_hooks(&settings);
+        if hooks.is_empty() {
+            return Ok(Some(current.to_owned()));
+        }
+        for hook in hooks {
+            settings.remove(hook);
+        }
+        Ok(Some(settings.text()))
     }
 
+    fn load_receipts(&self) -> BTreeMap<PathBuf, Receipt> {
+        files::load_json(&self.receipts_file).unwrap_or_default()
+    }
+
+    /// Saves the receipt for the agent's file, or with `None` deletes it.
+    fn set_receipt(&self, receipt: Option<Receipt>) {
+        let mut receipts = self.load_receipts();
+        receipts.remove(self.file());
+        if let Some(receipt) = receipt {
+            receipts.insert(self.file().to_owned(), receipt);
+        }
+        files::save_json(&self.receipts_file, &receipts);
+    }
+}
+
+// Hooks that are a script of Pitlane's, which the agent loads.
+impl Installer {
+    fn write_script(&self, source: &str) -> anyhow::Result<Vec<String>> {
+        let script = self.script(source);
+        let before = self.read()?;
+        if let Some(before) = &before {
+            if *before == script {
+                return Ok(Vec::new());
+            }
+            ensure_own_script(before)?;
+        }
+        self.write(before.as_deref(), Some(&script))?;
+        Ok(vec!["+ the whole file".into()])
+    }
+
+    fn remove_script(&self) -> anyhow::Result<Vec<String>> {
+        let Some(before) = self.read()? else {
+            return Ok(Vec::new());
+        };
+        ensure_own_script(&before)?;
+        self.write(Some(&before), None)?;
+        if let Some(folder) = self.file().parent() {
+            // This fails unless the folder is empty, which is what is wanted.
+            let _ = std::fs::remove_dir(folder);
+        }
+        Ok(vec!["- the whole file".into()])
+    }
+
+    fn script_standing(&self, text: &str, source: &str) -> anyhow::Result<Standing> {
+        if text == self.script(source) {
+            return Ok(Standing::Installed);
+        }
+        ensure_own_script(text)?;
+        let problem = "it is not what this Pitlane would write";
+        Ok(Standing::Broken(problem.into()))
+    }
+
+    /// The whole script: the shared start with Pitlane's path in it, and then the agent's part.
+    fn script(&self, source: &str) -> String {
+        let quoted_program = serde_json::Value::from(self.program.to_string_lossy()).to_string();
+        let start = SCRIPT_START.replace("\"{program}\"", &quoted_program);
+        start + source
+    }
+}
+
+// Access to the agent's file. `None` stands for no file.
+impl Installer {
     fn read(&self) -> anyhow::Result<Option<String>> {
         match self.file().metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             Ok(metadata) if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES => {
                 bail!("it is not a file of 16 MiB or less")
             }
-            _ => Ok(Some(
-                String::from_utf8(std::fs::read(self.file())?)
-                    .ok()
-                    .context("it is not UTF-8 text")?,
-            )),
+            _ => {}
         }
+        let bytes = std::fs::read(self.file())?;
+        let Ok(text) = String::from_utf8(bytes) else {
+            bail!("it is not UTF-8 text");
+        };
+        Ok(Some(text))
     }
 
-    /// Replaces `expected` with `text`; `None` is no file. A symbolic link stays, and its target changes.
+    /// Replaces `expected` with `text`. A symbolic link stays, and its target changes.
     fn write(&self, expected: Option<&str>, text: Option<&str>) -> anyhow::Result<()> {
-        let link_target = || Some(self.file().parent()?.join(self.file().read_link().ok()?));
-        let target = self
-            .file()
-            .canonicalize()
-            .ok()
-            .or_else(link_target)
-            .unwrap_or_else(|| self.file().to_owned());
+        let target = follow_link(self.file());
+        if let Ok(metadata) = target.metadata() {
+            ensure!(!metadata.permissions().readonly(), "it is read-only");
+        }
+        let current = self.read()?;
         ensure!(
-            !target
-                .metadata()
-                .is_ok_and(|metadata| metadata.permissions().readonly()),
-            "it is read-only"
-        );
-        ensure!(
-            self.read()?.as_deref() == expected,
+            current.as_deref() == expected,
             "another program changed it just now; try again"
         );
-        Ok(text.map_or_else(
-            || std::fs::remove_file(&target),
-            |text| files::write_atomically(&target, text.as_bytes()),
-        )?)
-    }
-
-    fn receipts(&self) -> BTreeMap<PathBuf, Receipt> {
-        files::load_json(&self.receipts).unwrap_or_default()
-    }
-
-    fn keep_receipt(&self, receipt: Option<Receipt>) {
-        let mut receipts = self.receipts();
-        receipts.remove(self.file());
-        receipts.extend(receipt.map(|receipt| (self.file().to_owned(), receipt)));
-        files::save_json(&self.receipts, &receipts);
+        match text {
+            Some(text) => files::write_atomically(&target, text.as_bytes())?,
+            None => std::fs::remove_file(&target)?,
+        }
+        Ok(())
     }
 }
 
-fn is_our_script(text: &str) -> bool {
-    text.lines().next() == SCRIPT_START.lines().next()
+/// Where `path` leads, even if it is a symbolic link to a file that does not exist yet.
+fn follow_link(path: &Path) -> PathBuf {
+    if let Ok(target) = path.canonicalize() {
+        return target;
+    }
+    if let Some(folder) = path.parent()
+        && let Ok(target) = path.read_link()
+    {
+        return folder.join(target);
+    }
+    path.to_owned()
 }
 
-/// What the agent on `PATH` says that it is.
+fn describe_removal(hook: &Hook) -> String {
+    format!("- {}: {}", hook.event, hook.command)
+}
+
+fn program_of(hook: &Hook) -> Option<String> {
+    let words = shlex::split(&hook.command)?;
+    words.into_iter().next()
+}
+
+/// A script of Pitlane's, of any version, is known by its first line.
+fn ensure_own_script(text: &str) -> anyhow::Result<()> {
+    let is_own = text.lines().next() == SCRIPT_START.lines().next();
+    ensure!(is_own, "it is not Pitlane's");
+    Ok(())
+}
+
+/// The version that the agent on `PATH` reports.
 pub fn installed_version(agent: Agent) -> Option<Version> {
-    let ask = |program: &str| {
-        Call::new(program, ["--version"])
-            .within(VERSION_LIMIT)
-            .run()
-            .ok()
-    };
+    let mut answer = ask_for_version(agent.key());
     // npm's launchers on Windows are batch files.
-    let answer = ask(agent.key())
-        .or_else(|| cfg!(windows).then(|| ask(&format!("{}.cmd", agent.key())))?)?;
-    answer
+    if answer.is_none() && cfg!(windows) {
+        answer = ask_for_version(&format!("{}.cmd", agent.key()));
+    }
+    answer?
         .split(|letter: char| !letter.is_ascii_digit() && letter != '.')
-        .find_map(|word| {
-            word.split('.')
-                .map(|number| number.parse().ok())
-                .collect::<Option<Vec<u32>>>()?
-                .try_into()
-                .ok()
-        })
+        .find_map(parse_version)
+}
+
+fn ask_for_version(program: &str) -> Option<String> {
+    Call::new(program, ["--version"])
+        .within(VERSION_TIMEOUT)
+        .run()
+        .ok()
+}
+
+/// Accepts exactly three numbers with dots between them.
+fn parse_version(word: &str) -> Option<Version> {
+    let mut numbers: Vec<u32> = Vec::new();
+    for number in word.split('.') {
+        numbers.push(number.parse().ok()?);
+    }
+    numbers.try_into().ok()
 }

@@ -1,5 +1,7 @@
-//! A forgiving view of JSON. Values are parsed only when asked for, so a huge tool output is never
-//! copied, and a field of an unexpected type reads as absent, which costs one reading and not the line.
+//! A forgiving view of JSON.
+//!
+//! Values are parsed only when asked for, so a huge tool output is never copied. A field of an
+//! unexpected type reads as absent, so only that field is lost and not the whole line.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,21 +13,32 @@ use serde::de::{Deserializer, Visitor};
 use super::outline::{Node, outline};
 use crate::clock;
 
-/// Only so much of a string is read: undoing its escapes takes three times its size.
+/// Only this much of a string is read, because undoing its escapes takes three times its size.
 const MAX_TEXT_BYTES: usize = 1 << 20;
 /// Larger counts are nonsense, and would overflow sums.
 const MAX_COUNT: f64 = 1e13;
 
+/// A JSON object. The default one has no members.
 #[derive(Default)]
 pub struct Object<'a>(Json<'a>);
 
-/// A value that may be absent: a place in the outline of a text.
+/// A JSON value that may be absent. An absent one reads as `null`.
 #[derive(Clone, Default)]
-pub struct Json<'a>(Option<(Rc<Vec<Node<'a>>>, usize)>);
+pub struct Json<'a>(Option<Position<'a>>);
 
+/// Where a value is in the outline of a text.
+#[derive(Clone)]
+struct Position<'a> {
+    nodes: Rc<Vec<Node<'a>>>,
+    index: usize,
+}
+
+/// Why a text is not a JSON object.
 #[derive(Debug)]
 pub enum Malformed {
+    /// It stops being JSON at this offset.
     At(usize),
+    /// It is JSON, but not an object.
     OtherValue,
 }
 
@@ -42,36 +55,28 @@ impl std::error::Error for Malformed {}
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Malformed> {
-        let whole = Json(Some((outline(text).map_err(Malformed::At)?.into(), 0)));
-        if whole.raw().starts_with('{') {
-            Ok(Self(whole))
+        let root = Json::parse(text)?;
+        if root.raw().starts_with('{') {
+            Ok(Self(root))
         } else {
             Err(Malformed::OtherValue)
         }
     }
 
     pub fn get(&self, key: &str) -> Json<'a> {
-        let Some((nodes, parent)) = &self.0.0 else {
-            return Json(None);
+        let Self(Json(Some(object))) = self else {
+            return Json::ABSENT;
         };
-        let (mut place, last) = (parent + 1, parent + nodes[*parent].inner);
-        while place <= last && nodes[place].key != key {
-            place += nodes[place].inner + 1;
+        if let Some(member) = object.member_written_as(key) {
+            return Json(Some(member));
         }
-        if place <= last {
-            return Json(Some((nodes.clone(), place)));
+        if is_plain_key(key) {
+            return Json::ABSENT;
         }
-        // A path or a model's name may have been written with escapes.
-        let is_plain = key
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(&byte));
-        if is_plain {
-            Json(None)
-        } else {
-            self.members()
-                .find(|(name, _)| name == key)
-                .unwrap_or_default()
-                .1
+        // A key that is a path or a model's name may have been written with escapes.
+        match self.members().find(|(name, _)| name == key) {
+            Some((_, value)) => value,
+            None => Json::ABSENT,
         }
     }
 
@@ -90,6 +95,7 @@ impl<'a> Object<'a> {
         self.get(key).object()
     }
 
+    /// Whether `key` has a value other than `null`.
     pub fn has(&self, key: &str) -> bool {
         self.get(key).is_present()
     }
@@ -98,24 +104,17 @@ impl<'a> Object<'a> {
         self.get(key).raw() == "true"
     }
 
+    /// Each key with its value, in the order in which they were written.
     pub fn members(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> + use<'a> {
-        self.0
-            .clone()
-            .inside()
-            .map(|member| (unescape(member.node().key).unwrap_or_default(), member))
+        Children::of(self.0.clone()).map(|member| {
+            let key = unescape(member.node().key).unwrap_or_default();
+            (key, member)
+        })
     }
 }
 
 impl<'a> Json<'a> {
-    fn node(&self) -> Node<'a> {
-        self.0.as_ref().map_or(
-            Node {
-                raw: "null",
-                ..Node::default()
-            },
-            |(nodes, place)| nodes[*place],
-        )
-    }
+    const ABSENT: Self = Self(None);
 
     /// The value as it was written.
     pub fn raw(&self) -> &'a str {
@@ -126,111 +125,196 @@ impl<'a> Json<'a> {
         self.raw() != "null"
     }
 
-    /// With its members outlined, if it starts with `bracket`.
-    fn opened(&self, bracket: char) -> Self {
-        match self.node() {
-            node if !node.raw.starts_with(bracket) => Self(None),
-            Node { inner: 0, raw, .. } if raw.len() > 2 => {
-                Self(outline(raw).ok().map(|nodes| (nodes.into(), 0)))
-            }
-            _ => self.clone(),
-        }
-    }
-
-    fn inside(self) -> impl Iterator<Item = Self> + use<'a> {
-        self.0.into_iter().flat_map(|(nodes, parent)| {
-            let (mut place, last) = (parent + 1, parent + nodes[parent].inner);
-            std::iter::from_fn(move || {
-                let member = Self(Some((nodes.clone(), (place <= last).then_some(place)?)));
-                place += nodes[place].inner + 1;
-                Some(member)
-            })
-        })
-    }
-
     /// A string that is not empty.
     pub fn text(&self) -> Option<Cow<'a, str>> {
-        /// As in `\ud83c\udfc1`.
-        const LONGEST_ESCAPE: usize = 12;
-        let inside = self
-            .raw()
-            .strip_prefix('"')?
-            .strip_suffix('"')
-            .filter(|inside| !inside.is_empty())?;
-        if inside.len() <= MAX_TEXT_BYTES {
-            return unescape(inside);
+        let escaped = self.raw().strip_prefix('"')?.strip_suffix('"')?;
+        if escaped.is_empty() {
+            None
+        } else if escaped.len() <= MAX_TEXT_BYTES {
+            unescape(escaped)
+        } else {
+            unescape_start(escaped)
         }
-        // The cut may fall inside a character or an escape.
-        (0..LONGEST_ESCAPE).find_map(|back| unescape(inside.get(..MAX_TEXT_BYTES - back)?))
     }
 
     /// A number, even a quoted one.
     pub fn number(&self) -> Option<f64> {
-        self.raw()
-            .trim_matches('"')
-            .parse()
-            .ok()
-            .filter(|number: &f64| number.is_finite())
+        let number: f64 = self.raw().trim_matches('"').parse().ok()?;
+        number.is_finite().then_some(number)
     }
 
     pub fn count(&self) -> Option<u64> {
-        self.number()
-            .filter(|number| (0.0..MAX_COUNT).contains(number))
-            .map(|number| number as u64)
+        let number = self.number()?;
+        (0.0..MAX_COUNT).contains(&number).then_some(number as u64)
     }
 
     /// An RFC 3339 string, or milliseconds since the epoch.
     pub fn time(&self) -> Option<Millis> {
-        let number = || {
-            self.number()
-                .filter(|ms| (0.0..clock::LAST_TIME as f64).contains(ms))
-                .map(|ms| ms as Millis)
-        };
-        self.text()
-            .and_then(|text| clock::parse(&text))
-            .or_else(number)
+        if let Some(text) = self.text()
+            && let Some(time) = clock::parse(&text)
+        {
+            return Some(time);
+        }
+        let millis = self.number()?;
+        let is_in_range = (0.0..clock::LAST_TIME as f64).contains(&millis);
+        is_in_range.then_some(millis as Millis)
     }
 
+    /// The value as an object, which is empty if the value is anything else.
     pub fn object(self) -> Object<'a> {
-        Object(self.opened('{'))
+        Object(self.container('{'))
     }
 
+    /// The items of an array. Any other value has none.
     pub fn items(&self) -> impl Iterator<Item = Json<'a>> + use<'a> {
-        self.opened('[').inside()
+        Children::of(self.container('['))
     }
-}
 
-/// `inside` is what stands between a string's quotes.
-fn unescape(inside: &str) -> Option<Cow<'_, str>> {
-    if !inside.contains('\\') {
-        return Some(inside.into());
+    fn parse(text: &'a str) -> Result<Self, Malformed> {
+        let nodes = Rc::new(outline(text).map_err(Malformed::At)?);
+        Ok(Self(Some(Position { nodes, index: 0 })))
     }
-    // As bytes, because JavaScript cuts strings through surrogate pairs, and `str` would refuse those.
-    serde_json::Deserializer::from_str(&["\"", inside, "\""].concat())
-        .deserialize_bytes(Lossy)
-        .ok()
-        .map(Cow::Owned)
-}
 
-/// Like `String::from_utf8_lossy`, but with the strict check first, which is many times faster.
-pub(super) fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
-    match simdutf8::basic::from_utf8(bytes) {
-        Ok(text) => text.into(),
-        Err(_) if bytes.len() <= MAX_TEXT_BYTES => String::from_utf8_lossy(bytes),
-        // The usual replacement is three bytes long, and would triple a huge line.
-        Err(_) => {
-            let mut text = String::with_capacity(bytes.len());
-            bytes
-                .utf8_chunks()
-                .for_each(|chunk| text.extend([chunk.valid(), &"???"[..chunk.invalid().len()]]));
-            text.into()
+    fn node(&self) -> Node<'a> {
+        match &self.0 {
+            Some(position) => position.nodes[position.index],
+            None => Node {
+                raw: "null",
+                ..Node::default()
+            },
+        }
+    }
+
+    /// The value with its children outlined. It is absent unless it starts with `bracket`.
+    fn container(&self, bracket: char) -> Self {
+        let node = self.node();
+        if !node.raw.starts_with(bracket) {
+            return Self::ABSENT;
+        }
+        let was_skipped = node.descendants == 0 && node.raw.len() > "{}".len();
+        if was_skipped {
+            Self::parse(node.raw).unwrap_or_default()
+        } else {
+            self.clone()
         }
     }
 }
 
-struct Lossy;
+impl Position<'_> {
+    fn at(&self, index: usize) -> Self {
+        Self {
+            nodes: Rc::clone(&self.nodes),
+            index,
+        }
+    }
 
-impl Visitor<'_> for Lossy {
+    /// The index of the first node that is not inside this value.
+    #[inline]
+    fn end(&self) -> usize {
+        self.index + self.nodes[self.index].descendants + 1
+    }
+
+    /// Finds a member by its key as it stands in the text, with no escapes undone.
+    #[inline]
+    fn member_written_as(&self, key: &str) -> Option<Self> {
+        let end = self.end();
+        let mut index = self.index + 1;
+        while index < end {
+            let node = &self.nodes[index];
+            if node.key == key {
+                return Some(self.at(index));
+            }
+            index += node.descendants + 1;
+        }
+        None
+    }
+}
+
+/// The values directly inside an object or an array.
+#[derive(Default)]
+struct Children<'a> {
+    parent: Option<Position<'a>>,
+    next: usize,
+    end: usize,
+}
+
+impl<'a> Children<'a> {
+    fn of(container: Json<'a>) -> Self {
+        match container.0 {
+            Some(parent) => Self {
+                next: parent.index + 1,
+                end: parent.end(),
+                parent: Some(parent),
+            },
+            None => Self::default(),
+        }
+    }
+}
+
+impl<'a> Iterator for Children<'a> {
+    type Item = Json<'a>;
+
+    fn next(&mut self) -> Option<Json<'a>> {
+        if self.next >= self.end {
+            return None;
+        }
+        let child = self.parent.as_ref()?.at(self.next);
+        self.next = child.end();
+        Some(Json(Some(child)))
+    }
+}
+
+/// Whether `key` has only characters that no writer escapes.
+fn is_plain_key(key: &str) -> bool {
+    key.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$'))
+}
+
+/// `escaped` is what stands between a string's quotes.
+fn unescape(escaped: &str) -> Option<Cow<'_, str>> {
+    if !escaped.contains('\\') {
+        return Some(escaped.into());
+    }
+    let quoted = ["\"", escaped, "\""].concat();
+    // It is read as bytes because JavaScript cuts strings in the middle of surrogate pairs, which
+    // reading it as a `str` would refuse.
+    let text = serde_json::Deserializer::from_str(&quoted).deserialize_bytes(LossyTextVisitor);
+    text.ok().map(Cow::Owned)
+}
+
+/// Unescapes the start of a string that is longer than `MAX_TEXT_BYTES`.
+fn unescape_start(escaped: &str) -> Option<Cow<'_, str>> {
+    const LONGEST_ESCAPE: usize = r"\ud83c\udfc1".len();
+    // The cut may fall inside a character or an escape, so it moves back until it does not.
+    (0..LONGEST_ESCAPE).find_map(|back| {
+        let start = escaped.get(..MAX_TEXT_BYTES - back)?;
+        unescape(start)
+    })
+}
+
+/// Like `String::from_utf8_lossy`, but with the strict check first, which is many times faster.
+pub(super) fn lossy_text(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
+        return text.into();
+    }
+    if bytes.len() <= MAX_TEXT_BYTES {
+        return String::from_utf8_lossy(bytes);
+    }
+    // The usual replacement character is three bytes long and could triple a huge line, so each
+    // invalid byte becomes a question mark.
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for _ in chunk.invalid() {
+            text.push('?');
+        }
+    }
+    text.into()
+}
+
+struct LossyTextVisitor;
+
+impl Visitor<'_> for LossyTextVisitor {
     type Value = String;
 
     fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
@@ -252,13 +336,20 @@ mod tests {
     fn a_field_of_the_wrong_type_is_absent() {
         let record =
             Object::parse(r#"{"a":[1],"b":"7","c":-1,"d":1e400,"e":{"f":"g\ud83d"}}"#).unwrap();
-        assert_eq!((record.text("a").as_ref(), record.count("a")), ("", 0));
+        assert_eq!(record.text("a"), "");
+        assert_eq!(record.count("a"), 0);
         assert_eq!(
             [record.count("b"), record.count("c"), record.count("d")],
             [7, 0, 0]
         );
         assert!(record.object("e").text("f").starts_with('g'));
         assert!(!record.object("b").has("f"));
+    }
+
+    fn random_text(rng: &mut fastrand::Rng) -> String {
+        let letters = ['"', '\\', 'é', '\n', '}', '[', ',', 'a'];
+        let length = rng.usize(..8);
+        (0..length).map(|_| rng.choice(letters).unwrap()).collect()
     }
 
     fn random(rng: &mut fastrand::Rng, depth: u32) -> Value {
@@ -270,13 +361,7 @@ mod tests {
         match rng.u8(if depth == 0 { 0..3 } else { 0..7 }) {
             0 => rng.i32(..).into(),
             1 => Value::Null,
-            2 => (0..rng.usize(..8))
-                .map(|_| {
-                    rng.choice(['"', '\\', 'é', '\n', '}', '[', ',', 'a'])
-                        .unwrap()
-                })
-                .collect::<String>()
-                .into(),
+            2 => random_text(rng).into(),
             3 | 4 => (0..members).map(|_| random(rng, depth - 1)).collect(),
             _ => Value::Object(
                 (0..members)
@@ -315,9 +400,8 @@ mod tests {
                 json!({"a": rebuild(record.get("a")), "b": rebuild(record.get("b"))}),
                 value
             );
-            assert!(
-                Object::parse(&text[..text.floor_char_boundary(rng.usize(..text.len()))]).is_err()
-            );
+            let cut = text.floor_char_boundary(rng.usize(..text.len()));
+            assert!(Object::parse(&text[..cut]).is_err());
         }
         for broken in [
             r#"{"a":1,}"#,
@@ -342,10 +426,8 @@ mod tests {
     fn members_past_the_limit_are_ignored() {
         let text = format!(r#"{{"many":[{}0],"n":1}}"#, "[0],".repeat(70_000));
         let record = Object::parse(&text).unwrap();
-        assert_eq!(
-            (record.get("many").items().count(), record.count("n")),
-            (65_536, 1)
-        );
+        assert_eq!(record.get("many").items().count(), 65_536);
+        assert_eq!(record.count("n"), 1);
     }
 
     #[test]

@@ -5,6 +5,7 @@ pub const MAX_LINE_BYTES: usize = 64 << 20;
 
 #[derive(Debug, PartialEq)]
 pub enum Line<'a> {
+    /// A line without its newline.
     Whole(&'a [u8]),
     TooLong,
 }
@@ -13,6 +14,7 @@ pub enum Line<'a> {
 pub struct Splitter {
     /// A half-written line, waiting for its end.
     partial: Vec<u8>,
+    /// Whether everything up to the next newline is discarded.
     is_skipping: bool,
 }
 
@@ -25,40 +27,57 @@ impl Splitter {
         }
     }
 
+    /// Calls `emit` for each line that `bytes` completes, and once for each that grows too long.
     pub fn push(&mut self, mut bytes: &[u8], mut emit: impl FnMut(Line)) {
         while !bytes.is_empty() {
-            let end = memchr::memchr(b'\n', bytes);
-            let piece = &bytes[..end.unwrap_or(bytes.len())];
-            bytes = &bytes[end.map_or(bytes.len(), |end| end + 1)..];
-            if !self.is_skipping && self.partial.len() + piece.len() > MAX_LINE_BYTES {
-                *self = Self::mid_line();
-                emit(Line::TooLong);
-            }
-            if self.is_skipping {
-                self.is_skipping = end.is_none();
-            } else if end.is_none() {
-                self.keep(piece);
-            } else if self.partial.is_empty() {
-                emit(Line::Whole(piece));
-            } else {
-                self.keep(piece);
-                // Taken, not cleared, so that a huge line gives its memory back.
-                emit(Line::Whole(&std::mem::take(&mut self.partial)));
-            }
+            let Some(newline) = memchr::memchr(b'\n', bytes) else {
+                self.continue_line(bytes, &mut emit);
+                return;
+            };
+            self.end_line(&bytes[..newline], &mut emit);
+            bytes = &bytes[newline + 1..];
         }
     }
 
-    /// Plain doubling could take twice the limit.
-    fn keep(&mut self, piece: &[u8]) {
-        let room = (self.partial.len() + piece.len())
-            .next_power_of_two()
-            .min(MAX_LINE_BYTES);
-        self.partial.reserve_exact(room - self.partial.len());
-        self.partial.extend_from_slice(piece);
-    }
-
+    /// The last line so far, which has no newline yet.
     pub fn partial(&self) -> &[u8] {
         &self.partial
+    }
+
+    fn continue_line(&mut self, piece: &[u8], emit: &mut impl FnMut(Line)) {
+        self.skip_if_too_long(piece, emit);
+        if !self.is_skipping {
+            self.append(piece);
+        }
+    }
+
+    fn end_line(&mut self, piece: &[u8], emit: &mut impl FnMut(Line)) {
+        self.skip_if_too_long(piece, emit);
+        if self.is_skipping {
+            self.is_skipping = false;
+        } else if self.partial.is_empty() {
+            emit(Line::Whole(piece));
+        } else {
+            self.append(piece);
+            // The buffer is taken and not cleared, so that a huge line gives its memory back.
+            let line = std::mem::take(&mut self.partial);
+            emit(Line::Whole(&line));
+        }
+    }
+
+    fn skip_if_too_long(&mut self, piece: &[u8], emit: &mut impl FnMut(Line)) {
+        if !self.is_skipping && self.partial.len() + piece.len() > MAX_LINE_BYTES {
+            *self = Self::mid_line();
+            emit(Line::TooLong);
+        }
+    }
+
+    fn append(&mut self, piece: &[u8]) {
+        // The capacity is chosen here because `Vec`'s own doubling could take twice the limit.
+        let needed = self.partial.len() + piece.len();
+        let capacity = needed.next_power_of_two().min(MAX_LINE_BYTES);
+        self.partial.reserve_exact(capacity - self.partial.len());
+        self.partial.extend_from_slice(piece);
     }
 }
 
@@ -68,14 +87,12 @@ mod tests {
 
     #[test]
     fn the_limit_is_read_and_one_byte_more_is_skipped_in_bounded_memory() {
-        let (mut splitter, mut seen) = (Splitter::default(), Vec::new());
+        let mut splitter = Splitter::default();
+        let mut seen = Vec::new();
         let mut push = |splitter: &mut Splitter, bytes: &[u8]| {
-            splitter.push(bytes, |line| {
-                seen.push(if let Line::Whole(bytes) = line {
-                    Some(bytes.len())
-                } else {
-                    None
-                })
+            splitter.push(bytes, |line| match line {
+                Line::Whole(bytes) => seen.push(Some(bytes.len())),
+                Line::TooLong => seen.push(None),
             });
         };
         let limit = vec![b'x'; MAX_LINE_BYTES];

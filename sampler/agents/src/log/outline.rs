@@ -1,95 +1,119 @@
-//! Finds where the values of a JSON text are, in one pass. It checks the structure and does not look
-//! inside strings, which are most of a log: that makes it several times faster than a parser.
+//! Finds where the values of a JSON text are, in one pass.
+//!
+//! It checks the structure but does not look inside strings. Strings are most of a log, so that
+//! makes it several times faster than a parser.
 
 /// Members of one object or array past this many are ignored, to bound memory.
 const MAX_MEMBERS: usize = 65_536;
-/// Values that are deeper, or come after so many, are passed over and outlined only if they are asked for.
+/// The contents of a value this deep are skipped, and outlined only if they are asked for.
 const EAGER_DEPTH: usize = 8;
+/// So are the contents of a value that comes after this many nodes.
 const EAGER_NODES: usize = 4096;
 
-/// A value. Its members follow it, each with their own.
+/// One value. In an outline its members follow it, each followed by its own.
 #[derive(Clone, Copy, Default)]
 pub struct Node<'a> {
-    /// As it was written, without its quotes. Empty outside an object.
+    /// The key as it was written, without its quotes. It is empty outside an object.
     pub key: &'a str,
+    /// The value as it was written.
     pub raw: &'a str,
-    /// How many nodes are inside it. Also 0 where it was passed over.
-    pub inner: usize,
+    /// How many nodes are inside it. This is also 0 if its contents were skipped.
+    pub descendants: usize,
 }
 
-/// The first node is the whole text. An error is the offset at which it goes wrong.
+/// The first node is the whole text. An error is the offset at which the text goes wrong.
 pub fn outline(text: &str) -> Result<Vec<Node<'_>>, usize> {
     let mut scanner = Scanner {
         text,
-        at: 0,
+        offset: 0,
         nodes: Vec::with_capacity(96),
     };
-    let is_whole = scanner.value("", 0).is_some() && scanner.peek().is_none();
-    if is_whole {
+    let has_value = scanner.value("", 0).is_some();
+    if has_value && scanner.peek().is_none() {
         Ok(scanner.nodes)
     } else {
-        Err(scanner.at)
+        Err(scanner.offset)
     }
 }
 
+/// Its methods return `None` where the text is malformed, and leave `offset` there.
 struct Scanner<'a> {
     text: &'a str,
-    at: usize,
+    offset: usize,
     nodes: Vec<Node<'a>>,
 }
 
 impl<'a> Scanner<'a> {
-    /// The next byte that is not white space.
+    /// Moves past white space, and returns the byte after it.
     #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
         loop {
-            match *self.text.as_bytes().get(self.at)? {
-                b' ' | b'\t' | b'\r' | b'\n' => self.at += 1,
+            match *self.text.as_bytes().get(self.offset)? {
+                b' ' | b'\t' | b'\r' | b'\n' => self.offset += 1,
                 byte => return Some(byte),
             }
         }
     }
 
+    /// Moves past `byte` if it comes next, and returns whether it did.
     #[inline(always)]
     fn take(&mut self, byte: u8) -> bool {
-        let is_there = self.peek() == Some(byte);
-        self.at += usize::from(is_there);
-        is_there
+        let is_next = self.peek() == Some(byte);
+        if is_next {
+            self.offset += 1;
+        }
+        is_next
     }
 
+    /// Moves past `byte`, which must come next.
+    #[inline(always)]
+    fn require(&mut self, byte: u8) -> Option<()> {
+        if self.take(byte) { Some(()) } else { None }
+    }
+
+    /// Adds a node for the next value, and nodes for what is inside it.
     fn value(&mut self, key: &'a str, depth: usize) -> Option<()> {
-        let (first, start, place) = (self.peek()?, self.at, self.nodes.len());
+        let first_byte = self.peek()?;
+        let start = self.offset;
+        let index = self.nodes.len();
+        // The node comes before its members, but can be filled in only after them.
         self.nodes.push(Node::default());
-        match first {
-            b'"' => drop(self.string()?),
-            b'{' | b'[' if depth < EAGER_DEPTH && place < EAGER_NODES => {
-                self.members(first == b'{', depth)?
+        match first_byte {
+            b'"' => {
+                self.string()?;
             }
-            b'{' | b'[' => self.pass_over()?,
-            _ => self.word()?,
+            b'{' | b'[' if depth < EAGER_DEPTH && index < EAGER_NODES => {
+                let is_object = first_byte == b'{';
+                self.members(is_object, depth)?;
+            }
+            b'{' | b'[' => self.skip_container()?,
+            _ => self.literal()?,
         }
         if depth > 0 && self.nodes.len() > EAGER_NODES {
-            self.nodes.truncate(place + 1);
+            self.nodes.truncate(index + 1);
         }
-        self.nodes[place] = Node {
+        self.nodes[index] = Node {
             key,
-            raw: self.text.get(start..self.at)?,
-            inner: self.nodes.len() - place - 1,
+            raw: self.text.get(start..self.offset)?,
+            descendants: self.nodes.len() - index - 1,
         };
         Some(())
     }
 
+    /// Outlines the contents of the object or array whose opening bracket comes next.
     fn members(&mut self, is_object: bool, depth: usize) -> Option<()> {
-        let close = if is_object { b'}' } else { b']' };
-        self.at += 1;
+        let closing_bracket = if is_object { b'}' } else { b']' };
+        self.offset += 1;
         let mut count = 0;
-        while !self.take(close) {
-            (count == 0 || self.take(b',')).then_some(())?;
-            let key = if is_object {
-                self.string().filter(|_| self.take(b':'))?
-            } else {
-                ""
-            };
+        while !self.take(closing_bracket) {
+            if count > 0 {
+                self.require(b',')?;
+            }
+            let mut key = "";
+            if is_object {
+                key = self.string()?;
+                self.require(b':')?;
+            }
             self.value(key, depth + 1)?;
             count += 1;
             if count > MAX_MEMBERS {
@@ -99,44 +123,38 @@ impl<'a> Scanner<'a> {
         Some(())
     }
 
-    /// Returns what is between the quotes.
+    /// Moves past a string, and returns what is between its quotes.
     fn string(&mut self) -> Option<&'a str> {
-        let (start, bytes) = (self.take(b'"').then_some(self.at)?, self.text.as_bytes());
+        self.require(b'"')?;
+        let bytes = self.text.as_bytes();
+        let start = self.offset;
         let mut end = start;
         loop {
             end += memchr::memchr(b'"', &bytes[end..])?;
-            if bytes[end - 1] != b'\\'
-                || bytes[..end]
-                    .iter()
-                    .rev()
-                    .take_while(|&&byte| byte == b'\\')
-                    .count()
-                    % 2
-                    == 0
-            {
-                self.at = end + 1;
+            if !is_escaped(bytes, end) {
+                self.offset = end + 1;
                 return self.text.get(start..end);
             }
             end += 1;
         }
     }
 
-    fn word(&mut self) -> Option<()> {
-        let rest = &self.text.as_bytes()[self.at..];
+    /// Moves past a number, `true`, `false` or `null`.
+    fn literal(&mut self) -> Option<()> {
+        let rest = &self.text.as_bytes()[self.offset..];
         let length = rest
             .iter()
             .take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'))
             .count();
-        self.at += length;
-        matches!(
-            &rest[..length],
-            b"true" | b"false" | b"null" | [b'0'..=b'9' | b'-', ..]
-        )
-        .then_some(())
+        self.offset += length;
+        match &rest[..length] {
+            b"true" | b"false" | b"null" | [b'0'..=b'9' | b'-', ..] => Some(()),
+            _ => None,
+        }
     }
 
-    /// Only counts brackets, so that no depth can overflow the stack.
-    fn pass_over(&mut self) -> Option<()> {
+    /// Moves past an object or array. It only counts brackets, so no depth can overflow the stack.
+    fn skip_container(&mut self) -> Option<()> {
         let mut depth = 0_usize;
         loop {
             match self.peek()? {
@@ -148,10 +166,21 @@ impl<'a> Scanner<'a> {
                 b'}' | b']' => depth -= 1,
                 _ => {}
             }
-            self.at += 1;
+            self.offset += 1;
             if depth == 0 {
                 return Some(());
             }
         }
     }
+}
+
+/// Whether an odd number of backslashes stands before `index`, which is inside a string.
+#[inline(always)]
+fn is_escaped(bytes: &[u8], index: usize) -> bool {
+    if bytes[index - 1] != b'\\' {
+        return false;
+    }
+    let backwards = bytes[..index].iter().rev();
+    let backslashes = backwards.take_while(|&&byte| byte == b'\\').count();
+    backslashes % 2 == 1
 }

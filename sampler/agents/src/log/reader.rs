@@ -31,27 +31,47 @@ impl Reader {
 
     pub fn push(&mut self, bytes: &[u8], out: &mut dyn Sink) {
         self.splitter.push(bytes, |line| {
-            let is_known = match line {
+            let kind = match line {
                 Line::Whole(bytes) => parse_line(self.parser.as_mut(), bytes, out),
-                Line::TooLong => Some(false),
+                Line::TooLong => LineKind::Skipped,
             };
-            self.known_lines += u64::from(is_known == Some(true));
-            self.skipped_lines += u64::from(is_known == Some(false));
+            match kind {
+                LineKind::Known => self.known_lines += 1,
+                LineKind::Skipped => self.skipped_lines += 1,
+                LineKind::Blank => {}
+            }
         });
     }
 
-    /// For a file that will grow no more: a last line that is whole but for its newline counts.
+    /// For a file that will grow no more. A last line that lacks only its newline is read too.
     pub fn finish(&mut self, out: &mut dyn Sink) {
-        let last = lossy_text(self.splitter.partial());
-        if Object::parse(last.trim_start_matches('\u{feff}')).is_ok() {
+        let last_line = lossy_text(self.splitter.partial());
+        if Object::parse(last_line.trim_start_matches('\u{feff}')).is_ok() {
             self.push(b"\n", out);
         }
     }
 }
 
-/// Whether the line was a known record; `None` for a blank one.
-fn parse_line(parser: &mut dyn Parser, bytes: &[u8], out: &mut dyn Sink) -> Option<bool> {
+enum LineKind {
+    Known,
+    /// It is too long, malformed, or a record of a kind that the parser does not know.
+    Skipped,
+    Blank,
+}
+
+fn parse_line(parser: &mut dyn Parser, bytes: &[u8], out: &mut dyn Sink) -> LineKind {
     let text = lossy_text(bytes);
     let text = text.trim_start_matches(['\u{feff}', '\0']).trim();
-    (!text.is_empty()).then(|| Object::parse(text).is_ok_and(|record| parser.parse(&record, out)))
+    if text.is_empty() {
+        return LineKind::Blank;
+    }
+    let Ok(record) = Object::parse(text) else {
+        return LineKind::Skipped;
+    };
+    let is_known = parser.parse(&record, out);
+    if is_known {
+        LineKind::Known
+    } else {
+        LineKind::Skipped
+    }
 }

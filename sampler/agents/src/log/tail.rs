@@ -1,4 +1,5 @@
-//! Reads what a file has gained, and notices when it is no longer the same file. It knows only bytes.
+//! Reads what a file has gained, and notices when it is no longer the same file.
+//! It knows only bytes.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -7,8 +8,8 @@ use std::path::Path;
 use crate::files::Stamp;
 
 const CHUNK_BYTES: u64 = 64 << 10;
-/// So many bytes before the offset are compared at each read: a file that was rewritten and has
-/// already grown past the offset looks just like an append otherwise.
+/// This many bytes before the offset are compared at each read. Without that, a file that was
+/// rewritten and has already grown past the offset would look as if it had been appended to.
 const ANCHOR_BYTES: usize = 256;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -24,7 +25,9 @@ pub enum Tailed {
 #[derive(Default)]
 pub struct Tail {
     offset: u64,
+    /// The last bytes that were read, which end at `offset`.
     anchor: Vec<u8>,
+    /// The file's inode at the first read.
     inode: Option<u64>,
     /// The file as it was when last read to its end.
     finished: Option<Stamp>,
@@ -42,14 +45,14 @@ impl Tail {
         self.offset
     }
 
-    /// Hands on at most `budget` new bytes, and none at or past `limit`. The file is not held open,
-    /// so its owner can always delete it.
+    /// Passes at most `budget` new bytes to `take`, and none at or past the offset `limit`.
+    /// The file is not held open, so its owner can always delete it.
     pub fn read(
         &mut self,
         path: &Path,
         limit: u64,
         budget: u64,
-        mut take: impl FnMut(&[u8]),
+        take: impl FnMut(&[u8]),
     ) -> io::Result<Tailed> {
         let metadata = path.metadata()?;
         let stamp = Stamp::from(&metadata);
@@ -59,45 +62,71 @@ impl Tail {
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        if stamp.len < self.offset || *self.inode.get_or_insert(stamp.inode) != stamp.inode {
+        if stamp.len < self.offset {
             return Ok(Tailed::Replaced);
         }
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(self.offset - self.anchor.len() as u64))?;
+        let first_inode = *self.inode.get_or_insert(stamp.inode);
+        if stamp.inode != first_inode {
+            return Ok(Tailed::Replaced);
+        }
+
         let end = stamp.len.min(limit).max(self.offset);
         let stop = end.min(self.offset.saturating_add(budget));
-        let mut buffer =
-            vec![0; self.anchor.len() + (stop - self.offset).min(CHUNK_BYTES) as usize];
+        if self.read_up_to(path, stop, take)? == Tailed::Replaced {
+            return Ok(Tailed::Replaced);
+        }
+        self.finished = (self.offset == stamp.len).then_some(stamp);
+        if self.offset == end {
+            Ok(Tailed::All)
+        } else {
+            Ok(Tailed::More)
+        }
+    }
+
+    /// Reads in chunks up to the offset `stop`, unless the file turns out to have been replaced.
+    fn read_up_to(
+        &mut self,
+        path: &Path,
+        stop: u64,
+        mut take: impl FnMut(&[u8]),
+    ) -> io::Result<Tailed> {
+        // The first chunk starts early, so that the anchor is checked in the same read.
         let mut overlap = self.anchor.len();
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(self.offset - overlap as u64))?;
+        let mut buffer = vec![0; overlap + self.next_chunk_len(stop)];
         loop {
-            let wanted = (stop - self.offset).min(CHUNK_BYTES) as usize;
-            let bytes = &mut buffer[..overlap + wanted];
-            match file.read_exact(bytes) {
+            let chunk = &mut buffer[..overlap + self.next_chunk_len(stop)];
+            match file.read_exact(chunk) {
+                Ok(()) => {}
                 Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                     return Ok(Tailed::Replaced);
                 }
-                result => result?,
+                Err(error) => return Err(error),
             }
-            if bytes[..overlap] != self.anchor[..overlap] {
+            let (old, new) = chunk.split_at(overlap);
+            if old != &self.anchor[..overlap] {
                 return Ok(Tailed::Replaced);
             }
-            let fresh = &bytes[std::mem::take(&mut overlap)..];
-            take(fresh);
-            self.offset += fresh.len() as u64;
-            self.anchor
-                .extend_from_slice(&fresh[fresh.len().saturating_sub(ANCHOR_BYTES)..]);
-            self.anchor
-                .drain(..self.anchor.len().saturating_sub(ANCHOR_BYTES));
+            take(new);
+            self.move_past(new);
             if self.offset == stop {
-                break;
+                return Ok(Tailed::All);
             }
+            overlap = 0;
         }
-        self.finished = (self.offset == stamp.len).then_some(stamp);
-        Ok(if self.offset == end {
-            Tailed::All
-        } else {
-            Tailed::More
-        })
+    }
+
+    fn next_chunk_len(&self, stop: u64) -> usize {
+        (stop - self.offset).min(CHUNK_BYTES) as usize
+    }
+
+    fn move_past(&mut self, bytes: &[u8]) {
+        self.offset += bytes.len() as u64;
+        let last_bytes = &bytes[bytes.len().saturating_sub(ANCHOR_BYTES)..];
+        self.anchor.extend_from_slice(last_bytes);
+        let excess = self.anchor.len().saturating_sub(ANCHOR_BYTES);
+        self.anchor.drain(..excess);
     }
 }
 
@@ -107,38 +136,44 @@ mod tests {
 
     use super::*;
 
+    /// Rewrites the file, replaces it with `spare`, or appends to it.
+    fn change_at_random(rng: &mut fastrand::Rng, path: &Path, spare: &Path) {
+        let bytes: Vec<u8> = (0..rng.usize(8..600)).map(|_| rng.u8(..)).collect();
+        match rng.u8(..6) {
+            0 => std::fs::write(path, bytes).unwrap(),
+            1 => {
+                std::fs::write(spare, bytes).unwrap();
+                std::fs::rename(spare, path).unwrap();
+            }
+            _ => {
+                let mut file = File::options().append(true).open(path).unwrap();
+                file.write_all(&bytes).unwrap();
+            }
+        }
+    }
+
     #[test]
     fn random_appends_rewrites_and_replacements_are_followed() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, spare) = (folder.path().join("log"), folder.path().join("spare"));
+        let path = folder.path().join("log");
+        let spare = folder.path().join("spare");
         for seed in 0..30 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let (mut tail, mut copy) = (Tail::default(), Vec::new());
+            let mut tail = Tail::default();
+            let mut copy = Vec::new();
             std::fs::write(&path, b"").unwrap();
             for _ in 0..30 {
-                let bytes: Vec<u8> = (0..rng.usize(8..600)).map(|_| rng.u8(..)).collect();
-                match rng.u8(..6) {
-                    0 => std::fs::write(&path, bytes).unwrap(),
-                    1 => std::fs::write(&spare, bytes)
-                        .and_then(|()| std::fs::rename(&spare, &path))
-                        .unwrap(),
-                    _ => File::options()
-                        .append(true)
-                        .open(&path)
-                        .unwrap()
-                        .write_all(&bytes)
-                        .unwrap(),
-                }
+                change_at_random(&mut rng, &path, &spare);
                 loop {
-                    match tail
-                        .read(&path, u64::MAX, rng.u64(1..400), |bytes| {
-                            copy.extend_from_slice(bytes)
-                        })
-                        .unwrap()
-                    {
+                    let budget = rng.u64(1..400);
+                    let take = |bytes: &[u8]| copy.extend_from_slice(bytes);
+                    match tail.read(&path, u64::MAX, budget, take).unwrap() {
                         Tailed::All => break,
                         Tailed::More => {}
-                        Tailed::Replaced => (tail, copy) = Default::default(),
+                        Tailed::Replaced => {
+                            tail = Tail::default();
+                            copy.clear();
+                        }
                     }
                 }
                 assert_eq!(copy, std::fs::read(&path).unwrap(), "seed {seed}");

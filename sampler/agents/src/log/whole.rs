@@ -3,16 +3,23 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::event::{Parser, Sink};
+use super::feed::{Feed, Progress};
 use super::json::Object;
 use super::lines::MAX_LINE_BYTES;
-use super::{Feed, Parser, Progress, Reading, Sink};
+use super::reading::Reading;
 use crate::files::{self, Stamp};
 
+/// Fails with `InvalidData` if the file is not a document that `parser` knows.
 pub fn read_whole(path: &Path, mut parser: Box<dyn Parser>, out: &mut dyn Sink) -> io::Result<()> {
+    // This gives a missing file its own error, which `read_small` would not.
     path.metadata()?;
     let text = files::read_small(path, MAX_LINE_BYTES as u64)
         .ok_or_else(|| io::Error::other("it is not a readable file of 64 MiB or less"))?;
-    let is_known = Object::parse(&text).is_ok_and(|document| parser.parse(&document, out));
+    let Ok(document) = Object::parse(&text) else {
+        return Err(io::ErrorKind::InvalidData.into());
+    };
+    let is_known = parser.parse(&document, out);
     if is_known {
         Ok(())
     } else {
@@ -23,6 +30,7 @@ pub fn read_whole(path: &Path, mut parser: Box<dyn Parser>, out: &mut dyn Sink) 
 pub struct WholeFeed {
     path: PathBuf,
     new_parser: fn() -> Box<dyn Parser>,
+    /// The file as it was when last read.
     stamp: Option<Stamp>,
     reading: Reading,
 }
@@ -40,15 +48,15 @@ impl WholeFeed {
 
 impl Feed for WholeFeed {
     fn advance(&mut self) -> io::Result<Progress> {
-        let (stamp, mut reading) = (Stamp::of(&self.path), Reading::default());
+        let stamp = Stamp::of(&self.path);
         if stamp == self.stamp {
             return Ok(Progress::default());
         }
-        let read = read_whole(&self.path, (self.new_parser)(), &mut reading);
         let is_history = !self.reading.names_a_session();
-        match read {
+        let mut reading = Reading::default();
+        match read_whole(&self.path, (self.new_parser)(), &mut reading) {
             Ok(()) => self.reading = reading,
-            // It was caught half written: the last good reading stands.
+            // The file was caught half written, so the last good reading is kept.
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
             Err(error) => return Err(error),
         }

@@ -10,17 +10,25 @@ use crate::files::Stamp;
 use crate::log::json::Object;
 use crate::log::{Event, Failure, Feed, Outcome, Progress, Reading, Sink, ToolKind, Usage};
 
+/// Where opencode keeps its sessions: a database, or in older versions a tree of files.
 pub trait Store: Send {
-    /// Differs when anything of the session may have.
-    fn stamps(&self, session: &str) -> [Option<Stamp>; 2];
+    /// These differ whenever anything of the session may have changed.
+    fn stamps(&self, session: &str) -> Stamps;
+
     /// The sessions that have changed since `since`.
     fn sessions(&self, since: Millis) -> io::Result<Vec<SessionRow>>;
-    /// A session, and its messages from the time `from` on, oldest first.
-    fn read(
-        &self,
-        session: &str,
-        from: Millis,
-    ) -> io::Result<Option<(SessionRow, Vec<MessageRow>)>>;
+
+    /// A session with its messages from the time `from` on, or `None` if there is no such session.
+    fn read(&self, session: &str, from: Millis) -> io::Result<Option<StoredSession>>;
+}
+
+/// The stamps of up to two files that a store writes to.
+pub type Stamps = [Option<Stamp>; 2];
+
+pub struct StoredSession {
+    pub session: SessionRow,
+    /// The oldest comes first.
+    pub messages: Vec<MessageRow>,
 }
 
 #[derive(Default)]
@@ -37,67 +45,76 @@ pub struct SessionRow {
 pub struct MessageRow {
     pub id: String,
     pub created_at: Millis,
-    /// As JSON.
+    /// The message, as JSON.
     pub data: String,
     /// Its tool parts, as JSON.
     pub calls: Vec<String>,
 }
 
+/// The feed of one session in a store.
 pub struct Conversation {
     store: Box<dyn Store>,
-    session: String,
-    stamps: Option<[Option<Stamp>; 2]>,
+    session_id: String,
+    /// The store's stamps at the last read.
+    stamps: Option<Stamps>,
     /// A commit shows a moment after its last write, so each change is read once more.
-    is_owed_a_read: bool,
-    /// The reading before `from`. Those messages will not change, and are not read again.
+    needs_second_read: bool,
+    /// Messages from before this time will not change, and are not read again.
+    settled_until: Millis,
+    /// The reading of those messages alone.
     settled: Reading,
-    from: Millis,
     reading: Reading,
 }
 
 impl Conversation {
-    pub fn new(store: Box<dyn Store>, session: String) -> Self {
+    pub fn new(store: Box<dyn Store>, session_id: String) -> Self {
         Self {
             store,
-            session,
+            session_id,
             stamps: None,
-            is_owed_a_read: false,
+            needs_second_read: false,
+            settled_until: 0,
             settled: Reading::default(),
-            from: 0,
             reading: Reading::default(),
         }
+    }
+
+    /// Adds the messages before the last reply, which are over, to `settled`. Returns the rest.
+    fn settle<'a>(&mut self, messages: &'a [MessageRow]) -> &'a [MessageRow] {
+        if let Some(last_reply) = messages.iter().rfind(|message| is_reply(message)) {
+            self.settled_until = last_reply.created_at;
+        }
+        let count = messages.partition_point(|message| message.created_at < self.settled_until);
+        let (settled, unsettled) = messages.split_at(count);
+        read_messages(settled, &mut self.settled);
+        unsettled
     }
 }
 
 impl Feed for Conversation {
     fn advance(&mut self) -> io::Result<Progress> {
-        let stamps = Some(self.store.stamps(&self.session));
-        let has_moved = stamps != self.stamps;
-        if !has_moved && !self.is_owed_a_read && !self.reading.is_turn_open() {
+        let stamps = self.store.stamps(&self.session_id);
+        let has_store_changed = self.stamps != Some(stamps);
+        if !has_store_changed && !self.needs_second_read && !self.reading.is_turn_open() {
             return Ok(Progress::default());
         }
-        let (session, messages) = self
+        let stored = self
             .store
-            .read(&self.session, self.from)?
+            .read(&self.session_id, self.settled_until)?
             .ok_or(ErrorKind::NotFound)?;
-        let is_history = std::mem::replace(&mut self.stamps, stamps).is_none();
-        self.is_owed_a_read = has_moved;
+        let is_first_read = self.stamps.is_none();
+        self.stamps = Some(stamps);
+        self.needs_second_read = has_store_changed;
 
-        // Everything before the last reply is over.
-        let last_reply = messages.iter().rev().find(|message| {
-            Object::parse(&message.data).is_ok_and(|data| data.text("role") == "assistant")
-        });
-        self.from = last_reply.map_or(self.from, |reply| reply.created_at);
-        let (over, live) =
-            messages.split_at(messages.partition_point(|message| message.created_at < self.from));
-        tell_messages(over, &mut self.settled);
+        let unsettled = self.settle(&stored.messages);
         let mut reading = self.settled.clone();
-        tell_messages(live, &mut reading);
-        tell_session(&session, &mut reading);
-        let has_changed = std::mem::replace(&mut self.reading, reading) != self.reading;
+        read_messages(unsettled, &mut reading);
+        read_session(&stored.session, &mut reading);
+        let has_changed = reading != self.reading;
+        self.reading = reading;
         Ok(Progress {
             has_changed,
-            is_history,
+            is_history: is_first_read,
             has_more: false,
         })
     }
@@ -111,42 +128,45 @@ impl Feed for Conversation {
     }
 }
 
+/// Sends the events of a whole session to `out`.
 pub fn replay(store: &dyn Store, session: &str, out: &mut dyn Sink) -> io::Result<()> {
-    let (session, messages) = store.read(session, 0)?.ok_or(ErrorKind::NotFound)?;
-    tell_session(&session, out);
-    tell_messages(&messages, out);
+    let stored = store.read(session, 0)?.ok_or(ErrorKind::NotFound)?;
+    read_session(&stored.session, out);
+    read_messages(&stored.messages, out);
     Ok(())
 }
 
-/// Each line is a message, with its tool parts after it behind tabs.
+/// Reads messages from text. Each line is a message and then its tool parts, separated by tabs.
 #[cfg(any(test, fuzzing))]
 pub fn read_rows(text: &str) -> Reading {
-    let row = |(number, line): (Millis, &str)| {
+    let mut messages = Vec::new();
+    for (line, number) in text.lines().zip(1..) {
         let mut cells = line.split('\t').map(String::from);
-        MessageRow {
-            id: number.to_string(),
+        messages.push(MessageRow {
             created_at: number,
+            id: number.to_string(),
             data: cells.next().unwrap_or_default(),
             calls: cells.collect(),
-        }
-    };
+        });
+    }
     let mut reading = Reading::default();
-    tell_messages(
-        &(1..).zip(text.lines()).map(row).collect::<Vec<_>>(),
-        &mut reading,
-    );
+    read_messages(&messages, &mut reading);
     reading
 }
 
-fn tell_session(session: &SessionRow, out: &mut dyn Sink) {
+fn is_reply(message: &MessageRow) -> bool {
+    Object::parse(&message.data).is_ok_and(|data| data.text("role") == "assistant")
+}
+
+fn read_session(session: &SessionRow, out: &mut dyn Sink) {
     out.push(Event::SessionId(&session.id));
-    session
-        .parent
-        .iter()
-        .for_each(|parent| out.push(Event::SubagentOf(parent)));
+    if let Some(parent) = &session.parent {
+        out.push(Event::SubagentOf(parent));
+    }
     out.push(Event::Folder(&session.directory));
     out.push(Event::Version(&session.version));
-    if !session.title.starts_with("New session - ") {
+    let is_placeholder_title = session.title.starts_with("New session - ");
+    if !is_placeholder_title {
         out.push(Event::Title {
             text: &session.title,
             is_chosen: false,
@@ -154,37 +174,48 @@ fn tell_session(session: &SessionRow, out: &mut dyn Sink) {
     }
 }
 
-fn tell_messages(messages: &[MessageRow], out: &mut dyn Sink) {
+fn read_messages(messages: &[MessageRow], out: &mut dyn Sink) {
     let mut is_reply_open = false;
     for message in messages {
         let data = Object::parse(&message.data).unwrap_or_default();
         match data.text("role").as_ref() {
-            // A prompt typed during a reply waits for it.
+            // A prompt that is typed during a reply waits for that reply.
             "user" if !is_reply_open => {
                 out.set_time(message.created_at);
                 out.push(Event::Prompt);
             }
             "assistant" => {
                 out.set_time(message.created_at);
-                // One that was never completed was left by a process that died.
-                out.push(if is_reply_open {
-                    Event::Prompt
+                if is_reply_open {
+                    // The reply that was never completed was left by a process that died.
+                    out.push(Event::Prompt);
                 } else {
-                    Event::Retry
-                });
-                is_reply_open = tell_reply(message, &data, out);
+                    out.push(Event::Retry);
+                }
+                let state = read_reply(message, &data, out);
+                if let ReplyState::EndsTurn(outcome) = state {
+                    out.push(Event::ended(outcome));
+                }
+                is_reply_open = state == ReplyState::Open;
             }
             _ => {}
         }
     }
 }
 
-/// Returns whether it is still being written.
-fn tell_reply(message: &MessageRow, data: &Object, out: &mut dyn Sink) -> bool {
-    let (tokens, error) = (data.object("tokens"), data.object("error"));
-    out.push(Event::Provider(&data.text("providerID")));
+#[derive(Clone, Copy, PartialEq)]
+enum ReplyState {
+    /// It is still being written.
+    Open,
+    /// It is complete, and the model will be called again.
+    ContinuesTurn,
+    EndsTurn(Outcome),
+}
+
+fn read_reply(message: &MessageRow, reply: &Object, out: &mut dyn Sink) -> ReplyState {
+    out.push(Event::Provider(&reply.text("providerID")));
     out.push(Event::Model {
-        name: &data.text("modelID"),
+        name: &reply.text("modelID"),
         is_requested: true,
     });
     let calls: Vec<Object> = message
@@ -192,70 +223,99 @@ fn tell_reply(message: &MessageRow, data: &Object, out: &mut dyn Sink) -> bool {
         .iter()
         .filter_map(|call| Object::parse(call).ok())
         .collect();
-    calls.iter().for_each(|call| start_call(call, out));
-    let is_refused = calls.iter().filter(|call| end_call(call, out)).count() > 0;
-
-    let completed_at = data.object("time").get("completed").time();
-    completed_at.into_iter().for_each(|at| out.set_time(at));
-    let (cache, output) = (
-        tokens.object("cache"),
-        tokens.count("output") + tokens.count("reasoning"),
-    );
-    let usage = Usage {
-        id: &message.id,
-        input: tokens.count("input"),
-        output,
-        cache_read: cache.count("read"),
-        cache_write: cache.count("write"),
-        cost: data.get("cost").number(),
-    };
-    let context = tokens
-        .get("total")
-        .count()
-        .unwrap_or(usage.input + usage.output + usage.cache_read + usage.cache_write);
-    out.push(Event::Usage(usage));
-    // Tokens are zero until a step ends, and a summary's are not those of the new context.
-    if data.is_true("summary") && completed_at.is_some() {
-        out.push(Event::Compacted);
-        out.push(Event::Context(None));
-    } else if context > 0 && !data.is_true("summary") {
-        out.push(Event::Context(Some(context)));
+    for call in &calls {
+        start_call(call, out);
+    }
+    for call in &calls {
+        end_call(call, out);
     }
 
-    let is_going_on = matches!(data.text("finish").as_ref(), "tool-calls" | "unknown")
-        || (!data.has("finish") && !calls.is_empty());
-    let outcome = match error.text("name").as_ref() {
-        "MessageAbortedError" => Outcome::Interrupted,
-        "" if completed_at.is_none() => return true,
-        "" if is_refused || data.is_true("summary") => Outcome::Interrupted,
-        "" if is_going_on => return false,
-        "" => Outcome::Finished,
-        name => Outcome::Failed(Failure::of(
-            error.object("data").get("statusCode").count(),
-            &format!("{name} {}", error.object("data").text("message")),
-        )),
+    let completed_at = reply.object("time").get("completed").time();
+    if let Some(at) = completed_at {
+        out.set_time(at);
+    }
+    let is_complete = completed_at.is_some();
+    read_usage(&message.id, reply, is_complete, out);
+    reply_state(reply, &calls, is_complete)
+}
+
+fn read_usage(id: &str, reply: &Object, is_complete: bool, out: &mut dyn Sink) {
+    let tokens = reply.object("tokens");
+    let cache = tokens.object("cache");
+    let usage = Usage {
+        id,
+        input: tokens.count("input"),
+        output: tokens.count("output") + tokens.count("reasoning"),
+        cache_read: cache.count("read"),
+        cache_write: cache.count("write"),
+        cost: reply.get("cost").number(),
     };
-    out.push(Event::ended(outcome));
-    false
+    let sum = usage.input + usage.output + usage.cache_read + usage.cache_write;
+    let context = tokens.get("total").count().unwrap_or(sum);
+    out.push(Event::Usage(usage));
+
+    // Tokens are zero until a step ends, and a summary's are not those of the new context.
+    let is_summary = reply.is_true("summary");
+    if is_summary && is_complete {
+        out.push(Event::Compacted);
+        out.push(Event::Context(None));
+    } else if !is_summary && context > 0 {
+        out.push(Event::Context(Some(context)));
+    }
+}
+
+fn reply_state(reply: &Object, calls: &[Object], is_complete: bool) -> ReplyState {
+    if let Some(outcome) = error_outcome(&reply.object("error")) {
+        return ReplyState::EndsTurn(outcome);
+    }
+    if !is_complete {
+        return ReplyState::Open;
+    }
+    if calls.iter().any(was_refused) || reply.is_true("summary") {
+        return ReplyState::EndsTurn(Outcome::Interrupted);
+    }
+    let continues = if reply.has("finish") {
+        matches!(reply.text("finish").as_ref(), "tool-calls" | "unknown")
+    } else {
+        !calls.is_empty()
+    };
+    if continues {
+        ReplyState::ContinuesTurn
+    } else {
+        ReplyState::EndsTurn(Outcome::Finished)
+    }
+}
+
+/// How a reply's error ends the turn, if it has one.
+fn error_outcome(error: &Object) -> Option<Outcome> {
+    let name = error.get("name").text()?;
+    if name == "MessageAbortedError" {
+        return Some(Outcome::Interrupted);
+    }
+    let details = error.object("data");
+    let status = details.get("statusCode").count();
+    let wording = format!("{name} {}", details.text("message"));
+    Some(Outcome::Failed(Failure::of(status, &wording)))
 }
 
 fn start_call(call: &Object, out: &mut dyn Sink) {
-    let (name, state) = (call.text("tool"), call.object("state"));
-    let kind = match (name.as_ref(), state.text("status").as_ref()) {
-        // Its arguments are still arriving.
-        (_, "pending") => return,
-        ("question", _) => ToolKind::Question,
-        ("task", _) => ToolKind::Subagent,
+    let state = call.object("state");
+    let status = state.text("status");
+    // The arguments of a pending call are still arriving.
+    if status == "pending" {
+        return;
+    }
+    let name = call.text("tool");
+    let kind = match name.as_ref() {
+        "question" => ToolKind::Question,
+        "task" => ToolKind::Subagent,
         // A command has no metadata until it really starts.
-        ("bash", "running") if !state.has("metadata") => ToolKind::Unstarted,
+        "bash" if status == "running" && !state.has("metadata") => ToolKind::Unstarted,
         _ => ToolKind::Plain,
     };
-    state
-        .object("time")
-        .get("start")
-        .time()
-        .into_iter()
-        .for_each(|at| out.set_time(at));
+    if let Some(at) = state.object("time").get("start").time() {
+        out.set_time(at);
+    }
     out.push(Event::ToolStarted {
         id: &call.text("callID"),
         name: &name,
@@ -264,22 +324,25 @@ fn start_call(call: &Object, out: &mut dyn Sink) {
     });
 }
 
-/// Returns whether the user refused it, which ends the turn.
-fn end_call(call: &Object, out: &mut dyn Sink) -> bool {
+fn end_call(call: &Object, out: &mut dyn Sink) {
     let state = call.object("state");
-    if let status @ ("completed" | "error") = state.text("status").as_ref() {
-        state
-            .object("time")
-            .get("end")
-            .time()
-            .into_iter()
-            .for_each(|at| out.set_time(at));
-        out.push(Event::ToolEnded {
-            id: &call.text("callID"),
-            failed: status == "error",
-        });
+    let failed = match state.text("status").as_ref() {
+        "completed" => false,
+        "error" => true,
+        _ => return,
+    };
+    if let Some(at) = state.object("time").get("end").time() {
+        out.set_time(at);
     }
-    let error = state.text("error");
-    (error.contains("rejected permission") && !error.contains("feedback"))
-        || error.contains("dismissed this question")
+    out.push(Event::ToolEnded {
+        id: &call.text("callID"),
+        failed,
+    });
+}
+
+/// Whether the user refused a call, which ends the turn.
+fn was_refused(call: &Object) -> bool {
+    let error = call.object("state").text("error");
+    let was_rejected = error.contains("rejected permission") && !error.contains("feedback");
+    was_rejected || error.contains("dismissed this question")
 }

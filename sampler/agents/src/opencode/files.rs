@@ -1,59 +1,87 @@
-//! `storage/`, in which versions before the database kept a JSON file for each session, message and part.
+//! The store in `storage/`, where versions before the database kept a JSON file for each session,
+//! message and part.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use pitlane_shared::Millis;
 
-use super::conversation::{MessageRow, SessionRow, Store};
+use super::conversation::{MessageRow, SessionRow, Stamps, Store, StoredSession};
 use crate::agents::is_plain_id;
 use crate::files::{self, Stamp, changed_files, entries};
 use crate::log::json::Object;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
+/// A file's own time is coarser than the one written in it, so slightly older files are read too.
+const FILE_TIME_SLACK_MS: Millis = 2000;
 
 pub struct Files(pub PathBuf);
 
-fn session_row(path: &Path) -> Option<SessionRow> {
-    let text = files::read_small(path, MAX_FILE_BYTES)?;
-    let session = Object::parse(&text).ok()?;
-    let (field, time) = (
-        |key| session.text(key).into_owned(),
-        |key| session.object("time").get(key).time().unwrap_or(0),
-    );
-    let row = SessionRow {
-        id: field("id"),
-        parent: session.get("parentID").text().map(String::from),
-        directory: field("directory"),
-        title: field("title"),
-        version: field("version"),
-        created_at: time("created"),
-        updated_at: time("updated"),
-    };
-    is_plain_id(&row.id).then_some(row)
+impl Store for Files {
+    fn stamps(&self, session_id: &str) -> Stamps {
+        [Stamp::of(&self.message_folder(session_id)), None]
+    }
+
+    fn sessions(&self, since: Millis) -> io::Result<Vec<SessionRow>> {
+        let sessions = self
+            .project_folders()
+            .flat_map(|project| changed_files(&project, since))
+            .filter_map(|path| read_session(&path))
+            .collect();
+        Ok(sessions)
+    }
+
+    fn read(&self, session_id: &str, from: Millis) -> io::Result<Option<StoredSession>> {
+        let Some(session) = self.find_session(session_id) else {
+            return Ok(None);
+        };
+        let messages = self.messages_since(session_id, from);
+        Ok(Some(StoredSession { session, messages }))
+    }
 }
 
 impl Files {
-    fn message(&self, path: &Path) -> Option<MessageRow> {
+    /// Each of these holds the session files of one project.
+    fn project_folders(&self) -> impl Iterator<Item = PathBuf> {
+        entries(&self.0.join("session"))
+    }
+
+    fn message_folder(&self, session_id: &str) -> PathBuf {
+        self.0.join("message").join(session_id)
+    }
+
+    fn part_folder(&self, message_id: &str) -> PathBuf {
+        self.0.join("part").join(message_id)
+    }
+
+    fn find_session(&self, id: &str) -> Option<SessionRow> {
+        let file_name = format!("{id}.json");
+        self.project_folders()
+            .find_map(|project| read_session(&project.join(&file_name)))
+    }
+
+    fn messages_since(&self, session_id: &str, from: Millis) -> Vec<MessageRow> {
+        let folder = self.message_folder(session_id);
+        let mut messages: Vec<MessageRow> = changed_files(&folder, from - FILE_TIME_SLACK_MS)
+            .filter_map(|path| self.read_message(&path))
+            .filter(|message| message.created_at >= from)
+            .collect();
+        messages.sort_by(|one, other| {
+            let by_time = one.created_at.cmp(&other.created_at);
+            by_time.then_with(|| one.id.cmp(&other.id))
+        });
+        messages
+    }
+
+    fn read_message(&self, path: &Path) -> Option<MessageRow> {
         let data = files::read_small(path, MAX_FILE_BYTES)?;
         let message = Object::parse(&data).ok()?;
-        let (id, created_at) = (
-            message
-                .get("id")
-                .text()
-                .filter(|id| is_plain_id(id))?
-                .into_owned(),
-            message.object("time").get("created").time()?,
-        );
-        let mut parts: Vec<PathBuf> = entries(&self.0.join("part").join(&id)).collect();
-        parts.sort();
-        let is_call =
-            |part: &String| Object::parse(part).is_ok_and(|part| part.text("type") == "tool");
-        let calls = parts
-            .iter()
-            .filter_map(|part| files::read_small(part, MAX_FILE_BYTES))
-            .filter(is_call)
-            .collect();
+        let id = message.get("id").text()?.into_owned();
+        if !is_plain_id(&id) {
+            return None;
+        }
+        let created_at = message.object("time").get("created").time()?;
+        let calls = self.read_calls(&id);
         Some(MessageRow {
             id,
             created_at,
@@ -61,35 +89,37 @@ impl Files {
             calls,
         })
     }
+
+    fn read_calls(&self, message_id: &str) -> Vec<String> {
+        let mut paths: Vec<PathBuf> = entries(&self.part_folder(message_id)).collect();
+        paths.sort();
+        paths
+            .iter()
+            .filter_map(|path| files::read_small(path, MAX_FILE_BYTES))
+            .filter(|part| is_call(part))
+            .collect()
+    }
 }
 
-impl Store for Files {
-    fn stamps(&self, session: &str) -> [Option<Stamp>; 2] {
-        [Stamp::of(&self.0.join("message").join(session)), None]
+fn read_session(path: &Path) -> Option<SessionRow> {
+    let text = files::read_small(path, MAX_FILE_BYTES)?;
+    let session = Object::parse(&text).ok()?;
+    let id = session.text("id").into_owned();
+    if !is_plain_id(&id) {
+        return None;
     }
+    let times = session.object("time");
+    Some(SessionRow {
+        id,
+        parent: session.get("parentID").text().map(String::from),
+        directory: session.text("directory").into_owned(),
+        title: session.text("title").into_owned(),
+        version: session.text("version").into_owned(),
+        created_at: times.get("created").time().unwrap_or(0),
+        updated_at: times.get("updated").time().unwrap_or(0),
+    })
+}
 
-    fn sessions(&self, since: Millis) -> io::Result<Vec<SessionRow>> {
-        let files =
-            entries(&self.0.join("session")).flat_map(|project| changed_files(&project, since));
-        Ok(files.filter_map(|path| session_row(&path)).collect())
-    }
-
-    fn read(
-        &self,
-        session: &str,
-        from: Millis,
-    ) -> io::Result<Option<(SessionRow, Vec<MessageRow>)>> {
-        /// A file's time is coarser than the one written in it.
-        const SLACK_MS: Millis = 2000;
-        let row = entries(&self.0.join("session"))
-            .find_map(|project| session_row(&project.join(format!("{session}.json"))));
-        let files = changed_files(&self.0.join("message").join(session), from - SLACK_MS);
-        let mut messages: Vec<MessageRow> = files
-            .filter_map(|path| self.message(&path))
-            .filter(|message| message.created_at >= from)
-            .collect();
-        messages
-            .sort_by(|one, other| (one.created_at, &one.id).cmp(&(other.created_at, &other.id)));
-        Ok(row.map(|row| (row, messages)))
-    }
+fn is_call(part: &str) -> bool {
+    Object::parse(part).is_ok_and(|part| part.text("type") == "tool")
 }

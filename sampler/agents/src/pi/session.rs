@@ -1,4 +1,4 @@
-//! `sessions/--<folder>--/<time>_<id>.jsonl`.
+//! Parses pi's session log, `sessions/--<folder>--/<time>_<id>.jsonl`.
 
 use pitlane_shared::Millis;
 
@@ -6,8 +6,9 @@ use crate::agents::summarise_call;
 use crate::log::json::{Json, Object};
 use crate::log::{Event, Failure, Outcome, Parser, Sink, ToolKind, Usage};
 
-/// An error that will be retried is struck out within 30 ms.
+/// If an error will be retried, a `context_edit` record removes it within 30 ms.
 const RETRY_DOUBT_MS: Millis = 150;
+/// Kinds of record that are known but hold nothing that is shown.
 const BOOKKEEPING: &[&str] = &[
     "branch_summary",
     "custom",
@@ -19,7 +20,7 @@ const BOOKKEEPING: &[&str] = &[
 #[derive(Default)]
 pub struct SessionLog {
     /// The id of the last record, if that was an error.
-    failed: Option<String>,
+    error_id: Option<String>,
 }
 
 impl Parser for SessionLog {
@@ -33,7 +34,7 @@ impl Parser for SessionLog {
                 out.push(Event::Folder(&record.text("cwd")));
                 out.push(Event::Ready);
             }
-            "message" if record.has("message") => self.message(record, out),
+            "message" if record.has("message") => self.read_message(record, out),
             "model_change" => out.push(Event::Model {
                 name: &record.text("modelId"),
                 is_requested: true,
@@ -42,22 +43,14 @@ impl Parser for SessionLog {
                 text: &record.text("name"),
                 is_chosen: true,
             }),
-            "context_edit" => {
-                if self
-                    .failed
-                    .take()
-                    .is_some_and(|failed| failed == record.text("targetId"))
-                {
-                    out.push(Event::Retry);
-                }
-            }
+            "context_edit" => self.read_context_edit(record, out),
             "compaction" => {
                 // Its usage is the summary call's. The new size is unknown until the next reply.
-                count(record, &record.object("usage"), out);
+                read_usage(record, &record.object("usage"), out);
                 out.push(Event::Compacted);
                 out.push(Event::Context(None));
             }
-            "usage" => count(record, &record.object("usage"), out),
+            "usage" => read_usage(record, &record.object("usage"), out),
             other => return BOOKKEEPING.contains(&other),
         }
         true
@@ -65,7 +58,16 @@ impl Parser for SessionLog {
 }
 
 impl SessionLog {
-    fn message(&mut self, record: &Object, out: &mut dyn Sink) {
+    fn read_context_edit(&mut self, record: &Object, out: &mut dyn Sink) {
+        let Some(error_id) = self.error_id.take() else {
+            return;
+        };
+        if error_id == record.text("targetId") {
+            out.push(Event::Retry);
+        }
+    }
+
+    fn read_message(&mut self, record: &Object, out: &mut dyn Sink) {
         let message = record.object("message");
         match message.text("role").as_ref() {
             "user" => out.push(Event::Prompt),
@@ -73,51 +75,32 @@ impl SessionLog {
                 id: &message.text("toolCallId"),
                 failed: message.is_true("isError"),
             }),
-            "assistant" => self.reply(record, &message, out),
+            "assistant" => self.read_reply(record, &message, out),
             _ => {}
         }
     }
 
-    fn reply(&mut self, record: &Object, message: &Object, out: &mut dyn Sink) {
-        let usage = message.object("usage");
+    fn read_reply(&mut self, record: &Object, message: &Object, out: &mut dyn Sink) {
         out.push(Event::Model {
             name: &message.text("model"),
             is_requested: true,
         });
-        count(record, &usage, out);
-        // An aborted or failed reply counts nothing. Early versions give no total.
-        let parts = || {
-            ["input", "output", "cacheRead", "cacheWrite"]
-                .iter()
-                .map(|part| usage.count(part))
-                .sum()
-        };
-        if let context @ 1.. = usage.get("totalTokens").count().unwrap_or_else(parts) {
+        let usage = message.object("usage");
+        read_usage(record, &usage, out);
+        // An aborted or failed reply counts no tokens, which says nothing about the context.
+        let context = total_tokens(&usage);
+        if context > 0 {
             out.push(Event::Context(Some(context)));
         }
         out.push(Event::Output);
         match message.text("stopReason").as_ref() {
-            "toolUse" => {
-                for call in message
-                    .get("content")
-                    .items()
-                    .map(Json::object)
-                    .filter(|block| block.text("type") == "toolCall")
-                {
-                    let summary = summarise_call(&call.object("arguments"));
-                    out.push(Event::ToolStarted {
-                        id: &call.text("id"),
-                        name: &call.text("name"),
-                        summary: summary.as_deref(),
-                        kind: ToolKind::Plain,
-                    });
-                }
-            }
+            "toolUse" => start_calls(message, out),
             "aborted" => out.push(Event::ended(Outcome::Interrupted)),
             "error" => {
-                self.failed = Some(record.text("id").into_owned());
+                self.error_id = Some(record.text("id").into_owned());
+                let failure = Failure::of(None, &message.text("errorMessage"));
                 out.push(Event::TurnEnded {
-                    outcome: Outcome::Failed(Failure::of(None, &message.text("errorMessage"))),
+                    outcome: Outcome::Failed(failure),
                     doubt_ms: RETRY_DOUBT_MS,
                 });
             }
@@ -126,8 +109,32 @@ impl SessionLog {
     }
 }
 
-fn count(record: &Object, usage: &Object, out: &mut dyn Sink) {
-    // A fork copies both of these with the record.
+fn start_calls(message: &Object, out: &mut dyn Sink) {
+    for block in message.get("content").items().map(Json::object) {
+        if block.text("type") != "toolCall" {
+            continue;
+        }
+        let summary = summarise_call(&block.object("arguments"));
+        out.push(Event::ToolStarted {
+            id: &block.text("id"),
+            name: &block.text("name"),
+            summary: summary.as_deref(),
+            kind: ToolKind::Plain,
+        });
+    }
+}
+
+fn total_tokens(usage: &Object) -> u64 {
+    if let Some(total) = usage.get("totalTokens").count() {
+        return total;
+    }
+    // Early versions give no total.
+    let parts = ["input", "output", "cacheRead", "cacheWrite"];
+    parts.iter().map(|part| usage.count(part)).sum()
+}
+
+fn read_usage(record: &Object, usage: &Object, out: &mut dyn Sink) {
+    // A fork copies the id and the time with the record, so together they identify the call.
     let id = format!("{}@{}", record.text("id"), record.text("timestamp"));
     out.push(Event::Usage(Usage {
         id: &id,
