@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Agent, AlertSettings, Millis, Notice, Session, SessionPatch, State};
+use crate::alerts::{AlertSettings, Notice};
+use crate::protocol::Millis;
+use crate::session::{Agent, Session, SessionPatch, State};
 
 /// What `GET /api/state` returns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +25,8 @@ pub struct Board {
     /// The name of the sampler's own machine.
     pub host: String,
     pub is_demo: bool,
+    /// Titles, commands and paths are being hidden.
+    pub privacy: bool,
 }
 
 /// One step of a board. An absent field is unchanged.
@@ -52,6 +56,8 @@ pub struct Delta {
         deserialize_with = "crate::patch::present"
     )]
     pub notice: Option<Option<Notice>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub privacy: Option<bool>,
 }
 
 impl Board {
@@ -101,6 +107,7 @@ impl Board {
             health: if_changed(&self.health, &next.health),
             alerts: if_changed(&self.alerts, &next.alerts),
             notice: if_changed(&self.notice, &next.notice),
+            privacy: if_changed(&self.privacy, &next.privacy),
             ..Delta::default()
         }
     }
@@ -130,6 +137,7 @@ impl Board {
         replace(&mut self.health, delta.health);
         replace(&mut self.alerts, delta.alerts);
         replace(&mut self.notice, delta.notice);
+        replace(&mut self.privacy, delta.privacy);
     }
 }
 

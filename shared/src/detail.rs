@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Millis;
+use crate::protocol::Millis;
 
 /// What `GET /api/sessions/ID` returns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Board, Delta, Millis, Switch};
+use crate::alerts::Switch;
+use crate::board::{Board, Delta};
+use crate::protocol::Millis;
 
 /// A connection starts with a snapshot, and gets another whenever it has fallen behind.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

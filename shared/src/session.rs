@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Millis;
 use crate::patch::record_with_patch;
+use crate::protocol::Millis;
+use crate::request::Request;
 
 /// From this share of its window on, a context counts as nearly full.
 const NEARLY_FULL: f64 = 0.85;
@@ -14,6 +15,8 @@ record_with_patch! {
         /// The agent's own id, which can change under one car (`/clear`).
         session_id: Option<String>,
         agent: Agent,
+        /// An open set. `agent` is `other` for an agent that it has no value for.
+        agent_id: String,
         host: String,
         /// The number on the car's door: the lowest that was free when it appeared.
         number: u32,
@@ -34,6 +37,8 @@ record_with_patch! {
         evidence: Evidence,
         /// Why it needs the user or has failed, in a few words.
         reason: Option<String>,
+        /// The open ones, oldest first. `state` is `needs_you` exactly while there is one.
+        requests: Vec<Request>,
         is_churning: bool,
         is_stalled: bool,
         /// Set while `state` is `thinking`.
@@ -148,6 +153,23 @@ impl Agent {
             Self::Pi | Self::Opencode => self.key(),
             Self::Other => "Other",
         }
+    }
+
+    /// The light and the dark shade of its car.
+    pub fn livery(self) -> [&'static str; 2] {
+        match self {
+            Self::Claude => ["#f08a5d", "#b4502a"],
+            Self::Codex => ["#dfe6f0", "#8793a6"],
+            Self::Gemini => ["#5b9bff", "#2a55b8"],
+            Self::Pi => ["#b58cff", "#6f43c9"],
+            Self::Opencode => ["#35d0c0", "#14857b"],
+            Self::Other => ["#e4d36a", "#9a8a2c"],
+        }
+    }
+
+    /// Whether a model's name is enough to tell the agent by.
+    pub fn runs_only_its_maker_s_models(self) -> bool {
+        matches!(self, Self::Claude | Self::Gemini)
     }
 }
 

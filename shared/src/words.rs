@@ -1,6 +1,9 @@
 //! How the dashboard, the terminal and notifications put a session into words.
 
-use crate::{Exit, Millis, Pace, Session, State};
+use crate::alerts::AlertKind;
+use crate::protocol::Millis;
+use crate::request::RequestKind;
+use crate::session::{Exit, Pace, Session, State};
 
 /// The state in a word or two. There is one label at a time, so "Churning" never stands beside "Idle".
 pub fn label(session: &Session) -> &str {
@@ -32,6 +35,47 @@ pub fn request(session: &Session) -> String {
     match &session.tool_summary {
         Some(summary) => format!("{reason}: {summary}"),
         None => reason.to_owned(),
+    }
+}
+
+/// Why a request holds its session up: `Allow Bash`.
+pub fn reason(kind: RequestKind, tool_name: Option<&str>) -> String {
+    match (kind, tool_name) {
+        (RequestKind::Approval, Some(name)) => format!("Allow {}", tool(name)),
+        (RequestKind::Approval, None) => "Asks for permission".into(),
+        (RequestKind::Question, _) => "Has a question".into(),
+        (RequestKind::Plan, _) => "Approve the plan".into(),
+        (RequestKind::Dialog, _) => "Waiting for you".into(),
+    }
+}
+
+/// An alert's first line: `api is done`. Only a view that keeps time passes `waited_ms`.
+pub fn alert_title(kind: AlertKind, name: &str, waited_ms: Option<Millis>) -> String {
+    match (kind, waited_ms) {
+        (AlertKind::NeedsYou, Some(ms)) => format!("{name} has waited {}", duration(ms)),
+        (AlertKind::NeedsYou, None) => format!("{name} needs you"),
+        (AlertKind::Error, _) => format!("{name} failed"),
+        (AlertKind::Crash, _) => format!("{name} crashed"),
+        (AlertKind::Stall, _) => format!("{name} has stalled"),
+        (AlertKind::Done, _) => format!("{name} is done"),
+        (AlertKind::ContextFull, _) => format!("{name} is nearly out of context"),
+        (AlertKind::Test, _) => name.to_owned(),
+    }
+}
+
+/// An alert's second line: `Finished after 1m 02s`.
+pub fn alert_body(kind: AlertKind, session: &Session, turn_ms: Option<Millis>) -> String {
+    let after = turn_ms
+        .map(|ms| format!(" after {}", duration(ms)))
+        .unwrap_or_default();
+    match kind {
+        AlertKind::NeedsYou => request(session),
+        AlertKind::Error => format!("{}{after}", session.reason.as_deref().unwrap_or("Error")),
+        AlertKind::Crash => format!("{} died{after}", session.agent.title()),
+        AlertKind::Stall => "No reply is arriving".into(),
+        AlertKind::Done => format!("Finished{after}"),
+        AlertKind::ContextFull => format!("{} used: {}", percent(session), context(session)),
+        AlertKind::Test => "This is what an alert looks like.".into(),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
-use pitlane_shared::{Board, ServerMessage};
+use pitlane_shared::{Board, Follower, ServerMessage, Update};
 use tokio::net::TcpStream;
 use tokio::runtime::Runtime;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
@@ -67,13 +67,13 @@ impl Socket {
     }
 }
 
-/// It uses the same `apply` as the dashboard.
+/// It follows the stream with the same code as the dashboard.
 pub struct Mirror {
     pub socket: Socket,
     pub board: Board,
     pub snapshots: u32,
     pub bytes: usize,
-    seq: u64,
+    follower: Follower,
 }
 
 impl Mirror {
@@ -88,7 +88,7 @@ impl Mirror {
             board: Board::default(),
             snapshots: 0,
             bytes: 0,
-            seq: 0,
+            follower: Follower::default(),
         };
         assert!(matches!(
             mirror.step(PATIENCE),
@@ -101,19 +101,11 @@ impl Mirror {
     pub fn step(&mut self, limit: Duration) -> Option<ServerMessage> {
         let text = self.socket.receive(limit)?;
         self.bytes += text.len();
-        let message: ServerMessage = serde_json::from_str(&text).unwrap();
-        match message.clone() {
-            ServerMessage::Snapshot { seq, board, .. } => {
-                (self.seq, self.board, self.snapshots) = (seq, board, self.snapshots + 1)
-            }
-            ServerMessage::Delta(delta) => {
-                self.seq += 1;
-                assert_eq!(delta.seq, self.seq, "deltas are numbered without gaps");
-                self.board.apply(delta);
-            }
-            ServerMessage::KeepAlive { .. } => {}
+        let update = self.follower.receive(&text, &mut self.board).unwrap();
+        if matches!(update, Update::Snapshot { .. }) {
+            self.snapshots += 1;
         }
-        Some(message)
+        Some(serde_json::from_str(&text).unwrap())
     }
 
     #[track_caller]

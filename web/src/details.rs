@@ -9,6 +9,11 @@ pub fn can_dismiss(session: &Session) -> bool {
     session.is_unseen || session.is_unreachable || session.state == State::Error
 }
 
+/// No exit will ever end the wait of a session with no process, so its details offer to dismiss it.
+pub fn may_be_gone(session: &Session) -> bool {
+    session.state == State::NeedsYou && session.pid.is_none()
+}
+
 pub fn doing(session: &Session) -> String {
     match (session.state, &session.tool_summary) {
         (State::NeedsYou, _) => words::request(session),

@@ -1,6 +1,6 @@
 //! What the mascot, the tab and each row say.
 
-use pitlane_shared::{Agent, Board, Millis, Session, State, words};
+use pitlane_shared::{AlertKind, Board, Millis, Session, State, words};
 
 use crate::filter::Group;
 
@@ -15,70 +15,23 @@ pub struct Headline {
 
 /// The one most urgent thing.
 pub fn of(board: &Board, now: Millis) -> Headline {
-    let about = |session: &Session, title: &str, detail: String, tone| Headline {
-        title: format!(
-            "{} {title}",
-            isolated(&shortened(distinct_name(board, session)))
-        ),
-        detail,
-        session: Some(session.id.clone()),
-        tone,
-    };
     if let Some(session) = board.most_urgent() {
-        let (age, tone) = (
-            words::duration(now - session.state_since),
-            Group::of(session).tone(),
-        );
+        let tone = Group::of(session).tone();
         return match session.state {
-            State::NeedsYou => about(
-                session,
-                &format!("has waited {age}"),
-                words::request(session),
-                tone,
-            ),
-            State::Error => about(
-                session,
-                "has failed",
-                words::label(session).to_owned(),
-                tone,
-            ),
-            State::Ended => about(
-                session,
-                "has crashed",
-                format!("{} died without tidying up", session.agent.title()),
-                tone,
-            ),
-            State::Idle => about(
-                session,
-                "is done",
-                session
-                    .title
-                    .clone()
-                    .unwrap_or_else(|| "Its turn has finished".into()),
-                tone,
-            ),
-            State::Thinking | State::Tool => about(
-                session,
-                "has stalled",
-                "No reply is arriving".into(),
-                "needs-you",
-            ),
+            State::NeedsYou => about(board, session, AlertKind::NeedsYou, tone, now),
+            State::Error => about(board, session, AlertKind::Error, tone, now),
+            State::Ended => about(board, session, AlertKind::Crash, tone, now),
+            State::Idle => about(board, session, AlertKind::Done, tone, now),
+            State::Thinking | State::Tool => {
+                about(board, session, AlertKind::Stall, "needs-you", now)
+            }
         };
     }
     let live = || board.sessions.iter().filter(|session| session.is_live());
     if let Some(session) =
         live().find(|session| session.is_nearly_full() && session.state.is_working())
     {
-        return about(
-            session,
-            "is nearly out of context",
-            format!(
-                "{} used: {}",
-                words::percent(session),
-                words::context(session)
-            ),
-            "error",
-        );
+        return about(board, session, AlertKind::ContextFull, "error", now);
     }
     let (title, detail) = match (
         live().filter(|session| session.state.is_working()).count(),
@@ -99,6 +52,27 @@ pub fn of(board: &Board, now: Millis) -> Headline {
         detail: detail.into(),
         session: None,
         tone: "idle",
+    }
+}
+
+/// A session in the words of its alert.
+fn about(
+    board: &Board,
+    session: &Session,
+    kind: AlertKind,
+    tone: &'static str,
+    now: Millis,
+) -> Headline {
+    let name = isolated(&shortened(distinct_name(board, session)));
+    let mut detail = words::alert_body(kind, session, session.turn_ms);
+    if let Some(title) = session.title.as_ref().filter(|_| kind == AlertKind::Done) {
+        detail = format!("{detail}: {title}");
+    }
+    Headline {
+        title: words::alert_title(kind, &name, Some(now - session.state_since)),
+        detail,
+        session: Some(session.id.clone()),
+        tone,
     }
 }
 
@@ -145,7 +119,7 @@ pub fn distinct_name(board: &Board, session: &Session) -> String {
 pub fn particulars(board: &Board, session: &Session) -> String {
     let model = session.model.as_deref().map(words::model);
     let engine = match (session.agent, model) {
-        (Agent::Claude | Agent::Gemini, Some(model)) => model,
+        (agent, Some(model)) if agent.runs_only_its_maker_s_models() => model,
         (agent, Some(model)) => format!("{} · {model}", agent.title()),
         (agent, None) => agent.title().to_owned(),
     };

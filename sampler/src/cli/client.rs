@@ -1,10 +1,11 @@
 //! Speaks to the running sampler, for the other commands.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use futures_util::StreamExt;
-use pitlane_shared::{Board, Command, KEEP_ALIVE_MS, Reply, ServerMessage};
+use pitlane_shared::{Board, Command, Follower, Reply, Update};
+use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use ureq::http::Response;
 
@@ -114,20 +115,23 @@ impl Client {
         }
         let (mut socket, _) =
             tokio::time::timeout(LIMIT, tokio_tungstenite::connect_async(request)).await??;
-        let (mut board, mut heard_at) = (Board::default(), std::time::Instant::now());
-        while heard_at.elapsed() < crate::clock::duration(3 * KEEP_ALIVE_MS) {
+        let mut follower = Follower::default();
+        let mut board = Board::default();
+        let mut heard_at = Instant::now();
+        while heard_at.elapsed() < crate::clock::duration(Follower::SILENCE_LIMIT_MS) {
             let Ok(message) = tokio::time::timeout(tick, socket.next()).await else {
                 show(&board, false)?;
                 continue;
             };
-            let Some(Ok(message)) = message else { break };
-            heard_at = std::time::Instant::now();
-            match serde_json::from_slice(&message.into_data()) {
-                Ok(ServerMessage::Snapshot { board: fresh, .. }) => board = fresh,
-                Ok(ServerMessage::Delta(delta)) => board.apply(delta),
-                _ => continue,
+            let text = match message {
+                Some(Ok(Message::Text(text))) => text,
+                Some(Ok(_)) => continue,
+                Some(Err(_)) | None => break,
+            };
+            heard_at = Instant::now();
+            if follower.receive(&text, &mut board)? != Update::Nothing {
+                show(&board, true)?;
             }
-            show(&board, true)?;
         }
         bail!("the sampler has gone")
     }

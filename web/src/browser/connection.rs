@@ -6,7 +6,7 @@ use gloo_net::websocket::Message;
 use gloo_net::websocket::futures::WebSocket;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use pitlane_shared::{Board, ClientMessage, Delta, KEEP_ALIVE_MS, Millis, PROTOCOL, SUBPROTOCOL};
+use pitlane_shared::{ClientMessage, Follower, Millis, SUBPROTOCOL, StreamError, Update};
 use pitlane_web::cues::Cue;
 
 use super::app::{App, Link};
@@ -18,17 +18,6 @@ const SLOWEST_RETRY_MS: u32 = 5000;
 const REFRESH_MS: u32 = 60;
 /// How often presence is checked, and the silence measured.
 const PULSE_MS: u32 = 1000;
-
-/// What every version's messages start with, so that a newer sampler can still be understood to be newer.
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-struct Envelope {
-    r#type: String,
-    protocol: u32,
-    build: String,
-    seq: u64,
-    now: Millis,
-}
 
 pub fn start(app: App) {
     read_fragment(app);
@@ -126,7 +115,9 @@ fn own_build() -> Option<String> {
 
 async fn talk(app: App, token: &str) -> Option<()> {
     let mut socket = open(app, token).await?;
-    let (mut seq, mut heard_at, mut was_looking) = (0, js_sys::Date::now(), false);
+    let mut follower = Follower::default();
+    let mut heard_at = js_sys::Date::now();
+    let mut was_looking = false;
     let refresh = Refresh::default();
     loop {
         match select(socket.next(), std::pin::pin!(page::sleep(PULSE_MS))).await {
@@ -135,11 +126,12 @@ async fn talk(app: App, token: &str) -> Option<()> {
                     continue;
                 };
                 heard_at = js_sys::Date::now();
-                receive(app, &text, &mut seq)?;
+                receive(app, &text, &mut follower)?;
                 refresh.soon(app);
             }
-            // A tunnel can die without closing.
-            Either::Right(_) if js_sys::Date::now() - heard_at > 2.5 * KEEP_ALIVE_MS as f64 => {
+            Either::Right(_)
+                if js_sys::Date::now() - heard_at > Follower::SILENCE_LIMIT_MS as f64 =>
+            {
                 return None;
             }
             Either::Right(_) => {}
@@ -159,62 +151,62 @@ async fn talk(app: App, token: &str) -> Option<()> {
 }
 
 /// `None` if the copy can no longer be trusted, which a new connection mends.
-fn receive(app: App, text: &str, seq: &mut u64) -> Option<()> {
-    let envelope: Envelope = serde_json::from_str(text).ok()?;
-    match envelope.r#type.as_str() {
-        "snapshot" => {
-            reload_if_outdated(&envelope);
-            let board: Board = serde_json::from_str(text).ok()?;
-            // A sampler that has restarted gives the same ids to other sessions.
-            let is_same = |id: &String| {
-                app.board.read_untracked().session(id).map(|old| old.pid)
-                    == board.session(id).map(|new| new.pid)
-            };
-            app.inspected
-                .set(app.inspected.get_untracked().filter(is_same));
-            app.board.set(board);
+fn receive(app: App, text: &str, follower: &mut Follower) -> Option<()> {
+    let inspected_pid = || {
+        let id = app.inspected.get_untracked()?;
+        Some(app.board.read_untracked().session(&id)?.pid)
+    };
+    let inspected_before = inspected_pid();
+    let received = follower.receive(text, &mut app.board.write_untracked());
+    let now = match received {
+        Ok(Update::Snapshot { now, build }) => {
+            if own_build().is_some_and(|own| own != build) {
+                reload_once(&build);
+            }
+            // A sampler that has lost its saved board gives the same ids to other sessions.
+            if inspected_before.is_none() || inspected_pid() != inspected_before {
+                app.inspected.set(None);
+            }
+            app.board.notify();
             app.cuts.update(|cuts| *cuts += 1);
             app.link.set(Link::Live);
+            now
         }
-        "delta" if envelope.seq == *seq + 1 => apply(app, serde_json::from_str(text).ok()?),
-        "delta" => return None,
-        _ => return Some(()),
-    }
-    *seq = envelope.seq;
-    app.skew
-        .set_value(envelope.now - js_sys::Date::now() as Millis);
+        Ok(Update::Delta {
+            now,
+            previous,
+            notice,
+        }) => {
+            if let Some(notice) = notice {
+                super::tab::notify(app, &notice);
+            }
+            let board = app.board.read_untracked();
+            for before in &previous {
+                if let Some(cue) = board
+                    .session(&before.id)
+                    .and_then(|after| Cue::between(before, after))
+                {
+                    app.sound.cue(cue);
+                }
+            }
+            now
+        }
+        Ok(Update::Nothing) => return Some(()),
+        Err(StreamError::OtherProtocol { protocol, build }) => {
+            reload_once(&format!("{protocol} {build}"));
+            return None;
+        }
+        Err(StreamError::Malformed | StreamError::MissedDelta) => return None,
+    };
+    app.skew.set_value(now - js_sys::Date::now() as Millis);
     Some(())
 }
 
-fn apply(app: App, delta: Delta) {
-    let mut board = app.board.write_untracked();
-    let before: Vec<_> = delta
-        .changed
-        .iter()
-        .filter_map(|patch| board.session(&patch.id).cloned())
-        .collect();
-    if let Some(Some(notice)) = &delta.notice {
-        super::tab::notify(app, notice);
-    }
-    board.apply(delta);
-    before
-        .iter()
-        .filter_map(|before| Cue::between(before, board.session(&before.id)?))
-        .for_each(|cue| app.sound.cue(cue));
-}
-
-/// Once for each build, or a page that stays outdated would reload for ever.
-fn reload_if_outdated(snapshot: &Envelope) {
-    let is_outdated =
-        snapshot.protocol != PROTOCOL || own_build().is_some_and(|build| build != snapshot.build);
-    let wanted = format!("{} {}", snapshot.protocol, snapshot.build);
-    if let Some(storage) = window()
-        .session_storage()
-        .ok()
-        .flatten()
-        .filter(|_| is_outdated)
-        && storage.get_item("reloaded-for").ok().flatten().as_ref() != Some(&wanted)
-        && storage.set_item("reloaded-for", &wanted).is_ok()
+/// Once for each version, or a page that stays outdated would reload for ever.
+fn reload_once(version: &str) {
+    if let Some(storage) = window().session_storage().ok().flatten()
+        && storage.get_item("reloaded-for").ok().flatten().as_deref() != Some(version)
+        && storage.set_item("reloaded-for", version).is_ok()
     {
         let _ = page::location().reload();
     }

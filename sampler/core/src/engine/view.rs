@@ -121,6 +121,8 @@ impl Car {
             id,
             session_id: self.session_id(),
             agent: sighting.agent,
+            agent_id: sighting.agent.key().into(),
+            requests: Vec::new(),
             host: host.to_owned(),
             number: self.number,
             name: one_line(

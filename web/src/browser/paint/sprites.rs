@@ -85,22 +85,11 @@ impl Part {
     }
 }
 
-fn livery(agent: Agent) -> [&'static str; 2] {
-    match agent {
-        Agent::Claude => ["#f08a5d", "#b4502a"],
-        Agent::Codex => ["#dfe6f0", "#8793a6"],
-        Agent::Gemini => ["#5b9bff", "#2a55b8"],
-        Agent::Pi => ["#b58cff", "#6f43c9"],
-        Agent::Opencode => ["#35d0c0", "#14857b"],
-        Agent::Other => ["#e4d36a", "#9a8a2c"],
-    }
-}
-
 fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
     let [light, dark] = if finish == Finish::Burnt {
         ["#6b7280", "#30353f"]
     } else {
-        livery(agent)
+        agent.livery()
     };
     brush.colour("#1b212c").shape("M-139 -28l-5 -14h4l7 14z");
     brush.colour(light).shape(if finish == Finish::Burnt {

@@ -4,7 +4,8 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use pitlane_shared::{Command, Detail, Millis, Session};
 use pitlane_web::details::{
-    Rows, can_dismiss, chart, distance_to_full, doing, facts, rate_limits, subagents, tools, why,
+    Rows, can_dismiss, chart, distance_to_full, doing, facts, may_be_gone, rate_limits, subagents,
+    tools, why,
 };
 use pitlane_web::filter::Group;
 
@@ -75,7 +76,8 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
     };
     view! {
         <section class="details" id="details" tabindex="0" aria-label="Details" data-tone=of(|session, _| Group::of(session).tone().into())
-            data-agent=of(|session, _| session.agent.key().into())>
+            data-agent=of(|session, _| session.agent.key().into())
+            style=("--livery", of(|session, _| session.agent.livery()[0].into()))>
             <div class="heading">
                 <h2><bdi>{of(|session, _| session.name.clone())}</bdi></h2>
                 <button type="button" class="plain" aria-label="Close" on:click=move |_| app.close_details()>"✕"</button>
@@ -85,7 +87,7 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
             <p class="why">{of(why)}</p>
             <p class="entry-line">
                 {button("go", || "Go there".into(), move || app.go_to(id()))}
-                {when(move || can_dismiss(&session.read()), move || button("quiet", || "Dismiss".into(), move || app.send(Command::Dismiss { id: id() })))}
+                {when(move || can_dismiss(&session.read()) || may_be_gone(&session.read()), move || button("quiet", || "Dismiss".into(), move || app.send(Command::Dismiss { id: id() })))}
                 {button("quiet", move || if session.read().is_muted { "Unmute" } else { "Mute" }.into(), mute)}
             </p>
             <h3>"Context"</h3>

@@ -57,7 +57,7 @@ fn first_run(app: App) -> AnyView {
             } else {
                 "not there yet"
             };
-            view! { <li data-agent=folder.agent.key()><b>{folder.agent.title()}</b><code>{folder.path}</code><span>{standing}</span></li> }
+            view! { <li data-agent=folder.agent.key() style=("--livery", folder.agent.livery()[0])><b>{folder.agent.title()}</b><code>{folder.path}</code><span>{standing}</span></li> }
         };
         folders.get().into_iter().map(item).collect::<Vec<_>>()
     };

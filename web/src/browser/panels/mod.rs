@@ -47,6 +47,8 @@ pub fn corner(app: App) -> impl IntoView {
 }
 
 fn footer(app: App) -> impl IntoView {
+    const PRIVACY_IS_ON: &str = "Privacy is on: titles, commands and paths are hidden.";
+    let has_privacy = Memo::new(move |_| app.board.read().privacy);
     let problems = Memo::new(move |_| app.board.with(|board| board.health.problems.join(" ")));
     let notice = Memo::new(move |_| {
         app.board.with(|board| {
@@ -62,6 +64,7 @@ fn footer(app: App) -> impl IntoView {
     view! {
         <footer>
             <span class="today">{history::summaries::today(app)}</span>
+            <span class="privacy">{move || has_privacy.get().then_some(PRIVACY_IS_ON)}</span>
             <span class="problems" title=move || problems.get()>{move || problems.get()}</span>
             <span class="notice">{move || notice.get()}</span>
             {toast(app)}

@@ -66,6 +66,7 @@ pub fn row(app: App, id: String) -> AnyView {
     };
     view! {
         <li class=classes data-tone=tone data-agent=of(|session| session.agent.key().into())
+            style=("--livery", of(|session| session.agent.livery()[0].into()))
             style:top=text(move || rem(lane.read().top)) style:height=text(move || rem(lane.read().height))>
             <button type="button" class="tower" id=format!("row-{}", id.read_value().as_str()) on:click=inspect
                 on:focus=move |_| app.cursor.set(Some(id.get_value())) title=of(|session| session.title.clone().unwrap_or_default())>

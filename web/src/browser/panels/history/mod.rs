@@ -64,17 +64,23 @@ pub fn view(app: App) -> AnyView {
 
     let is_importing = Memo::new(move |_| app.board.read().importing);
     let is_live = Memo::new(move |_| app.link.get() == Link::Live);
+    let has_privacy = Memo::new(move |_| app.board.read().privacy);
     Effect::new(move || {
         replay.close();
+        // What was fetched before privacy came on has titles and paths.
+        if has_privacy.get() {
+            history.set(History::default());
+        }
         if !app.is_history_open.get() || !is_live.get() {
             return;
         }
         let (asked, (from, to)) = (stretch.get(), bounds());
+        let was_private = has_privacy.get_untracked();
         // An import that is under way is waited for. One that starts later must not cut into a replay.
         let is_partial = is_importing.get_untracked() && is_importing.get();
         spawn_local(async move {
             let answer = fetch(app, from, to, asked.0 <= MOST_TIMELINE_DAYS).await;
-            if stretch.get_untracked() == asked {
+            if stretch.get_untracked() == asked && has_privacy.get_untracked() == was_private {
                 status.set(match &answer {
                     Err(cause) => cause.clone(),
                     Ok(_) if is_partial => {

@@ -71,7 +71,7 @@ fn band(session: &PastSession, extent: (Millis, Millis)) -> AnyView {
         session.title.as_deref().unwrap_or(session.agent.title())
     );
     view! {
-        <li data-agent=session.agent.key() title=words.clone()>
+        <li data-agent=session.agent.key() style=("--livery", session.agent.livery()[0]) title=words.clone()>
             <bdi>{session.tally.name.clone()}</bdi> <div class="band" role="img" aria-label=words.clone() inner_html=picture></div>
         </li>
     }
