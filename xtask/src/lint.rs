@@ -18,10 +18,12 @@ pub fn all() -> anyhow::Result<()> {
     ]))?;
     run(cargo(&["clippy", "--locked", "--workspace", "--all-targets"]).args(STRICT))?;
     run(cargo(&["clippy", "--locked", "--workspace", "--test", "live"]).args(STRICT))?;
-    for (package, platform) in [
-        ("pitlane-web", WASM),
-        ("pitlane", "aarch64-apple-darwin"),
-        ("pitlane", "x86_64-pc-windows-msvc"),
+    // The other crates have no code of their own for any platform.
+    let native: &[&str] = &["--package", "pitlane", "--package", "pitlane-host"];
+    for (packages, platform) in [
+        (&["--package", "pitlane-web"][..], WASM),
+        (native, "aarch64-apple-darwin"),
+        (native, "x86_64-pc-windows-msvc"),
     ] {
         let mut clippy = toolchain_for(platform)?.cargo()?;
         clippy
@@ -29,13 +31,12 @@ pub fn all() -> anyhow::Result<()> {
                 "clippy",
                 "--locked",
                 "--all-targets",
-                "--package",
-                package,
                 "--target",
                 platform,
                 "--target-dir",
             ])
-            .arg(target());
+            .arg(target())
+            .args(packages);
         // Nothing is linked, so the C of SQLite and ring need not be compiled, and no cross compiler is needed.
         let variable = |tool: &str| format!("{tool}_{}", platform.replace('-', "_"));
         clippy

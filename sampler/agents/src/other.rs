@@ -1,38 +1,39 @@
 //! Any program that reports through `POST /api/hooks/event`. It has no files, and is never found by itself.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use pitlane_shared::{Agent, Millis};
+use pitlane_core::agent::Description;
+use pitlane_core::host::Host;
+use pitlane_core::post::HookEvent;
+use pitlane_core::process::Process;
+use pitlane_core::reading::Reading;
+use pitlane_core::session::LogRef;
+use pitlane_core::session::Sighting;
+use pitlane_core::source::{Feed, LogHead, Source};
+use pitlane_shared::Millis;
 
-use super::{Adapter, LogHead, Variables};
-use crate::log::json::Object;
-use crate::log::{Parser, Sink};
-use crate::process::{Invocation, Process};
+use crate::agent::{Archive, KnownAgent};
+use crate::hooks::{Hooks, Payload, common};
+use crate::kit::models;
+use crate::log::{LogFeed, NoLines, Parser};
 
-pub struct Other;
+pub static AGENT: KnownAgent = KnownAgent {
+    description: &Description::OTHER,
+    source: &Other,
+    archive: &Other,
+    hooks: &Other,
+};
 
-impl Adapter for Other {
-    fn agent(&self) -> Agent {
-        Agent::Other
-    }
+struct Other;
 
-    fn variables(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    fn home(&self, _user_home: &Path, _variables: Variables) -> Option<PathBuf> {
-        None
-    }
-
-    fn is_session(&self, _command: &Invocation) -> bool {
-        false
-    }
-
-    fn trees(&self, _home: &Path) -> Vec<(PathBuf, usize)> {
-        Vec::new()
-    }
-
-    fn logs_in(&self, _home: &Path, _process: &Process, _since: Millis) -> Vec<LogHead> {
+impl Source for Other {
+    fn logs_of(
+        &self,
+        _process: &Process,
+        _home: &Path,
+        _since: Millis,
+        _host: &dyn Host,
+    ) -> Vec<LogHead> {
         Vec::new()
     }
 
@@ -40,17 +41,28 @@ impl Adapter for Other {
         None
     }
 
-    fn parser(&self) -> fn() -> Box<dyn Parser> {
-        || Box::new(Other)
+    fn open(&self, log: &LogRef) -> Box<dyn Feed> {
+        Box::new(LogFeed::new(log.path.clone(), || Other.parser()))
     }
 
-    fn resume_command<'a>(&self, _session_id: &'a str) -> Option<Vec<&'a str>> {
-        None
+    fn assumed_window(
+        &self,
+        reading: &Reading,
+        _session: &Sighting,
+        _host: &dyn Host,
+    ) -> Option<u64> {
+        models::window(reading.model.as_deref()?)
     }
 }
 
-impl Parser for Other {
-    fn parse(&mut self, _record: &Object, _out: &mut dyn Sink) -> bool {
-        false
+impl Archive for Other {
+    fn parser(&self) -> Box<dyn Parser> {
+        Box::new(NoLines)
+    }
+}
+
+impl Hooks for Other {
+    fn event(&self, payload: &Payload) -> Option<HookEvent> {
+        common::event(payload, self)
     }
 }

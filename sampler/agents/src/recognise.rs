@@ -5,10 +5,13 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, bail};
-use pitlane_shared::Agent;
+use pitlane_core::reading::Reading;
+use pitlane_core::session::LogRef;
+use pitlane_core::source::LogHead;
 
-use super::{ALL, Adapter, LogHead, LogRef};
-use crate::log::{Reader, Reading};
+use crate::agent::KnownAgent;
+use crate::all;
+use crate::log::Reader;
 
 /// Every parser is tried on this much of the start, or more while none has recognised a line.
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -18,34 +21,34 @@ const GIVE_UP_BYTES: u64 = 160 << 20;
 const START_BYTES: usize = 64;
 
 /// Returns a reading of each session in the file. A store holds many, and a log holds one.
-pub fn read_any(path: &Path) -> anyhow::Result<(&'static dyn Adapter, Vec<Reading>)> {
+pub fn read_any(path: &Path) -> anyhow::Result<(&'static KnownAgent, Vec<Reading>)> {
     if path.is_dir() {
         bail!("it is a folder; name one log in it");
     }
     let file = File::open(path)?;
-    for &adapter in ALL {
-        if let Some(sessions) = adapter.sessions_in(path, 0) {
+    for agent in all::with_own_files() {
+        if let Some(sessions) = agent.archive.sessions_in(path, 0) {
             let sessions = sessions.with_context(|| {
-                format!("it is a database, but not {}'s", adapter.agent().title())
+                format!("it is a database, but not {}'s", agent.description.title)
             })?;
-            return Ok((adapter, read_store(adapter, &sessions)?));
+            return Ok((agent, read_store(agent, &sessions)?));
         }
         if is_multiline_document(path)
-            && let Ok(reading) = replay(adapter, &path.to_owned().into())
+            && let Ok(reading) = replay(agent, &path.to_owned().into())
             && reading.names_a_session()
         {
-            return Ok((adapter, vec![reading]));
+            return Ok((agent, vec![reading]));
         }
     }
     let best = read_lines(file)?;
-    Ok((best.adapter, vec![best.into_reading()]))
+    Ok((best.agent, vec![best.into_reading()]))
 }
 
 /// Reads the sessions of a store, and leaves out those of subagents.
-fn read_store(adapter: &dyn Adapter, sessions: &[LogHead]) -> io::Result<Vec<Reading>> {
+fn read_store(agent: &KnownAgent, sessions: &[LogHead]) -> io::Result<Vec<Reading>> {
     let mut readings = Vec::new();
     for session in sessions {
-        let reading = replay(adapter, &session.log)?;
+        let reading = replay(agent, &session.log)?;
         if !reading.is_subagent {
             readings.push(reading);
         }
@@ -53,9 +56,9 @@ fn read_store(adapter: &dyn Adapter, sessions: &[LogHead]) -> io::Result<Vec<Rea
     Ok(readings)
 }
 
-fn replay(adapter: &dyn Adapter, log: &LogRef) -> io::Result<Reading> {
+fn replay(agent: &KnownAgent, log: &LogRef) -> io::Result<Reading> {
     let mut reading = Reading::default();
-    adapter.replay(log, &mut reading)?;
+    agent.archive.replay(log, &mut reading)?;
     Ok(reading)
 }
 
@@ -72,17 +75,16 @@ fn first_line(path: &Path) -> Option<String> {
 
 /// One agent's parser, as it is tried on a file.
 struct Candidate {
-    adapter: &'static dyn Adapter,
+    agent: &'static KnownAgent,
     reader: Reader,
     reading: Reading,
 }
 
 impl Candidate {
-    fn new(adapter: &'static dyn Adapter) -> Self {
-        let new_parser = adapter.parser();
+    fn new(agent: &'static KnownAgent) -> Self {
         Self {
-            adapter,
-            reader: Reader::new(new_parser()),
+            agent,
+            reader: Reader::new(agent.archive.parser()),
             reading: Reading::default(),
         }
     }
@@ -104,7 +106,7 @@ impl Candidate {
 
 /// Reads a file of JSON lines with every parser, and keeps only the best after each chunk.
 fn read_lines(mut file: File) -> anyhow::Result<Candidate> {
-    let mut candidates: Vec<Candidate> = known_adapters().map(Candidate::new).collect();
+    let mut candidates: Vec<Candidate> = all::with_own_files().map(Candidate::new).collect();
     let mut chunk = Vec::new();
     let mut start = Vec::new();
     let mut total_bytes = 0;
@@ -135,17 +137,10 @@ fn read_lines(mut file: File) -> anyhow::Result<Candidate> {
     }
 }
 
-/// The adapters of the agents that have a log format of their own.
-fn known_adapters() -> impl Iterator<Item = &'static dyn Adapter> {
-    ALL.iter()
-        .copied()
-        .filter(|adapter| adapter.agent() != Agent::Other)
-}
-
 fn why_unrecognised(start: &[u8]) -> String {
     const UTF8_BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-    let titles: Vec<&str> = known_adapters()
-        .map(|adapter| adapter.agent().title())
+    let titles: Vec<&str> = all::with_own_files()
+        .map(|agent| agent.description.title)
         .collect();
     let agents = titles.join(", ");
     let start = start.strip_prefix(UTF8_BYTE_ORDER_MARK).unwrap_or(start);

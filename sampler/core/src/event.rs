@@ -1,15 +1,9 @@
 //! The words that every agent's log and hooks are translated into.
 
-use pitlane_shared::{Millis, RateLimit};
+use pitlane_shared::{Millis, RateLimit, RequestKind};
+use serde::{Deserialize, Serialize};
 
-use super::json::Object;
-
-/// Turns one agent's records into events. Prompts, replies and tool output stop here.
-pub trait Parser: Send {
-    /// Returns false for a record of a kind that it does not know.
-    fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool;
-}
-
+/// Takes the events of a log. Prompts, replies and tool output never reach it.
 pub trait Sink {
     /// Dates the events that follow. Those of an undated record keep the last time.
     fn set_time(&mut self, at: Millis);
@@ -60,14 +54,14 @@ pub enum Event<'a> {
         summary: Option<&'a str>,
         kind: ToolKind,
     },
+    /// The call has begun to run, so it is not waiting for approval.
+    ToolRunning {
+        id: &'a str,
+    },
     ToolEnded {
         id: &'a str,
         failed: bool,
     },
-    Blocked {
-        reason: &'a str,
-    },
-    Unblocked,
     /// `doubt_ms` is how long a line that reopens the turn may still take to come.
     TurnEnded {
         outcome: Outcome,
@@ -95,23 +89,48 @@ impl Event<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ToolKind {
+    #[default]
     Plain,
-    /// While it is open, the user is being asked something.
-    Question,
-    /// Asked for and not begun. If that lasts, it waits for approval.
+    /// Its summary is a shell command, so a process shows when it runs.
+    Command,
+    /// A command that is known not to have begun. If that lasts, it waits for approval.
     Unstarted,
+    /// While it is open, the user is being asked a question.
+    Question,
+    /// While it is open, the user is being shown a plan.
+    Plan,
     Subagent,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl ToolKind {
+    pub fn is_command(self) -> bool {
+        matches!(self, Self::Command | Self::Unstarted)
+    }
+
+    /// Whether the call does nothing but wait for the user.
+    pub fn is_for_the_user(self) -> bool {
+        matches!(self, Self::Question | Self::Plan)
+    }
+
+    /// What a request about such a call is.
+    pub fn request_kind(self) -> RequestKind {
+        match self {
+            Self::Question => RequestKind::Question,
+            Self::Plan => RequestKind::Plan,
+            _ => RequestKind::Approval,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TaskKind {
     Subagent,
     Shell,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     Finished,
     /// By the user, who therefore knows.
@@ -120,17 +139,7 @@ pub enum Outcome {
 }
 
 /// Why a turn failed. An error's own text can quote a prompt, so only its kind is kept.
-/// Why a session waits for its user, the same whether a registry, a hook or a log tells of it.
-pub fn reason_to_wait(tool: Option<(&str, ToolKind)>) -> String {
-    match tool {
-        Some(("ExitPlanMode", _)) => "Approve the plan".into(),
-        Some((_, ToolKind::Question)) => "Has a question".into(),
-        Some((name, _)) => format!("Allow {}", pitlane_shared::words::tool(name)),
-        None => "Asks for permission".into(),
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Failure {
     RateLimit,
     Overloaded,

@@ -5,8 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use pitlane_shared::{ContextSample, Millis, RateLimit, ToolRun};
+use serde::{Deserialize, Serialize};
 
-use super::event::{Event, Outcome, Sink, TaskKind, ToolKind, Usage};
+use crate::event::{Event, Outcome, Sink, TaskKind, ToolKind, Usage};
 use crate::text::one_line;
 
 /// Past this many open calls, or tasks, the oldest is forgotten.
@@ -19,7 +20,7 @@ const REMEMBERED_IDS: usize = 64;
 /// No OS has longer paths.
 const MAX_PATH_BYTES: usize = 32_768;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
     /// Nothing says whether a turn is open.
     #[default]
@@ -28,7 +29,6 @@ pub enum Phase {
     /// A turn is open, with no output since the prompt or the last tool result.
     Awaiting,
     Replying,
-    Blocked(String),
     Closed {
         outcome: Outcome,
         doubt_ms: Millis,
@@ -42,6 +42,22 @@ pub struct OpenCall {
     pub summary: Option<String>,
     pub kind: ToolKind,
     pub started_at: Millis,
+    /// The agent has said that it runs. Without that, it may run all the same.
+    pub is_running: bool,
+}
+
+/// Hashes that tell a call when it is met again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct SeenCall {
+    id: u64,
+    summary: u64,
+}
+
+/// How much of a message's output has been counted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct SeenMessage {
+    id: u64,
+    output_tokens: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,12 +112,13 @@ pub struct Reading {
     pub started_at: Option<Millis>,
     /// The time of the latest dated record.
     pub at: Millis,
-    recent_calls: VecDeque<u64>,
-    recent_messages: VecDeque<(u64, u64)>,
+    /// Those of the latest turn.
+    recent_calls: Arc<VecDeque<SeenCall>>,
+    recent_messages: VecDeque<SeenMessage>,
 }
 
 impl Reading {
-    /// A copy to look at. It lacks the ids that tell a repeat, which are most of a reading's size.
+    /// A copy to look at. It lacks the ids that tell a repeated message, which only folding needs.
     pub fn snapshot(&self) -> Box<Self> {
         Box::new(Self {
             session_id: self.session_id.clone(),
@@ -112,23 +129,43 @@ impl Reading {
             parent: self.parent.clone(),
             provider: self.provider.clone(),
             model: self.model.clone(),
-            phase: self.phase.clone(),
             open_calls: self.open_calls.clone(),
             tasks: self.tasks.clone(),
             recent_tools: self.recent_tools.clone(),
             context_history: self.context_history.clone(),
             rate_limits: self.rate_limits.clone(),
-            recent_calls: VecDeque::new(),
+            recent_calls: self.recent_calls.clone(),
             recent_messages: VecDeque::new(),
             ..*self
         })
     }
 
     pub fn is_turn_open(&self) -> bool {
-        matches!(
-            self.phase,
-            Phase::Awaiting | Phase::Replying | Phase::Blocked(_)
-        )
+        matches!(self.phase, Phase::Awaiting | Phase::Replying)
+    }
+
+    /// Whether the turn has ended, with no line to come that could reopen it.
+    pub fn is_surely_closed(&self) -> bool {
+        matches!(self.phase, Phase::Closed { doubt_ms: 0, .. })
+    }
+
+    /// Whether its open calls show the user to be asked something.
+    pub fn has_open_question(&self) -> bool {
+        self.open_calls
+            .iter()
+            .any(|call| call.kind.is_for_the_user())
+    }
+
+    /// Whether the latest turn had this very call, and the call is over.
+    pub fn has_ended_call(&self, id: &str, summary: Option<&str>) -> bool {
+        let is_open = self.open_calls.iter().any(|call| call.id == id);
+        !is_open && self.recent_calls.contains(&SeenCall::of(id, summary))
+    }
+
+    /// Whether the latest turn had a call with this summary.
+    pub fn has_had_call(&self, summary: &str) -> bool {
+        let wanted = fingerprint(summary);
+        self.recent_calls.iter().any(|seen| seen.summary == wanted)
     }
 
     pub fn names_a_session(&self) -> bool {
@@ -170,11 +207,13 @@ impl Reading {
     }
 
     fn start_call(&mut self, call: OpenCall) {
-        let id = fingerprint(&call.id);
-        if !call.id.is_empty() && self.recent_calls.contains(&id) {
+        // Some providers give one id to each of a turn's calls, so a repeat has the same summary too.
+        let seen = SeenCall::of(&call.id, call.summary.as_deref());
+        let is_open = self.open_calls.iter().any(|open| open.id == call.id);
+        if !call.id.is_empty() && (is_open || self.recent_calls.contains(&seen)) {
             return;
         }
-        push_bounded(&mut self.recent_calls, id, REMEMBERED_IDS);
+        push_bounded(Arc::make_mut(&mut self.recent_calls), seen, REMEMBERED_IDS);
         if self.open_calls.len() == MAX_OPEN {
             self.open_calls.remove(0);
         }
@@ -186,8 +225,8 @@ impl Reading {
 
     fn end_call(&mut self, id: &str, failed: bool) {
         // Calls without ids end in the reverse order, as a subagent's do within the call that started it.
-        let place = self.open_calls.iter().rposition(|call| call.id == id);
-        if let Some(call) = place.map(|place| self.open_calls.remove(place)) {
+        if let Some(index) = self.open_calls.iter().rposition(|call| call.id == id) {
+            let call = self.open_calls.remove(index);
             let duration_ms = Some((self.at - call.started_at).max(0));
             let run = ToolRun {
                 name: call.name,
@@ -232,9 +271,10 @@ impl Reading {
     }
 
     fn set_context(&mut self, tokens: Option<u64>) {
-        if std::mem::replace(&mut self.context_tokens, tokens) == tokens {
+        if self.context_tokens == tokens {
             return;
         }
+        self.context_tokens = tokens;
         let Some(tokens) = tokens else { return };
         self.peak_tokens = self.peak_tokens.max(tokens);
         let history = Arc::make_mut(&mut self.context_history);
@@ -249,21 +289,20 @@ impl Reading {
 
     fn count_usage(&mut self, usage: &Usage) {
         let id = fingerprint(usage.id);
-        let earlier = self
-            .recent_messages
-            .iter_mut()
-            .rev()
-            .find(|(other, _)| *other == id && !usage.id.is_empty());
+        let mut latest_first = self.recent_messages.iter_mut().rev();
+        let earlier = latest_first.find(|seen| seen.id == id && !usage.id.is_empty());
         let gained = match earlier {
-            Some((_, output)) => usage
-                .output
-                .saturating_sub(std::mem::replace(output, usage.output.max(*output))),
+            Some(seen) => {
+                let gained = usage.output.saturating_sub(seen.output_tokens);
+                seen.output_tokens += gained;
+                gained
+            }
             None => {
-                push_bounded(
-                    &mut self.recent_messages,
-                    (id, usage.output),
-                    REMEMBERED_IDS,
-                );
+                let seen = SeenMessage {
+                    id,
+                    output_tokens: usage.output,
+                };
+                push_bounded(&mut self.recent_messages, seen, REMEMBERED_IDS);
                 usage.output
             }
         };
@@ -323,7 +362,7 @@ impl Sink for Reading {
             Event::Prompt => {
                 self.open_calls.clear();
                 // Some providers number each turn's calls from the start.
-                self.recent_calls.clear();
+                self.recent_calls = Arc::default();
                 self.prompted_at = Some(self.at);
                 self.turn_has_output = false;
                 self.enter(Phase::Awaiting);
@@ -344,21 +383,14 @@ impl Sink for Reading {
                 summary: summary.map(one_line),
                 kind,
                 started_at: self.at,
+                is_running: false,
             }),
-            Event::ToolEnded { id, failed } => self.end_call(&one_line(id), failed),
-            Event::Blocked { reason } => self.enter(Phase::Blocked(one_line(reason))),
-            Event::Unblocked => {
-                if matches!(self.phase, Phase::Blocked(_)) {
-                    // Where hooks tell of nothing but prompts, the turn is for the log to tell again.
-                    self.enter(
-                        if self.prompted_at.is_some() || !self.open_calls.is_empty() {
-                            Phase::Replying
-                        } else {
-                            Phase::Unknown
-                        },
-                    );
+            Event::ToolRunning { id } => {
+                if let Some(call) = self.open_calls.iter_mut().find(|call| call.id == id) {
+                    call.is_running = true;
                 }
             }
+            Event::ToolEnded { id, failed } => self.end_call(&one_line(id), failed),
             Event::TurnEnded { outcome, doubt_ms } => self.close_turn(outcome, doubt_ms),
             Event::TaskStarted {
                 id,
@@ -370,18 +402,26 @@ impl Sink for Reading {
                 if self.tasks.len() == MAX_OPEN {
                     self.tasks.remove(0);
                 }
-                let (id, alias, title) = (one_line(id), one_line(alias), one_line(title));
                 self.tasks.push(Task {
-                    id,
-                    alias,
+                    id: one_line(id),
+                    alias: one_line(alias),
                     kind,
-                    title,
+                    title: one_line(title),
                     started_at: self.at,
                 });
             }
             Event::TaskEnded { id } => self
                 .tasks
                 .retain(|task| id.is_empty() || (task.id != id && task.alias != id)),
+        }
+    }
+}
+
+impl SeenCall {
+    fn of(id: &str, summary: Option<&str>) -> Self {
+        Self {
+            id: fingerprint(id),
+            summary: fingerprint(summary.unwrap_or_default()),
         }
     }
 }

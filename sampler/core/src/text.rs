@@ -72,21 +72,6 @@ pub fn last_part(path: &str) -> &str {
         .unwrap_or(path)
 }
 
-/// For a URI. Letters, digits and the `kept` signs stay as they are.
-pub fn percent_encode(bytes: &[u8], kept: &[u8]) -> String {
-    let is_kept = |byte: &u8| byte.is_ascii_alphanumeric() || kept.contains(byte);
-    bytes
-        .iter()
-        .map(|byte| {
-            if is_kept(byte) {
-                char::from(*byte).to_string()
-            } else {
-                format!("%{byte:02X}")
-            }
-        })
-        .collect()
-}
-
 /// Decodes a file as an editor saved it: UTF-8, or UTF-16 with a byte-order mark.
 pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
@@ -105,16 +90,6 @@ pub fn decode(bytes: &[u8]) -> String {
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
     }
-}
-
-/// JSON with comments, as plain JSON.
-pub fn without_comments(jsonc: &str) -> Option<String> {
-    Some(
-        jsonc_parser::cst::CstRootNode::parse(jsonc, &Default::default())
-            .ok()?
-            .to_serde_value()?
-            .to_string(),
-    )
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use pitlane_shared::Agent;
 
-use crate::agents::LogRef;
+use pitlane_core::session::LogRef;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct AgentLog {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pitlane_shared::{Millis, Session};
 
-use crate::agents::LogRef;
+use pitlane_core::session::LogRef;
 
 /// Past this, a session's newest change replaces its last. What is left out is still in its log.
 const MAX_CHANGES: usize = 4096;

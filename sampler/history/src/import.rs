@@ -12,11 +12,14 @@ use super::agent_log::AgentLog;
 use super::pass::{ImportPass, ReadResult};
 use super::recorder::Recorder;
 use super::rows::Profile;
+use super::runner::Tuning;
 use super::scan::{self, FoundLog};
 use super::store::Store;
-use crate::agents::{self, LogRef};
-use crate::log::Tailed;
-use crate::{clock, files, models, tuning};
+use pitlane_agents::all;
+use pitlane_agents::kit::{files, models};
+use pitlane_agents::log::Tailed;
+use pitlane_core::session::LogRef;
+use pitlane_core::{time, window};
 
 /// At most this much of a log is read before what it says is saved.
 const CHUNK_BYTES: u64 = 16 << 20;
@@ -31,8 +34,8 @@ const MAX_UNSAVED_RESULTS: usize = 4;
 /// their last turn.
 const MAX_OPEN_PASSES: usize = 128;
 
-#[derive(Default)]
 pub struct Importer {
+    tuning: Tuning,
     queue: VecDeque<FoundLog>,
     /// The passes through logs that are partly read or still growing.
     open_passes: HashMap<PathBuf, ImportPass>,
@@ -61,6 +64,15 @@ struct ReadTask {
 }
 
 impl Importer {
+    pub fn new(tuning: Tuning) -> Self {
+        Self {
+            tuning,
+            queue: VecDeque::new(),
+            open_passes: HashMap::new(),
+            progress: Progress::default(),
+        }
+    }
+
     pub fn is_busy(&self) -> bool {
         !self.queue.is_empty()
     }
@@ -122,7 +134,8 @@ impl Importer {
             });
         }
         thread::scope(|scope| {
-            let results_by_thread = tasks_by_thread.map(|tasks| spawn_reader(scope, tasks));
+            let results_by_thread =
+                tasks_by_thread.map(|tasks| spawn_reader(scope, tasks, self.tuning));
             for index in 0..count {
                 let result = results_by_thread[index % READER_THREADS].recv()?;
                 let is_done = self.save_first(store, result, cutoff)?;
@@ -211,7 +224,7 @@ impl Importer {
 fn created_at(found: &FoundLog) -> Millis {
     let metadata = found.agent_log.log.path.metadata();
     match metadata.and_then(|metadata| metadata.created()) {
-        Ok(created) => clock::millis(created),
+        Ok(created) => time::millis(created),
         Err(_) => found.modified_at,
     }
 }
@@ -227,10 +240,11 @@ fn resume_pass(store: &Store, agent_log: &AgentLog, cutoff: Millis) -> anyhow::R
 fn spawn_reader<'scope>(
     scope: &'scope Scope<'scope, '_>,
     tasks: Vec<ReadTask>,
+    tuning: Tuning,
 ) -> Receiver<ReadResult> {
     let (sender, results) = mpsc::sync_channel(MAX_UNSAVED_RESULTS);
     scope.spawn(move || {
-        tuning::lower_thread_priority();
+        (tuning.lower_thread_priority)();
         for task in tasks {
             let result = task.pass.read(&task.path, CHUNK_BYTES);
             if sender.send(result).is_err() {
@@ -246,7 +260,9 @@ fn spawn_reader<'scope>(
 fn import_whole(store: &Store, found: &FoundLog, cutoff: Millis) -> anyhow::Result<()> {
     let agent_log = &found.agent_log;
     let mut recorder = Recorder::new(agent_log.agent, cutoff);
-    let replayed = agents::of(agent_log.agent).replay(&agent_log.log, &mut recorder);
+    let replayed = all::by_released_name(agent_log.agent)
+        .archive
+        .replay(&agent_log.log, &mut recorder);
     save_recorded(store, &mut recorder, agent_log)?;
     let stamp = replayed.is_ok().then_some(found.stamp.as_str());
     store.put_read_position(&agent_log.name(), stamp, None)
@@ -263,7 +279,9 @@ fn save_recorded(
             profile.context_window = assumed_window(profile, recorder.reading.peak_tokens);
         }
         if profile.cwd.is_none() {
-            profile.cwd = agents::of(agent_log.agent).folder_of(&agent_log.log.path);
+            profile.cwd = all::by_released_name(agent_log.agent)
+                .archive
+                .folder_of(&agent_log.log.path);
         }
         let session_key = store.put_session(profile)?;
         for turn in &batch.turns {
@@ -279,5 +297,5 @@ fn save_recorded(
 /// The context window of a session whose log states none.
 fn assumed_window(profile: &Profile, peak_tokens: u64) -> Option<u64> {
     let model = profile.model.as_deref()?;
-    models::correct(models::window(model)?, peak_tokens)
+    window::corrected(models::window(model)?, peak_tokens)
 }

@@ -7,7 +7,7 @@ use pitlane_shared::{Activity, Millis, Session, Span, State};
 
 use super::rows::Profile;
 use super::store::Store;
-use crate::clock;
+use pitlane_core::time;
 
 /// While the store cannot be written, so many spans wait, and then the oldest are lost.
 const MAX_CLOSED_SPANS: usize = 10_000;
@@ -146,7 +146,7 @@ impl Journal {
             Some(extended_at) => extended_at.elapsed().min(LONGEST_FLUSH_DELAY),
             None => Duration::ZERO,
         };
-        CLOCK_JUMP_MS + clock::span(really_passed)
+        CLOCK_JUMP_MS + time::span(really_passed)
     }
 }
 

@@ -3,7 +3,7 @@
 
 mod agent_log;
 mod changes;
-mod handle;
+mod clock;
 mod import;
 mod journal;
 mod pass;
@@ -13,6 +13,7 @@ mod query;
 mod recorder;
 mod report;
 mod rows;
+mod runner;
 mod scan;
 mod store;
 mod timeline;
@@ -20,7 +21,12 @@ mod totals;
 mod usage;
 mod writer;
 
-pub use self::handle::{HistoryHandle, clear, import, read};
+pub use self::changes::{PendingChanges, StateChange};
+pub use self::clock::zoned;
+pub use self::policy::Policy;
 pub use self::query::Query;
-#[cfg(any(test, fuzzing))]
 pub use self::recorder::Recorder;
+pub use self::report::read as report;
+pub use self::runner::{Inbox, Job, Tuning};
+pub use self::store::clear;
+pub use self::writer::{HistoryWriter, Status};

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::agent_log::AgentLog;
 use super::recorder::Recorder;
-use crate::agents;
-use crate::files::Stamp;
-use crate::log::{Event, Reader, Reading, Sink, Tail, Tailed};
+use pitlane_agents::all;
+use pitlane_agents::kit::files::Stamp;
+use pitlane_agents::log::{Reader, Tail, Tailed};
+use pitlane_core::event::{Event, Sink};
+use pitlane_core::reading::Reading;
 
 pub struct ImportPass {
     tail: Tail,
@@ -53,10 +55,10 @@ impl ImportPass {
                 ..Bookmark::default()
             },
         };
-        let new_parser = agents::of(agent_log.agent).parser();
+        let parser = all::by_released_name(agent_log.agent).archive.parser();
         Self {
             tail: Tail::at(bookmark.offset),
-            reader: Reader::new(new_parser()),
+            reader: Reader::new(parser),
             recorder: recorder_at(&bookmark, agent_log, cutoff),
             line_start: bookmark.offset,
             bookmark,
@@ -126,7 +128,9 @@ fn recorder_at(bookmark: &Bookmark, agent_log: &AgentLog, cutoff: Millis) -> Rec
     });
     let parent = match &bookmark.parent {
         Some(parent) => Some(parent.clone()),
-        None => agents::of(agent_log.agent).parent_of(&agent_log.log.path),
+        None => all::by_released_name(agent_log.agent)
+            .archive
+            .parent_of(&agent_log.log.path),
     };
     if bookmark.is_subagent || parent.is_some() {
         recorder.push(Event::SubagentOf(&parent.unwrap_or_default()));

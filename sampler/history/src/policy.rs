@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use pitlane_core::rules::by_start_of_name;
 use pitlane_shared::Agent;
 
 use super::prices::{self, Price};
@@ -27,12 +28,6 @@ impl Policy {
 
     /// The user's price under the longest name that `model` starts with, or else the listed price.
     pub fn price(&self, model: &str) -> Option<Price> {
-        // A name sorts after its own prefixes, so the last match is the longest.
-        for (name, price) in self.prices.iter().rev() {
-            if model.starts_with(name.as_str()) {
-                return Some(*price);
-            }
-        }
-        prices::listed(model)
+        by_start_of_name(&self.prices, model).or_else(|| prices::listed(model))
     }
 }

@@ -5,8 +5,9 @@ use sha2::{Digest, Sha256};
 
 use super::rows::{Course, ModelCall, OwnCost, Profile, Turn};
 use crate::clock;
-use crate::log::{Event, Outcome, Reading, Sink, ToolKind, Usage};
-use crate::text::one_line;
+use pitlane_core::event::{Event, Outcome, Sink, Usage};
+use pitlane_core::reading::Reading;
+use pitlane_core::text::one_line;
 
 /// A longer tool call may have spent its time waiting for approval, which no log tells.
 const LONGEST_CERTAIN_TOOL_MS: Millis = 3000;
@@ -234,7 +235,7 @@ impl Recorder {
 
     fn current_activity(&self) -> Option<Activity> {
         match self.reading.open_calls.first() {
-            Some(call) if call.kind == ToolKind::Question => Some(Activity::NeedsYou),
+            Some(call) if call.kind.is_for_the_user() => Some(Activity::NeedsYou),
             Some(_) => Some(Activity::Tool),
             None if self.reading.is_turn_open() => Some(Activity::Thinking),
             None => None,

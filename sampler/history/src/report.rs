@@ -12,7 +12,7 @@ use super::rows::OwnCost;
 use super::timeline::Timeline;
 use super::totals::Totals;
 use super::{store, usage};
-use crate::text::{last_part, one_line};
+use pitlane_core::text::{last_part, one_line};
 
 /// Makes a report from the store at `path`.
 pub fn read(path: &Path, query: &Query, policy: &Policy) -> anyhow::Result<History> {

@@ -7,9 +7,12 @@ use pitlane_shared::{Agent, Millis};
 
 use super::agent_log::AgentLog;
 use super::store::Store;
-use crate::agents::{self, LogHead};
-use crate::files::{self, Stamp};
-use crate::{clock, sqlite};
+use crate::clock;
+use pitlane_agents::all;
+use pitlane_agents::kit::files::{self, Stamp};
+use pitlane_agents::kit::sqlite;
+use pitlane_core::source::LogHead;
+use pitlane_core::time;
 
 /// A log that has not changed for this long is not expected to grow.
 const GROWING_MS: Millis = 10 * 60_000;
@@ -36,11 +39,11 @@ pub fn in_folders(
 ) -> anyhow::Result<Vec<FoundLog>> {
     let mut search = Search::new(store, cutoff);
     for (agent, home) in folders {
-        let adapter = agents::of(*agent);
-        for database in adapter.stores(home) {
+        let archive = all::by_released_name(*agent).archive;
+        for database in archive.stores(home) {
             search.check_file(*agent, database)?;
         }
-        for folder in adapter.log_folders(home) {
+        for folder in archive.log_folders(home) {
             search.check_folder(*agent, &folder, LOG_FOLDER_DEPTH)?;
         }
     }
@@ -84,9 +87,9 @@ impl<'a> Search<'a> {
     }
 
     fn check_folder(&mut self, agent: Agent, folder: &Path, depth: usize) -> anyhow::Result<()> {
-        let adapter = agents::of(agent);
+        let archive = all::by_released_name(agent).archive;
         for path in files::walk(folder, depth) {
-            if adapter.is_log(&path) {
+            if archive.is_log(&path) {
                 self.check_file(agent, path)?;
             }
         }
@@ -95,7 +98,10 @@ impl<'a> Search<'a> {
 
     /// The file is either the log of one session, or a database that holds many.
     fn check_file(&mut self, agent: Agent, path: PathBuf) -> anyhow::Result<()> {
-        if let Some(sessions) = agents::of(agent).sessions_in(&path, self.cutoff) {
+        if let Some(sessions) = all::by_released_name(agent)
+            .archive
+            .sessions_in(&path, self.cutoff)
+        {
             for head in sessions.unwrap_or_default() {
                 self.keep_if_changed(FoundLog::in_database(agent, &path, head))?;
             }
@@ -124,7 +130,7 @@ impl FoundLog {
             return None;
         }
         let bytes = metadata.len();
-        let modified_at = clock::millis(metadata.modified().ok()?);
+        let modified_at = time::millis(metadata.modified().ok()?);
         let log = path.into();
         Some(Self {
             agent_log: AgentLog { agent, log },
@@ -139,7 +145,7 @@ impl FoundLog {
         // A session's own time does not move with each of its messages, so a recent session is
         // read again after any write to its database.
         let written_at = if may_grow(modified_at) {
-            clock::millis(latest_write(database))
+            time::millis(latest_write(database))
         } else {
             0
         };

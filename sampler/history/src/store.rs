@@ -10,7 +10,8 @@ use rusqlite::{
 };
 
 use super::rows::{ModelCall, Profile, Turn};
-use crate::{clock, files, sqlite};
+use crate::clock;
+use pitlane_agents::kit::{files, sqlite};
 
 /// Each brings a store up from the format before. A store's `user_version` counts those applied.
 const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];

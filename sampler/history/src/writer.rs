@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
+use pitlane_core::time;
 use pitlane_shared::{Millis, Session, State};
 
 use super::agent_log::AgentLog;
@@ -20,10 +21,10 @@ use super::changes::{PendingChanges, StateChange};
 use super::import::Importer;
 use super::journal::Journal;
 use super::policy::Policy;
+use super::runner::{Inbox, Job, Tuning};
 use super::scan;
 use super::store::{self, Fact, Store};
-use crate::queue::Receiver;
-use crate::{clock, tuning};
+use crate::clock;
 
 /// What the sampler sees is written this often, so a kill loses no more than this.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(900);
@@ -47,14 +48,6 @@ const LARGEST_IMPORT_GB: u64 = 10;
 const CACHE_MB_PER_GB: u32 = 10;
 const GB: u64 = 1_000_000_000;
 
-pub enum Job {
-    /// Changes of state are waiting.
-    Wake,
-    /// A query wants fresh data. The sender is dropped when the query need wait no longer.
-    CatchUp(SyncSender<()>),
-    Clear(SyncSender<anyhow::Result<()>>),
-}
-
 /// What the user is shown about the history.
 #[derive(Clone, PartialEq)]
 pub struct Status {
@@ -65,6 +58,7 @@ pub struct Status {
 
 pub struct HistoryWriter {
     path: PathBuf,
+    tuning: Tuning,
     /// It runs for a command, whose settings may differ from those that the sampler had. A command
     /// deletes nothing that the sampler would keep.
     is_command: bool,
@@ -97,14 +91,15 @@ struct LiveLogs {
 }
 
 impl HistoryWriter {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: PathBuf, tuning: Tuning) -> Self {
         let now = Instant::now();
         Self {
             path,
+            tuning,
             is_command: false,
             store: None,
             journal: Journal::default(),
-            importer: Importer::default(),
+            importer: Importer::new(tuning),
             live_logs: LiveLogs::default(),
             needs_flush: false,
             next_flush: now,
@@ -118,8 +113,8 @@ impl HistoryWriter {
     }
 
     /// Reads the logs in now, for when no sampler runs. Returns what the user should be told.
-    pub fn import_once(path: &Path, policy: &Policy) -> Option<String> {
-        let mut writer = Self::new(path.to_owned());
+    pub fn import_once(path: &Path, policy: &Policy, tuning: Tuning) -> Option<String> {
+        let mut writer = Self::new(path.to_owned(), tuning);
         writer.is_command = true;
         loop {
             writer.work_or_recover(policy, &|| false);
@@ -134,7 +129,7 @@ impl HistoryWriter {
     /// whenever the status changes.
     pub fn run(
         &mut self,
-        inbox: &Receiver<Job>,
+        inbox: &impl Inbox,
         changes: &PendingChanges,
         mut current_policy: impl FnMut() -> Arc<Policy>,
         mut report_status: impl FnMut(Status),
@@ -142,7 +137,7 @@ impl HistoryWriter {
         let mut reported: Option<Status> = None;
         loop {
             let timeout = self.next_due().saturating_duration_since(Instant::now());
-            let Some(jobs) = inbox.take(timeout, usize::MAX) else {
+            let Some(jobs) = inbox.take_all(timeout) else {
                 return;
             };
             let policy = current_policy();
@@ -251,12 +246,16 @@ impl HistoryWriter {
     /// Gives up the store and any import into it, and plans a scan that starts afresh.
     fn close_store(&mut self, now: Instant) {
         self.store = None;
-        self.importer = Importer::default();
+        self.importer = Importer::new(self.tuning);
         self.next_scan = now;
     }
 
     fn work_or_recover(&mut self, policy: &Policy, is_job_waiting: &dyn Fn() -> bool) {
         let now = Instant::now();
+        // Whatever is written to a file that has been deleted is lost at the next start.
+        if self.store.is_some() && !self.path.exists() {
+            self.close_store(now);
+        }
         let is_flush_due = now >= self.next_flush;
         if is_flush_due {
             self.journal.extend_open_spans(clock::now());
@@ -355,14 +354,14 @@ impl HistoryWriter {
         }
         if !is_importing && (was_importing || is_scan_due) {
             self.importer.release_idle_logs();
-            tuning::give_memory_back();
+            (self.tuning.give_memory_back)();
         }
         Ok(())
     }
 
     /// Returns how long things are kept. The sampler stores its setting for commands to respect.
     fn settle_retention(&self, store: &Store, policy: &Policy) -> anyhow::Result<Millis> {
-        let own = clock::span(policy.retention);
+        let own = time::span(policy.retention);
         let stored = store.fact(Fact::Retention)?;
         if self.is_command {
             return Ok(own.max(stored));

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, DirEntry, ReadDir};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use super::events::{Events, IS_PER_FOLDER};
-use crate::files::Stamp;
+use crate::file_events::{Events, IS_PER_FOLDER};
+use crate::os;
 
 /// Watches are a per-user resource that the agents need too. Logs in further folders are polled.
 const MAX_WATCHES: usize = 2048;
@@ -31,6 +31,13 @@ struct Root {
     depth: usize,
     /// This is `None` while the folder is missing or cannot be read.
     stamp: Option<Stamp>,
+}
+
+/// This differs once a folder has been replaced, or has gained or lost an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Stamp {
+    modified: Option<SystemTime>,
+    inode: u64,
 }
 
 #[derive(PartialEq, Eq)]
@@ -132,7 +139,10 @@ impl Folders {
         let mut changed = Vec::new();
         for (path, root) in &mut self.roots {
             let stamp = match path.metadata() {
-                Ok(metadata) => Some(Stamp::from(&metadata)),
+                Ok(metadata) => Some(Stamp {
+                    modified: metadata.modified().ok(),
+                    inode: os::inode(&metadata),
+                }),
                 Err(error) => {
                     record_read_error(&mut self.unreadable, path, &error);
                     None
@@ -247,7 +257,7 @@ impl Folders {
 }
 
 fn open_folder(folder: &Path) -> io::Result<OpenFolder> {
-    let inode = Stamp::from(&folder.metadata()?).inode;
+    let inode = os::inode(&folder.metadata()?);
     let entries = fs::read_dir(folder)?;
     Ok(OpenFolder { inode, entries })
 }

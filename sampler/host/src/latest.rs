@@ -7,12 +7,12 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 /// The latest value for each key that the receiving thread has not yet taken.
-pub struct Orders<K, V> {
+pub struct LatestByKey<K, V> {
     pending: Mutex<HashMap<K, V>>,
     has_pending: Condvar,
 }
 
-impl<K: Eq + Hash, V> Orders<K, V> {
+impl<K: Eq + Hash, V> LatestByKey<K, V> {
     pub fn new() -> Arc<Self> {
         Arc::new(Self {
             pending: Mutex::default(),
@@ -21,7 +21,7 @@ impl<K: Eq + Hash, V> Orders<K, V> {
     }
 
     /// Sets the value for `key`, and wakes the receiving thread.
-    pub fn give(&self, key: K, value: V) {
+    pub fn set(&self, key: K, value: V) {
         self.lock().insert(key, value);
         self.has_pending.notify_one();
     }
@@ -50,9 +50,9 @@ mod tests {
 
     #[test]
     fn only_the_latest_value_for_each_key_waits() {
-        let latest = Orders::new();
+        let latest = LatestByKey::new();
         for number in 0..1000 {
-            latest.give(number % 2, number);
+            latest.set(number % 2, number);
         }
         assert_eq!(latest.take(None), HashMap::from([(0, 998), (1, 999)]));
         assert!(latest.take(Some(Instant::now())).is_empty());

@@ -1,13 +1,13 @@
 //! Runs other programs: never through a shell, and never without a time limit.
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 
-use crate::text::{last_part, one_line};
+use pitlane_core::text::{last_part, one_line};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(2);
 /// More output than this is cut off.
@@ -40,7 +40,7 @@ impl Call {
     }
 
     /// Sets an environment variable, unless `value` is `None`.
-    pub fn with(mut self, name: &str, value: Option<&str>) -> Self {
+    pub fn with_variable(mut self, name: &str, value: Option<&str>) -> Self {
         if let Some(value) = value {
             self.variables.push((name.to_owned(), value.to_owned()));
         }
@@ -48,7 +48,7 @@ impl Call {
     }
 
     /// Sets the time limit.
-    pub fn within(self, limit: Duration) -> Self {
+    pub fn with_time_limit(self, limit: Duration) -> Self {
         Self { limit, ..self }
     }
 
@@ -79,7 +79,8 @@ impl Call {
                 child.kill()?;
                 child.wait()?;
                 let limit = humantime::format_duration(self.limit);
-                bail!("{name} gave no answer in {limit}");
+                let message = format!("{name} gave no answer in {limit}");
+                return Err(io::Error::new(io::ErrorKind::TimedOut, message).into());
             }
             std::thread::sleep(EXIT_POLL_INTERVAL);
         }
@@ -116,11 +117,35 @@ fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receive
     receiver
 }
 
+/// What a program on `PATH` prints for `--version`.
+pub fn version_text(program: &str) -> Option<String> {
+    // Some agents take many seconds to start.
+    let ask = |program: &str| {
+        Call::new(program, ["--version"])
+            .with_time_limit(Duration::from_secs(20))
+            .run()
+            .ok()
+    };
+    let answer = ask(program);
+    // npm's launchers on Windows are batch files.
+    if answer.is_none() && cfg!(windows) {
+        return ask(&format!("{program}.cmd"));
+    }
+    answer
+}
+
 /// Whether an error of [`Call::run`] means that the program is not installed.
 pub fn is_missing(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<std::io::Error>()
-        .is_some_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+    kind_of(error) == Some(io::ErrorKind::NotFound)
+}
+
+/// Whether an error of [`Call::run`] means that the program gave no answer in time.
+pub fn has_timed_out(error: &anyhow::Error) -> bool {
+    kind_of(error) == Some(io::ErrorKind::TimedOut)
+}
+
+fn kind_of(error: &anyhow::Error) -> Option<io::ErrorKind> {
+    error.downcast_ref::<io::Error>().map(io::Error::kind)
 }
 
 #[cfg(all(test, unix))]
@@ -132,7 +157,7 @@ mod tests {
         let error = |call: Call| format!("{:#}", call.run().unwrap_err());
         assert_eq!(Call::new("echo", ["$HOME; x"]).run().unwrap(), "$HOME; x\n");
         assert_eq!(
-            error(Call::new("sleep", ["60"]).within(Duration::from_millis(20))),
+            error(Call::new("sleep", ["60"]).with_time_limit(Duration::from_millis(20))),
             "sleep gave no answer in 20ms"
         );
         assert!(error(Call::new("sh", ["-c", "echo why >&2; exit 3"])).ends_with("3): why"));
@@ -144,7 +169,7 @@ mod tests {
     #[test]
     fn output_past_the_limit_is_cut() {
         let flood = Call::new("sh", ["-c", "head -c 9000000 /dev/zero; true"])
-            .within(Duration::from_secs(30));
+            .with_time_limit(Duration::from_secs(30));
         assert_eq!(flood.run().unwrap().len(), 8 << 20);
     }
 }

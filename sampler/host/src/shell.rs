@@ -18,6 +18,20 @@ pub fn in_folder(folder: &str, command: &str) -> Option<String> {
     Some(format!("cd {folder}{separator} {command}"))
 }
 
+/// The command line for an agent to run as a hook.
+pub fn hook_command(program: &str, arguments: &str) -> anyhow::Result<String> {
+    if cfg!(windows) {
+        // Agents run hooks in various shells on Windows, and all of them take forward slashes.
+        let program = program.replace('\\', "/");
+        return Ok(format!("{} {arguments}", shlex::try_quote(&program)?));
+    }
+    // If the program is deleted, its hooks must not print errors in every session.
+    Ok(format!(
+        "{} {arguments} 2>/dev/null || true",
+        shlex::try_quote(program)?
+    ))
+}
+
 /// In PowerShell a quote inside quotes is doubled. It treats the curly ones as quotes too.
 fn quote_for_powershell(word: &str) -> String {
     let mut escaped = word.to_owned();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use pitlane_shared::AlertSettings;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use pitlane_agents::kit::files;
 
 /// The path of the file. A demo has none, and then nothing is kept.
 #[derive(Clone)]

@@ -1,17 +1,19 @@
 //! Sends alerts on to an ntfy topic or a JSON webhook. Their addresses and tokens are secrets, and
 //! stay out of the log.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::fmt::rfc2822::DateTimeParser;
-use pitlane_shared::{AlertKind, Millis};
+use pitlane_shared::{AlertKind, Millis, Session};
 use serde_json::json;
 
-use super::rules::{headline, particulars};
-use crate::engine::{self, Incident};
-use crate::queue::{Queue, Receiver, Sender};
+use crate::hub::queue::{Queue, Receiver, Sender};
 use crate::settings::{LiveSettings, Push};
-use crate::{clock, tuning};
+use crate::tls;
+use pitlane_core::alerts::Alert;
+use pitlane_core::{privacy, time};
+use pitlane_host::clock;
 
 /// When so many deliveries are waiting, further alerts are dropped, and that is logged.
 const MAX_WAITING: usize = 64;
@@ -30,7 +32,9 @@ pub struct Pusher {
 }
 
 enum Job {
-    Send(Box<Incident>),
+    Send(Box<Alert>),
+    /// The deliveries about this session that are still waiting take its present words.
+    Reword(Arc<Session>),
     /// The alert no longer applies, so its deliveries that are still waiting are cancelled.
     Resolved {
         session: String,
@@ -52,13 +56,19 @@ impl Pusher {
         !self.settings.borrow().push.after.is_zero()
     }
 
-    pub fn send(&self, incident: &Incident) {
+    pub fn send(&self, alert: &Alert) {
         if !self.has_target() {
             return;
         }
-        let is_queued = self.jobs.offer(Job::Send(Box::new(incident.clone())));
+        let is_queued = self.jobs.offer(Job::Send(Box::new(alert.clone())));
         if !is_queued {
             tracing::warn!("a push was dropped: too many are waiting");
+        }
+    }
+
+    pub fn reword(&self, session: &Arc<Session>) {
+        if self.has_target() {
+            self.jobs.offer(Job::Reword(session.clone()));
         }
     }
 
@@ -105,7 +115,7 @@ impl Target {
 
 /// One alert that is to be sent to one target.
 struct Delivery {
-    incident: Incident,
+    alert: Alert,
     target: Target,
     due_at: Millis,
     retries: usize,
@@ -118,7 +128,8 @@ fn run(inbox: Receiver<Job>, live_settings: LiveSettings) {
         let settings = live_settings.borrow().push.clone();
         for job in jobs {
             match job {
-                Job::Send(incident) => schedule(*incident, &mut waiting, &settings),
+                Job::Send(alert) => schedule(*alert, &mut waiting, &settings),
+                Job::Reword(session) => reword(&session, &mut waiting),
                 Job::Resolved { session, kind } => cancel(&session, kind, &mut waiting),
             }
         }
@@ -135,30 +146,27 @@ fn run(inbox: Receiver<Job>, live_settings: LiveSettings) {
 
 fn time_until_due(waiting: &[Delivery]) -> Duration {
     match waiting.iter().map(|delivery| delivery.due_at).min() {
-        Some(due_at) => clock::duration(due_at - clock::now()),
+        Some(due_at) => time::duration(due_at - clock::now()),
         None => Duration::MAX,
     }
 }
 
 /// Adds a delivery for each target that is set up.
-fn schedule(mut incident: Incident, waiting: &mut Vec<Delivery>, settings: &Push) {
+fn schedule(alert: Alert, waiting: &mut Vec<Delivery>, settings: &Push) {
     if waiting.len() >= MAX_WAITING {
         tracing::warn!("a push was dropped: {MAX_WAITING} are waiting");
         return;
     }
-    if !settings.share_details {
-        incident.session = engine::private(incident.session);
-    }
-    let delay = if incident.kind == AlertKind::Test {
+    let delay = if alert.kind == AlertKind::Test {
         0
     } else {
-        clock::span(settings.after)
+        time::span(settings.after)
     };
     let due_at = clock::now() + delay;
     for target in Target::ALL {
         if target.is_set_up(settings) {
             waiting.push(Delivery {
-                incident: incident.clone(),
+                alert: alert.clone(),
                 target,
                 due_at,
                 retries: 0,
@@ -167,9 +175,16 @@ fn schedule(mut incident: Incident, waiting: &mut Vec<Delivery>, settings: &Push
     }
 }
 
+fn reword(session: &Arc<Session>, waiting: &mut [Delivery]) {
+    for delivery in waiting {
+        if delivery.alert.session.id == session.id {
+            delivery.alert.session = session.clone();
+        }
+    }
+}
+
 fn cancel(session: &str, kind: AlertKind, waiting: &mut Vec<Delivery>) {
-    let is_resolved = |incident: &Incident| incident.kind == kind && incident.session.id == session;
-    waiting.retain(|delivery| !is_resolved(&delivery.incident));
+    waiting.retain(|delivery| !delivery.alert.is_about(session, kind));
 }
 
 /// Returns the delivery if it is to be tried again.
@@ -254,7 +269,7 @@ fn parse_retry_after(value: &str, now: Millis) -> Option<Millis> {
 }
 
 fn post(delivery: &Delivery, settings: &Push) -> Result<Response, ureq::Error> {
-    tuning::choose_tls_provider();
+    tls::choose_provider();
     let agent = ureq::Agent::config_builder()
         .max_redirects(0)
         .http_status_as_error(false)
@@ -267,12 +282,13 @@ fn post(delivery: &Delivery, settings: &Push) -> Result<Response, ureq::Error> {
         request = request.header("authorization", format!("Bearer {token}"));
     }
 
-    let incident = &delivery.incident;
-    let title = headline(incident);
-    let body = particulars(incident);
+    let mut alert = delivery.alert.clone();
+    alert.session = Arc::new(privacy::for_sending(&alert.session, settings.share_details));
+    let title = alert.title();
+    let body = alert.body();
     match delivery.target {
         Target::Ntfy => {
-            let priority = match incident.kind {
+            let priority = match alert.kind {
                 AlertKind::NeedsYou => "high",
                 _ => "default",
             };
@@ -283,16 +299,16 @@ fn post(delivery: &Delivery, settings: &Push) -> Result<Response, ureq::Error> {
                 .send(body)
         }
         Target::Webhook => {
-            let alert = json!({
-                "kind": incident.kind,
+            let message = json!({
+                "kind": alert.kind,
                 "title": title,
                 "body": body,
-                "durationMs": incident.duration_ms,
-                "session": incident.session,
+                "durationMs": alert.turn_ms,
+                "session": *alert.session,
             });
             request
                 .content_type("application/json")
-                .send(alert.to_string())
+                .send(message.to_string())
         }
     }
 }

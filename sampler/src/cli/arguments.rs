@@ -117,7 +117,7 @@ pub enum Command {
     /// Print the manual page
     #[command(hide = true)]
     Man,
-    #[command(name = crate::desktop::helper::COMMAND, hide = true)]
+    #[command(name = pitlane_host::desktop::helper::COMMAND, hide = true)]
     DesktopHelper { request: Vec<String> },
 }
 
@@ -186,10 +186,6 @@ pub enum ServiceAction {
 }
 
 fn agent_parser() -> impl TypedValueParser<Value = Agent> {
-    let names = crate::agents::ALL
-        .iter()
-        .map(|adapter| adapter.agent())
-        .filter(|&agent| agent != Agent::Other)
-        .map(Agent::key);
+    let names = pitlane_agents::all::with_own_files().map(|agent| agent.description.id);
     PossibleValuesParser::new(names).map(|name| Agent::from_key(&name).unwrap_or_default())
 }

@@ -5,9 +5,9 @@ use pitlane_shared::AlertSettings;
 
 use super::output::say;
 use crate::alerts::Preferences;
-use crate::files;
-use crate::paths::Paths;
 use crate::settings::{Overrides, Settings, SettingsFile};
+use crate::state::paths::Paths;
+use pitlane_agents::kit::files;
 
 pub fn run(paths: &Paths, overrides: Overrides, init: bool) -> anyhow::Result<()> {
     if init {

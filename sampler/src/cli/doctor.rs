@@ -3,23 +3,31 @@
 //! It makes a board of its own from one look at the machine. If a sampler is running, it compares
 //! that with the sampler's board, which is called `running` throughout.
 
+use crate::run::runtime::block_on;
+use pitlane_host::environment;
 use std::path::Path;
 use std::process::ExitCode;
 
 use pitlane_shared::{Agent, AlertSettings, Board, Detail, Session, Switch, WatchedFolder, words};
 
-use super::hooks::{AgentInstaller, installers};
+use super::hooks::{AgentInstaller, installed_version, installers};
 use super::output::say;
 use crate::client::Client;
-use crate::desktop::{self, Notifier, Sight, Terminal};
-use crate::engine::PRIVATE_PROBLEM;
-use crate::hooks::{SWITCHED_OFF, Standing, installed_version};
-use crate::paths::{self, Paths};
-use crate::process::Process;
+use crate::run::one_look;
 use crate::service::Service;
 use crate::settings::{Overrides, Settings, SettingsFile};
-use crate::text::printable;
-use crate::{agents, clock, files, sampler};
+use crate::state::paths::Paths;
+use pitlane_agents::all;
+use pitlane_agents::hooks::{SWITCHED_OFF, Standing};
+use pitlane_agents::kit::files;
+use pitlane_core::alerts::Visibility;
+use pitlane_core::privacy::PRIVATE_PROBLEM;
+use pitlane_core::process::Process;
+use pitlane_core::text::printable;
+use pitlane_host::clock;
+use pitlane_host::desktop::{self, Notifier, Terminal};
+use pitlane_host::desktop::{LocalMachine, Machine};
+use pitlane_host::os;
 
 /// An agent's files are counted down to so many levels of subfolders.
 const FOLDER_DEPTH: usize = 4;
@@ -37,7 +45,7 @@ pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
     let running = running.as_ref();
     report.note(Service::new(paths)?.standing());
 
-    let survey = sampler::block_on(survey(paths, file))?;
+    let survey = block_on(survey(paths, file))?;
     check_folders(&survey.board, running, &mut report);
     check_sessions(&survey, running, &mut report);
     check_hooks(paths, &settings, &mut report)?;
@@ -97,7 +105,7 @@ struct Survey {
 }
 
 async fn survey(paths: &Paths, file: SettingsFile) -> anyhow::Result<Survey> {
-    let (board, details) = sampler::look_once(paths, file).await?;
+    let (board, details) = one_look::look(paths, file).await?;
     // The check shows no notification, so there are no clicks to receive.
     let (clicks, _) = tokio::sync::mpsc::channel(1);
     let notifier = Notifier::new(String::new(), clicks);
@@ -130,7 +138,7 @@ fn check_settings(paths: &Paths, overrides: Overrides, report: &mut Report) -> S
 /// Returns the running sampler's board, if there is a sampler and it answers.
 fn check_sampler(paths: &Paths, settings: &Settings, report: &mut Report) -> Option<Board> {
     let Ok(client) = Client::find(paths) else {
-        let fix = match sampler::block_on(crate::server::listen(&settings.server)) {
+        let fix = match block_on(crate::server::listen(&settings.server)) {
             Ok(_) => "run `pitlane`, or `pitlane service install` to keep one running".into(),
             Err(error) => format!("{error:#}; then run `pitlane`"),
         };
@@ -187,7 +195,9 @@ fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
 
 /// Says how many files the folder has, and when the latest of them changed.
 fn describe_files(folder: &WatchedFolder) -> String {
-    let trees = agents::of(folder.agent).trees(Path::new(&folder.path));
+    let trees = all::by_released_name(folder.agent)
+        .description
+        .watched_folders(Path::new(&folder.path));
     let change_times: Vec<_> = trees
         .iter()
         .flat_map(|(root, _)| files::walk(root, FOLDER_DEPTH))
@@ -202,7 +212,7 @@ fn describe_files(folder: &WatchedFolder) -> String {
 }
 
 fn check_version(agent: Agent, report: &mut Report) {
-    match installed_version(agent) {
+    match installed_version(agent.key()) {
         Some([major, minor, patch]) => report.ok(format!(
             "{} {major}.{minor}.{patch} is on PATH",
             agent.title()
@@ -241,20 +251,12 @@ fn check_health(board: &Board, running: Option<&Board>, report: &mut Report) {
 }
 
 fn check_inotify(report: &mut Report) {
-    if let Some(watches) = inotify_limit("max_user_watches")
-        && let Some(instances) = inotify_limit("max_user_instances")
-    {
+    if let Some((watches, instances)) = os::watch_limits() {
         report.ok(format!(
             "inotify allows {watches} watches and {instances} instances; \
              Pitlane takes one instance, and a watch for each project"
         ));
     }
-}
-
-fn inotify_limit(name: &str) -> Option<String> {
-    let path = Path::new("/proc/sys/fs/inotify").join(name);
-    let text = files::read_small(&path, 64)?;
-    Some(text.trim().to_owned())
 }
 
 fn check_sessions(survey: &Survey, running: Option<&Board>, report: &mut Report) {
@@ -287,7 +289,7 @@ fn check_session(session: &Session, detail: &Detail, running: Option<&Board>, re
             words::count(skipped, "line")
         ));
     }
-    if let Some(process) = session.pid.and_then(Process::describe) {
+    if let Some(process) = session.pid.and_then(|pid| LocalMachine.describe(pid)) {
         check_terminal(&name, &process, report);
     }
 }
@@ -314,20 +316,21 @@ fn skipped_lines(session: &Session, running: Option<&Board>) -> u64 {
 }
 
 fn check_terminal(name: &str, process: &Process, report: &mut Report) {
-    let sight = Terminal::of(process, &desktop::System).and_then(|terminal| terminal.look());
-    match sight {
-        Ok(Sight::InFront) => report.ok(format!(
+    let visibility =
+        Terminal::of(process, &LocalMachine).and_then(|terminal| terminal.visibility());
+    match visibility {
+        Ok(Visibility::InFront) => report.ok(format!(
             "{name}: its terminal is in front, so it would not alert now"
         )),
-        Ok(Sight::Behind | Sight::Covered) => report.ok(format!(
+        Ok(Visibility::Behind | Visibility::Covered) => report.ok(format!(
             "{name}: its terminal is in the background, so it would alert"
         )),
-        Ok(Sight::Unknown) => report.note(format!(
+        Ok(Visibility::Unknown) => report.note(format!(
             "{name}: nothing here tells whether its terminal is in front, \
              so it rings and notifies, and is never raised"
         )),
         Err(error) => report.problem(
-            format!("{name} stays silent, because the check of its terminal fails: {error:#}"),
+            format!("{name} alerts even while you watch it, because the check of its terminal fails: {error:#}"),
             "make that command work, then run this again",
         ),
     }
@@ -340,15 +343,18 @@ fn check_hooks(paths: &Paths, settings: &Settings, report: &mut Report) -> anyho
         report.note("there is no agent to set up");
     }
     for AgentInstaller { agent, installer } in installers {
-        let name = format!("{} {}", agent.title(), installer.file().display());
-        let how_to_install = format!("run `pitlane hooks install {}`", agent.key());
+        let name = format!("{} {}", agent.description.title, installer.file().display());
+        let how_to_install = format!("run `pitlane hooks install {}`", agent.description.id);
         match installer.standing() {
             Ok(Standing::Installed) => report.ok(format!("{name}: installed")),
-            Ok(Standing::Absent) if agent == Agent::Claude => report.note(format!(
+            Ok(Standing::Absent) if agent.hooks.are_dispensable() => report.note(format!(
                 "{name}: not installed; they would add the exact context window"
             )),
             Ok(Standing::Absent) => report.note(format!(
                 "{name}: not installed; to see every prompt for approval, {how_to_install}"
+            )),
+            Ok(Standing::Outdated) => report.note(format!(
+                "{name}: installed by an earlier release; to renew it, {how_to_install}"
             )),
             Ok(Standing::SwitchedOff) => {
                 report.note(format!("{name}: installed, but {SWITCHED_OFF}"));
@@ -380,7 +386,7 @@ fn check_alerts(
             "no desktop notifications: {error:#}; the dashboard can show the browser's"
         )),
     }
-    let abilities = desktop::abilities(&paths::variable, &desktop::System);
+    let abilities = desktop::abilities(&environment::variable, &LocalMachine);
     report.note(format!("focus: {abilities}"));
 }
 

@@ -3,16 +3,19 @@
 use anyhow::{anyhow, bail};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use pitlane_core::time;
 use pitlane_shared::{Command, History, Millis, PastSession, Tally, words};
 
 use super::output::{complain, say};
 use super::table;
 use crate::client::Client;
-use crate::history::{self, Query};
-use crate::paths::Paths;
+use crate::history;
 use crate::settings::{Overrides, Settings, SettingsFile};
-use crate::text::{printable, printable_json};
-use crate::{clock, tuning};
+use crate::state::paths::Paths;
+use pitlane_core::text::{printable, printable_json};
+use pitlane_history::{Query, zoned};
+use pitlane_host::clock;
+use pitlane_host::tuning;
 
 const TABLE_HEADING: [&str; 9] = [
     "STARTED", "PROJECT", "AGENT", "TURNS", "WORKED", "WAITED", "UNKNOWN", "TOKENS", "COST",
@@ -42,7 +45,7 @@ pub fn clear(paths: &Paths) -> anyhow::Result<()> {
         client.command(&Command::ClearHistory)?;
     } else {
         paths.create_state()?;
-        history::clear(&paths.history())?;
+        pitlane_history::clear(&paths.history())?;
     }
     say!("The history is erased, and nothing from before now will be read in again.")?;
     Ok(())
@@ -101,15 +104,15 @@ fn bring_up_to_date(
 
 fn parse_since(text: &str, now: Millis, zone: &TimeZone) -> anyhow::Result<Millis> {
     let trimmed = text.trim();
-    let today = clock::zoned(now, zone)?.date();
+    let today = zoned(now, zone)?.date();
     let local_time: Option<DateTime> = match trimmed {
         "today" => Some(today.into()),
         "yesterday" => Some(today.yesterday()?.into()),
         other => other.parse().ok(),
     };
     // A time that states its own offset comes first, because it also parses as a local one.
-    if let Some(at) = clock::parse(trimmed) {
-        return Ok(at);
+    if let Ok(at) = trimmed.parse::<jiff::Timestamp>() {
+        return Ok(at.as_millisecond());
     }
     if let Some(local_time) = local_time
         && let Ok(zoned) = local_time.to_zoned_datetime(zone.clone())
@@ -117,7 +120,7 @@ fn parse_since(text: &str, now: Millis, zone: &TimeZone) -> anyhow::Result<Milli
         return Ok(zoned.timestamp().as_millisecond());
     }
     if let Ok(span) = humantime::parse_duration(trimmed) {
-        return Ok(now.saturating_sub(clock::span(span)).max(0));
+        return Ok(now.saturating_sub(time::span(span)).max(0));
     }
     bail!(
         "--since takes `today`, `yesterday`, a span such as `7d` or a date such as `2026-12-01`, \
@@ -153,7 +156,7 @@ fn table_row(started: String, agent: &str, tally: &Tally) -> [String; TABLE_HEAD
 }
 
 fn local_time_cell(at: Millis, zone: &TimeZone) -> String {
-    clock::zoned(at, zone)
+    zoned(at, zone)
         .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
         .unwrap_or_default()
 }

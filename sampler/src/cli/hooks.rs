@@ -6,15 +6,18 @@ use pitlane_shared::Agent;
 
 use super::arguments::HooksAction;
 use super::output::{complain, say};
-use crate::agents;
-use crate::hooks::{Installer, SWITCHED_OFF, Standing};
-use crate::paths::Paths;
 use crate::settings::{Overrides, Settings, SettingsFile};
-use crate::text::printable;
+use crate::state::paths::{self, Paths};
+use anyhow::Context;
+use pitlane_agents::agent::KnownAgent;
+use pitlane_agents::all;
+use pitlane_agents::hooks::{Installation, Installer, SWITCHED_OFF, Standing, Version, version_in};
+use pitlane_core::text::printable;
+use pitlane_host::{program, shell};
 
 /// The installer for one of an agent's folders.
 pub struct AgentInstaller {
-    pub agent: Agent,
+    pub agent: &'static KnownAgent,
     pub installer: Installer,
 }
 
@@ -30,10 +33,10 @@ pub fn run(paths: &Paths, action: HooksAction, named: &[Agent]) -> anyhow::Resul
     let mut code = ExitCode::SUCCESS;
     for AgentInstaller { agent, installer } in installers {
         let file = printable(&installer.file().to_string_lossy());
-        let heading = format!("{} ({file})", agent.title());
-        // A plugin can stall opencode's start while it is offline, so the user must ask for it.
-        if action == HooksAction::Install && agent == Agent::Opencode && named.is_empty() {
-            say!("{heading}: left out; `pitlane hooks install opencode` adds its plugin")?;
+        let heading = format!("{} ({file})", agent.description.title);
+        if action == HooksAction::Install && agent.hooks.is_opt_in() && named.is_empty() {
+            let id = agent.description.id;
+            say!("{heading}: left out; `pitlane hooks install {id}` adds its plugin")?;
             continue;
         }
         let outcome = match action {
@@ -60,22 +63,40 @@ pub fn installers(
     named: &[Agent],
 ) -> anyhow::Result<Vec<AgentInstaller>> {
     let mut found = Vec::new();
-    for &adapter in agents::ALL.iter() {
-        let agent = adapter.agent();
-        let is_named = named.contains(&agent);
+    for agent in all::with_own_files() {
+        let is_named = named.contains(&agent.description.released_name());
         if !is_named && !named.is_empty() {
             continue;
         }
-        let homes = settings.homes(adapter, &paths.home);
+        let homes = settings.homes(agent.description, &paths.home);
         for (index, home) in homes.iter().enumerate() {
             let is_wanted = home.is_dir() || (is_named && index == 0);
-            if is_wanted && let Some(setup) = adapter.hook_setup(home, paths) {
-                let installer = Installer::new(agent, setup, paths)?;
+            if is_wanted && let Some(setup) = agent.hooks.setup(home, &paths.home) {
+                let installer = Installer::new(setup, installation(agent.description.id, paths)?);
                 found.push(AgentInstaller { agent, installer });
             }
         }
     }
     Ok(found)
+}
+
+fn installation(agent: &'static str, paths: &Paths) -> anyhow::Result<Installation> {
+    let program = paths::own_program()?;
+    let path = program
+        .to_str()
+        .context("Pitlane's own path is not UTF-8")?;
+    Ok(Installation {
+        agent,
+        command: shell::hook_command(path, &format!("hook --agent {agent}"))?,
+        program,
+        receipts_file: paths.state.join("hooks.json"),
+        version_of: installed_version,
+    })
+}
+
+/// The version that a program on `PATH` reports.
+pub fn installed_version(program: &str) -> Option<Version> {
+    version_in(&program::version_text(program)?)
 }
 
 fn install(installer: &Installer) -> anyhow::Result<String> {
@@ -102,6 +123,9 @@ fn status(installer: &Installer) -> anyhow::Result<String> {
     let report = match installer.standing()? {
         Standing::Absent => "not installed".into(),
         Standing::Installed => "installed".into(),
+        Standing::Outdated => {
+            "installed by an earlier release; `pitlane hooks install` renews it".into()
+        }
         Standing::SwitchedOff => format!("installed, but {SWITCHED_OFF}"),
         Standing::Broken(why) => format!(
             "incomplete: {}; `pitlane hooks install` mends that",

@@ -1,136 +1,137 @@
 //! `pitlane inspect`: one log, recognised by its content, as of its last line.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use pitlane_shared::{Session, words};
+use pitlane_agents::agent::KnownAgent;
+use pitlane_agents::recognise::read_any;
+use pitlane_core::engine::Engine;
+use pitlane_core::observation::{LogUpdate, Observation, SubagentLog};
+use pitlane_core::reading::{Reading, Task};
+use pitlane_core::session::{SessionKey, Sighting};
+use pitlane_core::text::{printable, printable_json};
+use pitlane_shared::{Millis, Session, words};
 
 use super::output::say;
-use crate::agents::{self, Adapter};
-use crate::engine::{CarKey, Engine, Observation, Sighting, SubagentActivity};
-use crate::log::{Reading, Task};
-use crate::paths::Paths;
 use crate::settings::{Overrides, Settings, SettingsFile};
-use crate::text::printable;
-use crate::text::printable_json;
+use crate::state::paths::Paths;
+use crate::watcher;
 
 /// The log is judged this long after its last line, when no doubt about a turn's end is left.
-const SETTLED_MS: i64 = 60_000;
+const SETTLED_MS: Millis = 60_000;
+
+/// The file that is inspected.
+struct Log<'a> {
+    path: &'a Path,
+    agent: &'static KnownAgent,
+    /// The agent's folder, whose settings may give the context window.
+    home: Option<PathBuf>,
+}
 
 pub fn run(path: &Path, as_json: bool) -> anyhow::Result<()> {
     let paths = Paths::find().ok();
-    let settings = paths
-        .as_ref()
-        .map(|paths| SettingsFile::open(paths, Overrides::default()))
-        .transpose()?;
-    let settings = Arc::new(
+    let settings = match &paths {
+        Some(paths) => SettingsFile::open(paths, Overrides::default())?
+            .current()
+            .without_privacy(),
+        None => Settings::default(),
+    };
+    let (agent, readings) =
+        read_any(path).with_context(|| format!("cannot inspect {}", path.display()))?;
+    let home = paths.and_then(|paths| {
         settings
-            .map(|file| file.current().without_privacy())
-            .unwrap_or_default(),
-    );
-    let (adapter, readings) =
-        agents::read_any(path).with_context(|| format!("cannot inspect {}", path.display()))?;
-    let home = paths.and_then(|paths| settings.homes(adapter, &paths.home).into_iter().next());
-    let sessions: Vec<Session> = judge(adapter, readings, path, home.as_deref(), settings);
-    if as_json {
-        return Ok(say!(
-            "{}",
-            printable_json(&serde_json::to_string_pretty(&sessions)?)
-        )?);
-    }
-    Ok(say!(
-        "{}",
-        sessions
-            .iter()
-            .map(describe)
-            .collect::<Vec<_>>()
-            .join("\n\n")
-    )?)
+            .homes(agent.description, &paths.home)
+            .into_iter()
+            .next()
+    });
+    let sessions = Log { path, agent, home }.judge(readings, &settings);
+    let text = if as_json {
+        printable_json(&serde_json::to_string_pretty(&sessions)?)
+    } else {
+        let descriptions: Vec<String> = sessions.iter().map(describe).collect();
+        descriptions.join("\n\n")
+    };
+    say!("{text}")?;
+    Ok(())
 }
 
-fn judge(
-    adapter: &dyn Adapter,
-    readings: Vec<Reading>,
-    path: &Path,
-    home: Option<&Path>,
-    settings: Arc<Settings>,
-) -> Vec<Session> {
-    let now = readings
-        .iter()
-        .map(|reading| reading.at.max(reading.phase_at))
-        .max()
-        .unwrap_or(0)
-        + SETTLED_MS;
-    let mut engine = Engine::new(settings.clone(), settings.host_name(), false, now);
-    for (place, reading) in readings.into_iter().enumerate() {
-        let (key, assumed_window) = (
-            CarKey::Session(adapter.agent(), place.to_string()),
-            adapter.assumed_window(&reading, home, None),
-        );
-        engine.observe(
-            Observation::Sighted(
-                key.clone(),
-                Box::new(Sighting {
-                    agent: adapter.agent(),
-                    cwd: adapter.folder_of(path),
-                    ..Sighting::default()
-                }),
-            ),
-            now,
-        );
-        // Some agents record a subagent's end only in its own log. With no word of that log, it is not claimed to run.
-        let activity = |task: &Task| {
-            let mut feed = adapter
-                .subagent_log(&path.to_owned().into(), task)
-                .map(|log| adapter.open(&log));
-            let is_finished = feed.as_mut().is_none_or(|feed| {
-                feed.advance().is_ok()
-                    && feed.reading().outcome().is_some()
-                    && feed.reading().phase_at < now
-            });
-            SubagentActivity {
-                task_id: task.id.clone(),
-                call: None,
-                is_finished,
-            }
-        };
-        engine.observe(
-            Observation::Subagents(key.clone(), reading.tasks.iter().map(activity).collect()),
-            now,
-        );
-        engine.observe(
-            Observation::Log {
-                key,
+impl Log<'_> {
+    fn judge(&self, readings: Vec<Reading>, settings: &Settings) -> Vec<Session> {
+        let last_times = readings
+            .iter()
+            .map(|reading| reading.at.max(reading.phase_at));
+        let now = last_times.max().unwrap_or(0) + SETTLED_MS;
+        let system = watcher::system();
+        let mut engine = Engine::new(settings.rules(), settings.host_name(), false, now);
+        for (place, reading) in readings.into_iter().enumerate() {
+            let key = SessionKey::with_id(self.agent.description.id, &place.to_string());
+            let sighting = Sighting {
+                cwd: self.agent.archive.folder_of(self.path),
+                home: self.home.clone(),
+                ..Sighting::of(self.agent.description)
+            };
+            let assumed_window = self
+                .agent
+                .source
+                .assumed_window(&reading, &sighting, system);
+            let subagents = reading
+                .tasks
+                .iter()
+                .map(|task| self.subagent(task, now))
+                .collect();
+            let update = LogUpdate {
                 reading: Box::new(reading),
                 assumed_window,
                 is_history: true,
-            },
-            now,
-        );
+            };
+            engine.observe(Observation::Sighted(key.clone(), Box::new(sighting)), now);
+            engine.observe(Observation::Subagents(key.clone(), subagents), now);
+            engine.observe(Observation::Log(key, update), now);
+        }
+        engine.step(now);
+        let (mut board, _) = engine.board();
+        // A file says nothing of a process.
+        for session in &mut board.sessions {
+            session.is_churning = false;
+            session.pace = None;
+        }
+        board.sessions
     }
-    engine.step(now);
-    // A file says nothing of a process.
-    engine
-        .board()
-        .0
-        .sessions
-        .into_iter()
-        .map(|session| Session {
-            is_churning: false,
-            pace: None,
-            ..session
-        })
-        .collect()
+
+    fn subagent(&self, task: &Task, now: Millis) -> SubagentLog {
+        SubagentLog {
+            task_id: task.id.clone(),
+            reading: Box::default(),
+            is_finished: self.has_finished(task, now),
+        }
+    }
+
+    /// Some agents record a subagent's end only in its own log. With no word of that log, it is
+    /// not claimed to run.
+    fn has_finished(&self, task: &Task, now: Millis) -> bool {
+        let source = self.agent.source;
+        let Some(log) = source.subagent_log(&self.path.to_owned().into(), task) else {
+            return true;
+        };
+        let mut feed = source.open(&log);
+        feed.advance().is_ok()
+            && feed.reading().outcome().is_some()
+            && feed.reading().phase_at < now
+    }
 }
 
 fn describe(session: &Session) -> String {
     let number = |count: Option<u64>| count.map(|count| count.to_string());
-    let (key, label) = (session.state.key(), words::label(session));
+    let key = session.state.key();
+    let label = words::label(session);
     let state = if label.eq_ignore_ascii_case(key) {
         key.to_owned()
     } else {
         format!("{key} ({label})")
+    };
+    let context = match session.fill() {
+        Some(_) => format!("{}, {}", words::percent(session), words::context(session)),
+        None => words::context(session),
     };
     let rows = [
         ("Agent", Some(session.agent.title().to_owned())),
@@ -140,21 +141,16 @@ fn describe(session: &Session) -> String {
         ("Branch", session.branch.clone()),
         ("Model", session.model.clone()),
         ("State", Some(state)),
-        (
-            "Context",
-            Some(
-                session
-                    .fill()
-                    .map_or(String::new(), |_| words::percent(session) + ", ")
-                    + &words::context(session),
-            ),
-        ),
+        ("Context", Some(context)),
         ("Tool calls", number(session.tool_calls)),
         ("Output tokens", number(session.output_tokens)),
         ("Skipped lines", number(Some(session.skipped_lines))),
     ];
-    rows.iter()
-        .filter_map(|(name, value)| Some(format!("{name:<15}{}", printable(value.as_ref()?))))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut lines = Vec::new();
+    for (name, value) in rows {
+        if let Some(value) = value {
+            lines.push(format!("{name:<15}{}", printable(&value)));
+        }
+    }
+    lines.join("\n")
 }

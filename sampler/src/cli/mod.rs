@@ -4,6 +4,7 @@ mod arguments;
 mod config;
 mod doctor;
 mod history;
+mod hook;
 mod hooks;
 mod inspect;
 mod manual;
@@ -22,12 +23,13 @@ use self::history::Format;
 use self::output::{complain, say};
 use self::serve::Browser;
 use crate::client::Client;
-use crate::instance::{self, Instance};
-use crate::paths::Paths;
-use crate::sampler::Source;
+use crate::run::sampler::Source;
 use crate::service::Service;
 use crate::settings::Overrides;
-use crate::text::printable;
+use crate::state::instance::Instance;
+use crate::state::paths::Paths;
+use crate::state::token;
+use pitlane_core::text::printable;
 
 /// `pitlane service status` exits with this when no sampler runs, as `systemctl status` does.
 const NOT_RUNNING_EXIT_CODE: u8 = 3;
@@ -111,14 +113,14 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         }
         Command::Token => print_token(&Paths::find()?)?,
         Command::Hooks { action, agents } => return hooks::run(&Paths::find()?, action, &agents),
-        Command::Hook { agent } => crate::hooks::forward::run(agent),
+        Command::Hook { agent } => hook::run(agent),
         Command::Service { action } => return service(&Paths::find()?, action),
         Command::Config { init, serve } => config::run(&Paths::find()?, serve.into(), init)?,
         Command::Doctor(flags) => return doctor::run(&Paths::find()?, flags.into()),
         Command::Completions { shell } => print_completions(shell)?,
         Command::Man => manual::write()?,
         Command::DesktopHelper { request } => {
-            let answer = crate::desktop::helper::run(&request)?;
+            let answer = pitlane_host::desktop::helper::run(&request)?;
             say!("{answer}")?;
         }
     }
@@ -143,7 +145,7 @@ fn open_or_serve(paths: &Paths, flags: Serve) -> anyhow::Result<()> {
 fn demo(paths: &Paths, port: u16, extra_cars: u16, browser: Browser) -> anyhow::Result<()> {
     let overrides = Overrides {
         port: Some(port),
-        stall_after: Some(crate::demo::STALL_AFTER),
+        stall_after: Some(crate::run::demo::STALL_AFTER),
         ..Overrides::default()
     };
     serve::run(paths, overrides, Source::Demo(extra_cars.into()), browser)
@@ -159,7 +161,7 @@ fn focus(paths: &Paths, id: Option<String>) -> anyhow::Result<()> {
 fn print_token(paths: &Paths) -> anyhow::Result<()> {
     let token = match Instance::find(paths) {
         Some(running) => running.token,
-        None => instance::token(paths)?,
+        None => token::load(paths)?,
     };
     say!("{token}")?;
     Ok(())

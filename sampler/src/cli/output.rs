@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::text::printable;
+use pitlane_core::text::printable;
 
 /// Prints a line. When the reader has gone it returns an error, where `println!` would panic.
 macro_rules! say {

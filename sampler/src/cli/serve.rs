@@ -1,14 +1,15 @@
 //! `pitlane`, `serve`, `demo` and `open`: runs a sampler in the foreground, and opens its
 //! dashboard.
 
+use pitlane_host::environment;
 use std::io::{self, IsTerminal};
 
 use super::output::say;
-use crate::desktop;
-use crate::instance::Instance;
-use crate::paths::{self, Paths};
-use crate::sampler::{self, Source};
+use crate::run::sampler::{self, Source};
 use crate::settings::Overrides;
+use crate::state::instance::Instance;
+use crate::state::paths::Paths;
+use pitlane_host::desktop;
 
 /// Whether to open the dashboard in a browser once the sampler is ready.
 #[derive(Clone, Copy)]
@@ -37,8 +38,8 @@ pub fn run(
 
 /// Opens the dashboard in a browser if it can, and prints the link either way.
 pub fn open(instance: &Instance) -> io::Result<()> {
-    let has_browser = desktop::is_present() || paths::variable("WSL_DISTRO_NAME").is_some();
-    let has_opened = match paths::variable("BROWSER") {
+    let has_browser = desktop::is_present() || environment::variable("WSL_DISTRO_NAME").is_some();
+    let has_opened = match environment::variable("BROWSER") {
         Some(browser) => open::with_detached(instance.link(), browser).is_ok(),
         None => has_browser && open::that_detached(instance.link()).is_ok(),
     };

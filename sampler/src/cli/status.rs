@@ -1,5 +1,6 @@
 //! `pitlane status`: the board in a terminal.
 
+use crate::run::runtime::block_on;
 use std::io::IsTerminal;
 use std::time::Duration;
 
@@ -8,9 +9,9 @@ use pitlane_shared::{Board, Millis, Session, State, words};
 use super::output::say;
 use super::table;
 use crate::client::Client;
-use crate::paths::Paths;
-use crate::text::{printable, printable_json};
-use crate::{clock, sampler};
+use crate::state::paths::Paths;
+use pitlane_core::text::{printable, printable_json};
+use pitlane_host::clock;
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 /// A terminal is redrawn this often even without a change, so that the durations keep counting.
@@ -52,7 +53,7 @@ fn print_changes(client: &Client, as_json: bool) -> anyhow::Result<()> {
         }
         Ok(())
     };
-    sampler::block_on(client.follow(REDRAW_INTERVAL, print))
+    block_on(client.follow(REDRAW_INTERVAL, print))
 }
 
 fn render(board: &Board, now: Millis) -> String {

@@ -2,7 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::text::printable;
+use pitlane_core::text::printable;
 
 /// A wider cell is cut short.
 const MAX_CELL_WIDTH: usize = 40;

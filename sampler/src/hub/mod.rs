@@ -2,6 +2,7 @@
 //! from there, because waking another thread costs more than the step. Nothing under the lock may wait.
 
 mod client;
+pub mod queue;
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -16,9 +17,11 @@ use tokio::sync::Notify;
 
 use self::client::Client;
 pub use self::client::Outlet;
-use crate::clock::{self, JumpDetector};
-use crate::engine::{Effect, Engine, Observation};
-use crate::tuning;
+use pitlane_core::engine::{Effect, Engine};
+use pitlane_core::observation::Observation;
+use pitlane_core::time;
+use pitlane_host::clock::{self, ClockReading, JumpDetector};
+use pitlane_host::tuning;
 
 /// The longest sleep, so that a machine's own sleep can be told from it.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -27,7 +30,7 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 pub struct Hub(Arc<Shared>);
 
 struct Shared {
-    core: Mutex<Core>,
+    inner: Mutex<Inner>,
     /// The threads that are waiting for the lock.
     waiting: AtomicI64,
     has_earlier_deadline: Notify,
@@ -36,7 +39,7 @@ struct Shared {
 
 type CarryOut = Box<dyn FnMut(Effect, &mut Engine) + Send>;
 
-struct Core {
+struct Inner {
     engine: Engine,
     carry_out: CarryOut,
     clients: BTreeMap<u64, Client>,
@@ -54,22 +57,22 @@ impl Hub {
     /// Effects are dropped until it is started.
     pub fn new(engine: Engine) -> Self {
         let now = Instant::now();
-        let core = Core {
+        let inner = Inner {
             engine,
             carry_out: Box::new(|_, _| {}),
             clients: BTreeMap::new(),
             last_client: 0,
-            clock: JumpDetector::new(),
+            clock: JumpDetector::default(),
             stepped_at: now,
             patience: HEARTBEAT,
             wakes_at: now,
             has_worked: false,
         };
-        let (waiting, has_earlier_deadline) = Default::default();
+
         Self(Arc::new(Shared {
-            core: Mutex::new(core),
-            waiting,
-            has_earlier_deadline,
+            inner: Mutex::new(inner),
+            waiting: AtomicI64::new(0),
+            has_earlier_deadline: Notify::new(),
             runtime: Handle::current(),
         }))
     }
@@ -82,13 +85,13 @@ impl Hub {
 
     /// Runs `job` on the engine, and then steps it.
     pub fn ask<T>(&self, job: impl FnOnce(&mut Engine, Millis) -> T) -> T {
-        let mut core = self.lock();
-        let now = core.read_clock();
-        let answer = job(&mut core.engine, now);
-        core.step(now);
-        core.has_worked = true;
-        if core.due_at() < core.wakes_at {
-            core.wakes_at = core.due_at();
+        let mut inner = self.lock();
+        let now = inner.read_clock();
+        let answer = job(&mut inner.engine, now);
+        inner.step(now);
+        inner.has_worked = true;
+        if inner.due_at() < inner.wakes_at {
+            inner.wakes_at = inner.due_at();
             self.0.has_earlier_deadline.notify_one();
         }
         answer
@@ -98,19 +101,19 @@ impl Hub {
     pub fn observe(&self, observations: Vec<Observation>) {
         if !observations.is_empty() {
             self.ask(|engine, now| {
-                observations
-                    .into_iter()
-                    .for_each(|observation| engine.observe(observation, now))
+                for observation in observations {
+                    engine.observe(observation, now);
+                }
             });
         }
     }
 
     /// For a thread of low priority, which the OS could set aside while it held the lock.
-    pub fn observe_soon(&self, observation: Observation) {
+    pub fn observe_soon(&self, observations: Vec<Observation>) {
         let hub = self.clone();
         self.0
             .runtime
-            .spawn(async move { hub.observe(vec![observation]) });
+            .spawn(async move { hub.observe(observations) });
     }
 
     pub fn queue_depths(&self) -> [(&'static str, i64); 2] {
@@ -133,14 +136,14 @@ impl Hub {
         let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
         std::future::poll_fn(|task| {
             loop {
-                let Core {
+                let Inner {
                     engine, clients, ..
                 } = &mut *self.lock();
                 let snapshot = || {
-                    let ((board, seq), build) = (engine.board(), build.to_owned());
+                    let (board, seq) = engine.board();
                     ServerMessage::Snapshot {
                         protocol: PROTOCOL,
-                        build,
+                        build: build.to_owned(),
                         seq,
                         now: clock::now(),
                         board,
@@ -162,16 +165,16 @@ impl Hub {
     async fn keep_deadlines(self) {
         loop {
             let wakes_at = {
-                let mut core = self.lock();
-                if core.due_at() <= Instant::now() {
-                    if core.patience == HEARTBEAT && std::mem::take(&mut core.has_worked) {
+                let mut inner = self.lock();
+                if inner.due_at() <= Instant::now() {
+                    if inner.patience == HEARTBEAT && std::mem::take(&mut inner.has_worked) {
                         tokio::task::spawn_blocking(tuning::give_memory_back);
                     }
-                    let now = core.read_clock();
-                    core.step(now);
+                    let now = inner.read_clock();
+                    inner.step(now);
                 }
-                core.wakes_at = core.due_at();
-                core.wakes_at
+                inner.wakes_at = inner.due_at();
+                inner.wakes_at
             };
             let _ =
                 tokio::time::timeout_at(wakes_at.into(), self.0.has_earlier_deadline.notified())
@@ -179,21 +182,21 @@ impl Hub {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Core> {
+    fn lock(&self) -> MutexGuard<'_, Inner> {
         self.0.waiting.fetch_add(1, Ordering::Relaxed);
-        let core = self.0.core.lock().unwrap_or_else(PoisonError::into_inner);
+        let inner = self.0.inner.lock().unwrap_or_else(PoisonError::into_inner);
         self.0.waiting.fetch_sub(1, Ordering::Relaxed);
-        core
+        inner
     }
 }
 
-impl Core {
+impl Inner {
     fn due_at(&self) -> Instant {
         self.stepped_at + self.patience
     }
 
     fn read_clock(&mut self) -> Millis {
-        let (now, jump) = self.clock.read(self.patience);
+        let ClockReading { now, jump } = self.clock.read(self.patience);
         if let Some(by) = jump {
             tracing::info!("the clock jumped by {by} ms");
             self.engine.observe(Observation::ClockJumped(by), now);
@@ -205,17 +208,17 @@ impl Core {
         let step = self.engine.step(now);
         self.stepped_at = Instant::now();
         self.patience = step.deadline.map_or(HEARTBEAT, |deadline| {
-            clock::duration(deadline - now).min(HEARTBEAT)
+            time::duration(deadline - now).min(HEARTBEAT)
         });
         let delta = step.delta.filter(|_| !self.clients.is_empty());
         if let Some(text) = delta.and_then(|delta| client::encode(&ServerMessage::Delta(delta))) {
-            self.clients
-                .values_mut()
-                .for_each(|client| client.offer(&text, self.stepped_at));
+            for client in self.clients.values_mut() {
+                client.offer(&text, self.stepped_at);
+            }
         }
-        step.effects
-            .into_iter()
-            .for_each(|effect| (self.carry_out)(effect, &mut self.engine));
+        for effect in step.effects {
+            (self.carry_out)(effect, &mut self.engine);
+        }
     }
 }
 
@@ -227,12 +230,12 @@ struct Seat<'a> {
 
 impl<'a> Seat<'a> {
     fn take(hub: &'a Hub, client: Client) -> Self {
-        let core = &mut *hub.lock();
-        core.last_client += 1;
-        core.clients.insert(core.last_client, client);
+        let inner = &mut *hub.lock();
+        inner.last_client += 1;
+        inner.clients.insert(inner.last_client, client);
         Self {
             hub,
-            number: core.last_client,
+            number: inner.last_client,
         }
     }
 }

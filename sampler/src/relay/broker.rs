@@ -1,5 +1,7 @@
 //! Signs in to the NATS server, and finds or makes the stream that holds the boards.
 
+use pitlane_agents::kit::environment::expand_home;
+use pitlane_core::time;
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,7 +13,6 @@ use tokio::sync::mpsc;
 use super::message::MAX_MESSAGE_BYTES;
 use super::peers::{BEAT_MS, MEMORY_MS};
 use crate::settings::Nats;
-use crate::{clock, paths};
 
 /// The stream's bound in the broker's memory.
 const STREAM_BYTES: i64 = 64 << 20;
@@ -37,7 +38,7 @@ pub async fn connect(
         .custom_inbox_prefix(format!("_INBOX.{}", settings.prefix()))
         .connection_timeout(TIMEOUT)
         .request_timeout(Some(TIMEOUT))
-        .ping_interval(clock::duration(BEAT_MS))
+        .ping_interval(time::duration(BEAT_MS))
         .subscription_capacity(8192)
         .event_callback(move |event| {
             let _ = events.try_send(event);
@@ -46,14 +47,14 @@ pub async fn connect(
     options = with_password(options, settings, &address);
     options = with_token(options, settings, &address);
     if !settings.credentials_file.is_empty() {
-        let file = paths::expand(&settings.credentials_file, user_home);
+        let file = expand_home(&settings.credentials_file, user_home);
         options = options
             .credentials_file(file)
             .await
             .context("nats.credentials_file cannot be read")?;
     }
     options = with_certificates(options, settings, user_home);
-    crate::tuning::choose_tls_provider();
+    crate::tls::choose_provider();
     Ok(options.connect(address).await?)
 }
 
@@ -89,12 +90,12 @@ fn with_certificates(
     user_home: &Path,
 ) -> ConnectOptions {
     if !settings.ca_file.is_empty() {
-        let authority = paths::expand(&settings.ca_file, user_home);
+        let authority = expand_home(&settings.ca_file, user_home);
         options = options.add_root_certificates(authority).require_tls(true);
     }
     if !settings.cert_file.is_empty() {
-        let certificate = paths::expand(&settings.cert_file, user_home);
-        let key = paths::expand(&settings.key_file, user_home);
+        let certificate = expand_home(&settings.cert_file, user_home);
+        let key = expand_home(&settings.key_file, user_home);
         options = options
             .add_client_certificate(certificate, key)
             .require_tls(true);
@@ -109,7 +110,7 @@ pub async fn stream(settings: &Nats, client: &Client) -> anyhow::Result<Stream> 
         name: format!("PITLANE_{}", prefix.replace('.', "_")),
         subjects: vec![format!("{prefix}.*.*.*")],
         max_messages_per_subject: 1,
-        max_age: clock::duration(MEMORY_MS),
+        max_age: time::duration(MEMORY_MS),
         max_bytes: STREAM_BYTES,
         max_message_size: MAX_MESSAGE_BYTES as i32,
         storage: StorageType::Memory,

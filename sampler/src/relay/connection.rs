@@ -3,6 +3,7 @@
 //! Each starts by reading the broker's whole board and sending ours whole, so nothing that was
 //! missed in between stays missed.
 
+use pitlane_core::time;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -21,7 +22,8 @@ use super::message::{Body, Message};
 use super::outbox::Scope;
 use super::peers::BEAT_MS;
 use super::state::Relay;
-use crate::{clock, engine};
+use pitlane_core::privacy;
+use pitlane_host::clock;
 
 const TICK: Duration = Duration::from_secs(1);
 const TICKS_BETWEEN_BEATS: u64 = BEAT_MS.unsigned_abs() / 1000;
@@ -184,10 +186,8 @@ async fn send(relay: &Relay, client: &Client, scope: Scope) -> anyhow::Result<()
     if let Some(ids) = due.ids {
         publish(relay, client, "beat", Body::Ids(ids)).await?;
     }
-    for mut session in due.sessions {
-        if !relay.settings.share_details {
-            session = engine::private(session);
-        }
+    for session in due.sessions {
+        let session = privacy::for_sending(&session, relay.settings.share_details);
         let slot = session.number.to_string();
         let body = Body::Session(Box::new(session));
         publish(relay, client, &slot, body).await?;
@@ -201,7 +201,7 @@ async fn publish(relay: &Relay, client: &Client, slot: &str, body: Body) -> anyh
     let message = Message::new(&relay.host, relay.run, clock::now(), body);
     let payload = serde_json::to_vec(&message)?;
     let publishing = client.publish(subject, payload.into());
-    tokio::time::timeout(clock::duration(BEAT_MS), publishing)
+    tokio::time::timeout(time::duration(BEAT_MS), publishing)
         .await
         .context("the server takes no messages")??;
     Ok(())

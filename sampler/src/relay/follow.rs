@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::connection;
 use super::outbox::Outbox;
-use super::state::Relay;
+use super::state::{Identity, Relay};
 use crate::hub::Hub;
-use crate::paths::Paths;
 use crate::settings::{LiveSettings, Nats};
+use crate::state::paths::Paths;
 
 /// The pause before a new connection doubles from this with each failure in a row.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
@@ -19,7 +19,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 pub async fn follow(
     paths: Paths,
     mut live: LiveSettings,
-    host: String,
+    identity: Identity,
     hub: Hub,
     outbox: Arc<Outbox>,
 ) -> Option<()> {
@@ -30,7 +30,7 @@ pub async fn follow(
         let mut relay = Relay::new(
             &paths,
             settings.clone(),
-            host.clone(),
+            &identity,
             hub.clone(),
             outbox.clone(),
         );

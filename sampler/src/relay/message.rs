@@ -6,8 +6,9 @@
 use pitlane_shared::{Millis, Session};
 use serde::{Deserialize, Serialize};
 
-use crate::clock::LAST_TIME;
-use crate::text::{one_line, plain_name};
+use pitlane_core::privacy::MAX_SENT_REQUESTS;
+use pitlane_core::text::{one_line, plain_name};
+use pitlane_core::time::LAST_TIME;
 
 const VERSION: u32 = 1;
 pub const MAX_MESSAGE_BYTES: usize = 16 << 10;
@@ -117,6 +118,19 @@ fn sanitise(session: &mut Session) {
     ];
     for text in optional_texts.into_iter().flatten() {
         *text = one_line(text);
+    }
+
+    session.agent_id = one_line(&session.agent_id);
+    session.requests.truncate(MAX_SENT_REQUESTS);
+    session
+        .requests
+        .retain(|request| is_valid_time(request.since));
+    for request in &mut session.requests {
+        request.id = one_line(&request.id);
+        request.tool = request.tool.as_deref().map(one_line);
+        request.summary = request.summary.as_deref().map(one_line);
+        // A request is answered only on its own machine.
+        request.answers.clear();
     }
 
     if let Some(pane) = &session.tmux_pane

@@ -13,3 +13,4 @@ pub use follow::follow;
 pub use outbox::Outbox;
 #[cfg(any(test, fuzzing))]
 pub use peers::Peers;
+pub use state::Identity;

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use pitlane_shared::{Millis, Session};
 
 use super::message::{Body, MAX_SESSIONS_A_HOST, Message, Received};
-use crate::engine::{Observation, RemoteKey};
+use pitlane_core::observation::{Observation, RemoteKey};
 
 /// Each host sends the list of its sessions this often.
 pub const BEAT_MS: Millis = 4000;
@@ -131,10 +131,25 @@ impl Peers {
                 peer.heard_at - time_in_state
             }
         };
+        for request in &mut session.requests {
+            let earlier = known.and_then(|known| {
+                known
+                    .session
+                    .requests
+                    .iter()
+                    .find(|other| other.id == request.id)
+            });
+            let age = (sender_now - request.since).max(0);
+            request.since = earlier.map_or(peer.heard_at - age, |earlier| earlier.since);
+        }
         session.host = peer.name.clone();
 
         let id = session.id.clone();
-        self.changed.insert((machine, peer.run, id.clone()));
+        self.changed.insert(RemoteKey {
+            machine,
+            run: peer.run,
+            id: id.clone(),
+        });
         let stored = PeerSession {
             session,
             sent_state_since,
@@ -149,7 +164,11 @@ impl Peers {
         };
         for (id, _) in peer.sessions.extract_if(.., |id, _| !ids.contains(id)) {
             self.session_count -= 1;
-            self.changed.insert((machine.to_owned(), peer.run, id));
+            self.changed.insert(RemoteKey {
+                machine: machine.to_owned(),
+                run: peer.run,
+                id,
+            });
         }
     }
 
@@ -161,7 +180,11 @@ impl Peers {
             }
             peer.is_reachable = is_reachable;
             for id in peer.sessions.keys() {
-                self.changed.insert((machine.clone(), peer.run, id.clone()));
+                self.changed.insert(RemoteKey {
+                    machine: machine.clone(),
+                    run: peer.run,
+                    id: id.clone(),
+                });
             }
         }
     }
@@ -192,7 +215,7 @@ impl Peers {
 
     /// The session as it is to be shown, or `None` if it has left.
     fn current_session(&self, key: &RemoteKey) -> Option<Session> {
-        let (machine, run, id) = key;
+        let RemoteKey { machine, run, id } = key;
         let peer = self.by_machine.get(machine)?;
         if peer.run != *run {
             return None;
@@ -247,7 +270,7 @@ mod tests {
     }
 
     fn summarise(observation: Observation) -> Change {
-        let Observation::Remote((_, run, _), session) = observation else {
+        let Observation::Remote(RemoteKey { run, .. }, session) = observation else {
             panic!("not about a remote session: {observation:?}");
         };
         let Some(session) = session else {

@@ -9,15 +9,23 @@ use pitlane_shared::words;
 use super::message::{MAX_SESSIONS_A_HOST, host_token};
 use super::outbox::Outbox;
 use super::peers::Peers;
-use crate::engine::Observation;
 use crate::hub::Hub;
-use crate::paths::Paths;
 use crate::settings::Nats;
-use crate::{clock, files};
+use crate::state::paths::Paths;
+use pitlane_agents::kit::files;
+use pitlane_core::observation::{Observation, Part};
+use pitlane_host::clock;
 
 /// Skipped messages count as a problem for this long after the last.
 const SKIPS_REPORTED_FOR: Duration = Duration::from_secs(600);
 const MAX_REPORTED_NAMES: usize = 3;
+
+/// Who this sampler is to other hosts.
+pub struct Identity {
+    pub host: String,
+    /// A random number that changes only when the board's ids start again.
+    pub run: u64,
+}
 
 pub struct Relay {
     pub settings: Nats,
@@ -25,7 +33,7 @@ pub struct Relay {
     pub host: String,
     /// `HOST.MACHINE`, as in subjects.
     pub machine: String,
-    /// A random number that every message of this run carries.
+    /// Every message carries it.
     pub run: u64,
     pub outbox: Arc<Outbox>,
     pub peers: Peers,
@@ -44,14 +52,20 @@ struct Health {
 }
 
 impl Relay {
-    pub fn new(paths: &Paths, settings: Nats, host: String, hub: Hub, outbox: Arc<Outbox>) -> Self {
-        let machine = format!("{}.{:08x}", host_token(&host), machine_id(paths));
+    pub fn new(
+        paths: &Paths,
+        settings: Nats,
+        identity: &Identity,
+        hub: Hub,
+        outbox: Arc<Outbox>,
+    ) -> Self {
+        let machine = format!("{}.{:08x}", host_token(&identity.host), machine_id(paths));
         Self {
             settings,
             user_home: paths.home.clone(),
-            host,
+            host: identity.host.clone(),
             machine,
-            run: fastrand::u64(..1 << 52),
+            run: identity.run,
             outbox,
             peers: Peers::default(),
             failure: None,
@@ -90,10 +104,10 @@ impl Relay {
             tracing::warn!("{failure}");
         }
         self.reported = health.clone();
-        self.hub.observe(vec![Observation::RelayIs {
-            problems: health.problems,
-            skipped: health.skipped,
-        }]);
+        self.hub.observe(vec![
+            Observation::Problems(Part::Relay, health.problems),
+            Observation::SkippedMessages(health.skipped),
+        ]);
     }
 
     fn problems(&self) -> Vec<String> {

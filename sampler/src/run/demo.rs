@@ -1,89 +1,30 @@
-//! Made-up sessions, played through the real engine. Every state shows within one lap.
+//! Plays made-up sessions through the real engine.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use pitlane_shared::{Agent, Exit, Millis};
+use pitlane_agents::all;
+use pitlane_agents::cast::{Act, BUSY, CAST, Role};
+use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usage};
+use pitlane_core::observation::{LogUpdate, Observation};
+use pitlane_core::process::{Process, ProcessId, Vitals};
+use pitlane_core::reading::Reading;
+use pitlane_core::session::{Report, SessionKey, Sighting, Status};
+use pitlane_core::time;
+use pitlane_host::clock;
+use pitlane_shared::{Millis, RequestKind};
 
-use crate::clock;
-use crate::engine::{CarKey, Observation, Sighting};
 use crate::hub::Hub;
-use crate::log::{Event, Failure, Outcome, Reading, Sink, TaskKind, ToolKind, Usage};
-use crate::process::{Process, ProcessId, Vitals};
 
-const TICK: Duration = Duration::from_millis(500);
-const LAP_SECONDS: u32 = 56;
-/// Above any real PID, so that nothing real is ever sampled.
-const FIRST_PID: u32 = 1 << 30;
 /// Two minutes of silence are not worth waiting for.
 pub const STALL_AFTER: Duration = Duration::from_secs(6);
-
-#[derive(Clone, Copy)]
-enum Act {
-    Prompt,
-    /// Bytes a second.
-    Stream(u64),
-    Tool(&'static str, &'static str),
-    ToolDone,
-    Ask(&'static str),
-    Allow,
-    Delegate(&'static str),
-    Recall(&'static str),
-    Compact,
-    Hang,
-    Finish,
-    Fail,
-    Leave(Exit),
-}
-
-struct Role {
-    agent: Agent,
-    project: &'static str,
-    branch: &'static str,
-    title: &'static str,
-    model: &'static str,
-    window: Option<u64>,
-    tokens: u64,
-    /// Each act with its second in the lap.
-    script: &'static [(u32, Act)],
-}
-
-use Act::{
-    Allow, Ask, Compact, Delegate, Fail, Finish, Hang, Leave, Prompt, Recall, Stream, Tool,
-    ToolDone,
-};
-
-const BUSY: &[(u32, Act)] = &[
-    (0, Prompt),
-    (2, Stream(3000)),
-    (14, Tool("Bash", "make test")),
-    (24, ToolDone),
-    (25, Stream(900)),
-    (40, Tool("Edit", "src/main.rs")),
-    (46, ToolDone),
-    (47, Stream(6000)),
-];
-
-#[rustfmt::skip]
-const CAST: &[Role] = &[
-    Role { agent: Agent::Claude, project: "billing-api", branch: "fix/refunds", title: "Refund partial payments", model: "claude-opus-5-6", window: Some(1_000_000), tokens: 455_000,
-        script: &[(0, Prompt), (1, Stream(1500)), (3, Tool("Bash", "cargo sqlx migrate run")), (3, Ask("Allow Bash")), (22, Allow), (27, ToolDone), (28, Stream(2500)), (34, Finish)] },
-    Role { agent: Agent::Claude, project: "web-app", branch: "main", title: "Move checkout to the new router", model: "claude-sonnet-4-5", window: Some(200_000), tokens: 118_000,
-        script: &[(0, Prompt), (1, Delegate("Find the old routes")), (2, Delegate("Review the tests")), (3, Tool("Edit", "src/routes/checkout.tsx")), (15, ToolDone), (16, Recall("Find the old routes")),
-            (20, Recall("Review the tests")), (21, Stream(4000)), (30, Tool("Bash", "npm test")), (44, ToolDone), (45, Stream(1200))] },
-    Role { agent: Agent::Codex, project: "search-index", branch: "perf/rerank", title: "Speed up the reranker", model: "gpt-5.5", window: Some(258_000), tokens: 219_000,
-        script: &[(0, Prompt), (1, Stream(8000)), (18, Compact), (22, Stream(2000)), (36, Tool("exec_command", "cargo bench")), (50, ToolDone), (51, Stream(500))] },
-    Role { agent: Agent::Gemini, project: "docs-site", branch: "main", title: "Rewrite the install guide", model: "gemini-2.5-pro", window: Some(1_048_576), tokens: 147_000,
-        script: &[(0, Finish), (5, Prompt), (14, Stream(700)), (20, Hang), (36, Stream(1500)), (44, Finish)] },
-    Role { agent: Agent::Pi, project: "infra", branch: "main", title: "Plan the database upgrade", model: "claude-sonnet-4-5", window: Some(200_000), tokens: 64_000,
-        script: &[(0, Prompt), (1, Tool("bash", "terraform plan")), (38, Leave(Exit::Crashed))] },
-    Role { agent: Agent::Opencode, project: "mobile", branch: "release/4.2", title: "Fix the launch crash", model: "gpt-5.5", window: Some(200_000), tokens: 53_000,
-        script: &[(0, Prompt), (1, Stream(900)), (4, Fail), (30, Prompt), (34, Stream(2000)), (48, Finish)] },
-    Role { agent: Agent::Claude, project: "scratch", branch: "main", title: "Explain a regex", model: "claude-haiku-4-5", window: Some(200_000), tokens: 18_000,
-        script: &[(26, Leave(Exit::Clean))] },
-    Role { agent: Agent::Pi, project: "web-app", branch: "spike/<canvas>", title: "נסיון ראשון 🏁", model: "local-coder", window: None, tokens: 31_000,
-        script: &[(40, Prompt), (43, Stream(300)), (50, Finish)] },
-];
+const TICK: Duration = Duration::from_millis(500);
+const TICKS_A_SECOND: u32 = 2;
+const TICKS_A_LAP: u32 = 56 * TICKS_A_SECOND;
+/// A reply that is streaming adds to the context once in so many ticks.
+const TICKS_A_GROWTH: u32 = 6;
+/// Above any real PID, so that nothing real is ever sampled.
+const FIRST_PID: u32 = 1 << 30;
 
 struct Player {
     role: &'static Role,
@@ -93,7 +34,7 @@ struct Player {
     project: String,
     process: ProcessId,
     reading: Reading,
-    rate: u64,
+    bytes_a_second: u64,
     is_hung: bool,
     is_on_track: bool,
 }
@@ -101,41 +42,22 @@ struct Player {
 /// `extra` more cars are busy all the time.
 pub fn start(hub: Hub, extra: usize) {
     let mut rng = fastrand::Rng::with_seed(7);
-    let player = |(place, role): (u32, &'static Role)| {
-        let is_extra = place as usize >= CAST.len();
-        Player {
-            role,
-            script: if is_extra { BUSY } else { role.script },
-            lead: if is_extra {
-                rng.u32(..LAP_SECONDS * 2)
-            } else {
-                0
-            },
-            project: if is_extra {
-                format!("{}-{place}", role.project)
-            } else {
-                role.project.to_owned()
-            },
-            process: ProcessId {
-                pid: FIRST_PID + place,
-                start: 0,
-            },
-            reading: Reading::default(),
-            rate: 0,
-            is_hung: false,
-            is_on_track: false,
+    let mut players = Vec::new();
+    for (role, place) in CAST.iter().cycle().take(CAST.len() + extra).zip(0..) {
+        let mut player = Player::new(role, place);
+        if players.len() >= CAST.len() {
+            player.script = BUSY;
+            player.lead = rng.u32(..TICKS_A_LAP);
+            player.project = format!("{}-{place}", role.project);
         }
-    };
-    let mut players: Vec<Player> = (0..)
-        .zip(CAST.iter().cycle().take(CAST.len() + extra))
-        .map(player)
-        .collect();
+        players.push(player);
+    }
     std::thread::spawn(move || {
         for tick in 0.. {
             let mut out = Vec::new();
-            players
-                .iter_mut()
-                .for_each(|player| player.play(tick, clock::now(), &mut out));
+            for player in &mut players {
+                player.play(tick, clock::now(), &mut out);
+            }
             hub.observe(out);
             std::thread::sleep(TICK);
         }
@@ -143,158 +65,190 @@ pub fn start(hub: Hub, extra: usize) {
 }
 
 impl Player {
-    fn key(&self) -> CarKey {
-        CarKey::Process(self.process)
+    fn new(role: &'static Role, place: u32) -> Self {
+        Self {
+            role,
+            script: role.script,
+            lead: 0,
+            project: role.project.to_owned(),
+            process: ProcessId {
+                pid: FIRST_PID + place,
+                start: 0,
+            },
+            reading: Reading::default(),
+            bytes_a_second: 0,
+            is_hung: false,
+            is_on_track: false,
+        }
+    }
+
+    fn session_id(&self) -> String {
+        format!("demo-{}", self.process.pid - FIRST_PID)
+    }
+
+    fn key(&self) -> SessionKey {
+        SessionKey::with_id(self.role.agent, &self.session_id())
     }
 
     fn play(&mut self, tick: u32, now: Millis, out: &mut Vec<Observation>) {
-        let place = (tick + self.lead) % (LAP_SECONDS * 2);
+        let tick_in_lap = (tick + self.lead) % TICKS_A_LAP;
         self.reading.set_time(now);
         let before = self.reading.clone();
-        if tick == 0 || place == 0 {
+        if tick == 0 || tick_in_lap == 0 {
             self.line_up(now, out);
         }
-        // One that joins in the middle of its script catches up with it.
-        for &(_, act) in self
-            .script
-            .iter()
-            .filter(|(second, _)| second * 2 == place || (tick == 0 && second * 2 < place))
-        {
-            self.act(act, out);
+        for &(second, act) in self.script {
+            let due = second * TICKS_A_SECOND;
+            // One that joins in the middle of its script catches up with it.
+            if due == tick_in_lap || (tick == 0 && due < tick_in_lap) {
+                self.act(act, now, out);
+            }
         }
         if !self.is_on_track {
             return;
         }
-        if self.rate > 0 && place.is_multiple_of(6) {
-            self.grow(self.rate / 4);
+        if self.bytes_a_second > 0 && tick_in_lap.is_multiple_of(TICKS_A_GROWTH) {
+            self.grow(self.bytes_a_second / 4);
         }
         if self.reading != before {
-            out.push(Observation::Log {
-                key: self.key(),
+            let update = LogUpdate {
                 reading: Box::new(self.reading.clone()),
                 assumed_window: None,
                 is_history: false,
-            });
+            };
+            out.push(Observation::Log(self.key(), update));
         }
-        let is_waiting = self.reading.is_turn_open() && !self.is_hung;
-        let cpu_percent = Some(if is_waiting { 22.0 } else { 1.0 });
-        let vitals = Vitals {
-            span_ms: 500,
-            cpu_percent,
+        out.push(Observation::Vitals(self.process, self.vitals()));
+    }
+
+    fn vitals(&self) -> Vitals {
+        let is_at_work = self.reading.is_turn_open() && !self.is_hung;
+        Vitals {
+            span_ms: time::span(TICK),
+            cpu_percent: Some(if is_at_work { 22.0 } else { 1.0 }),
             memory_bytes: Some(170 << 20),
             sockets: Some(2),
-            traffic: Some((self.rate / 2, 0)),
+            traffic: Some((self.bytes_a_second / u64::from(TICKS_A_SECOND), 0)),
+        }
+    }
+
+    fn sighted(&self, report: Option<Report>) -> Observation {
+        let process = Process {
+            id: self.process,
+            ..Process::default()
         };
-        out.push(Observation::Vitals(self.process, vitals));
+        let sighting = Sighting {
+            process: Some(Arc::new(process)),
+            session_id: Some(self.session_id()),
+            cwd: Some(format!("/demo/{}", self.project)),
+            report,
+            ..Sighting::of(all::by_id(self.role.agent).description)
+        };
+        Observation::Sighted(self.key(), Box::new(sighting))
     }
 
     fn line_up(&mut self, now: Millis, out: &mut Vec<Observation>) {
         let role = self.role;
-        if !std::mem::replace(&mut self.is_on_track, true) {
+        if !self.is_on_track {
+            self.is_on_track = true;
+            // This clears away its wreck of the last lap.
             out.push(Observation::Lost(self.key()));
-            let process = Some(Arc::new(Process {
-                id: self.process,
-                ..Process::default()
-            }));
-            let (session_id, cwd) = (
-                Some(format!("demo-{}", self.process.pid - FIRST_PID)),
-                Some(format!("/demo/{}", self.project)),
-            );
-            out.push(Observation::Sighted(
-                self.key(),
-                Box::new(Sighting {
-                    agent: role.agent,
-                    process,
-                    session_id,
-                    cwd,
-                    ..Sighting::default()
-                }),
-            ));
-            self.reading = Reading::default();
-            for step in 1..10 {
-                self.reading.set_time(now - (10 - step) * 120_000);
-                self.reading.push(Event::Context(Some(
-                    role.tokens * (step * step).unsigned_abs() / 100,
-                )));
-            }
-            self.reading.set_time(now);
-            self.reading.push(Event::Ready);
+            out.push(self.sighted(None));
+            self.make_up_a_past(now);
         }
-        let (title, model) = (
-            Event::Title {
-                text: role.title,
-                is_chosen: false,
-            },
-            Event::Model {
-                name: role.model,
-                is_requested: true,
-            },
-        );
-        for event in [
-            title,
-            model,
-            Event::Branch(role.branch),
-            Event::Window(role.window.unwrap_or(0)),
-            Event::Context(Some(role.tokens)),
-        ] {
-            self.reading.push(event);
+        self.reading.push(Event::Title {
+            text: role.title,
+            is_chosen: false,
+        });
+        self.reading.push(Event::Model {
+            name: role.model,
+            is_requested: true,
+        });
+        self.reading.push(Event::Branch(role.branch));
+        self.reading.push(Event::Window(role.window.unwrap_or(0)));
+        self.reading.push(Event::Context(Some(role.tokens)));
+    }
+
+    /// Gives its context a curve of twenty minutes.
+    fn make_up_a_past(&mut self, now: Millis) {
+        self.reading = Reading::default();
+        for step in 1..10 {
+            let percent = Millis::unsigned_abs(step * step);
+            self.reading.set_time(now - (10 - step) * 120_000);
+            self.reading
+                .push(Event::Context(Some(self.role.tokens * percent / 100)));
         }
+        self.reading.set_time(now);
+        self.reading.push(Event::Ready);
     }
 
     fn grow(&mut self, tokens: u64) {
-        self.reading.push(Event::Context(
-            self.reading.context_tokens.map(|before| before + tokens),
-        ));
+        let context = self.reading.context_tokens.map(|before| before + tokens);
+        self.reading.push(Event::Context(context));
         self.reading.push(Event::Usage(Usage {
             output: tokens / 4,
             ..Usage::default()
         }));
     }
 
-    fn act(&mut self, act: Act, out: &mut Vec<Observation>) {
-        if !matches!(act, Delegate(_) | Recall(_)) {
-            (self.rate, self.is_hung) = (
-                if let Stream(rate) = act { rate } else { 0 },
-                matches!(act, Hang),
-            );
+    fn act(&mut self, act: Act, now: Millis, out: &mut Vec<Observation>) {
+        if !matches!(act, Act::Delegate(_) | Act::Recall(_)) {
+            self.bytes_a_second = 0;
+            self.is_hung = false;
         }
-        let event = match act {
-            Prompt => Event::Prompt,
-            Stream(_) | Hang => return,
-            Tool(name, summary) => Event::ToolStarted {
-                id: "",
-                name,
-                summary: Some(summary),
-                kind: ToolKind::Plain,
-            },
-            ToolDone => {
-                self.grow(2500);
-                Event::ToolEnded {
-                    id: "",
-                    failed: false,
-                }
+        match act {
+            Act::Prompt => self.reading.push(Event::Prompt),
+            Act::Stream(bytes_a_second) => self.bytes_a_second = bytes_a_second,
+            Act::Hang => self.is_hung = true,
+            Act::Tool(name, summary) => {
+                self.reading.push(Event::ToolStarted {
+                    id: summary,
+                    name,
+                    summary: Some(summary),
+                    kind: ToolKind::Plain,
+                });
             }
-            Ask(reason) => Event::Blocked { reason },
-            Allow => Event::Unblocked,
-            Delegate(title) => Event::TaskStarted {
+            Act::ToolDone => {
+                self.grow(2500);
+                let id = self
+                    .reading
+                    .open_calls
+                    .last()
+                    .map(|call| call.id.clone())
+                    .unwrap_or_default();
+                self.reading.push(Event::ToolEnded {
+                    id: &id,
+                    failed: false,
+                });
+            }
+            Act::Ask => {
+                let status = Status::Waiting(RequestKind::Approval);
+                out.push(self.sighted(Some(Report { status, at: now })));
+            }
+            Act::Allow => out.push(self.sighted(Some(Report {
+                status: Status::NotWaiting,
+                at: now,
+            }))),
+            Act::Delegate(title) => self.reading.push(Event::TaskStarted {
                 id: title,
                 alias: "",
                 kind: TaskKind::Subagent,
                 title,
-            },
-            Recall(id) => Event::TaskEnded { id },
-            Compact => {
+            }),
+            Act::Recall(id) => self.reading.push(Event::TaskEnded { id }),
+            Act::Compact => {
                 self.reading.push(Event::Compacted);
-                Event::Context(Some(self.role.tokens / 6))
+                self.reading
+                    .push(Event::Context(Some(self.role.tokens / 6)));
             }
-            Finish => Event::ended(Outcome::Finished),
-            Fail => Event::ended(Outcome::Failed(Failure::RateLimit)),
-            Leave(exit) => {
+            Act::Finish => self.reading.push(Event::ended(Outcome::Finished)),
+            Act::Fail => self
+                .reading
+                .push(Event::ended(Outcome::Failed(Failure::RateLimit))),
+            Act::Leave(exit) => {
                 self.is_on_track = false;
-                // It signs off and is not buried, so that its wreck can be cleared for the next lap.
-                return out.push(Observation::SignedOff(self.key(), exit));
+                out.push(Observation::Exited(self.key(), Some(exit)));
             }
-        };
-        self.reading.push(event);
+        }
     }
 }

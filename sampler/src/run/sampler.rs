@@ -4,42 +4,39 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use pitlane_shared::{Board, Command, Detail};
+use pitlane_agents::all;
+use pitlane_core::engine::{Effect, Engine};
+use pitlane_core::observation::Observation;
+use pitlane_host::desktop::Notifier;
+use pitlane_host::process::VitalsSampler;
+use pitlane_host::{System, clock, os, tuning};
+use pitlane_shared::Command;
+use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::alerts::{self, Alerts, Preferences, Pusher};
-use crate::approvals::Approvals;
-use crate::desktop::Notifier;
-use crate::engine::{Effect, Engine, Observation};
+use super::demo;
+use super::runtime::block_on;
+use super::upkeep::Upkeep;
+use crate::alerts::{self, Alerts, Outlets, Preferences, Pusher};
 use crate::history::HistoryHandle;
 use crate::hub::Hub;
-use crate::instance::{self, Instance, Lock};
-use crate::paths::Paths;
-use crate::process::VitalsSampler;
 use crate::relay::{self, Outbox};
-use crate::server::{self, Context};
+use crate::server::{self, Context, Parts};
 use crate::settings::{LiveSettings, Overrides, SettingsFile};
-use crate::watch::Watch;
-use crate::{clock, demo, logging, tuning};
+use crate::state::instance::{Instance, Lock};
+use crate::state::paths::Paths;
+use crate::state::saver::Saver;
+use crate::state::tracked_file::TrackedFile;
+use crate::state::{board_file, logging, token};
+use crate::watcher::{self, Probes, Watcher};
 
 /// If the first look round takes longer, on a slow disk say, clients are served meanwhile.
-const FIRST_LOOK_LIMIT: Duration = Duration::from_secs(1);
+pub const FIRST_LOOK_LIMIT: Duration = Duration::from_secs(1);
 
 pub enum Source {
     Agents,
     /// With so many more busy cars.
     Demo(usize),
-}
-
-/// Runs `work` on a runtime of one thread, and does not wait for what it leaves behind.
-pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .max_blocking_threads(16)
-        .build()?;
-    let result = runtime.block_on(work);
-    runtime.shutdown_background();
-    result
 }
 
 /// `on_ready` is called when the dashboard can be opened.
@@ -51,191 +48,234 @@ pub fn run(
 ) -> anyhow::Result<()> {
     tuning::apply();
     let settings_file = SettingsFile::open(paths, overrides)?;
-    let is_demo = matches!(source, Source::Demo(_));
-    let lock = (!is_demo).then(|| Lock::take(paths)).transpose()?;
-    if !is_demo {
-        logging::start(paths.log());
+    match source {
+        Source::Agents => block_on(watch_agents(paths, settings_file, on_ready)),
+        Source::Demo(extra) => block_on(play_demo(paths, &settings_file, extra, on_ready)),
     }
-    block_on(async {
-        let stopped = stop_signal()?;
-        let (settings, live_settings) = (settings_file.current(), settings_file.subscribe());
-        let listener = server::listen(&settings.server).await?;
-        let instance = Instance::new(listener.local_addr()?, instance::token(paths)?);
-        let preferences = Preferences((!is_demo).then(|| paths.preferences()));
-        let mut engine = Engine::new(
-            settings.clone(),
-            settings.host_name(),
-            is_demo,
-            clock::now(),
-        );
-        *engine.alerts() = preferences.load(&settings.notify);
-        let hub = Hub::new(engine);
+}
 
-        let (clicks, clicked) = mpsc::channel(1);
-        let alerts = Alerts::start(
-            hub.clone(),
-            (!is_demo).then(|| {
-                (
-                    Notifier::new(instance.url(), clicks),
-                    Pusher::start(live_settings.clone()),
-                )
-            }),
-        );
-        let scratch = is_demo.then(tempfile::tempdir).transpose()?;
-        let store = scratch.as_ref().map_or_else(
-            || paths.history(),
-            |scratch| scratch.path().join("history.db"),
-        );
-        let history = HistoryHandle::start(
-            store,
-            (!is_demo).then(|| paths.home.clone()),
-            live_settings.clone(),
-            hub.clone(),
-        );
-        let outbox = Arc::<Outbox>::default();
-        if !is_demo {
-            tokio::spawn(relay::follow(
-                paths.clone(),
-                live_settings.clone(),
-                settings.host_name(),
-                hub.clone(),
-                outbox.clone(),
-            ));
-        }
-        let (effect_alerts, effect_history) = (alerts.clone(), history.clone());
-        start_engine(&hub, &live_settings, move |effect, engine| match effect {
-            Effect::Alert(incident) => effect_alerts.alert(incident, engine.alerts()),
-            Effect::Resolved { session, kind } => effect_alerts.resolved(session, kind),
-            Effect::Record(session, log) => effect_history.note(session, log),
-            Effect::Publish(id, session) => outbox.put(id, session),
-            Effect::Sample(..) | Effect::LookForApproval(..) => {}
-        });
-        tokio::spawn(apply_settings(live_settings.clone(), hub.clone()));
-        let watch = match source {
-            Source::Agents => {
-                let watch = start_watching(paths.clone(), settings_file, &hub).await?;
-                #[cfg(unix)]
-                tokio::spawn(crate::agents::codex::daemon::follow(
-                    paths.home.clone(),
-                    live_settings.clone(),
-                    hub.clone(),
-                ));
-                Some(watch)
-            }
-            Source::Demo(extra) => {
-                demo::start(hub.clone(), extra);
-                None
-            }
-        };
+async fn watch_agents(
+    paths: &Paths,
+    settings_file: SettingsFile,
+    on_ready: impl FnOnce(&Instance),
+) -> anyhow::Result<()> {
+    let lock = Lock::take(paths)?;
+    logging::start(paths.log());
+    let stop_signal = os::stop_signal()?;
+    let settings = settings_file.current();
+    let live = settings_file.subscribe();
+    let listener = server::listen(&settings.server).await?;
+    let instance = Instance::new(listener.local_addr()?, token::load(paths)?);
+    let system = watcher::system();
 
-        let context = Arc::new(Context::new(
-            hub,
-            watch,
+    let preferences = Preferences(Some(paths.preferences()));
+    let restored = board_file::load(&paths.board());
+    let known_sessions = restored.board.known_sessions();
+    let mut engine = Engine::new(settings.rules(), settings.host_name(), false, clock::now());
+    *engine.alert_settings() = preferences.load(&settings.notify);
+    engine.restore(
+        restored.board,
+        all::descriptions().collect(),
+        restored.clock_step,
+        clock::now(),
+    );
+    let hub = Hub::new(engine);
+
+    let (clicks, clicked) = mpsc::channel(1);
+    let outlets = Outlets {
+        notifier: Notifier::new(instance.url(), clicks),
+        pusher: Pusher::start(live.clone()),
+        file: paths.notifications(),
+    };
+    let (board_is_back, wait_for_board) = std::sync::mpsc::channel();
+    let workers = Workers {
+        alerts: Alerts::start(hub.clone(), Some(outlets), wait_for_board),
+        history: HistoryHandle::start(
+            paths.history(),
+            Some(paths.home.clone()),
+            live.clone(),
+            hub.clone(),
+        ),
+        saver: Saver::start(paths.board(), restored.run, hub.clone()),
+        outbox: Arc::default(),
+    };
+    workers.take_effects_of(&hub, &live, system);
+    tokio::spawn(apply_settings(live.clone(), hub.clone()));
+
+    let (looked, first_look) = oneshot::channel();
+    let start = watcher::Start {
+        user_home: paths.home.clone(),
+        settings_file,
+        tracked_file: Some(TrackedFile::new(paths.tracked())),
+        known_sessions,
+        on_first_look: Box::new(move || {
+            let _ = board_is_back.send(());
+            let _ = looked.send(());
+        }),
+    };
+    let watcher = Watcher::start(start, system, hub.clone()).context("cannot watch files")?;
+    let _ = tokio::time::timeout(FIRST_LOOK_LIMIT, first_look).await;
+    // Any sooner, it would tell other hosts that this board is empty.
+    let identity = relay::Identity {
+        host: settings.host_name(),
+        run: restored.run,
+    };
+    tokio::spawn(relay::follow(
+        paths.clone(),
+        live.clone(),
+        identity,
+        hub.clone(),
+        workers.outbox.clone(),
+    ));
+
+    let context = Arc::new(Context::new(Parts {
+        hub: hub.clone(),
+        system,
+        watcher: Some(watcher.clone()),
+        saver: Some(workers.saver.clone()),
+        alerts: workers.alerts.clone(),
+        history: workers.history.clone(),
+        preferences,
+        settings: live,
+        token: instance.token.clone(),
+    }));
+    tokio::spawn(follow_clicks(clicked, context.clone()));
+    let upkeep = Upkeep {
+        lock,
+        instance: instance.clone(),
+        saver: workers.saver.clone(),
+        watcher,
+        hub,
+    }
+    .start();
+    tracing::info!(
+        "Pitlane {} is listening on {}",
+        env!("CARGO_PKG_VERSION"),
+        instance.address
+    );
+    on_ready(&instance);
+
+    serve_until_stopped(listener, context, stop_signal).await;
+    workers.saver.flush();
+    workers.history.catch_up();
+    tracing::info!("stopped");
+    upkeep.stop();
+    Ok(())
+}
+
+/// A demo takes no lock, keeps nothing and leaves the desktop alone.
+async fn play_demo(
+    paths: &Paths,
+    settings_file: &SettingsFile,
+    extra: usize,
+    on_ready: impl FnOnce(&Instance),
+) -> anyhow::Result<()> {
+    let stop_signal = os::stop_signal()?;
+    let settings = settings_file.current();
+    let live = settings_file.subscribe();
+    let listener = server::listen(&settings.server).await?;
+    let instance = Instance::new(listener.local_addr()?, token::load(paths)?);
+    let system = watcher::system();
+
+    let mut engine = Engine::new(settings.rules(), settings.host_name(), true, clock::now());
+    *engine.alert_settings() = settings.notify.clone();
+    let hub = Hub::new(engine);
+    let scratch = tempfile::tempdir()?;
+    let (_, nothing_to_wait_for) = std::sync::mpsc::channel();
+    let workers = Workers {
+        alerts: Alerts::start(hub.clone(), None, nothing_to_wait_for),
+        history: HistoryHandle::start(
+            scratch.path().join("history.db"),
+            None,
+            live.clone(),
+            hub.clone(),
+        ),
+        saver: Saver::default(),
+        outbox: Arc::default(),
+    };
+    workers.take_effects_of(&hub, &live, system);
+    demo::start(hub.clone(), extra);
+
+    let context = Arc::new(Context::new(Parts {
+        hub,
+        system,
+        watcher: None,
+        saver: None,
+        alerts: workers.alerts,
+        history: workers.history,
+        preferences: Preferences(None),
+        settings: live,
+        token: instance.token.clone(),
+    }));
+    on_ready(&instance);
+    serve_until_stopped(listener, context, stop_signal).await;
+    Ok(())
+}
+
+/// The parts that carry out the engine's effects, each away from the engine's lock.
+#[derive(Clone)]
+struct Workers {
+    alerts: Alerts,
+    history: HistoryHandle,
+    saver: Saver,
+    outbox: Arc<Outbox>,
+}
+
+impl Workers {
+    fn take_effects_of(&self, hub: &Hub, settings: &LiveSettings, system: &'static System) {
+        let Self {
             alerts,
-            history.clone(),
-            preferences,
-            live_settings,
-            instance.token.clone(),
-        ));
-        tokio::spawn(follow_clicks(clicked, context.clone()));
-        lock.iter().for_each(|lock| lock.announce(&instance));
-        tracing::info!(
-            "Pitlane {} is listening on {}",
-            env!("CARGO_PKG_VERSION"),
-            instance.address
-        );
-        on_ready(&instance);
-        tokio::select! {
-            () = server::serve(listener, context.clone()) => {}
-            () = context.stop.notified() => {}
-            () = stopped => {}
-        }
-        history.catch_up();
-        tracing::info!("stopped");
-        Ok(())
+            history,
+            saver,
+            outbox,
+        } = self.clone();
+        let vitals = sample_vitals(hub.clone(), settings.clone());
+        let mut probes = Probes::new(system, hub.clone());
+        hub.start(move |effect, engine| match effect {
+            Effect::Sample(process, cadence) => vitals.set(process, cadence),
+            Effect::Probe(id, probe) => probes.set(id, probe),
+            Effect::Record(session, log) => history.note(session, log),
+            Effect::Publish(id, session) => outbox.put(id, session),
+            Effect::Alert(alert) => alerts.alert(alert, engine.alert_settings()),
+            Effect::Reword(session) => alerts.reword(session),
+            Effect::Resolved { session, kind } => alerts.resolved(session, kind),
+            Effect::Save { is_urgent } => saver.request(is_urgent),
+        });
+    }
+}
+
+fn sample_vitals(hub: Hub, settings: LiveSettings) -> VitalsSampler {
+    let interval = move || settings.borrow().monitor.process_poll_interval;
+    VitalsSampler::start(interval, move |samples| {
+        let observations = samples
+            .into_iter()
+            .map(|(process, vitals)| Observation::Vitals(process, vitals));
+        hub.observe(observations.collect());
     })
 }
 
-/// What a sampler would see now, for when none may be running. It alerts no one and keeps nothing.
-pub async fn look_once(
-    paths: &Paths,
-    settings_file: SettingsFile,
-) -> anyhow::Result<(Board, Vec<Detail>)> {
-    let scratch = tempfile::tempdir()?;
-    let settings = Arc::new(settings_file.current().without_privacy());
-    let hub = Hub::new(Engine::new(
-        settings.clone(),
-        settings.host_name(),
-        false,
-        clock::now(),
-    ));
-    start_engine(&hub, &settings_file.subscribe(), |_, _| {});
-    let _watch = start_watching(
-        Paths {
-            state: scratch.path().to_owned(),
-            ..paths.clone()
-        },
-        settings_file,
-        &hub,
-    )
-    .await?;
-    let look = |engine: &mut Engine, _| {
-        let (board, _) = engine.board();
-        let details = board
-            .sessions
-            .iter()
-            .filter_map(|session| engine.detail(&session.id))
-            .collect();
-        (board, details)
-    };
-    Ok(hub.ask(look))
-}
-
-/// `tell` gets the effects that go beyond looking at processes.
-fn start_engine(
-    hub: &Hub,
-    settings: &LiveSettings,
-    mut tell: impl FnMut(Effect, &mut Engine) + Send + 'static,
+async fn serve_until_stopped(
+    listener: TcpListener,
+    context: Arc<Context>,
+    stop_signal: impl Future<Output = ()>,
 ) {
-    let (vitals_hub, approvals) = (hub.clone(), Approvals::start(hub.clone()));
-    let vitals = VitalsSampler::start(settings.clone(), move |samples| {
-        vitals_hub.observe(
-            samples
-                .into_iter()
-                .map(|(process, vitals)| Observation::Vitals(process, vitals))
-                .collect(),
-        );
-    });
-    hub.start(move |effect, engine| match effect {
-        Effect::Sample(process, cadence) => vitals.set(process, cadence),
-        Effect::LookForApproval(key, probe) => approvals.set(key, probe),
-        other => tell(other, engine),
-    });
-}
-
-async fn start_watching(
-    paths: Paths,
-    settings_file: SettingsFile,
-    hub: &Hub,
-) -> anyhow::Result<Watch> {
-    let (looked, first_look) = oneshot::channel();
-    let watch =
-        Watch::start(paths, settings_file, hub.clone(), looked).context("cannot watch files")?;
-    let _ = tokio::time::timeout(FIRST_LOOK_LIMIT, first_look).await;
-    Ok(watch)
+    tokio::select! {
+        () = server::serve(listener, context.clone()) => {}
+        () = context.stop.notified() => {}
+        () = stop_signal => {}
+    }
 }
 
 async fn apply_settings(mut live: LiveSettings, hub: Hub) {
     let mut before = live.borrow_and_update().clone();
     while live.changed().await.is_ok() {
         let settings = live.borrow_and_update().clone();
-        let before = std::mem::replace(&mut before, settings.clone());
-        let apply = move |engine: &mut Engine, _| {
-            *engine.alerts() =
-                alerts::merge(&before.notify, &settings.notify, engine.alerts().clone());
-            engine.configure(settings);
-        };
-        hub.ask(apply);
+        hub.ask(|engine, _| {
+            let chosen = engine.alert_settings().clone();
+            *engine.alert_settings() = alerts::merge(&before.notify, &settings.notify, chosen);
+            engine.configure(settings.rules());
+        });
+        before = settings;
         tracing::info!("the settings were read again");
     }
 }
@@ -246,28 +286,4 @@ async fn follow_clicks(mut clicked: mpsc::Receiver<String>, context: Arc<Context
             tracing::warn!("{}", refusal.1);
         }
     }
-}
-
-/// The handlers are in place when this returns, so an early signal is not lost.
-#[cfg(unix)]
-fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
 }

@@ -11,7 +11,7 @@ use warp::http::{HeaderMap, HeaderValue, StatusCode, header};
 
 use super::refusal::Refusal;
 use crate::settings::Server;
-use crate::text::one_line;
+use pitlane_core::text::one_line;
 
 /// When more are issued, the oldest stop being valid.
 const MAX_TICKETS: usize = 16;
@@ -127,7 +127,7 @@ struct Ticket {
 
 impl Tickets {
     pub fn issue(&self) -> anyhow::Result<String> {
-        let secret = crate::instance::new_secret()?;
+        let secret = crate::state::token::new_secret()?;
         let mut tickets = self
             .newest_first
             .lock()

@@ -7,9 +7,9 @@ use warp::http::StatusCode;
 
 use super::context::Context;
 use super::refusal::{Refusal, run_blocking};
-use crate::engine::Engine;
-use crate::process::Process;
-use crate::text::one_line;
+use pitlane_core::engine::Engine;
+use pitlane_core::process::Process;
+use pitlane_core::text::one_line;
 
 const LONGEST_SNOOZE_MINUTES: u32 = 7 * 24 * 60;
 const LONGEST_THRESHOLD_MS: u32 = 86_400_000;
@@ -18,9 +18,9 @@ const LONGEST_THRESHOLD_MS: u32 = 86_400_000;
 pub async fn run(command: Command, context: &Context) -> Result<String, Refusal> {
     match command {
         Command::Focus { id } => return focus(id, context).await,
-        Command::Dismiss { id } => change_session(&id, context, Engine::dismiss)?,
+        Command::Dismiss { id } => change_session(&id, context, Engine::dismiss).await?,
         Command::Mute { id, muted } => {
-            change_session(&id, context, |engine, id, _| engine.mute(id, muted))?;
+            change_session(&id, context, |engine, id, _| engine.mute(id, muted)).await?;
         }
         Command::Snooze { minutes } => {
             if minutes > LONGEST_SNOOZE_MINUTES {
@@ -42,26 +42,41 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
             change_alerts(context, |alerts, _| alerts.set(switch, on)).await?;
         }
         Command::ClearHistory => {
-            let history = context.history.clone();
+            let history = context.parts.history.clone();
             run_blocking(move || history.clear()).await?;
         }
         Command::Stop => context.stop.notify_one(),
-        Command::TestAlert => return context.alerts.test().await.ok_or_else(Refusal::stopping),
+        Command::TestAlert => {
+            return context
+                .parts
+                .alerts
+                .test()
+                .await
+                .ok_or_else(Refusal::stopping);
+        }
     }
     Ok(String::new())
 }
 
 /// `change` returns whether the session exists.
-fn change_session(
+async fn change_session(
     id: &str,
     context: &Context,
     change: impl FnOnce(&mut Engine, &str, Millis) -> bool,
 ) -> Result<(), Refusal> {
-    let exists = context.hub.ask(|engine, now| change(engine, id, now));
+    let exists = context.parts.hub.ask(|engine, now| change(engine, id, now));
     if !exists {
         return Err(Refusal::no_session(id));
     }
+    save_board(context).await;
     Ok(())
+}
+
+/// What the user has been told is done must outlast a kill.
+async fn save_board(context: &Context) {
+    if let Some(saver) = context.parts.saver.clone() {
+        let _ = tokio::task::spawn_blocking(move || saver.flush()).await;
+    }
 }
 
 /// Changes the alert settings that are in force, and saves them for the next run.
@@ -69,13 +84,13 @@ async fn change_alerts(
     context: &Context,
     change: impl FnOnce(&mut AlertSettings, Millis),
 ) -> Result<(), Refusal> {
-    let chosen = context.hub.ask(|engine, now| {
-        let alerts = engine.alerts();
+    let chosen = context.parts.hub.ask(|engine, now| {
+        let alerts = engine.alert_settings();
         change(alerts, now);
         alerts.clone()
     });
-    let preferences = context.preferences.clone();
-    let settings = context.settings.borrow().clone();
+    let preferences = context.parts.preferences.clone();
+    let settings = context.parts.settings.borrow().clone();
     tokio::task::spawn_blocking(move || preferences.save(&settings.notify, &chosen))
         .await
         .map_err(|_| Refusal::stopping())
@@ -98,13 +113,14 @@ enum Location {
 /// Goes to the `wanted` session, or to the most urgent one if none is named.
 async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refusal> {
     let FocusTarget { id, name, location } = context
+        .parts
         .hub
         .ask(|engine, _| find_focus_target(engine, wanted.as_deref()))?;
     let message = match location {
         Location::Remote { host, command } => {
             format!("{name} is on {host}. To get there, run: {command}")
         }
-        Location::Local { terminal } => match context.alerts.go_to(terminal).await {
+        Location::Local { terminal } => match context.parts.alerts.go_to(terminal).await {
             Ok(None) => format!("Went to {name}."),
             Ok(Some(remark)) => format!("Went to {name}, but {remark}."),
             Err(why) => {
@@ -113,7 +129,8 @@ async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refu
             }
         },
     };
-    context.hub.ask(|engine, _| engine.visit(&id));
+    context.parts.hub.ask(|engine, _| engine.visit(&id));
+    save_board(context).await;
     Ok(message)
 }
 

@@ -5,30 +5,39 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::{Notify, Semaphore};
 
 use super::access::Tickets;
-use super::intake::{BODIES_AT_ONCE, PostBudget};
+use super::intake::{BodyMemory, PostBudget};
 use crate::alerts::{Alerts, Preferences};
 use crate::history::HistoryHandle;
 use crate::hub::Hub;
 use crate::settings::LiveSettings;
-use crate::watch::Watch;
+use crate::state::saver::Saver;
+use crate::watcher::Watcher;
+use pitlane_host::System;
 
 /// Further WebSocket clients are refused.
 pub const MAX_CLIENTS: usize = 256;
 
-pub struct Context {
-    pub(super) hub: Hub,
+/// The parts of the sampler that requests need.
+pub struct Parts {
+    pub hub: Hub,
+    pub system: &'static System,
     /// This is `None` in a demo, which watches nothing.
-    pub(super) watch: Option<Watch>,
-    pub(super) alerts: Alerts,
-    pub(super) history: HistoryHandle,
-    pub(super) preferences: Preferences,
-    pub(super) settings: LiveSettings,
-    pub(super) token: String,
+    pub watcher: Option<Watcher>,
+    /// So is this.
+    pub saver: Option<Saver>,
+    pub alerts: Alerts,
+    pub history: HistoryHandle,
+    pub preferences: Preferences,
+    pub settings: LiveSettings,
+    pub token: String,
+}
+
+pub struct Context {
+    pub(super) parts: Parts,
     pub(super) tickets: Tickets,
     /// Each WebSocket client holds a permit while it is connected.
     pub(super) client_permits: Arc<Semaphore>,
-    /// A request takes a permit before it reads its body.
-    pub(super) body_permits: Semaphore,
+    pub(super) body_memory: BodyMemory,
     /// Reports on history are made one at a time.
     pub(super) report_permit: Semaphore,
     pub(super) post_budget: Mutex<PostBudget>,
@@ -37,26 +46,12 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(
-        hub: Hub,
-        watch: Option<Watch>,
-        alerts: Alerts,
-        history: HistoryHandle,
-        preferences: Preferences,
-        settings: LiveSettings,
-        token: String,
-    ) -> Self {
+    pub fn new(parts: Parts) -> Self {
         Self {
-            hub,
-            watch,
-            alerts,
-            history,
-            preferences,
-            settings,
-            token,
+            parts,
             tickets: Tickets::default(),
             client_permits: Arc::new(Semaphore::new(MAX_CLIENTS)),
-            body_permits: Semaphore::new(BODIES_AT_ONCE),
+            body_memory: BodyMemory::default(),
             report_permit: Semaphore::new(1),
             post_budget: Mutex::default(),
             stop: Notify::new(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use pitlane_shared::Millis;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use warp::Buf;
 use warp::http::{HeaderMap, StatusCode};
 
@@ -15,8 +16,10 @@ use super::refusal::Refusal;
 /// written.
 pub const MAX_BODY_BYTES: usize = 32 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
-/// Further posts wait, which bounds the memory that bodies take.
-pub const BODIES_AT_ONCE: usize = 4;
+/// So much of each body is read without asking, so that no post can hold up a small one.
+const FREE_BYTES: usize = 64 << 10;
+/// All bodies together may take this much more, and one of them as much as it needs.
+const SHARED_BYTES: usize = 64 << 20;
 const POSTS_A_SECOND: Millis = 500;
 /// How many posts are admitted at once after a quiet time.
 const POSTS_IN_A_BURST: Millis = 2000;
@@ -45,28 +48,77 @@ impl PostBudget {
     }
 }
 
+/// Bounds the memory that bodies take. It counts the bytes that have come, so a post that stalls
+/// holds only what it has sent.
+pub struct BodyMemory {
+    shared_bytes: Semaphore,
+    /// Its holder may go past the shared bytes. Without that, large bodies could all wait for each other.
+    overflow: Semaphore,
+}
+
+impl Default for BodyMemory {
+    fn default() -> Self {
+        Self {
+            shared_bytes: Semaphore::new(SHARED_BYTES),
+            overflow: Semaphore::new(1),
+        }
+    }
+}
+
+pub struct Body<'a> {
+    pub bytes: Vec<u8>,
+    pub memory: HeldMemory<'a>,
+}
+
+/// It is given back when this is dropped.
+#[derive(Default)]
+pub struct HeldMemory<'a> {
+    shared_bytes: Option<SemaphorePermit<'a>>,
+    overflow: Option<SemaphorePermit<'a>>,
+}
+
+impl<'a> HeldMemory<'a> {
+    async fn grow(&mut self, bytes: usize, memory: &'a BodyMemory) {
+        if self.overflow.is_some() {
+            return;
+        }
+        let count = u32::try_from(bytes).unwrap_or(u32::MAX);
+        match (
+            memory.shared_bytes.try_acquire_many(count),
+            &mut self.shared_bytes,
+        ) {
+            (Ok(more), Some(held)) => held.merge(more),
+            (Ok(first), None) => self.shared_bytes = Some(first),
+            (Err(_), _) => self.overflow = memory.overflow.acquire().await.ok(),
+        }
+    }
+}
+
 /// Reads a whole body, unless it is too large or too slow.
-pub async fn read_body(
+pub async fn read_body<'a>(
     headers: &HeaderMap,
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-) -> Result<Vec<u8>, Refusal> {
+    memory: &'a BodyMemory,
+) -> Result<Body<'a>, Refusal> {
     let stated_length: Option<usize> =
         header_text(headers, "content-length").and_then(|length| length.parse().ok());
     if stated_length.is_some_and(|length| length > MAX_BODY_BYTES) {
         return Err(too_large());
     }
-    match tokio::time::timeout(BODY_TIMEOUT, read_chunks(body)).await {
+    match tokio::time::timeout(BODY_TIMEOUT, read_chunks(body, memory)).await {
         Ok(result) => result,
         Err(_) => Err(too_slow()),
     }
 }
 
 /// Counts as it reads, because a chunked body states no length.
-async fn read_chunks(
+async fn read_chunks<'a>(
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-) -> Result<Vec<u8>, Refusal> {
+    memory: &'a BodyMemory,
+) -> Result<Body<'a>, Refusal> {
     let mut body = pin!(body);
     let mut bytes = Vec::new();
+    let mut held = HeldMemory::default();
     while let Some(chunk) = body.next().await {
         let mut chunk =
             chunk.map_err(|error| Refusal::bad_request(format!("the body broke off: {error}")))?;
@@ -74,9 +126,16 @@ async fn read_chunks(
         if bytes.len() + length > MAX_BODY_BYTES {
             return Err(too_large());
         }
-        bytes.extend_from_slice(&chunk.copy_to_bytes(length));
+        let chunk = chunk.copy_to_bytes(length);
+        if bytes.len() + length > FREE_BYTES {
+            held.grow(length, memory).await;
+        }
+        bytes.extend_from_slice(&chunk);
     }
-    Ok(bytes)
+    Ok(Body {
+        bytes,
+        memory: held,
+    })
 }
 
 fn too_large() -> Refusal {

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 
 use anyhow::{Context, anyhow};
+use pitlane_host::os;
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::settings::Server;
@@ -18,8 +19,7 @@ pub async fn listen(settings: &Server) -> anyhow::Result<TcpListener> {
     } else {
         TcpSocket::new_v6()?
     };
-    // On Windows the same option would let another program take the port while it is in use.
-    socket.set_reuseaddr(cfg!(unix))?;
+    socket.set_reuseaddr(os::MAY_REUSE_ADDRESS)?;
     // Accepted connections inherit this option, so a delta does not wait until the one before it
     // has been acknowledged.
     socket.set_nodelay(true)?;

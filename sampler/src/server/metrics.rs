@@ -2,7 +2,7 @@
 
 use pitlane_shared::{Agent, Board, Millis, Session, State};
 
-use crate::engine::Counts;
+use pitlane_core::engine::Counts;
 
 /// What is read from the engine, all at the same moment.
 pub struct EngineReadings {

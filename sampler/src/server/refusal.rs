@@ -2,7 +2,7 @@
 
 use warp::http::StatusCode;
 
-use crate::text::one_line;
+use pitlane_core::text::one_line;
 
 /// Why a request was not carried out: the status to answer with, and a message for the user.
 #[derive(Debug)]

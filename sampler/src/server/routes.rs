@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError};
 
 use futures_util::Stream;
 use jiff::tz::TimeZone;
-use pitlane_shared::{Agent, Command, Millis, Reply};
+use pitlane_shared::{Command, Millis, Reply};
 use serde_json::json;
 use tokio::net::TcpListener;
 use warp::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -16,11 +16,12 @@ use warp::{Buf, Filter};
 
 use super::access::{self, header_text};
 use super::context::Context;
+use super::intake::Body;
 use super::refusal::{Refusal, run_blocking};
 use super::{assets, commands, connections, intake, metrics, socket};
-use crate::clock;
-use crate::history::Query;
-use crate::watch::{Post, Posted};
+use crate::watcher::{HookPost, Posted};
+use pitlane_history::Query;
+use pitlane_host::clock;
 
 /// With these two headers `pitlane hook` says whose payload it forwards.
 pub const AGENT_HEADER: &str = "pitlane-agent";
@@ -125,7 +126,7 @@ async fn answer(
 ) -> Result<Response, Refusal> {
     let path = request.path.as_str();
     let headers = &request.headers;
-    access::check_site(headers, &context.settings.borrow().server)?;
+    access::check_site(headers, &context.parts.settings.borrow().server)?;
 
     // The dashboard's files and the health check need no token.
     if is_get_or_head(&request.method)
@@ -174,23 +175,23 @@ fn authorise(request: &Request, context: &Context) -> Result<(), Refusal> {
     {
         return Ok(());
     }
-    access::check_token(&request.headers, &context.token)
+    access::check_token(&request.headers, &context.parts.token)
 }
 
 fn get_metrics(context: &Context) -> Response {
-    let readings = context.hub.ask(|engine, now| {
+    let readings = context.parts.hub.ask(|engine, now| {
         let (board, _) = engine.board();
         let counts = engine.counts(now);
         metrics::EngineReadings { board, counts, now }
     });
     let clients = context.client_count();
-    let queue_depths = crate::queue::depths().chain(context.hub.queue_depths());
+    let queue_depths = crate::hub::queue::depths().chain(context.parts.hub.queue_depths());
     let text = metrics::render(&readings, clients, queue_depths);
     warp::reply::with_header(text, "content-type", "text/plain; version=0.0.4").into_response()
 }
 
 fn get_state(context: &Context) -> Response {
-    let (board, _) = context.hub.ask(|engine, _| engine.board());
+    let (board, _) = context.parts.hub.ask(|engine, _| engine.board());
     as_json(&board)
 }
 
@@ -200,7 +201,11 @@ fn get_ticket(context: &Context) -> Result<Response, Refusal> {
 }
 
 fn get_session(id: &str, context: &Context) -> Result<Response, Refusal> {
-    match context.hub.ask(|engine, _| engine.detail(id)) {
+    match context
+        .parts
+        .hub
+        .ask(|engine, _| engine.detail(id, context.parts.system))
+    {
         Some(detail) => Ok(as_json(&detail)),
         None => Err(Refusal::no_session(id)),
     }
@@ -208,8 +213,8 @@ fn get_session(id: &str, context: &Context) -> Result<Response, Refusal> {
 
 async fn get_history(parameters: &Parameters, context: &Context) -> Result<Response, Refusal> {
     let query = history_query(parameters)?;
-    let history = context.history.clone();
-    let settings = context.settings.borrow().clone();
+    let history = context.parts.history.clone();
+    let settings = context.parts.settings.borrow().clone();
     let _permit = context.report_permit.acquire().await;
     run_blocking(move || {
         let report = history.report(&query, &settings)?;
@@ -255,12 +260,10 @@ async fn post_command(
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
     context: &Context,
 ) -> Result<Response, Refusal> {
-    let permit = context.body_permits.acquire().await;
     let body = read_post(headers, body, context).await?;
-    drop(permit);
-
-    let command: Command = serde_json::from_slice(&body)
+    let command: Command = serde_json::from_slice(&body.bytes)
         .map_err(|error| Refusal::bad_request(format!("the body is not a command: {error}")))?;
+    drop(body);
     let message = commands::run(command, context).await?;
     Ok(as_json(&Reply::Ok { message }))
 }
@@ -270,22 +273,24 @@ async fn post_hook_event(
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
     context: &Context,
 ) -> Result<Response, Refusal> {
-    // The permit is held to the end, because the body takes memory until it has been handled.
-    let _permit = context.body_permits.acquire().await;
-    let body = read_post(headers, body, context).await?;
+    // The memory is counted to the end, because the body takes it until it has been handled.
+    let Body {
+        bytes: body,
+        memory: _memory,
+    } = read_post(headers, body, context).await?;
 
-    let Some(watch) = &context.watch else {
+    let Some(watcher) = &context.parts.watcher else {
         let message = "this is a demo, which takes no hook posts";
         return Err(Refusal::new(StatusCode::CONFLICT, message));
     };
-    let agent = header_text(headers, AGENT_HEADER).and_then(Agent::from_key);
+    let agent = header_text(headers, AGENT_HEADER).map(String::from);
     let pid = header_text(headers, PID_HEADER).and_then(|pid| pid.parse().ok());
-    let Some(outcome) = watch.post(Post { body, agent, pid }).await else {
+    let Some(outcome) = watcher.post(HookPost { body, agent, pid }).await else {
         return Err(Refusal::stopping());
     };
     let posted = outcome.map_err(Refusal::bad_request)?;
 
-    let state = context.hub.ask(|engine, _| engine.mascot().state);
+    let state = context.parts.hub.ask(|engine, _| engine.mascot().state);
     let mut reply = json!({"status": "ok", "state": state});
     if let Posted::ProcessGone(pid) = posted {
         reply["note"] = format!("no process has the PID {pid}, so nothing is tracked").into();
@@ -294,12 +299,12 @@ async fn post_hook_event(
 }
 
 /// Reads a post's body and counts the post against the rate limit.
-async fn read_post(
+async fn read_post<'a>(
     headers: &HeaderMap,
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-    context: &Context,
-) -> Result<Vec<u8>, Refusal> {
-    let body = intake::read_body(headers, body).await?;
+    context: &'a Context,
+) -> Result<Body<'a>, Refusal> {
+    let body = intake::read_body(headers, body, &context.body_memory).await?;
     // The rate is checked only after the body is read. Otherwise a client that is still writing
     // would get a broken pipe and never see why it was refused.
     let mut budget = context

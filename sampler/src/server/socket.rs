@@ -28,7 +28,7 @@ pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Res
     let serve = |socket: WebSocket| async move {
         let (outgoing, incoming) = socket.split();
         tokio::select! {
-            () = context.hub.stream_to(as_outlet(outgoing), assets::BUILD) => {}
+            () = context.parts.hub.stream_to(as_outlet(outgoing), assets::BUILD) => {}
             () = track_presence(incoming, &context) => {}
         }
         drop(permit);
@@ -50,7 +50,7 @@ async fn track_presence(mut incoming: SplitStream<WebSocket>, context: &Context)
     while let Some(Ok(message)) = incoming.next().await {
         let message = serde_json::from_slice(message.as_bytes());
         if let Ok(ClientMessage::Presence { looking }) = message {
-            _presence_guard = looking.then(|| context.alerts.onlooker());
+            _presence_guard = looking.then(|| context.parts.alerts.onlooker());
         }
     }
 }

@@ -1,8 +1,6 @@
 //! The sampler in the background, for one user and without root.
 
-mod definitions;
-mod manager;
-
+use pitlane_host::environment;
 use std::io::Seek;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -10,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 
-use self::definitions::Definition;
-use self::manager::{Folders, ServiceManager, detach};
 use crate::client::Client;
-use crate::instance::Instance;
-use crate::paths::{self, Paths};
 use crate::settings::{Overrides, SettingsFile};
-use crate::{agents, files};
+use crate::state::instance::Instance;
+use crate::state::paths::{self, Paths};
+use pitlane_agents::all;
+use pitlane_agents::kit::files;
+use pitlane_host::service::{Definition, Folders, ServiceManager, detach};
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the sampler has to stop when it is asked, and again when it is killed.
@@ -101,7 +99,7 @@ impl<'a> Service<'a> {
             std::thread::spawn(move || client.command(&pitlane_shared::Command::Stop).is_ok());
         }
         if !wait_until(STOP_TIMEOUT, has_stopped) {
-            crate::process::kill(pid);
+            pitlane_host::process::kill(pid);
             if !wait_until(STOP_TIMEOUT, has_stopped) {
                 bail!("the sampler (PID {pid}) will not stop");
             }
@@ -211,9 +209,8 @@ impl<'a> Service<'a> {
 /// The name and value of each environment variable that says where things are. The service runs in
 /// another folder, so relative paths are made absolute.
 fn inherited_variables() -> Vec<(String, String)> {
-    let databases = agents::variables().filter(|name| name.ends_with("_DB"));
-    let folders =
-        agents::variables().filter(|name| name.ends_with("_DIR") || name.ends_with("_HOME"));
+    let databases = all::variables().filter(|name| name.ends_with("_DB"));
+    let folders = all::variables().filter(|name| name.ends_with("_DIR") || name.ends_with("_HOME"));
     let kept_as_they_are = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME"]
         .into_iter()
         .chain(databases);
@@ -223,12 +220,12 @@ fn inherited_variables() -> Vec<(String, String)> {
 
     let mut variables = Vec::new();
     for name in kept_as_they_are {
-        if let Some(value) = paths::variable(name) {
+        if let Some(value) = environment::variable(name) {
             variables.push((name.to_owned(), value));
         }
     }
     for name in made_absolute {
-        if let Some(path) = paths::variable(name) {
+        if let Some(path) = environment::variable(name) {
             let value = absolute_path(name, &path).unwrap_or(path);
             variables.push((name.to_owned(), value));
         }

@@ -1,5 +1,6 @@
 //! `config.yaml` with the environment and the flags over it, read again whenever it changes.
 
+use pitlane_host::environment;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,9 +10,9 @@ use anyhow::{Context, anyhow, bail};
 use tokio::sync::watch;
 
 use super::types::Settings;
-use crate::files::Stamp;
-use crate::paths::{self, Paths};
-use crate::text;
+use crate::state::paths::Paths;
+use pitlane_agents::kit::files::Stamp;
+use pitlane_core::text;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -34,7 +35,7 @@ impl Overrides {
     pub fn chosen_file(&self) -> Option<PathBuf> {
         self.file
             .clone()
-            .or_else(|| paths::variable("PITLANE_CONFIG").map(PathBuf::from))
+            .or_else(|| environment::variable("PITLANE_CONFIG").map(PathBuf::from))
     }
 
     fn apply_to(&self, settings: &mut Settings) -> anyhow::Result<()> {
@@ -155,7 +156,7 @@ fn load(path: &Path, overrides: &Overrides) -> anyhow::Result<Settings> {
     let text = read_text(path)?;
     let mut settings = Settings::parse(&text)
         .map_err(|error| anyhow!("{}, line {}: {}", path.display(), error.line, error.message))?;
-    settings.read_environment(paths::variable)?;
+    settings.read_environment(environment::variable)?;
     overrides.apply_to(&mut settings)?;
     Ok(settings)
 }

@@ -11,4 +11,4 @@ mod value;
 mod yaml;
 
 pub use self::file::{LiveSettings, Overrides, SettingsFile};
-pub use self::types::{Monitor, Nats, Push, Server, Settings};
+pub use self::types::{Nats, Push, Server, Settings};

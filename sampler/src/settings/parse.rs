@@ -9,8 +9,8 @@ use super::keys::{KEYS, Key, PRICE_PARTS, PRICES_SECTION, WINDOWS_SECTION, usual
 use super::types::Settings;
 use super::value::Value;
 use super::yaml::{self, Entry, ParseError};
-use crate::history::prices;
-use crate::text::one_line;
+use pitlane_core::text::one_line;
+use pitlane_history::prices;
 
 /// The sections whose keys are names of models.
 const MODEL_SECTIONS: [&str; 2] = [WINDOWS_SECTION, PRICES_SECTION];

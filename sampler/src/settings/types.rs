@@ -1,5 +1,7 @@
 //! The settings as values, with their defaults. `keys.rs` says what each one means.
 
+use pitlane_agents::kit::environment::expand_home;
+use pitlane_host::environment;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -7,10 +9,11 @@ use std::time::Duration;
 
 use pitlane_shared::{Agent, AlertSettings};
 
-use crate::agents::Adapter;
-use crate::history::prices::Price;
-use crate::paths;
-use crate::text::plain_name;
+use pitlane_core::agent::Description;
+use pitlane_core::rules::{Monitor, Rules};
+use pitlane_core::text::plain_name;
+use pitlane_history::prices::Price;
+use pitlane_host::os;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
@@ -28,15 +31,17 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The user's own window for a model, from the longest name that `model` starts with.
-    pub fn context_window(&self, model: &str) -> Option<u64> {
-        // A name sorts after its own prefixes, so the last match is the longest.
-        for (name, window) in self.context_windows.iter().rev() {
-            if model.starts_with(name.as_str()) {
-                return Some(*window);
-            }
+    /// The part that the engine goes by.
+    pub fn rules(&self) -> Rules {
+        Rules {
+            privacy: self.privacy,
+            monitor: self.monitor.clone(),
+            context_windows: self.context_windows.clone(),
         }
-        None
+    }
+
+    pub fn may_ask_daemon(&self, agent: &Description) -> bool {
+        self.use_codex_daemon && agent.released_name() == Agent::Codex
     }
 
     /// The user's own prices, by a model's name or the start of it.
@@ -49,7 +54,7 @@ impl Settings {
         if !self.nats.name.is_empty() {
             return plain_name(&self.nats.name);
         }
-        let system_name = sysinfo::System::host_name().unwrap_or_else(|_| "localhost".into());
+        let system_name = os::host_name().unwrap_or_else(|| "localhost".into());
         plain_name(&system_name)
     }
 
@@ -61,15 +66,15 @@ impl Settings {
     }
 
     /// An agent's usual folder, and the further ones from the settings.
-    pub fn homes(&self, adapter: &dyn Adapter, user_home: &Path) -> Vec<PathBuf> {
+    pub fn homes(&self, agent: &Description, user_home: &Path) -> Vec<PathBuf> {
         let mut homes = Vec::new();
-        if let Some(usual) = adapter.home(user_home, &paths::variable)
+        if let Some(usual) = (agent.home)(user_home, &environment::variable)
             && let Ok(usual) = std::path::absolute(usual)
         {
             homes.push(usual);
         }
-        for folder in self.further_folders(adapter.agent()) {
-            homes.push(user_home.join(paths::expand(folder, user_home)));
+        for folder in self.further_folders(agent.released_name()) {
+            homes.push(user_home.join(expand_home(folder, user_home)));
         }
         homes
     }
@@ -93,27 +98,6 @@ impl Default for Server {
             host: "127.0.0.1".into(),
             port: 7223,
             allowed_hosts: Vec::new(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Monitor {
-    pub poll_interval: Duration,
-    pub process_poll_interval: Duration,
-    pub churning_cpu_threshold: f32,
-    pub churning_requires_network: bool,
-    pub stall_after: Duration,
-}
-
-impl Default for Monitor {
-    fn default() -> Self {
-        Self {
-            poll_interval: Duration::from_secs(1),
-            process_poll_interval: Duration::from_secs(1),
-            churning_cpu_threshold: 15.0,
-            churning_requires_network: false,
-            stall_after: Duration::from_secs(120),
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Reads a setting's value however people spell it, and shows it as YAML.
 
+use pitlane_core::time;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::types::Secret;
-use crate::clock;
-use crate::text::{one_line, plain_name};
+use pitlane_core::text::{one_line, plain_name};
 
 pub const DAY: Duration = Duration::from_secs(86_400);
 
@@ -107,7 +107,7 @@ impl Value<'_> {
     /// Either a time with its unit, or a bare number of milliseconds.
     pub fn milliseconds(&self) -> Result<i64, String> {
         if let Ok(duration) = self.duration(Duration::ZERO..=DAY) {
-            return Ok(clock::span(duration));
+            return Ok(time::span(duration));
         }
         self.whole_number(0..=86_400_000).map(u64::cast_signed)
     }

@@ -77,7 +77,7 @@ mod tests {
         for _ in 0..50 {
             log.write_all(&[b'x'; 100_000]).unwrap();
         }
-        let sizes: Vec<u64> = crate::files::entries(folder.path())
+        let sizes: Vec<u64> = pitlane_agents::kit::files::entries(folder.path())
             .map(|path| path.metadata().unwrap().len())
             .collect();
         assert_eq!(sizes, [1_000_000, 1_000_000]);

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
-
-pub const HOME_VARIABLE: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
+use pitlane_host::environment::{HOME_VARIABLE, variable};
+use pitlane_host::os;
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -46,6 +46,30 @@ impl Paths {
         self.state.join("preferences.json")
     }
 
+    /// The board as a restart must keep it.
+    pub fn board(&self) -> PathBuf {
+        self.state.join("board.json")
+    }
+
+    /// The desktop notifications that are up.
+    pub fn notifications(&self) -> PathBuf {
+        self.state.join("notifications.json")
+    }
+
+    /// The running sampler holds a lock on it.
+    pub fn lock(&self) -> PathBuf {
+        self.state.join("sampler.lock")
+    }
+
+    /// How to reach the running sampler.
+    pub fn announcement(&self) -> PathBuf {
+        self.state.join("sampler.json")
+    }
+
+    pub fn token(&self) -> PathBuf {
+        self.state.join("token")
+    }
+
     pub fn history(&self) -> PathBuf {
         self.state.join("history.db")
     }
@@ -55,19 +79,9 @@ impl Paths {
     }
 
     pub fn create_state(&self) -> anyhow::Result<()> {
-        let mut builder = std::fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder
-            .recursive(true)
-            .create(&self.state)
+        os::create_private_folder(&self.state)
             .with_context(|| format!("cannot create {}", self.state.display()))
     }
-}
-
-/// A variable of our own environment. An empty one is not set.
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub fn is_same(one: &Path, other: &Path) -> bool {
@@ -75,16 +89,6 @@ pub fn is_same(one: &Path, other: &Path) -> bool {
         || one
             .canonicalize()
             .is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
-}
-
-/// `~` stands for the home folder, as it would in a shell.
-pub fn expand(path: &str, home: &Path) -> PathBuf {
-    match path.strip_prefix('~') {
-        Some(rest) if rest.is_empty() || rest.starts_with(['/', '\\']) => {
-            home.join(rest.trim_start_matches(['/', '\\']))
-        }
-        _ => path.into(),
-    }
 }
 
 /// This program, by the name on `PATH` if that leads here: a package manager's link outlives an upgrade.

@@ -71,8 +71,8 @@ fn an_extension_drops_events_that_come_faster_than_they_can_be_sent() {
     lab.script("hook", "cat >> ~/events; echo >> ~/events");
     let flood = "for (let n = 0; n < 100; n++) report('pi', 'Stop', {});
         const idle = setInterval(() => waiting.length || clearInterval(idle), 5);";
-    let source =
-        include_str!("../../../sampler/src/hooks/report.js").replace("{program}", "./bin/hook");
+    let source = include_str!("../../../sampler/agents/src/hooks/report.js")
+        .replace("{program}", "./bin/hook");
     lab.set("PATH", std::env::var("PATH").unwrap());
     lab.run(
         lab.command("node")

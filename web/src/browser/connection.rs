@@ -168,7 +168,7 @@ fn receive(app: App, text: &str, follower: &mut Follower) -> Option<()> {
                 app.inspected.set(None);
             }
             app.board.notify();
-            app.cuts.update(|cuts| *cuts += 1);
+            app.cuts.set(app.cuts.get_untracked() + 1);
             app.link.set(Link::Live);
             now
         }

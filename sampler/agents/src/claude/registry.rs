@@ -3,21 +3,25 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use pitlane_shared::{Exit, Millis};
+use pitlane_core::host::Host;
+use pitlane_core::process::{ProcessEntry, ProcessId, START_SLACK_MS};
+use pitlane_core::session::{LogRef, Report, Status, is_plain_id};
+use pitlane_core::source::{Claim, Registry, RegistryChange};
+use pitlane_core::text::one_line;
+use pitlane_shared::{Exit, Millis, RequestKind};
 
-use crate::agents::{Claim, FileChange, Registry, is_plain_id};
-use crate::engine::{Report, Status};
-use crate::files::{self, Stamp, entries};
+use super::folders::{find_transcript, session_of};
+use crate::kit::files::{self, Stamp, entries};
 use crate::log::json::Object;
-use crate::process::{self, Glance, ProcessId, START_SLACK_MS};
-use crate::text;
 
+const FOLDER: &str = "sessions";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// `promptedAt` is written just before `busy`. A `busy` with no prompt this close is a local command.
 const PROMPT_LEAD_MS: Millis = 2000;
 
-#[derive(Default)]
 pub struct SessionFiles {
+    host: &'static dyn Host,
+    /// Each home's registry folder, as it was when last listed.
     folders: HashMap<PathBuf, Option<Stamp>>,
     files: HashMap<PathBuf, Entry>,
 }
@@ -27,90 +31,107 @@ struct Entry {
     stamp: Option<Stamp>,
     /// `None` for a file that a killed process left behind.
     claim: Option<Claim>,
+    is_headless: bool,
 }
 
 impl SessionFiles {
-    fn refresh(&mut self, path: &Path) -> FileChange {
-        let stamp = Stamp::of(path);
+    pub fn new(host: &'static dyn Host) -> Self {
+        Self {
+            host,
+            folders: HashMap::new(),
+            files: HashMap::new(),
+        }
+    }
+
+    fn refresh(&mut self, path: &Path) -> RegistryChange {
         let entry = self.files.entry(path.to_owned()).or_default();
         let before = entry.claim.clone();
+        entry.stamp = Stamp::of(path);
         // The file is rewritten in place, so a read can be torn: the last good value then stands.
         // So it does when the file goes, which is a moment before its process does.
         if let Some(text) = files::read_small(path, MAX_FILE_BYTES)
             && let Ok(record) = Object::parse(&text)
+            && let Some(claim) = read_claim(path, &record, before.as_ref(), self.host)
         {
-            entry.claim = read_claim(path, &record, before.as_ref()).or(before.clone());
+            entry.claim = Some(claim);
+            entry.is_headless = is_headless(&record);
         }
-        entry.stamp = stamp;
-        let notice = match (before, &entry.claim) {
-            (before, after) if before == *after => FileChange::NoChange,
-            (Some(before), Some(after))
-                if (Claim {
-                    report: after.report,
-                    ..before.clone()
-                }) == *after =>
-            {
-                FileChange::Status(after.process, after.report)
-            }
-            _ => FileChange::Claims,
-        };
-        if stamp.is_none() && entry.claim.is_none() {
+        let change = change_between(before, entry.claim.as_ref());
+        if entry.stamp.is_none() && entry.claim.is_none() {
             self.files.remove(path);
         }
-        notice
+        change
     }
-}
 
-impl Registry for SessionFiles {
-    fn notice(&mut self, path: &Path) -> FileChange {
-        if path
-            .parent()
-            .is_some_and(|folder| self.folders.contains_key(folder))
-        {
-            // The `.key` files beside the entries are secrets, and are never opened.
-            return pid_of(path).map_or(FileChange::NoChange, |_| self.refresh(path));
-        }
-        // The transcript can turn up under another folder than the one that was worked out.
-        let id = path
-            .file_name()
-            .and_then(|name| name.to_str()?.strip_suffix(".jsonl"));
+    /// A transcript can turn up under another folder than the one that was worked out.
+    fn transcript_changed(&mut self, path: &Path) -> RegistryChange {
+        let Some(id) = session_of(path) else {
+            return RegistryChange::UnknownFile;
+        };
         let mut claims = self
             .files
             .values_mut()
             .filter_map(|entry| entry.claim.as_mut());
-        let owner = claims.find(|claim| {
-            id.is_some() && claim.session_id.as_deref() == id && path.starts_with(&claim.home)
-        });
-        let Some(claim) = owner.filter(|_| path.is_file()) else {
-            return FileChange::UnknownFile;
-        };
-        claim.log = Some(path.to_owned().into());
-        FileChange::Claims
+        let owner = claims
+            .find(|claim| claim.session_id.as_deref() == Some(id) && path.starts_with(&claim.home));
+        match owner {
+            Some(claim) if path.is_file() => {
+                claim.log = Some(path.to_owned().into());
+                RegistryChange::Claims
+            }
+            _ => RegistryChange::UnknownFile,
+        }
     }
 
-    fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {
-        let is_stale = |path: &Path, entry: &Entry| {
-            (is_thorough || entry.claim.is_some()) && Stamp::of(path) != entry.stamp
-        };
-        let mut due: Vec<PathBuf> = self
-            .files
-            .iter()
-            .filter(|(path, entry)| is_stale(path, entry))
-            .map(|(path, _)| path.clone())
-            .collect();
-        for folder in homes.iter().map(|home| home.join("sessions")) {
-            let stamp = Stamp::of(&folder);
-            if self.folders.insert(folder.clone(), stamp) != Some(stamp) || is_thorough {
-                due.extend(
-                    entries(&folder)
+    /// The files that are new, or have changed since they were read.
+    fn unread_files(&mut self, is_thorough: bool) -> Vec<PathBuf> {
+        let mut unread = Vec::new();
+        for (path, entry) in &self.files {
+            if (is_thorough || entry.claim.is_some()) && Stamp::of(path) != entry.stamp {
+                unread.push(path.clone());
+            }
+        }
+        for (folder, listed) in &mut self.folders {
+            let stamp = Stamp::of(folder);
+            if is_thorough || stamp != *listed {
+                *listed = stamp;
+                unread.extend(
+                    entries(folder)
                         .filter(|path| pid_of(path).is_some() && !self.files.contains_key(path)),
                 );
             }
         }
-        due.iter()
-            .filter(|path| !matches!(self.refresh(path), FileChange::NoChange))
-            .count()
-            > 0
+        unread
+    }
+}
+
+impl Registry for SessionFiles {
+    fn configure(&mut self, homes: &[PathBuf], _may_ask_daemon: bool) {
+        for home in homes {
+            self.folders.entry(home.join(FOLDER)).or_default();
+        }
+    }
+
+    fn file_changed(&mut self, path: &Path) -> RegistryChange {
+        let is_in_registry = path
+            .parent()
+            .is_some_and(|folder| self.folders.contains_key(folder));
+        if !is_in_registry {
+            self.transcript_changed(path)
+        } else if pid_of(path).is_some() {
+            self.refresh(path)
+        } else {
+            // The `.key` files beside the entries are secrets, and are never opened.
+            RegistryChange::Nothing
+        }
+    }
+
+    fn poll(&mut self, is_thorough: bool) -> bool {
+        let mut has_changed = false;
+        for path in self.unread_files(is_thorough) {
+            has_changed |= self.refresh(&path) != RegistryChange::Nothing;
+        }
+        has_changed
     }
 
     fn claims(&self) -> Vec<Claim> {
@@ -120,7 +141,7 @@ impl Registry for SessionFiles {
             .collect()
     }
 
-    fn bury(&mut self, process: ProcessId) -> Option<Exit> {
+    fn remove_exited(&mut self, process: ProcessId) -> Option<Exit> {
         let is_its = |entry: &Entry| {
             entry
                 .claim
@@ -128,134 +149,143 @@ impl Registry for SessionFiles {
                 .is_some_and(|claim| claim.process == process)
         };
         let (path, entry) = self.files.iter_mut().find(|(_, entry)| is_its(entry))?;
-        let was_headless = entry
-            .claim
-            .take()?
-            .report
-            .is_some_and(|report| report.is_headless);
+        entry.claim = None;
+        let was_headless = entry.is_headless;
         let path = path.clone();
         self.refresh(&path);
-        // Every orderly exit removes the file, but with `-p` it has been seen to come back.
-        if path.exists() {
-            (!was_headless).then_some(Exit::Crashed)
-        } else {
-            Some(Exit::Clean)
+        exit_by_file(&path, was_headless)
+    }
+
+    fn past_exit(&self, process: ProcessId, home: &Path) -> Option<Exit> {
+        let path = home.join(FOLDER).join(format!("{}.json", process.pid));
+        // A version with no registry has left no file either way.
+        let text = files::read_small(&path, MAX_FILE_BYTES)?;
+        let record = Object::parse(&text).ok()?;
+        let is_of_another = match record.get("procStart").count() {
+            Some(start) if self.host.counts_starts_in_ticks() => start != process.start,
+            _ => self.host.entry(process.pid).is_some(),
+        };
+        if is_of_another {
+            return None;
         }
+        exit_by_file(&path, is_headless(&record))
+    }
+}
+
+/// Every orderly exit removes the file, but with `-p` it has been seen to come back.
+fn exit_by_file(path: &Path, was_headless: bool) -> Option<Exit> {
+    if !path.exists() {
+        Some(Exit::Clean)
+    } else if was_headless {
+        None
+    } else {
+        Some(Exit::Crashed)
+    }
+}
+
+fn change_between(before: Option<Claim>, after: Option<&Claim>) -> RegistryChange {
+    if before.as_ref() == after {
+        return RegistryChange::Nothing;
+    }
+    let (Some(mut before), Some(after)) = (before, after) else {
+        return RegistryChange::Claims;
+    };
+    before.report = after.report;
+    if before == *after {
+        RegistryChange::Status(after.process, after.report)
+    } else {
+        RegistryChange::Claims
     }
 }
 
 fn pid_of(path: &Path) -> Option<u32> {
-    path.file_name()?
-        .to_str()?
-        .strip_suffix(".json")?
-        .parse()
-        .ok()
+    let name = path.file_name()?.to_str()?;
+    name.strip_suffix(".json")?.parse().ok()
 }
 
-fn read_claim(path: &Path, record: &Object, before: Option<&Claim>) -> Option<Claim> {
-    let process = process::glance(pid_of(path)?)
-        .filter(|process| is_the_writer(process, record))?
-        .id;
-    let home = path.parent()?.parent()?;
-    let session_id = record
-        .get("sessionId")
-        .text()
-        .filter(|id| is_plain_id(id))
-        .map(String::from);
-    let cwd = record.get("cwd").text().map(String::from);
-    let known_log = before
-        .filter(|before| before.session_id == session_id)
-        .and_then(|before| before.log.clone());
-    let find_log = || {
-        Some(
-            find_transcript(
-                home,
-                cwd.as_deref().unwrap_or_default(),
-                session_id.as_deref()?,
-            )
-            .into(),
-        )
-    };
+fn is_headless(record: &Object) -> bool {
+    record.text("entrypoint").starts_with("sdk")
+}
+
+fn read_claim(
+    path: &Path,
+    record: &Object,
+    before: Option<&Claim>,
+    host: &dyn Host,
+) -> Option<Claim> {
+    let process = host.entry(pid_of(path)?)?;
+    if !is_the_writer(&process, record, host) {
+        return None;
+    }
+    let session_id = record.get("sessionId").text().filter(|id| is_plain_id(id));
     let is_titled = matches!(record.text("nameSource").as_ref(), "auto" | "user");
-    Some(Claim {
-        process,
+    let title = record.get("name").text().filter(|_| is_titled);
+    let mut claim = Claim {
+        process: process.id,
         shared_since: None,
-        home: home.to_owned(),
-        log: known_log.or_else(find_log),
-        title: record
-            .get("name")
-            .text()
-            .filter(|_| is_titled)
-            .map(|name| text::one_line(&name)),
+        home: path.parent()?.parent()?.to_owned(),
+        session_id: session_id.map(String::from),
+        cwd: record.get("cwd").text().map(String::from),
+        log: None,
+        title: title.map(|title| one_line(&title)),
         report: read_report(record, before.is_none()),
-        session_id,
-        cwd,
-    })
+        may_be_outdated: !record.has("peerFeatures") && !record.has("peerProtocol"),
+    };
+    claim.log = log_of(&claim, before);
+    Some(claim)
+}
+
+fn log_of(claim: &Claim, before: Option<&Claim>) -> Option<LogRef> {
+    if let Some(before) = before
+        && before.session_id == claim.session_id
+    {
+        return before.log.clone();
+    }
+    let cwd = claim.cwd.as_deref().unwrap_or_default();
+    Some(find_transcript(&claim.home, cwd, claim.session_id.as_deref()?).into())
 }
 
 /// Whether the process that has the file's PID today is the one that wrote it.
-fn is_the_writer(process: &Glance, record: &Object) -> bool {
-    match record.get("procStart").count() {
-        // Its form is known only on Linux.
-        Some(start) if cfg!(target_os = "linux") => start == process.id.start,
-        _ => record
-            .get("startedAt")
-            .time()
-            .is_none_or(|at| process.started_at <= at + START_SLACK_MS),
+fn is_the_writer(process: &ProcessEntry, record: &Object, host: &dyn Host) -> bool {
+    // The form of `procStart` is known only where starts are in ticks.
+    if host.counts_starts_in_ticks()
+        && let Some(start) = record.get("procStart").count()
+    {
+        return start == process.id.start;
     }
+    let written_at = record.get("startedAt").time();
+    written_at.is_none_or(|at| process.started_at <= at + START_SLACK_MS)
 }
 
 fn read_report(record: &Object, is_first_read: bool) -> Option<Report> {
-    let at = ["statusUpdatedAt", "updatedAt", "startedAt"]
+    let times = ["statusUpdatedAt", "updatedAt", "startedAt"];
+    let at = times
         .into_iter()
         .find_map(|key| record.get(key).time())
         .unwrap_or(0);
-    let status = match (
-        record.text("status").as_ref(),
-        record.text("waitingFor").as_ref(),
-    ) {
-        ("busy", _) => {
-            let is_prompted = record
-                .get("promptedAt")
-                .time()
-                .is_some_and(|prompted| at - prompted < PROMPT_LEAD_MS);
+    let status = match record.text("status").as_ref() {
+        "busy" => {
+            let prompted_at = record.get("promptedAt").time();
+            let is_prompted =
+                prompted_at.is_some_and(|prompted_at| at - prompted_at < PROMPT_LEAD_MS);
             Status::Busy {
                 is_certain: is_prompted || is_first_read,
             }
         }
-        ("idle", _) => Status::Idle {
+        "idle" => Status::Idle {
             has_background_work: false,
         },
-        ("shell", _) => Status::Idle {
+        "shell" => Status::Idle {
             has_background_work: true,
         },
-        ("waiting", "dialog open") => Status::Dialog,
-        ("waiting", "permission prompt") => Status::Approval,
-        ("waiting", _) => Status::Question,
-        // The first write has no status yet. Versions from before `peerProtocol` never write one.
-        ("", _) if record.has("peerFeatures") => Status::Idle {
-            has_background_work: false,
+        "waiting" => match record.text("waitingFor").as_ref() {
+            "dialog open" => Status::Menu,
+            "permission prompt" => Status::Waiting(RequestKind::Approval),
+            _ => Status::Waiting(RequestKind::Question),
         },
+        // The first write has no status yet, and the editor extension and the SDK never give one.
+        "" if record.has("peerFeatures") => Status::Unstated,
         _ => return None,
     };
-    Some(Report {
-        status,
-        at,
-        is_headless: record.text("entrypoint").starts_with("sdk"),
-    })
-}
-
-/// Where the transcript is, or else where it will be: there is none until the first prompt.
-fn find_transcript(home: &Path, cwd: &str, session_id: &str) -> PathBuf {
-    let name = format!("{session_id}.jsonl");
-    let expected = super::project_folder(home, cwd).join(&name);
-    let elsewhere = || {
-        entries(&home.join("projects"))
-            .map(|folder| folder.join(&name))
-            .find(|path| path.is_file())
-    };
-    (!expected.exists())
-        .then(elsewhere)
-        .flatten()
-        .unwrap_or(expected)
+    Some(Report { status, at })
 }

@@ -1,8 +1,11 @@
+use pitlane_core::event::{Failure, Outcome};
+use pitlane_core::reading::Phase;
+use pitlane_host::fake::FakeHost;
 use serde_json::{Value, json};
 
+use super::folders::project_folder;
 use super::*;
-use crate::agents::testing::{assert_any_chunking_reads_the_same, read};
-use crate::log::{Failure, Outcome, Phase};
+use crate::kit::testing::{assert_any_chunking_reads_the_same, read};
 
 fn user(content: Value) -> Value {
     json!({"type": "user", "message": {"content": content}})
@@ -185,7 +188,8 @@ fn a_chosen_title_outranks_a_later_made_one_and_the_requested_model_keeps_its_su
             text("n", 1000, 1),
         ],
     );
-    assert_eq!(Claude.assumed_window(&reading, None, None), Some(1_000_000));
+    let window = Claude.assumed_window(&reading, &Sighting::of(&DESCRIPTION), FakeHost::leaked());
+    assert_eq!(window, Some(1_000_000));
 }
 
 #[test]

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
+use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, Usage};
 use pitlane_shared::Millis;
 
-use crate::agents::summarise_call;
+use super::tools;
+use crate::kit::calls;
+use crate::log::Parser;
 use crate::log::json::{Json, Object};
-use crate::log::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage};
 
 /// Versions of 2025 write each block as it ends and give no stop reason, so a text block is the
 /// end of the turn only if no tool call follows.
@@ -23,7 +25,6 @@ const BOOKKEEPING: &[&str] = &[
     "atis-latch",
     "attribution-snapshot",
     "bridge-session",
-    "call-started",
     "content-replacement",
     "declined-call",
     "file-history-delta",
@@ -82,6 +83,9 @@ impl Parser for Transcript {
             "attachment" => self.read_attachment(&record.object("attachment"), out),
             "api-request" => self.read_api_request(record, out),
             "queue-operation" => end_notified_tasks(&record.text("content"), out),
+            "call-started" => out.push(Event::ToolRunning {
+                id: &record.text("toolUseId"),
+            }),
             "cost-state" => read_cost(record, out),
             "ai-title" => out.push(Event::Title {
                 text: &record.text("aiTitle"),
@@ -250,15 +254,11 @@ fn start_call(block: &Object, out: &mut dyn Sink) {
         let id = task_id.unwrap_or_else(|| input.text("shell_id"));
         out.push(Event::TaskEnded { id: &id });
     }
-    let kind = match name.as_ref() {
-        "Agent" | "Task" => ToolKind::Subagent,
-        "AskUserQuestion" | "ExitPlanMode" => ToolKind::Question,
-        _ => ToolKind::Plain,
-    };
+    let kind = calls::kind(tools::kind(&name), &input);
     out.push(Event::ToolStarted {
         id: &block.text("id"),
         name: &name,
-        summary: summarise_call(&input).as_deref(),
+        summary: calls::summary(&input).as_deref(),
         kind,
     });
 }

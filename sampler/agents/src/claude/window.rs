@@ -2,63 +2,90 @@
 
 use std::path::Path;
 
-use crate::files;
-use crate::log::Reading;
+use pitlane_core::host::Host;
+use pitlane_core::process::Process;
+use pitlane_core::reading::Reading;
+use pitlane_core::session::Sighting;
+use pitlane_core::{text, window};
+
+use crate::kit::{files, models};
 use crate::log::json::Object;
-use crate::models::{self, CLAUDE_MILLION, CLAUDE_STANDARD};
-use crate::process::Process;
 
 pub const MODEL_VARIABLE: &str = "ANTHROPIC_MODEL";
 pub const NO_MILLION_VARIABLE: &str = "CLAUDE_CODE_DISABLE_1M_CONTEXT";
+/// In falling order of precedence.
+const PROJECT_FILES: [&str; 2] = [".claude/settings.local.json", ".claude/settings.json"];
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
-pub fn assume(reading: &Reading, home: Option<&Path>, process: Option<&Process>) -> Option<u64> {
+pub fn assume(reading: &Reading, session: &Sighting, host: &dyn Host) -> Option<u64> {
     let model = reading.model.as_deref()?;
-    // In falling order of precedence.
-    let project = reading.cwd.iter().flat_map(|cwd| {
-        ["settings.local.json", "settings.json"]
-            .map(|name| Path::new(cwd).join(".claude").join(name))
-    });
-    let files: Vec<String> = project
-        .chain(home.map(|home| home.join("settings.json")))
-        .filter_map(|path| files::read_small(&path, 1 << 20))
-        .collect();
-    let settings: Vec<Object> = files
-        .iter()
-        .filter_map(|text| Object::parse(text).ok())
-        .collect();
-    let variable = |name: &str| {
-        let set = settings
+    let texts = settings_texts(reading, session, host);
+    let settings = Settings {
+        files: texts
             .iter()
-            .find_map(|file| file.object("env").get(name).text());
-        set.map(String::from)
-            .or_else(|| process?.variable(name).map(String::from))
+            .filter_map(|text| Object::parse(text).ok())
+            .collect(),
+        process: session.process.as_deref(),
     };
-
-    if variable(NO_MILLION_VARIABLE).is_some_and(|value| matches!(value.as_str(), "1" | "true")) {
-        return Some(CLAUDE_STANDARD);
+    if matches!(
+        settings.variable(NO_MILLION_VARIABLE).as_deref(),
+        Some("1" | "true")
+    ) {
+        return Some(window::STANDARD);
     }
-    let chosen = || {
-        let flag = process
-            .and_then(|process| process.option("--model"))
-            .map(String::from);
-        flag.or_else(|| variable(MODEL_VARIABLE)).or_else(|| {
-            settings
-                .iter()
-                .find_map(|file| file.get("model").text())
-                .map(String::from)
-        })
-    };
     // `sonnet[1m]` in the settings says nothing of a session that has switched to Haiku.
-    let is_million_chosen = || {
-        chosen().is_some_and(|chosen| {
-            chosen
-                .strip_suffix("[1m]")
-                .is_some_and(|name| model.contains(name))
-        })
-    };
-    if !reading.is_model_requested && is_million_chosen() {
-        Some(CLAUDE_MILLION)
-    } else {
-        models::window(model)
+    if !reading.is_model_requested
+        && let Some(chosen) = settings.chosen_model()
+        && chosen
+            .strip_suffix("[1m]")
+            .is_some_and(|name| model.contains(name))
+    {
+        return Some(window::MILLION);
+    }
+    models::window(model)
+}
+
+/// The project's settings, and then the user's.
+fn settings_texts(reading: &Reading, session: &Sighting, host: &dyn Host) -> Vec<String> {
+    let mut texts = Vec::new();
+    if let Some(cwd) = &reading.cwd {
+        let files = PROJECT_FILES
+            .iter()
+            .filter_map(|file| host.read_in_project(Path::new(cwd), file));
+        texts.extend(files.map(|bytes| text::decode(&bytes)));
+    }
+    if let Some(home) = &session.home {
+        texts.extend(files::read_small(
+            &home.join("settings.json"),
+            MAX_SETTINGS_BYTES,
+        ));
+    }
+    texts
+}
+
+struct Settings<'a> {
+    /// In falling order of precedence.
+    files: Vec<Object<'a>>,
+    process: Option<&'a Process>,
+}
+
+impl Settings<'_> {
+    fn variable(&self, name: &str) -> Option<String> {
+        match self
+            .files
+            .iter()
+            .find_map(|file| file.object("env").get(name).text())
+        {
+            Some(value) => Some(value.into_owned()),
+            None => self.process?.variable(name).map(String::from),
+        }
+    }
+
+    fn chosen_model(&self) -> Option<String> {
+        let flag = self.process.and_then(|process| process.option("--model"));
+        let in_files = || self.files.iter().find_map(|file| file.get("model").text());
+        flag.map(String::from)
+            .or_else(|| self.variable(MODEL_VARIABLE))
+            .or_else(|| in_files().map(String::from))
     }
 }

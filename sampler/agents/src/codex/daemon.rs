@@ -1,105 +1,181 @@
-//! The daemon's own word on which threads wait for their user. It is opt-in, because the daemon
-//! then adds our name to the User-Agent of the user's model requests.
+//! Asks the daemon which threads wait for their user. It is opt-in, because the daemon then adds
+//! our name to the User-Agent of the user's model requests.
 
-use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use futures_util::{SinkExt, StreamExt};
-use pitlane_shared::{Agent, Evidence};
+use pitlane_core::host::{Host, Stream};
+use pitlane_core::source::Wake;
+use pitlane_shared::RequestKind;
 use serde_json::{Value, json};
-use tokio_tungstenite::tungstenite::Message;
+use tungstenite::{Message, WebSocket};
 
-use crate::engine::{CarKey, Observation};
-use crate::hub::Hub;
-use crate::settings::LiveSettings;
+use super::threads::{DaemonThread, DaemonThreads};
 
+const SOCKET: &str = "app-server-control/app-server-control.sock";
+/// The time between two tries to connect. A quiet connection notices this soon that it is no
+/// longer wanted.
 const RETRY: Duration = Duration::from_secs(2);
 
-/// Runs for good, and does nothing while the setting is off.
-pub async fn follow(user_home: PathBuf, mut settings: LiveSettings, hub: Hub) {
-    loop {
-        let Ok(homes) = settings
-            .wait_for(|settings| settings.use_codex_daemon)
-            .await
-            .map(|settings| settings.homes(&super::Codex, &user_home))
-        else {
+/// A handle on the thread that listens to one home's daemon. Dropping it ends that thread.
+pub struct Daemon {
+    threads: Arc<Mutex<DaemonThreads>>,
+}
+
+impl Daemon {
+    pub fn follow(home: &Path, host: &'static dyn Host, wake: Wake) -> Self {
+        let threads = Arc::default();
+        let listener = Listener {
+            socket: home.join(SOCKET),
+            host,
+            wake,
+            published: Arc::downgrade(&threads),
+        };
+        std::thread::spawn(move || listener.run());
+        Self { threads }
+    }
+
+    /// It is empty while no daemon answers.
+    pub fn threads(&self) -> DaemonThreads {
+        self.threads
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+    }
+}
+
+struct Listener {
+    socket: PathBuf,
+    host: &'static dyn Host,
+    wake: Wake,
+    published: Weak<Mutex<DaemonThreads>>,
+}
+
+type Socket = WebSocket<Box<dyn Stream>>;
+
+impl Listener {
+    fn run(&self) {
+        while self.is_wanted() {
+            if let Err(error) = self.listen() {
+                tracing::debug!("no word from {}: {error}", self.socket.display());
+            }
+            self.publish(&DaemonThreads::default());
+            std::thread::sleep(RETRY);
+        }
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.published.strong_count() > 0
+    }
+
+    fn listen(&self) -> anyhow::Result<()> {
+        let stream = self.host.connect(&self.socket, RETRY)?;
+        let (mut socket, _) = tungstenite::client("ws://localhost/", stream)
+            .map_err(|error| anyhow::anyhow!("{error}"))?;
+        let client = json!({"name": "pitlane", "version": env!("CARGO_PKG_VERSION")});
+        send(
+            &mut socket,
+            &json!({"id": "hello", "method": "initialize", "params": {"clientInfo": client}}),
+        )?;
+
+        let mut threads = DaemonThreads::default();
+        while self.is_wanted() {
+            if let Some(message) = receive(&mut socket)? {
+                for request in take_in(&message, &mut threads) {
+                    send(&mut socket, &request)?;
+                }
+                self.publish(&threads);
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(&self, threads: &DaemonThreads) {
+        let Some(published) = self.published.upgrade() else {
             return;
         };
-        let listen_for_good = async |home: &PathBuf| loop {
-            let mut told = HashSet::new();
-            listen(home, &hub, &mut told).await;
-            for thread in told {
-                tell(&hub, thread, None);
-            }
-            tokio::time::sleep(RETRY).await;
-        };
-        tokio::select! {
-            _ = futures_util::future::join_all(homes.iter().map(listen_for_good)), if !homes.is_empty() => {}
-            _ = settings.changed() => hub.ask(|engine, _| engine.forget_answers()),
+        let mut published = published.lock().unwrap_or_else(PoisonError::into_inner);
+        if *published != *threads {
+            published.clone_from(threads);
+            drop(published);
+            (self.wake)();
         }
     }
 }
 
-async fn listen(home: &Path, hub: &Hub, told: &mut HashSet<String>) -> Option<()> {
-    let path = home
-        .join("app-server-control/app-server-control.sock")
-        .canonicalize()
-        .ok()?;
-    let (mut socket, _) = tokio_tungstenite::client_async(
-        "ws://localhost/",
-        tokio::net::UnixStream::connect(path).await.ok()?,
-    )
-    .await
-    .ok()?;
-    let mut outgoing = vec![
-        json!({"id": "hello", "method": "initialize", "params": {"clientInfo": {"name": "pitlane", "version": env!("CARGO_PKG_VERSION")}}}),
-    ];
-    loop {
-        for message in outgoing.drain(..) {
-            socket.send(Message::text(message.to_string())).await.ok()?;
+fn send(socket: &mut Socket, message: &Value) -> tungstenite::Result<()> {
+    socket.send(Message::text(message.to_string()))
+}
+
+/// `None` if nothing came in time, or what came is not JSON.
+fn receive(socket: &mut Socket) -> tungstenite::Result<Option<Value>> {
+    match socket.read() {
+        Ok(message) => Ok(serde_json::from_slice(&message.into_data()).ok()),
+        Err(tungstenite::Error::Io(error))
+            if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) =>
+        {
+            Ok(None)
         }
-        let message: Value =
-            serde_json::from_slice(&socket.next().await?.ok()?.into_data()).unwrap_or_default();
-        let (result, pushed) = (&message["result"], &message["params"]);
-        match message["id"].as_str() {
-            Some("hello") => outgoing.extend([
-                json!({"method": "initialized"}),
-                json!({"id": "list", "method": "thread/loaded/list", "params": {}}),
-            ]),
-            Some("list") => {
-                outgoing.extend(result["data"].as_array()?.iter().map(
-                    |id| json!({"id": id, "method": "thread/read", "params": {"threadId": id}}),
-                ))
-            }
-            _ => {}
-        }
-        for (thread, status) in [
-            (&result["thread"]["id"], &result["thread"]["status"]),
-            (&pushed["threadId"], &pushed["status"]),
-        ] {
-            if let Some(thread) = thread.as_str().filter(|_| status.is_object()) {
-                let is_asking = status["activeFlags"].as_array().map(|flags| {
-                    flags
-                        .iter()
-                        .any(|flag| flag == "waitingOnApproval" || flag == "waitingOnUserInput")
-                });
-                _ = if is_asking.is_some() {
-                    told.insert(thread.to_owned())
-                } else {
-                    told.remove(thread)
-                };
-                tell(hub, thread.to_owned(), is_asking);
-            }
-        }
+        Err(error) => Err(error),
     }
 }
 
-fn tell(hub: &Hub, thread: String, is_asking: Option<bool>) {
-    let observation = Observation::Asking(
-        CarKey::Session(Agent::Codex, thread),
-        is_asking,
-        Evidence::Registry,
-    );
-    hub.observe(vec![observation]);
+/// Notes what a message says of threads, and returns the requests that it calls for.
+fn take_in(message: &Value, threads: &mut DaemonThreads) -> Vec<Value> {
+    let result = &message["result"];
+    let pushed = &message["params"];
+    if message["id"] == "hello" {
+        let list = json!({"id": "list", "method": "thread/loaded/list", "params": {}});
+        return vec![json!({"method": "initialized"}), list];
+    }
+    if message["id"] == "list" {
+        let ids = result["data"].as_array().into_iter().flatten();
+        return ids.filter_map(Value::as_str).map(read_request).collect();
+    }
+    note_thread(&result["thread"], threads);
+    note_thread(&pushed["thread"], threads);
+
+    let Some(id) = pushed["threadId"].as_str() else {
+        return Vec::new();
+    };
+    let status = &pushed["status"];
+    if message["method"] == "thread/closed" || status["type"] == "notLoaded" {
+        threads.0.remove(id);
+    } else if status.is_object() {
+        let is_new = !threads.0.contains_key(id);
+        threads.0.entry(id.to_owned()).or_default().waits_for = waits_for(status);
+        // A change of status does not name the thread's parent.
+        if is_new {
+            return vec![read_request(id)];
+        }
+    }
+    Vec::new()
+}
+
+fn read_request(thread: &str) -> Value {
+    json!({"id": thread, "method": "thread/read", "params": {"threadId": thread}})
+}
+
+fn note_thread(thread: &Value, threads: &mut DaemonThreads) {
+    if let Some(id) = thread["id"].as_str() {
+        let parent = thread["parentThreadId"].as_str().map(String::from);
+        threads.0.insert(
+            id.to_owned(),
+            DaemonThread {
+                parent,
+                waits_for: waits_for(&thread["status"]),
+            },
+        );
+    }
+}
+
+fn waits_for(status: &Value) -> Option<RequestKind> {
+    let mut flags = status["activeFlags"].as_array()?.iter();
+    flags.find_map(|flag| match flag.as_str()? {
+        "waitingOnApproval" => Some(RequestKind::Approval),
+        "waitingOnUserInput" => Some(RequestKind::Question),
+        _ => None,
+    })
 }

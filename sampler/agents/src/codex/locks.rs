@@ -1,221 +1,289 @@
 //! `thread-writer-locks/<thread>.lock`: whoever holds one runs that thread. Pitlane only ever looks
 //! at who does, since taking a lock even for an instant could shut Codex out of its own thread.
 
-use std::collections::HashMap;
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+use pitlane_core::host::Host;
+use pitlane_core::process::{Process, ProcessId};
+use pitlane_core::session::{Report, is_plain_id};
+use pitlane_core::source::{Claim, LogHead, Registry, RegistryChange, Wake};
+use pitlane_core::text::one_line;
 use pitlane_shared::{Exit, Millis};
 
-use super::{Codex, day_folders, find_rollout, thread_of};
-use crate::agents::{Adapter, Claim, FileChange, LogHead, Registry, is_plain_id};
-use crate::files::{self, Stamp, entries, modified_at};
+use super::command::is_session;
+use super::daemon::Daemon;
+use super::folders::{day_folders, find_rollout, recent_day_folders, thread_of};
+use super::rollout::Rollout;
+use super::threads::DaemonThreads;
+use crate::kit::files::{self, Stamp, entries, modified_at};
+use crate::kit::head;
 use crate::log::json::Object;
-use crate::log::read_end;
-use crate::process::{self, Process, ProcessId};
-use crate::text;
+use crate::log::{read_end, read_start};
 
 pub const FOLDER: &str = "thread-writer-locks";
+const INDEX: &str = "session_index.jsonl";
 /// Titles are looked for in so much of the end of the index.
 const INDEX_BYTES: u64 = 256 << 10;
+const MAX_PID_FILE_BYTES: u64 = 4096;
 
-#[derive(Default)]
 pub struct WriterLocks {
-    homes: HashMap<PathBuf, Home>,
+    host: &'static dyn Host,
+    wake: Wake,
+    homes: Vec<Home>,
 }
 
 #[derive(Default)]
 struct Home {
+    path: PathBuf,
+    /// The folder of locks, as it was when last listed.
     folder: Option<Stamp>,
+    /// The index of titles, as it was when last read.
     index: Option<Stamp>,
-    threads: HashMap<String, Thread>,
+    threads: BTreeMap<String, Thread>,
+    daemon: Option<Daemon>,
+    daemon_threads: DaemonThreads,
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 struct Thread {
     loaded_at: Millis,
-    /// `None` for a lock that is not yet taken, or was left behind. With it, whether it runs other threads too.
-    owner: Option<(ProcessId, bool)>,
+    /// `None` for a lock that is not yet taken, or was left behind.
+    owner: Option<Owner>,
     /// `None` until the first prompt.
     head: Option<LogHead>,
     is_subagent: bool,
     title: Option<String>,
 }
 
-impl Thread {
-    fn attach(&mut self, rollout: Option<PathBuf>) {
-        if let Some(path) = rollout.filter(|_| self.head.is_none()) {
-            self.head = Codex.head(&path).filter(|head| head.session_id.is_some());
-            self.is_subagent = crate::log::read_start(&path, Codex.parser()())
-                .is_some_and(|reading| reading.is_subagent);
-        }
-    }
+#[derive(Clone, Copy, PartialEq)]
+struct Owner {
+    process: ProcessId,
+    runs_other_threads: bool,
 }
 
-impl Home {
-    fn refresh(&mut self, home: &Path) {
-        self.folder = Stamp::of(&home.join(FOLDER));
-        let holders = std::cell::LazyCell::new(process::lock_holders);
-        let mut before = std::mem::take(&mut self.threads);
-        for lock in entries(&home.join(FOLDER)) {
-            let id = lock
-                .file_name()
-                .and_then(|name| name.to_str()?.strip_suffix(".lock"))
-                .filter(|id| is_plain_id(id));
-            let Some((id, loaded_at)) = id.zip(modified_at(&lock)) else {
-                continue;
-            };
-            let mut thread = before.remove(id).unwrap_or(Thread {
-                loaded_at,
-                owner: None,
-                head: None,
-                is_subagent: false,
-                title: None,
-            });
-            if thread.owner.is_none() {
-                let holder = match &*holders {
-                    Some(holders) => {
-                        Stamp::of(&lock).and_then(|stamp| holders.get(&stamp.inode).copied())
-                    }
-                    None => daemon_pid(home),
-                };
-                // Where the holder is only presumed, a lock from before it started is not its own.
-                let holder = holder
-                    .and_then(Process::describe)
-                    .filter(|owner| holders.is_some() || owner.started_at <= loaded_at);
-                thread.owner =
-                    holder.map(|owner| (owner.id, !Codex.is_session(&owner.invocation())));
-                if thread.owner.is_some() {
-                    thread.attach(find_rollout(day_folders(&home.join("sessions")), id));
-                    self.index = None;
-                }
-            } else if thread.head.is_none() && !thread.is_subagent {
-                thread.attach(find_rollout(
-                    day_folders(&home.join("sessions")).take(2),
-                    id,
-                ));
-            }
-            self.threads.insert(id.to_owned(), thread);
-        }
-        self.read_titles(home);
-    }
-
-    /// The title is not in the rollout. The last line for a thread wins.
-    fn read_titles(&mut self, home: &Path) {
-        let path = home.join("session_index.jsonl");
-        let stamp = Stamp::of(&path);
-        if std::mem::replace(&mut self.index, stamp) != stamp {
-            for record in read_end(&path, INDEX_BYTES)
-                .lines()
-                .filter_map(|line| Object::parse(line).ok())
-            {
-                if let Some(thread) = self.threads.get_mut(record.text("id").as_ref()) {
-                    thread.title = record
-                        .get("thread_name")
-                        .text()
-                        .map(|title| text::one_line(&title));
-                }
-            }
+impl WriterLocks {
+    pub fn new(host: &'static dyn Host, wake: Wake) -> Self {
+        Self {
+            host,
+            wake,
+            homes: Vec::new(),
         }
     }
-}
-
-/// For systems that do not tell who holds a lock.
-fn daemon_pid(home: &Path) -> Option<u32> {
-    let text = files::read_small(&home.join("app-server-daemon/daemon.pid"), 4096)?;
-    Object::parse(&text)
-        .ok()?
-        .get("pid")
-        .count()?
-        .try_into()
-        .ok()
 }
 
 impl Registry for WriterLocks {
-    fn notice(&mut self, path: &Path) -> FileChange {
-        let Some((folder, home)) = self
-            .homes
-            .iter_mut()
-            .find(|(home, _)| path.starts_with(home))
-        else {
-            return FileChange::UnknownFile;
-        };
-        let thread = thread_of(path)
-            .and_then(|id| home.threads.get_mut(id))
-            .map(|thread| thread.attach(Some(path.to_owned())));
-        let is_ours = thread.is_some() || path.starts_with(folder.join(FOLDER));
-        if is_ours
-            && home.threads.values().all(|thread| {
-                thread.owner.is_none()
-                    || thread
-                        .head
-                        .as_ref()
-                        .is_none_or(|head| head.log.path != path)
-            })
-        {
-            home.refresh(folder);
+    fn configure(&mut self, homes: &[PathBuf], may_ask_daemon: bool) {
+        for path in homes {
+            if self.homes.iter().all(|home| home.path != *path) {
+                self.homes.push(Home {
+                    path: path.clone(),
+                    ..Home::default()
+                });
+            }
         }
-        if is_ours {
-            FileChange::Claims
-        } else {
-            FileChange::UnknownFile
+        for home in &mut self.homes {
+            if !may_ask_daemon || !homes.contains(&home.path) {
+                home.daemon = None;
+            } else if home.daemon.is_none() {
+                home.daemon = Some(Daemon::follow(&home.path, self.host, self.wake.clone()));
+            }
         }
     }
 
-    fn poll(&mut self, homes: &[PathBuf], is_thorough: bool) -> bool {
+    fn file_changed(&mut self, path: &Path) -> RegistryChange {
+        let Some(home) = self
+            .homes
+            .iter_mut()
+            .find(|home| path.starts_with(&home.path))
+        else {
+            return RegistryChange::UnknownFile;
+        };
+        if let Some(thread) = thread_of(path).and_then(|id| home.threads.get_mut(id)) {
+            thread.read_rollout(path);
+            if thread.is_unsettled() {
+                home.refresh(self.host);
+            }
+        } else if path.starts_with(home.path.join(FOLDER)) {
+            home.refresh(self.host);
+        } else {
+            return RegistryChange::UnknownFile;
+        }
+        RegistryChange::Claims
+    }
+
+    fn poll(&mut self, is_thorough: bool) -> bool {
         let mut has_changed = false;
-        for folder in homes {
-            let home = self.homes.entry(folder.clone()).or_default();
-            // Taking a lock gives no event.
-            let is_unsettled = home.threads.values().any(|thread| {
-                thread.owner.is_none() || (thread.head.is_none() && !thread.is_subagent)
-            });
-            let has_moved = Stamp::of(&folder.join(FOLDER)) != home.folder
-                || (!home.threads.is_empty()
-                    && Stamp::of(&folder.join("session_index.jsonl")) != home.index);
-            if is_thorough || is_unsettled || has_moved {
+        for home in &mut self.homes {
+            if is_thorough || home.may_have_changed() {
                 let before = home.threads.clone();
-                home.refresh(folder);
+                home.refresh(self.host);
                 has_changed |= home.threads != before;
             }
+            let daemon_threads = home
+                .daemon
+                .as_ref()
+                .map(Daemon::threads)
+                .unwrap_or_default();
+            has_changed |= daemon_threads != home.daemon_threads;
+            home.daemon_threads = daemon_threads;
         }
         has_changed
     }
 
     fn claims(&self) -> Vec<Claim> {
-        let mut threads: Vec<_> = self
-            .homes
-            .iter()
-            .flat_map(|(folder, home)| {
-                home.threads
-                    .iter()
-                    .map(move |(id, thread)| (folder, id, thread))
-            })
-            .collect();
+        let mut threads = Vec::new();
+        for home in &self.homes {
+            threads.extend(home.threads.iter().map(|(id, thread)| (home, id, thread)));
+        }
         // Where one process has had several, the last is the one that it shows.
-        threads.sort_by_key(|(.., thread)| (thread.head.is_some(), thread.loaded_at));
-        let claim = |(home, id, thread): (&PathBuf, &String, &Thread)| {
-            let (process, is_shared) = thread.owner.filter(|_| !thread.is_subagent)?;
-            Some(Claim {
-                process,
-                shared_since: is_shared.then_some(thread.loaded_at),
-                home: home.clone(),
-                session_id: Some(id.clone()),
-                cwd: thread.head.as_ref().and_then(|head| head.cwd.clone()),
-                log: thread.head.as_ref().map(|head| head.log.clone()),
-                title: thread.title.clone(),
-                report: None,
-            })
-        };
-        threads.into_iter().filter_map(claim).collect()
+        threads.sort_by_key(|(_, _, thread)| (thread.head.is_some(), thread.loaded_at));
+        threads
+            .into_iter()
+            .filter_map(|(home, id, thread)| home.claim(id, thread))
+            .collect()
     }
 
-    fn bury(&mut self, process: ProcessId) -> Option<Exit> {
-        let threads = self
+    fn remove_exited(&mut self, process: ProcessId) -> Option<Exit> {
+        for thread in self
             .homes
-            .values_mut()
-            .flat_map(|home| home.threads.values_mut());
-        threads
-            .for_each(|thread| thread.owner = thread.owner.filter(|(owner, _)| *owner != process));
+            .iter_mut()
+            .flat_map(|home| home.threads.values_mut())
+        {
+            thread.owner.take_if(|owner| owner.process == process);
+        }
         None
     }
+}
+
+impl Home {
+    fn may_have_changed(&self) -> bool {
+        // Taking a lock gives no event.
+        self.threads.values().any(Thread::is_unsettled)
+            || Stamp::of(&self.path.join(FOLDER)) != self.folder
+            || (!self.threads.is_empty() && Stamp::of(&self.path.join(INDEX)) != self.index)
+    }
+
+    fn refresh(&mut self, host: &dyn Host) {
+        let folder = self.path.join(FOLDER);
+        let sessions = self.path.join("sessions");
+        self.folder = Stamp::of(&folder);
+        let holders = LazyCell::new(|| host.lock_holders());
+        let mut before = std::mem::take(&mut self.threads);
+        for lock in entries(&folder) {
+            let (Some(id), Some(loaded_at)) = (thread_of_lock(&lock), modified_at(&lock)) else {
+                continue;
+            };
+            let mut thread = before.remove(id).unwrap_or_else(|| Thread {
+                loaded_at,
+                ..Thread::default()
+            });
+            let mut rollout = None;
+            if thread.owner.is_none() {
+                let holder = match &*holders {
+                    Some(holders) => holder_of(&lock, holders, host),
+                    None => self.presumed_holder(loaded_at, host),
+                };
+                if let Some(holder) = holder {
+                    thread.owner = Some(Owner {
+                        process: holder.id,
+                        runs_other_threads: !is_session(&holder.invocation()),
+                    });
+                    // A resumed thread stays in the folder of the day on which it began.
+                    rollout = find_rollout(day_folders(&sessions), id);
+                    self.index = None;
+                }
+            } else if thread.is_unsettled() {
+                rollout = find_rollout(recent_day_folders(&sessions), id);
+            }
+            if let Some(rollout) = rollout {
+                thread.read_rollout(&rollout);
+            }
+            self.threads.insert(id.to_owned(), thread);
+        }
+        self.read_titles();
+    }
+
+    /// Where the OS does not tell who holds a lock, the daemon is taken to, if it is older.
+    fn presumed_holder(&self, locked_at: Millis, host: &dyn Host) -> Option<Process> {
+        let text = files::read_small(
+            &self.path.join("app-server-daemon/daemon.pid"),
+            MAX_PID_FILE_BYTES,
+        )?;
+        let pid = Object::parse(&text).ok()?.get("pid").count()?;
+        let daemon = host.describe(pid.try_into().ok()?)?;
+        (daemon.started_at <= locked_at).then_some(daemon)
+    }
+
+    /// The title is not in the rollout. The last line for a thread wins.
+    fn read_titles(&mut self) {
+        let path = self.path.join(INDEX);
+        let stamp = Stamp::of(&path);
+        if stamp == self.index {
+            return;
+        }
+        self.index = stamp;
+        for line in read_end(&path, INDEX_BYTES).lines() {
+            if let Ok(record) = Object::parse(line)
+                && let Some(thread) = self.threads.get_mut(record.text("id").as_ref())
+            {
+                thread.title = record
+                    .get("thread_name")
+                    .text()
+                    .map(|title| one_line(&title));
+            }
+        }
+    }
+
+    fn claim(&self, id: &str, thread: &Thread) -> Option<Claim> {
+        let owner = thread.owner.filter(|_| !thread.is_subagent)?;
+        let has_car = |id: &str| {
+            self.threads
+                .get(id)
+                .is_some_and(|thread| thread.head.is_some())
+        };
+        let status = self.daemon_threads.status_of(id, has_car);
+        Some(Claim {
+            process: owner.process,
+            shared_since: owner.runs_other_threads.then_some(thread.loaded_at),
+            home: self.path.clone(),
+            session_id: Some(id.to_owned()),
+            cwd: thread.head.as_ref().and_then(|head| head.cwd.clone()),
+            log: thread.head.as_ref().map(|head| head.log.clone()),
+            title: thread.title.clone(),
+            // The daemon does not date a status.
+            report: status.map(|status| Report { status, at: 0 }),
+            may_be_outdated: false,
+        })
+    }
+}
+
+impl Thread {
+    /// Whether its owner or its rollout has yet to be found.
+    fn is_unsettled(&self) -> bool {
+        self.owner.is_none() || (self.head.is_none() && !self.is_subagent)
+    }
+
+    fn read_rollout(&mut self, path: &Path) {
+        if self.head.is_some() || !path.is_file() {
+            return;
+        }
+        if let Some(reading) = read_start(path, Box::<Rollout>::default())
+            && reading.session_id.is_some()
+        {
+            self.is_subagent = reading.is_subagent;
+            self.head = head::of_reading(path, &reading);
+        }
+    }
+}
+
+fn thread_of_lock(lock: &Path) -> Option<&str> {
+    let id = lock.file_name()?.to_str()?.strip_suffix(".lock")?;
+    is_plain_id(id).then_some(id)
+}
+
+fn holder_of(lock: &Path, holders: &HashMap<u64, u32>, host: &dyn Host) -> Option<Process> {
+    let inode = Stamp::of(lock)?.inode;
+    host.describe(*holders.get(&inode)?)
 }

@@ -3,11 +3,13 @@
 
 use std::borrow::Cow;
 
+use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usage};
 use pitlane_shared::{Millis, RateLimit};
 
-use crate::agents::summarise_call;
+use super::tools;
+use crate::kit::calls;
+use crate::log::Parser;
 use crate::log::json::{Json, Object};
-use crate::log::{Event, Failure, Outcome, Parser, Sink, TaskKind, ToolKind, Usage};
 
 /// In logs that do not mark turns, a reply is the end of one only if no tool call follows.
 const UNMARKED_DOUBT_MS: Millis = 3000;
@@ -107,7 +109,7 @@ impl Rollout {
         self.marks_turns = true;
         self.turn_has_compaction = false;
         self.turn_has_reply = false;
-        self.turn_id = crate::text::one_line(&event.text("turn_id"));
+        self.turn_id = pitlane_core::text::one_line(&event.text("turn_id"));
         out.push(Event::Window(event.count("model_context_window")));
         out.push(Event::Prompt);
     }
@@ -273,17 +275,16 @@ fn read_item(item: &Object, out: &mut dyn Sink) {
 
 fn start_call(call: &Object, out: &mut dyn Sink) {
     let name = call.get("name").text().unwrap_or("shell".into());
-    let kind = if name == "request_user_input" {
-        ToolKind::Question
-    } else {
-        ToolKind::Plain
-    };
     let arguments_json = call.text("arguments");
     let arguments = Object::parse(&arguments_json).unwrap_or_else(|_| call.object("action"));
-    let summary = match summarise_call(&arguments) {
-        Some(summary) => Some(summary),
-        None => command_in_script(&call.text("input")).map(Cow::Owned),
-    };
+    let mut kind = calls::kind(tools::kind(&name), &arguments);
+    let mut summary = calls::summary(&arguments);
+    if summary.is_none()
+        && let Some(command) = command_in_script(&call.text("input"))
+    {
+        kind = ToolKind::Command;
+        summary = Some(command.into());
+    }
     out.push(Event::ToolStarted {
         id: &call.text("call_id"),
         name: &name,

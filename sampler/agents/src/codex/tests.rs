@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::Codex;
-use crate::agents::testing::{assert_any_chunking_reads_the_same, read};
-use crate::log::Outcome;
+use crate::kit::testing::{assert_any_chunking_reads_the_same, read};
+use pitlane_core::event::Outcome;
 
 fn event(payload: Value) -> Value {
     json!({"type": "event_msg", "payload": payload})

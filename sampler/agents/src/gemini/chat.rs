@@ -6,11 +6,13 @@
 
 use std::borrow::Cow;
 
+use pitlane_core::event::{Event, Failure, Outcome, Sink, Usage};
 use pitlane_shared::Millis;
 
-use crate::agents::summarise_call;
+use super::tools;
+use crate::kit::calls;
+use crate::log::Parser;
 use crate::log::json::{Json, Object};
-use crate::log::{Event, Failure, Outcome, Parser, Sink, ToolKind, Usage};
 
 /// No record marks the end of a turn, and a line that looks like one precedes every tool call.
 const END_DOUBT_MS: Millis = 150;
@@ -160,16 +162,12 @@ impl Chat {
     fn read_call(&mut self, call: &Object, out: &mut dyn Sink) {
         let id = call.text("id");
         let name = call.text("name");
-        let kind = match name.as_ref() {
-            "ask_user" => ToolKind::Question,
-            "invoke_agent" | "delegate_to_agent" => ToolKind::Subagent,
-            _ => ToolKind::Plain,
-        };
+        let arguments = call.object("args");
         out.push(Event::ToolStarted {
             id: &id,
             name: &name,
-            summary: summarise_call(&call.object("args")).as_deref(),
-            kind,
+            summary: calls::summary(&arguments).as_deref(),
+            kind: calls::kind(tools::kind(&name), &arguments),
         });
         let status = call.text("status");
         if matches!(status.as_ref(), "success" | "error" | "cancelled") {

@@ -1,170 +1,149 @@
 //! Gemini CLI, as observed on 0.72.0. It runs as two processes, of which the inner does the work.
 
 mod chat;
+mod folders;
+mod hooks;
+mod tools;
 
 use std::path::{Path, PathBuf};
 
-use pitlane_shared::{Agent, Millis};
-use sha2::{Digest, Sha256};
+use pitlane_core::agent::{Description, Variables};
+use pitlane_core::host::Host;
+use pitlane_core::process::{Invocation, Process};
+use pitlane_core::reading::Reading;
+use pitlane_core::session::{LogRef, Sighting};
+use pitlane_core::source::{Feed, LogHead, Source};
+use pitlane_shared::Millis;
 
-use super::{Adapter, LogHead, LogRef, Variables, is_plain_id};
-use crate::files::{self, changed_files, modified_at};
-use crate::hooks::Setup;
-use crate::log::json::Object;
-use crate::log::{Feed, LogFeed, Parser, WholeFeed};
-use crate::paths::Paths;
-use crate::process::{Invocation, Process};
+use crate::agent::{Archive, KnownAgent};
+use crate::kit::files::{changed_files, entries};
+use crate::kit::{head, models};
+use crate::log::{LogFeed, Parser, WholeFeed, read_whole};
 
-const HOOK_EVENTS: &[&str] = &[
-    "SessionStart",
-    "BeforeAgent",
-    "BeforeTool",
-    "AfterTool",
-    "Notification",
-    "AfterAgent",
+pub static AGENT: KnownAgent = KnownAgent {
+    description: &DESCRIPTION,
+    source: &Gemini,
+    archive: &Gemini,
+    hooks: &hooks::GeminiHooks,
+};
+
+static DESCRIPTION: Description = Description {
+    id: "gemini",
+    title: "Gemini CLI",
+    is_session,
+    resume: Some("gemini --resume"),
+    home,
+    watched: &[("tmp", 2)],
+    variables: &[HOME_VARIABLE],
+    asking_title: Some("Action Required"),
+    thread_variable: None,
+    may_post_several_sessions: false,
+};
+
+/// It names the folder that `.gemini` is in.
+const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
+const NOT_SESSIONS: &[&str] = &[
+    "extensions",
+    "hooks",
+    "mcp",
+    "skills",
+    "--help",
+    "--version",
+    "-h",
+    "-v",
 ];
 
-pub struct Gemini;
+fn is_session(command: &Invocation) -> bool {
+    command.runs("gemini", "gemini-cli") && !command.starts_with_any(NOT_SESSIONS)
+}
 
-impl Adapter for Gemini {
-    fn agent(&self) -> Agent {
-        Agent::Gemini
-    }
+fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
+    let chosen = variables(HOME_VARIABLE).map(PathBuf::from);
+    Some(chosen.as_deref().unwrap_or(user_home).join(".gemini"))
+}
 
-    fn variables(&self) -> &'static [&'static str] {
-        &["GEMINI_CLI_HOME"]
-    }
+/// Older versions keep a chat as one JSON document.
+fn is_whole_document(log: &Path) -> bool {
+    log.extension().is_some_and(|extension| extension == "json")
+}
 
-    fn home(&self, user_home: &Path, variables: Variables) -> Option<PathBuf> {
-        Some(
-            variables("GEMINI_CLI_HOME")
-                .map_or_else(|| user_home.to_owned(), PathBuf::from)
-                .join(".gemini"),
-        )
-    }
+struct Gemini;
 
-    fn is_session(&self, command: &Invocation) -> bool {
-        command.runs("gemini", "gemini-cli")
-            && !command.starts_with_any(&[
-                "extensions",
-                "hooks",
-                "mcp",
-                "skills",
-                "--help",
-                "--version",
-                "-h",
-                "-v",
-            ])
-    }
-
-    fn trees(&self, home: &Path) -> Vec<(PathBuf, usize)> {
-        vec![(home.join("tmp"), 2)]
-    }
-
-    fn logs_in(&self, home: &Path, process: &Process, since: Millis) -> Vec<LogHead> {
-        let cwd = process.cwd.as_deref().unwrap_or(home).to_string_lossy();
-        let projects = files::read_small(&home.join("projects.json"), 4 << 20).unwrap_or_default();
-        let projects = Object::parse(&projects)
-            .unwrap_or_default()
-            .object("projects");
-        // On Windows the paths there are in lower case.
-        let slug = projects
-            .get(&cwd)
-            .text()
-            .or_else(|| projects.get(&cwd.to_lowercase()).text())
-            .filter(|slug| is_plain_id(slug))
-            .map(String::from);
-        // Older versions named the folder by the path's hash.
-        let hash = Sha256::digest(cwd.as_bytes())
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
-        slug.into_iter()
-            .chain([hash])
-            .flat_map(|name| changed_files(&home.join("tmp").join(name).join("chats"), since))
+impl Source for Gemini {
+    fn logs_of(
+        &self,
+        process: &Process,
+        home: &Path,
+        since: Millis,
+        _host: &dyn Host,
+    ) -> Vec<LogHead> {
+        let cwd = process.cwd.as_deref().unwrap_or(home);
+        folders::chat_folders(home, &cwd.to_string_lossy())
+            .flat_map(|folder| changed_files(&folder, since))
             .filter_map(|path| self.head(&path))
             .collect()
     }
 
+    fn head(&self, path: &Path) -> Option<LogHead> {
+        if !path.file_name()?.to_str()?.starts_with("session-") || !self.is_log(path) {
+            return None;
+        }
+        let mut head = if is_whole_document(path) {
+            let mut reading = Reading::default();
+            // One that is caught half written names no session yet.
+            let _ = read_whole(path, self.parser(), &mut reading);
+            head::of_reading(path, &reading)?
+        } else {
+            head::read(path, self.parser())?
+        };
+        head.cwd = folders::project_of(path);
+        Some(head)
+    }
+
+    fn open(&self, log: &LogRef) -> Box<dyn Feed> {
+        let new_parser = || Gemini.parser();
+        if is_whole_document(&log.path) {
+            Box::new(WholeFeed::new(log.path.clone(), new_parser))
+        } else {
+            Box::new(LogFeed::new(log.path.clone(), new_parser))
+        }
+    }
+
+    fn assumed_window(
+        &self,
+        reading: &Reading,
+        _session: &Sighting,
+        _host: &dyn Host,
+    ) -> Option<u64> {
+        models::window(reading.model.as_deref()?)
+    }
+}
+
+impl Archive for Gemini {
+    fn parser(&self) -> Box<dyn Parser> {
+        Box::<chat::Chat>::default()
+    }
+
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
-        files::entries(&home.join("tmp"))
+        entries(&home.join("tmp"))
             .map(|project| project.join("chats"))
             .collect()
     }
 
     fn is_log(&self, path: &Path) -> bool {
-        path.extension()
-            .is_some_and(|extension| extension == "jsonl" || extension == "json")
-    }
-
-    fn head(&self, path: &Path) -> Option<LogHead> {
-        let name = path.file_name()?.to_str()?.strip_prefix("session-")?;
-        let head = if name.ends_with(".jsonl") {
-            LogHead::read(path, self.parser()())?
-        } else {
-            let mut feed = name
-                .ends_with(".json")
-                .then(|| self.open(&path.to_owned().into()))?;
-            feed.advance().ok()?;
-            LogHead::of(path.to_owned().into(), feed.reading(), modified_at(path)?)?
-        };
-        Some(LogHead {
-            cwd: project_of(path),
-            ..head
-        })
-    }
-
-    fn parser(&self) -> fn() -> Box<dyn Parser> {
-        || Box::<chat::Chat>::default()
-    }
-
-    fn open(&self, log: &LogRef) -> Box<dyn Feed> {
-        match log.path.extension() {
-            Some(extension) if extension == "json" => {
-                Box::new(WholeFeed::new(log.path.clone(), self.parser()))
-            }
-            _ => Box::new(LogFeed::new(log.path.clone(), self.parser())),
-        }
+        is_whole_document(path)
+            || path
+                .extension()
+                .is_some_and(|extension| extension == "jsonl")
     }
 
     fn folder_of(&self, log: &Path) -> Option<String> {
-        project_of(log)
+        folders::project_of(log)
     }
 
-    /// A subagent's chat is in `chats/PARENT/`.
     fn parent_of(&self, log: &Path) -> Option<String> {
-        let folder = log.parent().filter(|folder| {
-            folder
-                .parent()
-                .is_some_and(|above| above.ends_with("chats"))
-        })?;
-        Some(folder.file_name()?.to_str()?.to_owned())
+        folders::parent_session(log)
     }
-
-    fn asking_title(&self) -> Option<&'static str> {
-        Some("Action Required")
-    }
-
-    fn resume_command<'a>(&self, session_id: &'a str) -> Option<Vec<&'a str>> {
-        Some(vec!["gemini", "--resume", session_id])
-    }
-
-    fn hook_setup(&self, home: &Path, _paths: &Paths) -> Option<Setup> {
-        Some(Setup::in_settings(
-            home.join("settings.json"),
-            HOOK_EVENTS,
-            "Gemini CLI runs the hooks from its next start, in folders that you trust.",
-        ))
-    }
-}
-
-/// A chat's own header has only a hash of it.
-fn project_of(chat: &Path) -> Option<String> {
-    Some(
-        files::read_small(&chat.parent()?.with_file_name(".project_root"), 1 << 16)?
-            .trim()
-            .to_owned(),
-    )
 }
 
 #[cfg(test)]

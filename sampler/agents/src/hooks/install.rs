@@ -5,48 +5,53 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
-use pitlane_shared::Agent;
+use anyhow::{bail, ensure};
+use pitlane_core::text::last_part;
 use serde::{Deserialize, Serialize};
 
 use super::settings_file::{Hook, SettingsText};
-use super::{Setup, Version};
-use crate::files;
+use super::setup::{ANY_VERSION, Setup, Version};
+use crate::kit::files;
+use crate::kit::jsonc::without_comments;
 use crate::log::json::Object;
-use crate::outside::Call;
-use crate::paths::{self, Paths};
-use crate::text::{last_part, without_comments};
 
 pub const SWITCHED_OFF: &str = "`disableAllHooks` in that file keeps them from running";
 const SCRIPT_START: &str = include_str!("report.js");
 const MAX_FILE_BYTES: u64 = 16 << 20;
-/// This is long because some agents take many seconds to start.
-const VERSION_TIMEOUT: Duration = Duration::from_secs(20);
 /// An agent that is not on `PATH` is assumed to be this old, so no newer event is registered.
 const CAUTIOUS_VERSION: Version = [2, 0, 0];
-/// The first version of an event that every version with hooks knows.
-const ANY_VERSION: Version = [0; 3];
 
 /// An event's name, and the first version of the agent that knows it.
 type EventSince = (&'static str, Version);
 
 /// Installs, removes and checks the hooks of one agent.
 pub struct Installer {
-    agent: Agent,
     setup: Setup,
-    /// Pitlane's own program, which the hooks run.
-    program: PathBuf,
-    receipts_file: PathBuf,
+    installation: Installation,
     /// The agent is asked for this once and only if it matters, because it can take many seconds.
     version: OnceCell<Version>,
+}
+
+/// What an installer needs to know of this machine.
+pub struct Installation {
+    /// The agent's id, which is also its program's name.
+    pub agent: &'static str,
+    /// Pitlane's own program, which the hooks run.
+    pub program: PathBuf,
+    /// The shell command that each hook runs.
+    pub command: String,
+    pub receipts_file: PathBuf,
+    /// Asks a program on `PATH` for its version.
+    pub version_of: fn(&str) -> Option<Version>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Standing {
     Absent,
     Installed,
+    /// An earlier release wrote the script. It still works, but may tell less.
+    Outdated,
     /// They are there, but the agent is set to run no hooks.
     SwitchedOff,
     /// The text says what is wrong.
@@ -62,14 +67,12 @@ struct Receipt {
 }
 
 impl Installer {
-    pub fn new(agent: Agent, setup: Setup, paths: &Paths) -> anyhow::Result<Self> {
-        Ok(Self {
-            agent,
+    pub fn new(setup: Setup, installation: Installation) -> Self {
+        Self {
             setup,
-            program: paths::own_program()?,
-            receipts_file: paths.state.join("hooks.json"),
+            installation,
             version: OnceCell::new(),
-        })
+        }
     }
 
     pub fn file(&self) -> &Path {
@@ -87,7 +90,7 @@ impl Installer {
             Setup::Settings { events, next, .. }
                 if self.known_events(events).len() < events.len() =>
             {
-                let agent = self.agent.key();
+                let agent = self.installation.agent;
                 format!("{next} Newer events are left out, as `{agent}` is older or not on PATH.")
             }
             Setup::Settings { next, .. } | Setup::Script { next, .. } => (*next).to_owned(),
@@ -125,12 +128,12 @@ impl Installer {
 impl Installer {
     fn add_to_settings(&self, events: &[EventSince]) -> anyhow::Result<Vec<String>> {
         let mut missing = self.known_events(events);
-        let command = self.command()?;
+        let command = &self.installation.command;
         let before = self.read()?;
         let settings = SettingsText::parse(before.as_deref().unwrap_or_default())?;
         let mut changes = Vec::new();
         for hook in self.own_hooks(&settings) {
-            if hook.command == command
+            if hook.command == *command
                 && let Some(index) = missing.iter().position(|event| *event == hook.event)
             {
                 missing.remove(index);
@@ -140,7 +143,7 @@ impl Installer {
             }
         }
         for event in missing {
-            settings.add(event, &command)?;
+            settings.add(event, command)?;
             changes.push(format!("+ {event}: {command}"));
         }
         if changes.is_empty() {
@@ -213,28 +216,12 @@ impl Installer {
     }
 
     fn agent_version(&self) -> Version {
+        let Installation {
+            agent, version_of, ..
+        } = self.installation;
         *self
             .version
-            .get_or_init(|| installed_version(self.agent).unwrap_or(CAUTIOUS_VERSION))
-    }
-
-    /// The shell command that each hook runs.
-    fn command(&self) -> anyhow::Result<String> {
-        let path = self
-            .program
-            .to_str()
-            .context("Pitlane's own path is not UTF-8")?;
-        let arguments = format!("hook --agent {}", self.agent.key());
-        if cfg!(windows) {
-            // Agents run hooks in various shells on Windows, and all of them take forward slashes.
-            let path = path.replace('\\', "/");
-            let program = shlex::try_quote(&path)?;
-            Ok(format!("{program} {arguments}"))
-        } else {
-            let program = shlex::try_quote(path)?;
-            // If Pitlane is deleted, its hooks must not print errors in every session.
-            Ok(format!("{program} {arguments} 2>/dev/null || true"))
-        }
+            .get_or_init(|| version_of(agent).unwrap_or(CAUTIOUS_VERSION))
     }
 
     fn own_hooks(&self, settings: &SettingsText) -> Vec<Hook> {
@@ -246,7 +233,8 @@ impl Installer {
         let [program, subcommand, flag, ..] = words.as_slice() else {
             return false;
         };
-        let is_pitlane = last_part(program).starts_with("pitlane") || self.program == *program;
+        let is_pitlane =
+            last_part(program).starts_with("pitlane") || self.installation.program == *program;
         is_pitlane && subcommand == "hook" && flag == "--agent"
     }
 
@@ -273,7 +261,7 @@ impl Installer {
     }
 
     fn load_receipts(&self) -> BTreeMap<PathBuf, Receipt> {
-        files::load_json(&self.receipts_file).unwrap_or_default()
+        files::load_json(&self.installation.receipts_file).unwrap_or_default()
     }
 
     /// Saves the receipt for the agent's file, or with `None` deletes it.
@@ -283,7 +271,7 @@ impl Installer {
         if let Some(receipt) = receipt {
             receipts.insert(self.file().to_owned(), receipt);
         }
-        files::save_json(&self.receipts_file, &receipts);
+        files::save_json(&self.installation.receipts_file, &receipts);
     }
 }
 
@@ -320,15 +308,24 @@ impl Installer {
             return Ok(Standing::Installed);
         }
         ensure_own_script(text)?;
+        if text.contains(&format!("const PITLANE = {};", self.quoted_program()))
+            && text.contains("export ")
+        {
+            return Ok(Standing::Outdated);
+        }
         let problem = "it is not what this Pitlane would write";
         Ok(Standing::Broken(problem.into()))
     }
 
     /// The whole script: the shared start with Pitlane's path in it, and then the agent's part.
     fn script(&self, source: &str) -> String {
-        let quoted_program = serde_json::Value::from(self.program.to_string_lossy()).to_string();
-        let start = SCRIPT_START.replace("\"{program}\"", &quoted_program);
+        let start = SCRIPT_START.replace("\"{program}\"", &self.quoted_program());
         start + source
+    }
+
+    /// Pitlane's path as a string in JavaScript.
+    fn quoted_program(&self) -> String {
+        serde_json::Value::from(self.installation.program.to_string_lossy()).to_string()
     }
 }
 
@@ -395,32 +392,4 @@ fn ensure_own_script(text: &str) -> anyhow::Result<()> {
     let is_own = text.lines().next() == SCRIPT_START.lines().next();
     ensure!(is_own, "it is not Pitlane's");
     Ok(())
-}
-
-/// The version that the agent on `PATH` reports.
-pub fn installed_version(agent: Agent) -> Option<Version> {
-    let mut answer = ask_for_version(agent.key());
-    // npm's launchers on Windows are batch files.
-    if answer.is_none() && cfg!(windows) {
-        answer = ask_for_version(&format!("{}.cmd", agent.key()));
-    }
-    answer?
-        .split(|letter: char| !letter.is_ascii_digit() && letter != '.')
-        .find_map(parse_version)
-}
-
-fn ask_for_version(program: &str) -> Option<String> {
-    Call::new(program, ["--version"])
-        .within(VERSION_TIMEOUT)
-        .run()
-        .ok()
-}
-
-/// Accepts exactly three numbers with dots between them.
-fn parse_version(word: &str) -> Option<Version> {
-    let mut numbers: Vec<u32> = Vec::new();
-    for number in word.split('.') {
-        numbers.push(number.parse().ok()?);
-    }
-    numbers.try_into().ok()
 }

@@ -3,52 +3,24 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::event::Parser;
+use pitlane_core::source::{Feed, Progress};
+
+use super::parser::Parser;
 use super::reader::Reader;
-use super::reading::{Phase, Reading};
 use super::tail::{Tail, Tailed};
+use pitlane_core::reading::{Phase, Reading};
 
 /// The most that is read of one file before others get a turn: about a millisecond's work.
 const TURN_BYTES: u64 = 512 << 10;
 /// These lengths of a log's end are tried in turn, until one gives the phase and the context size.
 const END_BYTES: [u64; 3] = [128 << 10, 1 << 20, 8 << 20];
 
-/// A source of readings of one session.
-pub trait Feed: Send {
-    /// Takes in what is new.
-    fn advance(&mut self) -> io::Result<Progress>;
-
-    /// Does a little of the work that can wait.
-    fn backfill(&mut self) -> io::Result<Progress> {
-        Ok(Progress::default())
-    }
-
-    fn reading(&self) -> &Reading;
-
-    /// How long after a file event the change can be read.
-    fn settling_time(&self) -> Duration {
-        Duration::ZERO
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
-    pub has_changed: bool,
-    /// What was read is the past, not something that has just happened.
-    pub is_history: bool,
-    /// The same call should be made again soon.
-    pub has_more: bool,
-}
-
-impl Progress {
-    const HISTORY_READ: Self = Self {
-        has_changed: true,
-        is_history: true,
-        has_more: false,
-    };
-}
+const HISTORY_READ: Progress = Progress {
+    has_changed: true,
+    is_history: true,
+    has_more: false,
+};
 
 /// The feed of a log that grows by lines.
 pub struct LogFeed {
@@ -86,7 +58,7 @@ impl LogFeed {
         }
         self.from_start = self.live.reading.is_partial.then(|| self.new_pass(0));
         self.is_started = true;
-        Ok(Progress::HISTORY_READ)
+        Ok(HISTORY_READ)
     }
 
     fn new_pass(&self, offset: u64) -> Pass {
@@ -126,7 +98,7 @@ impl Feed for LogFeed {
             Tailed::All => {
                 std::mem::swap(&mut self.live, from_start);
                 self.from_start = None;
-                Ok(Progress::HISTORY_READ)
+                Ok(HISTORY_READ)
             }
         }
     }
@@ -205,8 +177,7 @@ mod tests {
     }
 
     fn claude_parser() -> Box<dyn Parser> {
-        let new_parser = crate::agents::of(pitlane_shared::Agent::Claude).parser();
-        new_parser()
+        crate::claude::AGENT.archive.parser()
     }
 
     #[test]

@@ -7,11 +7,11 @@ use std::borrow::Cow;
 use std::fmt;
 use std::rc::Rc;
 
+use pitlane_core::time::LAST_TIME;
 use pitlane_shared::Millis;
 use serde::de::{Deserializer, Visitor};
 
 use super::outline::{Node, outline};
-use crate::clock;
 
 /// Only this much of a string is read, because undoing its escapes takes three times its size.
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -40,12 +40,14 @@ pub enum Malformed {
     At(usize),
     /// It is JSON, but not an object.
     OtherValue,
+    TooDeep,
 }
 
 impl fmt::Display for Malformed {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::At(offset) => write!(out, "it goes wrong or breaks off at byte {}", offset + 1),
+            Self::TooDeep => out.write_str("it is nested too deep"),
             Self::OtherValue => out.write_str("it is another kind of value"),
         }
     }
@@ -55,7 +57,12 @@ impl std::error::Error for Malformed {}
 
 impl<'a> Object<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Malformed> {
-        let root = Json::parse(text)?;
+        Self::parse_within(text, usize::MAX)
+    }
+
+    /// No depth does any harm here. `max_depth` is for text that comes with a stated limit.
+    pub fn parse_within(text: &'a str, max_depth: usize) -> Result<Self, Malformed> {
+        let root = Json::parse(text, max_depth)?;
         if root.raw().starts_with('{') {
             Ok(Self(root))
         } else {
@@ -151,12 +158,12 @@ impl<'a> Json<'a> {
     /// An RFC 3339 string, or milliseconds since the epoch.
     pub fn time(&self) -> Option<Millis> {
         if let Some(text) = self.text()
-            && let Some(time) = clock::parse(&text)
+            && let Ok(time) = text.parse::<jiff::Timestamp>()
         {
-            return Some(time);
+            return Some(time.as_millisecond());
         }
         let millis = self.number()?;
-        let is_in_range = (0.0..clock::LAST_TIME as f64).contains(&millis);
+        let is_in_range = (0.0..LAST_TIME as f64).contains(&millis);
         is_in_range.then_some(millis as Millis)
     }
 
@@ -170,8 +177,12 @@ impl<'a> Json<'a> {
         Children::of(self.container('['))
     }
 
-    fn parse(text: &'a str) -> Result<Self, Malformed> {
-        let nodes = Rc::new(outline(text).map_err(Malformed::At)?);
+    fn parse(text: &'a str, max_depth: usize) -> Result<Self, Malformed> {
+        let outline = outline(text).map_err(Malformed::At)?;
+        if outline.depth > max_depth {
+            return Err(Malformed::TooDeep);
+        }
+        let nodes = Rc::new(outline.nodes);
         Ok(Self(Some(Position { nodes, index: 0 })))
     }
 
@@ -193,7 +204,7 @@ impl<'a> Json<'a> {
         }
         let was_skipped = node.descendants == 0 && node.raw.len() > "{}".len();
         if was_skipped {
-            Self::parse(node.raw).unwrap_or_default()
+            Self::parse(node.raw, usize::MAX).unwrap_or_default()
         } else {
             self.clone()
         }

@@ -21,16 +21,27 @@ pub struct Node<'a> {
     pub descendants: usize,
 }
 
-/// The first node is the whole text. An error is the offset at which the text goes wrong.
-pub fn outline(text: &str) -> Result<Vec<Node<'_>>, usize> {
+pub struct Outline<'a> {
+    /// The first is the whole text.
+    pub nodes: Vec<Node<'a>>,
+    /// The most brackets that were open at once, counted only where contents were skipped.
+    pub depth: usize,
+}
+
+/// An error is the offset at which the text goes wrong.
+pub fn outline(text: &str) -> Result<Outline<'_>, usize> {
     let mut scanner = Scanner {
         text,
         offset: 0,
         nodes: Vec::with_capacity(96),
+        deepest: 0,
     };
     let has_value = scanner.value("", 0).is_some();
     if has_value && scanner.peek().is_none() {
-        Ok(scanner.nodes)
+        Ok(Outline {
+            nodes: scanner.nodes,
+            depth: scanner.deepest,
+        })
     } else {
         Err(scanner.offset)
     }
@@ -41,6 +52,7 @@ struct Scanner<'a> {
     text: &'a str,
     offset: usize,
     nodes: Vec<Node<'a>>,
+    deepest: usize,
 }
 
 impl<'a> Scanner<'a> {
@@ -86,7 +98,7 @@ impl<'a> Scanner<'a> {
                 let is_object = first_byte == b'{';
                 self.members(is_object, depth)?;
             }
-            b'{' | b'[' => self.skip_container()?,
+            b'{' | b'[' => self.skip_container(depth)?,
             _ => self.literal()?,
         }
         if depth > 0 && self.nodes.len() > EAGER_NODES {
@@ -154,7 +166,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Moves past an object or array. It only counts brackets, so no depth can overflow the stack.
-    fn skip_container(&mut self) -> Option<()> {
+    fn skip_container(&mut self, outer_depth: usize) -> Option<()> {
         let mut depth = 0_usize;
         loop {
             match self.peek()? {
@@ -162,7 +174,10 @@ impl<'a> Scanner<'a> {
                     self.string()?;
                     continue;
                 }
-                b'{' | b'[' => depth += 1,
+                b'{' | b'[' => {
+                    depth += 1;
+                    self.deepest = self.deepest.max(outer_depth + depth);
+                }
                 b'}' | b']' => depth -= 1,
                 _ => {}
             }

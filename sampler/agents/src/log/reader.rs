@@ -1,8 +1,10 @@
 //! Turns a log's bytes into events for a sink.
 
-use super::event::{Parser, Sink};
+use pitlane_core::event::Sink;
+
 use super::json::{Object, lossy_text};
 use super::lines::{Line, Splitter};
+use super::parser::Parser;
 
 pub struct Reader {
     splitter: Splitter,

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use crate::files::Stamp;
+use crate::kit::files::Stamp;
 
 const CHUNK_BYTES: u64 = 64 << 10;
 /// This many bytes before the offset are compared at each read. Without that, a file that was

@@ -3,12 +3,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::event::{Parser, Sink};
-use super::feed::{Feed, Progress};
+use pitlane_core::event::Sink;
+
 use super::json::Object;
 use super::lines::MAX_LINE_BYTES;
-use super::reading::Reading;
-use crate::files::{self, Stamp};
+use super::parser::Parser;
+use crate::kit::files::{self, Stamp};
+use pitlane_core::reading::Reading;
+use pitlane_core::source::{Feed, Progress};
 
 /// Fails with `InvalidData` if the file is not a document that `parser` knows.
 pub fn read_whole(path: &Path, mut parser: Box<dyn Parser>, out: &mut dyn Sink) -> io::Result<()> {

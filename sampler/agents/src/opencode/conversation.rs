@@ -1,14 +1,16 @@
 //! Reads one session's messages, from either kind of store.
 
 use std::io::{self, ErrorKind};
-use std::time::Duration;
 
+use pitlane_core::event::{Event, Failure, Outcome, Sink, ToolKind, Usage};
+use pitlane_core::reading::Reading;
+use pitlane_core::source::{Feed, Progress};
 use pitlane_shared::Millis;
 
-use crate::agents::summarise_call;
-use crate::files::Stamp;
+use super::tools;
+use crate::kit::calls;
+use crate::kit::files::Stamp;
 use crate::log::json::Object;
-use crate::log::{Event, Failure, Feed, Outcome, Progress, Reading, Sink, ToolKind, Usage};
 
 /// Where opencode keeps its sessions: a database, or in older versions a tree of files.
 pub trait Store: Send {
@@ -123,8 +125,8 @@ impl Feed for Conversation {
         &self.reading
     }
 
-    fn settling_time(&self) -> Duration {
-        Duration::from_millis(40)
+    fn settling_ms(&self) -> Millis {
+        40
     }
 }
 
@@ -136,8 +138,8 @@ pub fn replay(store: &dyn Store, session: &str, out: &mut dyn Sink) -> io::Resul
     Ok(())
 }
 
-/// Reads messages from text. Each line is a message and then its tool parts, separated by tabs.
-#[cfg(any(test, fuzzing))]
+/// Reads messages from text, for fuzzing. Each line is a message and then its tool parts, separated
+/// by tabs.
 pub fn read_rows(text: &str) -> Reading {
     let mut messages = Vec::new();
     for (line, number) in text.lines().zip(1..) {
@@ -306,22 +308,27 @@ fn start_call(call: &Object, out: &mut dyn Sink) {
         return;
     }
     let name = call.text("tool");
-    let kind = match name.as_ref() {
-        "question" => ToolKind::Question,
-        "task" => ToolKind::Subagent,
-        // A command has no metadata until it really starts.
-        "bash" if status == "running" && !state.has("metadata") => ToolKind::Unstarted,
-        _ => ToolKind::Plain,
-    };
+    let id = call.text("callID");
+    let arguments = state.object("input");
+    let mut kind = calls::kind(tools::kind(&name), &arguments);
+    // A command has no metadata until it really starts.
+    let is_running_command = name == "bash" && status == "running";
+    let has_started = state.has("metadata");
+    if is_running_command && !has_started {
+        kind = ToolKind::Unstarted;
+    }
     if let Some(at) = state.object("time").get("start").time() {
         out.set_time(at);
     }
     out.push(Event::ToolStarted {
-        id: &call.text("callID"),
+        id: &id,
         name: &name,
-        summary: summarise_call(&state.object("input")).as_deref(),
+        summary: calls::summary(&arguments).as_deref(),
         kind,
     });
+    if is_running_command && has_started {
+        out.push(Event::ToolRunning { id: &id });
+    }
 }
 
 fn end_call(call: &Object, out: &mut dyn Sink) {

@@ -11,8 +11,8 @@ use pitlane_shared::Millis;
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::conversation::{MessageRow, SessionRow, Stamps, Store, StoredSession};
-use crate::files::Stamp;
-use crate::sqlite;
+use crate::kit::files::Stamp;
+use crate::kit::sqlite;
 
 const SELECT_SESSIONS: &str = "
     SELECT id, directory, title, version, time_created, time_updated, parent_id

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use pitlane_shared::Millis;
 
 use super::conversation::{MessageRow, SessionRow, Stamps, Store, StoredSession};
-use crate::agents::is_plain_id;
-use crate::files::{self, Stamp, changed_files, entries};
+use crate::kit::files::{self, Stamp, changed_files, entries};
 use crate::log::json::Object;
+use pitlane_core::session::is_plain_id;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// A file's own time is coarser than the one written in it, so slightly older files are read too.

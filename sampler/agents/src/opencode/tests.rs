@@ -1,9 +1,10 @@
+use pitlane_core::event::Outcome;
+use pitlane_core::source::Feed;
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use super::conversation::Conversation;
 use super::database::Database;
-use crate::log::{Feed, Outcome};
 
 fn put_reply(writer: &Connection, finish: Value, time: Value) {
     let data = json!({"role": "assistant", "modelID": "m", "finish": finish, "time": time, "tokens": {"input": 900, "output": 100}});

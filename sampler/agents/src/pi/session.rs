@@ -1,10 +1,11 @@
 //! Parses pi's session log, `sessions/--<folder>--/<time>_<id>.jsonl`.
 
+use pitlane_core::event::{Event, Failure, Outcome, Sink, ToolKind, Usage};
 use pitlane_shared::Millis;
 
-use crate::agents::summarise_call;
+use crate::kit::calls;
+use crate::log::Parser;
 use crate::log::json::{Json, Object};
-use crate::log::{Event, Failure, Outcome, Parser, Sink, ToolKind, Usage};
 
 /// If an error will be retried, a `context_edit` record removes it within 30 ms.
 const RETRY_DOUBT_MS: Millis = 150;
@@ -114,12 +115,13 @@ fn start_calls(message: &Object, out: &mut dyn Sink) {
         if block.text("type") != "toolCall" {
             continue;
         }
-        let summary = summarise_call(&block.object("arguments"));
+        let arguments = block.object("arguments");
+        let summary = calls::summary(&arguments);
         out.push(Event::ToolStarted {
             id: &block.text("id"),
             name: &block.text("name"),
             summary: summary.as_deref(),
-            kind: ToolKind::Plain,
+            kind: calls::kind(ToolKind::Plain, &arguments),
         });
     }
 }

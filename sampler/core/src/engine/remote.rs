@@ -1,182 +1,321 @@
-//! A session of another host. That host has judged it; here it is only marked and announced.
+//! The sessions of other hosts. Those hosts have judged them; here they are only marked and announced.
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use pitlane_shared::{AlertKind, Exit, Millis, Session, State};
+use pitlane_shared::{AlertKind, Exit, Millis, Request, RequestKind, Session, State};
+use serde::{Deserialize, Serialize};
 
-use super::announce::{Whereabouts, announce, warnings};
-use super::car::News;
-use super::step::lowest_free;
-use super::{CarId, Engine, RemoteKey, private};
+use super::places::{Places, public_id};
+use super::raised::{News, Raised};
+use crate::alerts::Origin;
+use crate::observation::{CarId, RemoteKey};
+use crate::privacy;
 
-pub struct Remote {
-    /// As it was last heard. `None` once it has left.
-    pub heard: Option<Session>,
-    pub shown: Option<Arc<Session>>,
-    pub is_muted: bool,
-    pub raised: Vec<AlertKind>,
-    /// The state that the user has seen to, by when it began and whether its host was silent, and whether they dismissed it.
-    seen: Option<((Millis, bool), bool)>,
+/// Another host's times are converted to our clock anew after a restart, and differ by up to this.
+const CONVERSION_SLACK_MS: Millis = 2000;
+/// Saved marks wait for their sessions for as long as the broker remembers those.
+const EXPECTED_FOR_MS: Millis = 3_600_000;
+
+#[derive(Default)]
+pub struct Remotes {
+    all: BTreeMap<CarId, Remote>,
+    by_key: HashMap<RemoteKey, CarId>,
+    dirty: BTreeSet<CarId>,
+    /// Saved marks whose sessions have not been heard of yet.
+    expected: HashMap<RemoteKey, RemoteMarks>,
+    expected_until: Option<Millis>,
 }
 
-impl Remote {
-    pub fn new(session: Session) -> Self {
-        Self {
-            heard: Some(session),
-            shown: None,
-            is_muted: false,
-            raised: Vec::new(),
-            seen: None,
+struct Remote {
+    /// As it was last heard. `None` once it has left.
+    heard: Option<Session>,
+    marks: RemoteMarks,
+    news: Vec<News>,
+}
+
+/// What this host adds to another's session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RemoteMarks {
+    id: CarId,
+    /// Zero while it is off the board.
+    number: u32,
+    is_muted: bool,
+    seen: Option<Seen>,
+    raised: Raised,
+}
+
+/// The state that the user has seen to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Seen {
+    state_since: Millis,
+    is_unreachable: bool,
+    is_dismissed: bool,
+}
+
+impl Remotes {
+    /// `None` takes the session off the board.
+    pub fn hear(&mut self, key: RemoteKey, session: Option<Session>, places: &mut Places) {
+        let Some(&id) = self.by_key.get(&key) else {
+            if let Some(session) = session {
+                self.add(key, session, places);
+            }
+            return;
+        };
+        let Some(remote) = self.all.get_mut(&id) else {
+            return;
+        };
+        let session = session.map(|session| with_own_requests(session, id));
+        let was_dismissed = remote.marks.number == 0 && !self.dirty.contains(&id);
+        match session {
+            // One that was dismissed for good arrives anew, and so at the end of the board.
+            Some(session) if was_dismissed && remote.heard.as_ref() != Some(&session) => {
+                self.all.remove(&id);
+                return self.add(key, session, places);
+            }
+            Some(session) => remote.hear(session),
+            None => {
+                remote.heard = None;
+                self.by_key.remove(&key);
+            }
         }
+        self.dirty.insert(id);
     }
 
-    /// Only a change is news, so a message that is heard again after a reconnection is none.
-    pub fn hear(&mut self, session: Option<Session>) -> Vec<News> {
-        let before = std::mem::replace(&mut self.heard, session);
-        let Some((before, after)) = before.as_ref().zip(self.heard.as_ref()) else {
-            return Vec::new();
+    fn add(&mut self, key: RemoteKey, session: Session, places: &mut Places) {
+        let saved = self.expected.remove(&key);
+        let is_new = saved.is_none();
+        let mut marks = saved.unwrap_or_else(|| RemoteMarks {
+            id: places.new_id(),
+            ..RemoteMarks::default()
+        });
+        let id = marks.id;
+        let session = with_own_requests(session, id);
+        if let Some(seen) = &mut marks.seen
+            && (seen.state_since - session.state_since).abs() < CONVERSION_SLACK_MS
+        {
+            seen.state_since = session.state_since;
+        }
+        // Only a change is news, so what a session was doing when it was first heard of is none.
+        if is_new {
+            marks.raised.request = session.requests.first().map(|request| request.id.clone());
+        }
+        let mut remote = Remote {
+            heard: None,
+            marks,
+            news: Vec::new(),
         };
-        let is_new_state = (before.state, before.state_since) != (after.state, after.state_since);
-        let is_newly_unseen = after.is_unseen && (is_new_state || !before.is_unseen);
-        let causes = [
-            (
-                AlertKind::NeedsYou,
-                is_new_state && after.state == State::NeedsYou,
-            ),
-            (
-                AlertKind::Error,
-                is_newly_unseen && after.state == State::Error,
-            ),
-            (
-                AlertKind::Crash,
-                is_newly_unseen && after.exit == Some(Exit::Crashed),
-            ),
-            (
-                AlertKind::Done,
-                is_newly_unseen && after.state == State::Idle,
-            ),
-        ];
-        causes
-            .into_iter()
-            .filter(|(_, holds)| *holds)
-            .map(|(kind, _)| (kind, after.turn_ms))
+        remote.hear(session);
+        self.all.insert(id, remote);
+        self.by_key.insert(key, id);
+        self.dirty.insert(id);
+    }
+
+    pub fn remove_all(&mut self) {
+        self.by_key.clear();
+        for remote in self.all.values_mut() {
+            remote.heard = None;
+        }
+        self.touch_all();
+    }
+
+    pub fn touch_all(&mut self) {
+        self.dirty.extend(self.all.keys());
+    }
+
+    pub fn contains(&self, id: CarId) -> bool {
+        self.all.contains_key(&id)
+    }
+
+    pub fn has_raised(&self, id: CarId, kind: AlertKind) -> bool {
+        self.all
+            .get(&id)
+            .is_some_and(|remote| remote.marks.raised.has(kind))
+    }
+
+    /// Returns false if there is no such session.
+    pub fn see_to(&mut self, id: CarId, is_dismissed: bool) -> bool {
+        let Some(remote) = self.all.get_mut(&id) else {
+            return false;
+        };
+        let seen = |heard: &Session| Seen {
+            state_since: heard.state_since,
+            is_unreachable: heard.is_unreachable,
+            is_dismissed,
+        };
+        remote.marks.seen = remote.heard.as_ref().map(seen);
+        self.dirty.insert(id);
+        true
+    }
+
+    /// Returns false if there is no such session.
+    pub fn mute(&mut self, id: CarId, is_muted: bool) -> bool {
+        let Some(remote) = self.all.get_mut(&id) else {
+            return false;
+        };
+        remote.marks.is_muted = is_muted;
+        self.dirty.insert(id);
+        true
+    }
+
+    pub fn saved(&self) -> Vec<(RemoteKey, RemoteMarks)> {
+        let heard = self
+            .by_key
+            .iter()
+            .filter_map(|(key, id)| Some((key, &self.all.get(id)?.marks)));
+        heard
+            .chain(&self.expected)
+            .map(|(key, marks)| (key.clone(), marks.clone()))
             .collect()
     }
 
-    pub fn see_to(&mut self, is_dismissed: bool) {
-        self.seen = self
-            .heard
-            .as_ref()
-            .map(|heard| ((heard.state_since, heard.is_unreachable), is_dismissed));
+    pub fn expect(
+        &mut self,
+        saved: Vec<(RemoteKey, RemoteMarks)>,
+        places: &mut Places,
+        now: Millis,
+    ) {
+        for (key, marks) in saved {
+            if marks.id <= places.last_id && (marks.number == 0 || places.keep_number(marks.number))
+            {
+                self.expected.insert(key, marks);
+                self.expected_until = Some(now + EXPECTED_FOR_MS);
+            }
+        }
     }
 
-    /// `None` if it has left, or was dismissed for good.
-    pub fn session(&self, id: String, number: u32) -> Option<Session> {
-        let heard = Session {
-            id,
-            number,
-            is_muted: self.is_muted,
-            ..self.heard.clone()?
-        };
-        match self
-            .seen
-            .filter(|(state, _)| *state == (heard.state_since, heard.is_unreachable))
-        {
-            Some((_, true)) if !heard.is_live() => None,
-            Some((_, true)) if heard.state == State::Error => Some(Session {
-                state: State::Idle,
-                reason: None,
-                is_unseen: false,
-                ..heard
-            }),
-            Some(_) => Some(Session {
-                is_unseen: false,
-                ..heard
-            }),
-            None => Some(heard),
+    pub fn step(&mut self, places: &mut Places, has_privacy: bool, now: Millis) {
+        if self.expected_until.take_if(|until| *until <= now).is_some() {
+            for (_, marks) in self.expected.drain() {
+                places.free_number(marks.number);
+            }
+        }
+        while let Some(id) = self.dirty.pop_first() {
+            let Some(remote) = self.all.get_mut(&id) else {
+                continue;
+            };
+            remote.show(places, has_privacy);
+            if remote.heard.is_none() {
+                self.all.remove(&id);
+            }
         }
     }
 }
 
-impl Engine {
-    pub(super) fn hear(&mut self, key: RemoteKey, session: Option<Session>) {
-        let known = if session.is_some() {
-            self.remote_ids.get(&key).copied()
-        } else {
-            self.remote_ids.remove(&key)
-        };
-        match (
-            known.and_then(|id| Some((id, self.remotes.get_mut(&id)?))),
-            session,
-        ) {
-            // One that was dismissed for good arrives anew, and so at the end of the board.
-            (Some((id, remote)), Some(session))
-                if remote.shown.is_none()
-                    && !self.dirty.contains(&id)
-                    && remote.heard.as_ref() != Some(&session) =>
-            {
-                self.remotes.remove(&id);
-                self.hear(key, Some(session));
+impl Remote {
+    /// A message that is heard again after a reconnection is no news.
+    fn hear(&mut self, after: Session) {
+        let mut kind = None;
+        if let Some(request) = after.requests.first() {
+            if self.marks.raised.request.as_ref() != Some(&request.id) {
+                self.marks.raised.request = Some(request.id.clone());
+                kind = Some(AlertKind::NeedsYou);
             }
-            (Some((id, remote)), session) => {
-                self.news
-                    .extend(remote.hear(session).into_iter().map(|news| (id, news)));
-                self.dirty.insert(id);
-            }
-            (None, Some(session)) => {
-                self.remote_ids.insert(key, self.next_id);
-                self.remotes.insert(self.next_id, Remote::new(session));
-                self.dirty.insert(self.next_id);
-                self.next_id += 1;
-            }
-            (None, None) => {}
+        } else if let Some(before) = &self.heard {
+            let is_new_state =
+                before.state != after.state || before.state_since != after.state_since;
+            kind = match after.state {
+                _ if !after.is_unseen || (before.is_unseen && !is_new_state) => None,
+                State::Error => Some(AlertKind::Error),
+                State::Ended if after.exit == Some(Exit::Crashed) => Some(AlertKind::Crash),
+                State::Idle => Some(AlertKind::Done),
+                _ => None,
+            };
         }
+        self.news.extend(kind.map(|kind| News {
+            kind,
+            turn_ms: after.turn_ms,
+        }));
+        self.heard = Some(after);
     }
 
-    /// Returns the session as it was shown and as it now is.
-    pub(super) fn update_remote(&mut self, id: CarId) -> [Option<Arc<Session>>; 2] {
-        let Some(remote) = self.remotes.get_mut(&id) else {
-            return [None, None];
+    /// `None` if it has left, or was dismissed for good.
+    fn marked(&self) -> Option<Session> {
+        let mut session = self.heard.clone()?;
+        session.id = public_id(self.marks.id);
+        session.is_muted = self.marks.is_muted;
+        let is_of_this_state = |seen: &Seen| {
+            seen.state_since == session.state_since && seen.is_unreachable == session.is_unreachable
         };
-        let number = remote
-            .shown
-            .as_ref()
-            .map_or_else(|| lowest_free(&self.numbers), |shown| shown.number);
-        let new = remote.session(format!("c{id}"), number).map(|session| {
-            Arc::new(if self.settings.privacy {
-                private(session)
-            } else {
-                session
-            })
-        });
-        let old = std::mem::replace(&mut remote.shown, new.clone());
+        let Some(seen) = self.marks.seen.filter(is_of_this_state) else {
+            return Some(session);
+        };
+        if seen.is_dismissed && !session.is_live() {
+            return None;
+        }
+        if seen.is_dismissed && session.state == State::Error {
+            session.state = State::Idle;
+            session.reason = None;
+        }
+        session.is_unseen = false;
+        Some(session)
+    }
+
+    fn show(&mut self, places: &mut Places, has_privacy: bool) {
+        let id = self.marks.id;
+        let number_before = self.marks.number;
+        let mut session = self.marked();
+        match &mut session {
+            Some(session) => {
+                if self.marks.number == 0 {
+                    self.marks.number = places.take_number();
+                }
+                session.number = self.marks.number;
+                if has_privacy {
+                    privacy::hide_in_session(session);
+                }
+            }
+            None => places.free_number(std::mem::take(&mut self.marks.number)),
+        }
+        let session = session.map(Arc::new);
+        let before = places.show(id, session.clone());
         let gone = || {
             Arc::new(Session {
-                id: format!("c{id}"),
+                id: public_id(id),
                 state: State::Ended,
                 ..Session::default()
             })
         };
-        let session = new.clone().unwrap_or_else(gone);
-        let news = self
-            .news
-            .extract_if(.., |(about, _)| *about == id)
-            .map(|(_, news)| news)
-            .chain(old.iter().flat_map(|old| warnings(old, &session)));
-        let whereabouts = Whereabouts {
+        let origin = || Origin {
             is_remote: true,
-            ..Whereabouts::default()
+            ..Origin::default()
         };
-        announce(
-            &mut remote.raised,
-            (&*session, whereabouts),
-            news,
-            &mut self.frame,
-            &mut self.effects,
+        let news = std::mem::take(&mut self.news);
+        self.marks.raised.update(
+            before.as_deref(),
+            &session.unwrap_or_else(gone),
+            &news,
+            origin,
+            &mut places.effects,
         );
-        if remote.heard.is_none() {
-            self.remotes.remove(&id);
+        if self.marks.number != number_before || !news.is_empty() {
+            places.needs_saving(false);
         }
-        [old, new]
     }
+}
+
+/// Request ids are made unique on this board. A host of an earlier version lists no requests, and
+/// gets the one that its state implies.
+fn with_own_requests(mut session: Session, id: CarId) -> Session {
+    if session.agent_id.is_empty() {
+        session.agent_id = session.agent.key().to_owned();
+    }
+    if session.state != State::NeedsYou {
+        session.requests.clear();
+    } else if session.requests.is_empty() {
+        session.requests.push(Request {
+            id: format!("at{}", session.state_since),
+            kind: RequestKind::Dialog,
+            tool: session.current_tool.clone(),
+            summary: session.tool_summary.clone(),
+            since: session.state_since,
+            answers: Vec::new(),
+        });
+    }
+    for request in &mut session.requests {
+        let their_id = request.id.rsplit(':').next().unwrap_or_default();
+        request.id = format!("{}:{their_id}", public_id(id));
+    }
+    session
 }

@@ -3,7 +3,7 @@
 use pitlane_shared::{Millis, Pace};
 
 use crate::process::Vitals;
-use crate::settings::Monitor;
+use crate::rules::Monitor;
 
 /// Below this many bytes a second it is a keep-alive, not a reply.
 const SLOWEST_STREAM: u64 = 100;
@@ -32,7 +32,7 @@ pub struct Signals {
 impl Signals {
     /// Returns whether anything that follows from the signals has changed. Most samples change nothing.
     pub fn record(&mut self, vitals: Vitals, now: Millis, rules: &Monitor) -> bool {
-        let before = self.findings(rules);
+        let before = self.conclusions(rules);
         let (received, sent) = vitals.traffic.unwrap_or_default();
         let is_reply = sent < REQUEST_BYTES && now - vitals.span_ms >= self.asked_at - LEAD_MS;
         let rate = received * 1000 / vitals.span_ms.max(1).unsigned_abs();
@@ -48,11 +48,12 @@ impl Signals {
         if received + sent > 0 || is_cpu_busy(&vitals, rules) {
             self.life_at = now;
         }
-        (self.latest, self.sampled_at) = (Some(vitals), now);
-        self.findings(rules) != before
+        self.latest = Some(vitals);
+        self.sampled_at = now;
+        self.conclusions(rules) != before
     }
 
-    fn findings(&self, rules: &Monitor) -> impl PartialEq + use<> {
+    fn conclusions(&self, rules: &Monitor) -> impl PartialEq + use<> {
         let activity = [
             self.is_active(rules),
             self.suggests_work(rules),
@@ -71,7 +72,10 @@ impl Signals {
     }
 
     pub fn note_request(&mut self, now: Millis) {
-        (self.asked_at, self.life_at, self.reply_bytes, self.rate) = (now, now, 0, 0);
+        self.asked_at = now;
+        self.life_at = now;
+        self.reply_bytes = 0;
+        self.rate = 0;
     }
 
     pub fn shift(&mut self, by: Millis) {
@@ -116,7 +120,7 @@ impl Signals {
     /// Without byte counters a long reply would look the same as a stall.
     pub fn is_stalled(&self, rules: &Monitor) -> bool {
         self.counts_bytes()
-            && self.sampled_at - self.life_at >= crate::clock::span(rules.stall_after)
+            && self.sampled_at - self.life_at >= crate::time::span(rules.stall_after)
     }
 
     pub fn byte_rate(&self) -> Option<u32> {

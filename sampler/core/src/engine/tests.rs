@@ -1,14 +1,39 @@
 //! The rules, on a fake clock.
 
-use pitlane_shared::{Agent, AlertKind, Mascot, Pace, Session, State, words};
+use std::sync::Arc;
+
+use pitlane_shared::{
+    AlertKind, Board, Exit, Mascot, Millis, Pace, RequestKind, Session, State, words,
+};
 
 use super::*;
-use crate::log::{Event, Failure, Outcome, Reading, Sink, TaskKind, ToolKind};
+use crate::agent::Description;
+use crate::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind};
+use crate::observation::{LogUpdate, Observation};
+use crate::post::{Ask, HookEvent, Post, PostedCall};
 use crate::process::{Cadence, Process, ProcessId, Vitals};
+use crate::reading::Reading;
+use crate::rules::Rules;
+use crate::session::{Report, SessionKey, SessionName, Sighting, Status};
 
+static AGENT: Description = Description {
+    id: "agent",
+    ..Description::OTHER
+};
+const ASKING: Status = Status::Waiting(RequestKind::Approval);
+const STOPPED: HookEvent = HookEvent::Stopped { doubt_ms: 0 };
+const QUESTION: Event = Event::ToolStarted {
+    id: "q",
+    name: "Ask",
+    summary: None,
+    kind: ToolKind::Question,
+};
 const START: Millis = 1_000_000_000;
 const PROCESS: ProcessId = ProcessId { pid: 7, start: 1 };
-const KEY: CarKey = CarKey::Process(PROCESS);
+const KEY: SessionKey = SessionKey {
+    agent: "agent",
+    name: SessionName::Process(PROCESS),
+};
 const IDLE: Status = Status::Idle {
     has_background_work: false,
 };
@@ -35,33 +60,32 @@ struct Rig {
     deadline: Option<Millis>,
     sighting: Sighting,
     log: Reading,
-    hooks: Reading,
+
     copy: Board,
     effects: Vec<Effect>,
 }
 
 impl Rig {
     fn new() -> Self {
-        Self::with(Settings::default())
+        Self::with(Rules::default())
     }
 
-    fn with(settings: Settings) -> Self {
-        let mut rig = Self::unsighted(settings);
+    fn with(rules: Rules) -> Self {
+        let mut rig = Self::unsighted(rules);
         rig.observe(Observation::Sighted(KEY, Box::new(rig.sighting.clone())));
         rig
     }
 
-    fn unsighted(settings: Settings) -> Self {
-        let engine = Engine::new(Arc::new(settings), "here".into(), false, START);
+    fn unsighted(rules: Rules) -> Self {
+        let engine = Engine::new(rules, "here".into(), false, START);
         let process = Some(Arc::new(Process {
             id: PROCESS,
             started_at: START - 600_000,
             ..Process::default()
         }));
         let sighting = Sighting {
-            agent: Agent::Claude,
             process,
-            ..Sighting::default()
+            ..Sighting::of(&AGENT)
         };
         Self {
             copy: engine.board().0,
@@ -70,7 +94,7 @@ impl Rig {
             deadline: None,
             sighting,
             log: Reading::default(),
-            hooks: Reading::default(),
+
             effects: Vec::new(),
         }
     }
@@ -114,7 +138,6 @@ impl Rig {
         self.sighting.report = Some(Report {
             status,
             at: self.now,
-            is_headless: false,
         });
         self.observe(Observation::Sighted(KEY, Box::new(self.sighting.clone())))
     }
@@ -123,19 +146,19 @@ impl Rig {
         self.wait(1);
         self.log.set_time(self.now);
         events.iter().for_each(|event| self.log.push(event.clone()));
-        self.observe(Observation::Log {
-            key: KEY,
-            reading: Box::new(self.log.clone()),
-            assumed_window: Some(200_000),
-            is_history: false,
-        })
+        self.observe(Observation::Log(
+            KEY,
+            LogUpdate {
+                reading: Box::new(self.log.clone()),
+                assumed_window: Some(200_000),
+                is_history: false,
+            },
+        ))
     }
 
-    fn hook(&mut self, event: Event) -> &mut Self {
-        self.wait(1);
-        self.hooks.set_time(self.now);
-        self.hooks.push(event);
-        self.observe(Observation::Hooks(KEY, Box::new(self.hooks.clone())))
+    fn hook(&mut self, event: HookEvent) -> &mut Self {
+        self.wait(1)
+            .observe(Observation::Posted(KEY, Box::new(Post::of(event))))
     }
 
     /// A sample each second. `received` is in bytes a second.
@@ -166,8 +189,8 @@ impl Rig {
 
     fn alerts(&self) -> Vec<(AlertKind, Option<Millis>)> {
         let alert = |effect: &Effect| {
-            if let Effect::Alert(incident) = effect {
-                Some((incident.kind, incident.duration_ms.map(|ms| ms / 1000)))
+            if let Effect::Alert(raised) = effect {
+                Some((raised.kind, raised.turn_ms.map(|ms| ms / 1000)))
             } else {
                 None
             }
@@ -178,25 +201,25 @@ impl Rig {
 
 #[test]
 fn activity_is_cpu_or_a_connection() {
-    let churns = |settings: &Settings, cpu, sockets| {
-        Rig::with(settings.clone())
+    let churns = |rules: &Rules, cpu, sockets| {
+        Rig::with(rules.clone())
             .begin_turn()
             .run(2, cpu, sockets, Some(0))
             .session()
             .is_churning
     };
-    let mut settings = Settings::default();
+    let mut rules = Rules::default();
     assert_eq!(
         [
-            churns(&settings, 50.0, 0),
-            churns(&settings, 5.0, 2),
-            churns(&settings, 2.0, 0)
+            churns(&rules, 50.0, 0),
+            churns(&rules, 5.0, 2),
+            churns(&rules, 2.0, 0)
         ],
         [true, true, false]
     );
-    settings.monitor.churning_requires_network = true;
+    rules.monitor.churning_requires_network = true;
     assert_eq!(
-        [churns(&settings, 50.0, 0), churns(&settings, 5.0, 2)],
+        [churns(&rules, 50.0, 0), churns(&rules, 5.0, 2)],
         [false, true]
     );
     assert!(
@@ -212,7 +235,7 @@ fn a_session_known_to_be_idle_or_blocked_never_churns() {
         rig.log(&[Event::Prompt, Event::ended(Outcome::Interrupted)])
             .run(5, cpu, 2, Some(900));
         assert_eq!((rig.label(), rig.session().is_churning), ("Idle", false));
-        rig.report(Status::Approval).run(5, cpu, 2, Some(900));
+        rig.report(ASKING).run(5, cpu, 2, Some(900));
         assert_eq!(
             (rig.label(), rig.session().is_churning),
             ("Needs you", false)
@@ -284,7 +307,7 @@ fn a_finished_turn_is_announced_once_whichever_word_of_it_comes_first() {
         |rig| rig.report(IDLE).wait(100).log(&[FINISHED]),
         |rig| rig.report(IDLE).wait(600).log(&[FINISHED]).log(&[FINISHED]),
         |rig| {
-            rig.hook(FINISHED)
+            rig.hook(STOPPED)
                 .wait(100)
                 .report(IDLE)
                 .wait(100)
@@ -310,7 +333,7 @@ fn a_finished_turn_is_announced_once_whichever_word_of_it_comes_first() {
 fn the_user_s_own_escape_is_no_news() {
     let mut rig = Rig::new();
     assert_eq!(
-        rig.hook(Event::Prompt)
+        rig.hook(HookEvent::Prompted)
             .wait(9000)
             .log(&[Event::Prompt, Event::ended(Outcome::Interrupted)])
             .label(),
@@ -321,9 +344,9 @@ fn the_user_s_own_escape_is_no_news() {
         rig.begin_turn().wait(9000).report(IDLE).wait(200).label(),
         "Idle"
     );
-    assert_eq!(rig.wait(5000).report(Status::Dialog).label(), "Idle");
+    assert_eq!(rig.wait(5000).report(Status::Menu).label(), "Idle");
     assert_eq!(rig.alerts(), []);
-    assert_eq!(rig.begin_turn().report(Status::Dialog).label(), "Needs you");
+    assert_eq!(rig.begin_turn().report(Status::Menu).label(), "Needs you");
 }
 
 #[test]
@@ -418,13 +441,13 @@ fn a_background_shell_is_shown_apart_and_is_not_work() {
 
 #[test]
 fn what_happened_before_the_start_is_shown_with_its_age_and_not_announced() {
-    let stories = [
+    let endings = [
         (FINISHED, "Idle"),
         (Event::ended(Outcome::Failed(Failure::Api)), "API error"),
-        (Event::Blocked { reason: "" }, "Needs you"),
+        (QUESTION, "Needs you"),
     ];
-    for (event, label) in stories {
-        let mut rig = Rig::unsighted(Settings::default());
+    for (event, label) in endings {
+        let mut rig = Rig::unsighted(Rules::default());
         rig.log.set_time(START - 90_000);
         [Event::Prompt, Event::Context(Some(190_000)), event]
             .into_iter()
@@ -433,12 +456,14 @@ fn what_happened_before_the_start_is_shown_with_its_age_and_not_announced() {
             Observation::Sighted(KEY, Box::new(rig.sighting.clone())),
             START,
         );
-        rig.observe(Observation::Log {
-            key: KEY,
-            reading: Box::new(rig.log.clone()),
-            assumed_window: Some(200_000),
-            is_history: true,
-        })
+        rig.observe(Observation::Log(
+            KEY,
+            LogUpdate {
+                reading: Box::new(rig.log.clone()),
+                assumed_window: Some(200_000),
+                is_history: true,
+            },
+        ))
         .wait(9000);
         assert_eq!(
             (rig.label(), rig.session().state_since, rig.alerts()),
@@ -455,12 +480,14 @@ fn a_turn_that_an_earlier_process_left_open_is_not_this_one_s() {
         .into_iter()
         .for_each(|event| rig.log.push(event));
     assert_eq!(
-        rig.observe(Observation::Log {
-            key: KEY,
-            reading: Box::new(rig.log.clone()),
-            assumed_window: None,
-            is_history: true
-        })
+        rig.observe(Observation::Log(
+            KEY,
+            LogUpdate {
+                reading: Box::new(rig.log.clone()),
+                assumed_window: None,
+                is_history: true
+            }
+        ))
         .label(),
         "Idle"
     );
@@ -503,13 +530,13 @@ fn a_crash_stays_for_the_user_and_a_ghost_does_not() {
         )
     );
     assert_eq!(
-        (rig.wait(1_200_000).engine.cars.len(), rig.deadline),
+        (rig.wait(1_200_000).copy.sessions.len(), rig.deadline),
         (0, None)
     );
 
     let mut ghost = Rig::new();
     ghost
-        .hook(Event::Ready)
+        .hook(HookEvent::SessionStarted)
         .observe(Observation::Exited(KEY, Some(Exit::Crashed)))
         .wait(8000);
     assert_eq!((ghost.copy.sessions.len(), ghost.alerts()), (0, vec![]));
@@ -585,33 +612,43 @@ fn any_run_of_observations_keeps_deltas_and_deadlines_sound() {
         BASH,
         RESULT,
         FINISHED,
-        Event::Blocked { reason: "" },
+        QUESTION,
         Event::Ready,
         Event::TurnEnded {
             outcome: Outcome::Failed(Failure::Api),
             doubt_ms: 150,
         },
     ];
+    let posts = [
+        HookEvent::SessionStarted,
+        HookEvent::Prompted,
+        HookEvent::CallStarted(PostedCall::default()),
+        HookEvent::Asked(Ask::default()),
+        HookEvent::Answered(None),
+        HookEvent::Failed(Failure::Api),
+        STOPPED,
+    ];
     for seed in 0..60 {
         let (mut rng, mut rig) = (fastrand::Rng::with_seed(seed), Rig::new());
         for _ in 0..80 {
+            let post = posts[rng.usize(..posts.len())].clone();
             let event = events[rng.usize(..events.len())].clone();
             match rng.u8(..12) {
                 0..3 => rig.log(&[event]),
-                3..6 => rig.hook(event),
+                3..6 => rig.hook(post),
                 6 | 7 => rig.report(
                     [
                         IDLE,
                         BUSY,
-                        Status::Approval,
-                        Status::Dialog,
+                        ASKING,
+                        Status::Menu,
                         Status::Busy { is_certain: false },
                     ][rng.usize(..5)],
                 ),
                 8 => rig.run(1, 50.0, 1, Some(500)),
                 9 => rig.observe(
                     [
-                        Observation::SignedOff(KEY, Exit::Clean),
+                        Observation::Posted(KEY, Box::new(Post::of(HookEvent::SignedOff))),
                         Observation::Exited(KEY, None),
                         Observation::Lost(KEY),
                     ][rng.usize(..3)]
@@ -636,9 +673,9 @@ fn a_plan_is_asked_about_in_the_same_words_with_a_registry_and_without() {
         Event::Prompt,
         Event::ToolStarted {
             id: "",
-            name: "ExitPlanMode",
+            name: "Plan",
             summary: None,
-            kind: ToolKind::Question,
+            kind: ToolKind::Plan,
         },
     ];
     let mut rig = Rig::new();
@@ -647,7 +684,7 @@ fn a_plan_is_asked_about_in_the_same_words_with_a_registry_and_without() {
         Some("Approve the plan")
     );
     assert_eq!(
-        rig.report(Status::Approval).session().reason.as_deref(),
+        rig.report(ASKING).session().reason.as_deref(),
         Some("Approve the plan")
     );
 }

@@ -1,289 +1,288 @@
 //! A car as clients see it.
 
-use pitlane_shared::{Agent, Detail, Evidence, Pace, Session, State, Subagent};
+use pitlane_shared::{Detail, Evidence, Pace, Session, State, ToolRun, words};
 
 use super::car::Car;
-use crate::log::{Phase, Reading};
-use crate::settings::Settings;
+use crate::host::Host;
+use crate::reading::{Phase, Reading};
+use crate::rules::{Rules, by_start_of_name};
+use crate::session::{Status, is_plain_id};
 use crate::text::{last_part, one_line};
-use crate::{agents, models};
+use crate::window;
 
-/// Without its title, command and path.
-pub fn private(session: Session) -> Session {
-    Session {
-        title: None,
-        cwd: None,
-        tool_summary: None,
-        ..session
+struct Window {
+    tokens: u64,
+    is_assumed: bool,
+}
+
+/// `number` and `host` are left for the board to fill in.
+pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
+    let known = &car.known;
+    let sighting = &known.sighting;
+    let marks = &car.marks;
+    let log = known.log.as_ref().map(|log| &log.reading);
+    let totals = log.filter(|log| !log.is_partial);
+    let posted_totals = known
+        .hooks
+        .as_ref()
+        .filter(|_| sighting.log.is_none())
+        .map(|hooks| &hooks.reading);
+    let cwd = cwd(car);
+    let program = sighting
+        .process
+        .as_ref()
+        .filter(|_| sighting.agent.is_other())
+        .map(|process| process.name.as_str());
+    let mut session = Session {
+        requests: car
+            .requests
+            .open()
+            .iter()
+            .map(|request| request.shown(&id))
+            .collect(),
+        id,
+        session_id: session_id(car),
+        agent: sighting.agent.released_name(),
+        agent_id: sighting.agent.id.to_owned(),
+        name: one_line(
+            cwd.as_deref()
+                .map(last_part)
+                .or(program)
+                .unwrap_or(sighting.agent.title),
+        ),
+        title: sighting
+            .title
+            .clone()
+            .or_else(|| fact(car, |reading| reading.title.clone())),
+        cwd,
+        branch: fact(car, |reading| reading.branch.clone()),
+        model: fact(car, |reading| reading.model.clone()),
+        pid: sighting.certain_process().map(|process| process.id.pid),
+        tmux_pane: sighting
+            .terminal()
+            .and_then(|terminal| terminal.tmux_pane())
+            .map(one_line),
+        state: marks.judgement.state,
+        state_since: marks.since,
+        turn_ms: marks.turn_ms,
+        evidence: marks.judgement.evidence,
+        reason: marks
+            .judgement
+            .failure
+            .map(|failure| failure.words().to_owned()),
+        is_unseen: marks.is_unseen,
+        is_muted: marks.is_muted,
+        context_tokens: fact(car, |reading| reading.context_tokens),
+        context_window: context_window(car, rules).map(|window| window.tokens),
+        compactions: marks.compactions,
+        background_tasks: if marks.ending.is_some() {
+            0
+        } else {
+            known.background_tasks() as u32
+        },
+        tool_calls: totals.or(posted_totals).map(|totals| totals.tool_calls),
+        output_tokens: totals.map(|totals| totals.output_tokens),
+        skipped_lines: log.map_or(0, |log| log.skipped_lines),
+        exit: marks.ending.map(|ending| ending.exit),
+        ..Session::default()
+    };
+    if session.state.is_in_turn() {
+        add_work(&mut session, car);
+    }
+    if session.state == State::Thinking {
+        add_pace(&mut session, car, rules);
+    }
+    session
+}
+
+/// What it is asking about, or else what it is running.
+fn add_work(session: &mut Session, car: &Car) {
+    let subagents = car.known.subagents();
+    session.subagents = subagents.len() as u32;
+    if let Some(request) = session.requests.first() {
+        session.reason = Some(words::reason(request.kind, request.tool.as_deref()));
+        session.current_tool = request.tool.clone();
+        session.tool_summary = request.summary.clone();
+    } else if session.state != State::Tool {
+        // It is waiting for the model.
+    } else if let Some(call) = car.known.open_call() {
+        session.current_tool = Some(call.name.clone());
+        session.tool_summary = call
+            .summary
+            .clone()
+            .or_else(|| logged_summary(car, &call.id));
+    } else if let Some(subagent) = subagents.first() {
+        session.current_tool = Some("Agent".into());
+        session.tool_summary = Some(subagent.task.title.clone());
     }
 }
 
-impl Car {
-    /// A fact from the log, or else from the hooks.
-    fn fact<'a, T>(&'a self, get: impl Fn(&'a Reading) -> Option<T>) -> Option<T> {
-        self.dossier
-            .log
-            .iter()
-            .chain(&self.dossier.hooks)
-            .find_map(|account| get(&account.reading))
-    }
+/// A posted call loses its summary in a restart, and the log may have it.
+fn logged_summary(car: &Car, call_id: &str) -> Option<String> {
+    let logged = &car.known.log.as_ref()?.reading.open_calls;
+    logged
+        .iter()
+        .find(|call| call.id == call_id)?
+        .summary
+        .clone()
+}
 
-    fn cwd(&self) -> Option<String> {
-        self.dossier
+fn add_pace(session: &mut Session, car: &Car, rules: &Rules) {
+    let signals = &car.known.signals;
+    let turn = car.known.turn().filter(|turn| turn.is_turn_open());
+    let has_replied = turn.is_some_and(|turn| turn.phase == Phase::Replying);
+    let has_output = turn.is_some_and(|turn| turn.turn_has_output);
+    let is_active = session.evidence == Evidence::Process || signals.is_active(&rules.monitor);
+    session.is_stalled = signals.is_stalled(&rules.monitor);
+    session.is_churning = !session.is_stalled && !has_replied && is_active;
+    session.byte_rate = signals.byte_rate();
+    session.pace = Some(match session.is_stalled {
+        true => Pace::Coasting,
+        false => signals.pace(session.is_churning, has_output, &rules.monitor),
+    });
+}
+
+pub fn detail(car: &Car, rules: &Rules, host: &dyn Host) -> Detail {
+    let known = &car.known;
+    let vitals = known
+        .signals
+        .latest
+        .filter(|_| car.marks.ending.is_none())
+        .unwrap_or_default();
+    let mut detail = Detail {
+        version: fact(car, |reading| reading.version.clone()),
+        terminal: known
             .sighting
-            .cwd
-            .clone()
-            .or_else(|| self.fact(|reading| reading.cwd.clone()))
+            .terminal()
+            .and_then(|process| host.terminal_name(process)),
+        cpu_percent: vitals.cpu_percent.map(|percent| percent.round() as u32),
+        memory_bytes: vitals.memory_bytes,
+        sockets: vitals.sockets,
+        is_window_assumed: context_window(car, rules).is_some_and(|window| window.is_assumed),
+        resume_command: resume_command(car, host),
+        blind_spot: blind_spot(car).map(str::to_owned),
+        ..Detail::default()
+    };
+    let Some(reading) = fact(car, Some) else {
+        return detail;
+    };
+    detail.context_history = reading.context_history.to_vec();
+    detail.rate_limits = reading.rate_limits.clone();
+    detail.recent_tools = reading
+        .recent_tools
+        .iter()
+        .map(|run| ToolRun::clone(run))
+        .collect();
+    if !car.marks.judgement.state.is_in_turn() {
+        return detail;
     }
-
-    fn session_id(&self) -> Option<String> {
-        self.dossier
-            .sighting
-            .session_id
-            .clone()
-            .or_else(|| self.fact(|reading| reading.session_id.clone()))
-    }
-
-    /// The window, and whether it is only assumed.
-    fn window(&self, settings: &Settings) -> Option<(u64, bool)> {
-        let model = self.fact(|reading| reading.model.as_deref());
-        let chosen = model.and_then(|model| settings.context_window(model));
-        let logged = || self.dossier.log.as_ref()?.reading.window;
-        // A hook's window is that of the model it spoke of, which the user may have changed since.
-        let hooked = || {
-            let hooks = &self.dossier.hooks.as_ref()?.reading;
-            hooks
-                .window
-                .filter(|_| hooks.model.is_none() || hooks.model.as_deref() == model)
-        };
-        let peak = self.fact(|reading| Some(reading.peak_tokens)).unwrap_or(0);
-        let assumed = || models::correct(self.dossier.assumed_window?, peak);
-        chosen
-            .or_else(logged)
-            .or_else(hooked)
-            .map(|window| (window, false))
-            .or_else(|| Some((assumed()?, true)))
-    }
-
-    pub fn session(&self, id: String, host: &str, settings: &Settings) -> Session {
-        let (dossier, state, rules) = (&self.dossier, self.belief.state, &settings.monitor);
-        let sighting = &dossier.sighting;
-        let subagents = if state.is_in_turn() {
-            dossier.subagents()
-        } else {
-            Vec::new()
-        };
-        let call = match state {
-            State::Tool => dossier.open_call(),
-            State::NeedsYou => dossier.blocked_call(),
-            _ => None,
-        };
-        let subagent = subagents
-            .first()
-            .filter(|_| state == State::Tool && call.is_none())
-            .map(|(task, _)| task);
-
-        let is_thinking = state == State::Thinking;
-        let story = dossier
-            .story()
-            .map(|(story, _)| &story.reading)
-            .filter(|story| story.is_turn_open());
-        let is_stalled = is_thinking && dossier.signals.is_stalled(rules);
-        let has_replied = story.is_some_and(|story| story.phase == Phase::Replying);
-        let is_active =
-            self.belief.evidence == Evidence::Process || dossier.signals.is_active(rules);
-        let is_churning = is_thinking && !is_stalled && !has_replied && is_active;
-        let pace = || {
-            dossier.signals.pace(
-                is_churning,
-                story.is_some_and(|story| story.turn_has_output),
-                rules,
-            )
-        };
-
-        let totals = dossier
-            .log
-            .as_ref()
-            .map(|log| &log.reading)
-            .filter(|reading| !reading.is_partial);
-        let hooked_calls = dossier
-            .hooks
-            .as_ref()
-            .filter(|_| sighting.log.is_none())
-            .map(|hooks| hooks.reading.tool_calls);
-        let cwd = self.cwd();
-        let program = sighting
-            .process
-            .as_ref()
-            .filter(|_| sighting.agent == Agent::Other)
-            .map(|process| process.name.as_str());
-        Session {
-            id,
-            session_id: self.session_id(),
-            agent: sighting.agent,
-            agent_id: sighting.agent.key().into(),
-            requests: Vec::new(),
-            host: host.to_owned(),
-            number: self.number,
-            name: one_line(
-                cwd.as_deref()
-                    .map(last_part)
-                    .or(program)
-                    .unwrap_or(sighting.agent.title()),
-            ),
-            title: sighting
-                .title
-                .clone()
-                .or_else(|| self.fact(|reading| reading.title.clone())),
-            cwd,
-            branch: self.fact(|reading| reading.branch.clone()),
-            model: self.fact(|reading| reading.model.clone()),
-            pid: sighting.certain_process().map(|process| process.id.pid),
-            state,
-            state_since: self.since,
-            turn_ms: self.turn_ms,
-            tmux_pane: sighting
-                .terminal()
-                .and_then(|terminal| terminal.variable("TMUX_PANE"))
-                .map(one_line),
-            evidence: self.belief.evidence,
-            reason: self.belief.reason.clone(),
-            is_churning,
-            is_stalled,
-            pace: is_thinking.then(|| if is_stalled { Pace::Coasting } else { pace() }),
-            byte_rate: dossier.signals.byte_rate().filter(|_| is_thinking),
-            current_tool: call
-                .map(|call| call.name.clone())
-                .or_else(|| subagent.map(|_| "Agent".to_owned())),
-            tool_summary: call
-                .and_then(|call| call.summary.clone())
-                .or_else(|| subagent.map(|task| task.title.clone())),
-            is_unseen: self.is_unseen,
-            is_unreachable: false,
-            is_muted: self.is_muted,
-            context_tokens: self.fact(|reading| reading.context_tokens),
-            context_window: self.window(settings).map(|(window, _)| window),
-            compactions: self.compactions,
-            subagents: subagents.len() as u32,
-            background_tasks: if state == State::Ended {
-                0
-            } else {
-                dossier.background_tasks() as u32
-            },
-            tool_calls: totals.map(|totals| totals.tool_calls).or(hooked_calls),
-            output_tokens: totals.map(|totals| totals.output_tokens),
-            skipped_lines: dossier
-                .log
-                .as_ref()
-                .map_or(0, |log| log.reading.skipped_lines),
-            exit: self.ending.map(|ending| ending.exit),
-        }
-    }
-
-    pub fn detail(&self, settings: &Settings) -> Detail {
-        let dossier = &self.dossier;
-        let vitals = dossier
-            .signals
-            .latest
-            .filter(|_| self.ending.is_none())
-            .unwrap_or_default();
-        let reading = self.fact(Some);
-        let running = reading
-            .iter()
-            .filter(|_| self.belief.state.is_in_turn())
-            .flat_map(|reading| &reading.open_calls);
-        let running = running.map(|call| pitlane_shared::ToolRun {
+    for call in &reading.open_calls {
+        detail.recent_tools.push(ToolRun {
             name: call.name.clone(),
             started_at: call.started_at,
-            ..Default::default()
+            ..ToolRun::default()
         });
-        let subagents = dossier
-            .subagents()
-            .into_iter()
-            .filter(|_| self.belief.state.is_in_turn())
-            .map(|(task, call)| Subagent {
-                title: if settings.privacy || task.title.is_empty() {
-                    "Subagent".into()
-                } else {
-                    task.title
-                },
-                started_at: task.started_at,
-                current_tool: call.map(|call| call.name.clone()),
-            });
-        Detail {
-            version: self.fact(|reading| reading.version.clone()),
-            terminal: dossier
-                .sighting
-                .terminal()
-                .and_then(|process| crate::desktop::describe(process)),
-            cpu_percent: vitals.cpu_percent.map(|percent| percent.round() as u32),
-            memory_bytes: vitals.memory_bytes,
-            sockets: vitals.sockets,
-            is_window_assumed: self
-                .window(settings)
-                .is_some_and(|(_, is_assumed)| is_assumed),
-            context_history: reading
-                .map(|reading| reading.context_history.to_vec())
-                .unwrap_or_default(),
-            recent_tools: reading
-                .iter()
-                .flat_map(|reading| {
-                    reading
-                        .recent_tools
-                        .iter()
-                        .map(|run| pitlane_shared::ToolRun::clone(run))
-                })
-                .chain(running)
-                .collect(),
-            subagents: subagents.collect(),
-            rate_limits: reading
-                .map(|reading| reading.rate_limits.clone())
-                .unwrap_or_default(),
-            resume_command: self.resume_command().filter(|_| !settings.privacy),
-            blind_spot: self.blind_spot().map(str::to_owned),
-        }
     }
-
-    fn resume_command(&self) -> Option<String> {
-        let session_id = self
-            .session_id()
-            .filter(|id| agents::is_plain_id(id) && !id.starts_with('-'))?;
-        let command = agents::of(self.dossier.sighting.agent)
-            .resume_command(&session_id)?
-            .join(" ");
-        Some(match self.cwd() {
-            Some(cwd) => crate::shell::in_folder(&cwd, &command)?,
-            None => command,
-        })
+    for subagent in known.subagents() {
+        let task = subagent.task;
+        detail.subagents.push(pitlane_shared::Subagent {
+            title: if task.title.is_empty() {
+                "Subagent".into()
+            } else {
+                task.title
+            },
+            started_at: task.started_at,
+            current_tool: subagent
+                .log
+                .and_then(|log| log.open_calls.first())
+                .map(|call| call.name.clone()),
+        });
     }
+    detail
+}
 
-    fn shows_approvals_in_title(&self) -> bool {
-        let sighting = &self.dossier.sighting;
-        agents::of(sighting.agent).asking_title().is_some()
-            && sighting
-                .terminal()
-                .is_some_and(|terminal| terminal.variable("TMUX_PANE").is_some())
+/// A fact from the log, or else from the hooks.
+fn fact<'a, T>(car: &'a Car, get: impl Fn(&'a Reading) -> Option<T>) -> Option<T> {
+    car.known
+        .log
+        .iter()
+        .chain(&car.known.hooks)
+        .find_map(|timed| get(&timed.reading))
+}
+
+fn cwd(car: &Car) -> Option<String> {
+    car.known
+        .sighting
+        .cwd
+        .clone()
+        .or_else(|| fact(car, |reading| reading.cwd.clone()))
+}
+
+fn session_id(car: &Car) -> Option<String> {
+    car.known
+        .sighting
+        .session_id
+        .clone()
+        .or_else(|| fact(car, |reading| reading.session_id.clone()))
+}
+
+fn context_window(car: &Car, rules: &Rules) -> Option<Window> {
+    let known = &car.known;
+    let model = fact(car, |reading| reading.model.as_deref());
+    let chosen = model.and_then(|model| by_start_of_name(&rules.context_windows, model));
+    let logged = known.log.as_ref().and_then(|log| log.reading.window);
+    // A hook's window is that of the model it spoke of, which the user may have changed since.
+    let is_of_this_model =
+        |hooks: &&Reading| hooks.model.is_none() || hooks.model.as_deref() == model;
+    let hooks = known.hooks.as_ref().map(|hooks| hooks.reading.as_ref());
+    let posted = hooks
+        .filter(is_of_this_model)
+        .and_then(|hooks| hooks.window);
+    if let Some(tokens) = chosen.or(logged).or(posted) {
+        return Some(Window {
+            tokens,
+            is_assumed: false,
+        });
     }
+    let peak_tokens = fact(car, |reading| Some(reading.peak_tokens)).unwrap_or(0);
+    let tokens = window::corrected(known.assumed_window?, peak_tokens)?;
+    Some(Window {
+        tokens,
+        is_assumed: true,
+    })
+}
 
-    fn blind_spot(&self) -> Option<&'static str> {
-        let sighting = &self.dossier.sighting;
-        if sighting.is_join_in_doubt {
-            Some(
-                "Several of these agents run in this folder, so its process is unknown. A hook would tell them apart: run “pitlane hooks install”.",
-            )
-        } else if sighting.process.is_none() {
-            Some(
-                "No process on this machine is known to write this log, so its exit cannot be seen.",
-            )
-        } else if sighting.report.is_none()
-            && self.dossier.hooks.is_none()
-            && !self.shows_approvals_in_title()
-        {
-            Some(
-                "A prompt for approval may leave no trace here, and then looks like a running tool. A hook would add it: run “pitlane hooks install”.",
-            )
-        } else {
-            None
-        }
+fn resume_command(car: &Car, host: &dyn Host) -> Option<String> {
+    let session_id = session_id(car).filter(|id| is_plain_id(id) && !id.starts_with('-'))?;
+    let command = format!("{} {session_id}", car.known.sighting.agent.resume?);
+    match cwd(car) {
+        Some(cwd) => host.command_in_folder(&cwd, &command),
+        None => Some(command),
+    }
+}
+
+fn blind_spot(car: &Car) -> Option<&'static str> {
+    let sighting = &car.known.sighting;
+    let tells_of_requests = sighting
+        .status()
+        .is_some_and(|status| status != Status::Unstated)
+        || car.known.hooks.is_some()
+        || sighting.terminal_with_title().is_some();
+    if car.marks.ending.is_some() {
+        None
+    } else if sighting.is_join_in_doubt {
+        Some(
+            "Several of these agents run in this folder, so its process is unknown. \
+             A hook would tell them apart: run “pitlane hooks install”.",
+        )
+    } else if sighting.process.is_none() {
+        Some("No process on this machine is known to write this log, so its exit cannot be seen.")
+    } else if !tells_of_requests {
+        Some(
+            "A prompt for approval may leave no trace here, and then looks like a running tool. \
+             A hook would add it: run “pitlane hooks install”.",
+        )
+    } else {
+        None
     }
 }

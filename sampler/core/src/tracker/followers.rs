@@ -1,147 +1,189 @@
-//! All the followers: which one a changed file is for, and which have reading to do.
+//! The followers of one agent's sessions: which one a file or a process is for, and which have reading to do.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
+use pitlane_shared::Millis;
+
+use super::context::Context;
 use super::follower::Follower;
-use crate::agents::LogRef;
-use crate::engine::{CarKey, Observation, Sighting};
+use crate::observation::{Observation, Rename};
+use crate::process::ProcessId;
+use crate::session::{SessionKey, Sighting};
+use crate::source::Source;
 
 #[derive(Default)]
 pub struct Followers {
-    all: BTreeMap<CarKey, Follower>,
-    keys_by_path: HashMap<PathBuf, Vec<CarKey>>,
+    all: BTreeMap<SessionKey, Follower>,
+    by_path: HashMap<PathBuf, Vec<SessionKey>>,
+    /// By the process that holds no other session.
+    by_process: HashMap<ProcessId, SessionKey>,
     /// Those that may have news or a backfill waiting.
-    unfinished: BTreeSet<CarKey>,
+    unfinished: BTreeSet<SessionKey>,
 }
 
 impl Followers {
-    pub fn count(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.all.len()
     }
 
-    pub fn sighting(&self, key: &CarKey) -> Option<&Sighting> {
-        self.all.get(key).map(|follower| &follower.sighting)
+    pub fn iter(&self) -> impl Iterator<Item = &Follower> {
+        self.all.values()
     }
 
-    pub fn keys_where(&self, is_wanted: impl Fn(&CarKey, &Sighting) -> bool) -> Vec<CarKey> {
-        self.all
-            .iter()
-            .filter(|(key, follower)| is_wanted(key, &follower.sighting))
-            .map(|(key, _)| key.clone())
-            .collect()
+    pub fn get(&self, key: &SessionKey) -> Option<&Follower> {
+        self.all.get(key)
     }
 
-    /// Why logs cannot be read.
-    pub fn problems(&self) -> impl Iterator<Item = String> {
-        self.all
-            .values()
-            .filter_map(|follower| follower.problem.clone())
+    pub fn of_process(&self, process: ProcessId) -> Option<&Follower> {
+        self.all.get(self.by_process.get(&process)?)
     }
 
-    /// Begins to follow a car, or takes in new facts about it. Returns the log that it has left, if it has.
+    /// Begins to follow a session, or takes in new facts about it.
     pub fn sight(
         &mut self,
-        key: CarKey,
+        key: SessionKey,
         sighting: Sighting,
-        out: &mut Vec<Observation>,
-    ) -> Option<LogRef> {
-        let before = self.sighting(&key);
-        if before == Some(&sighting) {
-            return None;
+        source: &'static dyn Source,
+        context: &mut Context,
+        now: Millis,
+    ) {
+        let follower = match self.all.get_mut(&key) {
+            Some(follower) if follower.sighting == sighting => return,
+            // A change of status is frequent, and leaves the indexes as they are.
+            Some(follower)
+                if follower.sighting.log == sighting.log
+                    && follower.sighting.unshared_process() == sighting.unshared_process() =>
+            {
+                follower.set_sighting(sighting, context, now);
+                self.unfinished.insert(key);
+                return;
+            }
+            _ => match self.take(&key) {
+                Some(mut follower) => {
+                    follower.set_sighting(sighting, context, now);
+                    follower
+                }
+                None => Follower::new(key, sighting, source, context, now),
+            },
+        };
+        self.put(follower);
+    }
+
+    pub fn rename(&mut self, renames: Vec<Rename>, context: &mut Context) {
+        // Two processes can swap sessions, so all the old keys go before any new one comes.
+        let moved: Vec<_> = renames
+            .iter()
+            .filter_map(|rename| Some((self.take(&rename.from)?, &rename.to)))
+            .collect();
+        for (mut follower, key) in moved {
+            follower.key = key.clone();
+            self.put(follower);
         }
-        let old_log = before.and_then(|before| before.log.clone());
-        let has_moved = old_log != sighting.log;
-        if has_moved {
-            self.unlist(&key, old_log.as_ref());
-            sighting.log.iter().for_each(|log| {
-                self.keys_by_path
-                    .entry(log.path.clone())
-                    .or_default()
-                    .push(key.clone())
-            });
+        if !renames.is_empty() {
+            context.out.push(Observation::Renamed(renames));
         }
-        self.all
-            .entry(key.clone())
-            .or_insert_with(|| Follower::new(key.clone()))
-            .sight(sighting, out);
-        self.unfinished.insert(key);
-        old_log.filter(|_| has_moved)
     }
 
     /// Its last lines are read first: they tell whether it finished its turn.
-    pub fn remove(&mut self, key: &CarKey, out: &mut Vec<Observation>) -> Option<Sighting> {
-        let mut follower = self.all.remove(key)?;
-        follower.advance(out);
-        self.unlist(key, follower.sighting.log.as_ref());
+    pub fn remove(
+        &mut self,
+        key: &SessionKey,
+        context: &mut Context,
+        now: Millis,
+    ) -> Option<Sighting> {
+        let mut follower = self.take(key)?;
+        follower.advance(context, now);
         Some(follower.sighting)
     }
 
-    fn unlist(&mut self, key: &CarKey, log: Option<&LogRef>) {
-        if let Some(LogRef { path, .. }) = log
-            && let Some(keys) = self.keys_by_path.get_mut(path)
-        {
-            keys.retain(|other| other != key);
-            if keys.is_empty() {
-                self.keys_by_path.remove(path);
-            }
+    /// Reads one session's logs up to now.
+    pub fn catch_up(&mut self, key: &SessionKey, context: &mut Context, now: Millis) {
+        if let Some(follower) = self.all.get_mut(key) {
+            follower.advance(context, now);
+            self.unfinished.insert(key.clone());
         }
     }
 
-    /// One follower, with its log read up to now.
-    pub fn caught_up(&mut self, key: &CarKey, out: &mut Vec<Observation>) -> Option<&mut Follower> {
-        let follower = self.all.get_mut(key)?;
-        follower.advance(out);
-        self.unfinished.insert(key.clone());
-        Some(follower)
-    }
-
-    /// Returns whether any follows the changed file.
-    pub fn notice(&mut self, path: &Path) -> bool {
-        let Some(keys) = self.keys_by_path.get(path) else {
+    /// Returns whether any follows the file.
+    pub fn file_changed(&mut self, path: &Path, now: Millis) -> bool {
+        let Some(keys) = self.by_path.get(path) else {
             return false;
         };
         for key in keys {
-            self.all
-                .get_mut(key)
-                .into_iter()
-                .for_each(Follower::notice_change);
-            self.unfinished.insert(key.clone());
+            if let Some(follower) = self.all.get_mut(key) {
+                follower.file_changed(now);
+                self.unfinished.insert(key.clone());
+            }
         }
         true
     }
 
-    /// The safety net behind `notice`, for those that have had no event `since`.
-    pub fn poll(&mut self, since: Instant, out: &mut Vec<Observation>) {
+    pub fn is_following(&self, path: &Path) -> bool {
+        self.by_path.contains_key(path)
+    }
+
+    /// Has each of them `read`, and notes those that are then left with more to do.
+    pub fn read_each(&mut self, mut read: impl FnMut(&mut Follower)) {
         for (key, follower) in &mut self.all {
-            follower.poll(since, out);
-            self.unfinished
-                .extend(follower.due_at().map(|_| key.clone()));
+            read(follower);
+            if follower.due_at().is_some() {
+                self.unfinished.insert(key.clone());
+            }
         }
     }
 
-    /// The present of every session comes before the totals of any.
-    pub fn read_on(&mut self, mut may_backfill: bool, out: &mut Vec<Observation>) {
+    /// The present of every session comes before the totals of any, so only one gets to backfill.
+    pub fn read_on(&mut self, may_backfill: &mut bool, context: &mut Context, now: Millis) {
         self.unfinished.retain(|key| {
             let Some(follower) = self.all.get_mut(key) else {
                 return false;
             };
-            if follower.news_at.is_some_and(|at| at <= Instant::now()) {
-                follower.advance(out);
-            }
-            if follower.has_backfill_waiting && std::mem::take(&mut may_backfill) {
-                follower.backfill(out);
+            if follower.read_on(*may_backfill, context, now) {
+                *may_backfill = false;
             }
             follower.due_at().is_some()
         });
     }
 
     /// When `read_on` next has something to do.
-    pub fn due_at(&self) -> Option<Instant> {
+    pub fn due_at(&self) -> Option<Millis> {
         self.unfinished
             .iter()
             .filter_map(|key| self.all.get(key)?.due_at())
             .min()
+    }
+
+    fn put(&mut self, follower: Follower) {
+        let key = follower.key.clone();
+        if let Some(log) = &follower.sighting.log {
+            self.by_path
+                .entry(log.path.clone())
+                .or_default()
+                .push(key.clone());
+        }
+        if let Some(process) = follower.sighting.unshared_process() {
+            self.by_process.insert(process, key.clone());
+        }
+        self.unfinished.insert(key.clone());
+        self.all.insert(key, follower);
+    }
+
+    fn take(&mut self, key: &SessionKey) -> Option<Follower> {
+        let follower = self.all.remove(key)?;
+        if let Some(log) = &follower.sighting.log
+            && let Some(keys) = self.by_path.get_mut(&log.path)
+        {
+            keys.retain(|other| other != key);
+            if keys.is_empty() {
+                self.by_path.remove(&log.path);
+            }
+        }
+        if let Some(process) = follower.sighting.unshared_process()
+            && self.by_process.get(&process) == Some(key)
+        {
+            self.by_process.remove(&process);
+        }
+        Some(follower)
     }
 }

@@ -1,11 +1,11 @@
-//! Joins processes and logs by folder and time, where nothing better exists.
+//! Pairs the processes and the logs of one folder by time, where nothing better exists.
 
 use std::collections::HashMap;
 
 use pitlane_shared::Millis;
 
-use crate::agents::LogHead;
-use crate::process::ProcessId;
+use crate::process::{Process, ProcessId};
+use crate::source::LogHead;
 
 /// A log can seem to begin so long before its own process, whose start is known only roughly.
 pub const EARLY_LOG_MS: Millis = 1500;
@@ -19,77 +19,78 @@ pub struct Link {
     pub is_certain: bool,
 }
 
-/// Brings `links` up to date for the processes of one folder, each with its start time, and the logs
-/// there that nothing else accounts for.
-pub fn pair(
-    processes: &[(ProcessId, Millis)],
-    mut logs: Vec<LogHead>,
-    links: &mut HashMap<ProcessId, Link>,
-) {
-    for (id, _) in processes {
-        let Some(link) = links.get_mut(id) else {
+pub type Links = HashMap<ProcessId, Link>;
+
+/// Brings `links` up to date for the processes of one folder, and the logs there that nothing else accounts for.
+/// The `busy` ones are in a turn of the log that they have, so they have not moved on to another.
+pub fn pair(processes: &[&Process], busy: &[ProcessId], mut logs: Vec<LogHead>, links: &mut Links) {
+    for process in processes {
+        let Some(link) = links.get_mut(&process.id) else {
             continue;
         };
-        match logs
-            .iter()
-            .position(|head| head.log == link.head.log)
-            .map(|place| logs.remove(place))
-        {
-            Some(head) => {
-                // Whoever is left alone in the folder is the one who writes.
-                link.is_certain |= processes.len() == 1 && head.modified_at > link.head.modified_at;
-                link.head = head;
-            }
-            None => drop(links.remove(id)),
-        }
+        let Some(index) = logs.iter().position(|head| head.log == link.head.log) else {
+            links.remove(&process.id);
+            continue;
+        };
+        let head = logs.remove(index);
+        // Whoever is left alone in the folder is the one who writes.
+        link.is_certain |= processes.len() == 1 && head.modified_at > link.head.modified_at;
+        link.head = head;
     }
     // The oldest has the fewest possible writers, and settling it narrows the rest.
     logs.sort_by_key(|head| head.started_at);
     for head in logs {
-        if let Some((id, is_certain)) = choose_writer(processes, &head, links) {
-            links.insert(id, Link { head, is_certain });
+        if let Some((writer, is_certain)) = choose_writer(processes, busy, &head, links) {
+            links.insert(writer, Link { head, is_certain });
         }
     }
 }
 
+/// The likeliest writer of a log, and whether it is certain.
 fn choose_writer(
-    processes: &[(ProcessId, Millis)],
+    processes: &[&Process],
+    busy: &[ProcessId],
     head: &LogHead,
-    links: &HashMap<ProcessId, Link>,
+    links: &Links,
 ) -> Option<(ProcessId, bool)> {
-    let running_at = |time: Millis| {
+    let running_at = |time: Millis| -> Vec<&Process> {
         processes
             .iter()
             .copied()
-            .filter(move |(_, started_at)| *started_at <= time + EARLY_LOG_MS)
+            .filter(|process| process.started_at <= time + EARLY_LOG_MS)
+            .collect()
     };
     // A log older than them all was resumed, and only its last write tells anything.
-    let was_resumed = running_at(head.started_at).next().is_none();
-    let able: Vec<_> = running_at(if was_resumed {
+    let was_resumed = running_at(head.started_at).is_empty();
+    let possible = running_at(if was_resumed {
         head.modified_at
     } else {
         head.started_at
-    })
-    .collect();
-    let (busy, free): (Vec<_>, Vec<_>) = able
-        .iter()
-        .copied()
-        .partition(|(id, _)| links.contains_key(id));
-    let is_only_one = able.len() == 1;
+    });
+    let is_only_one = possible.len() == 1;
+    let unlinked = || {
+        possible
+            .iter()
+            .filter(|process| !links.contains_key(&process.id))
+    };
+    let linked = || {
+        possible
+            .iter()
+            .filter_map(|process| Some((process.id, links.get(&process.id)?)))
+    };
 
-    if let Some(&(id, started_at)) = free.iter().max_by_key(|(_, started_at)| *started_at) {
+    if let Some(youngest) = unlinked().max_by_key(|process| process.started_at) {
         let is_starting =
-            |started_at: Millis| !was_resumed && head.started_at - started_at < START_UP_MS;
-        let is_its_start_up = is_starting(started_at)
-            && free.iter().filter(|(_, other)| is_starting(*other)).count() == 1
-            && busy.iter().all(|(other, _)| links[other].is_certain);
-        return Some((id, is_only_one || is_its_start_up));
+            |process: &Process| !was_resumed && head.started_at - process.started_at < START_UP_MS;
+        let is_its_start_up = is_starting(youngest)
+            && unlinked().filter(|process| is_starting(process)).count() == 1
+            && linked().all(|(_, link)| link.is_certain);
+        return Some((youngest.id, is_only_one || is_its_start_up));
     }
-    // Everyone has a log, so one of them has moved on to this one: the one that fell silent first.
-    let (id, _) = busy
-        .into_iter()
-        .min_by_key(|(id, _)| links[id].head.modified_at)?;
-    (links[&id].head.modified_at < head.modified_at).then_some((id, is_only_one))
+    // Each has a log, so one of them has moved on to this one: the one that fell silent first.
+    let at_rest = linked().filter(|(process, _)| !busy.contains(process));
+    let (quietest, link) = at_rest.min_by_key(|(_, link)| link.head.modified_at)?;
+    (link.head.modified_at < head.modified_at).then_some((quietest, is_only_one))
 }
 
 #[cfg(test)]
@@ -101,10 +102,12 @@ mod tests {
         starts: &[Millis],
         rounds: &[&[(&str, Millis, Millis)]],
     ) -> Vec<Option<(String, bool)>> {
-        let processes: Vec<_> = (0..)
-            .zip(starts)
-            .map(|(pid, start)| (ProcessId { pid, start: 0 }, start * 1000))
-            .collect();
+        let process = |(pid, start): (u32, &Millis)| Process {
+            id: ProcessId { pid, start: 0 },
+            started_at: start * 1000,
+            ..Process::default()
+        };
+        let processes: Vec<Process> = (0..).zip(starts).map(process).collect();
         let head = |&(name, started, modified): &(&str, Millis, Millis)| LogHead {
             log: std::path::PathBuf::from(name).into(),
             session_id: Some(name.into()),
@@ -112,14 +115,19 @@ mod tests {
             started_at: started * 1000,
             modified_at: modified * 1000,
         };
-        let mut links = HashMap::new();
+        let mut links = Links::new();
         for logs in rounds {
-            pair(&processes, logs.iter().map(head).collect(), &mut links);
+            pair(
+                &processes.iter().collect::<Vec<_>>(),
+                &[],
+                logs.iter().map(head).collect(),
+                &mut links,
+            );
         }
         let name = |link: Link| (link.head.session_id.unwrap(), link.is_certain);
         processes
             .iter()
-            .map(|(id, _)| links.remove(id).map(name))
+            .map(|process| links.remove(&process.id).map(name))
             .collect()
     }
 

@@ -1,6 +1,6 @@
 //! Recognises the programs that a process runs under.
 
-use crate::process::Process;
+use pitlane_core::process::Process;
 
 /// Whether one of the process's ancestors is `program`.
 ///

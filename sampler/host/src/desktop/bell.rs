@@ -1,6 +1,8 @@
 //! Rings the bell of a process's own terminal, which marks its tab.
 
-use crate::process::Process;
+use pitlane_core::process::Process;
+
+use crate::process::is_alive;
 
 #[cfg(unix)]
 pub fn ring(process: &Process) -> anyhow::Result<()> {
@@ -22,11 +24,11 @@ pub fn ring(process: &Process) -> anyhow::Result<()> {
 /// Once the process and its shell have both gone, the terminal's name may be someone else's.
 #[cfg(unix)]
 fn is_terminal_still_held(process: &Process) -> bool {
-    if process.id.is_alive() {
+    if is_alive(process.id) {
         return true;
     }
     let parent = process.ancestors.first();
-    parent.is_some_and(|parent| parent.is_shell() && parent.id.is_alive())
+    parent.is_some_and(|parent| parent.is_shell() && is_alive(parent.id))
 }
 
 #[cfg(not(unix))]
@@ -35,7 +37,7 @@ pub fn ring(process: &Process) -> anyhow::Result<()> {
     let parent = process.ancestors.first().map(|parent| parent.id);
     let owner = std::iter::once(process.id)
         .chain(parent)
-        .find(|id| id.is_alive());
+        .find(|id| is_alive(*id));
     if let Some(owner) = owner {
         super::helper::call(&["bell", &owner.pid.to_string()]).run()?;
     }

@@ -3,9 +3,9 @@
 use super::ancestry::is_under;
 use super::kind::Desktop;
 use super::machine::{Machine, Os};
-use crate::agents::Variables;
-use crate::process::Process;
-use crate::text::one_line;
+use pitlane_core::agent::Variables;
+use pitlane_core::process::Process;
+use pitlane_core::text::one_line;
 
 /// What Pitlane can do with windows on the desktop that `variables` describe.
 pub fn abilities(variables: Variables, machine: &dyn Machine) -> &'static str {
@@ -37,7 +37,7 @@ pub fn abilities(variables: Variables, machine: &dyn Machine) -> &'static str {
 
 /// Names a process's terminal, as in `tmux %3 on pts/4`. It uses only what is already known of
 /// the process.
-pub fn describe(process: &Process) -> Option<String> {
+pub fn describe_terminal(process: &Process) -> Option<String> {
     let program = terminal_program(process);
     let tty = process
         .tty

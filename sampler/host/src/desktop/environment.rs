@@ -1,7 +1,7 @@
 //! The environment variables that say which terminal and desktop a process is on.
 
-use crate::outside::Call;
-use crate::process::Process;
+use crate::program::Call;
+use pitlane_core::process::Process;
 
 /// The variables of a process that help to find its terminal.
 pub const VARIABLES: [&str; 22] = [
@@ -34,7 +34,7 @@ pub fn is_present() -> bool {
     if !cfg!(target_os = "linux") {
         return true;
     }
-    let is_set = |name| crate::paths::variable(name).is_some();
+    let is_set = |name| crate::environment::variable(name).is_some();
     is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
 }
 
@@ -49,7 +49,7 @@ pub fn call_with_variables_of<S: AsRef<str>>(
 ) -> Call {
     let mut call = Call::new(program, arguments);
     for name in variables.iter().chain(&["PATH", "XDG_RUNTIME_DIR"]) {
-        call = call.with(name, process.variable(name));
+        call = call.with_variable(name, process.variable(name));
     }
     call
 }

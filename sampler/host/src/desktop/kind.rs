@@ -1,7 +1,7 @@
 //! Works out which kind of desktop a process is on.
 
 use super::machine::Os;
-use crate::agents::Variables;
+use pitlane_core::agent::Variables;
 
 /// The desktops that can list their windows.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! Works out which macOS app a process runs in.
 
-use crate::process::Process;
+use pitlane_core::process::Process;
 
 struct KnownApp {
     /// The value that it gives to `TERM_PROGRAM`.

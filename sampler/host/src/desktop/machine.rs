@@ -1,8 +1,11 @@
 //! What the search for a terminal needs from the machine, as a trait that tests can script.
 
+use pitlane_core::process::Process;
+
+use super::environment::VARIABLES;
 use crate::clock;
-use crate::outside::Call;
-use crate::process::{Census, Process};
+use crate::process::{self, ProcessScanner};
+use crate::program::Call;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Os {
@@ -24,9 +27,9 @@ pub trait Machine: Sync {
 }
 
 /// The real machine.
-pub struct System;
+pub struct LocalMachine;
 
-impl Machine for System {
+impl Machine for LocalMachine {
     fn os(&self) -> Os {
         match std::env::consts::OS {
             "macos" => Os::Mac,
@@ -40,12 +43,14 @@ impl Machine for System {
     }
 
     fn describe(&self, pid: u32) -> Option<Process> {
-        Process::describe(pid)
+        process::describe(pid, &VARIABLES)
     }
 
     fn find(&self, program: &str) -> Vec<Process> {
-        let mut census = Census::new();
-        let pids = census.scan(clock::now(), |command| command.runs(program, program));
-        pids.into_iter().filter_map(Process::describe).collect()
+        let mut scanner = ProcessScanner::default();
+        let pids = scanner.scan(clock::now(), |command| command.runs(program, program));
+        pids.into_iter()
+            .filter_map(|pid| self.describe(pid))
+            .collect()
     }
 }

@@ -1,7 +1,7 @@
 //! Finds a process's terminal, reports whether it is in front, and raises it.
 //!
 //! A terminal is in front only if all its layers are: the multiplexer's pane, the terminal's tab
-//! and the window. Every query is a call to a program through a [`Machine`](machine::Machine), so
+//! and the window. Every query is a call to a program through a [`Machine`], so
 //! each desktop's decisions can be tested on any machine.
 
 mod ancestry;
@@ -19,9 +19,9 @@ mod terminal;
 mod windows;
 
 pub use self::bell::ring;
-pub use self::description::{abilities, describe};
+pub use self::description::{abilities, describe_terminal};
 pub use self::environment::{VARIABLES, is_present};
-pub use self::machine::System;
-pub use self::notifier::Notifier;
-pub use self::panes::title;
-pub use self::terminal::{Sight, Terminal};
+pub use self::machine::{LocalMachine, Machine, Os};
+pub use self::notifier::{Notifier, ShownNotifications};
+pub use self::panes::pane_title;
+pub use self::terminal::Terminal;

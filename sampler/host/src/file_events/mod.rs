@@ -8,4 +8,5 @@ mod os;
 #[path = "portable.rs"]
 mod os;
 
+pub use self::changes::Changes;
 pub use self::os::{Events, IS_PER_FOLDER, Waker};

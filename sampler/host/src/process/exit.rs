@@ -4,10 +4,11 @@
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
+use pitlane_core::process::ProcessId;
 #[cfg(unix)]
 use tokio::io::{Interest, unix::AsyncFd};
 
-use super::ProcessId;
+use super::describe;
 
 /// A process is polled where the OS does not report its exit, or when descriptors run short.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -25,7 +26,7 @@ pub async fn wait(process: ProcessId) {
 }
 
 async fn is_alive(process: ProcessId) -> bool {
-    let check = tokio::task::spawn_blocking(move || process.is_alive());
+    let check = tokio::task::spawn_blocking(move || describe::is_alive(process));
     check.await.unwrap_or(false)
 }
 
@@ -37,7 +38,7 @@ fn watch_for_exit(process: ProcessId) -> Option<AsyncFd<OwnedFd>> {
     }
     // This is checked after the descriptor is opened, because by then the PID may have passed to
     // another process.
-    if !process.is_alive() {
+    if !describe::is_alive(process) {
         return None;
     }
     register(descriptor)

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use pitlane_core::process::{ProcessEntry, ProcessId};
 use sysinfo::{Pid, ProcessStatus, ProcessesToUpdate, System};
 
-use super::{Connection, Footprint, Glance, ProcessId, basics, look_up};
+use super::footprint::{Connection, Footprint};
+use super::table::{basics, look_up, without_exe};
 
-/// Every PID, with a glance at those for which `is_wanted` holds.
-pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<Glance>)> {
+/// Every PID, with the entry of those for which `is_wanted` holds.
+pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessEntry>)> {
     let Ok(mut system) = System::new() else {
         return Vec::new();
     };
@@ -15,34 +17,34 @@ pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<Glance>)
     let mut listed = Vec::with_capacity(system.processes().len());
     for (pid, process) in system.processes() {
         let pid = pid.as_u32();
-        let glance = if is_wanted(pid) {
-            glance_at(process)
+        let entry = if is_wanted(pid) {
+            entry_of(process)
         } else {
             None
         };
-        listed.push((pid, glance));
+        listed.push((pid, entry));
     }
     listed
 }
 
-pub fn glance(pid: u32) -> Option<Glance> {
+pub fn entry(pid: u32) -> Option<ProcessEntry> {
     let system = look_up(&[pid], basics())?;
     let process = system.process(Pid::from_u32(pid))?;
-    glance_at(process)
+    entry_of(process)
 }
 
-fn glance_at(process: &sysinfo::Process) -> Option<Glance> {
+fn entry_of(process: &sysinfo::Process) -> Option<ProcessEntry> {
     if process.status() == ProcessStatus::Zombie {
         return None;
     }
     let start = process.start_time();
     let parent = process.parent().map(Pid::as_u32);
-    Some(Glance {
+    Some(ProcessEntry {
         id: ProcessId {
             pid: process.pid().as_u32(),
             start,
         },
-        name: process.name().to_string_lossy().into_owned(),
+        name: without_exe(&process.name().to_string_lossy()).to_owned(),
         parent: parent.filter(|&parent| parent != 0),
         started_at: i64::try_from(start).unwrap_or(0).saturating_mul(1000),
     })

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pitlane_shared::Millis;
+use pitlane_core::process::{Cadence, ProcessId, Vitals};
 
-use super::{Connection, Footprint, ProcessId, os};
-use crate::clock;
-use crate::orders::Orders;
-use crate::settings::LiveSettings;
+use super::footprint::{Connection, Footprint};
+use super::os;
+use crate::latest::LatestByKey;
 
 /// A quiet process is sampled once in this many intervals.
 const QUIET_INTERVALS: u32 = 30;
@@ -20,32 +19,13 @@ const SHORTEST_SPAN: Duration = Duration::from_millis(200);
 /// Samples that are due within this of each other are taken together.
 const BATCH_WINDOW: Duration = Duration::from_millis(90);
 
-/// How often a process is sampled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cadence {
-    Quiet,
-    Busy,
-}
-
-/// A process over the time since its last sample.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Vitals {
-    pub span_ms: Millis,
-    /// 100 is one core.
-    pub cpu_percent: Option<f32>,
-    pub memory_bytes: Option<u64>,
-    pub sockets: Option<u32>,
-    /// Bytes received and sent.
-    pub traffic: Option<(u64, u64)>,
-}
-
 /// A handle on the sampling thread.
 pub struct VitalsSampler {
     cadence_changes: Arc<CadenceChanges>,
 }
 
 /// The new cadence of each process, where `None` stops its sampling.
-type CadenceChanges = Orders<ProcessId, Option<Cadence>>;
+type CadenceChanges = LatestByKey<ProcessId, Option<Cadence>>;
 
 struct SampledProcess {
     cadence: Cadence,
@@ -64,27 +44,28 @@ struct Counters {
 }
 
 impl VitalsSampler {
+    /// `interval` gives the time between two samples of a busy process.
     pub fn start(
-        settings: LiveSettings,
+        interval: impl Fn() -> Duration + Send + 'static,
         report: impl FnMut(Vec<(ProcessId, Vitals)>) + Send + 'static,
     ) -> Self {
         let cadence_changes = CadenceChanges::new();
         let sampler = Self {
             cadence_changes: Arc::clone(&cadence_changes),
         };
-        std::thread::spawn(move || run(&cadence_changes, &settings, report));
+        std::thread::spawn(move || run(&cadence_changes, interval, report));
         sampler
     }
 
     /// `None` stops the sampling of a process.
     pub fn set(&self, process: ProcessId, cadence: Option<Cadence>) {
-        self.cadence_changes.give(process, cadence);
+        self.cadence_changes.set(process, cadence);
     }
 }
 
 fn run(
     cadence_changes: &CadenceChanges,
-    settings: &LiveSettings,
+    interval: impl Fn() -> Duration,
     mut report: impl FnMut(Vec<(ProcessId, Vitals)>),
 ) {
     let mut processes: HashMap<ProcessId, SampledProcess> = HashMap::new();
@@ -100,8 +81,7 @@ fn run(
         }
         let now = Instant::now();
         if processes.values().any(|process| process.due <= now) {
-            let interval = settings.borrow().monitor.process_poll_interval;
-            report(sample_due(&mut processes, epoch, interval));
+            report(sample_due(&mut processes, epoch, interval()));
         }
     }
 }
@@ -189,7 +169,7 @@ impl SampledProcess {
             ..Vitals::default()
         };
         if let Some(last) = &self.last {
-            vitals.span_ms = clock::span(now - last.at).max(1);
+            vitals.span_ms = pitlane_core::time::span(now - last.at).max(1);
             let cpu_ms = counters.cpu_ms.saturating_sub(last.cpu_ms);
             vitals.cpu_percent = Some(cpu_ms as f32 * 100.0 / vitals.span_ms as f32);
             vitals.traffic = counters.traffic_since(last);

@@ -8,7 +8,7 @@ mod native;
 #[path = "x11.rs"]
 mod native;
 
-use crate::outside::Call;
+use crate::program::Call;
 
 /// The hidden subcommand that runs the helper.
 pub const COMMAND: &str = "desktop-helper";

@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::Context;
 use futures_util::StreamExt;
 use pitlane_shared::AlertKind;
+use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use zbus::{Connection, MessageStream};
 
-use crate::alerts::Banner;
-use crate::paths;
-use crate::process::Process;
+use crate::environment;
+use pitlane_core::alerts::Banner;
+use pitlane_core::process::Process;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const OBJECT: &str = "/org/freedesktop/Notifications";
@@ -30,11 +31,21 @@ const DEFAULT_EXPIRY: i32 = -1;
 /// The notifications that are on the screen, by banner number.
 type Shown = BTreeMap<u64, Notification>;
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Notification {
     /// The id that the service gave it.
     id: u32,
     /// The session that a click goes to.
     session: Option<String>,
+}
+
+/// What the next run needs to revise and withdraw the notifications that this one has shown.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ShownNotifications {
+    address: String,
+    service: String,
+    shown: Shown,
 }
 
 pub struct Notifier {
@@ -44,6 +55,10 @@ pub struct Notifier {
 }
 
 struct Bus {
+    address: String,
+    /// Names this run of the service on this run of the bus. Any other gives the same ids to
+    /// other programs' notifications.
+    service: String,
     connection: Connection,
     /// The service reads a notification's body as markup.
     reads_markup: bool,
@@ -71,7 +86,7 @@ impl Notifier {
             return self.block_on(bus.notify(banner));
         }
         let agent_variable = |name: &str| process?.variable(name).map(String::from);
-        let address = bus_address(&paths::variable)
+        let address = bus_address(&environment::variable)
             .or_else(|| bus_address(&agent_variable))
             .context(NO_BUS)?;
         let bus = self.connect(&address)?;
@@ -103,9 +118,33 @@ impl Notifier {
         Ok(())
     }
 
+    pub fn saved(&self) -> ShownNotifications {
+        let Some(bus) = &self.bus else {
+            return ShownNotifications::default();
+        };
+        ShownNotifications {
+            address: bus.address.clone(),
+            service: bus.service.clone(),
+            shown: lock(&bus.shown).clone(),
+        }
+    }
+
+    /// Takes over an earlier run's notifications, if the service that shows them still runs.
+    pub fn restore(&mut self, saved: ShownNotifications) {
+        if saved.shown.is_empty() {
+            return;
+        }
+        if let Ok(bus) = self.connect(&saved.address)
+            && bus.service == saved.service
+        {
+            *lock(&bus.shown) = saved.shown;
+            self.bus = Some(bus);
+        }
+    }
+
     /// What notifications can do here, or why there are none.
     pub fn check(&self) -> anyhow::Result<String> {
-        let address = bus_address(&paths::variable).context(NO_BUS)?;
+        let address = bus_address(&environment::variable).context(NO_BUS)?;
         self.connect(&address)?;
         Ok("a notification service answers on D-Bus".into())
     }
@@ -122,7 +161,7 @@ impl Notifier {
     }
 }
 
-fn bus_address(variable: crate::agents::Variables) -> Option<String> {
+fn bus_address(variable: pitlane_core::agent::Variables) -> Option<String> {
     if let Some(address) = variable("DBUS_SESSION_BUS_ADDRESS") {
         return Some(address);
     }
@@ -155,11 +194,20 @@ impl Bus {
         let capabilities: Vec<String> = reply.body().deserialize()?;
         let reads_markup = capabilities.iter().any(|name| name == "body-markup");
 
+        let owner = reply
+            .header()
+            .sender()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        let service = format!("{} {owner}", connection.server_guid());
+
         let rule = format!("type='signal',sender='{SERVICE}',interface='{SERVICE}'");
         let signals = MessageStream::for_match_rule(rule.as_str(), &connection, None).await?;
         let shown = Arc::default();
         let listener = tokio::spawn(listen(signals, Arc::clone(&shown), clicks)).abort_handle();
         Ok(Self {
+            address: address.to_owned(),
+            service,
             connection,
             reads_markup,
             shown,

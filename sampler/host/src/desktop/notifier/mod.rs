@@ -6,6 +6,6 @@ mod dbus;
 mod programs;
 
 #[cfg(target_os = "linux")]
-pub use dbus::Notifier;
+pub use dbus::{Notifier, ShownNotifications};
 #[cfg(not(target_os = "linux"))]
-pub use programs::Notifier;
+pub use programs::{Notifier, ShownNotifications};

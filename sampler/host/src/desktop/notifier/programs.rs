@@ -8,11 +8,12 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
-use crate::alerts::Banner;
-use crate::outside::{self, Call};
-use crate::process::Process;
+use crate::program::{self, Call};
+use pitlane_core::alerts::Banner;
+use pitlane_core::process::Process;
 
 /// PowerShell is slow to start.
 const TOAST_LIMIT: Duration = Duration::from_secs(6);
@@ -32,6 +33,10 @@ $toast.Group = 'pitlane'
 $manager::CreateToastNotifier($app).Show($toast)";
 const TOAST_REMOVE: &str = "$manager::History.Remove($env:TOAST_TAG, 'pitlane', $app)";
 
+/// These programs know a notification by its banner's number, so the next run needs nothing more.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ShownNotifications {}
+
 pub struct Notifier {
     dashboard_url: String,
 }
@@ -49,10 +54,11 @@ impl Notifier {
         }
         let pitlane = std::env::current_exe()?;
         let agent_path = process.and_then(|process| process.variable("PATH"));
-        let call = terminal_notifier(banner, &pitlane.to_string_lossy()).with("PATH", agent_path);
+        let call =
+            terminal_notifier(banner, &pitlane.to_string_lossy()).with_variable("PATH", agent_path);
         match call.run() {
             Ok(_) => Ok(()),
-            Err(error) if outside::is_missing(&error) => {
+            Err(error) if program::is_missing(&error) => {
                 apple_script(banner).run()?;
                 Ok(())
             }
@@ -66,6 +72,12 @@ impl Notifier {
         Ok(())
     }
 
+    pub fn saved(&self) -> ShownNotifications {
+        ShownNotifications {}
+    }
+
+    pub fn restore(&mut self, _saved: ShownNotifications) {}
+
     pub fn withdraw(&mut self, number: u64) -> anyhow::Result<()> {
         let call = if cfg!(windows) {
             powershell(TOAST_REMOVE, number)
@@ -74,7 +86,7 @@ impl Notifier {
         };
         match call.run() {
             Ok(_) => Ok(()),
-            Err(error) if outside::is_missing(&error) => Ok(()),
+            Err(error) if program::is_missing(&error) => Ok(()),
             Err(error) => Err(error),
         }
     }
@@ -87,7 +99,7 @@ impl Notifier {
         }
         let is_missing = Call::new("terminal-notifier", ["-version"])
             .run()
-            .is_err_and(|error| outside::is_missing(&error));
+            .is_err_and(|error| program::is_missing(&error));
         let description = if is_missing {
             "through osascript; install terminal-notifier for a click that goes there"
         } else {
@@ -142,17 +154,17 @@ fn powershell(script: &str, number: u64) -> Call {
         &format!("{TOAST_SET_UP}{script}"),
     ];
     Call::new("powershell.exe", arguments)
-        .with("TOAST_TAG", Some(&tag(number)))
-        .within(TOAST_LIMIT)
+        .with_variable("TOAST_TAG", Some(&tag(number)))
+        .with_time_limit(TOAST_LIMIT)
 }
 
 fn toast(banner: &Banner, dashboard_url: &str) -> Call {
     let session = banner.session.as_deref().unwrap_or_default();
     let link = format!("{dashboard_url}/#focus={session}");
     powershell(TOAST_SHOW, banner.number)
-        .with("TOAST_TITLE", Some(&banner.title))
-        .with("TOAST_BODY", Some(&banner.body))
-        .with("TOAST_LINK", Some(&link))
+        .with_variable("TOAST_TITLE", Some(&banner.title))
+        .with_variable("TOAST_BODY", Some(&banner.body))
+        .with_variable("TOAST_LINK", Some(&link))
 }
 
 #[cfg(test)]

@@ -9,8 +9,8 @@ use anyhow::ensure;
 use super::pane::Pane;
 use crate::desktop::mac_apps::bundle_id;
 use crate::desktop::machine::{Machine, Os};
-use crate::outside::Call;
-use crate::process::Process;
+use crate::program::Call;
+use pitlane_core::process::Process;
 
 /// The limit is long because macOS asks the user for permission on the first use.
 const SELECT_LIMIT: Duration = Duration::from_secs(8);
@@ -94,7 +94,7 @@ impl Pane for Tab<'_> {
 
     fn select(&self) -> anyhow::Result<()> {
         let call = Call::new("osascript", ["-e", self.scripts.select, &self.tty]);
-        let answer = self.machine.run(call.within(SELECT_LIMIT))?;
+        let answer = self.machine.run(call.with_time_limit(SELECT_LIMIT))?;
         ensure!(answer.trim() == "found", "no tab has {} any more", self.tty);
         Ok(())
     }

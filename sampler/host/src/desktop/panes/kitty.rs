@@ -9,7 +9,7 @@ use super::pane::Pane;
 use crate::desktop::ancestry::is_under;
 use crate::desktop::environment::call_with_variables_of;
 use crate::desktop::machine::Machine;
-use crate::process::Process;
+use pitlane_core::process::Process;
 
 struct Tab<'a> {
     machine: &'a dyn Machine,

@@ -10,10 +10,10 @@ mod zellij;
 use std::rc::Rc;
 
 pub use self::pane::{Pane, View};
-pub use self::tmux::title;
+pub use self::tmux::pane_title;
 use super::ancestry::{is_name_of, is_under};
 use super::machine::Machine;
-use crate::process::Process;
+use pitlane_core::process::Process;
 
 const MULTIPLEXERS: [&str; 2] = ["tmux", "zellij"];
 /// Terminals that a user may start from inside a multiplexer. Their shells descend from the

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::process::Process;
+use pitlane_core::process::Process;
 
 /// A multiplexer's pane or a terminal's tab.
 pub trait Pane {

@@ -9,8 +9,8 @@ use super::pane::{Pane, View};
 use crate::desktop::ancestry::is_under;
 use crate::desktop::environment::call_with_variables_of;
 use crate::desktop::machine::Machine;
-use crate::process::Process;
 use crate::{clock, shell};
+use pitlane_core::process::Process;
 
 // Fields are separated by spaces, because tmux alters tabs outside a UTF-8 locale. A name can
 // itself hold spaces, so it comes last.
@@ -50,13 +50,15 @@ struct TmuxPane<'a> {
 }
 
 /// The title that a process has given its terminal. Only tmux reports it.
-pub fn title(process: &Process, machine: &dyn Machine) -> Option<String> {
-    let pane_id = process.variable("TMUX_PANE")?;
+pub fn pane_title(process: &Process, machine: &dyn Machine) -> anyhow::Result<Option<String>> {
+    let Some(pane_id) = process.tmux_pane() else {
+        return Ok(None);
+    };
     if !is_under(process, "tmux") {
-        return None;
+        return Ok(None);
     }
     let command = ["display-message", "-p", "-t", pane_id, "#{pane_title}"];
-    run_tmux(process, machine, &command).ok()
+    run_tmux(process, machine, &command).map(Some)
 }
 
 /// The process's pane as each relevant client shows it. If no client is attached, there is one

@@ -7,7 +7,7 @@ use anyhow::Context;
 use super::pane::{Pane, View};
 use crate::desktop::environment::call_with_variables_of;
 use crate::desktop::machine::Machine;
-use crate::process::Process;
+use pitlane_core::process::Process;
 
 struct ZellijPane<'a> {
     machine: &'a dyn Machine,

@@ -3,28 +3,17 @@
 use std::rc::Rc;
 
 use anyhow::Context;
+use pitlane_core::alerts::Visibility;
 
 use super::machine::Machine;
 use super::panes::{self, Pane};
 use super::windows::{self, Frame};
-use crate::process::Process;
+use pitlane_core::process::Process;
 
 /// Multiplexers inside multiplexers are followed to this depth.
 const MAX_NESTING: usize = 3;
 /// Input this recent means that the user is typing.
 const TYPING_MS: u64 = 3000;
-
-/// Whether the user can see a terminal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
-    InFront,
-    /// Its window is not in front, so raising it does not replace the tab or pane that is in use.
-    Behind,
-    /// Its window is in front, or may be, but shows another tab or pane.
-    Covered,
-    /// This desktop does not report it.
-    Unknown,
-}
 
 pub struct Terminal<'a> {
     machine: &'a dyn Machine,
@@ -54,12 +43,12 @@ impl<'a> Terminal<'a> {
     }
 
     /// Whether the user can see it. If its routes differ, the most cautious answer is given.
-    pub fn look(&self) -> anyhow::Result<Sight> {
-        const MOST_CAUTIOUS_FIRST: [Sight; 4] = [
-            Sight::InFront,
-            Sight::Unknown,
-            Sight::Covered,
-            Sight::Behind,
+    pub fn visibility(&self) -> anyhow::Result<Visibility> {
+        const MOST_CAUTIOUS_FIRST: [Visibility; 4] = [
+            Visibility::InFront,
+            Visibility::Unknown,
+            Visibility::Covered,
+            Visibility::Behind,
         ];
 
         let mut answers = Vec::new();
@@ -69,7 +58,7 @@ impl<'a> Terminal<'a> {
         let most_cautious = MOST_CAUTIOUS_FIRST
             .into_iter()
             .find(|answer| answers.contains(answer));
-        Ok(most_cautious.unwrap_or(Sight::Unknown))
+        Ok(most_cautious.unwrap_or(Visibility::Unknown))
     }
 
     /// This is false where the OS does not report input.
@@ -136,24 +125,24 @@ impl<'a> Terminal<'a> {
         Ok(())
     }
 
-    fn visibility_of(&self, route: &Route) -> anyhow::Result<Sight> {
+    fn visibility_of(&self, route: &Route) -> anyhow::Result<Visibility> {
         let is_window_in_front = match self.frame(route)? {
             Some(frame) => frame.is_in_front()?,
             None => None,
         };
         if is_window_in_front == Some(false) {
-            return Ok(Sight::Behind);
+            return Ok(Visibility::Behind);
         }
         for pane in &route.panes {
             if !pane.is_showing()? {
-                return Ok(Sight::Covered);
+                return Ok(Visibility::Covered);
             }
         }
         let has_focus = is_window_in_front.or_else(|| route.has_focus());
         Ok(match has_focus {
-            Some(true) => Sight::InFront,
-            Some(false) => Sight::Covered,
-            None => Sight::Unknown,
+            Some(true) => Visibility::InFront,
+            Some(false) => Visibility::Covered,
+            None => Visibility::Unknown,
         })
     }
 

@@ -4,8 +4,8 @@ use std::sync::Mutex;
 
 use super::*;
 use crate::desktop::machine::Os;
-use crate::outside::Call;
-use crate::process::{Glance, ProcessId};
+use crate::program::Call;
+use pitlane_core::process::{ProcessEntry, ProcessId};
 
 /// Answers each call whose command line holds a given text, and records every call.
 struct Scripted {
@@ -54,15 +54,15 @@ fn machine(os: Os, answers: &[(&'static str, &'static str)]) -> Scripted {
 
 /// Its shell has the next PID, and its terminal the one after.
 fn process(pid: u32, terminal: &str, variables: &[(&'static str, &str)]) -> Process {
-    let glance = |pid, name: &str| Glance {
+    let entry = |pid, name: &str| ProcessEntry {
         id: ProcessId { pid, start: 0 },
         name: name.into(),
-        ..Glance::default()
+        ..ProcessEntry::default()
     };
     Process {
         id: ProcessId { pid, start: 0 },
         tty: Some("/dev/ttys004".into()),
-        ancestors: vec![glance(pid + 1, "zsh"), glance(pid + 2, terminal)],
+        ancestors: vec![entry(pid + 1, "zsh"), entry(pid + 2, terminal)],
         environment: variables
             .iter()
             .map(|&(name, value)| (name, value.to_owned()))
@@ -72,9 +72,9 @@ fn process(pid: u32, terminal: &str, variables: &[(&'static str, &str)]) -> Proc
 }
 
 impl Scripted {
-    fn look(&self, process: &Process) -> Option<Sight> {
+    fn visibility(&self, process: &Process) -> Option<Visibility> {
         Terminal::of(process, self)
-            .and_then(|terminal| terminal.look())
+            .and_then(|terminal| terminal.visibility())
             .ok()
     }
 
@@ -112,19 +112,19 @@ fn on_macos_the_app_and_then_the_tab_must_be_in_front() {
     };
     let iterm = "\"CFBundleIdentifier\"=\"com.googlecode.iterm2\"\n";
     assert_eq!(
-        mac(iterm, "/dev/ttys004\n").look(&agent),
-        Some(Sight::InFront)
+        mac(iterm, "/dev/ttys004\n").visibility(&agent),
+        Some(Visibility::InFront)
     );
     assert_eq!(
-        mac(iterm, "/dev/ttys009\n").look(&agent),
-        Some(Sight::Covered)
+        mac(iterm, "/dev/ttys009\n").visibility(&agent),
+        Some(Visibility::Covered)
     );
     assert_eq!(
-        mac("    bundleID=\"com.apple.Safari\"\n", "").look(&agent),
-        Some(Sight::Behind)
+        mac("    bundleID=\"com.apple.Safari\"\n", "").visibility(&agent),
+        Some(Visibility::Behind)
     );
     assert_eq!(
-        mac("", "").look(&agent),
+        mac("", "").visibility(&agent),
         None,
         "a probe that fails gives no answer"
     );
@@ -164,7 +164,7 @@ fn of_several_windows_of_one_process_none_is_guessed() {
         &[("helper windows", listing), ("helper raise", "")],
     );
     let agent = process(10, "WindowsTerminal.exe", &[]);
-    assert_eq!(windows.look(&agent), Some(Sight::Unknown));
+    assert_eq!(windows.visibility(&agent), Some(Visibility::Unknown));
     assert_eq!(
         windows.raise(&agent).result,
         Err("its terminal has 2 windows, and nothing says which it is in".into())
@@ -172,7 +172,7 @@ fn of_several_windows_of_one_process_none_is_guessed() {
 
     let x11 = machine(Os::Linux, &windows.answers);
     let named = process(10, "urxvtd", &[("DISPLAY", ":0"), ("WINDOWID", "2")]);
-    assert_eq!(x11.look(&named), Some(Sight::Behind));
+    assert_eq!(x11.visibility(&named), Some(Visibility::Behind));
     assert!(x11.raise(&named).last_call.ends_with("raise 2"));
 }
 
@@ -189,7 +189,7 @@ fn gnome_on_wayland_ssh_and_kde_without_its_tool_cannot_tell() {
         process(10, "sshd", &wayland[..1]),
         process(10, "konsole", &wayland),
     ] {
-        assert_eq!(linux.look(&agent), Some(Sight::Unknown));
+        assert_eq!(linux.visibility(&agent), Some(Visibility::Unknown));
         assert!(linux.raise(&agent).result.is_err());
     }
     let kde = machine(
@@ -201,8 +201,8 @@ fn gnome_on_wayland_ssh_and_kde_without_its_tool_cannot_tell() {
         ],
     );
     assert_eq!(
-        kde.look(&process(10, "foot", &wayland)),
-        Some(Sight::Behind)
+        kde.visibility(&process(10, "foot", &wayland)),
+        Some(Visibility::Behind)
     );
     assert_eq!(
         kde.raise(&process(10, "foot", &wayland)),
@@ -227,7 +227,7 @@ fn hyprland_s_refusal_is_read_from_its_reply() {
             ],
         )
     };
-    assert_eq!(hyprland("ok").look(&agent), Some(Sight::Behind));
+    assert_eq!(hyprland("ok").visibility(&agent), Some(Visibility::Behind));
     assert_eq!(
         hyprland("ok\n").raise(&agent),
         Raised {
@@ -258,8 +258,8 @@ fn kitty_and_wezterm_know_their_own_panes() {
         )
     };
     assert_eq!(
-        [linux.look(&kitty("1")), linux.look(&kitty("2"))],
-        [Some(Sight::InFront), Some(Sight::Covered)]
+        [linux.visibility(&kitty("1")), linux.visibility(&kitty("2"))],
+        [Some(Visibility::InFront), Some(Visibility::Covered)]
     );
     assert_eq!(
         linux.raise(&kitty("2")),
@@ -270,7 +270,7 @@ fn kitty_and_wezterm_know_their_own_panes() {
     );
 
     let wezterm = process(10, "wezterm-gui", &[("WEZTERM_PANE", "4")]);
-    assert_eq!(linux.look(&wezterm), Some(Sight::Covered));
+    assert_eq!(linux.visibility(&wezterm), Some(Visibility::Covered));
     assert_eq!(
         linux.raise(&wezterm).last_call,
         "wezterm cli --no-auto-start activate-pane --pane-id 4"
@@ -309,8 +309,8 @@ fn a_multiplexer_s_host_is_that_of_its_client_and_not_of_its_stale_variables() {
         )
     };
     assert_eq!(
-        [mac.look(&pane("2")), mac.look(&pane("5"))],
-        [Some(Sight::InFront), Some(Sight::Covered)]
+        [mac.visibility(&pane("2")), mac.visibility(&pane("5"))],
+        [Some(Visibility::InFront), Some(Visibility::Covered)]
     );
     assert!(mac.raise(&pane("5")).last_call.ends_with("org.alacritty"));
     assert!(

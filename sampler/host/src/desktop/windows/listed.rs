@@ -10,8 +10,8 @@ use crate::desktop::helper;
 use crate::desktop::kind::Desktop;
 use crate::desktop::listing::{Listing, Window};
 use crate::desktop::machine::Machine;
-use crate::outside;
-use crate::process::Process;
+use crate::program;
+use pitlane_core::process::Process;
 
 /// KDE is asked about one process at a time, so only this many ancestors are tried.
 const MAX_KDE_ANCESTORS: usize = 3;
@@ -45,7 +45,7 @@ pub fn frame<'a>(
     };
     let mut listing = match control.list() {
         Ok(listing) => listing,
-        Err(error) if outside::is_missing(&error) => return Ok(None),
+        Err(error) if program::is_missing(&error) => return Ok(None),
         Err(error) => return Err(error),
     };
     let Some(owner) = nearest_window_owner(process, &listing.windows) else {
@@ -199,8 +199,8 @@ impl DesktopControl<'_> {
             |program, variables| call_with_variables_of(process, program, arguments, variables);
         let call = match self.desktop {
             Desktop::Native => helper::call(arguments)
-                .with("DISPLAY", process.variable("DISPLAY"))
-                .with("XAUTHORITY", process.variable("XAUTHORITY")),
+                .with_variable("DISPLAY", process.variable("DISPLAY"))
+                .with_variable("XAUTHORITY", process.variable("XAUTHORITY")),
             Desktop::Sway => call_to("swaymsg", &["SWAYSOCK"]),
             Desktop::Hyprland => call_to("hyprctl", &["HYPRLAND_INSTANCE_SIGNATURE"]),
             Desktop::Kde => call_to(

@@ -5,8 +5,8 @@ use anyhow::Context;
 use super::frame::Frame;
 use crate::desktop::mac_apps::bundle_id;
 use crate::desktop::machine::Machine;
-use crate::outside::Call;
-use crate::process::Process;
+use crate::program::Call;
+use pitlane_core::process::Process;
 
 struct App<'a> {
     machine: &'a dyn Machine,

@@ -7,7 +7,7 @@ mod mac;
 pub use self::frame::Frame;
 use super::ancestry::is_under;
 use super::machine::{Machine, Os};
-use crate::process::Process;
+use pitlane_core::process::Process;
 
 /// The window of a process that runs directly in a terminal program. It is `None` if the desktop
 /// does not report its windows, or if the process has no window on it.

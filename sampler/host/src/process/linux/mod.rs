@@ -9,30 +9,31 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use pitlane_core::process::{ProcessEntry, ProcessId};
 use pitlane_shared::Millis;
 use rustix::time::{ClockId, clock_gettime};
 
 use self::stat::{Field, Stat};
-use super::{Footprint, Glance, ProcessId};
+use super::footprint::Footprint;
 use crate::clock;
 
-/// Every PID, with a glance at those that belong to this user and for which `is_wanted` holds.
-pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<Glance>)> {
+/// Every PID, with the entry of those that belong to this user and for which `is_wanted` holds.
+pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessEntry>)> {
     let our_uid = rustix::process::getuid().as_raw();
     let Ok(entries) = fs::read_dir("/proc") else {
         return Vec::new();
     };
     let mut listed = Vec::new();
-    for entry in entries.flatten() {
-        let Some(pid) = pid_of(&entry) else {
+    for folder in entries.flatten() {
+        let Some(pid) = pid_of(&folder) else {
             continue;
         };
-        let glance = if is_wanted(pid) && is_owned_by(pid, our_uid) {
-            glance(pid)
+        let entry = if is_wanted(pid) && is_owned_by(pid, our_uid) {
+            entry(pid)
         } else {
             None
         };
-        listed.push((pid, glance));
+        listed.push((pid, entry));
     }
     listed
 }
@@ -45,7 +46,7 @@ fn is_owned_by(pid: u32, uid: u32) -> bool {
     fs::metadata(format!("/proc/{pid}")).is_ok_and(|folder| folder.uid() == uid)
 }
 
-pub fn glance(pid: u32) -> Option<Glance> {
+pub fn entry(pid: u32) -> Option<ProcessEntry> {
     let stat = Stat::read(pid)?;
     let is_zombie_or_dead = matches!(stat.field(Field::State)?, 'Z' | 'X');
     if is_zombie_or_dead {
@@ -53,7 +54,7 @@ pub fn glance(pid: u32) -> Option<Glance> {
     }
     let start = stat.field(Field::StartTicks)?;
     let parent = stat.field(Field::ParentPid).filter(|&parent| parent != 0);
-    Some(Glance {
+    Some(ProcessEntry {
         id: ProcessId { pid, start },
         name: stat.name,
         parent,

@@ -16,7 +16,7 @@ use netlink_packet_sock_diag::inet::nlas::Nla;
 use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, SocketId, StateFlags};
 use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_SOCK_DIAG};
 
-use crate::process::Connection;
+use crate::process::footprint::Connection;
 
 // These are the offsets of `tcpi_bytes_acked` and `tcpi_bytes_received` in `struct tcp_info`,
 // which has had them since Linux 4.1.

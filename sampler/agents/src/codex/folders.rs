@@ -1,0 +1,42 @@
+//! Where rollouts are: `sessions/YYYY/MM/DD/rollout-<time>-<thread>.jsonl`.
+
+use std::path::{Path, PathBuf};
+
+use pitlane_core::session::is_plain_id;
+
+use crate::kit::files::entries;
+
+const THREAD_ID_LENGTH: usize = 36;
+
+/// The latest comes first.
+pub fn day_folders(sessions: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let years = latest_first(sessions.to_owned());
+    years
+        .into_iter()
+        .flat_map(latest_first)
+        .flat_map(latest_first)
+}
+
+/// The last two, since a thread may have begun before midnight.
+pub fn recent_day_folders(sessions: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    day_folders(sessions).take(2)
+}
+
+/// The thread that a rollout is named after.
+pub fn thread_of(path: &Path) -> Option<&str> {
+    let name = path.file_name()?.to_str()?;
+    let time_and_id = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
+    let id = time_and_id.get(time_and_id.len().checked_sub(THREAD_ID_LENGTH)?..)?;
+    is_plain_id(id).then_some(id)
+}
+
+pub fn find_rollout(days: impl Iterator<Item = PathBuf>, thread: &str) -> Option<PathBuf> {
+    days.flat_map(|day| entries(&day))
+        .find(|path| thread_of(path) == Some(thread))
+}
+
+fn latest_first(folder: PathBuf) -> Vec<PathBuf> {
+    let mut folders: Vec<PathBuf> = entries(&folder).collect();
+    folders.sort_by(|one, other| other.cmp(one));
+    folders
+}

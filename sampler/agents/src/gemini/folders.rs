@@ -1,0 +1,48 @@
+//! Where chats are: `tmp/<project>/chats/`.
+
+use std::path::{Path, PathBuf};
+
+use pitlane_core::session::is_plain_id;
+use sha2::{Digest, Sha256};
+
+use crate::kit::files::read_small;
+use crate::log::json::Object;
+
+const MAX_PROJECTS_BYTES: u64 = 4 << 20;
+const MAX_PATH_FILE_BYTES: u64 = 1 << 16;
+
+/// The folders that may hold the chats of a project.
+pub fn chat_folders(home: &Path, cwd: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    // Older versions named the folder by the path's hash.
+    let hash = format!("{:x}", Sha256::digest(cwd));
+    let names = short_name(home, cwd).into_iter().chain([hash]);
+    let projects = home.join("tmp");
+    names.map(move |name| projects.join(name).join("chats"))
+}
+
+/// The project's folder, of which a chat's own header has only a hash.
+pub fn project_of(chat: &Path) -> Option<String> {
+    let file = chat.parent()?.with_file_name(".project_root");
+    Some(read_small(&file, MAX_PATH_FILE_BYTES)?.trim().to_owned())
+}
+
+/// A subagent's chat is in `chats/<parent session>/`.
+pub fn parent_session(chat: &Path) -> Option<String> {
+    let folder = chat.parent()?;
+    if !folder.parent()?.ends_with("chats") {
+        return None;
+    }
+    folder.file_name()?.to_str().map(String::from)
+}
+
+/// The name that `projects.json` gives a project.
+fn short_name(home: &Path, cwd: &str) -> Option<String> {
+    let text = read_small(&home.join("projects.json"), MAX_PROJECTS_BYTES)?;
+    let projects = Object::parse(&text).ok()?.object("projects");
+    // On Windows the paths there are in lower case.
+    let name = projects
+        .get(cwd)
+        .text()
+        .or_else(|| projects.get(&cwd.to_lowercase()).text())?;
+    is_plain_id(&name).then(|| name.into_owned())
+}

@@ -1,0 +1,44 @@
+//! What an agent has to supply for its hooks to be installed and understood.
+
+use std::path::Path;
+
+use pitlane_core::event::ToolKind;
+use pitlane_core::post::HookEvent;
+
+use super::payload::Payload;
+use super::setup::Setup;
+
+pub trait Hooks: Sync {
+    /// What a post says. `None` if this agent sends no such event.
+    fn event(&self, payload: &Payload) -> Option<HookEvent>;
+
+    /// The kind of a tool, as far as its name tells.
+    fn tool_kind(&self, _tool: &str) -> ToolKind {
+        ToolKind::Plain
+    }
+
+    /// How `pitlane hooks install` sets up the agent whose folder is `home`.
+    fn setup(&self, _home: &Path, _user_home: &Path) -> Option<Setup> {
+        None
+    }
+
+    /// Whether its hooks have a cost, so that they are installed only if the user names the agent.
+    fn is_opt_in(&self) -> bool {
+        false
+    }
+
+    /// Whether the agent's own files say all that its hooks would.
+    fn are_dispensable(&self) -> bool {
+        false
+    }
+
+    /// The variable in which the agent gives its hooks its PID.
+    fn pid_variable(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The keys of `backgroundNotify` that the agent's own settings set, each with its value.
+    fn alert_settings(&self, _home: &Path) -> Vec<(String, String)> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,11 @@
+//! Tools that several agents' code shares. Nothing here reads any one agent's format.
+
+pub mod calls;
+pub mod environment;
+pub mod files;
+pub mod head;
+pub mod jsonc;
+pub mod models;
+pub mod sqlite;
+#[cfg(test)]
+pub mod testing;

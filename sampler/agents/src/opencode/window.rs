@@ -1,0 +1,80 @@
+//! The size of the context window, from opencode's settings or its catalogue of models.
+
+use std::path::Path;
+
+use pitlane_core::host::Host;
+use pitlane_core::reading::Reading;
+use pitlane_core::session::Sighting;
+use pitlane_core::text;
+
+use super::folders::{CACHE, CONFIG};
+use crate::kit::environment::own_variable;
+use crate::kit::files::read_small;
+use crate::kit::jsonc::without_comments;
+use crate::kit::models;
+use crate::log::json::Object;
+
+pub const CONFIG_FILE_VARIABLE: &str = "OPENCODE_CONFIG";
+const CONFIG_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
+const MAX_CATALOGUE_BYTES: u64 = 32 << 20;
+
+pub fn assume(reading: &Reading, session: &Sighting, host: &dyn Host) -> Option<u64> {
+    let model = reading.model.as_deref()?;
+    let process = session.process.as_deref();
+    let variables = |name: &str| match process {
+        Some(process) => process.variable(name).map(String::from),
+        None => own_variable(name),
+    };
+    let user_home = process
+        .and_then(|process| process.user_home.clone())
+        .or_else(std::env::home_dir)?;
+
+    // In falling order of precedence.
+    let mut configs = Vec::new();
+    if let Some(file) = variables(CONFIG_FILE_VARIABLE) {
+        configs.extend(read_small(Path::new(&file), MAX_CONFIG_BYTES));
+    }
+    if let Some(cwd) = &reading.cwd {
+        let files = CONFIG_FILES
+            .iter()
+            .filter_map(|file| host.read_in_project(Path::new(cwd), file));
+        configs.extend(files.map(|bytes| text::decode(&bytes)));
+    }
+    let config_folder = CONFIG.path(&user_home, &variables);
+    configs.extend(
+        CONFIG_FILES
+            .iter()
+            .filter_map(|file| read_small(&config_folder.join(file), MAX_CONFIG_BYTES)),
+    );
+
+    let in_config = |config: &String| {
+        let json = without_comments(config)?;
+        window_in(&Object::parse(&json).ok()?.object("provider"), reading)
+    };
+    let in_catalogue = || {
+        let catalogue = CACHE.path(&user_home, &variables).join("models.json");
+        let json = read_small(&catalogue, MAX_CATALOGUE_BYTES)?;
+        window_in(&Object::parse(&json).ok()?, reading)
+    };
+    configs
+        .iter()
+        .find_map(in_config)
+        .or_else(in_catalogue)
+        .or_else(|| models::window(model))
+}
+
+/// The session's own provider is asked first, since several can offer a model of one name.
+fn window_in(providers: &Object, reading: &Reading) -> Option<u64> {
+    let model = reading.model.as_deref()?;
+    let window_at = |provider: Object| {
+        let limits = provider.object("models").object(model).object("limit");
+        limits.get("context").count().filter(|&window| window > 0)
+    };
+    let own_provider = providers.object(reading.provider.as_deref().unwrap_or_default());
+    window_at(own_provider).or_else(|| {
+        providers
+            .members()
+            .find_map(|(_, provider)| window_at(provider.object()))
+    })
+}

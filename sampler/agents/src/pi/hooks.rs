@@ -1,0 +1,42 @@
+//! What Pitlane's extension for pi, `extension.js`, reports.
+
+use std::path::Path;
+
+use pitlane_core::post::{Ask, HookEvent};
+use pitlane_shared::RequestKind;
+
+use super::settings;
+use crate::hooks::{Hooks, Payload, Setup, common};
+
+pub struct PiHooks;
+
+impl Hooks for PiHooks {
+    fn event(&self, payload: &Payload) -> Option<HookEvent> {
+        if payload.name == "Notification" && payload.line("notification_type").is_none() {
+            // pi shows one dialog at a time, and says when it closes. Other calls may run meanwhile.
+            let dialog = Ask {
+                kind: RequestKind::Dialog,
+                id: Some("dialog".into()),
+                ..Ask::default()
+            };
+            return Some(if payload.is_native {
+                HookEvent::Asked(dialog)
+            } else {
+                common::vague_wait()
+            });
+        }
+        common::event(payload, self)
+    }
+
+    fn setup(&self, home: &Path, _user_home: &Path) -> Option<Setup> {
+        Some(Setup::Script {
+            file: home.join("extensions/pitlane.js"),
+            source: include_str!("extension.js"),
+            next: "pi loads the extension at its next start, or on /reload.",
+        })
+    }
+
+    fn alert_settings(&self, home: &Path) -> Vec<(String, String)> {
+        settings::alert_settings(home)
+    }
+}

@@ -1,0 +1,469 @@
+//! The engine: the whole board, and what clients ask of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use pitlane_shared::{
+    AlertSettings, Board, Delta, Detail, Health, Mascot, Millis, Notice, Session,
+};
+
+use super::cars::{self, Cars, Setting};
+use super::effect::{Effect, Step};
+use super::places::{Places, parse_id};
+use super::remote::Remotes;
+use super::saved::SavedBoard;
+use super::view;
+use crate::agent::Description;
+use crate::alerts::{Alert, Banner, Origin};
+use crate::host::Host;
+use crate::observation::{Cause, Notification, Observation, Part};
+use crate::privacy;
+use crate::process::Process;
+use crate::rules::Rules;
+use crate::time::earliest;
+
+pub struct Engine {
+    rules: Rules,
+    started_at: Millis,
+    cars: Cars,
+    remotes: Remotes,
+    places: Places,
+    /// Those that saved cars can be of.
+    agents: Vec<&'static Description>,
+    publishes: bool,
+    skipped_messages: u64,
+    health: Health,
+    problems: BTreeMap<Part, Vec<String>>,
+    /// The latest alert. The board's notice is worded from it.
+    notification: Option<Notification>,
+    /// One from before a restart, until its sessions are back.
+    saved_notification: Option<Notification>,
+    is_notice_outdated: bool,
+    /// The board apart from its sessions: as it is, and as clients were last told.
+    frame: Board,
+    shown_frame: Board,
+    seq: u64,
+}
+
+/// For `/metrics`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub tracked_pids: usize,
+    pub waited_ms: Millis,
+    pub skipped_messages: u64,
+}
+
+impl Engine {
+    pub fn new(rules: Rules, host_name: String, is_demo: bool, now: Millis) -> Self {
+        // Until the history has looked, there may be old logs to read.
+        let frame = Board {
+            host: host_name,
+            importing: true,
+            is_demo,
+            privacy: rules.privacy,
+            ..Board::default()
+        };
+        Self {
+            rules,
+            started_at: now,
+            cars: Cars::default(),
+            remotes: Remotes::default(),
+            places: Places::default(),
+            agents: Vec::new(),
+            publishes: false,
+            skipped_messages: 0,
+            health: Health::default(),
+            problems: BTreeMap::new(),
+            notification: None,
+            saved_notification: None,
+            is_notice_outdated: false,
+            shown_frame: frame.clone(),
+            frame,
+            seq: 0,
+        }
+    }
+
+    /// Each saved car comes back when its session is sighted. The clock has been set by
+    /// `clock_step` since the board was saved.
+    pub fn restore(
+        &mut self,
+        saved: SavedBoard,
+        agents: Vec<&'static Description>,
+        clock_step: Millis,
+        now: Millis,
+    ) {
+        self.agents = agents;
+        self.places.last_id = saved.last_id;
+        self.cars.expect(saved.cars, clock_step, &mut self.places);
+        self.remotes.expect(saved.remotes, &mut self.places, now);
+        self.saved_notification = saved.notification;
+    }
+
+    pub fn saved(&self) -> SavedBoard {
+        SavedBoard {
+            last_id: self.places.last_id,
+            cars: self.cars.saved(&self.places, &self.rules),
+            remotes: self.remotes.saved(),
+            notification: self
+                .notification
+                .clone()
+                .or_else(|| self.saved_notification.clone()),
+        }
+    }
+
+    pub fn configure(&mut self, rules: Rules) {
+        self.frame.privacy = rules.privacy;
+        self.rules = rules;
+        self.cars.touch_all();
+        self.remotes.touch_all();
+        self.show_health();
+    }
+
+    pub fn alert_settings(&mut self) -> &mut AlertSettings {
+        &mut self.frame.alerts
+    }
+
+    /// Turns on [`Effect::Publish`], beginning with all that is shown.
+    pub fn join_other_hosts(&mut self) {
+        self.publishes = true;
+        let is_own = |session: &&Arc<Session>| {
+            parse_id(&session.id).is_some_and(|id| !self.remotes.contains(id))
+        };
+        let own: Vec<Arc<Session>> = self
+            .places
+            .sessions()
+            .into_iter()
+            .filter(is_own)
+            .cloned()
+            .collect();
+        for session in own {
+            self.places
+                .effects
+                .push(Effect::Publish(session.id.clone(), Some(session)));
+        }
+    }
+
+    /// Turns it off, and takes their sessions off the board.
+    pub fn leave_other_hosts(&mut self) {
+        self.publishes = false;
+        self.remotes.remove_all();
+        self.set_problems(Part::Relay, Vec::new());
+    }
+
+    pub fn observe(&mut self, observation: Observation, now: Millis) {
+        let places = &mut self.places;
+        match observation {
+            Observation::Sighted(key, sighting) => self.cars.sight(key, *sighting, places, now),
+            Observation::Renamed(renames) => self.cars.rename(renames),
+            Observation::Log(key, update) => self.cars.change(&key, places, now, |car| {
+                car.read_log(update, now);
+                None
+            }),
+            Observation::Subagents(key, logs) => self.cars.change(&key, places, now, |car| {
+                car.read_subagent_logs(logs, now);
+                None
+            }),
+            Observation::Posted(key, post) => self
+                .cars
+                .change(&key, places, now, |car| car.take_post(&post, now)),
+            Observation::Exited(key, exit) => self.cars.exit(&key, exit, places, now),
+            Observation::Lost(key) => self.cars.lose(&key, places, now),
+            Observation::FirstLookDone => {
+                self.cars.first_look_done(&self.agents, now);
+                if let Some(notification) = self.saved_notification.take() {
+                    self.set_notification(notification);
+                }
+            }
+            Observation::Probed(probe, findings) => {
+                let problems = findings.problem.clone().into_iter().collect();
+                if self.cars.take_findings(probe, findings) {
+                    self.set_problems(Part::Terminal(probe.car), problems);
+                }
+            }
+            Observation::Vitals(process, vitals) => {
+                self.cars.take_vitals(process, vitals, &self.rules, now)
+            }
+            Observation::Health(health) => {
+                self.health = health;
+                self.show_health();
+            }
+            Observation::Problems(part, problems) => self.set_problems(part, problems),
+            Observation::Importing(percent) => {
+                self.frame.importing = percent.is_some();
+                self.frame.import_percent = percent;
+            }
+            Observation::Remote(key, session) => {
+                self.remotes
+                    .hear(key, session.map(|session| *session), places)
+            }
+            Observation::SkippedMessages(count) => self.skipped_messages = count,
+            Observation::Notified(notification) => {
+                // Its cause may have gone while the desktop was being asked.
+                if notification
+                    .causes
+                    .first()
+                    .is_none_or(|cause| self.standing_alert(cause).is_some())
+                {
+                    self.set_notification(notification);
+                    self.places.needs_saving(false);
+                }
+            }
+            Observation::ClockJumped(by) => {
+                self.started_at += by;
+                self.cars.shift(by);
+                places.needs_saving(true);
+            }
+        }
+    }
+
+    pub fn step(&mut self, now: Millis) -> Step {
+        self.frame
+            .alerts
+            .snoozed_until
+            .take_if(|until| *until <= now);
+        let setting = Setting {
+            rules: &self.rules,
+            host_name: &self.frame.host,
+            publishes: self.publishes,
+            started_at: self.started_at,
+        };
+        self.cars.step(&mut self.places, &setting, now);
+        self.remotes.step(&mut self.places, self.rules.privacy, now);
+        self.frame.mascot = self.places.mascot();
+        self.update_notice();
+        self.forget_ended_probes();
+        if let Some(is_urgent) = self.places.unsaved.take() {
+            self.places.effects.push(Effect::Save { is_urgent });
+        }
+        Step {
+            delta: self.take_delta(now),
+            effects: std::mem::take(&mut self.places.effects),
+            deadline: earliest(self.cars.deadline(), self.frame.alerts.snoozed_until),
+        }
+    }
+
+    fn take_delta(&mut self, now: Millis) -> Option<Delta> {
+        let mut delta = Delta::default();
+        if self.shown_frame != self.frame {
+            delta = self.shown_frame.diff(&self.frame);
+            self.shown_frame = self.frame.clone();
+        }
+        delta.changed = std::mem::take(&mut self.places.changed);
+        delta.removed = std::mem::take(&mut self.places.removed);
+        if delta.is_empty() {
+            return None;
+        }
+        self.seq += 1;
+        delta.seq = self.seq;
+        delta.now = now;
+        Some(delta)
+    }
+
+    fn set_problems(&mut self, part: Part, problems: Vec<String>) {
+        if self.problems.get(&part).map_or(&[][..], Vec::as_slice) == problems {
+            return;
+        }
+        self.problems.insert(part, problems);
+        self.problems.retain(|_, problems| !problems.is_empty());
+        self.show_health();
+    }
+
+    fn forget_ended_probes(&mut self) {
+        let count = self.problems.len();
+        self.problems
+            .retain(|part, _| !matches!(part, Part::Terminal(car) if !self.cars.is_probing(*car)));
+        if self.problems.len() != count {
+            self.show_health();
+        }
+    }
+
+    fn show_health(&mut self) {
+        let mut health = self.health.clone();
+        health
+            .problems
+            .extend(self.problems.values().flatten().cloned());
+        health.problems.dedup();
+        if self.rules.privacy {
+            privacy::hide_in_health(&mut health);
+        }
+        self.frame.health = health;
+    }
+
+    fn set_notification(&mut self, notification: Notification) {
+        self.notification = Some(notification);
+        self.is_notice_outdated = true;
+    }
+
+    /// The notice is worded from the sessions as they are shown, so it says what the board says.
+    fn update_notice(&mut self) {
+        let Some(notification) = &self.notification else {
+            return;
+        };
+        let may_change_it =
+            |effect: &Effect| matches!(effect, Effect::Reword(_) | Effect::Resolved { .. });
+        let has_changed = self.is_notice_outdated
+            || !self.places.removed.is_empty()
+            || self.places.effects.iter().any(may_change_it);
+        if !has_changed {
+            return;
+        }
+        self.is_notice_outdated = false;
+        let mut alerts: Vec<Alert> = notification
+            .causes
+            .iter()
+            .filter_map(|cause| self.standing_alert(cause))
+            .collect();
+        let is_resolved = |cause: &Cause| {
+            let is_its = |effect: &Effect| matches!(effect, Effect::Resolved { session, kind } if *session == cause.session && *kind == cause.kind);
+            self.standing_alert(cause).is_none() || self.places.effects.iter().any(is_its)
+        };
+        match notification.causes.first() {
+            None => alerts.push(Alert::test()),
+            Some(first) if is_resolved(first) => alerts.clear(),
+            Some(_) => {}
+        }
+        self.frame.notice = Banner::of(0, &alerts).map(
+            |Banner {
+                 kind,
+                 session,
+                 title,
+                 body,
+                 ..
+             }| Notice {
+                at: notification.at,
+                kind,
+                session,
+                title,
+                body,
+                reached_desktop: notification.reached_desktop,
+            },
+        );
+        if self.frame.notice.is_none() {
+            self.notification = None;
+        }
+    }
+}
+
+/// What clients ask.
+impl Engine {
+    /// The board as of the last step, and that step's number.
+    pub fn board(&self) -> (Board, u64) {
+        let sessions = self
+            .places
+            .sessions()
+            .into_iter()
+            .map(|session| Session::clone(session))
+            .collect();
+        (
+            Board {
+                sessions,
+                ..self.shown_frame.clone()
+            },
+            self.seq,
+        )
+    }
+
+    pub fn mascot(&self) -> Mascot {
+        self.shown_frame.mascot
+    }
+
+    /// The alert for a cause, if that still holds.
+    pub fn standing_alert(&self, cause: &Cause) -> Option<Alert> {
+        let id = parse_id(&cause.session)?;
+        let remote = || {
+            self.remotes.has_raised(id, cause.kind).then(|| Origin {
+                is_remote: true,
+                ..Origin::default()
+            })
+        };
+        let origin = self.cars.origin_of_raised(id, cause.kind).or_else(remote)?;
+        Some(Alert {
+            kind: cause.kind,
+            session: self.places.session(id)?.clone(),
+            turn_ms: cause.turn_ms,
+            origin,
+        })
+    }
+
+    /// The user has gone to the session's terminal. Like the next two, it returns false if there is no such session.
+    pub fn visit(&mut self, id: &str) -> bool {
+        let Some(id) = parse_id(id) else { return false };
+        let Some(car) = self.cars.car_mut(id) else {
+            return self.remotes.see_to(id, false);
+        };
+        car.marks.is_unseen = false;
+        true
+    }
+
+    pub fn dismiss(&mut self, id: &str, now: Millis) -> bool {
+        let Some(id) = parse_id(id) else { return false };
+        let Some(car) = self.cars.car_mut(id) else {
+            return self.remotes.see_to(id, true);
+        };
+        car.dismiss(now);
+        true
+    }
+
+    pub fn mute(&mut self, id: &str, is_muted: bool) -> bool {
+        let Some(id) = parse_id(id) else { return false };
+        let Some(car) = self.cars.car_mut(id) else {
+            return self.remotes.mute(id, is_muted);
+        };
+        car.marks.is_muted = is_muted;
+        true
+    }
+
+    pub fn detail(&self, id: &str, host: &dyn Host) -> Option<Detail> {
+        if let Some((host_name, command)) = self.way_to_remote(id) {
+            let blind_spot = Some(format!("It runs on {host_name}, which has the details."));
+            return Some(Detail {
+                terminal: Some(command),
+                blind_spot,
+                ..Detail::default()
+            });
+        }
+        let mut detail = view::detail(self.cars.car(parse_id(id)?)?, &self.rules, host);
+        if self.rules.privacy {
+            privacy::hide_in_detail(&mut detail);
+        }
+        Some(detail)
+    }
+
+    /// For another host's session: that host, and a command for the user to run. Both are made of checked characters.
+    pub fn way_to_remote(&self, id: &str) -> Option<(String, String)> {
+        let id = parse_id(id).filter(|&id| self.remotes.contains(id))?;
+        let Session {
+            host, tmux_pane, ..
+        } = self.places.session(id)?.as_ref();
+        let command = match tmux_pane {
+            Some(pane) => format!("ssh -t {host} tmux attach -t {pane}"),
+            None => format!("ssh {host}"),
+        };
+        Some((host.clone(), command))
+    }
+
+    pub fn terminal(&self, id: &str) -> Option<Arc<Process>> {
+        self.cars
+            .car(parse_id(id)?)?
+            .known
+            .sighting
+            .terminal()
+            .cloned()
+    }
+
+    pub fn counts(&self, now: Millis) -> Counts {
+        let mut processes = BTreeSet::new();
+        let mut waited_ms = self.cars.waited_ms;
+        for (id, car) in self.cars.living() {
+            processes.extend(car.known.sighting.process_id());
+            if let Some(session) = self.places.session(id) {
+                waited_ms += cars::waited_ms(session, self.started_at, now);
+            }
+        }
+        Counts {
+            tracked_pids: processes.len(),
+            waited_ms,
+            skipped_messages: self.skipped_messages,
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Pitlane's rules: who owns which log, what each session is doing, what it is blocked on, and
+//! what is worth an alert.
+//!
+//! Nothing here reads a clock or a file, starts a thread or names an agent. The time is passed in,
+//! the machine is behind [`host::Host`], and each agent is behind [`source::Source`].
+
+pub mod agent;
+pub mod alerts;
+pub mod engine;
+pub mod event;
+pub mod host;
+pub mod observation;
+pub mod post;
+pub mod privacy;
+pub mod probe;
+pub mod process;
+pub mod reading;
+mod requests;
+pub mod rules;
+pub mod session;
+pub mod source;
+pub mod text;
+pub mod time;
+pub mod tracker;
+pub mod window;

@@ -1,0 +1,109 @@
+//! What goes into the engine.
+
+use pitlane_shared::{AlertKind, Exit, Health, Millis, Session};
+use serde::{Deserialize, Serialize};
+
+use crate::post::Post;
+use crate::probe::Findings;
+use crate::process::{ProcessId, Vitals};
+use crate::reading::Reading;
+use crate::session::{SessionKey, Sighting};
+
+/// Ids count up and are never used again, even after a restart.
+pub type CarId = u64;
+
+#[derive(Clone, Debug)]
+pub enum Observation {
+    /// A session is new, or the facts about it have changed.
+    Sighted(SessionKey, Box<Sighting>),
+    /// Processes have moved on to other sessions, as at `/clear`, and keep their cars.
+    Renamed(Vec<Rename>),
+    Log(SessionKey, LogUpdate),
+    Subagents(SessionKey, Vec<SubagentLog>),
+    Posted(SessionKey, Box<Post>),
+    /// Its process has died, or its thread was unloaded. With no `Exit`, its last state decides.
+    Exited(SessionKey, Option<Exit>),
+    /// It turned out to be no session, or nothing more can be known of it. It goes without a word.
+    Lost(SessionKey),
+    /// Every session that was there at the start has now been sighted.
+    FirstLookDone,
+    Probed(ProbeId, Findings),
+    Vitals(ProcessId, Vitals),
+    Health(Health),
+    /// All that is wrong with one part of the sampler.
+    Problems(Part, Vec<String>),
+    /// How far the reading of old logs has got, in percent.
+    Importing(Option<u8>),
+    /// Another host's session. `None` takes it off the board.
+    Remote(RemoteKey, Option<Box<Session>>),
+    /// How many messages from other hosts could not be used.
+    SkippedMessages(u64),
+    Notified(Notification),
+    /// The machine slept, or its clock was set, by so much.
+    ClockJumped(Millis),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rename {
+    pub from: SessionKey,
+    pub to: SessionKey,
+}
+
+#[derive(Clone, Debug)]
+pub struct LogUpdate {
+    pub reading: Box<Reading>,
+    pub assumed_window: Option<u64>,
+    /// It was written before it was being followed.
+    pub is_history: bool,
+}
+
+/// What a subagent's own log says.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SubagentLog {
+    pub task_id: String,
+    pub reading: Box<Reading>,
+    pub is_finished: bool,
+}
+
+/// Findings count only for the probe that asked for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProbeId {
+    pub car: CarId,
+    pub serial: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Watcher,
+    StateFolder,
+    SavedBoard,
+    History,
+    Relay,
+    /// The terminal of one car.
+    Terminal(CarId),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RemoteKey {
+    pub machine: String,
+    /// It changes when that machine's ids start again.
+    pub run: u64,
+    /// The session's id there.
+    pub id: String,
+}
+
+/// An alert that was given. Its words come from its sessions, so it holds no text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Notification {
+    pub at: Millis,
+    /// A test alert has none.
+    pub causes: Vec<Cause>,
+    pub reached_desktop: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cause {
+    pub session: String,
+    pub kind: AlertKind,
+    pub turn_ms: Option<Millis>,
+}

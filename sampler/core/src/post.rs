@@ -1,0 +1,81 @@
+//! What a hook post says, once it is translated from its agent's dialect.
+
+use pitlane_shared::{Millis, RequestKind};
+
+use crate::event::{Failure, ToolKind};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Post {
+    pub event: HookEvent,
+    /// The subagent that it is about. Without one it is about the main thread.
+    pub subagent: Option<String>,
+    pub session_id: Option<String>,
+    pub cwd: Option<String>,
+    pub log: Option<String>,
+    pub model: Option<String>,
+    pub context_window: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum HookEvent {
+    /// It says nothing of the session's state.
+    #[default]
+    Nothing,
+    SessionStarted,
+    /// The process now shows the post's session, whose turn its log tells of.
+    SessionSwitched,
+    /// The agent is leaving, though its process may live on.
+    SignedOff,
+    Prompted,
+    CallStarted(PostedCall),
+    CallEnded {
+        call: PostedCall,
+        failed: bool,
+        /// Its sender may never have told of a prompt, so this shows a turn to be open.
+        opens_turn: bool,
+    },
+    Asked(Ask),
+    /// The request with this id is answered. With no id, all are.
+    Answered(Option<String>),
+    /// `doubt_ms` is how long word that the turn failed, or goes on, may still take to come.
+    Stopped {
+        doubt_ms: Millis,
+    },
+    Interrupted,
+    Failed(Failure),
+    SubagentStarted {
+        title: String,
+    },
+    SubagentStopped,
+}
+
+/// As much of a tool call as a post tells.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PostedCall {
+    pub id: Option<String>,
+    pub tool: Option<String>,
+    pub summary: Option<String>,
+    pub kind: ToolKind,
+}
+
+/// Word that the user is being asked something.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ask {
+    pub kind: RequestKind,
+    /// The agent's own id for the request, if it will say when that is answered.
+    pub id: Option<String>,
+    pub call: PostedCall,
+    /// It repeats what another post may have said, and counts only if no request is open.
+    pub is_reminder: bool,
+    /// Its sender does one thing at a time, so its next call shows that the wait is over.
+    pub ends_with_next_call: bool,
+}
+
+impl Post {
+    pub fn of(event: HookEvent) -> Self {
+        Self {
+            event,
+            ..Self::default()
+        }
+    }
+}

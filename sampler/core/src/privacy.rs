@@ -1,0 +1,102 @@
+//! The one place that decides what `privacy` hides, and what may leave this machine.
+
+use pitlane_shared::{Detail, Health, History, Request, Session};
+
+/// With privacy on it stands for any problem, since problems name paths.
+pub const PRIVATE_PROBLEM: &str =
+    "Something is wrong: run `pitlane doctor`, and see the log that it names.";
+/// A message to other hosts has a limit on its size.
+pub const MAX_SENT_REQUESTS: usize = 8;
+
+/// Takes out its title, its path and every command.
+pub fn hide_in_session(session: &mut Session) {
+    session.title = None;
+    session.cwd = None;
+    session.tool_summary = None;
+    for request in &mut session.requests {
+        request.summary = None;
+    }
+}
+
+pub fn hide_in_detail(detail: &mut Detail) {
+    detail.resume_command = None;
+    for subagent in &mut detail.subagents {
+        subagent.title = "Subagent".into();
+    }
+}
+
+pub fn hide_in_health(health: &mut Health) {
+    health.folders.clear();
+    if !health.problems.is_empty() {
+        health.problems = vec![PRIVATE_PROBLEM.into()];
+    }
+}
+
+pub fn hide_in_history(history: &mut History) {
+    for session in &mut history.sessions {
+        session.title = None;
+        session.cwd = None;
+    }
+}
+
+/// A session as NATS and push carry it. Every field is named, so a new one does not compile until
+/// someone has decided whether it may leave.
+pub fn for_sending(session: &Session, share_details: bool) -> Session {
+    let request = |request: &Request| Request {
+        id: request.id.clone(),
+        kind: request.kind,
+        tool: request.tool.clone(),
+        summary: request.summary.clone(),
+        since: request.since,
+        // A request is answered only on its own machine.
+        answers: Vec::new(),
+    };
+    let mut sent = Session {
+        id: session.id.clone(),
+        session_id: session.session_id.clone(),
+        agent: session.agent,
+        agent_id: session.agent_id.clone(),
+        host: session.host.clone(),
+        number: session.number,
+        name: session.name.clone(),
+        title: session.title.clone(),
+        cwd: session.cwd.clone(),
+        branch: session.branch.clone(),
+        model: session.model.clone(),
+        pid: session.pid,
+        tmux_pane: session.tmux_pane.clone(),
+        state: session.state,
+        state_since: session.state_since,
+        turn_ms: session.turn_ms,
+        evidence: session.evidence,
+        reason: session.reason.clone(),
+        requests: session
+            .requests
+            .iter()
+            .take(MAX_SENT_REQUESTS)
+            .map(request)
+            .collect(),
+        is_churning: session.is_churning,
+        is_stalled: session.is_stalled,
+        pace: session.pace,
+        byte_rate: session.byte_rate,
+        current_tool: session.current_tool.clone(),
+        tool_summary: session.tool_summary.clone(),
+        is_unseen: session.is_unseen,
+        is_unreachable: session.is_unreachable,
+        is_muted: session.is_muted,
+        context_tokens: session.context_tokens,
+        context_window: session.context_window,
+        compactions: session.compactions,
+        subagents: session.subagents,
+        background_tasks: session.background_tasks,
+        tool_calls: session.tool_calls,
+        output_tokens: session.output_tokens,
+        skipped_lines: session.skipped_lines,
+        exit: session.exit,
+    };
+    if !share_details {
+        hide_in_session(&mut sent);
+    }
+    sent
+}

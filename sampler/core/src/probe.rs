@@ -1,0 +1,236 @@
+//! Looks outside an agent's files for evidence about its requests: the title of its terminal, and
+//! which of its commands are running. Silence is never evidence.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use pitlane_shared::Millis;
+
+use crate::host::Host;
+use crate::process::{Process, ProcessEntry, ProcessId};
+use crate::text::last_part;
+
+/// A younger process may be one of the agent's own brief helpers, or may have yet to `exec`.
+const SETTLED_AGE_MS: Millis = 350;
+
+/// What to look at for one session.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Probe {
+    pub title: Option<TitleCheck>,
+    /// The process that runs the session's commands.
+    pub runner: Option<ProcessId>,
+    /// Where the runner serves other sessions too.
+    pub threads: Option<ThreadCheck>,
+    pub commands: Vec<SoughtCommand>,
+    /// With no request open, commands are looked for only while the title asks.
+    pub has_request: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TitleCheck {
+    pub terminal: Arc<Process>,
+    pub asking_words: &'static str,
+}
+
+/// A command is this session's if it has one of the `ids` in its `variable`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ThreadCheck {
+    pub variable: &'static str,
+    pub ids: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SoughtCommand {
+    /// The summary of its call.
+    pub text: String,
+    /// A process that started earlier is not this call's.
+    pub not_before: Millis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    pub is_title_asking: Option<bool>,
+    /// The text of each command that has been seen to run.
+    pub running: Vec<String>,
+    /// Why the title cannot be read.
+    pub problem: Option<String>,
+}
+
+/// Carries out one probe, again and again.
+pub struct Prober {
+    probe: Probe,
+    running: Vec<String>,
+    /// Each process is read only until it has settled.
+    examined: HashSet<u32>,
+}
+
+impl Prober {
+    pub fn new(probe: Probe) -> Self {
+        Self {
+            probe,
+            running: Vec::new(),
+            examined: HashSet::new(),
+        }
+    }
+
+    /// This can block for as long as a terminal takes to answer.
+    pub fn look(&mut self, host: &dyn Host, now: Millis) -> Findings {
+        let mut findings = Findings::default();
+        if let Some(check) = &self.probe.title {
+            match host.terminal_title(&check.terminal) {
+                Ok(title) => {
+                    findings.is_title_asking = title.map(|title| title.contains(check.asking_words))
+                }
+                Err(cause) => findings.problem = Some(cause),
+            }
+        }
+        if self.probe.has_request || findings.is_title_asking == Some(true) {
+            self.find_commands(host, now);
+        }
+        findings.running = self.running.clone();
+        findings
+    }
+
+    fn find_commands(&mut self, host: &dyn Host, now: Millis) {
+        let Some(earliest) = self
+            .probe
+            .commands
+            .iter()
+            .map(|command| command.not_before)
+            .min()
+        else {
+            return;
+        };
+        for entry in host.entries(&|pid| !self.examined.contains(&pid)) {
+            let is_settled = now - entry.started_at >= SETTLED_AGE_MS;
+            if is_settled {
+                self.examined.insert(entry.id.pid);
+            }
+            if entry.started_at >= earliest {
+                self.examine(&entry, is_settled, host);
+            }
+        }
+    }
+
+    fn examine(&mut self, entry: &ProcessEntry, is_settled: bool, host: &dyn Host) -> Option<()> {
+        let ancestors = host.ancestors(entry);
+        let runner_index = ancestors
+            .iter()
+            .position(|ancestor| Some(ancestor.id) == self.probe.runner)?;
+        // What an older child starts, a dev server say, is no new command of the agent's.
+        let runner_s_child = ancestors[..runner_index].last().unwrap_or(entry);
+        let process = host.describe(entry.id.pid)?;
+        if let Some(threads) = &self.probe.threads {
+            let thread = process.variable(threads.variable)?;
+            threads.ids.iter().find(|id| *id == thread)?;
+        }
+        for command in &self.probe.commands {
+            let is_new = runner_s_child.started_at >= command.not_before;
+            let runs_it = is_shell_for(&process, &command.text)
+                || (is_settled && is_program_of(&process, &command.text));
+            if is_new && runs_it && !self.running.contains(&command.text) {
+                self.running.push(command.text.clone());
+            }
+        }
+        Some(())
+    }
+}
+
+/// Only letters and digits are compared, since each agent quotes and wraps a command in its own way.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+}
+
+/// The words of a summary, less the last if the summary was cut in it.
+fn whole_words(summary: &str) -> Vec<&str> {
+    let mut whole: Vec<&str> = words(summary).collect();
+    if summary.ends_with('…') {
+        whole.pop();
+    }
+    whole
+}
+
+/// Whether the process was given the command as a script, as in `bash -lc COMMAND`.
+fn is_shell_for(process: &Process, command: &str) -> bool {
+    let wanted = whole_words(command);
+    let holds_it = |script: &str| {
+        let script: Vec<&str> = words(script).collect();
+        script.windows(wanted.len()).any(|part| part == wanted)
+    };
+    let takes_a_script = |flag: &str| ["-c", "-lc", "-ic", "/c", "-Command"].contains(&flag);
+    !wanted.is_empty()
+        && process
+            .arguments
+            .windows(2)
+            .any(|pair| takes_a_script(&pair[0]) && holds_it(&pair[1]))
+}
+
+/// Whether the process is the command's last program, which a shell turns itself into.
+fn is_program_of(process: &Process, command: &str) -> bool {
+    let invocation = process.invocation();
+    let arguments = invocation
+        .arguments
+        .iter()
+        .flat_map(|argument| words(argument));
+    let own: Vec<&str> = words(last_part(invocation.path)).chain(arguments).collect();
+    let wanted = whole_words(command);
+    if own.is_empty() || wanted.is_empty() {
+        return false;
+    }
+    if command.ends_with('…') {
+        own.starts_with(&wanted)
+    } else {
+        wanted.ends_with(&own)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn runs(arguments: &[&str], command: &str) -> bool {
+        let process = Process {
+            arguments: arguments.iter().map(|word| word.to_string()).collect(),
+            ..Process::default()
+        };
+        is_shell_for(&process, command) || is_program_of(&process, command)
+    }
+
+    #[test]
+    fn a_command_is_found_through_its_wrapping() {
+        assert!(runs(
+            &[
+                "bash",
+                "-c",
+                r#"source x && eval 'echo '"'"'a b'"'"'' < /dev/null"#
+            ],
+            "echo 'a b'"
+        ));
+        assert!(runs(
+            &["sandbox", "--", "bash", "-lc", "make test"],
+            "make test"
+        ));
+        assert!(runs(
+            &["node", "/usr/bin/npm", "test"],
+            "cd app && npm test"
+        ));
+        assert!(runs(&["/bin/sh", "./deploy.sh"], "./deploy.sh"));
+        assert!(runs(
+            &["cargo", "test", "--workspace"],
+            "cargo test --works…"
+        ));
+    }
+
+    #[test]
+    fn a_helper_that_only_resembles_it_is_not() {
+        assert!(!runs(&["git", "status", "--porcelain"], "git status"));
+        assert!(!runs(&["git", "status"], "git status && git push"));
+        assert!(!runs(
+            &["notify-send", "It wants rm -rf build"],
+            "rm -rf build"
+        ));
+        assert!(!runs(&["sh", "-c", "tools notify"], "ls"));
+        assert!(!runs(&["sh", "-c", "true"], "…"));
+    }
+}

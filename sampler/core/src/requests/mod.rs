@@ -1,0 +1,14 @@
+//! What a session is blocked on.
+//!
+//! Hooks, logs, registries, titles and processes each tell a part of it. Two rules hold
+//! throughout: a request closes only on evidence about that request, and it names a command only
+//! when it is known which call is asked about.
+
+mod naming;
+mod posted_calls;
+mod request;
+mod set;
+mod situation;
+
+pub use set::Requests;
+pub use situation::{AgentSays, Situation};

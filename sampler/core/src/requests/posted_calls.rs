@@ -1,0 +1,132 @@
+//! The calls that hooks have said to be open, on every thread. A request's hook often gives no
+//! call id, so these are what tie it to the post that ends it.
+
+use pitlane_shared::Millis;
+use serde::{Deserialize, Serialize};
+
+use crate::event::ToolKind;
+use crate::post::PostedCall;
+
+/// Past this the oldest is forgotten.
+const MAX_CALLS: usize = 64;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PostedCalls {
+    calls: Vec<Call>,
+    keys_made: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    /// Its id, or one made up for it.
+    pub key: String,
+    pub has_id: bool,
+    pub subagent: Option<String>,
+    pub tool: Option<String>,
+    #[serde(skip)]
+    pub summary: Option<String>,
+    pub kind: ToolKind,
+    pub started_at: Millis,
+}
+
+impl PostedCalls {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Call> {
+        self.calls.iter()
+    }
+
+    /// Returns the call's key, or `None` if the post repeats an earlier one.
+    pub fn start(
+        &mut self,
+        posted: &PostedCall,
+        subagent: Option<&str>,
+        now: Millis,
+    ) -> Option<String> {
+        let is_repeat = |call: &Call| match &posted.id {
+            Some(id) => call.key == *id && call.summary == posted.summary,
+            None => {
+                posted.summary.is_some()
+                    && call.summary == posted.summary
+                    && call.tool == posted.tool
+            }
+        };
+        if self.on_thread(subagent).any(is_repeat) {
+            return None;
+        }
+        if self.calls.len() == MAX_CALLS {
+            self.calls.remove(0);
+        }
+        self.keys_made += 1;
+        let key = posted
+            .id
+            .clone()
+            .unwrap_or_else(|| format!("posted {}", self.keys_made));
+        self.calls.push(Call {
+            key: key.clone(),
+            has_id: posted.id.is_some(),
+            subagent: subagent.map(String::from),
+            tool: posted.tool.clone(),
+            summary: posted.summary.clone(),
+            kind: posted.kind,
+            started_at: now,
+        });
+        Some(key)
+    }
+
+    /// Returns the key of the call that has ended, if it was known.
+    pub fn end(&mut self, posted: &PostedCall, subagent: Option<&str>) -> Option<String> {
+        // Calls without ids end in the reverse order, as a subagent's do within the call that started it.
+        let key = self.matching(posted, subagent).last()?.key.clone();
+        let is_it = |call: &Call| call.key == key && call.subagent.as_deref() == subagent;
+        let index = self.calls.iter().rposition(is_it)?;
+        Some(self.calls.remove(index).key)
+    }
+
+    /// The calls of a thread that fit all that a post tells of one.
+    pub fn matching(&self, posted: &PostedCall, subagent: Option<&str>) -> Vec<&Call> {
+        let fits = |call: &&Call| match &posted.id {
+            Some(id) => call.key == *id,
+            None => is_same_or_unknown(&call.tool, &posted.tool) && has_summary(call, posted),
+        };
+        self.on_thread(subagent).filter(fits).collect()
+    }
+
+    pub fn end_thread(&mut self, subagent: Option<&str>) {
+        self.calls
+            .retain(|call| call.subagent.as_deref() != subagent);
+    }
+
+    pub fn clear(&mut self) {
+        self.calls.clear();
+    }
+
+    pub fn shift(&mut self, by: Millis) {
+        for call in &mut self.calls {
+            call.started_at += by;
+        }
+    }
+
+    fn on_thread(&self, subagent: Option<&str>) -> impl Iterator<Item = &Call> {
+        self.calls
+            .iter()
+            .filter(move |call| call.subagent.as_deref() == subagent)
+    }
+}
+
+fn is_same_or_unknown(one: &Option<String>, other: &Option<String>) -> bool {
+    one.is_none() || other.is_none() || one == other
+}
+
+/// A call that was saved has no summary, so it fits a post only if the post has none either.
+fn has_summary(call: &Call, posted: &PostedCall) -> bool {
+    let Some(wanted) = &posted.summary else {
+        return true;
+    };
+    let Some(own) = &call.summary else {
+        return !call.kind.is_command() && call.tool == posted.tool;
+    };
+    // A dialog can give the whole path of a file that the call named from its folder.
+    let is_same_file = !call.kind.is_command() && wanted.ends_with(&format!("/{own}"));
+    own == wanted || is_same_file
+}

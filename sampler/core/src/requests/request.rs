@@ -1,0 +1,111 @@
+//! One open request.
+
+use pitlane_shared::{Evidence, Millis, Request, RequestKind};
+use serde::{Deserialize, Serialize};
+
+use crate::reading::OpenCall;
+
+/// How a request became known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    Hook,
+    /// A call in a log that can only be waiting for the user.
+    Log,
+    /// The agent, or its terminal's title, says that it waits, and not what for.
+    #[default]
+    Status,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OpenRequest {
+    /// It counts up in each car. Zero until the request is shown.
+    pub serial: u64,
+    pub kind: RequestKind,
+    pub since: Millis,
+    pub origin: Origin,
+    pub tool: Option<String>,
+    /// Never saved. After a restart it comes back from the log, if the call is there.
+    #[serde(skip)]
+    pub summary: Option<String>,
+    pub is_command: bool,
+    /// The subagent that asks, where a hook has said so.
+    pub subagent: Option<String>,
+    /// The agent's own id for it.
+    pub agent_s_id: Option<String>,
+    /// The id that a hook gave its call.
+    pub call_id: Option<String>,
+    /// The calls that it may be about, in the log and among the posted ones. It is over when all
+    /// of either list are.
+    pub logged_calls: Vec<String>,
+    pub posted_calls: Vec<String>,
+    pub ends_with_next_call: bool,
+    /// The terminal's title has asked while this was open, so a title that stops asking counts.
+    pub was_in_title: bool,
+    /// When its call began, or at the latest when it was asked.
+    pub call_started_at: Millis,
+}
+
+impl OpenRequest {
+    pub fn new(kind: RequestKind, origin: Origin, since: Millis) -> Self {
+        Self {
+            kind,
+            origin,
+            since,
+            call_started_at: since,
+            ..Self::default()
+        }
+    }
+
+    /// Makes it the request about a call in the log.
+    pub fn tie_to(&mut self, call: &OpenCall) {
+        self.logged_calls = vec![call.id.clone()];
+        self.call_started_at = self.call_started_at.min(call.started_at);
+        self.is_command |= call.kind.is_command();
+        if call.kind.is_for_the_user() {
+            self.kind = call.kind.request_kind();
+        }
+        if self.tool.is_none() {
+            self.tool = Some(call.name.clone());
+        }
+        if self.summary.is_none() {
+            self.summary = call.summary.clone();
+        }
+    }
+
+    pub fn is_only_about(&self, logged_call: &str) -> bool {
+        self.logged_calls == [logged_call]
+    }
+
+    /// An agent that will say when it is answered is not second-guessed by the calls around it.
+    pub fn ends_with_its_calls(&self) -> bool {
+        self.agent_s_id.is_none() || self.call_id.is_some()
+    }
+
+    /// The shell command that would show it to be approved by starting.
+    pub fn command(&self) -> Option<&str> {
+        self.summary
+            .as_deref()
+            .filter(|_| self.is_command && self.kind == RequestKind::Approval)
+    }
+
+    /// How it is known, where the agent does not itself say that it waits.
+    pub fn evidence(&self) -> Evidence {
+        match self.origin {
+            Origin::Hook => Evidence::Hook,
+            Origin::Log => Evidence::Log,
+            Origin::Status => Evidence::Title,
+        }
+    }
+
+    pub fn shown(&self, car: &str) -> Request {
+        Request {
+            id: format!("{car}r{}", self.serial),
+            kind: self.kind,
+            tool: self.tool.clone(),
+            summary: self.summary.clone(),
+            since: self.since,
+            answers: Vec::new(),
+        }
+    }
+}

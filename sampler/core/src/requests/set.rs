@@ -1,0 +1,602 @@
+//! The open requests of one session, and the evidence that opens and closes them.
+
+use pitlane_shared::{Millis, RequestKind};
+use serde::{Deserialize, Serialize};
+
+use super::naming;
+use super::posted_calls::PostedCalls;
+use super::request::{OpenRequest, Origin};
+use super::situation::{AgentSays, Situation};
+use crate::event::ToolKind;
+use crate::post::{Ask, PostedCall};
+use crate::probe::SoughtCommand;
+use crate::reading::OpenCall;
+use crate::time::earliest;
+
+/// Further requests are not listed. The session needs its user either way.
+const MAX_OPEN: usize = 64;
+/// A hook comes a moment before its agent says that it waits. If that never follows, another
+/// hook has answered, and nobody was asked.
+const CONFIRM_WITHIN_MS: Millis = 2000;
+/// After an answer, an agent's status and title can go on saying that it waits for this long.
+const STATUS_LAG_MS: Millis = 400;
+/// With several threads at work, a call must be the only suspect for so long, since another
+/// thread's lines may be on their way.
+const SUSPECT_MS: Millis = 500;
+/// An alert waits so long for its request's command.
+const NAMING_MS: Millis = 1200;
+/// An approved command begins sooner than this.
+const UNSTARTED_MS: Millis = 800;
+/// A hook would have told of the request by now, so one was lost.
+const UNSTARTED_DESPITE_HOOKS_MS: Millis = 3000;
+/// So many calls are remembered as answered or ended while a log still shows them open.
+const MAX_SETTLED: usize = 128;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Requests {
+    /// Oldest first.
+    open: Vec<OpenRequest>,
+    /// Hooks have told of these, and they are shown as soon as the agent does not deny it.
+    #[serde(skip)]
+    unconfirmed: Vec<OpenRequest>,
+    /// The last one to close. It stays on show while the agent's status catches up.
+    #[serde(skip)]
+    just_closed: Option<(OpenRequest, Millis)>,
+    posted_calls: PostedCalls,
+    /// Calls in the log that are known not to be waiting.
+    settled: Vec<String>,
+    last_serial: u64,
+    /// The call that an unnamed request seems to be about, and since when.
+    #[serde(skip)]
+    suspect: Option<(String, Millis)>,
+    /// When each call that has not begun was first seen.
+    #[serde(skip)]
+    unstarted: Vec<(String, Millis)>,
+    #[serde(skip)]
+    deadline: Option<Millis>,
+    #[serde(skip)]
+    does_agent_wait: bool,
+}
+
+/// What hooks say.
+impl Requests {
+    /// Returns the call's key, or `None` if the post repeats an earlier one.
+    pub fn call_started(
+        &mut self,
+        call: &PostedCall,
+        subagent: Option<&str>,
+        now: Millis,
+    ) -> Option<String> {
+        let key = self.posted_calls.start(call, subagent, now)?;
+        self.settled.retain(|id| *id != key);
+        if call.id.is_none() {
+            self.close_where(now, |request| request.ends_with_next_call);
+        }
+        if call.kind.is_for_the_user() {
+            let ask = Ask {
+                kind: call.kind.request_kind(),
+                call: call.clone(),
+                ..Ask::default()
+            };
+            self.asked(&ask, subagent, now);
+        }
+        Some(key)
+    }
+
+    /// Returns the key that the call started under, if it is known.
+    pub fn call_ended(
+        &mut self,
+        call: &PostedCall,
+        subagent: Option<&str>,
+        now: Millis,
+    ) -> Option<String> {
+        let key = self.posted_calls.end(call, subagent);
+        let is_its_call = |request: &OpenRequest| {
+            let is_on_its_thread = request.subagent.as_deref() == subagent;
+            match (&request.call_id, &call.id) {
+                (Some(own), Some(ended)) => own == ended,
+                _ if key.is_some() && request.posted_calls == key.as_slice() => true,
+                _ if request.ends_with_next_call => {
+                    call.id.is_none() || request.posted_calls.is_empty()
+                }
+                // Its call's own start was missed, so it is known only by what it is.
+                _ if request.posted_calls.is_empty() => {
+                    is_on_its_thread && is_described_by(request, call)
+                }
+                _ => false,
+            }
+        };
+        self.close_where(now, |request| {
+            request.ends_with_its_calls() && is_its_call(request)
+        });
+        for request in self.open.iter_mut().chain(&mut self.unconfirmed) {
+            request
+                .posted_calls
+                .retain(|other| Some(other) != key.as_ref());
+        }
+        if let Some(id) = &call.id {
+            self.settle(id);
+        }
+        key
+    }
+
+    pub fn asked(&mut self, ask: &Ask, subagent: Option<&str>, now: Millis) {
+        if ask.is_reminder && !(self.open.is_empty() && self.unconfirmed.is_empty()) {
+            return;
+        }
+        let taken: Vec<&String> = self
+            .all()
+            .flat_map(|request| &request.posted_calls)
+            .collect();
+        let request = naming::from_ask(ask, subagent, &self.posted_calls, &taken, now);
+        if self.open.iter().any(|known| is_repeat(known, &request)) {
+            return;
+        }
+        self.unconfirmed.retain(|known| !is_repeat(known, &request));
+        if self.unconfirmed.len() < MAX_OPEN {
+            self.unconfirmed.push(request);
+        }
+    }
+
+    /// With no id, all are answered.
+    pub fn answered(&mut self, agent_s_id: Option<&str>, now: Millis) {
+        self.close_where(now, |request| {
+            agent_s_id.is_none() || request.agent_s_id.as_deref() == agent_s_id
+        });
+    }
+
+    /// The turn of the main thread, or of a subagent, is over or has been replaced.
+    pub fn turn_ended(&mut self, subagent: Option<&str>, now: Millis) {
+        self.posted_calls.end_thread(subagent);
+        // The others go when their calls leave the log, or the agent stops saying that it waits.
+        self.close_where(now, |request| {
+            request.origin == Origin::Hook && request.subagent.as_deref() == subagent
+        });
+    }
+
+    /// A prompt replaces the turn, unless the agent still waits: it has then only been queued.
+    pub fn prompted(&mut self, now: Millis) {
+        if !self.does_agent_wait {
+            self.turn_ended(None, now);
+        }
+    }
+
+    pub fn subagents_ended(&mut self, now: Millis) {
+        self.close_where(now, |request| request.subagent.is_some());
+    }
+
+    /// The process has moved to another session. A request that the agent will answer by id may
+    /// be of the one that it has left, and still waits.
+    pub fn session_changed(&mut self, now: Millis) {
+        self.posted_calls.clear();
+        self.close_where(now, |request| request.agent_s_id.is_none());
+        for request in &mut self.open {
+            // The new session's log and turns say nothing of it.
+            request.logged_calls.clear();
+            request.subagent.get_or_insert_default();
+        }
+        self.just_closed = None;
+    }
+
+    /// For when the agent's status is known to be newer than the last request to close.
+    pub fn forget_closed(&mut self) {
+        self.just_closed = None;
+    }
+
+    /// Nothing of it is left, but serials are never used again.
+    pub fn close_all(&mut self) {
+        *self = Self {
+            last_serial: self.last_serial,
+            ..Self::default()
+        };
+    }
+}
+
+/// What everything else says.
+impl Requests {
+    /// Oldest first.
+    pub fn open(&self) -> &[OpenRequest] {
+        match &self.just_closed {
+            Some((request, _)) if self.open.is_empty() && self.does_agent_wait => {
+                std::slice::from_ref(request)
+            }
+            _ => &self.open,
+        }
+    }
+
+    /// When `update` must be called again, even if nothing is observed.
+    pub fn deadline(&self) -> Option<Millis> {
+        self.deadline
+    }
+
+    /// Whether `update` has nothing to do unless a call, a status or a title asks for the user.
+    pub fn is_at_rest(&self) -> bool {
+        let has_timer =
+            self.just_closed.is_some() || !self.unstarted.is_empty() || self.deadline.is_some();
+        self.open.is_empty() && self.unconfirmed.is_empty() && !has_timer && !self.does_agent_wait
+    }
+
+    /// The oldest request, once all has been done to name its command.
+    pub fn ready_to_announce(&self, has_findings: bool, now: Millis) -> Option<&OpenRequest> {
+        let request = self.open.first()?;
+        let is_checked = request.tool.is_some() && has_findings;
+        let needs_a_name = request.origin == Origin::Status && request.kind != RequestKind::Dialog;
+        (!needs_a_name || is_checked || now >= request.since + NAMING_MS).then_some(request)
+    }
+
+    pub fn update(&mut self, situation: &Situation, now: Millis) {
+        self.deadline = None;
+        self.does_agent_wait = matches!(situation.agent_says, AgentSays::Waiting(_));
+        for request in self.open.iter_mut().chain(&mut self.unconfirmed) {
+            naming::find_in_log(request, situation, &self.settled);
+        }
+        self.close_where(now, |request| is_call_past_asking(request, situation));
+        self.close_by_title(situation, now);
+        if situation.agent_says == AgentSays::NotWaiting {
+            self.hold_back(now);
+        } else {
+            for request in std::mem::take(&mut self.unconfirmed) {
+                self.show(request);
+            }
+            self.open_logged(situation, now);
+            self.open_unexplained(situation, now);
+            self.name_unexplained(situation, now);
+        }
+        if situation.is_title_asking() == Some(true) {
+            for request in &mut self.open {
+                request.was_in_title = true;
+            }
+        }
+    }
+
+    /// Forgets the calls that have left the log, whose ids may be used again.
+    pub fn forget_ended_calls(&mut self, is_open: impl Fn(&str) -> bool) {
+        self.settled.retain(|id| is_open(id));
+    }
+
+    /// A post can come after its turn has ended. Its call is then in the turn that the log closed.
+    pub fn drop_late_posts(&mut self, was_in_closed_turn: impl Fn(&str) -> bool) {
+        let is_late = |request: &OpenRequest| {
+            request.subagent.is_none()
+                && request.summary.as_deref().is_some_and(&was_in_closed_turn)
+        };
+        self.unconfirmed.retain(|request| !is_late(request));
+    }
+
+    /// Whether a process that starts could change what is shown.
+    pub fn depends_on_commands(&self) -> bool {
+        match &self.open[..] {
+            [] => false,
+            // The agent itself will say when this one is over.
+            [only] if only.origin == Origin::Hook => {
+                !self.does_agent_wait && only.command().is_some()
+            }
+            _ => true,
+        }
+    }
+
+    /// The commands whose start would be news. One that is open twice is left out, since a process
+    /// would not tell which of the two has started.
+    pub fn commands_to_seek(&self, situation: &Situation) -> Vec<SoughtCommand> {
+        let logged: Vec<_> = situation
+            .calls()
+            .filter(|call| call.kind.is_command() && !self.settled.contains(&call.id))
+            .filter_map(|call| Some((call.summary.as_deref()?, call.started_at)))
+            .collect();
+        let asked: Vec<_> = self
+            .open
+            .iter()
+            .filter_map(|request| Some((request.command()?, request.call_started_at)))
+            .collect();
+        let mut sought: Vec<SoughtCommand> = Vec::new();
+        for &(text, not_before) in asked.iter().chain(&logged) {
+            let times_open = [
+                situation
+                    .calls()
+                    .filter(|call| call.summary.as_deref() == Some(text))
+                    .count(),
+                self.posted_calls
+                    .iter()
+                    .filter(|call| call.summary.as_deref() == Some(text))
+                    .count(),
+                asked.iter().filter(|(other, _)| *other == text).count(),
+            ];
+            if times_open.iter().all(|&count| count <= 1)
+                && sought.iter().all(|other| other.text != text)
+            {
+                sought.push(SoughtCommand {
+                    text: text.to_owned(),
+                    not_before,
+                });
+            }
+        }
+        sought
+    }
+
+    pub fn shift(&mut self, by: Millis) {
+        for request in self.open.iter_mut().chain(&mut self.unconfirmed) {
+            request.since += by;
+            request.call_started_at += by;
+        }
+        if let Some((request, closed_at)) = &mut self.just_closed {
+            request.since += by;
+            *closed_at += by;
+        }
+        for (_, since) in self.suspect.iter_mut().chain(&mut self.unstarted) {
+            *since += by;
+        }
+        self.posted_calls.shift(by);
+    }
+
+    fn all(&self) -> impl Iterator<Item = &OpenRequest> {
+        self.open.iter().chain(&self.unconfirmed)
+    }
+
+    fn wake_at(&mut self, at: Millis) {
+        self.deadline = earliest(self.deadline, Some(at));
+    }
+
+    /// Whether `at` has come. If not, `update` is due again then.
+    fn has_come(&mut self, at: Millis, now: Millis) -> bool {
+        if now < at {
+            self.wake_at(at);
+        }
+        now >= at
+    }
+
+    fn settle(&mut self, call: &str) {
+        if self.settled.len() == MAX_SETTLED {
+            self.settled.remove(0);
+        }
+        if self.settled.iter().all(|other| other != call) {
+            self.settled.push(call.to_owned());
+        }
+    }
+
+    fn close_where(&mut self, now: Millis, is_over: impl Fn(&OpenRequest) -> bool) {
+        self.unconfirmed.retain(|request| !is_over(request));
+        let closed: Vec<OpenRequest> = self
+            .open
+            .extract_if(.., |request| is_over(request))
+            .collect();
+        for request in closed {
+            if let [call] = &request.logged_calls[..]
+                && request.kind != RequestKind::Dialog
+            {
+                self.settle(call);
+            }
+            self.just_closed = Some((request, now));
+        }
+    }
+
+    /// The agent says that it waits for nobody.
+    fn hold_back(&mut self, now: Millis) {
+        let unconfirmed = std::mem::take(&mut self.unconfirmed);
+        self.close_where(now, |_| true);
+        self.just_closed = None;
+        self.suspect = None;
+        self.unstarted.clear();
+        for request in unconfirmed {
+            if !self.has_come(request.since + CONFIRM_WITHIN_MS, now) {
+                self.unconfirmed.push(request);
+            }
+        }
+    }
+
+    /// Titles can be switched off, so one that has never asked says nothing.
+    fn close_by_title(&mut self, situation: &Situation, now: Millis) {
+        if situation.is_title_asking() != Some(false) || self.does_agent_wait {
+            return;
+        }
+        // A title may speak only for the main thread.
+        let was_for_main_thread = self
+            .open
+            .iter()
+            .any(|request| request.was_in_title && request.subagent.is_none());
+        self.close_where(now, |request| {
+            request.was_in_title && (request.subagent.is_none() || !was_for_main_thread)
+        });
+        for request in &mut self.open {
+            request.was_in_title = false;
+        }
+    }
+
+    /// Puts a request on the board. It takes the place and the id of one that was only known to exist.
+    fn show(&mut self, mut request: OpenRequest) {
+        let is_the_same = |known: &&mut OpenRequest| {
+            let has_its_call =
+                !known.logged_calls.is_empty() && known.logged_calls == request.logged_calls;
+            let has_its_summary = known.summary.is_some() && known.summary == request.summary;
+            match known.origin {
+                Origin::Hook => false,
+                Origin::Log => has_its_call,
+                Origin::Status => known.tool.is_none() || has_its_call || has_its_summary,
+            }
+        };
+        if let Some(known) = self.open.iter_mut().find(is_the_same) {
+            request.serial = known.serial;
+            request.since = known.since;
+            request.was_in_title = known.was_in_title;
+            *known = request;
+        } else if self.open.len() < MAX_OPEN {
+            self.last_serial += 1;
+            request.serial = self.last_serial;
+            self.open.push(request);
+        }
+    }
+
+    /// Opens a request for each call that can only be waiting for the user.
+    fn open_logged(&mut self, situation: &Situation, now: Millis) {
+        let calls = naming::unexplained_calls(situation, &self.settled);
+        let is_unstarted = |id: &String| {
+            calls
+                .iter()
+                .any(|call| call.id == *id && call.kind == ToolKind::Unstarted)
+        };
+        self.unstarted.retain(|(id, _)| is_unstarted(id));
+        // A question that is queued behind an approval has not been asked yet.
+        let is_asking_approval = situation.agent_says == AgentSays::Waiting(RequestKind::Approval)
+            && calls.iter().any(|call| !call.kind.is_for_the_user());
+        for call in &calls {
+            if self
+                .open
+                .iter()
+                .any(|request| request.logged_calls.contains(&call.id))
+            {
+                continue;
+            }
+            let waits = match call.kind {
+                ToolKind::Question | ToolKind::Plan => !is_asking_approval,
+                ToolKind::Unstarted => self.has_failed_to_start(call, situation, now),
+                _ => false,
+            };
+            if waits {
+                let mut request =
+                    OpenRequest::new(call.kind.request_kind(), Origin::Log, situation.since);
+                request.tie_to(call);
+                self.show(request);
+            }
+        }
+    }
+
+    fn has_failed_to_start(&mut self, call: &OpenCall, situation: &Situation, now: Millis) -> bool {
+        let known = self.unstarted.iter().find(|(id, _)| *id == call.id);
+        let seen_at = known.map_or(situation.since, |(_, seen_at)| *seen_at);
+        if known.is_none() {
+            self.unstarted.push((call.id.clone(), seen_at));
+        }
+        let limit = if situation.has_hooks {
+            UNSTARTED_DESPITE_HOOKS_MS
+        } else {
+            UNSTARTED_MS
+        };
+        self.has_come(seen_at + limit, now)
+    }
+
+    /// Opens a request when the agent or its title says that it waits, and nothing says what for.
+    fn open_unexplained(&mut self, situation: &Situation, now: Millis) {
+        if let Some((_, closed_at)) = self.just_closed {
+            if !self.has_come(closed_at + STATUS_LAG_MS, now) {
+                return;
+            }
+            self.just_closed = None;
+        }
+        let could_be_asking = situation.has_silent_thread
+            || !naming::unexplained_calls(situation, &self.settled).is_empty();
+        let kind = match situation.agent_says {
+            AgentSays::Waiting(kind) => kind,
+            // Some titles also ask for attention when a running command has been silent for long.
+            _ if !could_be_asking => {
+                return self.open.retain(|request| request.origin != Origin::Status);
+            }
+            _ if situation.is_title_asking() == Some(true) => RequestKind::Approval,
+            _ => return,
+        };
+        // One dialog has given way to one of another kind.
+        let is_outdated = |request: &OpenRequest| {
+            request.origin == Origin::Status
+                && request.kind != kind
+                && request.kind != RequestKind::Plan
+        };
+        if self.does_agent_wait {
+            self.open.retain(|request| !is_outdated(request));
+        }
+        if self.open.is_empty() {
+            self.show(OpenRequest::new(kind, Origin::Status, situation.since));
+        }
+    }
+
+    fn name_unexplained(&mut self, situation: &Situation, now: Millis) {
+        let Some(index) = self
+            .open
+            .iter()
+            .position(|request| request.origin == Origin::Status)
+        else {
+            self.suspect = None;
+            return;
+        };
+        let request = &self.open[index];
+        let needs_a_name = request.kind == RequestKind::Approval && request.tool.is_none();
+        self.has_come(request.since + NAMING_MS, now);
+        let Some(call) = naming::only_suspect(situation, &self.settled).filter(|_| needs_a_name)
+        else {
+            self.suspect = None;
+            return;
+        };
+        if self.open.iter().any(|other| other.is_only_about(&call.id)) {
+            return;
+        }
+        if situation.has_subagents || situation.calls().count() > 1 {
+            self.suspect.take_if(|(id, _)| *id != call.id);
+            let (_, suspected_at) = *self.suspect.get_or_insert_with(|| (call.id.clone(), now));
+            let awaits_findings = call.kind.is_command()
+                && situation.can_see_commands
+                && situation.findings.is_none();
+            if !self.has_come(suspected_at + SUSPECT_MS, now) || awaits_findings {
+                return;
+            }
+        }
+        self.open[index].tie_to(call);
+    }
+}
+
+/// Whether a request's own call has ended or started to run.
+fn is_call_past_asking(request: &OpenRequest, situation: &Situation) -> bool {
+    if !request.ends_with_its_calls() {
+        return false;
+    }
+    if request.command().is_some() && situation.is_command_running(request.command()) {
+        return true;
+    }
+    if request.logged_calls.is_empty() {
+        // A late post can tell of a call that is already over.
+        let has_ended = |id: &String| {
+            situation
+                .logs
+                .iter()
+                .any(|log| log.has_ended_call(id, request.summary.as_deref()))
+        };
+        return request.call_id.as_ref().is_some_and(has_ended);
+    }
+    request
+        .logged_calls
+        .iter()
+        .all(|id| match situation.call(id) {
+            // A dialog can come from a call that runs.
+            Some(call) => call.is_running && request.kind != RequestKind::Dialog,
+            None => situation.are_logs_whole,
+        })
+}
+
+/// Whether all that is known of a request's call fits a call that has ended.
+fn is_described_by(request: &OpenRequest, call: &PostedCall) -> bool {
+    let fits = |known: &Option<String>, ended: &Option<String>| {
+        known.is_none() || ended.is_none() || known == ended
+    };
+    // One that has lost its summary in a restart must not pass for any other command.
+    let has_lost_its_summary =
+        request.is_command && request.summary.is_none() && call.summary.is_some();
+    let has_other_logged_call = call.id.as_ref().is_some_and(|id| {
+        !request.logged_calls.is_empty() && request.summary.is_none() && !request.is_only_about(id)
+    });
+    fits(&request.tool, &call.tool)
+        && fits(&request.summary, &call.summary)
+        && !has_lost_its_summary
+        && !has_other_logged_call
+}
+
+/// Whether two posts tell of one request.
+fn is_repeat(known: &OpenRequest, new: &OpenRequest) -> bool {
+    if known.origin != Origin::Hook || known.subagent != new.subagent {
+        return false;
+    }
+    if known.agent_s_id.is_some() || new.agent_s_id.is_some() {
+        return known.agent_s_id == new.agent_s_id;
+    }
+    if !known.posted_calls.is_empty() && !new.posted_calls.is_empty() {
+        return known.posted_calls == new.posted_calls;
+    }
+    let has_same_tool = new.tool.is_none() || known.tool == new.tool;
+    has_same_tool && (new.summary.is_none() || known.summary == new.summary)
+}

@@ -1,0 +1,646 @@
+//! Tracks the sessions of one agent: gathers the facts, joins them, and follows the result.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pitlane_shared::Millis;
+
+use super::context::Context;
+use super::followers::Followers;
+use super::join::{self, Facts, Folder, Guesses};
+use super::pairing::{EARLY_LOG_MS, Link};
+use super::posted::{PostedSession, PostedSessions};
+use super::succession;
+use super::unowned::{self, UnownedLogs};
+use crate::agent::Description;
+use crate::host::Host;
+use crate::observation::Observation;
+use crate::post::Post;
+use crate::process::{Process, ProcessId};
+use crate::reading::Reading;
+use crate::session::{KnownSession, SessionKey, SessionName, Sighting};
+use crate::source::{LogHead, Registry, RegistryChange, Source};
+use crate::time::earliest;
+
+/// A store changes many times a second, and is searched at most this often.
+const STORE_GAP_MS: Millis = 250;
+/// A session that has been posted of within this time may be about to appear in a store.
+const STORE_WAIT_MS: Millis = 2500;
+
+pub struct AgentTracker {
+    pub agent: &'static Description,
+    /// Those from the settings, and those that running processes have chosen for themselves.
+    pub homes: Vec<PathBuf>,
+    pub followers: Followers,
+    pub posted: PostedSessions,
+    /// When a join may next give another result.
+    pub join_at: Option<Millis>,
+    source: &'static dyn Source,
+    registry: Option<Box<dyn Registry>>,
+    may_ask_daemon: bool,
+    /// The processes whose command line starts a session, each with its agent's folder.
+    programs: BTreeMap<ProcessId, PathBuf>,
+    unowned: UnownedLogs,
+    guesses: Guesses,
+    /// Some process has no known log, so a new one may be its.
+    is_seeking_logs: bool,
+}
+
+impl AgentTracker {
+    pub fn new(
+        agent: &'static Description,
+        source: &'static dyn Source,
+        registry: Option<Box<dyn Registry>>,
+    ) -> Self {
+        Self {
+            agent,
+            homes: Vec::new(),
+            followers: Followers::default(),
+            posted: PostedSessions::default(),
+            join_at: Some(0),
+            source,
+            registry,
+            may_ask_daemon: false,
+            programs: BTreeMap::new(),
+            unowned: UnownedLogs::default(),
+            guesses: Guesses::default(),
+            is_seeking_logs: false,
+        }
+    }
+
+    pub fn configure(&mut self, configured: Vec<PathBuf>, may_ask_daemon: bool, host: &dyn Host) {
+        self.homes.clear();
+        self.may_ask_daemon = may_ask_daemon;
+        let chosen: Vec<PathBuf> = self.programs.values().cloned().collect();
+        for home in configured.into_iter().chain(chosen) {
+            if self.known_home(&home, host).is_none() {
+                self.homes.push(home);
+            }
+        }
+        self.homes_changed();
+    }
+
+    fn homes_changed(&mut self) {
+        if let Some(registry) = &mut self.registry {
+            registry.configure(&self.homes, self.may_ask_daemon);
+        }
+        self.join_soon();
+    }
+
+    /// The name under which a folder is watched already.
+    fn known_home(&self, home: &Path, host: &dyn Host) -> Option<PathBuf> {
+        let by_name = self.homes.iter().find(|known| *known == home);
+        by_name
+            .or_else(|| {
+                self.homes
+                    .iter()
+                    .find(|known| is_same_folder(known, home, host))
+            })
+            .cloned()
+    }
+
+    pub fn join_soon(&mut self) {
+        self.join_at = Some(0);
+    }
+
+    /// Takes on a process of this agent, unless it lives in another user home. Returns whether it did.
+    pub fn adopt(&mut self, process: Process, user_home: &Path, context: &mut Context) -> bool {
+        let host = context.host;
+        let its_user_home = process.user_home.as_deref().unwrap_or(user_home);
+        let Some(home) = (self.agent.home)(its_user_home, &|name| {
+            process.variable(name).map(String::from)
+        }) else {
+            return false;
+        };
+        let home = process.cwd.as_deref().unwrap_or(user_home).join(home);
+        let home = match self.known_home(&home, host) {
+            Some(known) => known,
+            None if !is_same_folder(its_user_home, user_home, host) => return false,
+            // Watching a folder that does not answer would hold up every session.
+            None if host.real_folder(&home).is_none() => match self.homes.first() {
+                Some(usual) => usual.clone(),
+                None => return false,
+            },
+            None => {
+                self.homes.push(home.clone());
+                self.homes_changed();
+                home
+            }
+        };
+        self.programs.insert(context.watch(process).id, home);
+        self.join_soon();
+        true
+    }
+
+    pub fn remove_exited(&mut self, process: ProcessId, context: &mut Context, now: Millis) {
+        let was_known = self.programs.remove(&process).is_some();
+        self.guesses.links.remove(&process);
+        self.posted
+            .retain(|_, session| session.process != Some(process));
+        let exit = self
+            .registry
+            .as_mut()
+            .and_then(|registry| registry.remove_exited(process));
+        let its_own = self
+            .followers
+            .iter()
+            .filter(|follower| follower.sighting.process_id() == Some(process));
+        let keys: Vec<SessionKey> = its_own.map(|follower| follower.key.clone()).collect();
+        if was_known || !keys.is_empty() {
+            self.join_soon();
+        }
+        for key in keys {
+            self.stop_following(&key, context, now);
+            context.out.push(Observation::Exited(key, exit));
+        }
+    }
+
+    fn stop_following(
+        &mut self,
+        key: &SessionKey,
+        context: &mut Context,
+        now: Millis,
+    ) -> Option<Sighting> {
+        let sighting = self.followers.remove(key, context, now)?;
+        if let Some(log) = sighting.log.clone().filter(|_| sighting.process.is_some()) {
+            self.unowned.retire(log, now);
+        }
+        Some(sighting)
+    }
+
+    /// Returns whether the file is a log, or part of a store, that is being followed.
+    pub fn followed_file_changed(&mut self, path: &Path, now: Millis) -> bool {
+        let Some(store) = self.source.store_of(path) else {
+            return self.followers.file_changed(path, now);
+        };
+        // Any change in a store may be a new session.
+        if self.is_seeking_logs || self.posted.was_any_heard_since(now - STORE_WAIT_MS) {
+            self.join_at = earliest(self.join_at, Some(now + STORE_GAP_MS));
+        }
+        self.followers.file_changed(&store, now)
+    }
+
+    /// Returns whether the file is a log that nobody is known to write.
+    pub fn other_file_changed(&mut self, path: &Path, context: &mut Context, now: Millis) -> bool {
+        if !self.homes.iter().any(|home| path.starts_with(home)) {
+            return false;
+        }
+        let change = self
+            .registry
+            .as_mut()
+            .map_or(RegistryChange::UnknownFile, |registry| {
+                registry.file_changed(path)
+            });
+        match change {
+            RegistryChange::Nothing => {}
+            RegistryChange::Claims => self.join_soon(),
+            RegistryChange::UnknownFile => {
+                let is_new_log = self.unowned.file_changed(self.source, path, now);
+                if is_new_log {
+                    self.join_soon();
+                }
+                return is_new_log;
+            }
+            RegistryChange::Status(process, report) => {
+                // With a join due, or a claim that is outdated, the status may not be of the log being read.
+                let is_plain =
+                    self.join_at != Some(0) && !self.guesses.replacements.contains_key(&process);
+                match self.followers.of_process(process).filter(|_| is_plain) {
+                    Some(follower) => {
+                        let sighting = Sighting {
+                            report,
+                            ..follower.sighting.clone()
+                        };
+                        self.followers.sight(
+                            follower.key.clone(),
+                            sighting,
+                            self.source,
+                            context,
+                            now,
+                        );
+                    }
+                    None => self.join_soon(),
+                }
+            }
+        }
+        false
+    }
+
+    /// For a file from before the start, which gave no event: takes it up if it ends in a wait.
+    pub fn check_for_wait(&mut self, path: &Path, now: Millis) {
+        let is_candidate = self.homes.iter().any(|home| path.starts_with(home))
+            && !self.followers.is_following(path);
+        let Some(head) = is_candidate.then(|| self.source.head(path)).flatten() else {
+            return;
+        };
+        if !self.unowned.is_retired(&head)
+            && unowned::read(self.source, &head.log, Reading::has_open_question)
+        {
+            self.unowned.file_changed(self.source, path, now);
+            self.join_soon();
+        }
+    }
+
+    /// Catches what file events have missed. `may_list_folders` is true on every few polls.
+    pub fn poll_registry(&mut self, is_thorough: bool, may_list_folders: bool) {
+        let has_changed = self
+            .registry
+            .as_mut()
+            .is_some_and(|registry| registry.poll(is_thorough));
+        if has_changed || is_thorough || (may_list_folders && self.is_seeking_logs) {
+            self.join_soon();
+        }
+    }
+
+    /// The post is about the session that is posted under `name`.
+    pub fn take_post(
+        &mut self,
+        name: SessionName,
+        process: Option<ProcessId>,
+        post: Post,
+        context: &mut Context,
+        now: Millis,
+    ) {
+        if self.posted.is_late(&name, &post, now) {
+            return;
+        }
+        let is_news = self
+            .posted
+            .hear(name.clone(), process, &post, !self.agent.is_other(), now);
+        if is_news || self.join_at == Some(0) || self.key_of(&name).is_none() {
+            // A hook can run before the event of its agent's own file arrives.
+            self.poll_registry(false, false);
+            self.join(context, now);
+        }
+        if let Some(key) = self.key_of(&name) {
+            self.followers.catch_up(&key, context, now);
+            context.out.push(Observation::Posted(key, Box::new(post)));
+        }
+    }
+
+    pub fn key_of(&self, name: &SessionName) -> Option<SessionKey> {
+        let follower = match name {
+            SessionName::Process(process) => self.followers.of_process(*process),
+            SessionName::Id(_) => self.followers.get(&SessionKey {
+                agent: self.agent.id,
+                name: name.clone(),
+            }),
+        };
+        follower.map(|follower| follower.key.clone())
+    }
+
+    /// Takes up a session from before a restart. One whose process has gone meanwhile is ended.
+    pub fn restore(&mut self, known: KnownSession, context: &mut Context, now: Millis) {
+        let head = known
+            .log
+            .as_ref()
+            .and_then(|log| self.source.head(&log.path));
+        match known.process {
+            _ if known.has_ended => {
+                if let Some(log) = known.log {
+                    self.unowned.retire(log, now);
+                }
+            }
+            Some(process) if !context.host.is_alive(process) => {
+                self.end_unseen(process, known, context, now)
+            }
+            Some(process) => {
+                // A store's session has no head of its own, and the next join gives the link its times.
+                let stored = |log| LogHead {
+                    log,
+                    session_id: None,
+                    cwd: None,
+                    started_at: 0,
+                    modified_at: Millis::MAX,
+                };
+                if let Some(head) = head
+                    .or(known.log.map(stored))
+                    .filter(|_| !known.is_process_shared)
+                {
+                    self.guesses.links.insert(
+                        process,
+                        Link {
+                            head,
+                            is_certain: !known.is_join_in_doubt,
+                        },
+                    );
+                }
+            }
+            None => match (head, known.session_id.clone()) {
+                (Some(head), _) => self.unowned.restore(head),
+                (None, Some(id)) => {
+                    let session = PostedSession {
+                        process: None,
+                        session_id: known.session_id,
+                        cwd: known.cwd,
+                        log: known.log,
+                    };
+                    self.posted.restore_session(
+                        SessionName::Id(id.into()),
+                        session,
+                        known.is_waiting,
+                        now,
+                    );
+                }
+                (None, None) => {}
+            },
+        }
+    }
+
+    /// Shows the engine a session's last lines, and then its end.
+    fn end_unseen(
+        &mut self,
+        process: ProcessId,
+        known: KnownSession,
+        context: &mut Context,
+        now: Millis,
+    ) {
+        let key = SessionKey::of_process(self.agent.id, process);
+        let sighting = Sighting {
+            process: Some(Arc::new(Process {
+                id: process,
+                ..Process::default()
+            })),
+            is_process_shared: known.is_process_shared,
+            is_join_in_doubt: known.is_join_in_doubt,
+            session_id: known.session_id,
+            cwd: known.cwd,
+            home: known.home,
+            log: known.log,
+            ..Sighting::of(self.agent)
+        };
+        let exit = self
+            .registry
+            .as_ref()
+            .zip(sighting.home.as_ref())
+            .and_then(|(registry, home)| registry.past_exit(process, home));
+        self.followers
+            .sight(key.clone(), sighting, self.source, context, now);
+        self.stop_following(&key, context, now);
+        context.out.push(Observation::Exited(key, exit));
+    }
+
+    pub fn shift(&mut self, by: Millis) {
+        self.posted.shift(by);
+        self.unowned.shift(by);
+        for viewed_at in self.guesses.viewed_at.values_mut().flatten() {
+            *viewed_at += by;
+        }
+        self.join_soon();
+    }
+
+    pub fn join(&mut self, context: &mut Context, now: Millis) {
+        self.join_at = self.posted.forget_silent(now);
+        let facts = self.gather(context, now);
+        let joined = join::join(self.agent, &facts, std::mem::take(&mut self.guesses), now);
+        self.guesses = joined.guesses;
+        self.join_at = earliest(self.join_at, joined.due_at);
+
+        let before = self
+            .followers
+            .iter()
+            .map(|follower| (&follower.key, &follower.sighting))
+            .collect();
+        let succession = succession::between(&before, &joined.sightings);
+        for key in succession.gone {
+            let sighting = self.stop_following(&key, context, now);
+            let was_unloaded = sighting
+                .is_some_and(|sighting| sighting.is_process_shared && sighting.log.is_some());
+            context.out.push(if was_unloaded {
+                Observation::Exited(key, None)
+            } else {
+                Observation::Lost(key)
+            });
+        }
+        self.followers.rename(succession.renames, context);
+        let with_process = joined
+            .sightings
+            .values()
+            .filter(|sighting| sighting.process.is_some());
+        let owned: HashSet<&Path> = with_process
+            .filter_map(|sighting| Some(sighting.log.as_ref()?.path.as_path()))
+            .collect();
+        self.unowned.remove_owned(|path| owned.contains(path));
+        for (key, sighting) in &joined.sightings {
+            let old_log = self
+                .followers
+                .get(key)
+                .and_then(|follower| follower.sighting.log.clone());
+            if let Some(left) = old_log.filter(|log| {
+                !owned.contains(log.path.as_path()) && sighting.log.as_ref() != Some(log)
+            }) {
+                self.unowned.retire(left, now);
+            }
+            if self
+                .followers
+                .get(key)
+                .is_none_or(|follower| follower.sighting != *sighting)
+            {
+                self.followers
+                    .sight(key.clone(), sighting.clone(), self.source, context, now);
+            }
+        }
+    }
+
+    /// Reads all that a join needs.
+    fn gather(&mut self, context: &mut Context, now: Millis) -> Facts {
+        let host = context.host;
+        self.drop_launchers(context);
+        let mut facts = Facts {
+            claims: self
+                .registry
+                .iter()
+                .flat_map(|registry| registry.claims())
+                .collect(),
+            programs: self.programs.clone(),
+            usual_home: self.homes.first().cloned(),
+            ..Facts::default()
+        };
+        if self.agent.thread_variable.is_some() {
+            // Of a daemon's sessions, only the registry tells which are still loaded.
+            let is_claimed = |id: &str| {
+                facts
+                    .claims
+                    .iter()
+                    .any(|claim| claim.session_id.as_deref() == Some(id))
+            };
+            self.posted.retain(|name, session| !matches!(name, SessionName::Id(id) if session.process.is_some() && !is_claimed(id)));
+        }
+        facts.posted = self
+            .posted
+            .iter()
+            .map(|(name, session)| (name.clone(), session.clone()))
+            .collect();
+        let claimed = facts.claims.iter().map(|claim| claim.process);
+        let posted = facts
+            .posted
+            .iter()
+            .filter_map(|(_, session)| session.process);
+        for id in claimed.chain(posted).chain(self.programs.keys().copied()) {
+            if let Some(process) = context.process(id) {
+                facts.processes.insert(id, process);
+            }
+        }
+        self.find_posted_logs(&mut facts, host);
+        let busy = self
+            .followers
+            .iter()
+            .filter(|follower| follower.reading().is_some_and(is_in_call));
+        facts.busy = busy
+            .filter_map(|follower| follower.sighting.unshared_process())
+            .collect();
+
+        let folders = facts.unnamed_processes();
+        self.is_seeking_logs = !folders.is_empty();
+        let logs = folders.into_iter().map(|(folder, processes)| {
+            let logs = self.logs_in(&folder, &processes, host);
+            (folder, logs)
+        });
+        facts.logs = logs.collect();
+        let (unowned, due_at) = self.unowned.active(self.source, host, now);
+        facts.unowned = unowned;
+        self.join_at = earliest(self.join_at, due_at);
+        self.add_details_of_claims(&mut facts, host);
+        facts
+    }
+
+    /// A script that has started the real program is not a second session. It is dropped, or it
+    /// would become one when its child exits first.
+    fn drop_launchers(&mut self, context: &mut Context) {
+        let programs: Vec<Arc<Process>> = self
+            .programs
+            .keys()
+            .filter_map(|&id| context.process(id))
+            .collect();
+        let parents: HashSet<ProcessId> = programs
+            .iter()
+            .filter_map(|program| Some(program.ancestors.first()?.id))
+            .collect();
+        for program in programs {
+            if parents.contains(&program.id) && program.invocation().is_script {
+                self.programs.remove(&program.id);
+            }
+        }
+    }
+
+    /// A post about a session in a store gives its id and no log.
+    fn find_posted_logs(&self, facts: &mut Facts, host: &dyn Host) {
+        for index in 0..facts.posted.len() {
+            let (name, session) = &facts.posted[index];
+            let is_claimed = facts
+                .claims
+                .iter()
+                .any(|claim| Some(claim.process) == session.process);
+            if session.log.is_some() || session.session_id.is_none() || is_claimed {
+                continue;
+            }
+            let follower = self.key_of(name).and_then(|key| self.followers.get(&key));
+            let followed =
+                follower.filter(|follower| follower.sighting.session_id == session.session_id);
+            let search = || {
+                let process = facts.processes.get(&session.process?)?;
+                let heads = self.source.logs_of(
+                    process,
+                    &facts.home_of(session.process)?,
+                    process.started_at - EARLY_LOG_MS,
+                    host,
+                );
+                heads
+                    .into_iter()
+                    .find(|head| head.session_id == session.session_id)
+                    .map(|head| head.log)
+            };
+            let log = followed
+                .and_then(|follower| follower.sighting.log.clone())
+                .or_else(search);
+            facts.posted[index].1.log = log;
+        }
+    }
+
+    /// The logs that the processes of one folder could be writing.
+    fn logs_in(&self, folder: &Folder, processes: &[&Process], host: &dyn Host) -> Vec<LogHead> {
+        let since = processes
+            .iter()
+            .map(|process| process.started_at - EARLY_LOG_MS)
+            .min()
+            .unwrap_or(0);
+        let links: Vec<&Link> = processes
+            .iter()
+            .filter_map(|process| self.guesses.links.get(&process.id))
+            .collect();
+        let is_here = |cwd: &String| is_same_folder(Path::new(cwd), &folder.project, host);
+        let mut logs = self.source.logs_of(processes[0], &folder.home, since, host);
+        logs.retain(|head| head.cwd.as_ref().is_none_or(is_here));
+        // A resumed log can be somewhere that is not searched.
+        for path in self.unowned.paths() {
+            if logs.iter().all(|head| head.log.path != path) {
+                logs.extend(
+                    self.source
+                        .head(path)
+                        .filter(|head| head.cwd.as_ref().is_some_and(is_here)),
+                );
+            }
+        }
+        logs.retain(|head| !self.unowned.is_retired(head));
+        // So can one that is paired already, or it can look too old once the clock has been set.
+        for link in links {
+            let log = &link.head.log;
+            if logs.iter().all(|head| head.log != *log) {
+                let in_store = || {
+                    Some(link.head.clone())
+                        .filter(|head| log.session.is_some() && head.session_id.is_some())
+                };
+                logs.extend(self.source.head(&log.path).or_else(in_store));
+            }
+        }
+        logs
+    }
+
+    /// What a join needs to know of a claim only now and then.
+    fn add_details_of_claims(&self, facts: &mut Facts, host: &dyn Host) {
+        let replacements = self
+            .guesses
+            .replacements
+            .values()
+            .map(|replacement| &replacement.head.log);
+        let may_need_times = !facts.unowned.is_empty() || !self.guesses.replacements.is_empty();
+        let doubted = facts
+            .claims
+            .iter()
+            .filter(|claim| may_need_times && claim.may_be_outdated);
+        for log in doubted
+            .filter_map(|claim| claim.log.as_ref())
+            .chain(replacements)
+        {
+            if let Some(at) = host.modified_at(&log.path) {
+                facts.modified_at.insert(log.clone(), at);
+            }
+        }
+        let threads = facts
+            .claims
+            .iter()
+            .filter(|claim| claim.shared_since.is_some());
+        for cwd in threads.filter_map(|thread| thread.cwd.as_ref()) {
+            let is_a_process_s = facts
+                .processes
+                .values()
+                .any(|process| process.cwd.as_deref() == Some(Path::new(cwd)));
+            if !is_a_process_s && let Some(real) = host.real_folder(Path::new(cwd)) {
+                facts.real_folders.insert(cwd.clone(), real);
+            }
+        }
+    }
+}
+
+/// A turn that is only open may have been left by Esc, which some agents do not log.
+fn is_in_call(reading: &Reading) -> bool {
+    !reading.open_calls.is_empty() || reading.subagents().next().is_some()
+}
+
+fn is_same_folder(one: &Path, other: &Path, host: &dyn Host) -> bool {
+    one == other
+        || host
+            .real_folder(one)
+            .is_some_and(|real| real == other || host.real_folder(other) == Some(real))
+}

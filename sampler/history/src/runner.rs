@@ -1,0 +1,26 @@
+//! What the writer needs of the program that runs it.
+
+use std::sync::mpsc::SyncSender;
+use std::time::Duration;
+
+pub enum Job {
+    /// Changes of state are waiting.
+    Wake,
+    /// A query wants fresh data. The sender is dropped when the query need wait no longer.
+    CatchUp(SyncSender<()>),
+    Clear(SyncSender<anyhow::Result<()>>),
+}
+
+pub trait Inbox {
+    /// Waits up to `timeout` for a job, and takes all that are there. `None` once no more can come.
+    fn take_all(&self, timeout: Duration) -> Option<Vec<Job>>;
+
+    fn is_empty(&self) -> bool;
+}
+
+/// The calls to the OS that keep an import out of the agents' way.
+#[derive(Clone, Copy)]
+pub struct Tuning {
+    pub lower_thread_priority: fn(),
+    pub give_memory_back: fn(),
+}

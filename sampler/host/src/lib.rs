@@ -1,0 +1,21 @@
+//! Everything that differs between operating systems: processes, file events, terminals, windows,
+//! notifications and the service manager. Nothing here knows any agent.
+
+pub mod clock;
+pub mod desktop;
+pub mod environment;
+#[cfg(feature = "fake")]
+pub mod fake;
+pub mod file_events;
+pub mod folders;
+mod latest;
+pub mod os;
+pub mod process;
+pub mod program;
+mod projects;
+pub mod service;
+pub mod shell;
+mod system;
+pub mod tuning;
+
+pub use system::System;

@@ -1,0 +1,99 @@
+//! Small things that each OS does in its own way.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::path::Path;
+
+use pitlane_shared::Millis;
+use serde::{Deserialize, Serialize};
+
+/// On Windows, reusing an address would let another program take the port from under us.
+pub const MAY_REUSE_ADDRESS: bool = cfg!(unix);
+
+/// The boot that the machine is in.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Boot {
+    /// Only Linux names its boots. Elsewhere a process's start is on the clock, and needs no boot to be unique.
+    pub id: Option<String>,
+    /// By the clock as it is now set, so setting the clock moves it.
+    pub at: Option<Millis>,
+}
+
+impl Boot {
+    pub fn current() -> Self {
+        let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
+        let seconds = sysinfo::System::boot_time()
+            .ok()
+            .and_then(|seconds| Millis::try_from(seconds).ok());
+        Self {
+            id: id.map(|id| id.trim().to_owned()),
+            at: seconds.map(|seconds| seconds * 1000),
+        }
+    }
+}
+
+pub fn host_name() -> Option<String> {
+    sysinfo::System::host_name().ok()
+}
+
+/// Creates a folder that only this user may enter, and those above it.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Whether `path` still leads to an open file.
+pub fn is_file_at(file: &File, path: &Path) -> bool {
+    let Ok((open, named)) = file
+        .metadata()
+        .and_then(|open| Ok((open, path.metadata()?)))
+    else {
+        return false;
+    };
+    inode(&open) == inode(&named)
+}
+
+/// Zero on Windows, where a file that is open is not replaced.
+pub(crate) fn inode(metadata: &std::fs::Metadata) -> u64 {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::ino(metadata);
+    #[cfg(not(unix))]
+    {
+        let _ = metadata;
+        0
+    }
+}
+
+/// The limits on file watches and on watchers, where there are any.
+pub fn watch_limits() -> Option<(String, String)> {
+    let limit = |name: &str| {
+        let text = std::fs::read_to_string(Path::new("/proc/sys/fs/inotify").join(name)).ok()?;
+        Some(text.trim().to_owned())
+    };
+    limit("max_user_watches").zip(limit("max_user_instances"))
+}
+
+/// Ends when the process is told to stop. The handlers are in place on return, so an early signal is not lost.
+#[cfg(unix)]
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
+}

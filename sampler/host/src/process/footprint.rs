@@ -1,0 +1,17 @@
+//! What one sample reads of a process.
+
+pub struct Footprint {
+    /// Since its start.
+    pub cpu_ms: u64,
+    pub memory_bytes: u64,
+    /// `None` where we may not look.
+    pub connections: Option<Vec<Connection>>,
+}
+
+/// An established TCP connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Connection {
+    pub id: u64,
+    /// Bytes received and sent so far.
+    pub bytes: Option<(u64, u64)>,
+}

@@ -1,0 +1,47 @@
+//! The process table, through `sysinfo`.
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
+
+const MAX_ARGUMENTS: usize = 32;
+const MAX_ARGUMENT_CHARS: usize = 1024;
+
+/// Even `nothing()` lists threads as processes on Linux.
+pub fn basics() -> ProcessRefreshKind {
+    ProcessRefreshKind::nothing().without_tasks()
+}
+
+pub fn look_up(pids: &[u32], facts: ProcessRefreshKind) -> Option<System> {
+    let pids: Vec<Pid> = pids.iter().copied().map(Pid::from_u32).collect();
+    let mut system = System::new().ok()?;
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, facts);
+    Some(system)
+}
+
+pub fn arguments_of(process: &sysinfo::Process) -> Vec<String> {
+    let clip = |word: &std::ffi::OsString| {
+        word.to_string_lossy()
+            .chars()
+            .take(MAX_ARGUMENT_CHARS)
+            .collect()
+    };
+    let mut arguments: Vec<String> = process.cmd().iter().take(MAX_ARGUMENTS).map(clip).collect();
+    if let Some(program) = arguments.first_mut() {
+        *program = without_exe(program).to_owned();
+    }
+    arguments
+}
+
+/// A program's name as it is on every OS. Elsewhere than on Windows, `.exe` is a part of the name.
+pub fn without_exe(name: &str) -> &str {
+    name.strip_suffix(std::env::consts::EXE_SUFFIX)
+        .unwrap_or(name)
+}
+
+/// Only ever for Pitlane's own sampler, when it has hung.
+pub fn kill(pid: u32) {
+    if let Some(system) = look_up(&[pid], basics())
+        && let Some(process) = system.process(Pid::from_u32(pid))
+    {
+        process.kill();
+    }
+}

@@ -1,0 +1,7 @@
+//! systemd, launchd and Task Scheduler.
+
+mod definitions;
+mod manager;
+
+pub use self::definitions::Definition;
+pub use self::manager::{Folders, ServiceManager, detach};

@@ -1,0 +1,60 @@
+//! `pitlane hook`. The agent waits for it, so it is silent, quick, and always succeeds.
+
+use std::io::{self, Read};
+use std::time::Duration;
+
+use pitlane_agents::all;
+use pitlane_host::{environment, process};
+use pitlane_shared::Agent;
+
+use crate::client::Client;
+use crate::server::{AGENT_HEADER, MAX_BODY_BYTES, PID_HEADER};
+use crate::state::paths::Paths;
+
+/// With the time that a process takes to start and end, this stays under 200 ms.
+const PATIENCE: Duration = Duration::from_millis(140);
+
+pub fn run(agent: Option<Agent>) {
+    std::panic::set_hook(Box::new(|_| std::process::exit(0)));
+    let (done, finished) = std::sync::mpsc::channel();
+    // Whatever the thread is stuck on, be it input that never ends or a hung sampler, it ends with the process.
+    let thread = std::thread::Builder::new().spawn(move || done.send(forward(agent)));
+    if thread.is_ok() {
+        let _ = finished.recv_timeout(PATIENCE);
+    }
+}
+
+fn forward(agent: Option<Agent>) -> Option<()> {
+    let body = read_input()?;
+    let client = Client::find(&Paths::find().ok()?).ok()?;
+    let pid = sender_pid(agent)?.to_string();
+    let headers = [
+        (PID_HEADER, pid.as_str()),
+        (AGENT_HEADER, agent.map_or("", Agent::key)),
+    ];
+    client.post("/api/hooks/event", &headers, &body).ok()?;
+    Some(())
+}
+
+/// `None` if it is too large. All of it is read even so, or the agent would see a broken pipe.
+fn read_input() -> Option<Vec<u8>> {
+    let mut input = io::stdin().lock();
+    let mut body = Vec::new();
+    input
+        .by_ref()
+        .take(MAX_BODY_BYTES as u64)
+        .read_to_end(&mut body)
+        .ok()?;
+    let excess = io::copy(&mut input, &mut io::sink()).ok()?;
+    (excess == 0).then_some(body)
+}
+
+fn sender_pid(agent: Option<Agent>) -> Option<u32> {
+    // Only the sender's own variable counts, since one agent inherits those of another that runs it.
+    let sender = agent.map_or(all::USUAL_SENDER, all::by_released_name);
+    let stated = sender.hooks.pid_variable().and_then(environment::variable);
+    match stated.and_then(|pid| pid.parse().ok()) {
+        Some(pid) => Some(pid),
+        None => process::entry(std::process::id())?.parent,
+    }
+}

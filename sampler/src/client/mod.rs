@@ -1,0 +1,138 @@
+//! Speaks to the running sampler, for the other commands.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use futures_util::StreamExt;
+use pitlane_shared::{Board, Command, Follower, Reply, Update};
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use ureq::http::Response;
+
+use crate::state::instance::Instance;
+use crate::state::paths::Paths;
+
+/// Raising a terminal can wait on the user's permission.
+const LIMIT: Duration = Duration::from_secs(15);
+
+pub struct Client {
+    pub instance: Instance,
+    http: ureq::Agent,
+}
+
+impl Client {
+    pub fn find(paths: &Paths) -> anyhow::Result<Self> {
+        let instance = Instance::find(paths).context(
+            "no sampler is running: start one with `pitlane` or `pitlane service start`",
+        )?;
+        // The token is for the sampler alone, so neither a proxy nor a redirect may see it.
+        let http = ureq::Agent::config_builder()
+            .proxy(None)
+            .max_redirects(0)
+            .http_status_as_error(false)
+            .timeout_global(Some(LIMIT));
+        Ok(Self {
+            instance,
+            http: http.build().new_agent(),
+        })
+    }
+
+    fn headers(&self) -> [(&'static str, String); 2] {
+        // The sampler may listen on an address that it does not allow as a name.
+        [
+            ("host", "localhost".into()),
+            ("authorization", format!("Bearer {}", self.instance.token)),
+        ]
+    }
+
+    pub fn get(&self, path: &str) -> anyhow::Result<String> {
+        let request = self.http.get(self.instance.url() + path);
+        self.read(
+            self.headers()
+                .into_iter()
+                .fold(request, |request, (name, value)| {
+                    request.header(name, value)
+                })
+                .call(),
+        )
+    }
+
+    pub fn post(
+        &self,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> anyhow::Result<String> {
+        let request = headers.iter().fold(
+            self.http.post(self.instance.url() + path),
+            |request, &(name, value)| request.header(name, value),
+        );
+        self.read(
+            self.headers()
+                .into_iter()
+                .fold(request, |request, (name, value)| {
+                    request.header(name, value)
+                })
+                .send(body),
+        )
+    }
+
+    fn read(&self, response: Result<Response<ureq::Body>, ureq::Error>) -> anyhow::Result<String> {
+        let mut response = response
+            .with_context(|| format!("the sampler at {} does not answer", self.instance.url()))?;
+        let text = response
+            .body_mut()
+            .with_config()
+            .limit(u64::MAX)
+            .read_to_string()?;
+        match serde_json::from_str(&text) {
+            _ if response.status().is_success() => Ok(text),
+            Ok(Reply::Error { message }) => bail!(message),
+            _ => bail!("the sampler answered {}", response.status()),
+        }
+    }
+
+    pub fn board(&self) -> anyhow::Result<Board> {
+        Ok(serde_json::from_str(&self.get("/api/state")?)?)
+    }
+
+    pub fn command(&self, command: &Command) -> anyhow::Result<String> {
+        let (Reply::Ok { message } | Reply::Error { message }) = serde_json::from_str(
+            &self.post("/api/command", &[], &serde_json::to_vec(command)?)?,
+        )?;
+        Ok(message)
+    }
+
+    /// Calls `show` with the board at each change, and after each `tick` without one, until the sampler goes.
+    pub async fn follow(
+        &self,
+        tick: Duration,
+        mut show: impl FnMut(&Board, bool) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let mut request = format!("ws://{}/ws", self.instance.address).into_client_request()?;
+        for (name, value) in self.headers() {
+            request.headers_mut().insert(name, value.parse()?);
+        }
+        let (mut socket, _) =
+            tokio::time::timeout(LIMIT, tokio_tungstenite::connect_async(request)).await??;
+        let mut follower = Follower::default();
+        let mut board = Board::default();
+        let mut heard_at = Instant::now();
+        while heard_at.elapsed() < pitlane_core::time::duration(Follower::SILENCE_LIMIT_MS) {
+            let Ok(message) = tokio::time::timeout(tick, socket.next()).await else {
+                show(&board, false)?;
+                continue;
+            };
+            let text = match message {
+                Some(Ok(Message::Text(text))) => text,
+                Some(Ok(_)) => continue,
+                Some(Err(_)) | None => break,
+            };
+            heard_at = Instant::now();
+            if follower.receive(&text, &mut board)? != Update::Nothing {
+                show(&board, true)?;
+            }
+        }
+        bail!("the sampler has gone")
+    }
+}
