@@ -1,4 +1,4 @@
-//! The made-up sessions of `pitlane --demo`. Every state shows within one lap.
+//! The made-up sessions of `pitlane demo`. Every state shows within one lap.
 
 use pitlane_shared::Exit;
 

@@ -1,6 +1,7 @@
 //! Looks outside an agent's files for evidence about its requests: the title of its terminal, and
 //! which of its commands are running. Silence is never evidence.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -12,6 +13,10 @@ use crate::text::last_part;
 
 /// A younger process may be one of the agent's own brief helpers, or may have yet to `exec`.
 const SETTLED_AGE_MS: Millis = 350;
+
+/// A process's start is rounded down, to a clock tick or to a second.
+const TICK_ROUNDING_MS: Millis = 20;
+const SECOND_ROUNDING_MS: Millis = 1000;
 
 /// What to look at for one session.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -101,12 +106,22 @@ impl Prober {
         else {
             return;
         };
-        for entry in host.entries(&|pid| !self.examined.contains(&pid)) {
+        // A PID that has gone is forgotten, because another process may get it.
+        let still_there = RefCell::new(HashSet::new());
+        let unexamined = host.entries(&|pid| {
+            let is_examined = self.examined.contains(&pid);
+            if is_examined {
+                still_there.borrow_mut().insert(pid);
+            }
+            !is_examined
+        });
+        self.examined = still_there.into_inner();
+        for entry in unexamined {
             let is_settled = now - entry.started_at >= SETTLED_AGE_MS;
             if is_settled {
                 self.examined.insert(entry.id.pid);
             }
-            if entry.started_at >= earliest {
+            if latest_start(&entry, host) >= earliest {
                 self.examine(&entry, is_settled, host);
             }
         }
@@ -125,7 +140,7 @@ impl Prober {
             threads.ids.iter().find(|id| *id == thread)?;
         }
         for command in &self.probe.commands {
-            let is_new = runner_s_child.started_at >= command.not_before;
+            let is_new = latest_start(runner_s_child, host) >= command.not_before;
             let runs_it = is_shell_for(&process, &command.text)
                 || (is_settled && is_program_of(&process, &command.text));
             if is_new && runs_it && !self.running.contains(&command.text) {
@@ -133,6 +148,15 @@ impl Prober {
             }
         }
         Some(())
+    }
+}
+
+/// The latest time at which a process can really have started.
+fn latest_start(entry: &ProcessEntry, host: &dyn Host) -> Millis {
+    if host.counts_starts_in_ticks() {
+        entry.started_at + TICK_ROUNDING_MS
+    } else {
+        entry.started_at + SECOND_ROUNDING_MS
     }
 }
 

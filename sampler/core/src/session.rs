@@ -87,6 +87,8 @@ pub enum Status {
 pub struct KnownSession {
     pub agent: String,
     pub process: Option<ProcessId>,
+    /// When its process and its viewer started, by the clock as it was then.
+    pub process_starts: Vec<(ProcessId, Millis)>,
     pub is_process_shared: bool,
     pub is_join_in_doubt: bool,
     pub has_ended: bool,

@@ -86,7 +86,7 @@ pub enum Command {
     Hooks {
         #[arg(value_enum)]
         action: HooksAction,
-        /// [default: each agent whose folder exists, but opencode]
+        /// [default: each agent whose folder exists, but those that must be named]
         #[arg(value_name = "AGENT", value_parser = agent_parser())]
         agents: Vec<Agent>,
     },

@@ -28,6 +28,7 @@ pub struct Chat {
     is_in_turn: bool,
     rewrite: Option<Rewrite>,
     last_prompt_id: String,
+    last_reply_id: String,
 }
 
 /// The time from a compaction or a resume until the next real reply.
@@ -111,6 +112,7 @@ impl Chat {
             return;
         }
         self.last_prompt_id = id.into_owned();
+        self.take_new_time(message, out);
         self.is_cancelled = false;
         self.is_in_turn = true;
         out.push(Event::Prompt);
@@ -125,6 +127,11 @@ impl Chat {
             return;
         }
         self.rewrite = None;
+        let id = message.text("id");
+        if id != self.last_reply_id {
+            self.last_reply_id = id.into_owned();
+            self.take_new_time(message, out);
+        }
         out.push(Event::Model {
             name: &message.text("model"),
             is_requested: true,
@@ -176,6 +183,14 @@ impl Chat {
                 id: &id,
                 failed: status != "success",
             });
+        }
+    }
+
+    /// A new message has the time of day, even if the clock has been set back.
+    fn take_new_time(&mut self, message: &Object, out: &mut dyn Sink) {
+        if self.rewrite.is_none() {
+            self.latest_time = 0;
+            self.advance_time(message.get("timestamp"), out);
         }
     }
 

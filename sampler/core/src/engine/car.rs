@@ -575,6 +575,7 @@ impl Car {
         let may_ask = || {
             !self.requests.open().is_empty()
                 || known.has_call(|_| true)
+                || known.open_call().is_some()
                 || !known.subagents().is_empty()
         };
         let terminal = terminal.filter(|_| may_ask());

@@ -35,6 +35,9 @@ pub struct Lead {
     is_log_ahead: bool,
     /// The hooks have ended a turn that the log has yet to, so the log's next end is not news.
     is_log_a_turn_behind: bool,
+    hooks_ended_at: Option<Millis>,
+    /// The log has ended the turn that the hooks are in, so a turn that it has open is the next.
+    are_hooks_a_turn_behind: bool,
 }
 
 #[derive(Debug)]
@@ -141,21 +144,37 @@ impl Knowledge {
         if let Some(log) = &mut self.log {
             log.moved_at = moved_at;
             log.is_left_over = false;
-            self.lead.is_log_ahead |= has_moved;
+            if has_moved {
+                self.lead = Lead {
+                    is_log_ahead: true,
+                    ..Lead::default()
+                };
+            }
         }
     }
 
     /// Hooks outrank the log, but some things fire none (Esc, an API error), so later news in the log counts.
     fn log_moved(&mut self, before: Option<&Reading>, log: &Reading, now: Millis) {
         let is_prompt_new = before.is_none_or(|before| before.prompted_at != log.prompted_at);
-        let is_catching_up = self.lead.is_log_a_turn_behind && !is_prompt_new;
-        if is_prompt_new || log.is_surely_closed() {
+        let is_trailing = self
+            .lead
+            .hooks_ended_at
+            .is_some_and(|at| now <= at + TRAILING_MS);
+        // A call that opens so late is of a later turn, whose hooks were out of order or lost.
+        let is_next_turn = is_prompt_new || (!is_trailing && !log.open_calls.is_empty());
+        let is_catching_up = self.lead.is_log_a_turn_behind && !is_next_turn;
+        if is_next_turn || log.is_surely_closed() {
             self.lead.is_log_a_turn_behind = false;
         }
         let Some(hooks) = &self.hooks else {
             self.lead.is_log_ahead = true;
             return;
         };
+        let has_closed_a_turn =
+            before.is_some_and(|before| before.turns_closed != log.turns_closed);
+        if has_closed_a_turn && !is_catching_up && hooks.reading.is_turn_open() {
+            self.lead.are_hooks_a_turn_behind = true;
+        }
         self.lead.is_log_ahead = match (log.outcome(), hooks.reading.outcome()) {
             (Some(outcome), Some(_)) => outcome != Outcome::Finished || self.lead.is_log_ahead,
             (None, Some(_)) => now > hooks.moved_at + TRAILING_MS,
@@ -183,13 +202,21 @@ impl Knowledge {
         };
         self.lead.is_log_ahead &= is_trailing;
         if hooks.reading.outcome().is_some() {
-            self.lead.is_log_a_turn_behind = log.reading.is_turn_open();
+            self.lead.hooks_ended_at = Some(now);
+            self.lead.is_log_a_turn_behind =
+                log.reading.is_turn_open() && !self.lead.are_hooks_a_turn_behind;
+        }
+        if is_prompt || hooks.reading.outcome().is_some() {
+            self.lead.are_hooks_a_turn_behind = false;
         }
     }
 
     pub fn shift(&mut self, by: Millis) {
         self.reported_at += by;
         self.signals.shift(by);
+        if let Some(at) = &mut self.lead.hooks_ended_at {
+            *at += by;
+        }
         for timed in self.log.iter_mut().chain(&mut self.hooks) {
             timed.moved_at += by;
         }

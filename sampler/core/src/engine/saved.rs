@@ -35,6 +35,7 @@ pub struct SavedCar {
     pub last_shown: Option<Session>,
     pub agent: String,
     pub process: Option<ProcessId>,
+    process_starts: Vec<(ProcessId, Millis)>,
     pub is_process_shared: bool,
     pub session_id: Option<String>,
     is_join_in_doubt: bool,
@@ -78,6 +79,7 @@ impl SavedBoard {
         let known = |car: &SavedCar| KnownSession {
             agent: car.agent.clone(),
             process: car.process,
+            process_starts: car.process_starts.clone(),
             is_process_shared: car.is_process_shared,
             is_join_in_doubt: car.is_join_in_doubt,
             has_ended: car.last_shown.is_some(),
@@ -102,9 +104,14 @@ impl SavedCar {
     pub fn of(car: &Car) -> Self {
         let known = &car.known;
         let sighting = &known.sighting;
+        let viewer = sighting.viewer.as_ref().map(|viewer| &viewer.process);
+        let processes = sighting.process.iter().chain(viewer);
         Self {
             agent: sighting.agent.id.to_owned(),
             process: sighting.process_id(),
+            process_starts: processes
+                .map(|process| (process.id, process.started_at))
+                .collect(),
             is_process_shared: sighting.is_process_shared,
             is_join_in_doubt: sighting.is_join_in_doubt,
             session_id: sighting.session_id.clone(),

@@ -14,7 +14,7 @@ pub fn from_ask(
     ask: &Ask,
     subagent: Option<&str>,
     posted: &PostedCalls,
-    taken: &[&String],
+    taken: &[String],
     now: Millis,
 ) -> OpenRequest {
     let mut request = OpenRequest {
@@ -22,7 +22,7 @@ pub fn from_ask(
         summary: ask.call.summary.clone(),
         is_command: ask.call.kind.is_command(),
         subagent: subagent.map(String::from),
-        agent_s_id: ask.id.clone(),
+        posted_id: ask.id.clone(),
         call_id: ask.call.id.clone(),
         ends_with_next_call: ask.ends_with_next_call,
         ..OpenRequest::new(ask.kind, Origin::Hook, now)
@@ -38,8 +38,8 @@ pub fn from_ask(
     } else {
         posted.matching(&ask.call, subagent)
     };
-    if suspects.iter().any(|call| !taken.contains(&&call.key)) {
-        suspects.retain(|call| !taken.contains(&&call.key));
+    if suspects.iter().any(|call| !taken.contains(&call.key)) {
+        suspects.retain(|call| !taken.contains(&call.key));
     }
     // Of several calls with the very same command, the latest is the one that was not yet let through.
     if ask.call.summary.is_some() {
@@ -55,7 +55,7 @@ pub fn from_ask(
         if request.summary.is_none() {
             request.summary = call.summary.clone();
         }
-        if call.has_id && request.agent_s_id.is_none() {
+        if call.has_id && request.posted_id.is_none() {
             request.call_id = Some(call.key.clone());
         }
     }

@@ -74,10 +74,23 @@ impl PostedCalls {
         Some(key)
     }
 
-    /// Returns the key of the call that has ended, if it was known.
-    pub fn end(&mut self, posted: &PostedCall, subagent: Option<&str>) -> Option<String> {
+    /// Returns the key of the call that has ended, if it was known. `asked_about` are the keys of those with a request.
+    pub fn end(
+        &mut self,
+        posted: &PostedCall,
+        subagent: Option<&str>,
+        asked_about: &[String],
+    ) -> Option<String> {
+        let mut suspects = self.matching(posted, subagent);
+        // Calls that lost their summaries in a restart look alike. In doubt, the request stays.
+        let is_in_doubt = |call: &Call| {
+            call.summary.is_none() && posted.summary.is_some() && asked_about.contains(&call.key)
+        };
+        if !suspects.iter().all(|call| is_in_doubt(call)) {
+            suspects.retain(|call| !is_in_doubt(call));
+        }
         // Calls without ids end in the reverse order, as a subagent's do within the call that started it.
-        let key = self.matching(posted, subagent).last()?.key.clone();
+        let key = suspects.last()?.key.clone();
         let is_it = |call: &Call| call.key == key && call.subagent.as_deref() == subagent;
         let index = self.calls.iter().rposition(is_it)?;
         Some(self.calls.remove(index).key)
@@ -89,7 +102,12 @@ impl PostedCalls {
             Some(id) => call.key == *id,
             None => is_same_or_unknown(&call.tool, &posted.tool) && has_summary(call, posted),
         };
-        self.on_thread(subagent).filter(fits).collect()
+        let mut calls: Vec<&Call> = self.on_thread(subagent).filter(fits).collect();
+        // One that lost its summary in a restart gives way to one that is known to fit.
+        if posted.summary.is_some() && calls.iter().any(|call| call.summary.is_some()) {
+            calls.retain(|call| call.summary.is_some());
+        }
+        calls
     }
 
     pub fn end_thread(&mut self, subagent: Option<&str>) {

@@ -32,7 +32,7 @@ pub struct OpenRequest {
     /// The subagent that asks, where a hook has said so.
     pub subagent: Option<String>,
     /// The agent's own id for it.
-    pub agent_s_id: Option<String>,
+    pub posted_id: Option<String>,
     /// The id that a hook gave its call.
     pub call_id: Option<String>,
     /// The calls that it may be about, in the log and among the posted ones. It is over when all
@@ -42,6 +42,8 @@ pub struct OpenRequest {
     pub ends_with_next_call: bool,
     /// The terminal's title has asked while this was open, so a title that stops asking counts.
     pub was_in_title: bool,
+    /// While it had no name, it could have been about any of several calls.
+    pub has_had_rival_calls: bool,
     /// When its call began, or at the latest when it was asked.
     pub call_started_at: Millis,
 }
@@ -59,8 +61,11 @@ impl OpenRequest {
 
     /// Makes it the request about a call in the log.
     pub fn tie_to(&mut self, call: &OpenCall) {
-        self.logged_calls = vec![call.id.clone()];
-        self.call_started_at = self.call_started_at.min(call.started_at);
+        // Only once, since the log's date does not follow when the clock is set.
+        if !self.is_only_about(&call.id) {
+            self.logged_calls = vec![call.id.clone()];
+            self.call_started_at = self.call_started_at.min(call.started_at);
+        }
         self.is_command |= call.kind.is_command();
         if call.kind.is_for_the_user() {
             self.kind = call.kind.request_kind();
@@ -79,7 +84,7 @@ impl OpenRequest {
 
     /// An agent that will say when it is answered is not second-guessed by the calls around it.
     pub fn ends_with_its_calls(&self) -> bool {
-        self.agent_s_id.is_none() || self.call_id.is_some()
+        self.posted_id.is_none() || self.call_id.is_some()
     }
 
     /// The shell command that would show it to be approved by starting.

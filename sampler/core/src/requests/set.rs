@@ -23,6 +23,8 @@ const STATUS_LAG_MS: Millis = 400;
 /// With several threads at work, a call must be the only suspect for so long, since another
 /// thread's lines may be on their way.
 const SUSPECT_MS: Millis = 500;
+/// The line of the call that is asked about can come this long after word of the wait.
+const TRAILING_LINE_MS: Millis = 200;
 /// An alert waits so long for its request's command.
 const NAMING_MS: Millis = 1200;
 /// An approved command begins sooner than this.
@@ -50,6 +52,9 @@ pub struct Requests {
     /// The call that an unnamed request seems to be about, and since when.
     #[serde(skip)]
     suspect: Option<(String, Millis)>,
+    /// When the agent began to wait, while the request is held back for its call's line.
+    #[serde(skip)]
+    held_since: Option<Millis>,
     /// When each call that has not begun was first seen.
     #[serde(skip)]
     unstarted: Vec<(String, Millis)>,
@@ -57,6 +62,8 @@ pub struct Requests {
     deadline: Option<Millis>,
     #[serde(skip)]
     does_agent_wait: bool,
+    #[serde(skip)]
+    has_several_calls: bool,
 }
 
 /// What hooks say.
@@ -91,7 +98,9 @@ impl Requests {
         subagent: Option<&str>,
         now: Millis,
     ) -> Option<String> {
-        let key = self.posted_calls.end(call, subagent);
+        let key = self
+            .posted_calls
+            .end(call, subagent, &self.posted_calls_asked_about());
         let is_its_call = |request: &OpenRequest| {
             let is_on_its_thread = request.subagent.as_deref() == subagent;
             match (&request.call_id, &call.id) {
@@ -125,10 +134,7 @@ impl Requests {
         if ask.is_reminder && !(self.open.is_empty() && self.unconfirmed.is_empty()) {
             return;
         }
-        let taken: Vec<&String> = self
-            .all()
-            .flat_map(|request| &request.posted_calls)
-            .collect();
+        let taken = self.posted_calls_asked_about();
         let request = naming::from_ask(ask, subagent, &self.posted_calls, &taken, now);
         if self.open.iter().any(|known| is_repeat(known, &request)) {
             return;
@@ -140,9 +146,9 @@ impl Requests {
     }
 
     /// With no id, all are answered.
-    pub fn answered(&mut self, agent_s_id: Option<&str>, now: Millis) {
+    pub fn answered(&mut self, posted_id: Option<&str>, now: Millis) {
         self.close_where(now, |request| {
-            agent_s_id.is_none() || request.agent_s_id.as_deref() == agent_s_id
+            posted_id.is_none() || request.posted_id.as_deref() == posted_id
         });
     }
 
@@ -170,7 +176,7 @@ impl Requests {
     /// be of the one that it has left, and still waits.
     pub fn session_changed(&mut self, now: Millis) {
         self.posted_calls.clear();
-        self.close_where(now, |request| request.agent_s_id.is_none());
+        self.close_where(now, |request| request.posted_id.is_none());
         for request in &mut self.open {
             // The new session's log and turns say nothing of it.
             request.logged_calls.clear();
@@ -228,11 +234,13 @@ impl Requests {
     pub fn update(&mut self, situation: &Situation, now: Millis) {
         self.deadline = None;
         self.does_agent_wait = matches!(situation.agent_says, AgentSays::Waiting(_));
+        self.has_several_calls = situation.calls().count() > 1;
         for request in self.open.iter_mut().chain(&mut self.unconfirmed) {
             naming::find_in_log(request, situation, &self.settled);
         }
         self.close_where(now, |request| is_call_past_asking(request, situation));
         self.close_by_title(situation, now);
+        self.close_late_asks(situation, now);
         if situation.agent_says == AgentSays::NotWaiting {
             self.hold_back(now);
         } else {
@@ -245,7 +253,8 @@ impl Requests {
         }
         if situation.is_title_asking() == Some(true) {
             for request in &mut self.open {
-                request.was_in_title = true;
+                // A title may speak only for the main thread.
+                request.was_in_title = request.subagent.is_none();
             }
         }
     }
@@ -268,9 +277,10 @@ impl Requests {
     pub fn depends_on_commands(&self) -> bool {
         match &self.open[..] {
             [] => false,
-            // The agent itself will say when this one is over.
             [only] if only.origin == Origin::Hook => {
-                !self.does_agent_wait && only.command().is_some()
+                // With another call open, the agent's wait could outlast this request.
+                let will_agent_tell = self.does_agent_wait && !self.has_several_calls;
+                !will_agent_tell && only.command().is_some()
             }
             _ => true,
         }
@@ -326,11 +336,20 @@ impl Requests {
         for (_, since) in self.suspect.iter_mut().chain(&mut self.unstarted) {
             *since += by;
         }
+        if let Some(since) = &mut self.held_since {
+            *since += by;
+        }
         self.posted_calls.shift(by);
     }
 
     fn all(&self) -> impl Iterator<Item = &OpenRequest> {
         self.open.iter().chain(&self.unconfirmed)
+    }
+
+    fn posted_calls_asked_about(&self) -> Vec<String> {
+        self.all()
+            .flat_map(|request| request.posted_calls.clone())
+            .collect()
     }
 
     fn wake_at(&mut self, at: Millis) {
@@ -375,6 +394,7 @@ impl Requests {
         let unconfirmed = std::mem::take(&mut self.unconfirmed);
         self.close_where(now, |_| true);
         self.just_closed = None;
+        self.held_since = None;
         self.suspect = None;
         self.unstarted.clear();
         for request in unconfirmed {
@@ -389,16 +409,24 @@ impl Requests {
         if situation.is_title_asking() != Some(false) || self.does_agent_wait {
             return;
         }
-        // A title may speak only for the main thread.
-        let was_for_main_thread = self
+        self.close_where(now, |request| request.was_in_title);
+    }
+
+    /// A post with no id can come after its call was let through. If the same command were asked about
+    /// again, its call would soon be in the log.
+    fn close_late_asks(&mut self, situation: &Situation, now: Millis) {
+        let unexplained = naming::unexplained_calls(situation, &self.settled);
+        let asked_at = self
             .open
             .iter()
-            .any(|request| request.was_in_title && request.subagent.is_none());
-        self.close_where(now, |request| {
-            request.was_in_title && (request.subagent.is_none() || !was_for_main_thread)
-        });
-        for request in &mut self.open {
-            request.was_in_title = false;
+            .find(|request| seems_late(request, situation, &unexplained))
+            .map(|request| request.since);
+        if let Some(asked_at) = asked_at
+            && self.has_come(asked_at + CONFIRM_WITHIN_MS, now)
+        {
+            self.close_where(now, |request| {
+                request.since == asked_at && seems_late(request, situation, &unexplained)
+            });
         }
     }
 
@@ -417,7 +445,7 @@ impl Requests {
         if let Some(known) = self.open.iter_mut().find(is_the_same) {
             request.serial = known.serial;
             request.since = known.since;
-            request.was_in_title = known.was_in_title;
+            request.was_in_title = known.was_in_title && request.subagent.is_none();
             *known = request;
         } else if self.open.len() < MAX_OPEN {
             self.last_serial += 1;
@@ -476,6 +504,7 @@ impl Requests {
 
     /// Opens a request when the agent or its title says that it waits, and nothing says what for.
     fn open_unexplained(&mut self, situation: &Situation, now: Millis) {
+        let held_since = self.held_since.take();
         if let Some((_, closed_at)) = self.just_closed {
             if !self.has_come(closed_at + STATUS_LAG_MS, now) {
                 return;
@@ -502,8 +531,18 @@ impl Requests {
         if self.does_agent_wait {
             self.open.retain(|request| !is_outdated(request));
         }
-        if self.open.is_empty() {
-            self.show(OpenRequest::new(kind, Origin::Status, situation.since));
+        if !self.open.is_empty() {
+            return;
+        }
+        let since = held_since.unwrap_or(situation.since);
+        // The one open call would be named at once, and it may not be the one that is asked about.
+        let would_be_named = kind == RequestKind::Approval
+            && !needs_patience(situation)
+            && naming::only_suspect(situation, &self.settled).is_some();
+        if would_be_named && !self.has_come(since + TRAILING_LINE_MS, now) {
+            self.held_since = Some(since);
+        } else {
+            self.show(OpenRequest::new(kind, Origin::Status, since));
         }
     }
 
@@ -519,6 +558,9 @@ impl Requests {
         let request = &self.open[index];
         let needs_a_name = request.kind == RequestKind::Approval && request.tool.is_none();
         self.has_come(request.since + NAMING_MS, now);
+        if naming::unexplained_calls(situation, &self.settled).len() > 1 {
+            self.open[index].has_had_rival_calls = true;
+        }
         let Some(call) = naming::only_suspect(situation, &self.settled).filter(|_| needs_a_name)
         else {
             self.suspect = None;
@@ -527,7 +569,8 @@ impl Requests {
         if self.open.iter().any(|other| other.is_only_about(&call.id)) {
             return;
         }
-        if situation.has_subagents || situation.calls().count() > 1 {
+        // The rival that has just ended may have been the one, while the status has yet to say so.
+        if needs_patience(situation) || self.open[index].has_had_rival_calls {
             self.suspect.take_if(|(id, _)| *id != call.id);
             let (_, suspected_at) = *self.suspect.get_or_insert_with(|| (call.id.clone(), now));
             let awaits_findings = call.kind.is_command()
@@ -539,6 +582,11 @@ impl Requests {
         }
         self.open[index].tie_to(call);
     }
+}
+
+/// Whether another thread's lines, or a look at the processes, may still change which call is suspected.
+fn needs_patience(situation: &Situation) -> bool {
+    situation.has_subagents || situation.calls().count() > 1
 }
 
 /// Whether a request's own call has ended or started to run.
@@ -569,11 +617,34 @@ fn is_call_past_asking(request: &OpenRequest, situation: &Situation) -> bool {
         })
 }
 
+/// Whether a request is known only by a command that the log shows to be running or over.
+fn seems_late(request: &OpenRequest, situation: &Situation, unexplained: &[&OpenCall]) -> bool {
+    let Some(summary) = request.summary.as_deref() else {
+        return false;
+    };
+    let has_no_id =
+        request.call_id.is_none() && request.posted_id.is_none() && request.logged_calls.is_empty();
+    let is_only_the_log_left = situation.agent_says == AgentSays::Nothing
+        && !situation.has_subagents
+        && request.subagent.is_none()
+        && situation.is_title_asking() != Some(true);
+    has_no_id
+        && is_only_the_log_left
+        && unexplained
+            .iter()
+            .all(|call| call.summary.as_deref() != Some(summary))
+        && situation.logs.iter().any(|log| log.has_had_call(summary))
+}
+
 /// Whether all that is known of a request's call fits a call that has ended.
 fn is_described_by(request: &OpenRequest, call: &PostedCall) -> bool {
     let fits = |known: &Option<String>, ended: &Option<String>| {
         known.is_none() || ended.is_none() || known == ended
     };
+    // Only the agent's status or title can end a wait that nothing else is known of.
+    if request.origin == Origin::Status && request.tool.is_none() {
+        return false;
+    }
     // One that has lost its summary in a restart must not pass for any other command.
     let has_lost_its_summary =
         request.is_command && request.summary.is_none() && call.summary.is_some();
@@ -591,8 +662,8 @@ fn is_repeat(known: &OpenRequest, new: &OpenRequest) -> bool {
     if known.origin != Origin::Hook || known.subagent != new.subagent {
         return false;
     }
-    if known.agent_s_id.is_some() || new.agent_s_id.is_some() {
-        return known.agent_s_id == new.agent_s_id;
+    if known.posted_id.is_some() || new.posted_id.is_some() {
+        return known.posted_id == new.posted_id;
     }
     if !known.posted_calls.is_empty() && !new.posted_calls.is_empty() {
         return known.posted_calls == new.posted_calls;

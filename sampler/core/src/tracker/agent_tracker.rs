@@ -306,6 +306,9 @@ impl AgentTracker {
                 self.end_unseen(process, known, context, now)
             }
             Some(process) => {
+                for (id, started_at) in known.process_starts {
+                    context.keep_earlier_start(id, started_at);
+                }
                 // A store's session has no head of its own, and the next join gives the link its times.
                 let stored = |log| LogHead {
                     log,

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use pitlane_shared::Millis;
+
 use crate::host::Host;
 use crate::observation::Observation;
 use crate::process::{Process, ProcessId};
@@ -26,7 +28,11 @@ impl Context {
         }
     }
 
-    pub fn watch(&mut self, process: Process) -> Arc<Process> {
+    pub fn watch(&mut self, mut process: Process) -> Arc<Process> {
+        if let Some(known) = self.processes.get(&process.id) {
+            // See `keep_earlier_start`.
+            process.started_at = process.started_at.min(known.started_at);
+        }
         let process = Arc::new(process);
         if self.processes.insert(process.id, process.clone()).is_none() {
             self.new_processes.push(process.id);
@@ -50,15 +56,23 @@ impl Context {
         self.processes.remove(&id);
     }
 
-    /// Start times are on the clock, so they are read again when that has been set.
+    /// A process's start moves when the clock is set, and the dates in its log do not. So the
+    /// earliest start that it has had is kept, or its own lines could look older than it is.
+    pub fn keep_earlier_start(&mut self, id: ProcessId, started_at: Millis) {
+        if self
+            .process(id)
+            .is_some_and(|process| started_at < process.started_at)
+            && let Some(process) = self.processes.get_mut(&id)
+        {
+            Arc::make_mut(process).started_at = started_at;
+        }
+    }
+
     pub fn refresh_start_times(&mut self) {
-        for process in self.processes.values_mut() {
-            if let Some(entry) = self
-                .host
-                .entry(process.id.pid)
-                .filter(|entry| entry.id == process.id)
-            {
-                Arc::make_mut(process).started_at = entry.started_at;
+        let ids: Vec<ProcessId> = self.processes.keys().copied().collect();
+        for id in ids {
+            if let Some(entry) = self.host.entry(id.pid).filter(|entry| entry.id == id) {
+                self.keep_earlier_start(id, entry.started_at);
             }
         }
     }

@@ -24,6 +24,6 @@ pub fn is_name_of(name: &str, program: &str) -> bool {
     if program != "code" {
         return true;
     }
-    // `codex` is not VS Code, so only VS Code's own suffixes count.
+    // Other programs start with `code` too, so only VS Code's own suffixes count.
     ["", ".exe", "-insiders", "-oss", "-server"].contains(&suffix) || suffix.starts_with(' ')
 }
