@@ -120,8 +120,22 @@ impl Transcript {
 
     /// Writes the registry entry of `pid`. `status` is `idle`, `busy` or `waiting`.
     pub fn register(&self, pid: u32, status: &str) {
-        let entry = json!({"pid": pid, "sessionId": self.id, "cwd": self.cwd, "procStart": stat_field(pid, 22), "startedAt": now_ms(), "status": status,
-            "waitingFor": "permission prompt", "statusUpdatedAt": now_ms(), "promptedAt": now_ms()});
+        let mut entry = self.entry(pid, status);
+        entry["peerFeatures"] = json!([]);
+        self.write_entry(pid, &entry);
+    }
+
+    /// The same, as a version writes it that goes on naming a session after `/clear`.
+    pub fn register_as_old_version(&self, pid: u32, status: &str) {
+        self.write_entry(pid, &self.entry(pid, status));
+    }
+
+    fn entry(&self, pid: u32, status: &str) -> Value {
+        json!({"pid": pid, "sessionId": self.id, "cwd": self.cwd, "procStart": stat_field(pid, 22), "startedAt": now_ms(), "status": status,
+            "waitingFor": "permission prompt", "statusUpdatedAt": now_ms(), "promptedAt": now_ms()})
+    }
+
+    fn write_entry(&self, pid: u32, entry: &Value) {
         std::fs::create_dir_all(self.config.join("sessions")).unwrap();
         std::fs::write(self.registry(pid), entry.to_string()).unwrap();
     }

@@ -142,7 +142,7 @@ fn tmux_rings_the_hidden_pane_alone_and_going_there_crosses_sessions() {
 }
 
 #[test]
-fn a_failing_probe_keeps_the_desktop_quiet_and_goes_to_the_log_and_the_phone() {
+fn a_terminal_that_cannot_be_checked_still_alerts_and_its_failure_is_logged() {
     let (lab, phone) = (
         eager_lab(),
         std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
@@ -165,12 +165,12 @@ fn a_failing_probe_keeps_the_desktop_quiet_and_goes_to_the_log_and_the_phone() {
         lab.read(".local/state/pitlane/pitlane.log")
             .contains("tmux gave no answer in 2s")
     });
-    assert_eq!(sampler.board().notice, None);
+    wait_for("the notice", || sampler.board().notice.is_some());
     wait_until("the push", || phone.accept());
 }
 
 /// An X server with a window manager, a session bus and a notification daemon.
-fn start_x11(lab: &mut Lab) -> Vec<Running> {
+pub(crate) fn start_x11(lab: &mut Lab) -> Vec<Running> {
     let mut server = Running::start(
         lab.command("Xvfb")
             .args(["-displayfd", "1", "-nolisten", "tcp"])
@@ -223,7 +223,7 @@ fn xterm(lab: &Lab, program: &[&str]) -> Running {
     terminal
 }
 
-fn notifications_shown(lab: &Lab) -> String {
+pub(crate) fn notifications_shown(lab: &Lab) -> String {
     lab.run(lab.command("dunstctl").args(["count", "displayed"]))
         .out
         .trim()

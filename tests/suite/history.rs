@@ -1,9 +1,13 @@
 //! The history, with the sampler running, stopped and mistreated.
 
+use std::fs::File;
+use std::time::{Duration, SystemTime};
+
 use pitlane_shared::{Activity, History, State};
 use pitlane_tests::claude::{Transcript, user};
-use pitlane_tests::lab::{Lab, append};
-use pitlane_tests::{now_ms, timestamp, wait_to_see, wait_until};
+use pitlane_tests::lab::{Lab, Running, append};
+use pitlane_tests::{now_ms, timestamp, wait_for, wait_to_see, wait_until};
+use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
 const STORE: &str = ".local/state/pitlane/history.db";
@@ -206,7 +210,7 @@ fn the_command_deletes_nothing_that_the_sampler_s_own_settings_keep() {
 fn a_locked_store_is_reported_and_nothing_seen_meanwhile_is_lost() {
     let lab = Lab::default();
     history(&lab);
-    let rival = rusqlite::Connection::open(lab.path(STORE)).unwrap();
+    let rival = Connection::open(lab.path(STORE)).unwrap();
     rival.execute_batch("BEGIN IMMEDIATE").unwrap();
     let (claude, sampler) = (lab.claude("app"), lab.serve());
     claude.begin_turn();
@@ -222,25 +226,62 @@ fn a_locked_store_is_reported_and_nothing_seen_meanwhile_is_lost() {
     wait_to_see(1, || history(&lab).waits.len());
 }
 
+/// Writes logs of sessions that ended an hour ago, and returns how many turns they hold.
+fn write_old_logs(lab: &Lab, count: i64) -> i64 {
+    const TURNS: i64 = 10;
+    let an_hour_ago = SystemTime::now() - Duration::from_secs(3600);
+    let date = timestamp(now_ms() - 3_600_000);
+    for _ in 0..count {
+        let log = lab.transcript("app");
+        let turn = |number| {
+            let mut prompt = user("go".into());
+            prompt["uuid"] = json!(format!("{}-{number}", log.id));
+            log.dated_line(prompt, &date) + &log.dated_line(log.answer_record(1000), &date)
+        };
+        append(&log.path, (0..TURNS).map(turn).collect::<String>());
+        let file = File::open(&log.path).unwrap();
+        file.set_modified(an_hour_ago).unwrap();
+    }
+    count * TURNS
+}
+
+/// It only reads, so it tidies up nothing that a killed sampler has left.
+fn stored_model_calls(lab: &Lab) -> i64 {
+    Connection::open_with_flags(lab.path(STORE), OpenFlags::SQLITE_OPEN_READ_ONLY)
+        .unwrap()
+        .query_row("SELECT count(*) FROM usage", [], |row| row.get(0))
+        .unwrap()
+}
+
 #[test]
 fn an_import_that_is_killed_again_and_again_counts_everything_once() {
-    const LOGS: u64 = 20;
-    const TURNS: u64 = 500;
+    const MOST_LOGS: i64 = 20_000;
     let lab = Lab::default();
-    for log in (0..LOGS).map(|_| lab.transcript("app")) {
-        let turn = |_| log.line(user("go".into())) + &log.line(log.answer_record(1000));
-        append(&log.path, (0..TURNS).map(turn).collect::<String>());
-    }
-    for _ in 0..3 {
-        lab.serve().wait_for_board("some progress", |board| {
-            board.import_percent > Some(0) || !board.importing
-        });
+    // This makes the store.
+    history(&lab);
+    let mut logs = 600;
+    let mut turns = write_old_logs(&lab, logs);
+    let mut interruptions = 0;
+    while interruptions < 3 {
+        let stored_before = stored_model_calls(&lab);
+        let sampler = Running::quietly(&mut lab.pitlane(&["serve", "--port", "0"]));
+        wait_for("some progress", || stored_model_calls(&lab) > stored_before);
+        drop(sampler);
+
+        // A kill counts only if the store shows that the import had begun and had not finished.
+        let stored = stored_model_calls(&lab);
+        assert!(stored > stored_before && stored <= turns, "{stored}");
+        if stored < turns {
+            interruptions += 1;
+        } else {
+            logs *= 2;
+            assert!(logs <= MOST_LOGS, "the import was never caught halfway");
+            turns += write_old_logs(&lab, logs);
+        }
     }
     let total = history(&lab).total;
-    assert_eq!(
-        (total.turns, total.tokens.output),
-        (LOGS * TURNS, LOGS * TURNS * 100)
-    );
+    let turns = u64::try_from(turns).unwrap();
+    assert_eq!((total.turns, total.tokens.output), (turns, turns * 100));
 }
 
 #[test]

@@ -50,7 +50,11 @@ fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
     let gone = one.pid();
     drop(one);
     sampler.wait_for_state(gone, State::Ended);
-    assert_eq!(sampler.event("Stop", gone), "idle");
+    assert_eq!(
+        sampler.event("Stop", gone),
+        "working",
+        "the other is still in its tool"
+    );
     drop(other);
     sampler.wait_for_sleep();
 }

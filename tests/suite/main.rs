@@ -8,6 +8,7 @@ mod command_line;
 mod dashboard;
 #[cfg(target_os = "linux")]
 mod desktops;
+mod faults;
 mod history;
 mod hook_posts;
 mod hook_setup;
@@ -17,6 +18,9 @@ mod machines;
 #[cfg(target_os = "linux")]
 mod outlets;
 mod released;
+mod restarts;
 mod server;
 mod service;
 mod sessions;
+mod structure;
+mod waits;

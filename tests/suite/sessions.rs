@@ -96,6 +96,7 @@ fn a_killed_agent_has_crashed_even_while_it_is_a_zombie() {
     sampler.wait_for_sleep();
 
     drop(sampler);
+    std::fs::remove_file(lab.path(".local/state/pitlane/board.json")).unwrap();
     assert_eq!(
         lab.serve().board().sessions,
         [],
@@ -159,6 +160,7 @@ fn a_stale_registry_entry_gives_way_to_the_log_that_grows() {
     let lab = Lab::default();
     let claude = lab.claude("app");
     claude.end_turn(30_000);
+    claude.log.register_as_old_version(claude.pid, "idle");
     let sampler = lab.serve();
     let before = sampler.wait_for_state(claude.pid, State::Idle);
     let newer = lab.transcript("app");
@@ -394,6 +396,7 @@ fn an_entry_that_was_right_after_all_gets_its_car_back() {
     let lab = Lab::default();
     let (claude, neighbour) = (lab.claude("app"), lab.transcript("app"));
     claude.end_turn(1000);
+    claude.log.register_as_old_version(claude.pid, "idle");
     let sampler = lab.serve();
     let follows = |id: &String| {
         sampler.wait_for_session(id, |session| {

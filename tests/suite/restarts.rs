@@ -1,0 +1,388 @@
+//! A restart of the sampler, clean or by force, changes nothing that the user can see.
+
+use pitlane_shared::{Exit, Request, Session, State};
+use pitlane_tests::claude::Claude;
+use pitlane_tests::lab::{Lab, Running};
+use pitlane_tests::sampler::Sampler;
+use pitlane_tests::wait_to_see;
+use rustix::process::Signal;
+use serde_json::json;
+
+const STATE: &str = ".local/state/pitlane";
+const BOARD_FILE: &str = ".local/state/pitlane/board.json";
+
+/// What a restart must keep of a session.
+#[derive(Debug, PartialEq)]
+struct Kept {
+    name: String,
+    id: String,
+    number: u32,
+    state: State,
+    state_since: i64,
+    reason: Option<String>,
+    exit: Option<Exit>,
+    is_unseen: bool,
+    is_muted: bool,
+    requests: Vec<Request>,
+}
+
+impl Kept {
+    fn of(session: Session) -> Self {
+        Self {
+            name: session.name,
+            id: session.id,
+            number: session.number,
+            state: session.state,
+            state_since: session.state_since,
+            reason: session.reason,
+            exit: session.exit,
+            is_unseen: session.is_unseen,
+            is_muted: session.is_muted,
+            requests: session.requests,
+        }
+    }
+}
+
+#[track_caller]
+fn session_of(sampler: &Sampler, pid: u32) -> Session {
+    sampler.wait_for_session(&format!("PID {pid}"), |session| session.pid == Some(pid))
+}
+
+/// A command is saved before it is answered, and with it all that was on the board by then.
+fn mute(sampler: &Sampler, pid: u32) {
+    let id = session_of(sampler, pid).id;
+    sampler.command(json!({"type": "mute", "id": id, "muted": true}));
+    assert!(session_of(sampler, pid).is_muted);
+}
+
+fn stop(mut sampler: Sampler, signal: Signal) {
+    sampler.process.signal(signal);
+    let expected = (signal == Signal::TERM).then_some(0);
+    assert_eq!(sampler.process.exit_code(), expected);
+}
+
+fn thinking(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
+    let claude = lab.claude(project);
+    sampler.wait_for_state(claude.pid, State::Idle);
+    claude.begin_turn();
+    sampler.wait_for_state(claude.pid, State::Thinking);
+    claude
+}
+
+fn done(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
+    let claude = thinking(lab, sampler, project);
+    claude.end_turn(1000);
+    wait_until_done(sampler, claude.pid);
+    claude
+}
+
+#[track_caller]
+fn wait_until_done(sampler: &Sampler, pid: u32) -> Session {
+    sampler.wait_for_session("the turn to be done", |session| {
+        session.pid == Some(pid) && session.is_done()
+    })
+}
+
+fn crashed_in_a_call(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
+    let claude = thinking(lab, sampler, project);
+    claude.log.call("Bash", "a secret command", 1000);
+    sampler.wait_for_state(claude.pid, State::Tool);
+    claude.process.signal(Signal::KILL);
+    let ended = sampler.wait_for_state(claude.pid, State::Ended);
+    assert_eq!(ended.exit, Some(Exit::Crashed));
+    claude
+}
+
+fn failed_and_dismissed(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
+    let claude = thinking(lab, sampler, project);
+    claude.log.fail();
+    claude.log.register(claude.pid, "idle");
+    let failed = sampler.wait_for_state(claude.pid, State::Error);
+    assert!(failed.is_unseen);
+    sampler.command(json!({"type": "dismiss", "id": failed.id}));
+    assert!(!session_of(sampler, claude.pid).is_unseen);
+    claude
+}
+
+fn waiting(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
+    let claude = thinking(lab, sampler, project);
+    claude.ask_to_run("a secret command");
+    wait_for_the_command(sampler, claude.pid);
+    claude
+}
+
+#[track_caller]
+fn wait_for_the_command(sampler: &Sampler, pid: u32) {
+    sampler.wait_for_session("the request with its command", |session| {
+        let summary = session
+            .requests
+            .first()
+            .and_then(|request| request.summary.as_deref());
+        session.pid == Some(pid) && summary == Some("a secret command")
+    });
+}
+
+/// It has neither a registry entry nor a log.
+fn waiting_by_hooks_alone(lab: &Lab, sampler: &Sampler, project: &str) -> Running {
+    let process = lab.agent("claude", project);
+    sampler.hook(json!({
+        "hook_event_name": "UserPromptSubmit",
+        "pid": process.pid(),
+        "session_id": "hooked",
+        "prompt": "a secret prompt",
+    }));
+    post_about_a_call(sampler, process.pid(), "PreToolUse");
+    post_about_a_call(sampler, process.pid(), "PermissionRequest");
+    wait_for_the_command(sampler, process.pid());
+    process
+}
+
+fn post_about_a_call(sampler: &Sampler, pid: u32, event: &str) {
+    let mut payload = json!({
+        "hook_event_name": event,
+        "pid": pid,
+        "session_id": "hooked",
+        "tool_name": "Bash",
+        "tool_input": {"command": "a secret command"},
+    });
+    // Claude Code leaves the call's id out of a request.
+    if event != "PermissionRequest" {
+        payload["tool_use_id"] = json!("call_1");
+    }
+    sampler.hook(payload);
+}
+
+#[track_caller]
+fn assert_no_secret_is_stored(lab: &Lab) {
+    assert_ne!(lab.read(BOARD_FILE), "");
+    let mut unread = vec![lab.path(STATE)];
+    while let Some(path) = unread.pop() {
+        if path.is_dir() {
+            unread.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        }
+        let content = lab.read(&path);
+        assert!(!content.contains("secret"), "{path:?} holds {content}");
+    }
+}
+
+fn check_that_the_board_is_kept(signal: Signal) {
+    let lab = Lab::default();
+    let sampler = lab.serve();
+    let crashed = crashed_in_a_call(&lab, &sampler, "crashed");
+    let finished = done(&lab, &sampler, "done");
+    let dismissed = failed_and_dismissed(&lab, &sampler, "dismissed");
+    let asking = waiting(&lab, &sampler, "asking");
+    let hooked = waiting_by_hooks_alone(&lab, &sampler, "hooked");
+    let muted = thinking(&lab, &sampler, "muted");
+    mute(&sampler, muted.pid);
+
+    let pids = [
+        crashed.pid,
+        finished.pid,
+        dismissed.pid,
+        asking.pid,
+        hooked.pid(),
+        muted.pid,
+    ];
+    let look = |sampler: &Sampler| pids.map(|pid| Kept::of(session_of(sampler, pid)));
+    let mut expected = look(&sampler);
+    let by_hooks = expected.iter_mut().find(|kept| kept.name == "hooked");
+    by_hooks.unwrap().requests[0].summary = None;
+
+    stop(sampler, signal);
+    let sampler = lab.serve();
+    wait_for_the_command(&sampler, asking.pid);
+    assert_eq!(look(&sampler), expected);
+    assert_eq!(sampler.board().sessions.len(), pids.len());
+
+    // What a restarted sampler saves is as good as what the first one did.
+    mute(&sampler, muted.pid);
+    stop(sampler, signal);
+    let sampler = lab.serve();
+    wait_for_the_command(&sampler, asking.pid);
+    assert_eq!(look(&sampler), expected);
+
+    let newcomer = lab.claude("newcomer");
+    let arrived = session_of(&sampler, newcomer.pid);
+    for kept in &expected {
+        assert_ne!(arrived.id, kept.id);
+        assert_ne!(arrived.number, kept.number);
+    }
+}
+
+#[test]
+fn ids_numbers_marks_and_requests_outlast_a_clean_stop() {
+    check_that_the_board_is_kept(Signal::TERM);
+}
+
+#[test]
+fn ids_numbers_marks_and_requests_outlast_a_kill() {
+    check_that_the_board_is_kept(Signal::KILL);
+}
+
+#[test]
+fn a_turn_that_ends_while_no_sampler_runs_is_done_and_a_death_is_a_crash() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let lab = Lab::default();
+        let sampler = lab.serve();
+        let dying = thinking(&lab, &sampler, "dying");
+        let finishing = thinking(&lab, &sampler, "finishing");
+        let bystander = lab.claude("bystander");
+        mute(&sampler, bystander.pid);
+        let before = [dying.pid, finishing.pid].map(|pid| session_of(&sampler, pid));
+        stop(sampler, signal);
+
+        finishing.end_turn(1000);
+        drop(dying);
+        let sampler = lab.serve();
+        let finished = wait_until_done(&sampler, finishing.pid);
+        let dead = sampler.wait_for_session("the crash", |session| {
+            session.name == "dying" && session.exit == Some(Exit::Crashed)
+        });
+        assert!(dead.is_unseen, "{signal:?}");
+        for (before, after) in before.into_iter().zip([dead, finished]) {
+            assert_eq!(
+                (after.id, after.number, after.pid),
+                (before.id, before.number, before.pid),
+                "{signal:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_request_known_only_from_hooks_still_closes_when_its_call_ends() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let lab = Lab::default();
+        let sampler = lab.serve();
+        let hooked = waiting_by_hooks_alone(&lab, &sampler, "app");
+        mute(&sampler, hooked.pid());
+        stop(sampler, signal);
+
+        let sampler = lab.serve();
+        let asking = sampler.wait_for_state(hooked.pid(), State::NeedsYou);
+        assert_eq!(asking.tool_summary, None);
+        sampler.hook(json!({
+            "hook_event_name": "PostToolUse",
+            "pid": hooked.pid(),
+            "session_id": "hooked",
+            "tool_name": "Read",
+            "tool_use_id": "another_call",
+        }));
+        assert_eq!(session_of(&sampler, hooked.pid()).requests, asking.requests);
+
+        post_about_a_call(&sampler, hooked.pid(), "PostToolUse");
+        let answered = sampler.wait_for_state(hooked.pid(), State::Thinking);
+        assert_eq!(answered.requests, []);
+        assert_eq!(answered.id, asking.id);
+    }
+}
+
+#[test]
+fn no_file_in_the_state_folder_holds_a_command_or_a_prompt() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let lab = Lab::default();
+        let sampler = lab.serve();
+        let _crashed = crashed_in_a_call(&lab, &sampler, "crashed");
+        let _asking = waiting(&lab, &sampler, "asking");
+        let _hooked = waiting_by_hooks_alone(&lab, &sampler, "hooked");
+        let dying = waiting(&lab, &sampler, "dying");
+        dying.process.signal(Signal::KILL);
+        let finished = done(&lab, &sampler, "done");
+        sampler.wait_for_state(dying.pid, State::Ended);
+        mute(&sampler, finished.pid);
+        assert_eq!(sampler.get("/api/history").status, 200);
+        assert_no_secret_is_stored(&lab);
+        stop(sampler, signal);
+        assert_no_secret_is_stored(&lab);
+    }
+}
+
+#[test]
+fn a_damaged_board_file_costs_only_the_marks() {
+    let damages: [fn(&str) -> &str; 3] = [
+        |_| "\0\u{1}rubbish",
+        |whole| &whole[..whole.len() / 2],
+        |_| "",
+    ];
+    for damage in damages {
+        let lab = Lab::default();
+        let sampler = lab.serve();
+        let asking = waiting(&lab, &sampler, "asking");
+        let finished = done(&lab, &sampler, "done");
+        mute(&sampler, finished.pid);
+        let token = sampler.token.clone();
+        stop(sampler, Signal::TERM);
+        lab.write(BOARD_FILE, damage(&lab.read(BOARD_FILE)));
+
+        let sampler = lab.serve();
+        assert_eq!(sampler.token, token);
+        wait_for_the_command(&sampler, asking.pid);
+        let unmarked = sampler.wait_for_state(finished.pid, State::Idle);
+        assert!(!unmarked.is_muted && !unmarked.is_unseen, "{unmarked:#?}");
+        assert_eq!(unmarked.context_tokens, Some(1000));
+        assert_eq!(sampler.board().sessions.len(), 2);
+        assert!(sampler.board().health.problems.is_empty());
+        wait_to_see(200, || {
+            sampler.get("/api/history").json()["total"]["tokens"]["output"].take()
+        });
+
+        mute(&sampler, finished.pid);
+        stop(sampler, Signal::KILL);
+        let is_kept = session_of(&lab.serve(), finished.pid).is_muted;
+        assert!(is_kept, "marks are saved again");
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod notifications {
+    use super::*;
+    use crate::desktops::{notifications_shown, start_x11};
+
+    /// Leaves a session waiting, with its notification up and no sampler running.
+    fn notify_and_stop(lab: &Lab, signal: Signal) -> Claude {
+        let sampler = lab.serve();
+        let claude = waiting(lab, &sampler, "app");
+        wait_to_see("1", || notifications_shown(lab));
+        // The notice appears once the notification's id has been saved.
+        sampler.wait_for_board("the notice", |board| board.notice.is_some());
+        let bystander = lab.claude("bystander");
+        mute(&sampler, bystander.pid);
+        stop(sampler, signal);
+        assert_eq!(notifications_shown(lab), "1");
+        assert_no_secret_is_stored(lab);
+        claude
+    }
+
+    #[test]
+    fn one_from_before_a_restart_is_withdrawn_when_its_prompt_is_answered() {
+        for signal in [Signal::TERM, Signal::KILL] {
+            let mut lab = Lab::default();
+            let _desktop = start_x11(&mut lab);
+            let claude = notify_and_stop(&lab, signal);
+
+            let sampler = lab.serve();
+            wait_for_the_command(&sampler, claude.pid);
+            // Alerts are handled in order, so by the test's any second one would be up.
+            sampler.command(json!({"type": "test_alert"}));
+            wait_to_see("2", || notifications_shown(&lab));
+
+            claude.log.register(claude.pid, "busy");
+            wait_to_see("1", || notifications_shown(&lab));
+        }
+    }
+
+    #[test]
+    fn one_whose_prompt_was_answered_while_no_sampler_ran_is_withdrawn_at_the_start() {
+        for signal in [Signal::TERM, Signal::KILL] {
+            let mut lab = Lab::default();
+            let _desktop = start_x11(&mut lab);
+            let claude = notify_and_stop(&lab, signal);
+
+            claude.log.register(claude.pid, "busy");
+            let _sampler = lab.serve();
+            wait_to_see("0", || notifications_shown(&lab));
+        }
+    }
+}
