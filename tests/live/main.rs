@@ -38,7 +38,6 @@ macro_rules! for_agent {
                 drive(
                     Options {
                         dwell: SHORT,
-                        is_scored: false,
                         has_hooks: true,
                         ..Options::of($agent)
                     },
@@ -80,7 +79,6 @@ fn short_day_of_claude_with_nothing_set_up() {
     drive(
         Options {
             dwell: SHORT,
-            is_scored: false,
             ..Options::of(Agent::Claude)
         },
         |run| {
@@ -123,7 +121,6 @@ fn a_claude_from_before_the_registry() {
     drive(
         Options {
             is_old: true,
-            is_scored: false,
             dwell: SHORT,
             ..Options::of(Agent::Claude)
         },
@@ -144,7 +141,6 @@ fn approvals_end_when_their_command_starts() {
             Options {
                 has_hooks: true,
                 hides_tmux: true,
-                is_scored: false,
                 dwell: SHORT,
                 ..Options::of(agent)
             },
@@ -159,7 +155,6 @@ fn codex_s_daemon_tells_of_approvals_and_its_thread_ends_with_its_terminal() {
         Options {
             hides_tmux: true,
             settings: "codex: {use_daemon: true}",
-            is_scored: false,
             dwell: SHORT,
             ..Options::of(Agent::Codex)
         },

@@ -26,8 +26,6 @@ pub struct Options {
     pub settings: &'static str,
     /// How long each state is held and watched.
     pub dwell: Duration,
-    /// Whether the share of time in the right state must reach 99%. Every state must be reached either way.
-    pub is_scored: bool,
 }
 
 impl Options {
@@ -39,7 +37,6 @@ impl Options {
             hides_tmux: false,
             settings: "notify: {threshold_ms: 0}",
             dwell: Duration::from_secs(4),
-            is_scored: true,
         }
     }
 }
@@ -363,7 +360,7 @@ impl Run<'_> {
             .collect();
         let share = 100.0 * f64::from(right) / f64::from(all);
         print!("right {share:.1}% of {all} samples {wrong:?} ");
-        assert!(share >= 99.0 || !self.options.is_scored);
+        assert!(share >= 99.0);
     }
 }
 

@@ -43,9 +43,17 @@ fn work(soak: &mut Soak) {
 }
 
 fn turnover(soak: &mut Soak) {
-    // Each place once: the log of an agent that came and went unseen looks like its neighbour's after `/clear`.
-    for place in soak.rng.choose_multiple(0..SESSIONS, SESSIONS / 2) {
-        let newcomer = soak.lab.claude(&format!("app-{}", soak.rng.u8(..100)));
+    // A place can come up twice, so that an agent comes and goes unseen and leaves only its log.
+    for _ in 0..SESSIONS / 2 {
+        let place = soak.rng.usize(..SESSIONS);
+        // Half of them join another session in its folder.
+        let project = if soak.rng.bool() {
+            let neighbour = &soak.sessions[soak.rng.usize(..SESSIONS)];
+            neighbour.log.cwd.to_string_lossy().into_owned()
+        } else {
+            format!("app-{}", soak.rng.u8(..100))
+        };
+        let newcomer = soak.lab.claude(&project);
         newcomer.end_turn(1000);
         let leaver = std::mem::replace(&mut soak.sessions[place], newcomer);
         // The rest crash.
