@@ -166,8 +166,10 @@ fn privacy_takes_the_command_out_of_an_alert_that_has_been_given() {
     let asking = sampler.wait_for_state(claude.pid, State::NeedsYou);
     assert_eq!(asking.requests.len(), 1);
     let details = format!("/api/sessions/{}", asking.id);
-    for path in ["/api/state", &details, "/api/history?timeline=true"] {
-        let shown = sampler.get(path).text();
+    for path in ["/api/state", &details, "/api/history"] {
+        let answer = sampler.get(path);
+        assert_eq!(answer.status, 200, "{path}");
+        let shown = answer.text();
         assert!(!shown.contains("secret"), "{path}: {shown}");
         assert!(
             !shown.contains(lab.home.to_str().unwrap()),
@@ -182,7 +184,7 @@ fn the_page_says_that_privacy_is_on_and_its_footer_and_open_history_obey() {
     let sampler = lab.serve();
     let _claude = ask_with_private_words(&lab, &sampler);
     wait_for("the title to be in the history", || {
-        let history = sampler.get("/api/history?timeline=true").text();
+        let history = sampler.get("/api/history").text();
         history.contains("A secret title")
     });
     let mut browser = Browser::on(&lab, &sampler);
