@@ -575,6 +575,26 @@ mod dev_server {
     }
 
     #[test]
+    fn another_call_s_process_is_not_taken_for_the_command_asked_about() {
+        let mut codex = Hooked::start(Dialect::Codex);
+        let script = "sleep 0.5; echo >> builds";
+        codex.lab.write("app/build.sh", script);
+        let building = codex.lab.write("app/building", "");
+        let many_builds = format!("while [ -e building ]; do {BUILD}; done");
+        codex.prompt();
+        codex.start_and_ask(&codex.command("call_1", BUILD));
+        let request = codex.wait_for_approval(BUILD);
+
+        codex.start_call(&codex.command("call_2", &many_builds));
+        codex.process.tell(&format!("run {many_builds}"));
+        codex.sampler.wait_for_board("six builds", |board| {
+            assert_eq!(board.sessions[0].requests, std::slice::from_ref(&request));
+            codex.lab.read("app/builds").lines().count() >= 6
+        });
+        fs::remove_file(building).unwrap();
+    }
+
+    #[test]
     fn codex_still_waits_while_an_older_child_starts_processes() {
         check_that_only_the_agent_s_own_command_ends_its_wait(Dialect::Codex);
     }

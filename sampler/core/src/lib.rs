@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod alerts;
+mod command_line;
 pub mod engine;
 pub mod event;
 pub mod host;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use pitlane_shared::Millis;
 
+use crate::command_line;
 use crate::host::Host;
 use crate::process::{Process, ProcessEntry, ProcessId};
-use crate::text::last_part;
 
 /// A younger process may be one of the agent's own brief helpers, or may have yet to `exec`.
 const SETTLED_AGE_MS: Millis = 350;
@@ -27,6 +27,8 @@ pub struct Probe {
     /// Where the runner serves other sessions too.
     pub threads: Option<ThreadCheck>,
     pub commands: Vec<SoughtCommand>,
+    /// Every command that the session has open. A process of one must not pass for another's.
+    pub open_commands: Vec<String>,
     /// With no request open, commands are looked for only while the title asks.
     pub has_request: bool,
 }
@@ -139,13 +141,22 @@ impl Prober {
             let thread = process.variable(threads.variable)?;
             threads.ids.iter().find(|id| *id == thread)?;
         }
-        for command in &self.probe.commands {
-            let is_new = latest_start(runner_s_child, host) >= command.not_before;
-            let runs_it = is_shell_for(&process, &command.text)
-                || (is_settled && is_program_of(&process, &command.text));
-            if is_new && runs_it && !self.running.contains(&command.text) {
-                self.running.push(command.text.clone());
-            }
+        let open_commands = &self.probe.open_commands;
+        let text = command_line::command_of(&process, open_commands, is_settled)?;
+        let sought = self
+            .probe
+            .commands
+            .iter()
+            .find(|sought| sought.text == text)?;
+        let is_new = latest_start(runner_s_child, host) >= sought.not_before;
+        // A build script may well run the very command that another thread asks about.
+        let is_part_of_another = ancestors[..runner_index]
+            .iter()
+            .filter_map(|ancestor| host.describe(ancestor.id.pid))
+            .filter_map(|ancestor| command_line::command_of(&ancestor, open_commands, true))
+            .any(|other| other != text);
+        if is_new && !is_part_of_another && !self.running.contains(&sought.text) {
+            self.running.push(sought.text.clone());
         }
         Some(())
     }
@@ -157,104 +168,5 @@ fn latest_start(entry: &ProcessEntry, host: &dyn Host) -> Millis {
         entry.started_at + TICK_ROUNDING_MS
     } else {
         entry.started_at + SECOND_ROUNDING_MS
-    }
-}
-
-/// Only letters and digits are compared, since each agent quotes and wraps a command in its own way.
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-}
-
-/// The words of a summary, less the last if the summary was cut in it.
-fn whole_words(summary: &str) -> Vec<&str> {
-    let mut whole: Vec<&str> = words(summary).collect();
-    if summary.ends_with('…') {
-        whole.pop();
-    }
-    whole
-}
-
-/// Whether the process was given the command as a script, as in `bash -lc COMMAND`.
-fn is_shell_for(process: &Process, command: &str) -> bool {
-    let wanted = whole_words(command);
-    let holds_it = |script: &str| {
-        let script: Vec<&str> = words(script).collect();
-        script.windows(wanted.len()).any(|part| part == wanted)
-    };
-    let takes_a_script = |flag: &str| ["-c", "-lc", "-ic", "/c", "-Command"].contains(&flag);
-    !wanted.is_empty()
-        && process
-            .arguments
-            .windows(2)
-            .any(|pair| takes_a_script(&pair[0]) && holds_it(&pair[1]))
-}
-
-/// Whether the process is the command's last program, which a shell turns itself into.
-fn is_program_of(process: &Process, command: &str) -> bool {
-    let invocation = process.invocation();
-    let arguments = invocation
-        .arguments
-        .iter()
-        .flat_map(|argument| words(argument));
-    let own: Vec<&str> = words(last_part(invocation.path)).chain(arguments).collect();
-    let wanted = whole_words(command);
-    if own.is_empty() || wanted.is_empty() {
-        return false;
-    }
-    if command.ends_with('…') {
-        own.starts_with(&wanted)
-    } else {
-        wanted.ends_with(&own)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn runs(arguments: &[&str], command: &str) -> bool {
-        let process = Process {
-            arguments: arguments.iter().map(|word| word.to_string()).collect(),
-            ..Process::default()
-        };
-        is_shell_for(&process, command) || is_program_of(&process, command)
-    }
-
-    #[test]
-    fn a_command_is_found_through_its_wrapping() {
-        assert!(runs(
-            &[
-                "bash",
-                "-c",
-                r#"source x && eval 'echo '"'"'a b'"'"'' < /dev/null"#
-            ],
-            "echo 'a b'"
-        ));
-        assert!(runs(
-            &["sandbox", "--", "bash", "-lc", "make test"],
-            "make test"
-        ));
-        assert!(runs(
-            &["node", "/usr/bin/npm", "test"],
-            "cd app && npm test"
-        ));
-        assert!(runs(&["/bin/sh", "./deploy.sh"], "./deploy.sh"));
-        assert!(runs(
-            &["cargo", "test", "--workspace"],
-            "cargo test --works…"
-        ));
-    }
-
-    #[test]
-    fn a_helper_that_only_resembles_it_is_not() {
-        assert!(!runs(&["git", "status", "--porcelain"], "git status"));
-        assert!(!runs(&["git", "status"], "git status && git push"));
-        assert!(!runs(
-            &["notify-send", "It wants rm -rf build"],
-            "rm -rf build"
-        ));
-        assert!(!runs(&["sh", "-c", "tools notify"], "ls"));
-        assert!(!runs(&["sh", "-c", "true"], "…"));
     }
 }

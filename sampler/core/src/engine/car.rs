@@ -590,10 +590,11 @@ impl Car {
             });
         let runner = sighting.certain_process().map(|process| process.id);
         let mut commands = Vec::new();
+        let mut open_commands = Vec::new();
         if runner.is_some() {
-            commands =
-                self.requests
-                    .commands_to_seek(&known.situation(None, self.marks.rested_at, now));
+            let situation = known.situation(None, self.marks.rested_at, now);
+            commands = self.requests.commands_to_seek(&situation);
+            open_commands = self.requests.open_commands(&situation);
         }
         let variable = sighting
             .agent
@@ -608,6 +609,7 @@ impl Car {
             runner,
             threads,
             commands,
+            open_commands,
             has_request,
         })
     }

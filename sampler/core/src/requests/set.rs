@@ -1,5 +1,7 @@
 //! The open requests of one session, and the evidence that opens and closes them.
 
+use std::collections::BTreeSet;
+
 use pitlane_shared::{Millis, RequestKind};
 use serde::{Deserialize, Serialize};
 
@@ -322,6 +324,22 @@ impl Requests {
             }
         }
         sought
+    }
+
+    /// The text of each command that a log, a post or a request shows to be open, once.
+    pub fn open_commands(&self, situation: &Situation) -> Vec<String> {
+        let logged = situation
+            .calls()
+            .filter(|call| call.kind.is_command())
+            .filter_map(|call| call.summary.as_deref());
+        let posted = self
+            .posted_calls
+            .iter()
+            .filter(|call| call.kind.is_command())
+            .filter_map(|call| call.summary.as_deref());
+        let asked = self.open.iter().filter_map(OpenRequest::command);
+        let distinct: BTreeSet<&str> = logged.chain(posted).chain(asked).collect();
+        distinct.into_iter().map(String::from).collect()
     }
 
     pub fn shift(&mut self, by: Millis) {

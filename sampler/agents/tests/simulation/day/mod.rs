@@ -18,13 +18,15 @@ use crate::monitor::Monitor;
 
 const DAWN: Millis = 1_800_000_000_000;
 const BURSTS: usize = 16;
-/// There are few, so that the same one is asked about again and again.
-const COMMANDS: [&str; 6] = [
+/// There are few, so that the same one is asked about again and again. Some hold another's words.
+const COMMANDS: [&str; 8] = [
     "rm -rf build",
+    "git push",
     "git push --force",
     "sleep 12",
     "ls",
     "cargo test",
+    "cargo test && git push",
     "npm install",
 ];
 const FILES: [&str; 3] = ["/work/main.rs", "/work/lib.rs", "/work/notes.md"];
