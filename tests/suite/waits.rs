@@ -9,6 +9,7 @@ use pitlane_tests::claude::{Transcript, user};
 use pitlane_tests::lab::{Lab, Running, append, stat_field};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::{now_ms, timestamp};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 const PUSH: &str = "git push --force";
@@ -145,6 +146,7 @@ impl Hooked {
                 let dialog = json!({"notification_type": "ToolPermission", "details": details});
                 return self.post("Notification", dialog);
             }
+            Dialect::Pi => return self.post("Notification", json!({})),
             Dialect::Opencode => fields["request_id"] = request_id_of(call),
             _ => fields["tool_use_id"] = Value::Null,
         }
@@ -163,6 +165,7 @@ impl Hooked {
     fn approve(&self, call: &Value) -> Value {
         match self.dialect {
             Dialect::Opencode => self.post("Answered", json!({"request_id": request_id_of(call)})),
+            Dialect::Pi => self.post("Answered", json!({})),
             _ => self.end_call(call),
         }
     }
@@ -770,6 +773,39 @@ fn two_open_requests_close_one_by_one() {
         agent.approve(&remove);
         agent.sampler.wait_for_session("no request", |session| {
             session.id == both.id && session.requests.is_empty() && session.state != State::NeedsYou
+        });
+    }
+}
+
+#[test]
+fn each_agent_s_request_outlasts_a_kill_of_the_sampler_and_can_still_be_answered() {
+    let dialects = NAMING_DIALECTS
+        .into_iter()
+        .chain([Dialect::Opencode, Dialect::Pi]);
+    for dialect in dialects {
+        let mut agent = Hooked::start(dialect);
+        let push = agent.command("call_1", PUSH);
+        agent.prompt();
+        agent.start_and_ask(&push);
+        let before = agent.wait_for_state(State::NeedsYou);
+        // A command is answered only once the board is saved.
+        let mute = json!({"type": "mute", "id": before.id, "muted": true});
+        agent.sampler.command(mute);
+
+        agent.sampler.process.signal(Signal::KILL);
+        assert_eq!(agent.sampler.process.exit_code(), None);
+        agent.sampler = agent.lab.serve();
+        let after = agent.wait_for_state(State::NeedsYou);
+        assert_eq!(after.id, before.id);
+        let without_summary = Request {
+            summary: None,
+            ..before.requests[0].clone()
+        };
+        assert_eq!(after.requests, [without_summary]);
+
+        agent.approve(&push);
+        agent.sampler.wait_for_session("no request", |session| {
+            session.id == before.id && session.requests.is_empty()
         });
     }
 }

@@ -37,9 +37,12 @@ impl Hooks for ClaudeHooks {
                 is_reminder: true,
                 ..Ask::default()
             })),
-            ("Notification", "agent_needs_input" | "elicitation_dialog") => {
-                Some(common::vague_wait())
-            }
+            // A background agent asks, whose calls are not among the posted ones.
+            ("Notification", "agent_needs_input") => Some(HookEvent::Asked(Ask {
+                max_call_age_ms: Some(0),
+                ..common::vague_wait()
+            })),
+            ("Notification", "elicitation_dialog") => Some(HookEvent::Asked(common::vague_wait())),
             _ => common::event(payload, self),
         }
     }

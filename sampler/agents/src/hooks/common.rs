@@ -67,13 +67,13 @@ pub fn ask_about(call: PostedCall) -> Ask {
 }
 
 /// Word that the user is needed, with nothing to say what for or when that is over.
-pub fn vague_wait() -> HookEvent {
-    HookEvent::Asked(Ask {
+pub fn vague_wait() -> Ask {
+    Ask {
         kind: RequestKind::Dialog,
         is_reminder: true,
         ends_with_next_call: true,
         ..Ask::default()
-    })
+    }
 }
 
 fn untyped_notification(payload: &Payload) -> HookEvent {
@@ -86,7 +86,7 @@ fn untyped_notification(payload: &Payload) -> HookEvent {
     if is_idle_reminder {
         HookEvent::Nothing
     } else {
-        vague_wait()
+        HookEvent::Asked(vague_wait())
     }
 }
 

@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use pitlane_core::post::{Ask, HookEvent};
-use pitlane_shared::RequestKind;
+use pitlane_shared::{Millis, RequestKind};
 
 use super::settings;
 use crate::hooks::{Hooks, Payload, Setup, common};
+
+/// An extension that asks whether a call may run does so as the call starts.
+const GATE_WITHIN_MS: Millis = 1000;
 
 pub struct PiHooks;
 
@@ -17,12 +20,13 @@ impl Hooks for PiHooks {
             let dialog = Ask {
                 kind: RequestKind::Dialog,
                 id: Some("dialog".into()),
+                max_call_age_ms: Some(GATE_WITHIN_MS),
                 ..Ask::default()
             };
             return Some(if payload.is_native {
                 HookEvent::Asked(dialog)
             } else {
-                common::vague_wait()
+                HookEvent::Asked(common::vague_wait())
             });
         }
         common::event(payload, self)

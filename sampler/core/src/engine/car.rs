@@ -62,6 +62,8 @@ pub struct Marks {
     pub ending: Option<Ending>,
     /// The program that showed it has gone, so it ends when its turn does.
     is_abandoned: bool,
+    /// Its user dismissed its wait, so it is off the board only until its turn moves on.
+    is_wait_dismissed: bool,
     has_worked: bool,
     rested_at: Millis,
     /// The tool call that `since` counts from.
@@ -163,7 +165,10 @@ impl Car {
         if is_prompt_new && self.known.hooks.is_none() && !self.has_stated_status() {
             self.marks.turn_started_at = self.marks.turn_started_at.or(prompted_at);
         }
-        if is_prompt_new && reading.prompted_at > Some(self.marks.since) {
+        let has_moved = before.is_some_and(|before| before.at != reading.at);
+        if (is_prompt_new && reading.prompted_at > Some(self.marks.since))
+            || (self.marks.is_wait_dismissed && has_moved)
+        {
             self.revive();
         }
         let had_subagents = !self.known.subagents().is_empty();
@@ -196,6 +201,9 @@ impl Car {
             self.marks.turn_started_at = Some(prompted_at.clamp(last_heard_at, moved_at));
             self.marks.is_unseen = false;
             self.marks.is_failure_dismissed = false;
+            self.revive();
+        }
+        if self.marks.is_wait_dismissed {
             self.revive();
         }
         self.known.trust_log(moved_at, true);
@@ -242,7 +250,8 @@ impl Car {
         if is_prompt {
             self.marks.turn_started_at.get_or_insert(now);
         }
-        if is_prompt || post.event == HookEvent::SessionStarted {
+        let goes_on = self.marks.is_wait_dismissed && post.event != HookEvent::Nothing;
+        if is_prompt || goes_on || post.event == HookEvent::SessionStarted {
             self.revive();
         }
         if let Some(log) = &self.known.log
@@ -263,6 +272,7 @@ impl Car {
         let marks = &mut self.marks;
         marks.is_abandoned &= marks.ending.is_none() && self.known.sighting.viewer.is_none();
         marks.ending.take_if(|ending| !ending.is_final);
+        marks.is_wait_dismissed = false;
     }
 
     /// With no `exit`, dying in the middle of a turn is a crash.
@@ -325,6 +335,7 @@ impl Car {
         // No exit will ever end the wait of a session with no process, so its user may.
         if self.known.sighting.process.is_none() && !self.requests.open().is_empty() {
             self.end(Some(Exit::Clean), false, now);
+            self.marks.is_wait_dismissed = true;
         }
         self.marks.is_unseen = false;
         self.marks.is_failure_dismissed |= self.marks.judgement.state == State::Error;

@@ -46,7 +46,12 @@ pub fn from_ask(
         suspects = suspects.pop().into_iter().collect();
     }
     request.posted_calls = suspects.iter().map(|call| call.key.clone()).collect();
-    if let [call] = suspects[..] {
+    if let Some(max_age) = ask.max_call_age_ms {
+        request.is_nameless = !matches!(suspects[..], [call] if now - call.started_at < max_age);
+    }
+    if let [call] = suspects[..]
+        && !request.is_nameless
+    {
         request.call_started_at = call.started_at;
         request.is_command |= call.kind.is_command();
         if request.tool.is_none() {
@@ -122,4 +127,16 @@ pub fn only_suspect<'a>(situation: &Situation<'a>, settled: &[String]) -> Option
     // A command with no process is not running. Any other call may be, while another thread asks.
     let is_known_not_to_run = call.kind.is_command() && situation.can_see_commands;
     (is_known_not_to_run || !situation.has_silent_thread).then_some(call)
+}
+
+/// Whether a call that was made before the wait began has reached a log since the request was named.
+pub fn is_guess_in_doubt(request: &OpenRequest, situation: &Situation, settled: &[String]) -> bool {
+    let is_late_rival = |call: &&OpenCall| {
+        call.started_at <= request.since && !request.calls_at_guess.contains(&call.id)
+    };
+    request.kind == RequestKind::Approval
+        && !request.calls_at_guess.is_empty()
+        && unexplained_calls(situation, settled)
+            .iter()
+            .any(is_late_rival)
 }

@@ -29,8 +29,12 @@ pub struct OpenRequest {
     #[serde(skip)]
     pub summary: Option<String>,
     pub is_command: bool,
+    /// It may have nothing to do with the calls that are open, so it takes no name from them.
+    pub is_nameless: bool,
     /// The subagent that asks, where a hook has said so.
     pub subagent: Option<String>,
+    /// Its process has moved on to another session, whose turns and subagents say nothing of it.
+    pub is_of_other_session: bool,
     /// The agent's own id for it.
     pub posted_id: Option<String>,
     /// The id that a hook gave its call.
@@ -44,6 +48,8 @@ pub struct OpenRequest {
     pub was_in_title: bool,
     /// While it had no name, it could have been about any of several calls.
     pub has_had_rival_calls: bool,
+    /// The calls that were open when its name was guessed. Any other that is as old casts doubt on it.
+    pub calls_at_guess: Vec<String>,
     /// When its call began, or at the latest when it was asked.
     pub call_started_at: Millis,
 }
@@ -66,6 +72,9 @@ impl OpenRequest {
             self.logged_calls = vec![call.id.clone()];
             self.call_started_at = self.call_started_at.min(call.started_at);
         }
+        if self.is_nameless {
+            return;
+        }
         self.is_command |= call.kind.is_command();
         if call.kind.is_for_the_user() {
             self.kind = call.kind.request_kind();
@@ -76,6 +85,15 @@ impl OpenRequest {
         if self.summary.is_none() {
             self.summary = call.summary.clone();
         }
+    }
+
+    /// Takes back a name that was guessed.
+    pub fn untie(&mut self) {
+        self.tool = None;
+        self.summary = None;
+        self.is_command = false;
+        self.logged_calls.clear();
+        self.calls_at_guess.clear();
     }
 
     pub fn is_only_about(&self, logged_call: &str) -> bool {

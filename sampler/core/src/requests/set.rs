@@ -159,7 +159,9 @@ impl Requests {
         self.posted_calls.end_thread(subagent);
         // The others go when their calls leave the log, or the agent stops saying that it waits.
         self.close_where(now, |request| {
-            request.origin == Origin::Hook && request.subagent.as_deref() == subagent
+            request.origin == Origin::Hook
+                && request.subagent.as_deref() == subagent
+                && !request.is_of_other_session
         });
     }
 
@@ -171,7 +173,9 @@ impl Requests {
     }
 
     pub fn subagents_ended(&mut self, now: Millis) {
-        self.close_where(now, |request| request.subagent.is_some());
+        self.close_where(now, |request| {
+            request.subagent.is_some() && !request.is_of_other_session
+        });
     }
 
     /// The process has moved to another session. A request that the agent will answer by id may
@@ -180,9 +184,8 @@ impl Requests {
         self.posted_calls.clear();
         self.close_where(now, |request| request.posted_id.is_none());
         for request in &mut self.open {
-            // The new session's log and turns say nothing of it.
             request.logged_calls.clear();
-            request.subagent.get_or_insert_default();
+            request.is_of_other_session = true;
         }
         self.just_closed = None;
     }
@@ -573,6 +576,9 @@ impl Requests {
             self.suspect = None;
             return;
         };
+        if naming::is_guess_in_doubt(&self.open[index], situation, &self.settled) {
+            self.open[index].untie();
+        }
         let request = &self.open[index];
         let needs_a_name = request.kind == RequestKind::Approval && request.tool.is_none();
         self.has_come(request.since + NAMING_MS, now);
@@ -599,6 +605,7 @@ impl Requests {
             }
         }
         self.open[index].tie_to(call);
+        self.open[index].calls_at_guess = situation.calls().map(|call| call.id.clone()).collect();
     }
 }
 
@@ -646,8 +653,14 @@ fn seems_late(request: &OpenRequest, situation: &Situation, unexplained: &[&Open
         && !situation.has_subagents
         && request.subagent.is_none()
         && situation.is_title_asking() != Some(true);
+    // A call that hooks show to be open is a new one, if the log's call of that name is over.
+    let is_run_again = !request.posted_calls.is_empty()
+        && situation
+            .calls()
+            .all(|call| call.summary.as_deref() != Some(summary));
     has_no_id
         && is_only_the_log_left
+        && !is_run_again
         && unexplained
             .iter()
             .all(|call| call.summary.as_deref() != Some(summary))
