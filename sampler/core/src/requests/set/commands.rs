@@ -1,0 +1,77 @@
+//! Which commands a probe should look for among the agent's processes.
+
+use std::collections::BTreeSet;
+
+use super::Requests;
+use crate::probe::SoughtCommand;
+use crate::requests::request::{OpenRequest, Origin};
+use crate::requests::situation::Situation;
+
+impl Requests {
+    /// Whether a process that starts could change what is shown.
+    pub fn depends_on_commands(&self) -> bool {
+        match &self.open[..] {
+            [] => false,
+            [only] if only.origin == Origin::Hook => {
+                // With another call open, the agent's wait could outlast this request.
+                let will_agent_tell = self.does_agent_wait && !self.has_several_calls;
+                !will_agent_tell && only.command().is_some()
+            }
+            _ => true,
+        }
+    }
+
+    /// The commands whose start would be news. One that is open twice is left out, since a process
+    /// would not tell which of the two has started.
+    pub fn commands_to_seek(&self, situation: &Situation) -> Vec<SoughtCommand> {
+        let logged: Vec<_> = situation
+            .calls()
+            .filter(|call| call.kind.is_command() && !self.settled.contains(&call.id))
+            .filter_map(|call| Some((call.summary.as_deref()?, call.started_at)))
+            .collect();
+        let asked: Vec<_> = self
+            .open
+            .iter()
+            .filter_map(|request| Some((request.command()?, request.call_started_at)))
+            .collect();
+        let mut sought: Vec<SoughtCommand> = Vec::new();
+        for &(text, not_before) in asked.iter().chain(&logged) {
+            let times_open = [
+                situation
+                    .calls()
+                    .filter(|call| call.summary.as_deref() == Some(text))
+                    .count(),
+                self.posted_calls
+                    .iter()
+                    .filter(|call| call.summary.as_deref() == Some(text))
+                    .count(),
+                asked.iter().filter(|(other, _)| *other == text).count(),
+            ];
+            if times_open.iter().all(|&count| count <= 1)
+                && sought.iter().all(|other| other.text != text)
+            {
+                sought.push(SoughtCommand {
+                    text: text.to_owned(),
+                    not_before,
+                });
+            }
+        }
+        sought
+    }
+
+    /// The text of each command that a log, a post or a request shows to be open, once.
+    pub fn open_commands(&self, situation: &Situation) -> Vec<String> {
+        let logged = situation
+            .calls()
+            .filter(|call| call.kind.is_command())
+            .filter_map(|call| call.summary.as_deref());
+        let posted = self
+            .posted_calls
+            .iter()
+            .filter(|call| call.kind.is_command())
+            .filter_map(|call| call.summary.as_deref());
+        let asked = self.open.iter().filter_map(OpenRequest::command);
+        let distinct: BTreeSet<&str> = logged.chain(posted).chain(asked).collect();
+        distinct.into_iter().map(String::from).collect()
+    }
+}
