@@ -153,8 +153,7 @@ impl Prober {
         let is_part_of_another = ancestors[..runner_index]
             .iter()
             .filter_map(|ancestor| host.describe(ancestor.id.pid))
-            .filter_map(|ancestor| command_line::command_of(&ancestor, open_commands, true))
-            .any(|other| other != text);
+            .any(|ancestor| command_line::runs_another(&ancestor, text, open_commands));
         if is_new && !is_part_of_another && !self.running.contains(&sought.text) {
             self.running.push(sought.text.clone());
         }

@@ -17,6 +17,8 @@ use self::day::Day;
 use self::disk::Machine;
 
 const DAYS: u64 = 2000;
+/// Later days that hold a rare run of events, each of which once lost or misnamed a wait.
+const RARE_DAYS: [u64; 4] = [8248, 11_649, 12_202, 12_672];
 const THREADS: u64 = 2;
 
 fn number_in(variable: &str) -> Option<u64> {
@@ -49,8 +51,7 @@ fn each_open_request_is_on_the_board_under_its_own_command_and_no_closed_one_is(
     let threads: Vec<_> = (0..THREADS)
         .map(|first| std::thread::spawn(move || play((first..days).step_by(THREADS as usize))))
         .collect();
-    let mut tally = Tally::default();
-    let mut failures = Vec::new();
+    let (mut tally, mut failures) = play(RARE_DAYS.into_iter());
     for thread in threads {
         let (its_tally, its_failures) = thread.join().unwrap();
         tally.add(&its_tally);

@@ -344,6 +344,7 @@ impl Knowledge {
                 .collect(),
             // The end of a log alone may not show the subagent whose call it is.
             are_logs_whole: self.log.as_ref().is_some_and(|log| !log.reading.is_partial),
+            log_moved_at: self.log.as_ref().map_or(0, |log| log.moved_at),
             has_subagents: !subagents.is_empty(),
             has_silent_thread: is_main_silent || subagents.iter().any(is_silent),
             has_hooks: self.hooks.is_some(),

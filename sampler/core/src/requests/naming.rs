@@ -60,7 +60,9 @@ pub fn from_ask(
         if request.summary.is_none() {
             request.summary = call.summary.clone();
         }
-        if call.has_id && request.posted_id.is_none() {
+        // A call that lost its summary in a restart only looks like the one that is asked about.
+        let is_in_doubt = ask.call.summary.is_some() && call.summary.is_none();
+        if call.has_id && request.posted_id.is_none() && !is_in_doubt {
             request.call_id = Some(call.key.clone());
         }
     }

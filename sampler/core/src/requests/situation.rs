@@ -19,6 +19,8 @@ pub struct Situation<'a> {
     pub logs: Vec<&'a Reading>,
     /// Whether a call that is in none of those can be taken to be over.
     pub are_logs_whole: bool,
+    /// When the main thread's log last moved on.
+    pub log_moved_at: Millis,
     pub has_subagents: bool,
     /// A thread is at work and its log shows no open call, so it may be asking about a call that
     /// has not been written yet.

@@ -26,6 +26,8 @@ const STATUS_LAG_MS: Millis = 400;
 const SUSPECT_MS: Millis = 500;
 /// The line of the call that is asked about can come this long after word of the wait.
 const TRAILING_LINE_MS: Millis = 200;
+/// A hook can tell of a call this long after the log has.
+const TRAILING_POST_MS: Millis = 1500;
 /// An alert waits so long for its request's command.
 const NAMING_MS: Millis = 1200;
 /// An approved command begins sooner than this.
@@ -438,8 +440,9 @@ fn seems_late(request: &OpenRequest, situation: &Situation, unexplained: &[&Open
         && !situation.has_subagents
         && request.subagent.is_none()
         && situation.is_title_asking() != Some(true);
-    // A call that hooks show to be open is a new one, if the log's call of that name is over.
+    // A call that hooks announced well after the log's call of that name had ended is a new one.
     let is_run_again = !request.posted_calls.is_empty()
+        && request.call_started_at > situation.log_moved_at + TRAILING_POST_MS
         && situation
             .calls()
             .all(|call| call.summary.as_deref() != Some(summary));

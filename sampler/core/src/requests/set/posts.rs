@@ -45,7 +45,9 @@ impl Requests {
             let is_on_its_thread = request.subagent.as_deref() == subagent;
             match (&request.call_id, &call.id) {
                 (Some(own), Some(ended)) => own == ended,
-                _ if key.is_some() && request.posted_calls == key.as_slice() => true,
+                _ if key.is_some() && request.posted_calls == key.as_slice() => {
+                    !is_about_something_else(request, call)
+                }
                 _ if request.ends_with_next_call => {
                     call.id.is_none() || request.posted_calls.is_empty()
                 }
@@ -171,6 +173,15 @@ fn is_described_by(request: &OpenRequest, call: &PostedCall) -> bool {
         && fits(&request.summary, &call.summary)
         && !has_lost_its_summary
         && !has_other_logged_call
+}
+
+/// Posted calls look alike after a restart, but the log may have given the request its summary back.
+fn is_about_something_else(request: &OpenRequest, call: &PostedCall) -> bool {
+    let (Some(asked), Some(ended)) = (&request.summary, &call.summary) else {
+        return false;
+    };
+    // One of them may give a file's whole path.
+    !asked.ends_with(ended.as_str()) && !ended.ends_with(asked.as_str())
 }
 
 /// Whether two posts tell of one request.
