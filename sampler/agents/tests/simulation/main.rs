@@ -17,8 +17,8 @@ use self::day::Day;
 use self::disk::Machine;
 
 const DAYS: u64 = 2000;
-/// Later days that hold a rare run of events, each of which once lost or misnamed a wait.
-const RARE_DAYS: [u64; 4] = [8248, 11_649, 12_202, 12_672];
+/// Later days that hold a rare run of events, each of which tries a rule that the first days do not.
+const RARE_DAYS: [u64; 6] = [8248, 11_649, 11_977, 12_202, 12_672, 18_465];
 const THREADS: u64 = 2;
 
 fn number_in(variable: &str) -> Option<u64> {

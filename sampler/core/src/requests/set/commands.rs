@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Requests;
 use crate::probe::SoughtCommand;
+use crate::requests::posted_calls::Call;
 use crate::requests::request::{OpenRequest, Origin};
 use crate::requests::situation::Situation;
 
@@ -44,6 +45,7 @@ impl Requests {
                 self.posted_calls
                     .iter()
                     .filter(|call| call.summary.as_deref() == Some(text))
+                    .filter(|call| call.started_at >= not_before || !is_over(call, situation))
                     .count(),
                 asked.iter().filter(|(other, _)| *other == text).count(),
             ];
@@ -74,4 +76,10 @@ impl Requests {
         let distinct: BTreeSet<&str> = logged.chain(posted).chain(asked).collect();
         distinct.into_iter().map(String::from).collect()
     }
+}
+
+/// No hook tells of the end of a call that was refused or interrupted, but the logs do.
+fn is_over(call: &Call, situation: &Situation) -> bool {
+    let would_be_logged = call.has_id && situation.are_logs_whole && !situation.has_silent_thread;
+    would_be_logged && situation.call(&call.key).is_none()
 }
