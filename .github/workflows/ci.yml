@@ -23,18 +23,19 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
-      - name: Everything, on Linux
+      - name: Lints and tests, on Linux
         if: runner.os == 'Linux'
         run: |
           # The live tests cut the agents off in a user namespace, which Ubuntu restricts.
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           go install github.com/rhysd/actionlint/cmd/actionlint@latest
           PATH="$PATH:$(go env GOPATH)/bin" .ci/run
-      - name: Tests and packages, elsewhere
+      - name: Tests, elsewhere
         if: runner.os != 'Linux'
+        run: cargo xtask test
+      - name: Packages
         shell: bash
         run: |
-          cargo xtask test
           cargo xtask dist
           cargo xtask check-dist
       - uses: actions/upload-artifact@v4
