@@ -803,7 +803,12 @@ fn each_agent_s_request_outlasts_a_kill_of_the_sampler_and_can_still_be_answered
         };
         assert_eq!(after.requests, [without_summary]);
 
-        agent.approve(&push);
+        let mascot = agent.approve(&push);
+        if dialect == Dialect::Gemini {
+            // With no id, no log and no saved command, the call that ended may be another.
+            assert_eq!(mascot, "needs_you");
+            agent.post("Stop", json!({}));
+        }
         agent.sampler.wait_for_session("no request", |session| {
             session.id == before.id && session.requests.is_empty()
         });

@@ -4,11 +4,13 @@
 //! throughout: a request closes only on evidence about that request, and it names a command only
 //! when it is known which call is asked about.
 
+mod from_posts;
 mod naming;
 mod posted_calls;
 mod request;
 mod set;
 mod situation;
+mod sought_commands;
 
 pub use set::Requests;
 pub use situation::{AgentSays, Situation};

@@ -2,10 +2,10 @@
 
 use pitlane_shared::Millis;
 
-use super::{MAX_OPEN, Requests};
+use super::naming;
+use super::request::{OpenRequest, Origin};
+use super::set::{MAX_OPEN, Requests};
 use crate::post::{Ask, PostedCall};
-use crate::requests::naming;
-use crate::requests::request::{OpenRequest, Origin};
 
 impl Requests {
     /// Returns the call's key, or `None` if the post repeats an earlier one.
@@ -133,14 +133,6 @@ impl Requests {
     /// For when the agent's status is known to be newer than the last request to close.
     pub fn forget_closed(&mut self) {
         self.just_closed = None;
-    }
-
-    /// Nothing of it is left, but serials are never used again.
-    pub fn close_all(&mut self) {
-        *self = Self {
-            last_serial: self.last_serial,
-            ..Self::default()
-        };
     }
 
     fn all(&self) -> impl Iterator<Item = &OpenRequest> {

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Requests;
+use super::posted_calls::Call;
+use super::request::{OpenRequest, Origin};
+use super::set::Requests;
+use super::situation::Situation;
 use crate::probe::SoughtCommand;
-use crate::requests::posted_calls::Call;
-use crate::requests::request::{OpenRequest, Origin};
-use crate::requests::situation::Situation;
 
 impl Requests {
     /// Whether a process that starts could change what is shown.

@@ -1,8 +1,5 @@
 //! The open requests of one session, and the evidence that opens and closes them.
 
-mod commands;
-mod posts;
-
 use pitlane_shared::{Millis, RequestKind};
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +12,7 @@ use crate::reading::OpenCall;
 use crate::time::earliest;
 
 /// Further requests are not listed. The session needs its user either way.
-const MAX_OPEN: usize = 64;
+pub const MAX_OPEN: usize = 64;
 /// A hook comes a moment before its agent says that it waits. If that never follows, another
 /// hook has answered, and nobody was asked.
 const CONFIRM_WITHIN_MS: Millis = 2000;
@@ -41,16 +38,16 @@ const MAX_SETTLED: usize = 128;
 #[serde(default)]
 pub struct Requests {
     /// Oldest first.
-    open: Vec<OpenRequest>,
+    pub(super) open: Vec<OpenRequest>,
     /// Hooks have told of these, and they are shown as soon as the agent does not deny it.
     #[serde(skip)]
-    unconfirmed: Vec<OpenRequest>,
+    pub(super) unconfirmed: Vec<OpenRequest>,
     /// The last one to close. It stays on show while the agent's status catches up.
     #[serde(skip)]
-    just_closed: Option<(OpenRequest, Millis)>,
-    posted_calls: PostedCalls,
+    pub(super) just_closed: Option<(OpenRequest, Millis)>,
+    pub(super) posted_calls: PostedCalls,
     /// Calls in the log that are known not to be waiting.
-    settled: Vec<String>,
+    pub(super) settled: Vec<String>,
     last_serial: u64,
     /// The call that an unnamed request seems to be about, and since when.
     #[serde(skip)]
@@ -64,9 +61,9 @@ pub struct Requests {
     #[serde(skip)]
     deadline: Option<Millis>,
     #[serde(skip)]
-    does_agent_wait: bool,
+    pub(super) does_agent_wait: bool,
     #[serde(skip)]
-    has_several_calls: bool,
+    pub(super) has_several_calls: bool,
 }
 
 impl Requests {
@@ -142,6 +139,14 @@ impl Requests {
         self.unconfirmed.retain(|request| !is_late(request));
     }
 
+    /// Nothing of it is left, but serials are never used again.
+    pub fn close_all(&mut self) {
+        *self = Self {
+            last_serial: self.last_serial,
+            ..Self::default()
+        };
+    }
+
     pub fn shift(&mut self, by: Millis) {
         for request in self.open.iter_mut().chain(&mut self.unconfirmed) {
             request.since += by;
@@ -172,7 +177,7 @@ impl Requests {
         now >= at
     }
 
-    fn settle(&mut self, call: &str) {
+    pub(super) fn settle(&mut self, call: &str) {
         if self.settled.len() == MAX_SETTLED {
             self.settled.remove(0);
         }
@@ -181,7 +186,7 @@ impl Requests {
         }
     }
 
-    fn close_where(&mut self, now: Millis, is_over: impl Fn(&OpenRequest) -> bool) {
+    pub(super) fn close_where(&mut self, now: Millis, is_over: impl Fn(&OpenRequest) -> bool) {
         self.unconfirmed.retain(|request| !is_over(request));
         let closed: Vec<OpenRequest> = self
             .open
