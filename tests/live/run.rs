@@ -360,7 +360,9 @@ impl Run<'_> {
             .collect();
         let share = 100.0 * f64::from(right) / f64::from(all);
         print!("right {share:.1}% of {all} samples {wrong:?} ");
-        assert!(share >= 99.0);
+        // With no registry, a turn's end shows 3 s late, which is a tenth of that short run.
+        let floor = if self.options.is_old { 85.0 } else { 99.0 };
+        assert!(share >= floor);
     }
 }
 
