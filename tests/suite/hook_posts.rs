@@ -220,3 +220,19 @@ fn the_hook_is_silent_and_succeeds_whatever_happens() {
     sampler.process.signal(Signal::STOP);
     check(&["hook"], payload);
 }
+
+#[test]
+fn a_hook_in_the_background_waits_for_a_busy_sender() {
+    let lab = Lab::default();
+    let sampler = lab.serve();
+    let agent = lab.agent("trainer", "app");
+    let start = |arguments| Running::start(lab.pitlane(arguments).stdin(Stdio::piped()));
+    let mut patient = start(&["hook", "--background"]);
+    // Two in a row outlast the usual limit.
+    for _ in 0..2 {
+        assert_eq!(start(&["hook"]).exit_code(), Some(0));
+    }
+    patient.tell(&json!({"event": "Notification", "pid": agent.pid()}).to_string());
+    drop(patient.0.stdin.take());
+    sampler.wait_for_state(agent.pid(), State::NeedsYou);
+}

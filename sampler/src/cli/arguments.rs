@@ -95,6 +95,9 @@ pub enum Command {
         /// The agent that sends it
         #[arg(long, value_parser = agent_parser())]
         agent: Option<Agent>,
+        /// The sender does not wait for it, so it may take seconds
+        #[arg(long)]
+        background: bool,
     },
     /// Run the sampler in the background, from log-in on
     Service {

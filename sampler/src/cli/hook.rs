@@ -13,14 +13,21 @@ use crate::state::paths::Paths;
 
 /// With the time that a process takes to start and end, this stays under 200 ms.
 const PATIENCE: Duration = Duration::from_millis(140);
+/// A script's input ends only when its agent's event loop next turns, which can take a while.
+const BACKGROUND_PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn run(agent: Option<Agent>) {
+pub fn run(agent: Option<Agent>, is_background: bool) {
+    let patience = if is_background {
+        BACKGROUND_PATIENCE
+    } else {
+        PATIENCE
+    };
     std::panic::set_hook(Box::new(|_| std::process::exit(0)));
     let (done, finished) = std::sync::mpsc::channel();
     // Whatever the thread is stuck on, be it input that never ends or a hung sampler, it ends with the process.
     let thread = std::thread::Builder::new().spawn(move || done.send(forward(agent)));
     if thread.is_ok() {
-        let _ = finished.recv_timeout(PATIENCE);
+        let _ = finished.recv_timeout(patience);
     }
 }
 

@@ -57,7 +57,10 @@ fn parse_arguments() -> Arguments {
         .is_some_and(|command| command == "hook");
     if is_hook && error.use_stderr() {
         return Arguments {
-            command: Some(Command::Hook { agent: None }),
+            command: Some(Command::Hook {
+                agent: None,
+                background: false,
+            }),
             serve: Serve::default(),
         };
     }
@@ -113,7 +116,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         }
         Command::Token => print_token(&Paths::find()?)?,
         Command::Hooks { action, agents } => return hooks::run(&Paths::find()?, action, &agents),
-        Command::Hook { agent } => hook::run(agent),
+        Command::Hook { agent, background } => hook::run(agent, background),
         Command::Service { action } => return service(&Paths::find()?, action),
         Command::Config { init, serve } => config::run(&Paths::find()?, serve.into(), init)?,
         Command::Doctor(flags) => return doctor::run(&Paths::find()?, flags.into()),

@@ -31,7 +31,7 @@ function sendFirstWaiting() {
   };
   try {
     const options = { stdio: ["pipe", "ignore", "ignore"], windowsHide: true };
-    const hook = spawn(PITLANE, ["hook"], options);
+    const hook = spawn(PITLANE, ["hook", "--background"], options);
     hook.on("error", finish);
     hook.on("exit", finish);
     hook.unref();
