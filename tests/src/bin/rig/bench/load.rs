@@ -72,6 +72,8 @@ impl Load {
 
     /// Once it has read in the history, and shows so many sessions.
     pub fn serve(&self, sessions: usize) -> Sampler {
+        // Or the last case's sessions would come back as crashed. The first case has no such file.
+        let _ = std::fs::remove_file(self.lab.path(".local/state/pitlane/board.json"));
         let sampler = self.lab.serve();
         wait_for_import(&sampler);
         sampler.wait_for_board("the sessions", |board| board.sessions.len() == sessions);
