@@ -39,9 +39,12 @@ impl Alerts {
         std::thread::spawn(move || {
             let _ = board_is_back.recv_timeout(RESTORE_LIMIT);
             worker.restore();
-            while let Some(jobs) = inbox.take(Duration::MAX, 1) {
+            while let Some(jobs) = inbox.take(worker.save_due_in().unwrap_or(Duration::MAX), 1) {
                 for job in jobs {
                     worker.work(job);
+                }
+                if worker.save_due_in() == Some(Duration::ZERO) {
+                    worker.save();
                 }
             }
         });

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use pitlane_agents::all;
@@ -23,6 +24,9 @@ use crate::settings::Settings;
 
 /// While so many terminals are being checked, a further alert is given without a check.
 const MAX_CHECKS: usize = 64;
+/// In a flood of alerts, further changes to `notifications.json` wait for the period's end.
+const SAVES_PER_PERIOD: u32 = 10;
+const SAVE_PERIOD: Duration = Duration::from_secs(10);
 
 pub enum Job {
     Alert(Box<Alert>, AlertSettings),
@@ -71,6 +75,9 @@ pub struct AlertWorker {
     unchecked: BTreeMap<u64, (Alert, AlertSettings)>,
     last_check: u64,
     saved: Saved,
+    saves_in_period: u32,
+    period_ends: Instant,
+    is_save_put_off: bool,
 }
 
 impl AlertWorker {
@@ -89,6 +96,9 @@ impl AlertWorker {
             unchecked: BTreeMap::new(),
             last_check: 0,
             saved: Saved::default(),
+            saves_in_period: 0,
+            period_ends: Instant::now(),
+            is_save_put_off: false,
         }
     }
 
@@ -278,10 +288,25 @@ impl AlertWorker {
         outlets.notifier.show(banner, process)
     }
 
-    fn save(&mut self) {
+    /// How long until `save` must be called, if a save has been put off.
+    pub fn save_due_in(&self) -> Option<Duration> {
+        let rest = self.period_ends.saturating_duration_since(Instant::now());
+        self.is_save_put_off.then_some(rest)
+    }
+
+    pub fn save(&mut self) {
         let Some(outlets) = &self.outlets else {
             return;
         };
+        let now = Instant::now();
+        if now >= self.period_ends {
+            self.period_ends = now + SAVE_PERIOD;
+            self.saves_in_period = 0;
+        }
+        self.is_save_put_off = self.saves_in_period == SAVES_PER_PERIOD;
+        if self.is_save_put_off {
+            return;
+        }
         let current = Saved {
             banners: self.banners.saved(),
             shown: outlets.notifier.saved(),
@@ -293,6 +318,7 @@ impl AlertWorker {
                 written.map_err(anyhow::Error::from),
             );
             self.saved = current;
+            self.saves_in_period += 1;
         }
     }
 }
