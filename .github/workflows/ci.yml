@@ -23,6 +23,9 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
+      # It fetches the ntfy server.
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
       - name: Lints and tests, on Linux
         if: runner.os == 'Linux'
         run: |

@@ -21,14 +21,26 @@ pub enum AlertKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Notice {
+    /// It counts up, and is 0 for a test. A reminder has its own.
+    #[serde(default)]
+    pub id: u64,
     pub at: Millis,
     pub kind: AlertKind,
+    /// What sets it apart from others of its kind. An open set.
+    pub topic: Option<String>,
     /// The `id` of the session that a click goes to.
     pub session: Option<String>,
     pub title: String,
     pub body: String,
     /// False where the sampler could show no desktop notification, so that a page may.
     pub reached_desktop: bool,
+}
+
+impl Notice {
+    /// The topic of a wait's second alert.
+    pub const REMINDER: &str = "reminder";
+    /// The topic of a `crash` that was an orderly exit in the middle of a turn.
+    pub const CLOSED: &str = "closed";
 }
 
 /// An alert setting that is on or off.
@@ -69,6 +81,11 @@ impl Default for AlertSettings {
 impl AlertSettings {
     pub fn is_on(&self, switch: Switch) -> bool {
         !self.off.contains(&switch)
+    }
+
+    /// Whether the user has asked for silence, for a while or for good.
+    pub fn is_silent(&self) -> bool {
+        !self.is_on(Switch::Enabled) || self.snoozed_until.is_some()
     }
 
     pub fn set(&mut self, switch: Switch, on: bool) {

@@ -22,6 +22,8 @@ pub struct Board {
     pub alerts: AlertSettings,
     /// The latest alert, for as long as its cause lasts.
     pub notice: Option<Notice>,
+    /// Each alert that has been given and whose cause still holds, in order of `id`.
+    pub notices: Vec<Notice>,
     /// The name of the sampler's own machine.
     pub host: String,
     pub is_demo: bool,
@@ -56,6 +58,11 @@ pub struct Delta {
         deserialize_with = "crate::patch::present"
     )]
     pub notice: Option<Option<Notice>>,
+    /// Those of `notices` that are new or reworded, each whole.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed_notices: Vec<Notice>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub removed_notices: Vec<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub privacy: Option<bool>,
 }
@@ -107,6 +114,18 @@ impl Board {
             health: if_changed(&self.health, &next.health),
             alerts: if_changed(&self.alerts, &next.alerts),
             notice: if_changed(&self.notice, &next.notice),
+            changed_notices: next
+                .notices
+                .iter()
+                .filter(|notice| !self.notices.contains(notice))
+                .cloned()
+                .collect(),
+            removed_notices: self
+                .notices
+                .iter()
+                .map(|old| old.id)
+                .filter(|&id| next.notices.iter().all(|notice| notice.id != id))
+                .collect(),
             privacy: if_changed(&self.privacy, &next.privacy),
             ..Delta::default()
         }
@@ -130,6 +149,14 @@ impl Board {
                     self.sessions.len() - 1
                 });
             self.sessions[place].apply(patch);
+        }
+        self.notices
+            .retain(|notice| !delta.removed_notices.contains(&notice.id));
+        for notice in delta.changed_notices {
+            match self.notices.binary_search_by_key(&notice.id, |old| old.id) {
+                Ok(place) => self.notices[place] = notice,
+                Err(place) => self.notices.insert(place, notice),
+            }
         }
         replace(&mut self.mascot, delta.mascot);
         replace(&mut self.importing, delta.importing);

@@ -28,6 +28,7 @@ pub enum Update {
         previous: Vec<Session>,
         /// An alert that has just been given.
         notice: Option<Notice>,
+        have_notices_changed: bool,
     },
     /// A keep-alive, or a sort of message that a later version sends.
     Nothing,
@@ -110,11 +111,14 @@ fn apply(delta: Delta, board: &mut Board) -> Update {
         .clone()
         .flatten()
         .filter(|notice| Some(notice.at) != last_notice_at);
+    let have_notices_changed =
+        !delta.changed_notices.is_empty() || !delta.removed_notices.is_empty();
     board.apply(delta);
     Update::Delta {
         now,
         previous,
         notice,
+        have_notices_changed,
     }
 }
 

@@ -53,6 +53,8 @@ record_with_patch! {
         /// Its host has gone silent, and `state` is the last one known.
         is_unreachable: bool,
         is_muted: bool,
+        /// Another agent runs it as a tool, so it is that agent's business and gives no alert.
+        is_delegate: bool,
         context_tokens: Option<u64>,
         context_window: Option<u64>,
         /// Compactions seen while it was on the board.
@@ -65,6 +67,8 @@ record_with_patch! {
         skipped_lines: u64,
         /// Set once `state` is `ended`.
         exit: Option<Exit>,
+        /// It tidied up and left in the middle of a turn, as when its terminal is closed. `exit` is `crashed`.
+        is_closed_mid_turn: bool,
     }
 }
 

@@ -17,6 +17,7 @@ pub fn label(session: &Session) -> &str {
         State::Tool => session.current_tool.as_deref().map_or("Working", tool),
         State::NeedsYou => "Needs you",
         State::Error => session.reason.as_deref().unwrap_or("Error"),
+        State::Ended if session.is_closed_mid_turn => "Closed mid-turn",
         State::Ended if session.exit == Some(Exit::Crashed) => "Crashed",
         State::Ended => "Ended",
     }
@@ -71,11 +72,20 @@ pub fn alert_body(kind: AlertKind, session: &Session, turn_ms: Option<Millis>) -
     match kind {
         AlertKind::NeedsYou => request(session),
         AlertKind::Error => format!("{}{after}", session.reason.as_deref().unwrap_or("Error")),
+        AlertKind::Crash if session.is_closed_mid_turn => format!("Cut short{after}"),
         AlertKind::Crash => format!("{} died{after}", session.agent.title()),
         AlertKind::Stall => "No reply is arriving".into(),
         AlertKind::Done => format!("Finished{after}"),
         AlertKind::ContextFull => format!("{} used: {}", percent(session), context(session)),
         AlertKind::Test => "This is what an alert looks like.".into(),
+    }
+}
+
+/// What tells a session from others of its project: `fix/login · Mend the form`.
+pub fn branch_and_title(session: &Session) -> Option<String> {
+    match (&session.branch, &session.title) {
+        (Some(branch), Some(title)) => Some(format!("{branch} · {title}")),
+        (branch, title) => branch.clone().or_else(|| title.clone()),
     }
 }
 

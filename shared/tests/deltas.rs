@@ -3,7 +3,7 @@ use serde_json::json;
 
 fn change(board: &mut Board, rng: &mut fastrand::Rng, next_id: &mut u32) {
     let count = board.sessions.len();
-    match rng.u8(..6) {
+    match rng.u8(..8) {
         0 | 1 => {
             *next_id += 1;
             board.sessions.push(Session {
@@ -13,6 +13,15 @@ fn change(board: &mut Board, rng: &mut fastrand::Rng, next_id: &mut u32) {
         }
         2 if count > 0 => drop(board.sessions.remove(rng.usize(..count))),
         3 => board.health.problems = vec!["trouble".into(); rng.usize(..2)],
+        4 | 5 => {
+            let id = rng.u64(..5);
+            board.notices.retain(|notice| notice.id != id);
+            let notice = json!({"id": id, "at": rng.u8(..2), "kind": "done", "title": "", "body": "", "reachedDesktop": false});
+            board
+                .notices
+                .extend(rng.bool().then(|| serde_json::from_value(notice).unwrap()));
+            board.notices.sort_by_key(|notice| notice.id);
+        }
         _ if count > 0 => {
             let session = &mut board.sessions[rng.usize(..count)];
             session.state = State::ALL[rng.usize(..6)];

@@ -1,4 +1,4 @@
-//! A real NATS server, with the configuration that the docs give.
+//! A real NATS server, by default with the configuration that the docs give.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
@@ -21,8 +21,12 @@ impl Broker {
     }
 
     pub fn on_port(port: &str) -> Self {
+        Self::with_settings(include_str!("../../docs/nats.conf"), port)
+    }
+
+    pub fn with_settings(settings: &str, port: &str) -> Self {
         let lab = Lab::default();
-        let settings = lab.write("nats.conf", include_str!("../../docs/nats.conf"));
+        let settings = lab.write("nats.conf", settings);
         let mut server = lab.command(fetched("nats-server"));
         server
             .env("PITLANE_PASSWORD", PASSWORD)

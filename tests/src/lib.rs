@@ -8,6 +8,7 @@ pub mod broker;
 pub mod browser;
 pub mod claude;
 pub mod lab;
+pub mod phone;
 pub mod sampler;
 pub mod socket;
 pub mod tmux;

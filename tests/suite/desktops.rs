@@ -5,16 +5,23 @@ use std::process::Stdio;
 
 use pitlane_shared::{AlertKind, State};
 use pitlane_tests::claude::Transcript;
-use pitlane_tests::lab::{Lab, Running, family};
+use pitlane_tests::lab::{Lab, Running, family, send_signal};
+use pitlane_tests::phone::Phone;
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::socket::Mirror;
 use pitlane_tests::tmux::Tmux;
 use pitlane_tests::{wait_for, wait_to_see, wait_until};
+use rustix::process::Signal;
 use serde_json::json;
 
 fn eager_lab() -> Lab {
+    lab_with("")
+}
+
+/// `notify` holds further settings of that section.
+fn lab_with(notify: &str) -> Lab {
     let lab = Lab::default();
-    lab.configure("backgroundNotify: {thresholdMs: 0}");
+    lab.configure(format!("backgroundNotify: {{thresholdMs: 0, {notify}}}"));
     lab.stand_in("claude");
     lab
 }
@@ -142,31 +149,35 @@ fn tmux_rings_the_hidden_pane_alone_and_going_there_crosses_sessions() {
 }
 
 #[test]
-fn a_terminal_that_cannot_be_checked_still_alerts_and_its_failure_is_logged() {
-    let (lab, phone) = (
-        eager_lab(),
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
-    phone.set_nonblocking(true).unwrap();
+fn a_terminal_that_cannot_be_checked_still_alerts_and_is_a_problem_while_that_lasts() {
+    let (lab, phone) = (eager_lab(), Phone::start());
     lab.configure(format!(
-        "notify: {{threshold_ms: 0}}\npush: {{ntfy_url: 'http://{}'}}",
-        phone.local_addr().unwrap()
+        "notify: {{threshold_ms: 0}}\npush: {{webhook_url: '{}'}}",
+        phone.url
     ));
     let tmux = Tmux::start(&lab, "socket");
-    let seat = Seat::under(
-        tmux.open(&["new-session"], "app", &["claude"]).1,
-        "app",
-        &lab,
-    );
+    let (pane, pid) = tmux.open(&["new-session"], "app", &["claude"]);
+    let seat = Seat::under(pid, "app", &lab);
     let sampler = lab.serve();
     lab.script("tmux", "exec sleep 60");
     seat.finish_a_turn(&sampler);
-    wait_for("the log", || {
-        lab.read(".local/state/pitlane/pitlane.log")
-            .contains("tmux gave no answer in 2s")
+    seat.is_announced(&sampler);
+    phone.wait_for_titles(&["app is done"]);
+    sampler.wait_for_board("the problem", |board| {
+        let problems = board.health.problems.concat();
+        problems.contains("tmux gave no answer in 2s")
     });
-    wait_for("the notice", || sampler.board().notice.is_some());
-    wait_until("the push", || phone.accept());
+
+    std::fs::remove_file(lab.path("bin/tmux")).unwrap();
+    sampler.wait_for_board("it to clear", |board| board.health.problems.is_empty());
+    let bell_flag = tmux.run(&["display", "-p", "-t", &pane, "#{window_bell_flag}"]);
+    assert_eq!(bell_flag, "1");
+
+    // It is its pane's own command, so the pane goes with it.
+    seat.log.begin_turn(seat.pid);
+    sampler.wait_for_state(seat.pid, State::Thinking);
+    send_signal(seat.pid, Signal::KILL);
+    phone.wait_for_titles(&["app is done", "app crashed"]);
 }
 
 /// An X server with a window manager, a session bus and a notification daemon.
@@ -223,6 +234,21 @@ fn xterm(lab: &Lab, program: &[&str]) -> Running {
     terminal
 }
 
+/// The process of the window that is on top of all others.
+fn topmost_pid(lab: &Lab) -> Option<u32> {
+    let stacking = lab.run(
+        lab.command("xprop")
+            .args(["-root", "_NET_CLIENT_LIST_STACKING"]),
+    );
+    let topmost = stacking.out.split_whitespace().last()?;
+    let owner = lab.run(lab.command("xdotool").args(["getwindowpid", topmost]));
+    owner.out.trim().parse().ok()
+}
+
+fn xdotool(lab: &Lab, arguments: &[&str]) {
+    lab.run(lab.command("xdotool").args(arguments)).succeeded();
+}
+
 pub(crate) fn notifications_shown(lab: &Lab) -> String {
     lab.run(lab.command("dunstctl").args(["count", "displayed"]))
         .out
@@ -230,19 +256,26 @@ pub(crate) fn notifications_shown(lab: &Lab) -> String {
         .to_owned()
 }
 
+fn idle_ms(lab: &Lab) -> u64 {
+    let listing = lab.cli(&["desktop-helper", "windows"]).succeeded();
+    let listing: serde_json::Value = serde_json::from_str(&listing).unwrap();
+    listing["idle_ms"].as_u64().unwrap()
+}
+
 fn wait_for_idle_hands(lab: &Lab) {
-    let idle_ms = || {
-        serde_json::from_str::<serde_json::Value>(
-            &lab.cli(&["desktop-helper", "windows"]).succeeded(),
-        )
-        .unwrap()["idle_ms"]
-            .as_u64()
-    };
-    wait_for("the keyboard to have been idle", || idle_ms() > Some(3000));
+    wait_for("the keyboard to have been idle", || idle_ms(lab) > 3000);
+}
+
+/// Presses a key again and again, until it is dropped.
+fn type_on(lab: &Lab) -> Running {
+    let arguments = ["key", "--repeat", "600", "--repeat-delay", "50", "shift"];
+    let typist = Running::quietly(lab.command("xdotool").args(arguments));
+    wait_for("typing", || idle_ms(lab) < 100);
+    typist
 }
 
 #[test]
-fn on_x11_a_finished_turn_is_raised_and_notified_and_a_prompt_waits_for_a_click() {
+fn on_x11_a_finished_turn_comes_forward_without_the_keyboard_and_a_prompt_waits_for_a_click() {
     let mut lab = eager_lab();
     let _desktop = start_x11(&mut lab);
     let terminal = xterm(&lab, &["claude"]);
@@ -270,6 +303,7 @@ fn on_x11_a_finished_turn_is_raised_and_notified_and_a_prompt_waits_for_a_click(
             .contains("cat &lt;a&gt;&amp;b")
     );
 
+    xdotool(&lab, &["key", "shift"]);
     seat.finish_a_turn(&sampler);
     settle(&sampler);
     assert_eq!(
@@ -280,14 +314,75 @@ fn on_x11_a_finished_turn_is_raised_and_notified_and_a_prompt_waits_for_a_click(
     lab.run(lab.command("dunstctl").arg("close-all"))
         .succeeded();
 
-    let _another = xterm(&lab, &["cat"]);
+    let another = xterm(&lab, &["sh", "-c", "cat > typed"]);
     wait_for_idle_hands(&lab);
     seat.finish_a_turn(&sampler);
     seat.is_announced(&sampler);
-    wait_to_see(Some(terminal.pid()), || active_pid(&lab));
+    wait_to_see(Some(terminal.pid()), || topmost_pid(&lab));
+    xdotool(&lab, &["type", "mine\n"]);
+    wait_to_see("mine\n", || lab.read("typed"));
+    assert_eq!(active_pid(&lab), Some(another.pid()));
     wait_to_see("1", || notifications_shown(&lab));
     seat.log.begin_turn(seat.pid);
     wait_to_see("0", || notifications_shown(&lab));
+}
+
+#[test]
+fn on_x11_a_terminal_in_front_alerts_once_the_desk_is_idle() {
+    let (mut lab, phone) = (eager_lab(), Phone::start());
+    lab.configure(format!(
+        "notify: {{away_after: 3s}}\npush: {{webhook_url: '{}'}}",
+        phone.url
+    ));
+    let _desktop = start_x11(&mut lab);
+    let terminal = xterm(&lab, &["claude"]);
+    let (seat, sampler) = (Seat::under(terminal.pid(), "app", &lab), lab.serve());
+    let typist = type_on(&lab);
+    seat.log.call("Bash", "ls", 1000);
+    seat.log.register(seat.pid, "waiting");
+    wait_for("it to be held", || {
+        lab.read(".local/state/pitlane/board.json")
+            .contains("Watched")
+    });
+    assert_eq!((sampler.board().notices, phone.titles()), (vec![], vec![]));
+
+    drop(typist);
+    phone.wait_for_titles(&["app needs you"]);
+    wait_to_see("1", || notifications_shown(&lab));
+}
+
+#[test]
+fn on_x11_a_minimised_terminal_takes_the_keyboard_only_from_an_idle_desk() {
+    let mut lab = lab_with("raise_after_idle: 5s");
+    let _desktop = start_x11(&mut lab);
+    let terminal = xterm(&lab, &["claude"]);
+    xdotool(&lab, &["getactivewindow", "windowminimize", "--sync"]);
+    let (seat, sampler) = (Seat::under(terminal.pid(), "app", &lab), lab.serve());
+    let _editor = xterm(&lab, &["cat"]);
+    xdotool(&lab, &["key", "shift"]);
+    seat.finish_a_turn(&sampler);
+    wait_to_see(Some(terminal.pid()), || active_pid(&lab));
+    assert!(idle_ms(&lab) >= 5000);
+}
+
+#[test]
+fn a_notification_is_owed_until_the_desktop_can_show_it() {
+    let mut lab = eager_lab();
+    let mut desktop = start_x11(&mut lab);
+    // Stopped, and not killed, since the bus would start another.
+    let notifier = desktop.remove(0);
+    notifier.signal(Signal::STOP);
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    claude.ask_to_run("ls");
+    sampler.wait_for_board("the problem", |board| {
+        let problems = board.health.problems.concat();
+        problems.contains("Notifications do not reach the desktop")
+    });
+    notifier.signal(Signal::CONT);
+    sampler.wait_for_board("the delivery", |board| {
+        board.health.problems.is_empty() && board.notices[0].reached_desktop
+    });
+    assert_eq!(notifications_shown(&lab), "1");
 }
 
 #[test]
@@ -306,24 +401,10 @@ fn on_x11_nothing_is_raised_over_a_user_who_types_or_looks_at_the_dashboard() {
     );
     let (editor, sampler) = (xterm(&lab, &["cat"]), lab.serve());
 
-    let typist = Running::quietly(lab.command("xdotool").args([
-        "key",
-        "--repeat",
-        "600",
-        "--repeat-delay",
-        "50",
-        "shift",
-    ]));
-    wait_for("typing", || {
-        lab.cli(&["desktop-helper", "windows"])
-            .out
-            .rsplit(':')
-            .next()
-            .is_some_and(|idle| idle.trim().len() <= 3)
-    });
+    let typist = type_on(&lab);
     seat.finish_a_turn(&sampler);
     seat.is_announced(&sampler);
-    assert_eq!(active_pid(&lab), Some(editor.pid()));
+    assert_eq!(topmost_pid(&lab), Some(editor.pid()));
     drop(typist);
 
     let mut page = Mirror::of(&sampler);
@@ -332,15 +413,15 @@ fn on_x11_nothing_is_raised_over_a_user_who_types_or_looks_at_the_dashboard() {
     wait_for_idle_hands(&lab);
     seat.finish_a_turn(&sampler);
     seat.is_announced(&sampler);
-    assert_eq!(active_pid(&lab), Some(editor.pid()));
+    assert_eq!(topmost_pid(&lab), Some(editor.pid()));
 
     assert_eq!(lab.cli(&["focus", "app"]).succeeded(), "Went to app.\n");
     wait_to_see(Some(terminal.pid()), || active_pid(&lab));
 }
 
 #[test]
-fn on_sway_the_agent_s_own_window_is_raised() {
-    let mut lab = eager_lab();
+fn on_sway_the_agent_s_own_window_is_marked_and_then_raised_once_the_desk_is_idle() {
+    let mut lab = lab_with("raise_after_idle: 4s");
     lab.set("XDG_RUNTIME_DIR", lab.folder("run").display());
     lab.set("SWAYSOCK", lab.path("run/sway").display());
     // sway refuses to run as root, so there it is told that it is someone else.
@@ -388,5 +469,8 @@ fn on_sway_the_agent_s_own_window_is_raised() {
     assert!(!has_focus(&terminal));
     seat.finish_a_turn(&sampler);
     seat.is_announced(&sampler);
-    assert!(has_focus(&terminal));
+    let mut marked = lab.command("swaymsg");
+    marked.arg(format!("[urgent=latest pid={}] nop", terminal.pid()));
+    wait_to_see(Some(0), || lab.run(&mut marked).code);
+    wait_for("the raise", || has_focus(&terminal));
 }

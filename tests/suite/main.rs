@@ -4,6 +4,8 @@
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
 mod bad_input;
+#[cfg(target_os = "linux")]
+mod broker_sign_in;
 mod command_line;
 mod dashboard;
 #[cfg(target_os = "linux")]
@@ -16,7 +18,11 @@ mod limits;
 #[cfg(target_os = "linux")]
 mod machines;
 #[cfg(target_os = "linux")]
-mod outlets;
+mod metrics;
+#[cfg(target_os = "linux")]
+mod owed_alerts;
+#[cfg(target_os = "linux")]
+mod push;
 mod released;
 mod restarts;
 mod server;

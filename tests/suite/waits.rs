@@ -223,8 +223,9 @@ fn wait_for_alert(sampler: &Sampler) -> String {
     let mut sessions = board.sessions.iter();
     let session = sessions.find(|session| Some(&session.id) == notice.session.as_ref());
     assert_eq!(notice.kind, AlertKind::NeedsYou, "{board:#?}");
-    assert_eq!(notice.body, words::request(session.unwrap()), "{board:#?}");
-    notice.body.clone()
+    let reason = notice.body.lines().next().unwrap();
+    assert_eq!(reason, words::request(session.unwrap()), "{board:#?}");
+    reason.to_owned()
 }
 
 fn car_of<'a>(board: &'a Board, log: &Transcript) -> Option<&'a Session> {
@@ -497,7 +498,7 @@ mod two_subagents {
         assert_eq!(named.id, unnamed.requests[0].id);
         sampler.wait_for_board("the alert to be corrected", |board| {
             let notice = board.notice.as_ref();
-            notice.is_some_and(|notice| notice.body.ends_with(REMOVE))
+            notice.is_some_and(|notice| notice.body.contains(REMOVE))
         });
     }
 }

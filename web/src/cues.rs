@@ -1,6 +1,6 @@
-//! The moments that have a sound.
+//! The moments that have a sound. The sampler decides what is an alert, and the page only voices it.
 
-use pitlane_shared::{Session, State};
+use pitlane_shared::{AlertKind, AlertSettings, Notice, Session, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cue {
@@ -12,17 +12,19 @@ pub enum Cue {
 impl Cue {
     pub const ALL: [Self; 3] = [Self::Engine, Self::Chime, Self::Flag];
 
-    pub fn between(before: &Session, after: &Session) -> Option<Self> {
-        match after.state {
-            _ if after.is_muted || after.is_unreachable => None,
-            State::NeedsYou if before.state != State::NeedsYou => Some(Self::Chime),
-            State::Idle if after.is_unseen && !before.is_done() => Some(Self::Flag),
-            // Once a turn: it churns again after every tool, and that would be a drone.
-            State::Thinking if after.is_churning && !before.state.is_in_turn() => {
-                Some(Self::Engine)
-            }
-            _ => None,
+    pub fn of_notice(notice: &Notice) -> Self {
+        match notice.kind {
+            AlertKind::Done => Self::Flag,
+            _ => Self::Chime,
         }
+    }
+
+    /// Once a turn: it churns again after every tool, and that would be a drone.
+    pub fn of_change(before: &Session, after: &Session, alerts: &AlertSettings) -> Option<Self> {
+        let has_started =
+            after.state == State::Thinking && after.is_churning && !before.state.is_in_turn();
+        let is_silenced = after.is_muted || after.is_unreachable || alerts.is_silent();
+        (has_started && !is_silenced).then_some(Self::Engine)
     }
 }
 
@@ -31,42 +33,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_start_of_something_sounds() {
+    fn the_engine_sounds_at_a_turn_s_start_unless_silence_was_asked_for() {
         let in_state = |state| Session {
             state,
             is_churning: state == State::Thinking,
             ..Session::default()
         };
-        let done = Session {
-            is_unseen: true,
-            ..in_state(State::Idle)
+        let churning = in_state(State::Thinking);
+        let muted = Session {
+            is_muted: true,
+            ..churning.clone()
         };
-        assert_eq!(
-            Cue::between(&done, &in_state(State::Thinking)),
-            Some(Cue::Engine)
-        );
-        assert_eq!(
-            Cue::between(&in_state(State::Tool), &in_state(State::Thinking)),
-            None
-        );
-        assert_eq!(
-            Cue::between(&in_state(State::Tool), &in_state(State::NeedsYou)),
-            Some(Cue::Chime)
-        );
-        assert_eq!(
-            Cue::between(&in_state(State::Thinking), &done),
-            Some(Cue::Flag)
-        );
-        assert_eq!(Cue::between(&done, &done), None);
-        assert_eq!(
-            Cue::between(
-                &in_state(State::Thinking),
-                &Session {
-                    is_muted: true,
-                    ..done
-                }
-            ),
-            None
-        );
+        let usual = AlertSettings::default();
+        let snoozed = AlertSettings {
+            snoozed_until: Some(1),
+            ..usual.clone()
+        };
+        let cue = |before, after, alerts| Cue::of_change(&in_state(before), after, alerts);
+        assert_eq!(cue(State::Idle, &churning, &usual), Some(Cue::Engine));
+        assert_eq!(cue(State::Tool, &churning, &usual), None);
+        assert_eq!(cue(State::Idle, &muted, &usual), None);
+        assert_eq!(cue(State::Idle, &churning, &snoozed), None);
     }
 }

@@ -1,8 +1,9 @@
 //! What goes into the engine.
 
-use pitlane_shared::{AlertKind, Exit, Health, Millis, Session};
+use pitlane_shared::{Exit, Health, Millis, Session};
 use serde::{Deserialize, Serialize};
 
+use crate::alerts::{AlertId, Progress};
 use crate::post::Post;
 use crate::probe::Findings;
 use crate::process::{ProcessId, Vitals};
@@ -38,7 +39,7 @@ pub enum Observation {
     Remote(RemoteKey, Option<Box<Session>>),
     /// How many messages from other hosts could not be used.
     SkippedMessages(u64),
-    Notified(Notification),
+    Delivered(AlertId, Progress),
     /// The machine slept, or its clock was set, by so much.
     ClockJumped(Millis),
 }
@@ -79,6 +80,10 @@ pub enum Part {
     SavedBoard,
     History,
     Relay,
+    /// The desktop's notifications and push. Its problems name no path, so privacy leaves them.
+    Outlets,
+    /// The checks of which terminal is in front.
+    Desk,
     /// The terminal of one car.
     Terminal(CarId),
 }
@@ -90,20 +95,4 @@ pub struct RemoteKey {
     pub run: u64,
     /// The session's id there.
     pub id: String,
-}
-
-/// An alert that was given. Its words come from its sessions, so it holds no text.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Notification {
-    pub at: Millis,
-    /// A test alert has none.
-    pub causes: Vec<Cause>,
-    pub reached_desktop: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cause {
-    pub session: String,
-    pub kind: AlertKind,
-    pub turn_ms: Option<Millis>,
 }

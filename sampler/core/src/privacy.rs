@@ -85,6 +85,7 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
         is_unseen: session.is_unseen,
         is_unreachable: session.is_unreachable,
         is_muted: session.is_muted,
+        is_delegate: session.is_delegate,
         context_tokens: session.context_tokens,
         context_window: session.context_window,
         compactions: session.compactions,
@@ -94,6 +95,7 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
         output_tokens: session.output_tokens,
         skipped_lines: session.skipped_lines,
         exit: session.exit,
+        is_closed_mid_turn: session.is_closed_mid_turn,
     };
     if !share_details {
         hide_in_session(&mut sent);

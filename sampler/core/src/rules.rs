@@ -3,10 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::alerts::rules::Timing;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
     pub privacy: bool,
     pub monitor: Monitor,
+    pub alert_timing: Timing,
     /// The user's own windows, by a model's name or the start of it.
     pub context_windows: BTreeMap<String, u64>,
 }

@@ -3,18 +3,20 @@
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
-use pitlane_core::alerts::Alert;
 use pitlane_core::process::Process;
 use pitlane_host::desktop::{LocalMachine, Terminal};
-use pitlane_shared::{AlertKind, AlertSettings, Session};
 use tokio::sync::oneshot;
 
-use super::worker::{AlertWorker, Job, Outlets};
+use super::job::{Job, TestReport};
+use super::screen::Screen;
+use super::worker::AlertWorker;
 use crate::hub::Hub;
 use crate::hub::queue::{Queue, Sender};
+use crate::settings::LiveSettings;
 
-/// Further alerts are dropped, and logged: by then they would be stale.
 const INBOX: usize = 128;
+/// The answer to a test waits for its pushes no longer than this.
+const TEST_LIMIT: Duration = Duration::from_secs(3);
 /// Alerts are given after this long even if the board is not back.
 const RESTORE_LIMIT: Duration = Duration::from_secs(5);
 
@@ -26,51 +28,58 @@ pub struct Alerts {
 }
 
 impl Alerts {
-    /// A demo has no `outlets`. The last run's notifications are checked against the board once
+    /// A demo has no `screen`. The last run's notifications are checked against the board once
     /// `board_is_back` has been sent or dropped.
-    pub fn start(hub: Hub, outlets: Option<Outlets>, board_is_back: mpsc::Receiver<()>) -> Self {
+    pub fn start(
+        hub: Hub,
+        settings: LiveSettings,
+        screen: Option<Screen>,
+        board_is_back: mpsc::Receiver<()>,
+    ) -> Self {
         let (jobs, inbox) = Queue::Alerts.open(INBOX);
         let onlookers = Arc::new(());
         let alerts = Self {
             jobs: jobs.clone(),
             onlookers: Arc::downgrade(&onlookers),
         };
-        let mut worker = AlertWorker::new(hub, outlets, jobs, onlookers);
+        let mut worker = AlertWorker::new(hub, settings, screen, jobs, onlookers);
         std::thread::spawn(move || {
             let _ = board_is_back.recv_timeout(RESTORE_LIMIT);
             worker.restore();
-            while let Some(jobs) = inbox.take(worker.save_due_in().unwrap_or(Duration::MAX), 1) {
+            while let Some(jobs) = inbox.take(worker.round().unwrap_or(Duration::MAX), INBOX) {
                 for job in jobs {
-                    worker.work(job);
-                }
-                if worker.save_due_in() == Some(Duration::ZERO) {
-                    worker.save();
+                    worker.take(job);
                 }
             }
         });
         alerts
     }
 
-    pub fn alert(&self, alert: Box<Alert>, settings: &AlertSettings) {
-        if !self.jobs.offer(Job::Alert(alert, settings.clone())) {
-            tracing::warn!("an alert was dropped: {INBOX} are waiting for the desktop");
-        }
+    /// The standing alerts have changed. With no room for this, a round is coming anyway.
+    pub fn wake(&self) {
+        self.jobs.offer(Job::Look);
     }
 
-    pub fn reword(&self, session: Arc<Session>) {
-        self.jobs.offer(Job::Reword(session));
-    }
-
-    pub fn resolved(&self, session: String, kind: AlertKind) {
-        // At worst a notification stays up.
-        self.jobs.offer(Job::Resolved(session, kind));
-    }
-
-    /// Shows a notification whatever the switches say, and tells how that went.
+    /// Tries every outlet whatever the switches say, and tells what each did.
     pub async fn test(&self) -> Option<String> {
         let (reply, answer) = oneshot::channel();
-        self.jobs.offer(Job::Test(reply));
-        answer.await.ok()
+        let jobs = self.jobs.clone();
+        tokio::task::spawn_blocking(move || jobs.send(Job::Test(reply)));
+        let TestReport { desktop, pushes } = answer.await.ok()?;
+        let mut sentences = vec![match desktop {
+            Ok(()) => "Sent a test alert. The desktop showed it.".to_owned(),
+            Err(error) => format!("No desktop notification: {error:#}."),
+        }];
+        let deadline = tokio::time::Instant::now() + TEST_LIMIT;
+        for (target, outcome) in pushes {
+            let target = target.title();
+            sentences.push(match tokio::time::timeout_at(deadline, outcome).await {
+                Ok(Ok(Ok(()))) => format!("Pushed to {target}."),
+                Ok(Ok(Err(failure))) => format!("No push to {target}: {}.", failure.cause),
+                _ => format!("No answer from {target} yet."),
+            });
+        }
+        Some(sentences.join(" "))
     }
 
     /// While this is held, no terminal is raised by itself.

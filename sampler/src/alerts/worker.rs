@@ -1,355 +1,351 @@
-//! The alerting thread: it rings, raises, notifies and pushes as the core's rules decide.
+//! The alerting thread. Each round it reads the standing alerts, and does for each what the core's
+//! rules say is still owed. It keeps nothing that a restart would miss.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::anyhow;
 use pitlane_agents::all;
-use pitlane_agents::kit::files;
-use pitlane_core::alerts::{Alert, Banner, Banners, Revision, SavedBanner, Visibility};
-use pitlane_core::observation::{Cause, Notification, Observation};
-use pitlane_core::process::Process;
-use pitlane_host::clock;
-use pitlane_host::desktop::{self, LocalMachine, Notifier, ShownNotifications, Terminal};
-use pitlane_shared::{AlertKind, AlertSettings, Session};
-use serde::{Deserialize, Serialize};
+use pitlane_core::alerts::rules::{self, Attention, Desk, Pacing, Timing, Wish};
+use pitlane_core::alerts::{Alert, AlertId, Banner, Progress, PushTarget, Stage, Told, banners};
+use pitlane_core::observation::{Observation, Part};
+use pitlane_core::time;
+use pitlane_host::{clock, desktop};
+use pitlane_shared::{AlertSettings, Millis, Switch};
 use tokio::sync::oneshot;
 
-use super::push::Pusher;
+use super::checks::Checks;
+use super::job::{Job, TestReport};
+use super::push::{Failure, Pushes};
+use super::raising;
+use super::screen::Screen;
 use crate::hub::Hub;
-use crate::hub::queue::Sender;
-use crate::settings::Settings;
-
-/// While so many terminals are being checked, a further alert is given without a check.
-const MAX_CHECKS: usize = 64;
-/// In a flood of alerts, further changes to `notifications.json` wait for the period's end.
-const SAVES_PER_PERIOD: u32 = 10;
-const SAVE_PERIOD: Duration = Duration::from_secs(10);
-
-pub enum Job {
-    Alert(Box<Alert>, AlertSettings),
-    /// The check of a terminal is over. The number is its alert's.
-    Checked(u64, TerminalCheck),
-    Reword(Arc<Session>),
-    Resolved(String, AlertKind),
-    Test(oneshot::Sender<String>),
-}
-
-pub struct TerminalCheck {
-    visibility: Visibility,
-    is_user_typing: bool,
-}
-
-impl TerminalCheck {
-    /// The alert then rings and notifies, and raises nothing.
-    const UNKNOWN: Self = Self {
-        visibility: Visibility::Unknown,
-        is_user_typing: false,
-    };
-}
-
-pub struct Outlets {
-    pub notifier: Notifier,
-    pub pusher: Pusher,
-    /// Where the notifications that are up are kept for the next run.
-    pub file: PathBuf,
-}
-
-/// `notifications.json`. It holds ids, and none of the words.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-struct Saved {
-    banners: Vec<SavedBanner>,
-    shown: ShownNotifications,
-}
+use crate::hub::queue::{Queue, Sender};
+use crate::settings::{LiveSettings, Settings};
 
 pub struct AlertWorker {
     hub: Hub,
-    outlets: Option<Outlets>,
+    settings: LiveSettings,
     own_jobs: Sender<Job>,
     onlookers: Arc<()>,
-    banners: Banners,
-    /// The alerts whose terminals are being checked.
-    unchecked: BTreeMap<u64, (Alert, AlertSettings)>,
-    last_check: u64,
-    saved: Saved,
-    saves_in_period: u32,
-    period_ends: Instant,
-    is_save_put_off: bool,
+    /// A demo has none, and leaves terminals and push alone too.
+    screen: Option<Screen>,
+    checks: Checks,
+    pushes: Pushes,
+    pacing: Pacing,
+    is_raising: bool,
+    /// The alert whose terminal is to be raised, now that the desk is idle.
+    to_raise: Option<AlertId>,
+    /// What the engine has yet to be told.
+    news: Vec<Observation>,
+    listed_problems: [Vec<String>; 2],
+}
+
+/// What a round goes by.
+struct Round {
+    switches: AlertSettings,
+    timing: Timing,
+    now: Millis,
 }
 
 impl AlertWorker {
     pub fn new(
         hub: Hub,
-        outlets: Option<Outlets>,
+        settings: LiveSettings,
+        screen: Option<Screen>,
         own_jobs: Sender<Job>,
         onlookers: Arc<()>,
     ) -> Self {
         Self {
             hub,
-            outlets,
+            settings,
+            checks: Checks::new(own_jobs.clone()),
             own_jobs,
             onlookers,
-            banners: Banners::default(),
-            unchecked: BTreeMap::new(),
-            last_check: 0,
-            saved: Saved::default(),
-            saves_in_period: 0,
-            period_ends: Instant::now(),
-            is_save_put_off: false,
+            screen,
+            pushes: Pushes::default(),
+            pacing: Pacing::default(),
+            is_raising: false,
+            to_raise: None,
+            news: Vec::new(),
+            listed_problems: Default::default(),
         }
     }
 
-    /// Takes over the last run's notifications, and withdraws those whose cause has gone.
     pub fn restore(&mut self) {
-        let Some(outlets) = &mut self.outlets else {
-            return;
-        };
-        self.saved = files::load_json(&outlets.file).unwrap_or_default();
-        outlets.notifier.restore(self.saved.shown.clone());
-        let standing = |cause: &Cause| self.hub.ask(|engine, _| engine.standing_alert(cause));
-        let revisions = self.banners.restore(self.saved.banners.clone(), standing);
-        self.revise(revisions);
+        self.screen.iter_mut().for_each(Screen::restore);
     }
 
-    pub fn work(&mut self, job: Job) {
+    pub fn take(&mut self, job: Job) {
         match job {
-            Job::Alert(alert, settings) => self.begin(*alert, settings),
-            Job::Checked(number, check) => {
-                if let Some((alert, settings)) = self.unchecked.remove(&number) {
-                    self.give(alert, &check, &settings);
+            Job::Look => {}
+            Job::Checked(id, outcome) => self.checks.take_outcome(id, outcome),
+            Job::WaitedForIdleDesk(id) => {
+                self.is_raising = false;
+                self.to_raise = id;
+            }
+            Job::Pushed(id, target, outcome) => {
+                if outcome.is_ok() {
+                    let pushed = Progress::Pushed(target);
+                    self.news.push(Observation::Delivered(id, pushed));
+                }
+                self.pushes.take_outcome(id, target, outcome);
+            }
+            Job::Test(reply) => _ = reply.send(self.test()),
+        }
+    }
+
+    /// Returns how soon the next round is due if nothing happens first.
+    pub fn round(&mut self) -> Option<Duration> {
+        self.report();
+        let (mut standing, switches, now) = self.hub.ask(|engine, now| {
+            (
+                engine.standing_alerts(),
+                engine.alert_settings().clone(),
+                now,
+            )
+        });
+        let settings = self.read_settings();
+        let round = Round {
+            switches,
+            timing: settings.alert_timing,
+            now,
+        };
+        standing.alerts.sort_by_key(|alert| (alert.kind, alert.id));
+        if let Some(screen) = &mut self.screen {
+            screen.follow(&standing);
+        }
+
+        let wanted = self.sift(&mut standing.alerts, &round);
+        let check_in = self.tell_the_untold(&mut standing.alerts, &wanted, &round);
+        let is_wanted =
+            |alert: &&Alert| wanted.contains(&alert.id) && alert.delivery.stage != Stage::Waived;
+        let wanted: Vec<&Alert> = standing.alerts.iter().filter(is_wanted).collect();
+        let push_in = self.push(&wanted, now);
+        let retry_in = self.retry_the_desktop(&standing.alerts, &wanted);
+        self.finish_raising(&wanted);
+        self.report();
+        [check_in, push_in, retry_in].into_iter().flatten().min()
+    }
+
+    fn read_settings(&mut self) -> Arc<Settings> {
+        let settings = self.settings.borrow().clone();
+        if self.screen.is_some() {
+            self.pushes.configure(&settings.push);
+        }
+        settings
+    }
+
+    /// Waives what will never be wanted. Returns the ids of what is wanted now.
+    fn sift(&mut self, alerts: &mut [Alert], round: &Round) -> Vec<AlertId> {
+        let mut wanted = Vec::new();
+        for alert in alerts {
+            match rules::wish(alert, &switches_for(alert, round)) {
+                Wish::Now => wanted.push(alert.id),
+                Wish::NotNow => {}
+                Wish::Never => self.reach(alert, Stage::Waived),
+            }
+        }
+        wanted
+    }
+
+    /// Returns how soon a terminal is to be checked again.
+    fn tell_the_untold(
+        &mut self,
+        alerts: &mut [Alert],
+        wanted: &[AlertId],
+        round: &Round,
+    ) -> Option<Duration> {
+        let mut untold = Vec::new();
+        let mut just_told = None;
+        for alert in alerts.iter_mut() {
+            if !alert.delivery.is_untold() || !wanted.contains(&alert.id) {
+                continue;
+            }
+            let terminal = self.screen.as_ref().and(alert.origin.terminal.as_ref());
+            let desk = match terminal {
+                Some(process) => self.checks.desk_for(alert.id, process),
+                None => Some(Desk::default()),
+            };
+            match desk.map(|desk| {
+                (
+                    desk,
+                    rules::attention(alert, desk, &round.timing, round.now),
+                )
+            }) {
+                None => untold.push(alert.id),
+                Some((_, Attention::Seen)) => self.reach(alert, Stage::Waived),
+                Some((_, Attention::Watching(pause_ms))) => {
+                    self.reach(alert, Stage::Watched);
+                    self.checks.repeat_after(alert.id, time::duration(pause_ms));
+                    untold.push(alert.id);
+                }
+                Some((desk, Attention::Elsewhere)) => {
+                    just_told = Some(self.tell_at_terminal(alert, desk, round));
                 }
             }
-            Job::Reword(session) => self.reword(&session),
-            Job::Resolved(session, kind) => self.resolve(&session, kind),
-            Job::Test(reply) => {
-                let _ = reply.send(self.test());
-            }
         }
+        // All that are told in one round share a banner.
+        if let Some(told) = just_told {
+            self.show_banner(told.banner, alerts);
+        }
+        self.checks.advance(&untold)
     }
 
-    fn begin(&mut self, alert: Alert, settings: AlertSettings) {
-        let settings = with_agent_s_settings(&alert, settings);
-        if !alert.is_wanted(&settings, clock::now()) {
-            return;
-        }
-        if let Some(outlets) = &self.outlets
-            && outlets.pusher.waits_for_an_answer()
+    /// Gives the alert its banner. The first in a banner rings, and may be raised.
+    fn tell_at_terminal(&mut self, alert: &mut Alert, desk: Desk, round: &Round) -> Told {
+        let told = Told {
+            at: round.now,
+            banner: self.pacing.banner_for(alert, round.now),
+            reached_desktop: false,
+        };
+        alert.delivery.stage = Stage::Told(told);
+        let terminal = self.screen.as_ref().and(alert.origin.terminal.clone());
+        let Some(process) = terminal.filter(|_| told.banner == alert.id) else {
+            return told;
+        };
+        let switches = switches_for(alert, round);
+        if switches.is_on(Switch::Beep)
+            && let Err(error) = desktop::ring(&process)
         {
-            outlets.pusher.send(&alert);
+            tracing::warn!("cannot ring a terminal's bell: {error:#}");
         }
-        let terminal = self
-            .terminal_of(&alert)
-            .filter(|_| self.unchecked.len() < MAX_CHECKS);
-        let Some(process) = terminal else {
-            return self.give(alert, &TerminalCheck::UNKNOWN, &settings);
-        };
-        // One terminal that is slow to answer must not hold up the alerts of the others.
-        self.last_check += 1;
-        let number = self.last_check;
-        let may_be_raised = alert.kind == AlertKind::Done;
-        let jobs = self.own_jobs.clone();
-        self.unchecked.insert(number, (alert, settings));
-        std::thread::spawn(move || {
-            let check = log_failure(
-                "tell whether a terminal is in front",
-                check_terminal(&process, may_be_raised),
-            );
-            jobs.send(Job::Checked(
-                number,
-                check.unwrap_or(TerminalCheck::UNKNOWN),
-            ));
-        });
+        let may_raise = rules::may_raise(alert, desk, &switches) && !self.has_onlooker();
+        if may_raise && !self.is_raising && self.pacing.take_turn_to_raise(round.now) {
+            self.is_raising = true;
+            let idle_span = round.timing.raise_after_idle;
+            raising::begin(alert.id, process, desk, idle_span, self.own_jobs.clone());
+        }
+        told
     }
 
-    fn give(&mut self, alert: Alert, check: &TerminalCheck, settings: &AlertSettings) {
-        if let Some(outlets) = &self.outlets
-            && !outlets.pusher.waits_for_an_answer()
-            && check.visibility != Visibility::InFront
-        {
-            outlets.pusher.send(&alert);
+    /// Shows it on the desktop if it can, and on the dashboard anyway.
+    fn show_banner(&mut self, number: AlertId, alerts: &[Alert]) {
+        let members = banners(alerts).remove(&number).unwrap_or_default();
+        let terminal = members
+            .iter()
+            .find_map(|alert| alert.origin.terminal.as_deref());
+        let is_shown = match (&mut self.screen, Banner::of(number, members.clone())) {
+            (Some(screen), Some(banner)) => screen.show(banner, terminal).is_ok(),
+            _ => false,
+        };
+        for alert in members {
+            if let Some(mut told) = alert.delivery.told() {
+                told.reached_desktop |= is_shown;
+                let progress = Progress::Reached(Stage::Told(told));
+                self.news.push(Observation::Delivered(alert.id, progress));
+            }
         }
-        let process = self.terminal_of(&alert);
-        let is_user_engaged = check.is_user_typing || Arc::strong_count(&self.onlookers) > 1;
-        let Some(plan) = self.banners.plan(
-            alert,
-            check.visibility,
-            is_user_engaged,
-            settings,
-            clock::now(),
-        ) else {
+    }
+
+    /// Shows one banner that the desktop did not take. Returns how soon to try the next.
+    fn retry_the_desktop(&mut self, alerts: &[Alert], wanted: &[&Alert]) -> Option<Duration> {
+        let has_missed_its_desktop = |alert: &&&Alert| {
+            let told = alert.delivery.told();
+            told.is_some_and(|told| !told.reached_desktop)
+                && desktop::is_present_for(alert.origin.terminal.as_deref())
+        };
+        let missed = wanted
+            .iter()
+            .find(has_missed_its_desktop)?
+            .delivery
+            .told()?;
+        let screen = self.screen.as_ref()?;
+        if screen.is_up(missed.banner) {
+            return None;
+        }
+        if screen.retry_in().is_none_or(|pause| pause.is_zero()) {
+            self.show_banner(missed.banner, alerts);
+        }
+        self.screen.as_ref()?.retry_in()
+    }
+
+    fn finish_raising(&mut self, wanted: &[&Alert]) {
+        let Some(id) = self.to_raise.take().filter(|_| !self.has_onlooker()) else {
             return;
         };
-        if let Some(process) = &process {
-            if plan.ring {
-                log_failure("ring a terminal's bell", desktop::ring(process));
-            }
-            if plan.raise {
-                let raised =
-                    Terminal::of(process, &LocalMachine).and_then(|terminal| terminal.raise());
-                log_failure("raise a terminal", raised);
-            }
-        }
-        let shown = self.show(&plan.banner, plan.causes, process.as_deref());
-        if self.outlets.is_some() {
-            log_failure("show a notification", shown);
+        let alert = wanted.iter().find(|alert| alert.id == id);
+        if let Some(process) = alert.and_then(|alert| alert.origin.terminal.clone()) {
+            raising::finish(process);
         }
     }
 
-    /// A demo leaves terminals alone.
-    fn terminal_of(&self, alert: &Alert) -> Option<Arc<Process>> {
-        self.outlets.as_ref().and(alert.origin.terminal.clone())
+    /// Whether the user is looking at a dashboard.
+    fn has_onlooker(&self) -> bool {
+        Arc::strong_count(&self.onlookers) > 1
     }
 
-    fn reword(&mut self, session: &Arc<Session>) {
-        for (alert, _) in self.unchecked.values_mut() {
-            if alert.session.id == session.id {
-                alert.session = session.clone();
-            }
-        }
-        if let Some(outlets) = &self.outlets {
-            outlets.pusher.reword(session);
-        }
-        let revisions = self.banners.reword(session);
-        self.revise(revisions);
-    }
-
-    fn resolve(&mut self, session: &str, kind: AlertKind) {
-        self.unchecked
-            .retain(|_, (alert, _)| !alert.is_about(session, kind));
-        if let Some(outlets) = &self.outlets {
-            outlets.pusher.resolved(session, kind);
-        }
-        let revisions = self.banners.resolve(session, kind);
-        self.revise(revisions);
-    }
-
-    fn revise(&mut self, revisions: Vec<Revision>) {
-        let Some(outlets) = &mut self.outlets else {
-            return;
+    fn push(&mut self, wanted: &[&Alert], now: Millis) -> Option<Duration> {
+        let report = |id: AlertId, target: PushTarget| {
+            let jobs = self.own_jobs.clone();
+            move |outcome: Result<(), Failure>| _ = jobs.send(Job::Pushed(id, target, outcome))
         };
-        for revision in revisions {
-            let revised = match revision {
-                Revision::Replace(banner) => outlets.notifier.revise(&banner),
-                Revision::Withdraw(number) => outlets.notifier.withdraw(number),
-            };
-            log_failure("revise a notification", revised);
-        }
-        self.save();
+        let backlog = self.pushes.advance(wanted, now, report);
+        Queue::Push.set_depth(backlog.owed);
+        backlog.next_in
     }
 
-    /// Returns a sentence on how it went.
-    fn test(&mut self) -> String {
+    /// Tries every outlet, whatever the switches say.
+    fn test(&mut self) -> TestReport {
+        self.read_settings();
         let alert = Alert::test();
-        if let Some(outlets) = &self.outlets {
-            outlets.pusher.send(&alert);
+        let mut pushes = Vec::new();
+        for target in self.pushes.targets() {
+            let (reply, answer) = oneshot::channel();
+            let jobs = self.own_jobs.clone();
+            self.pushes
+                .send(&alert, target, move |outcome: Result<(), Failure>| {
+                    jobs.send(Job::Pushed(Alert::TEST_ID, target, outcome.clone()));
+                    let _ = reply.send(outcome);
+                });
+            pushes.push((target, answer));
         }
-        let banner = Banner {
-            number: 0,
-            kind: alert.kind,
-            session: None,
-            title: alert.title(),
-            body: alert.body(),
+        let desktop = match (&mut self.screen, Banner::of(alert.id, vec![&alert])) {
+            (Some(screen), Some(banner)) => screen.show(banner, None),
+            _ => Err(anyhow!("this is a demo")),
         };
-        match self.show(&banner, Vec::new(), None) {
-            Ok(()) => "Sent a test alert.".into(),
-            Err(error) => format!("No desktop notification: {error:#}."),
-        }
-    }
-
-    /// On the desktop if it can, and in the dashboard anyway.
-    fn show(
-        &mut self,
-        banner: &Banner,
-        causes: Vec<Cause>,
-        process: Option<&Process>,
-    ) -> anyhow::Result<()> {
-        let shown = self.show_on_desktop(banner, process);
-        self.save();
-        let notification = Notification {
+        let told = Stage::Told(Told {
             at: clock::now(),
-            causes,
-            reached_desktop: shown.is_ok(),
-        };
-        self.hub.observe(vec![Observation::Notified(notification)]);
-        shown
+            banner: alert.id,
+            reached_desktop: desktop.is_ok(),
+        });
+        self.news
+            .push(Observation::Delivered(alert.id, Progress::Reached(told)));
+        self.report();
+        TestReport { desktop, pushes }
     }
 
-    fn show_on_desktop(
-        &mut self,
-        banner: &Banner,
-        process: Option<&Process>,
-    ) -> anyhow::Result<()> {
-        let Some(outlets) = &mut self.outlets else {
-            bail!("this is a demo");
-        };
-        outlets.notifier.show(banner, process)
+    fn reach(&mut self, alert: &mut Alert, stage: Stage) {
+        if alert.delivery.stage != stage {
+            alert.delivery.stage = stage;
+            let progress = Progress::Reached(stage);
+            self.news.push(Observation::Delivered(alert.id, progress));
+        }
     }
 
-    /// How long until `save` must be called, if a save has been put off.
-    pub fn save_due_in(&self) -> Option<Duration> {
-        let rest = self.period_ends.saturating_duration_since(Instant::now());
-        self.is_save_put_off.then_some(rest)
-    }
-
-    pub fn save(&mut self) {
-        let Some(outlets) = &self.outlets else {
-            return;
-        };
-        let now = Instant::now();
-        if now >= self.period_ends {
-            self.period_ends = now + SAVE_PERIOD;
-            self.saves_in_period = 0;
+    fn report(&mut self) {
+        let of_desktop = self.screen.as_ref().and_then(Screen::problem);
+        let of_outlets = of_desktop.into_iter().chain(self.pushes.problems());
+        let problems = [of_outlets.collect(), Vec::from_iter(self.checks.problem())];
+        if problems != self.listed_problems {
+            self.listed_problems = problems.clone();
+            let by_part = [Part::Outlets, Part::Desk].into_iter().zip(problems);
+            self.news
+                .extend(by_part.map(|(part, problems)| Observation::Problems(part, problems)));
         }
-        self.is_save_put_off = self.saves_in_period == SAVES_PER_PERIOD;
-        if self.is_save_put_off {
-            return;
-        }
-        let current = Saved {
-            banners: self.banners.saved(),
-            shown: outlets.notifier.saved(),
-        };
-        if current != self.saved {
-            let written = files::write_json(&outlets.file, &current);
-            log_failure(
-                "save the notifications that are up",
-                written.map_err(anyhow::Error::from),
-            );
-            self.saved = current;
-            self.saves_in_period += 1;
-        }
+        self.hub.observe(std::mem::take(&mut self.news));
     }
 }
 
 /// An agent's own settings can overrule Pitlane's for its sessions.
-fn with_agent_s_settings(alert: &Alert, mut settings: AlertSettings) -> AlertSettings {
+fn switches_for(alert: &Alert, round: &Round) -> AlertSettings {
+    let mut switches = round.switches.clone();
     let Some(home) = &alert.origin.home else {
-        return settings;
+        return switches;
     };
-    let agent = all::by_released_name(alert.session.agent);
+    let agent = all::by_id(&alert.session.agent_id);
     for (key, value) in agent.hooks.alert_settings(home) {
-        settings = Settings::with_alert_setting(settings, &key, &value);
+        switches = Settings::with_alert_setting(switches, &key, &value);
     }
-    settings
-}
-
-fn check_terminal(process: &Process, may_be_raised: bool) -> anyhow::Result<TerminalCheck> {
-    let terminal = Terminal::of(process, &LocalMachine)?;
-    let visibility = terminal.visibility()?;
-    // Asking takes time, and matters only for a raise.
-    let is_user_typing =
-        may_be_raised && visibility == Visibility::Behind && terminal.is_user_typing();
-    Ok(TerminalCheck {
-        visibility,
-        is_user_typing,
-    })
-}
-
-fn log_failure<T>(attempt: &str, result: anyhow::Result<T>) -> Option<T> {
-    if let Err(error) = &result {
-        tracing::warn!("cannot {attempt}: {error:#}");
-    }
-    result.ok()
+    switches
 }

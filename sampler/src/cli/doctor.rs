@@ -20,7 +20,7 @@ use crate::state::paths::Paths;
 use pitlane_agents::all;
 use pitlane_agents::hooks::{SWITCHED_OFF, Standing};
 use pitlane_agents::kit::files;
-use pitlane_core::alerts::Visibility;
+use pitlane_core::alerts::rules::Visibility;
 use pitlane_core::privacy::PRIVATE_PROBLEM;
 use pitlane_core::process::Process;
 use pitlane_core::text::printable;
@@ -46,6 +46,7 @@ pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
     report.note(Service::new(paths)?.standing());
 
     let survey = block_on(survey(paths, file))?;
+    check_health(&survey.board, running, &mut report);
     check_folders(&survey.board, running, &mut report);
     check_sessions(&survey, running, &mut report);
     check_hooks(paths, &settings, &mut report)?;
@@ -189,7 +190,6 @@ fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
              settings",
         );
     }
-    check_health(board, running, report);
     check_inotify(report);
 }
 
@@ -316,11 +316,10 @@ fn skipped_lines(session: &Session, running: Option<&Board>) -> u64 {
 }
 
 fn check_terminal(name: &str, process: &Process, report: &mut Report) {
-    let visibility =
-        Terminal::of(process, &LocalMachine).and_then(|terminal| terminal.visibility());
-    match visibility {
+    let desk = Terminal::of(process, &LocalMachine).and_then(|terminal| terminal.desk());
+    match desk.map(|desk| desk.visibility) {
         Ok(Visibility::InFront) => report.ok(format!(
-            "{name}: its terminal is in front, so it would not alert now"
+            "{name}: its terminal is in front, so it would alert only once you are away"
         )),
         Ok(Visibility::Behind | Visibility::Covered) => report.ok(format!(
             "{name}: its terminal is in the background, so it would alert"
@@ -378,7 +377,7 @@ fn check_alerts(
     check_switches(alerts, report);
     match notifications {
         Ok(how) => report.ok(format!("notifications: {how}")),
-        Err(error) if desktop::is_present() => report.problem(
+        Err(error) if desktop::is_present_for(None) => report.problem(
             format!("no desktop notifications: {error:#}"),
             "start a notification daemon, such as dunst or mako",
         ),

@@ -38,7 +38,8 @@ pub fn run(
 
 /// Opens the dashboard in a browser if it can, and prints the link either way.
 pub fn open(instance: &Instance) -> io::Result<()> {
-    let has_browser = desktop::is_present() || environment::variable("WSL_DISTRO_NAME").is_some();
+    let has_browser =
+        desktop::is_present_for(None) || environment::variable("WSL_DISTRO_NAME").is_some();
     let has_opened = match environment::variable("BROWSER") {
         Some(browser) => open::with_detached(instance.link(), browser).is_ok(),
         None => has_browser && open::that_detached(instance.link()).is_ok(),

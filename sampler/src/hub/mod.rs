@@ -37,7 +37,7 @@ struct Shared {
     runtime: Handle,
 }
 
-type CarryOut = Box<dyn FnMut(Effect, &mut Engine) + Send>;
+type CarryOut = Box<dyn FnMut(Effect) + Send>;
 
 struct Inner {
     engine: Engine,
@@ -59,7 +59,7 @@ impl Hub {
         let now = Instant::now();
         let inner = Inner {
             engine,
-            carry_out: Box::new(|_, _| {}),
+            carry_out: Box::new(|_| {}),
             clients: BTreeMap::new(),
             last_client: 0,
             clock: JumpDetector::default(),
@@ -78,7 +78,7 @@ impl Hub {
     }
 
     /// `carry_out` must neither wait nor use the hub.
-    pub fn start(&self, carry_out: impl FnMut(Effect, &mut Engine) + Send + 'static) {
+    pub fn start(&self, carry_out: impl FnMut(Effect) + Send + 'static) {
         self.lock().carry_out = Box::new(carry_out);
         self.0.runtime.spawn(self.clone().keep_deadlines());
     }
@@ -217,7 +217,7 @@ impl Inner {
             }
         }
         for effect in step.effects {
-            (self.carry_out)(effect, &mut self.engine);
+            (self.carry_out)(effect);
         }
     }
 }

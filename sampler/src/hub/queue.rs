@@ -55,6 +55,11 @@ impl Queue {
         DEPTHS[self as usize].load(Ordering::Relaxed)
     }
 
+    /// For a backlog that is kept elsewhere than in a channel.
+    pub fn set_depth(self, depth: usize) {
+        DEPTHS[self as usize].store(depth as i64, Ordering::Relaxed);
+    }
+
     fn add_to_depth(self, change: i64) {
         DEPTHS[self as usize].fetch_add(change, Ordering::Relaxed);
     }

@@ -153,7 +153,6 @@ fn sanitise(session: &mut Session) {
     // These are for the receiver to decide.
     session.host.clear();
     session.is_unreachable = false;
-    session.is_muted = false;
 }
 
 /// A tmux pane's id is a percent sign and a number.

@@ -17,7 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::demo;
 use super::runtime::block_on;
 use super::upkeep::Upkeep;
-use crate::alerts::{self, Alerts, Outlets, Preferences, Pusher};
+use crate::alerts::{self, Alerts, Preferences, Screen};
 use crate::history::HistoryHandle;
 use crate::hub::Hub;
 use crate::relay::{self, Outbox};
@@ -82,14 +82,10 @@ async fn watch_agents(
     let hub = Hub::new(engine);
 
     let (clicks, clicked) = mpsc::channel(1);
-    let outlets = Outlets {
-        notifier: Notifier::new(instance.url(), clicks),
-        pusher: Pusher::start(live.clone()),
-        file: paths.notifications(),
-    };
+    let screen = Screen::new(Notifier::new(instance.url(), clicks), paths.notifications());
     let (board_is_back, wait_for_board) = std::sync::mpsc::channel();
     let workers = Workers {
-        alerts: Alerts::start(hub.clone(), Some(outlets), wait_for_board),
+        alerts: Alerts::start(hub.clone(), live.clone(), Some(screen), wait_for_board),
         history: HistoryHandle::start(
             paths.history(),
             Some(paths.home.clone()),
@@ -183,7 +179,7 @@ async fn play_demo(
     let scratch = tempfile::tempdir()?;
     let (_, nothing_to_wait_for) = std::sync::mpsc::channel();
     let workers = Workers {
-        alerts: Alerts::start(hub.clone(), None, nothing_to_wait_for),
+        alerts: Alerts::start(hub.clone(), live.clone(), None, nothing_to_wait_for),
         history: HistoryHandle::start(
             scratch.path().join("history.db"),
             None,
@@ -231,14 +227,12 @@ impl Workers {
         } = self.clone();
         let vitals = sample_vitals(hub.clone(), settings.clone());
         let mut probes = Probes::new(system, hub.clone());
-        hub.start(move |effect, engine| match effect {
+        hub.start(move |effect| match effect {
             Effect::Sample(process, cadence) => vitals.set(process, cadence),
             Effect::Probe(id, probe) => probes.set(id, probe),
             Effect::Record(session, log) => history.note(session, log),
             Effect::Publish(id, session) => outbox.put(id, session),
-            Effect::Alert(alert) => alerts.alert(alert, engine.alert_settings()),
-            Effect::Reword(session) => alerts.reword(session),
-            Effect::Resolved { session, kind } => alerts.resolved(session, kind),
+            Effect::AlertsChanged => alerts.wake(),
             Effect::Save { is_urgent } => saver.request(is_urgent),
         });
     }

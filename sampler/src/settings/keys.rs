@@ -71,6 +71,7 @@ macro_rules! folders {
 
 const POLL_INTERVAL_RANGE: RangeInclusive<Duration> =
     Duration::from_millis(50)..=Duration::from_secs(3600);
+const UP_TO_A_DAY: RangeInclusive<Duration> = Duration::ZERO..=DAY;
 const STALL_RANGE: RangeInclusive<Duration> = Duration::from_secs(1)..=DAY;
 const RETENTION_RANGE: RangeInclusive<Duration> =
     Duration::from_secs(3600)..=Duration::from_secs(100 * 31_557_600);
@@ -157,6 +158,24 @@ pub static KEYS: &[Key] = &[
         "notify.context_full",
         "Alert when a context is nearly full",
         ContextFull
+    ),
+    key!(
+        "notify.away_after",
+        "With no input for so long, a terminal in front is not being watched",
+        alert_timing.away_after = |value: &Value| value.duration(UP_TO_A_DAY),
+        with_unit
+    ),
+    key!(
+        "notify.raise_after_idle",
+        "A raise that would take the keyboard waits for so long without input",
+        alert_timing.raise_after_idle = |value: &Value| value.duration(UP_TO_A_DAY),
+        with_unit
+    ),
+    key!(
+        "notify.remind_after",
+        "A wait that is still open so long after its alert gets one reminder; 0s for none",
+        alert_timing.remind_after = |value: &Value| value.duration(UP_TO_A_DAY),
+        with_unit
     ),
     key!(
         "history.retention",
@@ -266,7 +285,7 @@ pub static KEYS: &[Key] = &[
     key!(
         "push.after",
         "Push only what is still unanswered after so long",
-        push.after = |value: &Value| value.duration(Duration::ZERO..=DAY),
+        push.after = |value: &Value| value.duration(UP_TO_A_DAY),
         with_unit
     ),
     key!(

@@ -10,6 +10,7 @@ use std::time::Duration;
 use pitlane_shared::{Agent, AlertSettings};
 
 use pitlane_core::agent::Description;
+use pitlane_core::alerts::rules::Timing;
 use pitlane_core::rules::{Monitor, Rules};
 use pitlane_core::text::plain_name;
 use pitlane_history::prices::Price;
@@ -21,6 +22,7 @@ pub struct Settings {
     pub server: Server,
     pub monitor: Monitor,
     pub notify: AlertSettings,
+    pub alert_timing: Timing,
     pub use_codex_daemon: bool,
     pub history: History,
     pub nats: Nats,
@@ -36,6 +38,7 @@ impl Settings {
         Rules {
             privacy: self.privacy,
             monitor: self.monitor.clone(),
+            alert_timing: self.alert_timing,
             context_windows: self.context_windows.clone(),
         }
     }

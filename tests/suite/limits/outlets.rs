@@ -3,7 +3,8 @@
 use std::net::TcpListener;
 
 use pitlane_tests::lab::Lab;
-use pitlane_tests::wait_for;
+use pitlane_tests::phone::Phone;
+use pitlane_tests::{wait_for, wait_to_see};
 use serde_json::json;
 
 fn wait_for_the_log(lab: &Lab, words: &str) {
@@ -23,36 +24,35 @@ fn ask_for_approval(sampler: &pitlane_tests::sampler::Sampler, sessions: u32) {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn alerts_behind_a_hung_notifier_are_dropped_and_the_board_goes_on() {
+fn behind_a_hung_notifier_every_alert_still_reaches_the_board() {
     let mut lab = Lab::default();
     let _bus = std::os::unix::net::UnixListener::bind(lab.path("bus")).unwrap();
+    lab.set("WAYLAND_DISPLAY", "wayland-9");
     lab.set(
         "DBUS_SESSION_BUS_ADDRESS",
         format!("unix:path={}", lab.path("bus").display()),
     );
     let sampler = lab.serve();
     ask_for_approval(&sampler, 200);
-    wait_for_the_log(&lab, "an alert was dropped: 128 are waiting");
-    wait_for_the_log(&lab, "the notification service gave no answer in time");
-    assert_eq!(sampler.board().sessions.len(), 200);
+    sampler.wait_for_board("every alert, and the problem", |board| {
+        let problems = board.health.problems.concat();
+        board.notices.len() == 200 && problems.contains("the notification service gave no answer")
+    });
 }
 
 #[test]
-fn pushes_behind_a_hung_server_are_dropped() {
+fn a_hung_push_target_holds_up_no_other() {
     let (lab, hung) = (Lab::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let phone = Phone::start();
     lab.configure(format!(
-        "push: {{webhook_url: 'http://{}'}}",
-        hung.local_addr().unwrap()
+        "push: {{ntfy_url: 'http://{}', webhook_url: '{}'}}",
+        hung.local_addr().unwrap(),
+        phone.url
     ));
     let sampler = lab.serve();
     ask_for_approval(&sampler, 400);
-    for words in [
-        "a push was dropped: too many",
-        "it gave no answer; it will be tried again",
-        "a push was dropped: 64",
-    ] {
-        wait_for_the_log(&lab, words);
-    }
+    wait_to_see(400, || phone.titles().len());
+    wait_for_the_log(&lab, "a push to ntfy failed: it gave no answer");
 }
 
 #[test]

@@ -6,9 +6,12 @@ use gloo_net::websocket::Message;
 use gloo_net::websocket::futures::WebSocket;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use pitlane_shared::{ClientMessage, Follower, Millis, SUBPROTOCOL, StreamError, Update};
+use pitlane_shared::{
+    AlertKind, ClientMessage, Follower, Millis, SUBPROTOCOL, StreamError, Update,
+};
 use pitlane_web::cues::Cue;
 
+use super::announcer::Announcer;
 use super::app::{App, Link};
 use super::page;
 
@@ -24,10 +27,11 @@ pub fn start(app: App) {
     page::listen(&window(), "hashchange", move || read_fragment(app));
     spawn_local(async move {
         let mut retry_ms = FIRST_RETRY_MS;
+        let mut announcer = Announcer::new(app);
         loop {
             let token = app.token.get_untracked();
             if !token.is_empty() {
-                talk(app, &token).await;
+                talk(app, &token, &mut announcer).await;
             }
             if app.link.get_untracked() == Link::Live {
                 app.link.set(Link::Lost);
@@ -113,7 +117,7 @@ fn own_build() -> Option<String> {
         .get_attribute("content")
 }
 
-async fn talk(app: App, token: &str) -> Option<()> {
+async fn talk(app: App, token: &str, announcer: &mut Announcer) -> Option<()> {
     let mut socket = open(app, token).await?;
     let mut follower = Follower::default();
     let mut heard_at = js_sys::Date::now();
@@ -126,7 +130,7 @@ async fn talk(app: App, token: &str) -> Option<()> {
                     continue;
                 };
                 heard_at = js_sys::Date::now();
-                receive(app, &text, &mut follower)?;
+                receive(app, &text, &mut follower, announcer)?;
                 refresh.soon(app);
             }
             Either::Right(_)
@@ -151,7 +155,7 @@ async fn talk(app: App, token: &str) -> Option<()> {
 }
 
 /// `None` if the copy can no longer be trusted, which a new connection mends.
-fn receive(app: App, text: &str, follower: &mut Follower) -> Option<()> {
+fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announcer) -> Option<()> {
     let inspected_pid = || {
         let id = app.inspected.get_untracked()?;
         Some(app.board.read_untracked().session(&id)?.pid)
@@ -170,21 +174,26 @@ fn receive(app: App, text: &str, follower: &mut Follower) -> Option<()> {
             app.board.notify();
             app.cuts.set(app.cuts.get_untracked() + 1);
             app.link.set(Link::Live);
+            announcer.follow(&app.board.read_untracked().notices);
             now
         }
         Ok(Update::Delta {
             now,
             previous,
             notice,
+            have_notices_changed,
         }) => {
-            if let Some(notice) = notice {
-                super::tab::notify(app, &notice);
-            }
             let board = app.board.read_untracked();
+            if have_notices_changed {
+                announcer.follow(&board.notices);
+            }
+            if let Some(test) = notice.filter(|notice| notice.kind == AlertKind::Test) {
+                announcer.voice(&test);
+            }
             for before in &previous {
-                if let Some(cue) = board
-                    .session(&before.id)
-                    .and_then(|after| Cue::between(before, after))
+                let after = board.session(&before.id);
+                if let Some(cue) =
+                    after.and_then(|after| Cue::of_change(before, after, &board.alerts))
                 {
                     app.sound.cue(cue);
                 }
@@ -204,7 +213,7 @@ fn receive(app: App, text: &str, follower: &mut Follower) -> Option<()> {
 
 /// Once for each version, or a page that stays outdated would reload for ever.
 fn reload_once(version: &str) {
-    if let Some(storage) = window().session_storage().ok().flatten()
+    if let Some(storage) = page::tab_storage()
         && storage.get_item("reloaded-for").ok().flatten().as_deref() != Some(version)
         && storage.set_item("reloaded-for", version).is_ok()
     {

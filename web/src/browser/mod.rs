@@ -1,5 +1,6 @@
 //! The half of the dashboard that lives in a browser.
 
+mod announcer;
 mod app;
 mod calendar;
 mod connection;

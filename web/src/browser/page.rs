@@ -1,8 +1,7 @@
 //! Small things that the page asks of the browser. Each may be refused, and then does nothing.
 
 use leptos::prelude::*;
-use wasm_bindgen::JsCast;
-use wasm_bindgen::closure::Closure;
+use wasm_bindgen::prelude::{Closure, JsCast, JsValue, wasm_bindgen};
 use web_sys::{EventTarget, HtmlElement};
 
 pub fn location() -> web_sys::Location {
@@ -20,6 +19,38 @@ pub fn remembered(key: &str) -> Option<String> {
 pub fn remember(key: &str, value: &str) {
     if let Ok(Some(storage)) = window().local_storage() {
         let _ = storage.set_item(&format!("pitlane.{key}"), value);
+    }
+}
+
+/// What is kept here is this tab's alone, and outlasts a reload.
+pub fn tab_storage() -> Option<web_sys::Storage> {
+    window().session_storage().ok()?
+}
+
+/// Runs `act` unless another of this site's windows has claimed `name` within the last `hold_ms`.
+/// An insecure address has no locks, and there every window acts.
+pub fn in_one_window(name: &str, hold_ms: i32, act: impl Fn() + Clone + 'static) {
+    #[wasm_bindgen]
+    extern "C" {
+        #[wasm_bindgen(catch, js_namespace = ["navigator", "locks"], js_name = request)]
+        fn request_lock(name: &str, options: &JsValue, then: &JsValue) -> Result<(), JsValue>;
+    }
+    let act_if_granted = act.clone();
+    let then = Closure::once_into_js(move |lock: JsValue| {
+        let is_granted = !lock.is_null();
+        if is_granted {
+            act_if_granted();
+        }
+        // The lock is held until this is fulfilled.
+        js_sys::Promise::new(&mut |release, _| {
+            let delay_ms = if is_granted { hold_ms } else { 0 };
+            let _ =
+                window().set_timeout_with_callback_and_timeout_and_arguments_0(&release, delay_ms);
+        })
+    });
+    let options = js_sys::JSON::parse(r#"{"ifAvailable": true}"#).unwrap_or_default();
+    if request_lock(name, &options, &then).is_err() {
+        act();
     }
 }
 

@@ -11,6 +11,8 @@ use super::page;
 
 /// A cue is not repeated sooner, however many cars give it.
 const GAP_MS: f64 = 1500.0;
+/// The same cue in another window within this time is for the same event.
+const ECHO_MS: i32 = 400;
 /// Longer than any cue. A running audio context keeps a core awake.
 const SUSPEND_AFTER_MS: u32 = 3000;
 
@@ -110,9 +112,12 @@ impl Sound {
                 return;
             };
             if resumed.await.is_ok() && js_sys::Date::now() - now < GAP_MS {
-                let _ = notes(cue)
-                    .iter()
-                    .try_for_each(|note| sound_note(&context, note, volume));
+                let context = context.clone();
+                page::in_one_window(&format!("pitlane.{cue:?}"), ECHO_MS, move || {
+                    let _ = notes(cue)
+                        .iter()
+                        .try_for_each(|note| sound_note(&context, note, volume));
+                });
             }
             page::sleep(SUSPEND_AFTER_MS).await;
             if self.played_at.get_value().iter().all(|&at| at <= now) {

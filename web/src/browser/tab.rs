@@ -1,11 +1,7 @@
-//! What shows while the page itself does not: its title, its icon and the browser's notifications.
+//! What shows while the page itself does not: its title and its icon.
 
 use leptos::prelude::*;
-use pitlane_shared::Notice;
 use pitlane_web::headline;
-use wasm_bindgen::JsCast;
-use wasm_bindgen::closure::Closure;
-use web_sys::{Notification, NotificationOptions, NotificationPermission};
 
 use super::app::{App, Link};
 use super::page;
@@ -40,34 +36,4 @@ fn icon(waiting: usize, unseen: usize) -> String {
     format!(
         "data:image/svg+xml,<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 32 32'>{picture}</svg>"
     )
-}
-
-/// `None` where the browser has no notifications, as on a phone or an insecure address.
-pub fn permission() -> Option<NotificationPermission> {
-    js_sys::Reflect::has(&window(), &"Notification".into())
-        .ok()?
-        .then(Notification::permission)
-}
-
-/// Stands in for the desktop, where the sampler has none.
-pub fn notify(app: App, notice: &Notice) {
-    let is_allowed = permission() == Some(NotificationPermission::Granted)
-        && page::remembered("notify").as_deref() == Some("on");
-    let is_in_view = document().has_focus().unwrap_or(false) && notice.session.is_some();
-    if notice.reached_desktop || !is_allowed || is_in_view {
-        return;
-    }
-    let options = NotificationOptions::new();
-    options.set_body(&notice.body);
-    // One at a time, however many tabs are open.
-    options.set_tag("pitlane");
-    options.set_renotify(true);
-    if let Ok(notification) = Notification::new_with_options(&notice.title, &options) {
-        let session = notice.session.clone();
-        let go_there = Closure::once_into_js(move || {
-            let _ = window().focus();
-            session.into_iter().for_each(|id| app.go_to(id));
-        });
-        notification.set_onclick(Some(go_there.unchecked_ref()));
-    }
 }

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use pitlane_shared::{
-    AlertSettings, Board, Delta, Detail, Health, Mascot, Millis, Notice, Session,
-};
+use pitlane_shared::{AlertSettings, Board, Delta, Detail, Health, Mascot, Millis, Session};
 
 use super::cars::{self, Cars, Setting};
 use super::effect::{Effect, Step};
@@ -14,13 +12,13 @@ use super::remote::Remotes;
 use super::saved::SavedBoard;
 use super::view;
 use crate::agent::Description;
-use crate::alerts::{Alert, Banner, Origin};
+use crate::alerts::Standing;
 use crate::host::Host;
-use crate::observation::{Cause, Notification, Observation, Part};
+use crate::observation::{Observation, Part};
 use crate::privacy;
 use crate::process::Process;
 use crate::rules::Rules;
-use crate::time::earliest;
+use crate::time::{self, earliest};
 
 pub struct Engine {
     rules: Rules,
@@ -34,12 +32,7 @@ pub struct Engine {
     skipped_messages: u64,
     health: Health,
     problems: BTreeMap<Part, Vec<String>>,
-    /// The latest alert. The board's notice is worded from it.
-    notification: Option<Notification>,
-    /// One from before a restart, until its sessions are back.
-    saved_notification: Option<Notification>,
-    is_notice_outdated: bool,
-    /// The board apart from its sessions: as it is, and as clients were last told.
+    /// The board apart from its sessions and notices: as it is, and as clients were last told.
     frame: Board,
     shown_frame: Board,
     seq: u64,
@@ -63,8 +56,8 @@ impl Engine {
             privacy: rules.privacy,
             ..Board::default()
         };
-        Self {
-            rules,
+        let mut engine = Self {
+            rules: Rules::default(),
             started_at: now,
             cars: Cars::default(),
             remotes: Remotes::default(),
@@ -74,13 +67,12 @@ impl Engine {
             skipped_messages: 0,
             health: Health::default(),
             problems: BTreeMap::new(),
-            notification: None,
-            saved_notification: None,
-            is_notice_outdated: false,
             shown_frame: frame.clone(),
             frame,
             seq: 0,
-        }
+        };
+        engine.configure(rules);
+        engine
     }
 
     /// Each saved car comes back when its session is sighted. The clock has been set by
@@ -96,7 +88,8 @@ impl Engine {
         self.places.last_id = saved.last_id;
         self.cars.expect(saved.cars, clock_step, &mut self.places);
         self.remotes.expect(saved.remotes, &mut self.places, now);
-        self.saved_notification = saved.notification;
+        self.places.ledger.restore(saved.alerts, clock_step, now);
+        self.configure(self.rules.clone());
     }
 
     pub fn saved(&self) -> SavedBoard {
@@ -104,15 +97,14 @@ impl Engine {
             last_id: self.places.last_id,
             cars: self.cars.saved(&self.places, &self.rules),
             remotes: self.remotes.saved(),
-            notification: self
-                .notification
-                .clone()
-                .or_else(|| self.saved_notification.clone()),
+            alerts: self.places.ledger.saved(),
         }
     }
 
     pub fn configure(&mut self, rules: Rules) {
         self.frame.privacy = rules.privacy;
+        let remind_after_ms = time::span(rules.alert_timing.remind_after);
+        self.places.ledger.configure(remind_after_ms, rules.privacy);
         self.rules = rules;
         self.cars.touch_all();
         self.remotes.touch_all();
@@ -168,12 +160,7 @@ impl Engine {
                 .change(&key, places, now, |car| car.take_post(&post, now)),
             Observation::Exited(key, exit) => self.cars.exit(&key, exit, places, now),
             Observation::Lost(key) => self.cars.lose(&key, places, now),
-            Observation::FirstLookDone => {
-                self.cars.first_look_done(&self.agents, now);
-                if let Some(notification) = self.saved_notification.take() {
-                    self.set_notification(notification);
-                }
-            }
+            Observation::FirstLookDone => self.cars.first_look_done(&self.agents, now),
             Observation::Probed(probe, findings) => {
                 let problems = findings.problem.clone().into_iter().collect();
                 if self.cars.take_findings(probe, findings) {
@@ -197,20 +184,11 @@ impl Engine {
                     .hear(key, session.map(|session| *session), places)
             }
             Observation::SkippedMessages(count) => self.skipped_messages = count,
-            Observation::Notified(notification) => {
-                // Its cause may have gone while the desktop was being asked.
-                if notification
-                    .causes
-                    .first()
-                    .is_none_or(|cause| self.standing_alert(cause).is_some())
-                {
-                    self.set_notification(notification);
-                    self.places.needs_saving(false);
-                }
-            }
+            Observation::Delivered(id, progress) => places.ledger.note(id, progress, now),
             Observation::ClockJumped(by) => {
                 self.started_at += by;
                 self.cars.shift(by);
+                places.ledger.shift(by);
                 places.needs_saving(true);
             }
         }
@@ -230,15 +208,31 @@ impl Engine {
         self.cars.step(&mut self.places, &setting, now);
         self.remotes.step(&mut self.places, self.rules.privacy, now);
         self.frame.mascot = self.places.mascot();
-        self.update_notice();
+        self.step_alerts(now);
         self.forget_ended_probes();
         if let Some(is_urgent) = self.places.unsaved.take() {
             self.places.effects.push(Effect::Save { is_urgent });
         }
+        let alerts_deadline = earliest(
+            self.places.ledger.deadline(),
+            self.frame.alerts.snoozed_until,
+        );
         Step {
             delta: self.take_delta(now),
             effects: std::mem::take(&mut self.places.effects),
-            deadline: earliest(self.cars.deadline(), self.frame.alerts.snoozed_until),
+            deadline: earliest(self.cars.deadline(), alerts_deadline),
+        }
+    }
+
+    fn step_alerts(&mut self, now: Millis) {
+        let ledger = &mut self.places.ledger;
+        let changes = ledger.step(now);
+        ledger.notices.update_latest(&mut self.frame.notice);
+        if changes.concerns_outlets || self.frame.alerts != self.shown_frame.alerts {
+            self.places.effects.push(Effect::AlertsChanged);
+        }
+        if let Some(is_urgent) = changes.unsaved {
+            self.places.needs_saving(is_urgent);
         }
     }
 
@@ -250,6 +244,7 @@ impl Engine {
         }
         delta.changed = std::mem::take(&mut self.places.changed);
         delta.removed = std::mem::take(&mut self.places.removed);
+        self.places.ledger.notices.add_changes(&mut delta);
         if delta.is_empty() {
             return None;
         }
@@ -279,68 +274,19 @@ impl Engine {
 
     fn show_health(&mut self) {
         let mut health = self.health.clone();
-        health
-            .problems
-            .extend(self.problems.values().flatten().cloned());
+        let mut of_outlets = Vec::new();
+        for (part, problems) in &self.problems {
+            match part {
+                Part::Outlets => of_outlets.extend_from_slice(problems),
+                _ => health.problems.extend_from_slice(problems),
+            }
+        }
         health.problems.dedup();
         if self.rules.privacy {
             privacy::hide_in_health(&mut health);
         }
+        health.problems.append(&mut of_outlets);
         self.frame.health = health;
-    }
-
-    fn set_notification(&mut self, notification: Notification) {
-        self.notification = Some(notification);
-        self.is_notice_outdated = true;
-    }
-
-    /// The notice is worded from the sessions as they are shown, so it says what the board says.
-    fn update_notice(&mut self) {
-        let Some(notification) = &self.notification else {
-            return;
-        };
-        let may_change_it =
-            |effect: &Effect| matches!(effect, Effect::Reword(_) | Effect::Resolved { .. });
-        let has_changed = self.is_notice_outdated
-            || !self.places.removed.is_empty()
-            || self.places.effects.iter().any(may_change_it);
-        if !has_changed {
-            return;
-        }
-        self.is_notice_outdated = false;
-        let mut alerts: Vec<Alert> = notification
-            .causes
-            .iter()
-            .filter_map(|cause| self.standing_alert(cause))
-            .collect();
-        let is_resolved = |cause: &Cause| {
-            let is_its = |effect: &Effect| matches!(effect, Effect::Resolved { session, kind } if *session == cause.session && *kind == cause.kind);
-            self.standing_alert(cause).is_none() || self.places.effects.iter().any(is_its)
-        };
-        match notification.causes.first() {
-            None => alerts.push(Alert::test()),
-            Some(first) if is_resolved(first) => alerts.clear(),
-            Some(_) => {}
-        }
-        self.frame.notice = Banner::of(0, &alerts).map(
-            |Banner {
-                 kind,
-                 session,
-                 title,
-                 body,
-                 ..
-             }| Notice {
-                at: notification.at,
-                kind,
-                session,
-                title,
-                body,
-                reached_desktop: notification.reached_desktop,
-            },
-        );
-        if self.frame.notice.is_none() {
-            self.notification = None;
-        }
     }
 }
 
@@ -357,6 +303,7 @@ impl Engine {
         (
             Board {
                 sessions,
+                notices: self.places.ledger.notices.all(),
                 ..self.shown_frame.clone()
             },
             self.seq,
@@ -367,22 +314,9 @@ impl Engine {
         self.shown_frame.mascot
     }
 
-    /// The alert for a cause, if that still holds.
-    pub fn standing_alert(&self, cause: &Cause) -> Option<Alert> {
-        let id = parse_id(&cause.session)?;
-        let remote = || {
-            self.remotes.has_raised(id, cause.kind).then(|| Origin {
-                is_remote: true,
-                ..Origin::default()
-            })
-        };
-        let origin = self.cars.origin_of_raised(id, cause.kind).or_else(remote)?;
-        Some(Alert {
-            kind: cause.kind,
-            session: self.places.session(id)?.clone(),
-            turn_ms: cause.turn_ms,
-            origin,
-        })
+    /// As of the last step.
+    pub fn standing_alerts(&self) -> Standing {
+        self.places.ledger.standing()
     }
 
     /// The user has gone to the session's terminal. Like the next two, it returns false if there is no such session.

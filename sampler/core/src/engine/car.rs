@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::judge::{self, Judgement, Verdict};
 use super::knowledge::{Knowledge, TimedReading};
+use super::news::News;
 use super::posted;
-use super::raised::News;
 use crate::event::{Outcome, ToolKind};
 use crate::observation::{LogUpdate, SubagentLog};
 use crate::post::{HookEvent, Post};
@@ -328,7 +328,7 @@ impl Car {
         marks.since = now;
         marks.is_unseen = is_crash;
         self.requests.close_all();
-        kind.map(|kind| News { kind, turn_ms })
+        kind.map(|kind| News::of(kind, turn_ms))
     }
 
     pub fn dismiss(&mut self, now: Millis) {
@@ -457,7 +457,7 @@ impl Car {
             _ => return None,
         };
         self.marks.is_unseen = true;
-        Some(News { kind, turn_ms })
+        Some(News::of(kind, turn_ms))
     }
 
     fn verdict(&self, rules: &Monitor, now: Millis) -> Verdict {

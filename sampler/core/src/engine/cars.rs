@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use pitlane_shared::{AlertKind, Evidence, Exit, Millis, Session, State};
+use pitlane_shared::{Evidence, Exit, Millis, Session, State};
 
 use super::car::Car;
 use super::effect::Effect;
+use super::ledger::{CarStep, Ledger};
+use super::news::News;
 use super::places::{Places, public_id};
-use super::raised::{News, Raised};
 use super::saved::SavedCar;
 use super::view;
 use crate::agent::Description;
@@ -46,7 +47,7 @@ pub struct Setting<'a> {
     pub rules: &'a Rules,
     pub host_name: &'a str,
     pub publishes: bool,
-    /// What happened before this is no news, unless its car was saved.
+    /// A turn that ended before this is no news, unless its car was saved.
     pub started_at: Millis,
 }
 
@@ -56,7 +57,6 @@ struct Slot {
     /// `None` while it is off the board.
     number: Option<u32>,
     news: Vec<News>,
-    raised: Raised,
     sampling: Option<(ProcessId, Cadence)>,
     probe: Option<Probe>,
     probes_made: u64,
@@ -70,7 +70,6 @@ impl Slot {
             car,
             number: None,
             news: Vec::new(),
-            raised: Raised::default(),
             sampling: None,
             probe: None,
             probes_made: 0,
@@ -226,14 +225,6 @@ impl Cars {
         Some(&mut slot.car)
     }
 
-    /// Where an alert of this kind would come from, if its cause still holds.
-    pub fn origin_of_raised(&self, id: CarId, kind: AlertKind) -> Option<Origin> {
-        self.all
-            .get(&id)
-            .filter(|slot| slot.raised.has(kind))
-            .map(Slot::origin)
-    }
-
     pub fn is_probing(&self, id: CarId) -> bool {
         self.all.get(&id).is_some_and(|slot| slot.probe.is_some())
     }
@@ -251,7 +242,6 @@ impl Cars {
             let mut saved = SavedCar::of(&slot.car);
             saved.id = id;
             saved.number = slot.number.unwrap_or(0);
-            saved.raised = slot.raised.clone();
             if slot.car.marks.ending.is_some_and(|ending| ending.is_final)
                 && places.session(id).is_some()
             {
@@ -294,14 +284,12 @@ impl Cars {
     fn bring_back(&mut self, mut saved: SavedCar, sighting: Sighting, now: Millis) -> CarId {
         let id = saved.id;
         let number = Some(saved.number).filter(|&number| number > 0);
-        let raised = std::mem::take(&mut saved.raised);
         let last_shown = saved.last_shown.take();
         let car = saved.into_car(sighting, self.clock_step, now);
         self.add(
             id,
             Slot {
                 number,
-                raised,
                 last_shown,
                 ..Slot::new(car)
             },
@@ -340,24 +328,15 @@ impl Cars {
         }
         let is_first_sight = !slot.car.is_judged && !slot.car.is_from_before_restart;
         let news = slot.car.judge(&setting.rules.monitor, now);
-        let is_old = |since: Millis| is_first_sight && since < setting.started_at;
-        if !is_old(slot.car.marks.since) {
+        let is_old = is_first_sight && slot.car.marks.since < setting.started_at;
+        if !is_old {
             slot.news.extend(news);
         }
         if let Some(turn_ms) = slot.news.iter().find_map(|news| news.turn_ms) {
             slot.car.marks.turn_ms = Some(turn_ms);
         }
         update_probe(slot, id, places, now);
-        if let Some(request) = slot
-            .car
-            .requests
-            .open()
-            .first()
-            .filter(|request| is_old(request.since))
-        {
-            slot.raised.request = Some(request.shown(&public_id(id)).id);
-        }
-        note_new_request(slot, id, now);
+        note_new_request(slot, id, &places.ledger, now);
         if let Some(at) = slot.car.deadline {
             self.deadlines.insert((at, id));
         }
@@ -380,7 +359,9 @@ impl Cars {
     }
 
     fn show(&mut self, id: CarId, places: &mut Places, setting: &Setting, now: Millis) {
-        let is_delegate = self.is_delegate(id);
+        // Both may end at once, which is still no news of this one.
+        let was_delegate = places.session(id).is_some_and(|shown| shown.is_delegate);
+        let is_delegate = (was_delegate && self.has_ended(id)) || self.is_delegate(id);
         let Some(slot) = self.all.get_mut(&id) else {
             return;
         };
@@ -390,6 +371,7 @@ impl Cars {
         }
         let mut session = full_session(slot, id, setting.rules);
         session.host = setting.host_name.to_owned();
+        session.is_delegate = is_delegate;
         let mut session = Arc::new(session);
         if is_worth_recording(places.session(id), &session, &slot.car) {
             places.effects.push(Effect::Record(
@@ -407,7 +389,7 @@ impl Cars {
                 .effects
                 .push(Effect::Publish(session.id.clone(), shown.clone()));
         }
-        if let Some(is_urgent) = change_to_save(before.as_deref(), shown.as_deref(), slot) {
+        if let Some(is_urgent) = change_to_save(before.as_deref(), shown.as_deref(), &slot.car) {
             places.needs_saving(is_urgent);
         }
         if let Some(before) = before
@@ -417,17 +399,14 @@ impl Cars {
             self.waited_ms += waited_ms(before, setting.started_at, now);
         }
 
-        let mut news = std::mem::take(&mut slot.news);
-        news.retain(|_| !is_delegate);
-        let mut raised = std::mem::take(&mut slot.raised);
-        raised.update(
-            before.as_deref(),
-            &session,
-            &news,
-            || slot.origin(),
-            &mut places.effects,
-        );
-        slot.raised = raised;
+        let step = CarStep {
+            car: id,
+            before: before.as_deref(),
+            session: &session,
+            has_left,
+            news: std::mem::take(&mut slot.news),
+        };
+        places.ledger.follow(step, || slot.origin(), now);
         if has_left {
             if let Some(number) = slot.number.take() {
                 places.free_number(number);
@@ -438,9 +417,14 @@ impl Cars {
         }
     }
 
+    fn has_ended(&self, id: CarId) -> bool {
+        let slot = self.all.get(&id);
+        slot.is_some_and(|slot| slot.car.marks.ending.is_some())
+    }
+
     /// Whether another agent runs this one as a tool. It is then that agent's business, like a subagent.
     fn is_delegate(&self, id: CarId) -> bool {
-        let slot = self.all.get(&id).filter(|slot| !slot.news.is_empty());
+        let slot = self.all.get(&id);
         let terminal = slot.and_then(|slot| slot.car.known.sighting.terminal());
         let Some(process) = terminal.filter(|process| process.tty.is_none()) else {
             return false;
@@ -496,23 +480,19 @@ fn update_probe(slot: &mut Slot, id: CarId, places: &mut Places, now: Millis) {
 }
 
 /// The user is told of one request at a time, and of the next when that one has closed.
-fn note_new_request(slot: &mut Slot, id: CarId, now: Millis) {
+fn note_new_request(slot: &mut Slot, id: CarId, ledger: &Ledger, now: Millis) {
     let has_findings = slot.probe.is_none() || slot.car.findings.is_some();
     let Some(request) = slot.car.requests.ready_to_announce(has_findings, now) else {
         return;
     };
     let request = request.shown(&public_id(id));
-    if slot.raised.request.as_ref() != Some(&request.id) {
-        slot.raised.request = Some(request.id);
+    if !ledger.has_wait(id, &request.id) {
         let turn_ms = slot
             .car
             .marks
             .turn_started_at
             .map(|at| (request.since - at).max(0));
-        slot.news.push(News {
-            kind: AlertKind::NeedsYou,
-            turn_ms,
-        });
+        slot.news.push(News::of_wait(request.id, turn_ms));
     }
 }
 
@@ -546,23 +526,18 @@ fn is_worth_recording(before: Option<&Arc<Session>>, session: &Session, car: &Ca
 }
 
 /// Whether a change is to be saved, and if so, whether urgently.
-fn change_to_save(before: Option<&Session>, after: Option<&Session>, slot: &Slot) -> Option<bool> {
+fn change_to_save(before: Option<&Session>, after: Option<&Session>, car: &Car) -> Option<bool> {
     let (before, after) = match (before, after) {
         (Some(before), Some(after)) => (before, after),
         (None, None) => return None,
         _ => return Some(true),
     };
-    let has_new_request = slot
-        .news
-        .iter()
-        .any(|news| news.kind == AlertKind::NeedsYou);
     let is_urgent = before.requests != after.requests
         || before.session_id != after.session_id
         || before.exit != after.exit
-        || before.is_muted != after.is_muted
-        || has_new_request;
+        || before.is_muted != after.is_muted;
     // A log tells again of each call in a turn, so those are not saved.
-    let has_moved_on = match slot.car.known.sighting.log {
+    let has_moved_on = match car.known.sighting.log {
         Some(_) => {
             before.state.is_in_turn() != after.state.is_in_turn()
                 || before.compactions != after.compactions

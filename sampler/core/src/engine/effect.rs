@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use pitlane_shared::{AlertKind, Delta, Millis, Session};
+use pitlane_shared::{Delta, Millis, Session};
 
-use crate::alerts::Alert;
 use crate::observation::ProbeId;
 use crate::probe::Probe;
 use crate::process::{Cadence, ProcessId};
@@ -28,16 +27,8 @@ pub enum Effect {
     Record(Arc<Session>, Option<LogRef>),
     /// For other hosts: a session of this one, by its id. `None` if it has left.
     Publish(String, Option<Arc<Session>>),
-    Alert(Box<Alert>),
-    /// What the alerts about this session say is out of date.
-    Reword(Arc<Session>),
-    /// The cause of an alert about this session has gone.
-    Resolved {
-        session: String,
-        kind: AlertKind,
-    },
+    /// The standing alerts have changed, or the settings that decide on them.
+    AlertsChanged,
     /// What a restart must keep has changed. Unless it `is_urgent`, the logs could tell it again.
-    Save {
-        is_urgent: bool,
-    },
+    Save { is_urgent: bool },
 }

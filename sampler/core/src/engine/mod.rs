@@ -7,10 +7,11 @@ mod cars;
 mod effect;
 mod judge;
 mod knowledge;
-
+mod ledger;
+mod news;
+mod notices;
 mod places;
 mod posted;
-mod raised;
 mod remote;
 mod saved;
 mod signals;

@@ -1,5 +1,5 @@
-//! What the cars of this host and of others share: ids, numbers, the order on the board, and the
-//! changes that a step collects.
+//! What the cars of this host and of others share: ids, numbers, the order on the board, the
+//! alerts, and the changes that a step collects.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use pitlane_shared::{Mascot, MascotState, Session, SessionPatch};
 
 use super::effect::Effect;
+use super::ledger::Ledger;
 use crate::observation::CarId;
 
 #[derive(Default)]
@@ -21,6 +22,7 @@ pub struct Places {
     pub changed: Vec<SessionPatch>,
     pub removed: Vec<String>,
     pub effects: Vec<Effect>,
+    pub ledger: Ledger,
     /// Set when what a restart must keep has changed, with whether that is urgent.
     pub unsaved: Option<bool>,
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use pitlane_shared::{AlertKind, Exit, Millis, Request, RequestKind, Session, State};
 use serde::{Deserialize, Serialize};
 
+use super::ledger::CarStep;
+use super::news::News;
 use super::places::{Places, public_id};
-use super::raised::{News, Raised};
 use crate::alerts::Origin;
 use crate::observation::{CarId, RemoteKey};
 use crate::privacy;
@@ -41,9 +42,11 @@ pub struct RemoteMarks {
     id: CarId,
     /// Zero while it is off the board.
     number: u32,
-    is_muted: bool,
+    /// Until the user chooses here, it is muted if it is on its own host.
+    is_muted_here: Option<bool>,
     seen: Option<Seen>,
-    raised: Raised,
+    /// When the latest state began that its host marked as unseen.
+    unseen_since: Option<Millis>,
 }
 
 /// The state that the user has seen to.
@@ -92,14 +95,15 @@ impl Remotes {
         });
         let id = marks.id;
         let session = with_own_requests(session, id);
-        if let Some(seen) = &mut marks.seen
-            && (seen.state_since - session.state_since).abs() < CONVERSION_SLACK_MS
-        {
-            seen.state_since = session.state_since;
+        let seen_since = marks.seen.as_mut().map(|seen| &mut seen.state_since);
+        for since in seen_since.into_iter().chain(&mut marks.unseen_since) {
+            if (*since - session.state_since).abs() < CONVERSION_SLACK_MS {
+                *since = session.state_since;
+            }
         }
-        // Only a change is news, so what a session was doing when it was first heard of is none.
-        if is_new {
-            marks.raised.request = session.requests.first().map(|request| request.id.clone());
+        // A turn that had ended when its session was first heard of is no news.
+        if is_new && session.is_unseen {
+            marks.unseen_since = Some(session.state_since);
         }
         let mut remote = Remote {
             heard: None,
@@ -128,12 +132,6 @@ impl Remotes {
         self.all.contains_key(&id)
     }
 
-    pub fn has_raised(&self, id: CarId, kind: AlertKind) -> bool {
-        self.all
-            .get(&id)
-            .is_some_and(|remote| remote.marks.raised.has(kind))
-    }
-
     /// Returns false if there is no such session.
     pub fn see_to(&mut self, id: CarId, is_dismissed: bool) -> bool {
         let Some(remote) = self.all.get_mut(&id) else {
@@ -154,7 +152,7 @@ impl Remotes {
         let Some(remote) = self.all.get_mut(&id) else {
             return false;
         };
-        remote.marks.is_muted = is_muted;
+        remote.marks.is_muted_here = Some(is_muted);
         self.dirty.insert(id);
         true
     }
@@ -195,7 +193,7 @@ impl Remotes {
             let Some(remote) = self.all.get_mut(&id) else {
                 continue;
             };
-            remote.show(places, has_privacy);
+            remote.show(places, has_privacy, now);
             if remote.heard.is_none() {
                 self.all.remove(&id);
             }
@@ -206,27 +204,17 @@ impl Remotes {
 impl Remote {
     /// A message that is heard again after a reconnection is no news.
     fn hear(&mut self, after: Session) {
-        let mut kind = None;
-        if let Some(request) = after.requests.first() {
-            if self.marks.raised.request.as_ref() != Some(&request.id) {
-                self.marks.raised.request = Some(request.id.clone());
-                kind = Some(AlertKind::NeedsYou);
-            }
-        } else if let Some(before) = &self.heard {
-            let is_new_state =
-                before.state != after.state || before.state_since != after.state_since;
-            kind = match after.state {
-                _ if !after.is_unseen || (before.is_unseen && !is_new_state) => None,
+        if after.is_unseen && self.marks.unseen_since != Some(after.state_since) {
+            self.marks.unseen_since = Some(after.state_since);
+            let kind = match after.state {
                 State::Error => Some(AlertKind::Error),
                 State::Ended if after.exit == Some(Exit::Crashed) => Some(AlertKind::Crash),
                 State::Idle => Some(AlertKind::Done),
                 _ => None,
             };
+            self.news
+                .extend(kind.map(|kind| News::of(kind, after.turn_ms)));
         }
-        self.news.extend(kind.map(|kind| News {
-            kind,
-            turn_ms: after.turn_ms,
-        }));
         self.heard = Some(after);
     }
 
@@ -234,7 +222,7 @@ impl Remote {
     fn marked(&self) -> Option<Session> {
         let mut session = self.heard.clone()?;
         session.id = public_id(self.marks.id);
-        session.is_muted = self.marks.is_muted;
+        session.is_muted = self.marks.is_muted_here.unwrap_or(session.is_muted);
         let is_of_this_state = |seen: &Seen| {
             seen.state_since == session.state_since && seen.is_unreachable == session.is_unreachable
         };
@@ -252,7 +240,7 @@ impl Remote {
         Some(session)
     }
 
-    fn show(&mut self, places: &mut Places, has_privacy: bool) {
+    fn show(&mut self, places: &mut Places, has_privacy: bool, now: Millis) {
         let id = self.marks.id;
         let number_before = self.marks.number;
         let mut session = self.marked();
@@ -281,15 +269,23 @@ impl Remote {
             is_remote: true,
             ..Origin::default()
         };
-        let news = std::mem::take(&mut self.news);
-        self.marks.raised.update(
-            before.as_deref(),
-            &session.unwrap_or_else(gone),
-            &news,
-            origin,
-            &mut places.effects,
-        );
-        if self.marks.number != number_before || !news.is_empty() {
+        let has_left = session.is_none();
+        let session = session.unwrap_or_else(gone);
+        let mut news = std::mem::take(&mut self.news);
+        if let Some(request) = session.requests.first()
+            && !places.ledger.has_wait(id, &request.id)
+        {
+            news.push(News::of_wait(request.id.clone(), session.turn_ms));
+        }
+        let step = CarStep {
+            car: id,
+            before: before.as_deref(),
+            session: &session,
+            has_left,
+            news: if has_left { Vec::new() } else { news },
+        };
+        places.ledger.follow(step, origin, now);
+        if self.marks.number != number_before {
             places.needs_saving(false);
         }
     }

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::car::{Car, LogPosition, Marks};
 use super::knowledge::{Lead, TimedReading};
-use super::raised::Raised;
+use super::ledger::SavedLedger;
 use super::remote::RemoteMarks;
 use crate::event::TaskKind;
-use crate::observation::{CarId, Notification, RemoteKey};
+use crate::observation::{CarId, RemoteKey};
 use crate::process::ProcessId;
 use crate::reading::{OpenCall, Phase, Reading, Task};
 use crate::requests::Requests;
@@ -22,7 +22,7 @@ pub struct SavedBoard {
     pub(super) last_id: CarId,
     pub(super) cars: Vec<SavedCar>,
     pub(super) remotes: Vec<(RemoteKey, RemoteMarks)>,
-    pub(super) notification: Option<Notification>,
+    pub(super) alerts: SavedLedger,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,7 +30,6 @@ pub struct SavedBoard {
 pub struct SavedCar {
     pub id: CarId,
     pub number: u32,
-    pub raised: Raised,
     /// For a car whose process has gone, all that is left to show.
     pub last_shown: Option<Session>,
     pub agent: String,
@@ -100,7 +99,7 @@ impl SavedBoard {
 }
 
 impl SavedCar {
-    /// `id`, `number`, `raised` and `last_shown` are left for the caller.
+    /// `id`, `number` and `last_shown` are left for the caller.
     pub fn of(car: &Car) -> Self {
         let known = &car.known;
         let sighting = &known.sighting;

@@ -18,10 +18,10 @@ pub fn abilities(variables: Variables, machine: &dyn Machine) -> &'static str {
             "X11 tells which window is in front, and windows can be raised"
         }
         (_, Some(Desktop::Sway)) => {
-            "sway tells which window is in front, and windows can be raised"
+            "sway tells which window is in front, and windows can be raised, if swayidle is installed"
         }
         (_, Some(Desktop::Hyprland)) => {
-            "Hyprland tells which window is in front, and windows can be raised"
+            "Hyprland tells which window is in front, and windows can be raised, if swayidle is installed"
         }
         (_, Some(Desktop::Kde)) => {
             "KDE tells which window is in front, and windows can be raised, if kdotool is installed"

@@ -29,13 +29,13 @@ pub const VARIABLES: [&str; 22] = [
     "PATH",
 ];
 
-/// Whether this process was started on a desktop. Only Linux is often without one.
-pub fn is_present() -> bool {
-    if !cfg!(target_os = "linux") {
-        return true;
-    }
-    let is_set = |name| crate::environment::variable(name).is_some();
-    is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
+/// Whether this process, or else the `agent`, was started on a desktop. Only Linux is often without one.
+pub fn is_present_for(agent: Option<&Process>) -> bool {
+    let is_set = |name: &str| {
+        crate::environment::variable(name).is_some()
+            || agent.is_some_and(|agent| agent.variable(name).is_some())
+    };
+    !cfg!(target_os = "linux") || is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
 }
 
 /// A call to a terminal's or a desktop's own program, with `variables` copied from `process`.

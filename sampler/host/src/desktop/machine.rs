@@ -24,6 +24,9 @@ pub trait Machine: Sync {
 
     /// This user's processes that run `program`.
     fn find(&self, program: &str) -> Vec<Process>;
+
+    /// The time since the process's terminal was last read from, which is when it last had input.
+    fn terminal_idle_ms(&self, process: &Process) -> Option<u64>;
 }
 
 /// The real machine.
@@ -52,5 +55,10 @@ impl Machine for LocalMachine {
         pids.into_iter()
             .filter_map(|pid| self.describe(pid))
             .collect()
+    }
+
+    fn terminal_idle_ms(&self, process: &Process) -> Option<u64> {
+        let read_at = process.tty.as_ref()?.metadata().ok()?.accessed().ok()?;
+        read_at.elapsed().ok()?.as_millis().try_into().ok()
     }
 }

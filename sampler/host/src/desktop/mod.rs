@@ -9,6 +9,7 @@ mod bell;
 mod description;
 mod environment;
 pub mod helper;
+mod idle;
 mod kind;
 mod listing;
 mod mac_apps;
@@ -20,7 +21,7 @@ mod windows;
 
 pub use self::bell::ring;
 pub use self::description::{abilities, describe_terminal};
-pub use self::environment::{VARIABLES, is_present};
+pub use self::environment::{VARIABLES, is_present_for};
 pub use self::machine::{LocalMachine, Machine, Os};
 pub use self::notifier::{Notifier, ShownNotifications};
 pub use self::panes::pane_title;

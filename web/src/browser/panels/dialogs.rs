@@ -9,7 +9,7 @@ use web_sys::{Notification, NotificationPermission};
 
 use super::{button, switch, text, when};
 use crate::browser::app::{App, Dialog};
-use crate::browser::{keys, page, tab};
+use crate::browser::{announcer, keys, page};
 
 pub fn dialogs(app: App) -> impl IntoView {
     let element = NodeRef::<html::Dialog>::new();
@@ -99,7 +99,7 @@ fn alerts(app: App) -> AnyView {
         </label>
         <h3>"How"</h3>
         {[(Switch::Beep, "Ring the terminal's bell"), (Switch::BringToFront, "Raise the terminal when a turn finishes")].map(toggle)}
-        {when(|| tab::permission().is_some(), move || browser_notifications(app))}
+        {when(|| announcer::permission().is_some(), move || browser_notifications(app))}
         <h3>{snoozed}</h3>
         <p class="entry-line">
             {[(15, "15 minutes"), (60, "1 hour"), (480, "8 hours")].map(snooze)}
@@ -111,7 +111,7 @@ fn alerts(app: App) -> AnyView {
 }
 
 fn browser_notifications(app: App) -> AnyView {
-    let is_granted = || tab::permission() == Some(NotificationPermission::Granted);
+    let is_granted = || announcer::permission() == Some(NotificationPermission::Granted);
     let is_on = RwSignal::new(is_granted() && page::remembered("notify").as_deref() == Some("on"));
     let set = move |is_wanted: bool| {
         is_on.set(is_wanted);
@@ -145,7 +145,7 @@ fn sound(app: App) -> AnyView {
     let cue = move |cue: Cue| {
         let label = [
             "An engine when churning starts",
-            "A chime when an agent needs you",
+            "A chime when an agent needs you or is in trouble",
             "A flag when a turn finishes",
         ][cue as usize];
         switch(

@@ -39,6 +39,8 @@ pub fn run(arguments: &[String]) -> anyhow::Result<String> {
             native::raise(id.parse()?)?;
             Ok(String::new())
         }
+        #[cfg(any(windows, target_os = "linux"))]
+        ["forward", id] => Ok(native::bring_forward(id.parse()?)?.to_string()),
         #[cfg(windows)]
         ["bell", pid] => {
             native::ring(pid.parse()?)?;

@@ -13,7 +13,8 @@ use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
 };
 use windows_sys::Win32::UI::WindowsAndMessaging::{
     EnumWindows, GW_OWNER, GetForegroundWindow, GetWindow, GetWindowTextLengthW,
-    GetWindowThreadProcessId, IsIconic, IsWindowVisible, SW_RESTORE, SetForegroundWindow,
+    GetWindowThreadProcessId, HWND_NOTOPMOST, HWND_TOPMOST, IsIconic, IsWindowVisible, SW_RESTORE,
+    SW_SHOWNOACTIVATE, SWP_NOACTIVATE, SWP_NOMOVE, SWP_NOSIZE, SetForegroundWindow, SetWindowPos,
     ShowWindow,
 };
 
@@ -96,6 +97,22 @@ pub fn raise(handle: usize) -> anyhow::Result<()> {
         return Ok(());
     }
     anyhow::bail!("Windows refused to bring its window to the front")
+}
+
+/// Leaves the keyboard alone. Returns false if Windows refuses.
+pub fn bring_forward(handle: usize) -> anyhow::Result<bool> {
+    let window = handle as HWND;
+    let only_its_order = SWP_NOACTIVATE | SWP_NOMOVE | SWP_NOSIZE;
+    // SAFETY: these calls take no memory of ours, and fail cleanly on a stale handle.
+    unsafe {
+        if IsIconic(window) != 0 {
+            ShowWindow(window, SW_SHOWNOACTIVATE);
+        }
+        // Only a topmost window gets above the active one, and it stays there once it is ordinary again.
+        let is_forward = SetWindowPos(window, HWND_TOPMOST, 0, 0, 0, 0, only_its_order) != 0;
+        SetWindowPos(window, HWND_NOTOPMOST, 0, 0, 0, 0, only_its_order);
+        Ok(is_forward)
+    }
 }
 
 /// A background program may take the foreground only just after a key press.

@@ -3,7 +3,9 @@
 use anyhow::Context;
 use x11rb::connection::Connection;
 use x11rb::protocol::screensaver::ConnectionExt as _;
-use x11rb::protocol::xproto::{AtomEnum, ClientMessageEvent, ConnectionExt as _, EventMask};
+use x11rb::protocol::xproto::{
+    AtomEnum, ClientMessageEvent, ConnectionExt as _, EventMask, StackMode,
+};
 use x11rb::rust_connection::RustConnection;
 
 use crate::desktop::listing::{Listing, Window};
@@ -43,9 +45,35 @@ pub fn raise(window: u32) -> anyhow::Result<()> {
     if let Some(desktop) = desktop
         && desktop != ALL_DESKTOPS
     {
-        display.ask_window_manager("_NET_CURRENT_DESKTOP", display.root, desktop)?;
+        display.ask_window_manager(
+            "_NET_CURRENT_DESKTOP",
+            display.root,
+            [desktop, x11rb::CURRENT_TIME, 0],
+        )?;
     }
-    display.ask_window_manager("_NET_ACTIVE_WINDOW", window, FROM_A_PAGER)
+    display.ask_window_manager(
+        "_NET_ACTIVE_WINDOW",
+        window,
+        [FROM_A_PAGER, x11rb::CURRENT_TIME, 0],
+    )
+}
+
+/// Restacks it, which leaves the keyboard alone. Returns false if that would not show it.
+pub fn bring_forward(window: u32) -> anyhow::Result<bool> {
+    const RESTACK: &str = "_NET_RESTACK_WINDOW";
+    let display = Display::open()?;
+    let supported = display.values(display.root, display.atom("_NET_SUPPORTED")?)?;
+    let current = display.first_value(display.root, display.atom("_NET_CURRENT_DESKTOP")?)?;
+    let desktop = display.first_value(window, display.atom("_NET_WM_DESKTOP")?)?;
+    let is_on_this_desktop = desktop == current || desktop == Some(ALL_DESKTOPS);
+    let states = display.values(window, display.atom("_NET_WM_STATE")?)?;
+    let is_minimised = states.contains(&display.atom("_NET_WM_STATE_HIDDEN")?);
+    if !supported.contains(&display.atom(RESTACK)?) || !is_on_this_desktop || is_minimised {
+        return Ok(false);
+    }
+    let above_all = [FROM_A_PAGER, x11rb::NONE, StackMode::ABOVE.into()];
+    display.ask_window_manager(RESTACK, window, above_all)?;
+    Ok(true)
 }
 
 struct Display {
@@ -89,8 +117,14 @@ impl Display {
         Some(info.ms_since_user_input.into())
     }
 
-    fn ask_window_manager(&self, request: &str, window: u32, value: u32) -> anyhow::Result<()> {
-        let data = [value, x11rb::CURRENT_TIME, 0, 0, 0];
+    fn ask_window_manager(
+        &self,
+        request: &str,
+        window: u32,
+        values: [u32; 3],
+    ) -> anyhow::Result<()> {
+        let [first, second, third] = values;
+        let data = [first, second, third, 0, 0];
         let event = ClientMessageEvent::new(32, window, self.atom(request)?, data);
         let mask = EventMask::SUBSTRUCTURE_REDIRECT | EventMask::SUBSTRUCTURE_NOTIFY;
         self.connection

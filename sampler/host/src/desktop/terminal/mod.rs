@@ -1,10 +1,12 @@
 //! A process's terminal, as the panes, tab and window that it is shown in.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Context;
-use pitlane_core::alerts::Visibility;
+use pitlane_core::alerts::rules::{Desk, Visibility};
 
+use super::idle;
 use super::machine::Machine;
 use super::panes::{self, Pane};
 use super::windows::{self, Frame};
@@ -12,8 +14,6 @@ use pitlane_core::process::Process;
 
 /// Multiplexers inside multiplexers are followed to this depth.
 const MAX_NESTING: usize = 3;
-/// Input this recent means that the user is typing.
-const TYPING_MS: u64 = 3000;
 
 pub struct Terminal<'a> {
     machine: &'a dyn Machine,
@@ -42,8 +42,9 @@ impl<'a> Terminal<'a> {
         Ok(terminal)
     }
 
-    /// Whether the user can see it. If its routes differ, the most cautious answer is given.
-    pub fn visibility(&self) -> anyhow::Result<Visibility> {
+    /// Whether the user can see it, and when they last gave input. If its routes differ, the most
+    /// cautious answer is given.
+    pub fn desk(&self) -> anyhow::Result<Desk> {
         const MOST_CAUTIOUS_FIRST: [Visibility; 4] = [
             Visibility::InFront,
             Visibility::Unknown,
@@ -53,31 +54,59 @@ impl<'a> Terminal<'a> {
 
         let mut answers = Vec::new();
         for route in &self.routes {
-            answers.push(self.visibility_of(route)?);
+            answers.push(self.desk_of(route)?);
         }
-        let most_cautious = MOST_CAUTIOUS_FIRST
-            .into_iter()
-            .find(|answer| answers.contains(answer));
-        Ok(most_cautious.unwrap_or(Visibility::Unknown))
+        let most_cautious = MOST_CAUTIOUS_FIRST.into_iter().find_map(|visibility| {
+            let alike = answers.iter().filter(|desk| desk.visibility == visibility);
+            alike.min_by_key(|desk| desk.idle_ms).copied()
+        });
+        Ok(most_cautious.unwrap_or_default())
     }
 
-    /// This is false where the OS does not report input.
-    pub fn is_user_typing(&self) -> bool {
-        let Some(route) = self.routes.first() else {
-            return false;
+    /// Shows its window over the others, and leaves the keyboard where it is. Returns false if this
+    /// desktop cannot.
+    pub fn bring_forward(&self) -> anyhow::Result<bool> {
+        let route = self.best_route()?;
+        let Some(frame) = self.frame(route)? else {
+            return Ok(false);
         };
-        let desktop_idle_ms = match self.frame(route) {
-            Ok(Some(frame)) => frame.idle_ms(),
-            Ok(None) | Err(_) => None,
+        if !frame.bring_forward()? {
+            return Ok(false);
+        }
+        for pane in route.panes.iter().filter(|pane| !pane.raises_its_window()) {
+            pane.select()?;
+        }
+        Ok(true)
+    }
+
+    /// Blocks until the desktop has had no input for `span`. Returns false if input comes first, or
+    /// if that cannot be told.
+    pub fn wait_for_idle_desk(&self, span: Duration) -> anyhow::Result<bool> {
+        if span.is_zero() {
+            return Ok(true);
+        }
+        let route = self.best_route()?;
+        let idle_time = || -> anyhow::Result<Option<Duration>> {
+            let idle_ms = self.frame(route)?.and_then(|frame| frame.idle_ms());
+            Ok(idle_ms.map(Duration::from_millis))
         };
-        let idle_ms = desktop_idle_ms.or_else(|| route.idle_ms());
-        idle_ms.is_some_and(|idle_ms| idle_ms < TYPING_MS)
+        let Some(idle_so_far) = idle_time()? else {
+            let process = route.outermost_process.as_ref();
+            return Ok(process
+                .is_some_and(|process| idle::stays_idle_on_wayland(process, span, self.machine)));
+        };
+        std::thread::sleep(span.saturating_sub(idle_so_far));
+        Ok(idle_time()? >= Some(span))
+    }
+
+    fn best_route(&self) -> anyhow::Result<&Route<'a>> {
+        self.routes.first().context("its terminal is not known")
     }
 
     /// Selects the pane, the tab and the window. If only some of that could be done, it returns a
     /// remark that says what is missing.
     pub fn raise(&self) -> anyhow::Result<Option<String>> {
-        let route = self.routes.first().context("its terminal is not known")?;
+        let route = self.best_route()?;
         for pane in &route.panes {
             pane.select()?;
         }
@@ -125,24 +154,24 @@ impl<'a> Terminal<'a> {
         Ok(())
     }
 
-    fn visibility_of(&self, route: &Route) -> anyhow::Result<Visibility> {
-        let is_window_in_front = match self.frame(route)? {
+    fn desk_of(&self, route: &Route) -> anyhow::Result<Desk> {
+        let frame = self.frame(route)?;
+        let is_window_in_front = match &frame {
             Some(frame) => frame.is_in_front()?,
             None => None,
         };
-        if is_window_in_front == Some(false) {
-            return Ok(Visibility::Behind);
+        let visibility = route.visibility(is_window_in_front)?;
+        let mut idle_ms = frame.and_then(|frame| frame.idle_ms());
+        // A terminal knows only of its own input, which is all that there is while it is in front.
+        if idle_ms.is_none() && visibility == Visibility::InFront {
+            let process = route.outermost_process.as_ref();
+            idle_ms = route
+                .idle_ms()
+                .or_else(|| self.machine.terminal_idle_ms(process?));
         }
-        for pane in &route.panes {
-            if !pane.is_showing()? {
-                return Ok(Visibility::Covered);
-            }
-        }
-        let has_focus = is_window_in_front.or_else(|| route.has_focus());
-        Ok(match has_focus {
-            Some(true) => Visibility::InFront,
-            Some(false) => Visibility::Covered,
-            None => Visibility::Unknown,
+        Ok(Desk {
+            visibility,
+            idle_ms: idle_ms.map(u64::cast_signed),
         })
     }
 
@@ -162,6 +191,22 @@ impl<'a> Terminal<'a> {
 }
 
 impl Route<'_> {
+    fn visibility(&self, is_window_in_front: Option<bool>) -> anyhow::Result<Visibility> {
+        if is_window_in_front == Some(false) {
+            return Ok(Visibility::Behind);
+        }
+        for pane in &self.panes {
+            if !pane.is_showing()? {
+                return Ok(Visibility::Covered);
+            }
+        }
+        Ok(match is_window_in_front.or_else(|| self.has_focus()) {
+            Some(true) => Visibility::InFront,
+            Some(false) => Visibility::Covered,
+            None => Visibility::Unknown,
+        })
+    }
+
     /// The answer of the outermost pane that knows.
     fn has_focus(&self) -> Option<bool> {
         self.panes.iter().rev().find_map(|pane| pane.has_focus())

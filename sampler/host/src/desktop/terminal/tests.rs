@@ -41,6 +41,10 @@ impl Machine for Scripted {
     fn find(&self, _program: &str) -> Vec<Process> {
         self.others.clone()
     }
+
+    fn terminal_idle_ms(&self, _process: &Process) -> Option<u64> {
+        None
+    }
 }
 
 fn machine(os: Os, answers: &[(&'static str, &'static str)]) -> Scripted {
@@ -74,7 +78,7 @@ fn process(pid: u32, terminal: &str, variables: &[(&'static str, &str)]) -> Proc
 impl Scripted {
     fn visibility(&self, process: &Process) -> Option<Visibility> {
         Terminal::of(process, self)
-            .and_then(|terminal| terminal.visibility())
+            .and_then(|terminal| Ok(terminal.desk()?.visibility))
             .ok()
     }
 
@@ -130,7 +134,11 @@ fn on_macos_the_app_and_then_the_tab_must_be_in_front() {
     );
 
     let mac = mac(iterm, "");
-    assert!(Terminal::of(&agent, &mac).unwrap().is_user_typing());
+    let terminal = Terminal::of(&agent, &mac).unwrap();
+    assert_eq!(terminal.desk().unwrap().idle_ms, Some(900));
+    assert!(!terminal.bring_forward().unwrap());
+    let is_idle_for = |ms| terminal.wait_for_idle_desk(Duration::from_millis(ms));
+    assert!(is_idle_for(900).unwrap() && !is_idle_for(901).unwrap());
     assert_eq!(mac.raise(&agent).result, Ok(None));
     assert!(
         mac.calls

@@ -76,6 +76,24 @@ fn window_named_by(process: &Process, windows: &[Window]) -> Option<Window> {
     windows.iter().find(|window| window.id == id).cloned()
 }
 
+impl TerminalWindows<'_> {
+    fn only_id(&self) -> anyhow::Result<&str> {
+        let [window] = self.listing.windows.as_slice() else {
+            bail!(
+                "its terminal has {} windows, and nothing says which it is in",
+                self.listing.windows.len()
+            );
+        };
+        // The id becomes part of a command in the desktop's own language.
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "{-}".contains(letter);
+        ensure!(
+            window.id.chars().all(is_plain),
+            "the desktop gave its window an odd id"
+        );
+        Ok(&window.id)
+    }
+}
+
 impl Frame for TerminalWindows<'_> {
     fn is_in_front(&self) -> anyhow::Result<Option<bool>> {
         let windows = &self.listing.windows;
@@ -87,13 +105,11 @@ impl Frame for TerminalWindows<'_> {
     }
 
     fn raise(&self) -> anyhow::Result<()> {
-        let [window] = self.listing.windows.as_slice() else {
-            bail!(
-                "its terminal has {} windows, and nothing says which it is in",
-                self.listing.windows.len()
-            );
-        };
-        self.control.raise(&window.id)
+        self.control.raise(self.only_id()?)
+    }
+
+    fn bring_forward(&self) -> anyhow::Result<bool> {
+        self.control.bring_forward(self.only_id()?)
     }
 
     fn idle_ms(&self) -> Option<u64> {
@@ -155,12 +171,21 @@ impl DesktopControl<'_> {
         Ok(windows)
     }
 
+    fn bring_forward(&self, id: &str) -> anyhow::Result<bool> {
+        match self.desktop {
+            Desktop::Native => self.run_for_json(&["forward", id]),
+            // Before Plasma 6 this fails.
+            Desktop::Kde => Ok(self.run(&["windowraise", id]).is_ok()),
+            // A tiled window cannot come forward, but sway can mark it and its workspace.
+            Desktop::Sway => {
+                self.run(&[&format!("[con_id={id}]"), "urgent", "enable"])?;
+                Ok(false)
+            }
+            Desktop::Hyprland => Ok(false),
+        }
+    }
+
     fn raise(&self, id: &str) -> anyhow::Result<()> {
-        // The id becomes part of a command in the desktop's own language.
-        let is_plain = id
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || "{-}".contains(letter));
-        ensure!(is_plain, "the desktop gave its window an odd id");
         match self.desktop {
             Desktop::Native => self.run(&["raise", id])?,
             Desktop::Sway => self.run(&[&format!("[con_id={id}]"), "focus"])?,

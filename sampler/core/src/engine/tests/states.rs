@@ -1,205 +1,6 @@
-//! The rules, on a fake clock.
-
-use std::sync::Arc;
-
-use pitlane_shared::{
-    AlertKind, Board, Exit, Mascot, Millis, Pace, RequestKind, Session, State, words,
-};
+//! Which state follows from the evidence.
 
 use super::*;
-use crate::agent::Description;
-use crate::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind};
-use crate::observation::{LogUpdate, Observation};
-use crate::post::{Ask, HookEvent, Post, PostedCall};
-use crate::process::{Cadence, Process, ProcessId, Vitals};
-use crate::reading::Reading;
-use crate::rules::Rules;
-use crate::session::{Report, SessionKey, SessionName, Sighting, Status};
-
-static AGENT: Description = Description {
-    id: "agent",
-    ..Description::OTHER
-};
-const ASKING: Status = Status::Waiting(RequestKind::Approval);
-const STOPPED: HookEvent = HookEvent::Stopped { doubt_ms: 0 };
-const QUESTION: Event = Event::ToolStarted {
-    id: "q",
-    name: "Ask",
-    summary: None,
-    kind: ToolKind::Question,
-};
-const START: Millis = 1_000_000_000;
-const PROCESS: ProcessId = ProcessId { pid: 7, start: 1 };
-const KEY: SessionKey = SessionKey {
-    agent: "agent",
-    name: SessionName::Process(PROCESS),
-};
-const IDLE: Status = Status::Idle {
-    has_background_work: false,
-};
-const BUSY: Status = Status::Busy { is_certain: true };
-const FINISHED: Event = Event::TurnEnded {
-    outcome: Outcome::Finished,
-    doubt_ms: 0,
-};
-const BASH: Event = Event::ToolStarted {
-    id: "",
-    name: "Bash",
-    summary: None,
-    kind: ToolKind::Plain,
-};
-const RESULT: Event = Event::ToolEnded {
-    id: "",
-    failed: false,
-};
-
-/// An engine with one session, and a client's copy of its board.
-struct Rig {
-    engine: Engine,
-    now: Millis,
-    deadline: Option<Millis>,
-    sighting: Sighting,
-    log: Reading,
-    copy: Board,
-    effects: Vec<Effect>,
-}
-
-impl Rig {
-    fn new() -> Self {
-        Self::with(Rules::default())
-    }
-
-    fn with(rules: Rules) -> Self {
-        let mut rig = Self::unsighted(rules);
-        rig.observe(Observation::Sighted(KEY, Box::new(rig.sighting.clone())));
-        rig
-    }
-
-    fn unsighted(rules: Rules) -> Self {
-        let engine = Engine::new(rules, "here".into(), false, START);
-        let process = Some(Arc::new(Process {
-            id: PROCESS,
-            started_at: START - 600_000,
-            ..Process::default()
-        }));
-        let sighting = Sighting {
-            process,
-            ..Sighting::of(&AGENT)
-        };
-        Self {
-            copy: engine.board().0,
-            engine,
-            now: START,
-            deadline: None,
-            sighting,
-            log: Reading::default(),
-            effects: Vec::new(),
-        }
-    }
-
-    fn step(&mut self) -> &mut Self {
-        let step = self.engine.step(self.now);
-        step.delta
-            .into_iter()
-            .for_each(|delta| self.copy.apply(delta));
-        assert_eq!(
-            self.copy,
-            self.engine.board().0,
-            "the deltas add up to the board"
-        );
-        assert!(
-            step.deadline.is_none_or(|deadline| deadline > self.now),
-            "a deadline is in the future"
-        );
-        self.deadline = step.deadline;
-        self.effects.extend(step.effects);
-        self
-    }
-
-    fn observe(&mut self, observation: Observation) -> &mut Self {
-        self.engine.observe(observation, self.now);
-        self.step()
-    }
-
-    fn wait(&mut self, ms: Millis) -> &mut Self {
-        let until = self.now + ms;
-        while let Some(deadline) = self.deadline.filter(|&deadline| deadline <= until) {
-            self.now = deadline;
-            self.step();
-        }
-        self.now = until;
-        self
-    }
-
-    fn report(&mut self, status: Status) -> &mut Self {
-        self.wait(1);
-        self.sighting.report = Some(Report {
-            status,
-            at: self.now,
-        });
-        self.observe(Observation::Sighted(KEY, Box::new(self.sighting.clone())))
-    }
-
-    fn log(&mut self, events: &[Event]) -> &mut Self {
-        self.wait(1);
-        self.log_dated(self.now, events)
-    }
-
-    fn log_dated(&mut self, date: Millis, events: &[Event]) -> &mut Self {
-        self.log.set_time(date);
-        events.iter().for_each(|event| self.log.push(event.clone()));
-        self.observe(Observation::Log(
-            KEY,
-            LogUpdate {
-                reading: Box::new(self.log.clone()),
-                assumed_window: Some(200_000),
-                is_history: false,
-            },
-        ))
-    }
-
-    fn hook(&mut self, event: HookEvent) -> &mut Self {
-        self.wait(1)
-            .observe(Observation::Posted(KEY, Box::new(Post::of(event))))
-    }
-
-    /// A sample each second. `received` is in bytes a second.
-    fn run(&mut self, seconds: u32, cpu: f32, sockets: u32, received: Option<u64>) -> &mut Self {
-        let vitals = Vitals {
-            span_ms: 1000,
-            cpu_percent: Some(cpu),
-            memory_bytes: None,
-            sockets: Some(sockets),
-            traffic: received.map(|bytes| (bytes, 0)),
-        };
-        (0..seconds).fold(self, |rig, _| {
-            rig.wait(1000).observe(Observation::Vitals(PROCESS, vitals))
-        })
-    }
-
-    fn begin_turn(&mut self) -> &mut Self {
-        self.report(BUSY).log(&[Event::Prompt])
-    }
-
-    fn session(&self) -> &Session {
-        &self.copy.sessions[0]
-    }
-
-    fn label(&self) -> &str {
-        words::label(self.session())
-    }
-
-    fn alerts(&self) -> Vec<(AlertKind, Option<Millis>)> {
-        let alert = |effect: &Effect| {
-            if let Effect::Alert(raised) = effect {
-                Some((raised.kind, raised.turn_ms.map(|ms| ms / 1000)))
-            } else {
-                None
-            }
-        };
-        self.effects.iter().filter_map(alert).collect()
-    }
-}
 
 #[test]
 fn activity_is_cpu_or_a_connection() {
@@ -324,10 +125,7 @@ fn a_finished_turn_is_announced_once_whichever_word_of_it_comes_first() {
             ("Done", vec![(AlertKind::Done, Some(8))])
         );
         rig.begin_turn();
-        assert!(rig.effects.contains(&Effect::Resolved {
-            session: "c1".into(),
-            kind: AlertKind::Done
-        }));
+        assert_eq!(rig.standing(), []);
     }
 }
 
@@ -442,13 +240,13 @@ fn a_background_shell_is_shown_apart_and_is_not_work() {
 }
 
 #[test]
-fn what_happened_before_the_start_is_shown_with_its_age_and_not_announced() {
+fn what_happened_before_the_start_is_shown_with_its_age_and_only_a_wait_is_announced() {
     let endings = [
-        (FINISHED, "Idle"),
-        (Event::ended(Outcome::Failed(Failure::Api)), "API error"),
-        (QUESTION, "Needs you"),
+        (FINISHED, "Idle", 0),
+        (Event::ended(Outcome::Failed(Failure::Api)), "API error", 0),
+        (QUESTION, "Needs you", 1),
     ];
-    for (event, label) in endings {
+    for (event, label, alerts) in endings {
         let mut rig = Rig::unsighted(Rules::default());
         rig.log.set_time(START - 90_000);
         [Event::Prompt, Event::Context(Some(190_000)), event]
@@ -468,8 +266,8 @@ fn what_happened_before_the_start_is_shown_with_its_age_and_not_announced() {
         ))
         .wait(9000);
         assert_eq!(
-            (rig.label(), rig.session().state_since, rig.alerts()),
-            (label, START - 90_000, vec![])
+            (rig.label(), rig.session().state_since, rig.alerts().len()),
+            (label, START - 90_000, alerts)
         );
     }
 }
@@ -553,12 +351,7 @@ fn a_one_shot_run_that_exits_with_its_turn_is_done() {
         .observe(Observation::Exited(KEY, Some(Exit::Clean)))
         .wait(60_000);
     assert_eq!(rig.alerts(), [(AlertKind::Done, Some(9))]);
-    assert!(
-        !rig.effects
-            .iter()
-            .any(|effect| matches!(effect, Effect::Resolved { .. })),
-        "its notification stays"
-    );
+    assert_eq!(rig.standing().len(), 1, "its notification stays");
 }
 
 #[test]
@@ -667,164 +460,4 @@ fn any_run_of_observations_keeps_deltas_and_deadlines_sound() {
             );
         }
     }
-}
-
-#[test]
-fn a_plan_is_asked_about_in_the_same_words_with_a_registry_and_without() {
-    let plan = [
-        Event::Prompt,
-        Event::ToolStarted {
-            id: "",
-            name: "Plan",
-            summary: None,
-            kind: ToolKind::Plan,
-        },
-    ];
-    let mut rig = Rig::new();
-    assert_eq!(
-        rig.log(&plan).session().reason.as_deref(),
-        Some("Approve the plan")
-    );
-    assert_eq!(
-        rig.report(ASKING).session().reason.as_deref(),
-        Some("Approve the plan")
-    );
-}
-
-fn command_call(id: Option<&str>, command: &str) -> PostedCall {
-    PostedCall {
-        id: id.map(String::from),
-        tool: Some("Bash".into()),
-        summary: Some(command.into()),
-        kind: ToolKind::Command,
-    }
-}
-
-fn logged_call<'a>(id: &'a str, summary: &'a str, kind: ToolKind) -> Event<'a> {
-    Event::ToolStarted {
-        id,
-        name: "Tool",
-        summary: Some(summary),
-        kind,
-    }
-}
-
-fn ask_about(call: PostedCall) -> HookEvent {
-    HookEvent::Asked(Ask {
-        call,
-        ..Ask::default()
-    })
-}
-
-#[test]
-fn a_session_whose_wait_was_dismissed_returns_with_its_next_one() {
-    let by_hooks: fn(&mut Rig, &str) = |rig, id| {
-        rig.hook(ask_about(command_call(Some(id), id)));
-    };
-    let by_log: fn(&mut Rig, &str) = |rig, id| {
-        rig.log(&[logged_call(id, id, ToolKind::Question)]);
-    };
-    for ask in [by_hooks, by_log] {
-        let mut rig = Rig::unsighted(Rules::default());
-        rig.sighting.process = None;
-        rig.observe(Observation::Sighted(KEY, Box::new(rig.sighting.clone())));
-        rig.log(&[Event::Prompt]);
-        ask(&mut rig, "first");
-        rig.engine.dismiss("c1", rig.now);
-        assert_eq!(rig.step().wait(60_000).copy.sessions, []);
-
-        ask(&mut rig, "second");
-        let newest = rig.session().requests.last().unwrap();
-        assert_eq!(newest.summary.as_deref(), Some("second"));
-        assert_eq!(rig.alerts().len(), 2);
-    }
-}
-
-#[test]
-fn a_dialog_takes_its_name_only_from_a_call_that_has_just_begun() {
-    for (call_age, name) in [(10, Some("sleep 12")), (5000, None)] {
-        let mut rig = Rig::new();
-        rig.hook(HookEvent::Prompted)
-            .hook(HookEvent::CallStarted(command_call(Some("a"), "sleep 12")))
-            .wait(call_age)
-            .hook(HookEvent::Asked(Ask {
-                kind: RequestKind::Dialog,
-                id: Some("dialog".into()),
-                max_call_age_ms: Some(1000),
-                ..Ask::default()
-            }))
-            .log(&[
-                Event::Prompt,
-                logged_call("a", "sleep 12", ToolKind::Command),
-            ]);
-        assert_eq!(rig.session().requests[0].summary.as_deref(), name);
-    }
-}
-
-#[test]
-fn a_guessed_name_is_taken_back_when_an_earlier_call_reaches_the_log() {
-    for (is_dated_before_the_wait, name) in [(true, None), (false, Some("a page"))] {
-        let mut rig = Rig::new();
-        rig.begin_turn()
-            .log(&[logged_call("a", "a page", ToolKind::Plain)])
-            .report(ASKING)
-            .wait(300);
-        let guessed = rig.session().requests[0].clone();
-        assert_eq!(guessed.summary.as_deref(), Some("a page"));
-
-        let date = if is_dated_before_the_wait {
-            guessed.since
-        } else {
-            rig.now
-        };
-        rig.log_dated(date, &[logged_call("b", "make", ToolKind::Command)]);
-        let request = &rig.session().requests[0];
-        assert_eq!(request.id, guessed.id);
-        assert_eq!(request.summary.as_deref(), name);
-    }
-}
-
-#[test]
-fn a_request_of_a_session_that_was_left_outlasts_the_next_one_s_turn_and_subagents() {
-    let mut rig = Rig::new();
-    let switch_to = |rig: &mut Rig, id: &str| {
-        rig.sighting.session_id = Some(id.into());
-        rig.observe(Observation::Sighted(KEY, Box::new(rig.sighting.clone())));
-    };
-    switch_to(&mut rig, "first");
-    rig.hook(HookEvent::Asked(Ask {
-        id: Some("request".into()),
-        ..Ask::default()
-    }));
-    switch_to(&mut rig, "second");
-    let subagent = Event::TaskStarted {
-        id: "a",
-        alias: "",
-        kind: TaskKind::Subagent,
-        title: "",
-    };
-    rig.log(&[Event::Prompt, subagent])
-        .log(&[Event::TaskEnded { id: "a" }])
-        .log(&[FINISHED])
-        .wait(9000);
-    assert_eq!(rig.label(), "Needs you");
-    rig.hook(HookEvent::Answered(Some("request".into())));
-    assert_eq!(rig.session().requests, []);
-}
-
-#[test]
-fn a_command_that_is_asked_about_again_waits_although_the_log_has_only_its_first_run() {
-    let mut rig = Rig::new();
-    let ended = Event::ToolEnded {
-        id: "a",
-        failed: false,
-    };
-    rig.hook(HookEvent::Prompted)
-        .log(&[Event::Prompt, logged_call("a", "make", ToolKind::Command)])
-        .log(&[ended])
-        .wait(5000)
-        .hook(HookEvent::CallStarted(command_call(None, "make")))
-        .hook(ask_about(command_call(None, "make")))
-        .wait(60_000);
-    assert_eq!(rig.label(), "Needs you");
 }

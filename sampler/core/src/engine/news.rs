@@ -1,0 +1,56 @@
+//! What is worth an alert, and when its cause has gone.
+
+use pitlane_shared::{AlertKind, Millis, Session};
+
+/// Something that has happened to a session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct News {
+    pub kind: AlertKind,
+    /// How long its turn had run.
+    pub turn_ms: Option<Millis>,
+    /// For a wait, the id of its request.
+    pub request: Option<String>,
+}
+
+impl News {
+    pub fn of(kind: AlertKind, turn_ms: Option<Millis>) -> Self {
+        Self {
+            kind,
+            turn_ms,
+            request: None,
+        }
+    }
+
+    pub fn of_wait(request: String, turn_ms: Option<Millis>) -> Self {
+        Self {
+            request: Some(request),
+            ..Self::of(AlertKind::NeedsYou, turn_ms)
+        }
+    }
+}
+
+/// A stall or a nearly full context that has just begun.
+pub fn warnings(before: &Session, after: &Session) -> Vec<News> {
+    let mut warnings = Vec::new();
+    if after.is_stalled && !before.is_stalled {
+        warnings.push(News::of(AlertKind::Stall, None));
+    }
+    if before.fill().is_some() && !before.is_nearly_full() && after.is_nearly_full() {
+        warnings.push(News::of(AlertKind::ContextFull, None));
+    }
+    warnings
+}
+
+pub fn still_holds(kind: AlertKind, request: Option<&str>, session: &Session) -> bool {
+    match kind {
+        AlertKind::NeedsYou => session
+            .requests
+            .iter()
+            .any(|open| Some(open.id.as_str()) == request),
+        AlertKind::Done | AlertKind::Error => session.is_unseen && session.exit.is_none(),
+        AlertKind::Crash => session.is_unseen,
+        AlertKind::Stall => session.is_stalled,
+        AlertKind::ContextFull => session.is_nearly_full() && session.exit.is_none(),
+        AlertKind::Test => false,
+    }
+}
