@@ -23,4 +23,4 @@ pub use history::{Activity, History, PastSession, Span, Tally, Tokens, Wait};
 pub use message::{ClientMessage, Command, Reply, ServerMessage};
 pub use protocol::{KEEP_ALIVE_MS, Millis, PROTOCOL, SUBPROTOCOL, token_subprotocol};
 pub use request::{Request, RequestKind};
-pub use session::{Agent, Evidence, Exit, Pace, Session, SessionPatch, State};
+pub use session::{Agent, Evidence, Exit, Pace, Session, SessionPatch, State, activity};

@@ -39,6 +39,8 @@ record_with_patch! {
         reason: Option<String>,
         /// The open ones, oldest first. `state` is `needs_you` exactly while there is one.
         requests: Vec<Request>,
+        /// What `state` leaves out. An open set, which begins with the constants of [`activity`].
+        activity: Option<String>,
         is_churning: bool,
         is_stalled: bool,
         /// Set while `state` is `thinking`.
@@ -63,7 +65,7 @@ record_with_patch! {
         background_tasks: u32,
         tool_calls: Option<u64>,
         output_tokens: Option<u64>,
-        /// Lines of its log that could not be read.
+        /// Lines of its log that are damaged or too long.
         skipped_lines: u64,
         /// Set once `state` is `ended`.
         exit: Option<Exit>,
@@ -72,7 +74,22 @@ record_with_patch! {
     }
 }
 
+/// The values of a session's `activity`.
+pub mod activity {
+    /// A call to the model has failed, and is being tried again.
+    pub const RETRYING: &str = "retrying";
+    pub const COMPACTING: &str = "compacting";
+    /// Its process is stopped, as by Ctrl-Z.
+    pub const SUSPENDED: &str = "suspended";
+    /// It waits at a dialog that comes before its session, such as whether to trust the folder.
+    pub const SETTING_UP: &str = "setting_up";
+}
+
 impl Session {
+    pub fn has_activity(&self, activity: &str) -> bool {
+        self.activity.as_deref() == Some(activity)
+    }
+
     /// The share of the context window in use, from 0 to 1.
     pub fn fill(&self) -> Option<f64> {
         let window = self.context_window.filter(|&window| window > 0)?;

@@ -3,15 +3,22 @@
 use crate::alerts::AlertKind;
 use crate::protocol::Millis;
 use crate::request::RequestKind;
-use crate::session::{Exit, Pace, Session, State};
+use crate::session::{Exit, Pace, Session, State, activity};
 
 /// The state in a word or two. There is one label at a time, so "Churning" never stands beside "Idle".
 pub fn label(session: &Session) -> &str {
     match session.state {
         _ if session.is_unreachable => "Unreachable",
         State::Idle if session.is_unseen => "Done",
+        State::Idle | State::Thinking | State::Tool
+            if session.has_activity(activity::SUSPENDED) =>
+        {
+            "Suspended"
+        }
         State::Idle => "Idle",
         State::Thinking if session.is_stalled => "Stalled",
+        State::Thinking if session.has_activity(activity::RETRYING) => "Retrying",
+        State::Thinking if session.has_activity(activity::COMPACTING) => "Compacting",
         State::Thinking if session.pace == Some(Pace::Revving) => "Churning",
         State::Thinking => "Thinking",
         State::Tool => session.current_tool.as_deref().map_or("Working", tool),

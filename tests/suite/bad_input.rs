@@ -25,7 +25,7 @@ fn a_bad_line_costs_only_itself_and_half_a_line_waits() {
     append(&log.path, half);
     assert_eq!(
         sampler
-            .wait_for_session("four skipped", |session| session.skipped_lines == 4)
+            .wait_for_session("three skipped", |session| session.skipped_lines == 3)
             .context_tokens,
         Some(1000)
     );
@@ -35,12 +35,12 @@ fn a_bad_line_costs_only_itself_and_half_a_line_waits() {
             .wait_for_session("the whole line", |session| session.context_tokens
                 == Some(2000))
             .skipped_lines,
-        4
+        3
     );
     assert!(
         lab.cli(&["status"])
             .succeeded()
-            .contains("4 lines of its log could not be read")
+            .contains("3 lines of its log could not be read")
     );
 }
 

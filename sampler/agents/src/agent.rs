@@ -22,6 +22,9 @@ pub struct KnownAgent {
     pub hooks: &'static dyn Hooks,
 }
 
+/// Gives the word that stands for a text in a redacted log. The same text always gets the same one.
+pub type StandIn<'a> = &'a mut dyn FnMut(&str) -> String;
+
 /// All that an agent has recorded, old sessions and subagents' too. The history is made from it.
 pub trait Archive: Sync {
     /// A parser for one log.
@@ -55,6 +58,21 @@ pub trait Archive: Sync {
 
     /// For fuzzing an agent that has a store: reads a session from the store's rows as text.
     fn read_rows(&self, _rows: &str) -> Option<Reading> {
+        None
+    }
+
+    /// For a file that is one session of a store: that session.
+    fn session_at(&self, _file: &Path) -> Option<LogRef> {
+        None
+    }
+
+    /// For a session in a store: all that is read of it, as one record that `parser` reads.
+    fn export(&self, _log: &LogRef) -> io::Result<serde_json::Value> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// For a text that the parser looks into: what must be left of it in a redacted log.
+    fn redact(&self, _text: &str, _stand_in: StandIn) -> Option<String> {
         None
     }
 

@@ -14,3 +14,4 @@ mod opencode;
 mod other;
 mod pi;
 pub mod recognise;
+pub mod redact;

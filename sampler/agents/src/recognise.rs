@@ -27,6 +27,9 @@ pub fn read_any(path: &Path) -> anyhow::Result<(&'static KnownAgent, Vec<Reading
     }
     let file = File::open(path)?;
     for agent in all::with_own_files() {
+        if let Some(session) = agent.archive.session_at(path) {
+            return Ok((agent, vec![replay(agent, &session)?]));
+        }
         if let Some(sessions) = agent.archive.sessions_in(path, 0) {
             let sessions = sessions.with_context(|| {
                 format!("it is a database, but not {}'s", agent.description.title)
@@ -56,14 +59,14 @@ fn read_store(agent: &KnownAgent, sessions: &[LogHead]) -> io::Result<Vec<Readin
     Ok(readings)
 }
 
-fn replay(agent: &KnownAgent, log: &LogRef) -> io::Result<Reading> {
+pub fn replay(agent: &KnownAgent, log: &LogRef) -> io::Result<Reading> {
     let mut reading = Reading::default();
     agent.archive.replay(log, &mut reading)?;
     Ok(reading)
 }
 
 /// A document that is spread over lines starts with a line that holds only its brace.
-fn is_multiline_document(path: &Path) -> bool {
+pub fn is_multiline_document(path: &Path) -> bool {
     path.is_file()
         && first_line(path).is_some_and(|line| line.trim_start_matches('\u{feff}').trim() == "{")
 }

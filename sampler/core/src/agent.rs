@@ -2,22 +2,45 @@
 
 use std::path::{Path, PathBuf};
 
-use pitlane_shared::Agent;
+use pitlane_shared::{Agent, Millis};
 
 use crate::process::Invocation;
 
 /// Looks up a variable in the environment of the sampler, or of an agent's process.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// What one of an agent's processes is for, as far as its command line tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It starts a session.
+    Session,
+    /// It runs the sessions in its store that no other process does.
+    Server,
+    /// It shows a session that another process runs.
+    Viewer,
+    /// It waits to be given a session, and only the registry tells when it has one.
+    Standby,
+    /// It works for another session, whose logs tell of it.
+    Helper,
+}
+
 #[derive(Debug)]
 pub struct Description {
     /// Its `agentId`, and its name in the settings and on the command line.
     pub id: &'static str,
     pub title: &'static str,
-    /// Whether a command line starts a session, and not a helper or a one-off subcommand.
-    pub is_session: fn(&Invocation) -> bool,
+    /// The latest version that was run against the tests.
+    pub tested_version: &'static str,
+    /// `None` for another program, or a one-off subcommand.
+    pub role: fn(&Invocation) -> Option<Role>,
+    /// Its process replaces its command line with its name, which hides any subcommand.
+    pub hides_its_arguments: bool,
     /// The words that take up a session again, before its id.
     pub resume: Option<&'static str>,
+    /// The words that show a background session in a terminal, before its job's id.
+    pub attach: Option<&'static str>,
+    /// The variable that moves its folder.
+    pub home_variable: Option<&'static str>,
     /// Its folder, for a user with this home folder and environment.
     pub home: fn(&Path, Variables) -> Option<PathBuf>,
     /// The folders in that one to watch, each with how many levels of subfolders.
@@ -30,6 +53,10 @@ pub struct Description {
     pub thread_variable: Option<&'static str>,
     /// Whether posts can show one of its processes to hold several sessions at once.
     pub may_post_several_sessions: bool,
+    /// How soon after a turn it may begin the next by itself, for a queued prompt or a goal.
+    pub next_turn_ms: Millis,
+    /// When it is closed in a turn, it first logs that turn as interrupted.
+    pub interrupts_as_it_leaves: bool,
 }
 
 impl Description {
@@ -37,15 +64,34 @@ impl Description {
     pub const OTHER: Self = Self {
         id: "other",
         title: "Other",
-        is_session: |_| false,
+        tested_version: "",
+        role: |_| None,
+        hides_its_arguments: false,
         resume: None,
+        attach: None,
+        home_variable: None,
         home: |_, _| None,
         watched: &[],
         variables: &[],
         asking_title: None,
         thread_variable: None,
         may_post_several_sessions: true,
+        next_turn_ms: 0,
+        interrupts_as_it_leaves: false,
     };
+
+    pub fn is_session(&self, command: &Invocation) -> bool {
+        (self.role)(command) == Some(Role::Session)
+    }
+
+    /// Whether a version is later than the one that was tested.
+    pub fn is_untested(&self, version: &str) -> bool {
+        let numbers = |version: &str| -> Vec<u32> {
+            let parts = version.split(['.', '-']);
+            parts.map_while(|part| part.parse().ok()).collect()
+        };
+        numbers(version) > numbers(self.tested_version)
+    }
 
     /// Its value in the closed set that released clients know.
     pub fn released_name(&self) -> Agent {

@@ -17,6 +17,14 @@ pub enum Event<'a> {
     Folder(&'a str),
     /// The whole log is a subagent's: of this session, if that is known.
     SubagentOf(&'a str),
+    /// The session began as a copy of another, whose turns are not in this log.
+    Continues,
+    /// It is a side chat, in the terminal of this other session.
+    ShownWith(&'a str),
+    /// Whether a model decides on approvals in the user's place.
+    AutomaticReviewer(bool),
+    /// A well-formed record of a kind that the parser does not know.
+    UnknownRecord,
     Provider(&'a str),
     Branch(&'a str),
     Version(&'a str),
@@ -47,6 +55,8 @@ pub enum Event<'a> {
     Prompt,
     /// The model is being called again in a turn that looked over.
     Retry,
+    /// It lasts until the turn next moves on.
+    Detour(Detour),
     Output,
     ToolStarted {
         id: &'a str,
@@ -127,7 +137,18 @@ impl ToolKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TaskKind {
     Subagent,
+    /// A subagent with a process of its own, which stays on when it is idle.
+    Teammate,
+    /// It runs subagents, which are the tasks in its own log.
+    Workflow,
     Shell,
+}
+
+/// Work for the model that is not the reply itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detour {
+    Retrying,
+    Compacting,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -197,6 +218,19 @@ impl Failure {
             _ if says(&["authentication", "unauthorized", "api key"]) => Self::SignIn,
             None if says(&["connection", "network", "timed out", "fetch failed"]) => Self::Network,
             _ => Self::Api,
+        }
+    }
+
+    /// Words that `of` sorts as this failure, where they alone have decided it.
+    pub fn sample(self) -> Option<&'static str> {
+        match self {
+            Self::RateLimit => Some("rate limit"),
+            Self::Overloaded => Some("overloaded"),
+            Self::SignIn => Some("authentication"),
+            Self::Billing => Some("billing"),
+            Self::ContextFull => Some("context window"),
+            Self::Network => Some("connection"),
+            Self::Api | Self::Unexplained => None,
         }
     }
 

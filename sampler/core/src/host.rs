@@ -48,8 +48,14 @@ pub trait Host: Sync {
     /// A process's terminal in a few words, such as `tmux %3 on pts/4`.
     fn terminal_name(&self, process: &Process) -> Option<String>;
 
+    /// Whether a process's terminal hands over each key as it is pressed, and not whole lines.
+    fn takes_single_keys(&self, process: &Process) -> Option<bool>;
+
     /// A line for the user's shell that runs `command` in `folder`.
     fn command_in_folder(&self, folder: &str, command: &str) -> Option<String>;
+
+    /// A line for the user's shell that runs `command` with a variable set.
+    fn command_with_variable(&self, name: &str, value: &str, command: &str) -> Option<String>;
 
     fn is_alive(&self, process: ProcessId) -> bool {
         self.entry(process.pid)

@@ -2,7 +2,7 @@
 
 use pitlane_shared::{Millis, RequestKind};
 
-use crate::event::{Failure, ToolKind};
+use crate::event::{Detour, Failure, ToolKind};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Post {
@@ -27,6 +27,8 @@ pub enum HookEvent {
     /// The agent is leaving, though its process may live on.
     SignedOff,
     Prompted,
+    /// `None` is the end of one.
+    Detour(Option<Detour>),
     CallStarted(PostedCall),
     CallEnded {
         call: PostedCall,

@@ -76,6 +76,7 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
             .take(MAX_SENT_REQUESTS)
             .map(request)
             .collect(),
+        activity: session.activity.clone(),
         is_churning: session.is_churning,
         is_stalled: session.is_stalled,
         pace: session.pace,

@@ -76,6 +76,8 @@ pub struct Vitals {
     pub sockets: Option<u32>,
     /// Bytes received and sent.
     pub traffic: Option<(u64, u64)>,
+    /// It is stopped, as by Ctrl-Z.
+    pub is_suspended: bool,
 }
 
 impl ProcessEntry {
@@ -131,7 +133,8 @@ impl<'a> Invocation<'a> {
 
     /// Whether it runs the program `name`, or the script that is that program in the npm `package`.
     pub fn runs(&self, name: &str, package: &str) -> bool {
-        if program_name(self.path) == name {
+        // Some packages name their program so on every system.
+        if program_name(self.path).trim_end_matches(".exe") == name {
             return true;
         }
         let script = last_part(self.path).strip_suffix(".js").unwrap_or_default();
@@ -139,11 +142,32 @@ impl<'a> Invocation<'a> {
         is_entry_point && Path::new(self.path).iter().any(|part| part == package)
     }
 
-    /// Whether its first argument is one of `words`, which are subcommands or flags.
-    pub fn starts_with_any(&self, words: &[&str]) -> bool {
-        self.arguments
-            .first()
-            .is_some_and(|first| words.contains(&first.as_str()))
+    /// The first argument that is no flag. One that follows a flag may be its value, so it is passed over.
+    pub fn subcommand(&self) -> Option<&str> {
+        let mut may_be_a_value = false;
+        for word in self.before_double_dash() {
+            if !word.starts_with('-') && !may_be_a_value {
+                return Some(word);
+            }
+            may_be_a_value = word.starts_with('-') && !word.contains('=');
+        }
+        None
+    }
+
+    /// Whether one of `words` is its subcommand, or one of its flags.
+    pub fn has_any(&self, words: &[&str]) -> bool {
+        let flags = self
+            .before_double_dash()
+            .filter(|word| word.starts_with('-'))
+            .filter_map(|flag| flag.split('=').next());
+        flags
+            .chain(self.subcommand())
+            .any(|word| words.contains(&word))
+    }
+
+    fn before_double_dash(&self) -> impl Iterator<Item = &str> {
+        let words = self.arguments.iter().map(String::as_str);
+        words.take_while(|word| *word != "--")
     }
 }
 

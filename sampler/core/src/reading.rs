@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pitlane_shared::{ContextSample, Millis, RateLimit, ToolRun};
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Event, Outcome, Sink, TaskKind, ToolKind, Usage};
+use crate::event::{Detour, Event, Outcome, Sink, TaskKind, ToolKind, Usage};
 use crate::text::one_line;
 
 /// Past this many open calls, or tasks, the oldest is forgotten.
@@ -17,6 +17,8 @@ const RECENT_TOOLS: usize = 12;
 const CONTEXT_SAMPLES: usize = 96;
 /// A repeated message or call is recognised among so many before it.
 const REMEMBERED_IDS: usize = 64;
+/// A new kind of bookkeeping comes a few times a turn, and a reply follows.
+const SENSELESS_RECORDS: u32 = 10;
 /// No OS has longer paths.
 const MAX_PATH_BYTES: usize = 32_768;
 
@@ -79,6 +81,9 @@ pub struct Reading {
     is_title_chosen: bool,
     pub is_subagent: bool,
     pub parent: Option<String>,
+    pub continues_another: bool,
+    pub shown_with: Option<String>,
+    pub has_automatic_reviewer: bool,
     pub provider: Option<String>,
     pub model: Option<String>,
     pub is_model_requested: bool,
@@ -86,6 +91,7 @@ pub struct Reading {
     pub phase: Phase,
     /// When the phase last moved on.
     pub phase_at: Millis,
+    pub detour: Option<Detour>,
     pub prompted_at: Option<Millis>,
     pub turn_has_output: bool,
     /// Goes up with each turn that ends.
@@ -108,6 +114,8 @@ pub struct Reading {
     pub tool_calls: u64,
     pub output_tokens: u64,
     pub skipped_lines: u64,
+    /// Those since the last reply whose tokens were understood.
+    unknown_records: u32,
     /// The time of the first dated record.
     pub started_at: Option<Millis>,
     /// The time of the latest dated record.
@@ -127,6 +135,7 @@ impl Reading {
             version: self.version.clone(),
             title: self.title.clone(),
             parent: self.parent.clone(),
+            shown_with: self.shown_with.clone(),
             provider: self.provider.clone(),
             model: self.model.clone(),
             open_calls: self.open_calls.clone(),
@@ -172,6 +181,11 @@ impl Reading {
         self.session_id.is_some() || self.phase != Phase::Unknown
     }
 
+    /// Whether replies may be going by in a form that the parser does not know.
+    pub fn has_stopped_making_sense(&self) -> bool {
+        self.unknown_records >= SENSELESS_RECORDS
+    }
+
     pub fn outcome(&self) -> Option<Outcome> {
         if let Phase::Closed { outcome, .. } = self.phase {
             Some(outcome)
@@ -196,12 +210,20 @@ impl Reading {
         waited_for.chain(
             self.tasks
                 .iter()
-                .filter(|task| task.kind == TaskKind::Subagent)
+                .filter(|task| task.kind != TaskKind::Shell)
                 .cloned(),
         )
     }
 
+    /// The agents in a workflow's own log, which does not date them.
+    pub fn members(&self, workflow: &Task) -> impl Iterator<Item = Task> {
+        let started_at = workflow.started_at;
+        self.subagents()
+            .map(move |task| Task { started_at, ..task })
+    }
+
     fn enter(&mut self, phase: Phase) {
+        self.detour = None;
         self.phase = phase;
         self.phase_at = self.at;
     }
@@ -288,6 +310,7 @@ impl Reading {
     }
 
     fn count_usage(&mut self, usage: &Usage) {
+        self.unknown_records = 0;
         let id = fingerprint(usage.id);
         let mut latest_first = self.recent_messages.iter_mut().rev();
         let earlier = latest_first.find(|seen| seen.id == id && !usage.id.is_empty());
@@ -336,6 +359,12 @@ impl Sink for Reading {
                 self.is_subagent = true;
                 set_line(&mut self.parent, parent);
             }
+            Event::Continues => self.continues_another = true,
+            Event::ShownWith(session) => set_line(&mut self.shown_with, session),
+            Event::AutomaticReviewer(has_one) => self.has_automatic_reviewer = has_one,
+            // A running call may well report its progress in a new way.
+            Event::UnknownRecord if !self.open_calls.is_empty() => {}
+            Event::UnknownRecord => self.unknown_records = self.unknown_records.saturating_add(1),
             Event::Provider(provider) => set_line(&mut self.provider, provider),
             Event::Branch(branch) => set_line(&mut self.branch, branch),
             Event::Version(version) => set_line(&mut self.version, version),
@@ -352,7 +381,11 @@ impl Sink for Reading {
             Event::Model { name, is_requested } => self.set_model(name, is_requested),
             Event::Window(window) => self.window = Some(window),
             Event::Context(tokens) => self.set_context(tokens),
-            Event::Compacted => self.compactions = self.compactions.saturating_add(1),
+            Event::Compacted => {
+                self.detour = None;
+                self.compactions = self.compactions.saturating_add(1);
+            }
+            Event::Detour(detour) => self.detour = Some(detour),
             Event::Usage(usage) => self.count_usage(&usage),
             Event::RateLimits(limits) => self.rate_limits = limits.to_vec(),
             Event::Ready => {

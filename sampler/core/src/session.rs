@@ -41,8 +41,10 @@ pub struct Sighting {
     pub is_join_in_doubt: bool,
     /// The process runs other sessions too, so its CPU and sockets say nothing of this one.
     pub is_process_shared: bool,
-    /// For a shared process, the one that shows this session in a terminal.
+    /// For a shared or a background process, the one that shows this session in a terminal.
     pub viewer: Option<Viewer>,
+    /// For a background session, the id by which a terminal attaches to it.
+    pub job: Option<String>,
     pub home: Option<PathBuf>,
     pub session_id: Option<String>,
     pub cwd: Option<String>,
@@ -73,7 +75,10 @@ pub enum Status {
     Busy {
         is_certain: bool,
     },
+    Compacting,
     Waiting(RequestKind),
+    /// A dialog holds up its start, such as whether to trust the folder.
+    SettingUp,
     /// A menu that the user opened, or a notice that blocks a turn.
     Menu,
     /// It says only that nobody is being asked. Its log and hooks tell the rest.
@@ -133,6 +138,7 @@ impl Sighting {
             is_join_in_doubt: false,
             is_process_shared: false,
             viewer: None,
+            job: None,
             home: None,
             session_id: None,
             cwd: None,
@@ -169,9 +175,14 @@ impl Sighting {
     pub fn terminal(&self) -> Option<&Arc<Process>> {
         match &self.viewer {
             Some(viewer) => viewer.is_certain.then_some(&viewer.process),
-            None if self.is_process_shared => None,
+            None if self.is_process_shared || self.job.is_some() => None,
             None => self.certain_process(),
         }
+    }
+
+    /// The command that shows a background session in a terminal.
+    pub fn attach_command(&self) -> Option<String> {
+        Some(format!("{} {}", self.agent.attach?, self.job.as_ref()?))
     }
 
     /// The terminal, if its title can be read and tells when the agent waits.

@@ -33,8 +33,9 @@ pub trait Source: Sync {
     fn assumed_window(&self, reading: &Reading, session: &Sighting, host: &dyn Host)
     -> Option<u64>;
 
-    fn subagent_log(&self, _parent: &LogRef, _task: &Task) -> Option<LogRef> {
-        None
+    /// The logs that may be a subagent's, the likeliest first.
+    fn subagent_logs(&self, _parent: &LogRef, _task: &Task) -> Vec<LogRef> {
+        Vec::new()
     }
 
     /// For an agent that keeps many sessions in one store: the store that a changed file is part of.
@@ -97,6 +98,11 @@ pub trait Registry: Send {
 
     fn claims(&self) -> Vec<Claim>;
 
+    /// The processes that have begun to start up and have no session yet, each with since when.
+    fn starting(&self) -> Vec<(ProcessId, Millis)> {
+        Vec::new()
+    }
+
     /// Forgets a dead process, and says how it ended if the files tell.
     fn remove_exited(&mut self, process: ProcessId) -> Option<Exit>;
 
@@ -130,4 +136,10 @@ pub struct Claim {
     pub report: Option<Report>,
     /// It comes from a version that goes on naming a session after its user has cleared it.
     pub may_be_outdated: bool,
+    /// The process is a spare, or has handed its session to another.
+    pub is_vacant: bool,
+    /// For a background session, the id by which a terminal attaches to it.
+    pub job: Option<String>,
+    /// For a side chat, the session whose terminal it shares.
+    pub shown_with: Option<String>,
 }

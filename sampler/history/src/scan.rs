@@ -17,9 +17,9 @@ use pitlane_core::time;
 /// A log that has not changed for this long is not expected to grow.
 const GROWING_MS: Millis = 10 * 60_000;
 /// How many levels of an agent's log folder are searched.
-const LOG_FOLDER_DEPTH: usize = 4;
+const LOG_FOLDER_DEPTH: usize = 5;
 /// How many levels of the folder beside a log are searched for its subagents' logs.
-const SUBAGENT_FOLDER_DEPTH: usize = 2;
+const SUBAGENT_FOLDER_DEPTH: usize = 3;
 
 /// A log as it was when it was found.
 pub struct FoundLog {

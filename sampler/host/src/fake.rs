@@ -19,6 +19,7 @@ pub struct Machine {
     starts: u64,
     /// By the PID of the process in the terminal.
     pub titles: HashMap<u32, String>,
+    pub takes_single_keys: HashMap<u32, bool>,
     pub modified_at: HashMap<PathBuf, Millis>,
     /// The PID that holds each lock, by inode. `None` is an OS that does not tell.
     pub lock_holders: Option<HashMap<u64, u32>>,
@@ -46,14 +47,24 @@ impl Machine {
             pid,
             start: self.starts,
         };
+        self.insert(process, parent)
+    }
+
+    /// For a process that has its id. It replaces any with that PID, as `exec` does.
+    pub fn insert(&mut self, mut process: Process, parent: Option<u32>) -> ProcessId {
         if let Some(parent) = parent.and_then(|pid| self.processes.get(&pid)) {
             process.ancestors = std::iter::once(entry_of(parent))
                 .chain(parent.ancestors.clone())
                 .collect();
         }
         let id = process.id;
-        self.processes.insert(pid, process);
+        self.processes.insert(id.pid, process);
         id
+    }
+
+    /// Its descendants live on.
+    pub fn remove(&mut self, pid: u32) -> Option<Process> {
+        self.processes.remove(&pid)
     }
 
     /// Its descendants end with it.
@@ -134,5 +145,16 @@ impl Host for FakeHost {
 
     fn command_in_folder(&self, folder: &str, command: &str) -> Option<String> {
         Some(format!("cd {folder} && {command}"))
+    }
+
+    fn command_with_variable(&self, name: &str, value: &str, command: &str) -> Option<String> {
+        Some(format!("{name}={value} {command}"))
+    }
+
+    fn takes_single_keys(&self, process: &Process) -> Option<bool> {
+        self.machine()
+            .takes_single_keys
+            .get(&process.id.pid)
+            .copied()
     }
 }

@@ -18,6 +18,16 @@ pub fn in_folder(folder: &str, command: &str) -> Option<String> {
     Some(format!("cd {folder}{separator} {command}"))
 }
 
+/// A command line that runs `command` with a variable set.
+pub fn with_variable(name: &str, value: &str, command: &str) -> Option<String> {
+    let value = quote(value)?;
+    Some(if cfg!(windows) {
+        format!("$env:{name} = {value}; {command}")
+    } else {
+        format!("{name}={value} {command}")
+    })
+}
+
 /// The command line for an agent to run as a hook.
 pub fn hook_command(program: &str, arguments: &str) -> anyhow::Result<String> {
     if cfg!(windows) {

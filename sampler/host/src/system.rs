@@ -112,4 +112,12 @@ impl Host for System {
     fn command_in_folder(&self, folder: &str, command: &str) -> Option<String> {
         shell::in_folder(folder, command)
     }
+
+    fn command_with_variable(&self, name: &str, value: &str, command: &str) -> Option<String> {
+        shell::with_variable(name, value, command)
+    }
+
+    fn takes_single_keys(&self, process: &Process) -> Option<bool> {
+        process::takes_single_keys(process)
+    }
 }

@@ -47,6 +47,9 @@ pub enum Command {
         /// Print an array of sessions, as of the log's last line
         #[arg(long)]
         json: bool,
+        /// Print the log itself with every text replaced, fit to attach to a bug report
+        #[arg(long, conflicts_with = "json")]
+        redact: bool,
     },
     /// Print where the time, tokens and money went, whether or not a sampler runs
     #[command(args_conflicts_with_subcommands = true)]

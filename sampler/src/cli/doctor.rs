@@ -213,10 +213,17 @@ fn describe_files(folder: &WatchedFolder) -> String {
 
 fn check_version(agent: Agent, report: &mut Report) {
     match installed_version(agent.key()) {
-        Some([major, minor, patch]) => report.ok(format!(
-            "{} {major}.{minor}.{patch} is on PATH",
-            agent.title()
-        )),
+        Some([major, minor, patch]) => {
+            let version = format!("{major}.{minor}.{patch}");
+            report.ok(format!("{} {version} is on PATH", agent.title()));
+            let description = all::by_released_name(agent).description;
+            if description.is_untested(&version) {
+                let tested = description.tested_version;
+                report.note(format!(
+                    "that is newer than {tested}, the latest that this Pitlane was tested with"
+                ));
+            }
+        }
         None => report.note(format!(
             "`{}` is not on PATH, so its version is unknown",
             agent.key()
@@ -285,7 +292,7 @@ fn check_session(session: &Session, detail: &Detail, running: Option<&Board>, re
     let skipped = skipped_lines(session, running);
     if skipped > 0 {
         report.note(format!(
-            "{name}: {} skipped as damaged or unknown; a newer Pitlane may know them",
+            "{name}: {} skipped as damaged or too long",
             words::count(skipped, "line")
         ));
     }

@@ -55,6 +55,11 @@ pub fn run(path: &Path, as_json: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
+pub fn redact(path: &Path) -> anyhow::Result<()> {
+    pitlane_agents::redact::write(path, &mut std::io::stdout().lock())
+        .with_context(|| format!("cannot redact {}", path.display()))
+}
+
 impl Log<'_> {
     fn judge(&self, readings: Vec<Reading>, settings: &Settings) -> Vec<Session> {
         let last_times = readings
@@ -110,10 +115,11 @@ impl Log<'_> {
     /// not claimed to run.
     fn has_finished(&self, task: &Task, now: Millis) -> bool {
         let source = self.agent.source;
-        let Some(log) = source.subagent_log(&self.path.to_owned().into(), task) else {
+        let logs = source.subagent_logs(&self.path.to_owned().into(), task);
+        let Some(log) = logs.first() else {
             return true;
         };
-        let mut feed = source.open(&log);
+        let mut feed = source.open(log);
         feed.advance().is_ok()
             && feed.reading().outcome().is_some()
             && feed.reading().phase_at < now

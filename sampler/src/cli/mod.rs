@@ -100,7 +100,10 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         }
         Command::Status { json, watch } => status::run(&Paths::find()?, json, watch)?,
         Command::Focus { id } => focus(&Paths::find()?, id)?,
-        Command::Inspect { file, json } => inspect::run(&file, json)?,
+        Command::Inspect {
+            file, redact: true, ..
+        } => inspect::redact(&file)?,
+        Command::Inspect { file, json, .. } => inspect::run(&file, json)?,
         Command::History {
             action: Some(HistoryAction::Clear),
             ..

@@ -129,6 +129,7 @@ impl Player {
             memory_bytes: Some(170 << 20),
             sockets: Some(2),
             traffic: Some((self.bytes_a_second / u64::from(TICKS_A_SECOND), 0)),
+            is_suspended: false,
         }
     }
 

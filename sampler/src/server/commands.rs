@@ -108,6 +108,8 @@ enum Location {
     Local { terminal: Option<Arc<Process>> },
     /// The session is on another machine, and the user can run `command` to get there.
     Remote { host: String, command: String },
+    /// The session has no terminal, and the user can run `command` to give it one.
+    Background { command: String },
 }
 
 /// Goes to the `wanted` session, or to the most urgent one if none is named.
@@ -119,6 +121,9 @@ async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refu
     let message = match location {
         Location::Remote { host, command } => {
             format!("{name} is on {host}. To get there, run: {command}")
+        }
+        Location::Background { command } => {
+            format!("{name} runs in the background. To get there, run: {command}")
         }
         Location::Local { terminal } => match context.parts.alerts.go_to(terminal).await {
             Ok(None) => format!("Went to {name}."),
@@ -142,11 +147,12 @@ fn find_focus_target(engine: &Engine, wanted: Option<&str>) -> Result<FocusTarge
             .most_urgent()
             .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "no session is waiting for you"))?,
     };
-    let location = match engine.way_to_remote(&session.id) {
-        Some((host, command)) => Location::Remote { host, command },
-        None => Location::Local {
-            terminal: engine.terminal(&session.id),
-        },
+    let terminal = engine.terminal(&session.id);
+    let attach_command = engine.attach_command(&session.id, crate::watcher::system());
+    let location = match (engine.way_to_remote(&session.id), attach_command) {
+        (Some((host, command)), _) => Location::Remote { host, command },
+        (None, Some(command)) if terminal.is_none() => Location::Background { command },
+        (None, _) => Location::Local { terminal },
     };
     Ok(FocusTarget {
         id: session.id.clone(),

@@ -324,10 +324,10 @@ impl WatchingThread {
 
     fn scan_processes(&mut self) {
         self.scanned_at = Instant::now();
-        let is_session =
-            |command: &Invocation| all::descriptions().any(|agent| (agent.is_session)(command));
+        let is_an_agent =
+            |command: &Invocation| all::descriptions().any(|agent| (agent.role)(command).is_some());
         let mut has_adopted = false;
-        for pid in self.scanner.scan(clock::now(), is_session) {
+        for pid in self.scanner.scan(clock::now(), is_an_agent) {
             if let Some(process) = self.system.describe(pid) {
                 has_adopted |= self.tracker.adopt(process);
             }

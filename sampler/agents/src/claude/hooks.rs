@@ -16,6 +16,7 @@ const EVENTS: &[(&str, Version)] = &[
     ("Notification", [1, 0, 38]),
     ("Stop", [1, 0, 38]),
     ("SubagentStop", [1, 0, 41]),
+    ("PreCompact", [1, 0, 48]),
     ("UserPromptSubmit", [1, 0, 54]),
     ("SessionStart", [1, 0, 62]),
     ("SessionEnd", [1, 0, 85]),

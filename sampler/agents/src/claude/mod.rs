@@ -1,23 +1,28 @@
 //! Claude Code. None of its files is a documented interface; these rules were observed on 2.1.358.
 
+mod command;
 mod folders;
 mod hooks;
 mod registry;
+mod team;
 mod tools;
 mod transcript;
+mod typed;
 mod window;
+mod workflow;
 
 use std::path::{Path, PathBuf};
 
 use pitlane_core::agent::{Description, Variables};
+use pitlane_core::event::TaskKind;
 use pitlane_core::host::Host;
-use pitlane_core::process::{Invocation, Process};
+use pitlane_core::process::Process;
 use pitlane_core::reading::{Reading, Task};
 use pitlane_core::session::{LogRef, Sighting, is_plain_id};
 use pitlane_core::source::{Feed, LogHead, Registry, Source, Wake};
 use pitlane_shared::Millis;
 
-use crate::agent::{Archive, KnownAgent};
+use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::{self, changed_files};
 use crate::kit::head;
 use crate::log::json::Object;
@@ -33,8 +38,12 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "claude",
     title: "Claude Code",
-    is_session,
+    tested_version: "2.1.358",
+    role: command::role,
+    hides_its_arguments: false,
     resume: Some("claude --resume"),
+    attach: Some("claude attach"),
+    home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[("sessions", 0), ("projects", 1)],
     variables: &[
@@ -45,44 +54,13 @@ static DESCRIPTION: Description = Description {
     asking_title: None,
     thread_variable: None,
     may_post_several_sessions: false,
+    // Its registry stays busy from one turn to the next.
+    next_turn_ms: 0,
+    interrupts_as_it_leaves: false,
 };
 
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
-const NOT_SESSIONS: &[&str] = &[
-    "agents",
-    "attach",
-    "auth",
-    "config",
-    "daemon",
-    "doctor",
-    "install",
-    "logs",
-    "mcp",
-    "migrate-installer",
-    "plugin",
-    "setup-token",
-    "update",
-    "upgrade",
-    "--bg",
-    "--chrome-native-host",
-    "--claude-in-chrome-mcp",
-    "--help",
-    "--ripgrep",
-    "--version",
-    "-h",
-    "-v",
-];
 const MAX_META_BYTES: u64 = 1 << 16;
-
-fn is_session(command: &Invocation) -> bool {
-    // On Windows the desktop app has the same name.
-    let is_desktop_app = ["AnthropicClaude", "WindowsApps"]
-        .iter()
-        .any(|folder| command.path.contains(folder));
-    command.runs("claude", "claude-code")
-        && !command.starts_with_any(NOT_SESSIONS)
-        && !is_desktop_app
-}
 
 fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
     let chosen = variables(HOME_VARIABLE).map(PathBuf::from);
@@ -119,7 +97,11 @@ impl Source for Claude {
     }
 
     fn open(&self, log: &LogRef) -> Box<dyn Feed> {
-        Box::new(LogFeed::new(log.path.clone(), || Claude.parser()))
+        let path = log.path.clone();
+        if workflow::is_journal(&path) {
+            return Box::new(LogFeed::new(path, || Box::new(workflow::Journal)));
+        }
+        Box::new(LogFeed::new(path, || Claude.parser()))
     }
 
     fn assumed_window(
@@ -131,13 +113,9 @@ impl Source for Claude {
         window::assume(reading, session, host)
     }
 
-    fn subagent_log(&self, parent: &LogRef, task: &Task) -> Option<LogRef> {
-        let folder = parent.path.with_extension("").join("subagents");
-        if is_plain_id(&task.alias) {
-            return Some(folder.join(format!("agent-{}.jsonl", task.alias)).into());
-        }
-        // A subagent that is waited for is named in the transcript only when it has finished.
-        changed_files(&folder, task.started_at).find_map(|meta| log_started_by(&task.id, &meta))
+    fn subagent_logs(&self, parent: &LogRef, task: &Task) -> Vec<LogRef> {
+        let log = subagent_log(&parent.path, task);
+        log.into_iter().map(LogRef::from).collect()
     }
 
     fn registry(&self, host: &'static dyn Host, _wake: Wake) -> Option<Box<dyn Registry>> {
@@ -153,14 +131,42 @@ impl Archive for Claude {
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
         vec![home.join("projects")]
     }
+
+    fn is_log(&self, path: &Path) -> bool {
+        folders::session_of(path).is_some() && !workflow::is_journal(path)
+    }
+
+    fn parent_of(&self, log: &Path) -> Option<String> {
+        team::lead_of(log)
+    }
+
+    fn redact(&self, text: &str, stand_in: StandIn) -> Option<String> {
+        transcript::redact(text, stand_in)
+    }
+}
+
+fn subagent_log(parent: &Path, task: &Task) -> Option<PathBuf> {
+    let folder = parent.with_extension("").join("subagents");
+    if task.kind == TaskKind::Workflow {
+        workflow::journal(&folder, &task.id)
+    } else if workflow::is_journal(parent) {
+        workflow::log_of_agent(parent, &task.id)
+    } else if is_plain_id(&task.alias) {
+        Some(folder.join(format!("agent-{}.jsonl", task.alias)))
+    } else if task.alias.contains('@') {
+        team::log_of(&task.alias, parent, task.started_at)
+    } else {
+        // A subagent that is waited for is named in the transcript only when it has finished.
+        changed_files(&folder, task.started_at).find_map(|meta| log_started_by(&task.id, &meta))
+    }
 }
 
 /// The log that a subagent's `.meta.json` belongs to, if the call with this id started it.
-fn log_started_by(call_id: &str, meta: &Path) -> Option<LogRef> {
+fn log_started_by(call_id: &str, meta: &Path) -> Option<PathBuf> {
     let stem = meta.to_str()?.strip_suffix(".meta.json")?;
     let text = files::read_small(meta, MAX_META_BYTES)?;
     let is_its_call = Object::parse(&text).ok()?.text("toolUseId") == call_id;
-    is_its_call.then(|| PathBuf::from(format!("{stem}.jsonl")).into())
+    is_its_call.then(|| PathBuf::from(format!("{stem}.jsonl")))
 }
 
 #[cfg(test)]

@@ -11,19 +11,23 @@ use pitlane_core::text::one_line;
 use pitlane_shared::{Exit, Millis, RequestKind};
 
 use super::folders::{find_transcript, session_of};
-use crate::kit::files::{self, Stamp, entries};
+use super::{command, typed};
+use crate::kit::files::{self, Stamp, entries, modified_at};
 use crate::log::json::Object;
 
 const FOLDER: &str = "sessions";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// `promptedAt` is written just before `busy`. A `busy` with no prompt this close is a local command.
 const PROMPT_LEAD_MS: Millis = 2000;
+const UNEXPLAINED_BUSY: Status = Status::Busy { is_certain: false };
 
 pub struct SessionFiles {
     host: &'static dyn Host,
     /// Each home's registry folder, as it was when last listed.
     folders: HashMap<PathBuf, Option<Stamp>>,
     files: HashMap<PathBuf, Entry>,
+    /// By its key file, each process that has written that and no entry, and when.
+    starting: HashMap<PathBuf, (ProcessId, Millis)>,
 }
 
 #[derive(Default)]
@@ -40,6 +44,7 @@ impl SessionFiles {
             host,
             folders: HashMap::new(),
             files: HashMap::new(),
+            starting: HashMap::new(),
         }
     }
 
@@ -61,6 +66,35 @@ impl SessionFiles {
             self.files.remove(path);
         }
         change
+    }
+
+    /// A process writes `<pid>.<hash>.key` first, and its entry only once its start-up dialogs are
+    /// answered. The key is a secret, so only its name and its time are read.
+    fn key_changed(&mut self, key: &Path) -> RegistryChange {
+        let before = match self.starter(key) {
+            Some(starter) => self.starting.insert(key.to_owned(), starter),
+            None => self.starting.remove(key),
+        };
+        if before.as_ref() == self.starting.get(key) {
+            RegistryChange::Nothing
+        } else {
+            RegistryChange::Claims
+        }
+    }
+
+    fn starter(&self, key: &Path) -> Option<(ProcessId, Millis)> {
+        let name = key.file_name()?.to_str()?.strip_suffix(".key")?;
+        let (pid, _hash) = name.split_once('.')?;
+        if key.with_file_name(format!("{pid}.json")).exists() {
+            return None;
+        }
+        let written_at = modified_at(key)?;
+        let process = self.host.describe(pid.parse().ok()?)?;
+        let can_show_a_dialog = process.tty.is_some()
+            && !process.invocation().has_any(&["-p", "--print"])
+            && !command::makes_a_worktree(&process.invocation());
+        let is_its_writer = process.started_at <= written_at + START_SLACK_MS;
+        (can_show_a_dialog && is_its_writer).then_some((process.id, written_at))
     }
 
     /// A transcript can turn up under another folder than the one that was worked out.
@@ -87,7 +121,11 @@ impl SessionFiles {
     fn unread_files(&mut self, is_thorough: bool) -> Vec<PathBuf> {
         let mut unread = Vec::new();
         for (path, entry) in &self.files {
-            if (is_thorough || entry.claim.is_some()) && Stamp::of(path) != entry.stamp {
+            // The line that says what was typed can come after the status.
+            let report = entry.claim.as_ref().and_then(|claim| claim.report);
+            let is_unexplained = report.is_some_and(|report| report.status == UNEXPLAINED_BUSY);
+            let may_matter = is_thorough || entry.claim.is_some();
+            if is_unexplained || (may_matter && Stamp::of(path) != entry.stamp) {
                 unread.push(path.clone());
             }
         }
@@ -95,10 +133,7 @@ impl SessionFiles {
             let stamp = Stamp::of(folder);
             if is_thorough || stamp != *listed {
                 *listed = stamp;
-                unread.extend(
-                    entries(folder)
-                        .filter(|path| pid_of(path).is_some() && !self.files.contains_key(path)),
-                );
+                unread.extend(entries(folder).filter(|path| !self.files.contains_key(path)));
             }
         }
         unread
@@ -121,15 +156,14 @@ impl Registry for SessionFiles {
         } else if pid_of(path).is_some() {
             self.refresh(path)
         } else {
-            // The `.key` files beside the entries are secrets, and are never opened.
-            RegistryChange::Nothing
+            self.key_changed(path)
         }
     }
 
     fn poll(&mut self, is_thorough: bool) -> bool {
         let mut has_changed = false;
         for path in self.unread_files(is_thorough) {
-            has_changed |= self.refresh(&path) != RegistryChange::Nothing;
+            has_changed |= self.file_changed(&path) != RegistryChange::Nothing;
         }
         has_changed
     }
@@ -141,7 +175,12 @@ impl Registry for SessionFiles {
             .collect()
     }
 
+    fn starting(&self) -> Vec<(ProcessId, Millis)> {
+        self.starting.values().copied().collect()
+    }
+
     fn remove_exited(&mut self, process: ProcessId) -> Option<Exit> {
+        self.starting.retain(|_, (starter, _)| *starter != process);
         let is_its = |entry: &Entry| {
             entry
                 .claim
@@ -218,8 +257,12 @@ fn read_claim(
         return None;
     }
     let session_id = record.get("sessionId").text().filter(|id| is_plain_id(id));
-    let is_titled = matches!(record.text("nameSource").as_ref(), "auto" | "user");
-    let title = record.get("name").text().filter(|_| is_titled);
+    let title = record.get("name").text().filter(|_| is_titled(record));
+    let is_spare = record.is_true("spare");
+    let job = record
+        .get("parkedJobId")
+        .text()
+        .or_else(|| record.get("jobId").text());
     let mut claim = Claim {
         process: process.id,
         shared_since: None,
@@ -228,11 +271,36 @@ fn read_claim(
         cwd: record.get("cwd").text().map(String::from),
         log: None,
         title: title.map(|title| one_line(&title)),
-        report: read_report(record, before.is_none()),
+        report: read_report(record),
         may_be_outdated: !record.has("peerFeatures") && !record.has("peerProtocol"),
+        is_vacant: is_spare || record.has("parkedJobId"),
+        job: job
+            .filter(|job| is_plain_id(job) && !is_spare)
+            .map(String::from),
+        shown_with: None,
     };
     claim.log = log_of(&claim, before);
+    if let Some(report) = &mut claim.report
+        && report.status == UNEXPLAINED_BUSY
+    {
+        let session_id = claim.session_id.as_deref().unwrap_or_default();
+        if typed::was_compact(&claim.home, session_id, report.at) {
+            report.status = Status::Compacting;
+        } else if before.is_none() {
+            // Whatever made it busy before the first look is no flicker.
+            report.status = Status::Busy { is_certain: true };
+        }
+    }
     Some(claim)
+}
+
+/// A name that the user gave goes on after `/clear`. One that a model made was the last session's.
+fn is_titled(record: &Object) -> bool {
+    match record.text("nameSource").as_ref() {
+        "user" => true,
+        "auto" => record.get("nameSince").time() >= record.get("sessionSince").time(),
+        _ => false,
+    }
 }
 
 fn log_of(claim: &Claim, before: Option<&Claim>) -> Option<LogRef> {
@@ -257,7 +325,7 @@ fn is_the_writer(process: &ProcessEntry, record: &Object, host: &dyn Host) -> bo
     written_at.is_none_or(|at| process.started_at <= at + START_SLACK_MS)
 }
 
-fn read_report(record: &Object, is_first_read: bool) -> Option<Report> {
+fn read_report(record: &Object) -> Option<Report> {
     let times = ["statusUpdatedAt", "updatedAt", "startedAt"];
     let at = times
         .into_iter()
@@ -269,7 +337,7 @@ fn read_report(record: &Object, is_first_read: bool) -> Option<Report> {
             let is_prompted =
                 prompted_at.is_some_and(|prompted_at| at - prompted_at < PROMPT_LEAD_MS);
             Status::Busy {
-                is_certain: is_prompted || is_first_read,
+                is_certain: is_prompted,
             }
         }
         "idle" => Status::Idle {

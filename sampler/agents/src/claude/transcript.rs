@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, Usage};
+use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, TaskKind, Usage};
 use pitlane_shared::Millis;
 
-use super::tools;
+use super::{team, tools};
+use crate::agent::StandIn;
 use crate::kit::calls;
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
@@ -34,6 +35,7 @@ const BOOKKEEPING: &[&str] = &[
     "permission-mode",
     "pr-link",
     "progress",
+    "relocated",
     "tag",
     "tools-used",
     "worktree-state",
@@ -46,6 +48,8 @@ const NOT_PROMPTS: &[&str] = &[
     "<user-memory-input>",
     "Caveat: The messages below",
 ];
+const INTERRUPTED: &str = "[Request interrupted";
+const TASK_NOTIFICATION: &str = "<task-notification>";
 
 #[derive(Default)]
 pub struct Transcript {
@@ -54,6 +58,10 @@ pub struct Transcript {
     is_subagent_log: Option<bool>,
     /// This is kept because a reply's own model name lacks the `[1m]` of the one asked for.
     requested_model: Option<String>,
+    /// The digest of the request that awaits its reply. The same one again is a retry.
+    open_request: Option<String>,
+    /// No prompt or tool result has come since the last reply.
+    is_reply_last: bool,
 }
 
 impl Parser for Transcript {
@@ -66,6 +74,12 @@ impl Parser for Transcript {
             kind.as_ref(),
             "user" | "assistant" | "system" | "attachment"
         ) {
+            if !has_its_content(&kind, record) {
+                return false;
+            }
+            if self.is_subagent_log.is_none() && team::member(record).is_some() {
+                out.push(Event::SubagentOf(""));
+            }
             let is_sidechain = record.is_true("isSidechain");
             let is_subagent_log = *self
                 .is_subagent_log
@@ -77,7 +91,10 @@ impl Parser for Transcript {
             read_session_facts(record, is_sidechain, out);
         }
         match kind.as_ref() {
-            "user" => read_user(record, out),
+            "user" => {
+                self.open_request = None;
+                self.is_reply_last &= !read_user(record, out);
+            }
             "assistant" => self.read_assistant(record, out),
             "system" => read_system(record, out),
             "attachment" => self.read_attachment(&record.object("attachment"), out),
@@ -86,6 +103,11 @@ impl Parser for Transcript {
             "call-started" => out.push(Event::ToolRunning {
                 id: &record.text("toolUseId"),
             }),
+            // The session has gone on in a background process, with all its work.
+            "continued-in" => {
+                out.push(Event::TaskEnded { id: "" });
+                out.push(Event::Ready);
+            }
             "cost-state" => read_cost(record, out),
             "ai-title" => out.push(Event::Title {
                 text: &record.text("aiTitle"),
@@ -107,6 +129,7 @@ impl Parser for Transcript {
 
 impl Transcript {
     fn read_assistant(&mut self, record: &Object, out: &mut dyn Sink) {
+        self.is_reply_last = true;
         let message = record.object("message");
         if record.is_true("isApiErrorMessage") {
             let failure = api_failure(record, &message);
@@ -129,12 +152,7 @@ impl Transcript {
         }
 
         let id = message.text("id");
-        let usage = usage_of(&message, &id);
-        let context = usage.input + usage.cache_read + usage.cache_write;
-        if context > 0 {
-            out.push(Event::Context(Some(context)));
-        }
-        out.push(Event::Usage(usage));
+        read_usage(&message.object("usage"), &id, out);
         read_reply_content(record, &message, out);
     }
 
@@ -149,9 +167,21 @@ impl Transcript {
     fn read_api_request(&mut self, record: &Object, out: &mut dyn Sink) {
         let source = record.text("querySource");
         let is_main_thread = matches!(source.as_ref(), "repl_main_thread" | "sdk");
-        if is_main_thread && self.requested_model.is_none() {
+        if !is_main_thread {
+            return;
+        }
+        if self.requested_model.is_none() {
             self.set_requested_model(record.object("params").get("model"), out);
         }
+        // A timer, a goal or a hook has sent it back to work.
+        if std::mem::take(&mut self.is_reply_last) {
+            out.push(Event::Retry);
+        }
+        let digest = record.get("requestDigest").text().map(String::from);
+        if digest.is_some() && digest == self.open_request {
+            out.push(Event::Detour(Detour::Retrying));
+        }
+        self.open_request = digest;
     }
 
     fn set_requested_model(&mut self, model: Json, out: &mut dyn Sink) {
@@ -172,6 +202,14 @@ impl Transcript {
     }
 }
 
+/// Other agents' logs have lines of these types too, with other things in them.
+fn has_its_content(kind: &str, record: &Object) -> bool {
+    match kind {
+        "user" | "assistant" => !record.object("message").has("parts") && record.has("message"),
+        _ => !record.has("systemPayload"),
+    }
+}
+
 /// Reads what every line of the conversation repeats about its session.
 fn read_session_facts(record: &Object, is_subagent: bool, out: &mut dyn Sink) {
     let session_id = record.text("sessionId");
@@ -188,7 +226,10 @@ fn read_subagent_usage(record: &Object, out: &mut dyn Sink) {
     let message = record.object("message");
     let id = message.text("id");
     let model = message.text("model");
-    out.push(Event::SubagentUsage(usage_of(&message, &id), &model));
+    out.push(Event::SubagentUsage(
+        usage_of(&message.object("usage"), &id),
+        &model,
+    ));
 }
 
 fn read_cost(record: &Object, out: &mut dyn Sink) {
@@ -207,10 +248,39 @@ fn api_failure(record: &Object, message: &Object) -> Failure {
     Failure::of(status, &format!("{error} {explanation}"))
 }
 
+/// One reply can be several calls to the model, around an advisor's. Its usage then adds up the
+/// model's own, and the context is that of the last.
+fn read_usage(counts: &Object, id: &str, out: &mut dyn Sink) {
+    let mut last_call = None;
+    for (index, call) in counts
+        .get("iterations")
+        .items()
+        .map(Json::object)
+        .enumerate()
+    {
+        match call.text("type").as_ref() {
+            "message" => last_call = Some(call),
+            "advisor_message" => {
+                let id = format!("{id}/{index}");
+                out.push(Event::SubagentUsage(
+                    usage_of(&call, &id),
+                    &call.text("model"),
+                ));
+            }
+            _ => {}
+        }
+    }
+    let last_call = usage_of(last_call.as_ref().unwrap_or(counts), id);
+    let context = last_call.input + last_call.cache_read + last_call.cache_write;
+    if context > 0 {
+        out.push(Event::Context(Some(context)));
+    }
+    out.push(Event::Usage(usage_of(counts, id)));
+}
+
 /// The usage carries the message's id, because every block of a message is a line of its own that
 /// repeats it.
-fn usage_of<'a>(message: &Object, id: &'a str) -> Usage<'a> {
-    let counts = message.object("usage");
+fn usage_of<'a>(counts: &Object, id: &'a str) -> Usage<'a> {
     Usage {
         id,
         input: counts.count("input_tokens"),
@@ -263,7 +333,8 @@ fn start_call(block: &Object, out: &mut dyn Sink) {
     });
 }
 
-fn read_user(record: &Object, out: &mut dyn Sink) {
+/// Returns whether the line moves the turn.
+fn read_user(record: &Object, out: &mut dyn Sink) -> bool {
     let content = record.object("message").get("content");
     let mut has_results = false;
     let mut text = content.text();
@@ -276,12 +347,15 @@ fn read_user(record: &Object, out: &mut dyn Sink) {
         }
     }
     let text = text.unwrap_or_default();
-    if text.starts_with("[Request interrupted") {
+    if text.starts_with(INTERRUPTED) {
         out.push(Event::ended(Outcome::Interrupted));
     } else if !has_results && is_prompt(record, &text) {
         end_notified_tasks(&text, out);
         out.push(Event::Prompt);
+    } else {
+        return has_results;
     }
+    true
 }
 
 /// The CLI also writes its own notes and the output of local commands as `user` lines.
@@ -310,6 +384,25 @@ fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
             kind: TaskKind::Shell,
             title: "",
         });
+    } else if result.text("taskType") == "local_workflow" {
+        out.push(Event::TaskStarted {
+            id: &result.text("runId"),
+            alias: &result.text("taskId"),
+            kind: TaskKind::Workflow,
+            title: &result.text("summary"),
+        });
+    } else if result.text("status") == "teammate_spawned" {
+        // A teammate stays on when it is idle, so only its own log tells whether it is at work.
+        out.push(Event::TaskStarted {
+            id: &id,
+            alias: &result.text("agent_id"),
+            kind: if result.is_true("is_splitpane") {
+                TaskKind::Teammate
+            } else {
+                TaskKind::Subagent
+            },
+            title: &result.text("name"),
+        });
     } else if result.is_true("isAsync") {
         out.push(Event::TaskStarted {
             id: &id,
@@ -334,14 +427,26 @@ fn read_system(record: &Object, out: &mut dyn Sink) {
 
 /// Ends each background task that `text` names, if it is a task notification.
 fn end_notified_tasks(text: &str, out: &mut dyn Sink) {
-    if !text.starts_with("<task-notification>") {
-        return;
+    if text.starts_with(TASK_NOTIFICATION) {
+        notified_tasks(text).for_each(|id| out.push(Event::TaskEnded { id }));
     }
-    for after_tag in text.split("<task-id>").skip(1) {
-        if let Some((id, _)) = after_tag.split_once('<') {
-            out.push(Event::TaskEnded { id });
-        }
+}
+
+fn notified_tasks(text: &str) -> impl Iterator<Item = &str> {
+    let after_tags = text.split("<task-id>").skip(1);
+    after_tags.filter_map(|after_tag| Some(after_tag.split_once('<')?.0))
+}
+
+/// What must be left of a text for it to be parsed in the same way.
+pub fn redact(text: &str, stand_in: StandIn) -> Option<String> {
+    if text.starts_with(TASK_NOTIFICATION) {
+        let tag = |id| format!("<task-id>{}</task-id>", stand_in(id));
+        let tags: String = notified_tasks(text).map(tag).collect();
+        return Some(format!("{TASK_NOTIFICATION}{tags}"));
     }
+    let mut starts = NOT_PROMPTS.iter().chain([&INTERRUPTED]);
+    let start = starts.find(|start| text.starts_with(**start))?;
+    Some(format!("{start}{}", stand_in(text)))
 }
 
 /// A message's content is either a string or a list of blocks.

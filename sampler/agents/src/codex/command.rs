@@ -5,25 +5,35 @@ use pitlane_core::text::last_part;
 
 const NOT_SESSIONS: &[&str] = &[
     "a",
+    "agents",
     "app",
     "app-server",
     "apply",
+    "archive",
     "cloud",
     "completion",
     "debug",
+    "delete",
     "doctor",
     "exec-server",
+    "execpolicy",
     "features",
     "help",
     "login",
     "logout",
     "mcp",
     "mcp-server",
+    "migrate-nfs-db",
+    "migrate-rollouts",
     "plugin",
+    "queue",
+    "remote-control",
     "responses-api-proxy",
     "sandbox",
     "stdio-to-uds",
+    "unarchive",
     "update",
+    "--cloud",
     "--codex-run-as-apply-patch",
     "--help",
     "--version",
@@ -38,6 +48,6 @@ pub fn is_session(command: &Invocation) -> bool {
         .iter()
         .any(|start| last_part(command.path).starts_with(start));
     let is_daemon = command.arguments.iter().any(|word| word == "app-server");
-    let is_helper = is_daemon || command.starts_with_any(NOT_SESSIONS);
+    let is_helper = is_daemon || command.has_any(NOT_SESSIONS);
     (command.runs("codex", "codex") || has_old_name) && !is_helper
 }

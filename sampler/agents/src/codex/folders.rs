@@ -1,4 +1,5 @@
-//! Where rollouts are: `sessions/YYYY/MM/DD/rollout-<time>-<thread>.jsonl`.
+//! Where rollouts are: `sessions/YYYY/MM/DD/rollout-<time>-<thread>.jsonl`. Going back to an
+//! earlier prompt begins another, `rollout-<time>-<thread>_<id>.jsonl`.
 
 use std::path::{Path, PathBuf};
 
@@ -26,13 +27,15 @@ pub fn recent_day_folders(sessions: &Path) -> impl Iterator<Item = PathBuf> + us
 pub fn thread_of(path: &Path) -> Option<&str> {
     let name = path.file_name()?.to_str()?;
     let time_and_id = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
+    let time_and_id = time_and_id.split('_').next()?;
     let id = time_and_id.get(time_and_id.len().checked_sub(THREAD_ID_LENGTH)?..)?;
     is_plain_id(id).then_some(id)
 }
 
-pub fn find_rollout(days: impl Iterator<Item = PathBuf>, thread: &str) -> Option<PathBuf> {
-    days.flat_map(|day| entries(&day))
-        .find(|path| thread_of(path) == Some(thread))
+/// The latest of a thread's rollouts, on the first of the `days` that has any.
+pub fn find_rollout(mut days: impl Iterator<Item = PathBuf>, thread: &str) -> Option<PathBuf> {
+    let is_its = |path: &PathBuf| thread_of(path) == Some(thread);
+    days.find_map(|day| entries(&day).filter(is_its).max())
 }
 
 fn latest_first(folder: PathBuf) -> Vec<PathBuf> {

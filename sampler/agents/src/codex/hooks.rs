@@ -15,6 +15,7 @@ const EVENTS: &[&str] = &[
     "PreToolUse",
     "PermissionRequest",
     "PostToolUse",
+    "PreCompact",
     "Stop",
     "Interrupt",
     "SubagentStart",

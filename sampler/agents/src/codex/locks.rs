@@ -26,6 +26,7 @@ pub const FOLDER: &str = "thread-writer-locks";
 const INDEX: &str = "session_index.jsonl";
 /// Titles are looked for in so much of the end of the index.
 const INDEX_BYTES: u64 = 256 << 10;
+const POLLS_OF_GRACE: u8 = 3;
 const MAX_PID_FILE_BYTES: u64 = 4096;
 
 pub struct WriterLocks {
@@ -54,6 +55,9 @@ struct Thread {
     /// `None` until the first prompt.
     head: Option<LogHead>,
     is_subagent: bool,
+    shown_with: Option<String>,
+    /// A thread that goes back to an earlier prompt drops its lock for a moment. It is kept for so many more polls.
+    polls_of_grace: u8,
     title: Option<String>,
 }
 
@@ -118,6 +122,9 @@ impl Registry for WriterLocks {
         for home in &mut self.homes {
             if is_thorough || home.may_have_changed() {
                 let before = home.threads.clone();
+                for thread in home.threads.values_mut() {
+                    thread.polls_of_grace = thread.polls_of_grace.saturating_sub(1);
+                }
                 home.refresh(self.host);
                 has_changed |= home.threads != before;
             }
@@ -202,6 +209,8 @@ impl Home {
             }
             self.threads.insert(id.to_owned(), thread);
         }
+        before.retain(|_, thread| thread.polls_of_grace > 0);
+        self.threads.extend(before);
         self.read_titles();
     }
 
@@ -254,7 +263,8 @@ impl Home {
             title: thread.title.clone(),
             // The daemon does not date a status.
             report: status.map(|status| Report { status, at: 0 }),
-            may_be_outdated: false,
+            shown_with: thread.shown_with.clone(),
+            ..Claim::default()
         })
     }
 }
@@ -262,17 +272,26 @@ impl Home {
 impl Thread {
     /// Whether its owner or its rollout has yet to be found.
     fn is_unsettled(&self) -> bool {
-        self.owner.is_none() || (self.head.is_none() && !self.is_subagent)
+        let lacks_its_rollout = self.head.is_none() && !self.is_subagent;
+        self.owner.is_none() || lacks_its_rollout || self.polls_of_grace > 0
     }
 
     fn read_rollout(&mut self, path: &Path) {
-        if self.head.is_some() || !path.is_file() {
+        let is_later = self
+            .head
+            .as_ref()
+            .is_none_or(|head| path > head.log.path.as_path());
+        if !is_later || !path.is_file() {
             return;
+        }
+        if self.head.is_some() {
+            self.polls_of_grace = POLLS_OF_GRACE;
         }
         if let Some(reading) = read_start(path, Box::<Rollout>::default())
             && reading.session_id.is_some()
         {
             self.is_subagent = reading.is_subagent;
+            self.shown_with.clone_from(&reading.shown_with);
             self.head = head::of_reading(path, &reading);
         }
     }

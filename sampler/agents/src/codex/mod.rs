@@ -12,7 +12,7 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::{Description, Variables};
+use pitlane_core::agent::{Description, Role, Variables};
 use pitlane_core::host::Host;
 use pitlane_core::process::Process;
 use pitlane_core::reading::{Reading, Task};
@@ -21,7 +21,7 @@ use pitlane_core::source::{Feed, LogHead, Registry, Source, Wake};
 use pitlane_shared::Millis;
 
 use self::folders::{find_rollout, recent_day_folders, thread_of};
-use crate::agent::{Archive, KnownAgent};
+use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::changed_files;
 use crate::kit::{head, models};
 use crate::log::{LogFeed, Parser};
@@ -36,14 +36,20 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "codex",
     title: "Codex",
-    is_session: command::is_session,
+    tested_version: "0.177.3",
+    role: |command| command::is_session(command).then_some(Role::Session),
+    hides_its_arguments: false,
     resume: Some("codex resume"),
+    attach: None,
+    home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[(locks::FOLDER, 0), ("sessions", 3)],
     variables: &[HOME_VARIABLE, THREAD_VARIABLE],
     asking_title: Some("Action Required"),
     thread_variable: Some(THREAD_VARIABLE),
     may_post_several_sessions: false,
+    next_turn_ms: 400,
+    interrupts_as_it_leaves: false,
 };
 
 const HOME_VARIABLE: &str = "CODEX_HOME";
@@ -89,11 +95,12 @@ impl Source for Codex {
         models::window(reading.model.as_deref()?)
     }
 
-    fn subagent_log(&self, parent: &LogRef, task: &Task) -> Option<LogRef> {
-        let parent_s_day = parent.path.parent()?;
-        let sessions = parent_s_day.ancestors().nth(3)?;
-        let days = recent_day_folders(sessions).chain([parent_s_day.to_owned()]);
-        find_rollout(days, &task.id).map(LogRef::from)
+    fn subagent_logs(&self, parent: &LogRef, task: &Task) -> Vec<LogRef> {
+        let parent_s_day = parent.path.parent().map(Path::to_owned);
+        let sessions = parent.path.ancestors().nth(4);
+        let days = sessions.into_iter().flat_map(recent_day_folders);
+        let rollout = find_rollout(days.chain(parent_s_day), &task.id);
+        rollout.into_iter().map(LogRef::from).collect()
     }
 
     fn registry(&self, host: &'static dyn Host, wake: Wake) -> Option<Box<dyn Registry>> {
@@ -108,6 +115,10 @@ impl Archive for Codex {
 
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
         vec![home.join("sessions"), home.join("archived_sessions")]
+    }
+
+    fn redact(&self, text: &str, stand_in: StandIn) -> Option<String> {
+        rollout::redact(text, stand_in)
     }
 }
 

@@ -7,6 +7,7 @@ use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usa
 use pitlane_shared::{Millis, RateLimit};
 
 use super::tools;
+use crate::agent::StandIn;
 use crate::kit::calls;
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
@@ -41,12 +42,9 @@ impl Parser for Rollout {
             "session_meta" => self.read_header(&payload, out),
             "turn_context" => {
                 out.push(Event::Folder(&payload.text("cwd")));
-                out.push(Event::Model {
-                    name: &payload.text("model"),
-                    is_requested: true,
-                });
+                read_settings(&payload, out);
             }
-            "event_msg" => self.read_event(&payload, out),
+            "event_msg" => return self.read_event(&payload, out),
             "response_item" => read_item(&payload, out),
             "token_usage_record" => {
                 let call = payload.object("usage");
@@ -85,10 +83,17 @@ impl Rollout {
         if header.has("parent_thread_id") || header.object("source").has("subagent") {
             out.push(Event::SubagentOf(&parent_session(header)));
         }
+        if header.has("history_base") {
+            out.push(Event::Continues);
+        }
+        if header.is_true("attached_thread") {
+            out.push(Event::ShownWith(&header.text("forked_from_id")));
+        }
         out.push(Event::Ready);
     }
 
-    fn read_event(&mut self, event: &Object, out: &mut dyn Sink) {
+    /// Returns whether the event is of a known kind.
+    fn read_event(&mut self, event: &Object, out: &mut dyn Sink) -> bool {
         match event.text("type").as_ref() {
             "task_started" | "turn_started" => self.start_turn(event, out),
             "task_complete" | "turn_complete" => out.push(Event::ended(self.turn_outcome(event))),
@@ -96,13 +101,11 @@ impl Rollout {
             "user_message" if !self.marks_turns => out.push(Event::Prompt),
             "agent_message" => self.note_reply(out),
             "token_count" => self.read_token_count(event, out),
-            "thread_settings_applied" => out.push(Event::Model {
-                name: &event.object("thread_settings").text("model"),
-                is_requested: true,
-            }),
+            "thread_settings_applied" => read_settings(&event.object("thread_settings"), out),
             "item_completed" => self.read_completed_item(&event.object("item"), out),
-            _ => {}
+            _ => return false,
         }
+        true
     }
 
     fn start_turn(&mut self, event: &Object, out: &mut dyn Sink) {
@@ -194,6 +197,16 @@ impl Rollout {
     }
 }
 
+fn read_settings(settings: &Object, out: &mut dyn Sink) {
+    out.push(Event::Model {
+        name: &settings.text("model"),
+        is_requested: true,
+    });
+    let reviewer = settings.text("approvals_reviewer");
+    let is_automatic = matches!(reviewer.as_ref(), "auto_review" | "guardian_subagent");
+    out.push(Event::AutomaticReviewer(is_automatic));
+}
+
 fn is_bare_header(record: &Object) -> bool {
     // The instructions may be `null`, which `has` takes for absent.
     record.has("id")
@@ -215,12 +228,27 @@ fn read_bare_user_message(message: &Object, out: &mut dyn Sink) {
         .items()
         .find_map(|part| part.object().get("text").text())
         .unwrap_or_default();
-    if let Some((_, after_tag)) = text.split_once("<cwd>")
-        && let Some((cwd, _)) = after_tag.split_once("</cwd>")
-    {
+    if let Some(cwd) = folder_in(&text) {
         out.push(Event::Folder(cwd));
     } else if !text.starts_with('<') {
         out.push(Event::Prompt);
+    }
+}
+
+fn folder_in(text: &str) -> Option<&str> {
+    let (_, after_tag) = text.split_once("<cwd>")?;
+    Some(after_tag.split_once("</cwd>")?.0)
+}
+
+/// What must be left of a text for it to be parsed in the same way.
+pub fn redact(text: &str, stand_in: StandIn) -> Option<String> {
+    if let Some(cwd) = folder_in(text) {
+        Some(format!("<cwd>{}</cwd>", stand_in(cwd)))
+    } else if let Some(command) = command_in_script(text) {
+        Some(format!("cmd: \"{}\"", stand_in(&command)))
+    } else {
+        text.starts_with('<')
+            .then(|| format!("<{}", stand_in(text)))
     }
 }
 

@@ -10,14 +10,22 @@ use pitlane_core::event::{Event, Failure, Outcome, Sink, Usage};
 use pitlane_shared::Millis;
 
 use super::tools;
+use crate::agent::StandIn;
 use crate::kit::calls;
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
 /// No record marks the end of a turn, and a line that looks like one precedes every tool call.
 const END_DOUBT_MS: Millis = 150;
-/// How the injected first line and commands start. They are written as `user` messages too.
-const NOT_PROMPTS: &[&str] = &["<session_context>", "/", "?"];
+/// How the injected first line, commands and the output of `!` start. They are `user` messages too.
+const NOT_PROMPTS: &[&str] = &[
+    "<session_context>",
+    "/",
+    "?",
+    "I ran the following shell command",
+];
+const CANCELLED: &str = "Request cancelled";
+const API_ERROR: &str = "API Error";
 
 #[derive(Default)]
 pub struct Chat {
@@ -35,6 +43,8 @@ pub struct Chat {
 #[derive(Clone, Copy)]
 struct Rewrite {
     began_in_turn: bool,
+    /// A compaction adds the replies that it keeps again, after its own.
+    is_counted: bool,
 }
 
 impl Parser for Chat {
@@ -81,6 +91,7 @@ impl Chat {
         if fields.has("sessionId") {
             self.rewrite = Some(Rewrite {
                 began_in_turn: self.is_in_turn,
+                is_counted: false,
             });
         }
     }
@@ -92,11 +103,11 @@ impl Chat {
         match message.text("type").as_ref() {
             "user" if is_prompt(&content) => self.read_prompt(message, out),
             "gemini" => self.read_reply(message, out),
-            "info" if first_text(&content).starts_with("Request cancelled") => {
+            "info" if first_text(&content).starts_with(CANCELLED) => {
                 self.is_cancelled = true;
                 self.end_turn(Outcome::Interrupted, 0, out);
             }
-            "error" if first_text(&content).contains("API Error") => {
+            "error" if first_text(&content).contains(API_ERROR) => {
                 let failure = Failure::of(None, &first_text(&content));
                 self.end_turn(Outcome::Failed(failure), 0, out);
             }
@@ -157,7 +168,13 @@ impl Chat {
     /// Puts the turn back as it was before the compaction's summary was read as a prompt.
     fn note_compaction(&mut self, rewrite: Rewrite, out: &mut dyn Sink) {
         self.is_in_turn = rewrite.began_in_turn;
-        out.push(Event::Compacted);
+        self.rewrite = Some(Rewrite {
+            is_counted: true,
+            ..rewrite
+        });
+        if !rewrite.is_counted {
+            out.push(Event::Compacted);
+        }
         out.push(Event::Context(None));
         if rewrite.began_in_turn {
             out.push(Event::Retry);
@@ -207,6 +224,14 @@ impl Chat {
         self.is_in_turn = false;
         out.push(Event::TurnEnded { outcome, doubt_ms });
     }
+}
+
+/// What must be left of a text for it to be parsed in the same way.
+pub fn redact(text: &str, stand_in: StandIn) -> Option<String> {
+    let mut starts = NOT_PROMPTS.iter().chain([&CANCELLED]);
+    let start = starts.find(|start| text.starts_with(**start));
+    let kept = start.or(text.contains(API_ERROR).then_some(&API_ERROR))?;
+    Some(format!("{kept}{}", stand_in(text)))
 }
 
 fn is_prompt(content: &Json) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use pitlane_core::session::is_plain_id;
 use sha2::{Digest, Sha256};
 
-use crate::kit::files::read_small;
+use crate::kit::files::{entries, read_small};
 use crate::log::json::Object;
 
 const MAX_PROJECTS_BYTES: u64 = 4 << 20;
@@ -33,6 +33,16 @@ pub fn parent_session(chat: &Path) -> Option<String> {
         return None;
     }
     folder.file_name()?.to_str().map(String::from)
+}
+
+/// The folder of the chats of a chat's subagents. A chat's name ends in the start of its id.
+pub fn subagent_folder(chat: &Path) -> Option<PathBuf> {
+    let (_, start_of_id) = chat.file_stem()?.to_str()?.rsplit_once('-')?;
+    let is_named_after_it = |name: &str| name.starts_with(start_of_id);
+    entries(chat.parent()?).find(|folder| {
+        let name = folder.file_name().and_then(|name| name.to_str());
+        name.is_some_and(is_named_after_it)
+    })
 }
 
 /// The name that `projects.json` gives a project.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pitlane_core::event::ToolKind;
+use pitlane_core::event::{Detour, ToolKind};
 use pitlane_core::post::{HookEvent, PostedCall};
 use pitlane_core::text::one_line;
 
@@ -16,6 +16,7 @@ const EVENTS: &[&str] = &[
     "BeforeTool",
     "AfterTool",
     "Notification",
+    "PreCompress",
     "AfterAgent",
 ];
 
@@ -27,6 +28,10 @@ impl Hooks for GeminiHooks {
             "BeforeAgent" => HookEvent::Prompted,
             "BeforeTool" => HookEvent::CallStarted(payload.call(tools::kind)),
             "AfterTool" => common::call_ended(payload.call(tools::kind), false),
+            // With `auto` it fires before every request, whether or not anything is compressed.
+            "PreCompress" if payload.record.text("trigger") == "manual" => {
+                HookEvent::Detour(Some(Detour::Compacting))
+            }
             "AfterAgent" => common::STOPPED,
             "Notification" if payload.record.text("notification_type") == "ToolPermission" => {
                 let call = call_in_dialog(&payload.record.object("details"));
@@ -61,6 +66,10 @@ fn call_in_dialog(details: &Object) -> PostedCall {
         "ask_user" => {
             call.tool = Some("ask_user".into());
             call.kind = ToolKind::Question;
+        }
+        "exit_plan_mode" => {
+            call.tool = Some("exit_plan_mode".into());
+            call.kind = ToolKind::Plan;
         }
         _ => {}
     }

@@ -7,18 +7,18 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::{Description, Variables};
+use pitlane_core::agent::{Description, Role, Variables};
 use pitlane_core::host::Host;
 use pitlane_core::process::{Invocation, Process};
-use pitlane_core::reading::Reading;
+use pitlane_core::reading::{Reading, Task};
 use pitlane_core::session::{LogRef, Sighting};
 use pitlane_core::source::{Feed, LogHead, Source};
 use pitlane_shared::Millis;
 
-use crate::agent::{Archive, KnownAgent};
+use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::{changed_files, entries};
 use crate::kit::{head, models};
-use crate::log::{LogFeed, Parser, WholeFeed, read_whole};
+use crate::log::{LogFeed, Parser, WholeFeed, read_start, read_whole};
 
 pub static AGENT: KnownAgent = KnownAgent {
     description: &DESCRIPTION,
@@ -30,31 +30,48 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "gemini",
     title: "Gemini CLI",
-    is_session,
+    tested_version: "0.72.0",
+    role,
+    hides_its_arguments: false,
     resume: Some("gemini --resume"),
+    attach: None,
+    home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[("tmp", 2)],
     variables: &[HOME_VARIABLE],
     asking_title: Some("Action Required"),
     thread_variable: None,
     may_post_several_sessions: false,
+    next_turn_ms: 300,
+    interrupts_as_it_leaves: false,
 };
 
 /// It names the folder that `.gemini` is in.
 const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
 const NOT_SESSIONS: &[&str] = &[
+    "extension",
     "extensions",
+    "gemma",
+    "hook",
     "hooks",
     "mcp",
+    "models",
+    "skill",
     "skills",
+    "--delete-session",
     "--help",
+    "--list-extensions",
+    "--list-models",
+    "--list-sessions",
     "--version",
     "-h",
+    "-l",
     "-v",
 ];
 
-fn is_session(command: &Invocation) -> bool {
-    command.runs("gemini", "gemini-cli") && !command.starts_with_any(NOT_SESSIONS)
+fn role(command: &Invocation) -> Option<Role> {
+    let is_session = command.runs("gemini", "gemini-cli") && !command.has_any(NOT_SESSIONS);
+    is_session.then_some(Role::Session)
 }
 
 fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
@@ -117,6 +134,19 @@ impl Source for Gemini {
     ) -> Option<u64> {
         models::window(reading.model.as_deref()?)
     }
+
+    /// A subagent's chat does not name its call, so those that began since are taken in order.
+    fn subagent_logs(&self, parent: &LogRef, task: &Task) -> Vec<LogRef> {
+        let chats = folders::subagent_folder(&parent.path)
+            .into_iter()
+            .flat_map(|folder| changed_files(&folder, task.started_at));
+        let with_start =
+            |path: PathBuf| Some((read_start(&path, self.parser())?.started_at?, path));
+        let mut chats: Vec<(Millis, PathBuf)> = chats.filter_map(with_start).collect();
+        chats.retain(|(started_at, _)| *started_at >= task.started_at);
+        chats.sort();
+        chats.into_iter().map(|(_, path)| path.into()).collect()
+    }
 }
 
 impl Archive for Gemini {
@@ -143,6 +173,10 @@ impl Archive for Gemini {
 
     fn parent_of(&self, log: &Path) -> Option<String> {
         folders::parent_session(log)
+    }
+
+    fn redact(&self, text: &str, stand_in: StandIn) -> Option<String> {
+        chat::redact(text, stand_in)
     }
 }
 

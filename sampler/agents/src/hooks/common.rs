@@ -1,6 +1,6 @@
 //! The events that several agents send under the same names, as do Pitlane's own scripts.
 
-use pitlane_core::event::Failure;
+use pitlane_core::event::{Detour, Failure};
 use pitlane_core::post::{Ask, HookEvent, PostedCall};
 use pitlane_shared::{Millis, RequestKind};
 
@@ -19,7 +19,10 @@ pub fn event(payload: &Payload, dialect: &dyn Hooks) -> Option<HookEvent> {
     let call = || payload.call(|tool| dialect.tool_kind(tool));
     let event = match payload.name.as_str() {
         // Compaction restarts the session in the middle of a turn.
-        "SessionStart" if record.text("source") == "compact" => HookEvent::Nothing,
+        "SessionStart" if record.text("source") == "compact" => HookEvent::Detour(None),
+        "PreCompact" => HookEvent::Detour(Some(Detour::Compacting)),
+        "PostCompact" => HookEvent::Detour(None),
+        "Retry" => HookEvent::Detour(Some(Detour::Retrying)),
         "SessionStart" => HookEvent::SessionStarted,
         // The agent stays, and is about to start another session.
         "SessionEnd" if matches!(record.text("reason").as_ref(), "clear" | "resume") => {

@@ -46,11 +46,14 @@ pub struct Installation {
     pub version_of: fn(&str) -> Option<Version>,
 }
 
+/// The events that the first release did not install.
+const LATER_EVENTS: [&str; 2] = ["PreCompact", "PreCompress"];
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Standing {
     Absent,
     Installed,
-    /// An earlier release wrote the script. It still works, but may tell less.
+    /// An earlier release installed them. They still work, but may tell less.
     Outdated,
     /// They are there, but the agent is set to run no hooks.
     SwitchedOff,
@@ -188,6 +191,8 @@ impl Installer {
         missing.retain(|event| hooks.iter().all(|hook| hook.event != *event));
         if missing.is_empty() {
             Ok(Standing::Installed)
+        } else if missing.iter().all(|event| LATER_EVENTS.contains(event)) {
+            Ok(Standing::Outdated)
         } else {
             let missing = missing.join(", ");
             Ok(Standing::Broken(format!("missing for {missing}")))

@@ -27,7 +27,7 @@ fn claude_window(name: &str) -> Option<u64> {
     let minor: u32 = numbers.next().unwrap_or(0);
     let first_with_a_million = match family {
         "Opus" => (4, 7),
-        "Sonnet" | "Haiku" => (5, 0),
+        "Sonnet" | "Haiku" | "Fable" => (5, 0),
         _ => return None,
     };
     if (major, minor) >= first_with_a_million {

@@ -183,7 +183,10 @@ mod tests {
     #[test]
     fn a_session_s_id_is_looked_for_only_near_the_start() {
         for (blank, is_found) in [((4 << 20) - 100, true), (4 << 20, false)] {
-            let file = log(&[&" ".repeat(blank), r#"{"type":"user","sessionId":"s"}"#]);
+            let file = log(&[
+                &" ".repeat(blank),
+                r#"{"type":"user","sessionId":"s","message":{}}"#,
+            ]);
             let reading = read_start(file.path(), claude_parser()).unwrap();
             assert_eq!(reading.session_id.is_some(), is_found);
         }

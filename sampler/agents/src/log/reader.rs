@@ -1,6 +1,6 @@
 //! Turns a log's bytes into events for a sink.
 
-use pitlane_core::event::Sink;
+use pitlane_core::event::{Event, Sink};
 
 use super::json::{Object, lossy_text};
 use super::lines::{Line, Splitter};
@@ -40,6 +40,7 @@ impl Reader {
             match kind {
                 LineKind::Known => self.known_lines += 1,
                 LineKind::Skipped => self.skipped_lines += 1,
+                LineKind::Unknown => out.push(Event::UnknownRecord),
                 LineKind::Blank => {}
             }
         });
@@ -56,7 +57,9 @@ impl Reader {
 
 enum LineKind {
     Known,
-    /// It is too long, malformed, or a record of a kind that the parser does not know.
+    /// Agents add kinds of record all the time, so this is no damage.
+    Unknown,
+    /// It is too long or malformed.
     Skipped,
     Blank,
 }
@@ -74,6 +77,6 @@ fn parse_line(parser: &mut dyn Parser, bytes: &[u8], out: &mut dyn Sink) -> Line
     if is_known {
         LineKind::Known
     } else {
-        LineKind::Skipped
+        LineKind::Unknown
     }
 }

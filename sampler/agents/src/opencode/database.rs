@@ -10,7 +10,7 @@ use std::time::Duration;
 use pitlane_shared::Millis;
 use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::conversation::{MessageRow, SessionRow, Stamps, Store, StoredSession};
+use super::store::{MessageRow, RUN_BY_USER, SessionRow, Stamps, Store, StoredSession};
 use crate::kit::files::Stamp;
 use crate::kit::sqlite;
 
@@ -32,7 +32,7 @@ const SELECT_CALLS: &str = "
     )
     FROM part
     WHERE message_id = ?
-        AND CASE WHEN json_valid(data) THEN data ->> 'type' = 'tool' END
+        AND CASE WHEN json_valid(data) THEN data ->> 'type' = 'tool' OR data ->> 'text' = ? END
     ORDER BY id";
 
 pub struct Database(pub PathBuf);
@@ -117,14 +117,14 @@ fn messages_since(
     let mut messages = Vec::new();
     while let Some(row) = rows.next()? {
         let id: String = row.get(0)?;
-        let calls = select_calls
-            .query_map([&id], |call| call.get(0))?
+        let parts = select_calls
+            .query_map([&id, RUN_BY_USER], |part| part.get(0))?
             .collect::<Result<_, _>>()?;
         messages.push(MessageRow {
             id,
             created_at: row.get(1)?,
             data: row.get(2).unwrap_or_default(),
-            calls,
+            parts,
         });
     }
     Ok(messages)

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::Millis;
 
-use super::conversation::{MessageRow, SessionRow, Stamps, Store, StoredSession};
+use super::store::{MessageRow, RUN_BY_USER, SessionRow, Stamps, Store, StoredSession};
 use crate::kit::files::{self, Stamp, changed_files, entries};
 use crate::log::json::Object;
-use pitlane_core::session::is_plain_id;
+use pitlane_core::session::{LogRef, is_plain_id};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// A file's own time is coarser than the one written in it, so slightly older files are read too.
@@ -81,29 +81,45 @@ impl Files {
             return None;
         }
         let created_at = message.object("time").get("created").time()?;
-        let calls = self.read_calls(&id);
+        let parts = self.read_parts(&id);
         Some(MessageRow {
             id,
             created_at,
             data,
-            calls,
+            parts,
         })
     }
 
-    fn read_calls(&self, message_id: &str) -> Vec<String> {
+    fn read_parts(&self, message_id: &str) -> Vec<String> {
         let mut paths: Vec<PathBuf> = entries(&self.part_folder(message_id)).collect();
         paths.sort();
         paths
             .iter()
             .filter_map(|path| files::read_small(path, MAX_FILE_BYTES))
-            .filter(|part| is_call(part))
+            .filter(|part| is_telling(part))
             .collect()
     }
 }
 
+/// The session whose file, `storage/session/<project>/<session>.json`, this is.
+pub fn session_at(file: &Path) -> Option<LogRef> {
+    let file = file.canonicalize().ok()?;
+    let sessions = file
+        .ancestors()
+        .nth(2)
+        .filter(|folder| folder.ends_with("session"))?;
+    Some(LogRef {
+        path: sessions.parent()?.to_owned(),
+        session: Some(read_session(&file)?.id),
+    })
+}
+
 fn read_session(path: &Path) -> Option<SessionRow> {
     let text = files::read_small(path, MAX_FILE_BYTES)?;
-    let session = Object::parse(&text).ok()?;
+    session_row(&Object::parse(&text).ok()?)
+}
+
+pub fn session_row(session: &Object) -> Option<SessionRow> {
     let id = session.text("id").into_owned();
     if !is_plain_id(&id) {
         return None;
@@ -120,6 +136,7 @@ fn read_session(path: &Path) -> Option<SessionRow> {
     })
 }
 
-fn is_call(part: &str) -> bool {
-    Object::parse(part).is_ok_and(|part| part.text("type") == "tool")
+pub fn is_telling(part: &str) -> bool {
+    Object::parse(part)
+        .is_ok_and(|part| part.text("type") == "tool" || part.text("text") == RUN_BY_USER)
 }

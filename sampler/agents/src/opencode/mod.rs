@@ -2,28 +2,33 @@
 
 mod conversation;
 mod database;
+mod export;
 mod files;
 mod folders;
 mod hooks;
+mod messages;
+mod store;
 mod tools;
 mod window;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::Description;
+use pitlane_core::agent::{Description, Role};
 use pitlane_core::event::Sink;
 use pitlane_core::host::Host;
 use pitlane_core::process::{Invocation, Process};
-use pitlane_core::reading::Reading;
+use pitlane_core::reading::{Reading, Task};
 use pitlane_core::session::{LogRef, Sighting};
 use pitlane_core::source::{Feed, LogHead, Source};
+use pitlane_core::text::one_line;
 use pitlane_shared::Millis;
 
-use self::conversation::{Conversation, SessionRow, Store};
-use crate::agent::{Archive, KnownAgent};
+use self::conversation::Conversation;
+use self::store::{SessionRow, Store};
+use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::entries;
-use crate::log::{NoLines, Parser};
+use crate::log::Parser;
 
 pub static AGENT: KnownAgent = KnownAgent {
     description: &DESCRIPTION,
@@ -35,8 +40,12 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "opencode",
     title: "opencode",
-    is_session,
+    tested_version: "1.19.5",
+    role,
+    hides_its_arguments: false,
     resume: Some("opencode --session"),
+    attach: None,
+    home_variable: Some(folders::DATA.variable),
     home: |user_home, variables| Some(folders::DATA.path(user_home, variables)),
     watched: &[("", 0)],
     variables: &[
@@ -49,40 +58,54 @@ static DESCRIPTION: Description = Description {
     asking_title: None,
     thread_variable: None,
     may_post_several_sessions: false,
+    next_turn_ms: 300,
+    interrupts_as_it_leaves: true,
 };
 
 const DATABASE_VARIABLE: &str = "OPENCODE_DB";
 const NOT_SESSIONS: &[&str] = &[
     "agent",
-    "attach",
     "auth",
     "completion",
+    "console",
     "db",
     "debug",
     "export",
+    "generate",
     "github",
     "import",
     "mcp",
     "models",
+    "plug",
+    "plugin",
+    "pr",
     "providers",
-    "serve",
     "session",
     "stats",
     "uninstall",
     "upgrade",
-    "web",
     "x",
     "--help",
     "--version",
     "-h",
     "-v",
 ];
+/// A subagent's session can be made so long before its call is seen to start.
+const EARLY_SESSION_MS: Millis = 2000;
 
-fn is_session(command: &Invocation) -> bool {
+fn role(command: &Invocation) -> Option<Role> {
     let is_opencode = ["opencode", ".opencode"]
         .iter()
         .any(|name| command.runs(name, "opencode-ai"));
-    is_opencode && !command.starts_with_any(NOT_SESSIONS)
+    if !is_opencode || command.has_any(NOT_SESSIONS) {
+        None
+    } else if command.has_any(&["serve", "web", "acp"]) {
+        Some(Role::Server)
+    } else if command.has_any(&["attach", "--attach"]) {
+        Some(Role::Viewer)
+    } else {
+        Some(Role::Session)
+    }
 }
 
 struct Opencode;
@@ -129,6 +152,18 @@ impl Source for Opencode {
         window::assume(reading, session, host)
     }
 
+    /// A subagent's session is titled after its call.
+    fn subagent_logs(&self, parent: &LogRef, task: &Task) -> Vec<LogRef> {
+        let since = task.started_at - EARLY_SESSION_MS;
+        let mut sessions = store_at(&parent.path).sessions(since).unwrap_or_default();
+        sessions.retain(|session| {
+            session.parent == parent.session && one_line(&session.title).starts_with(&task.title)
+        });
+        sessions.sort_by_key(|session| (session.created_at - task.started_at).abs());
+        let log_of = |session| head_of(session, &parent.path).log;
+        sessions.into_iter().map(log_of).collect()
+    }
+
     fn store_of(&self, changed: &Path) -> Option<PathBuf> {
         let name = changed.file_name()?.to_str()?.trim_end_matches("-wal");
         let is_database = name.starts_with("opencode") && name.ends_with(".db");
@@ -138,7 +173,7 @@ impl Source for Opencode {
 
 impl Archive for Opencode {
     fn parser(&self) -> Box<dyn Parser> {
-        Box::new(NoLines)
+        Box::new(export::Export)
     }
 
     fn stores(&self, home: &Path) -> Vec<PathBuf> {
@@ -165,12 +200,28 @@ impl Archive for Opencode {
         Some(store_at(store).sessions(since).map(heads_of))
     }
 
+    fn session_at(&self, file: &Path) -> Option<LogRef> {
+        files::session_at(file)
+    }
+
+    fn export(&self, log: &LogRef) -> io::Result<serde_json::Value> {
+        let session = log.session.as_deref().unwrap_or_default();
+        let stored = store_at(&log.path).read(session, 0)?;
+        Ok(export::of(&stored.ok_or(io::ErrorKind::NotFound)?))
+    }
+
+    fn redact(&self, text: &str, _stand_in: StandIn) -> Option<String> {
+        messages::telling_words(text)
+    }
+
     fn read_rows(&self, rows: &str) -> Option<Reading> {
         Some(conversation::read_rows(rows))
     }
 
     fn replay(&self, log: &LogRef, out: &mut dyn Sink) -> io::Result<()> {
-        let session = log.session.as_deref().unwrap_or_default();
+        let Some(session) = &log.session else {
+            return crate::log::read_whole(&log.path, self.parser(), out);
+        };
         conversation::replay(store_at(&log.path).as_ref(), session, out)
     }
 }

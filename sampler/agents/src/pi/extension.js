@@ -88,6 +88,10 @@ export default function (pi) {
     reportEvent(context, "PostToolUse", { tool_use_id: event.toolCallId });
   });
 
+  on("session_before_compact", (_, context) => reportEvent(context, "PreCompact"));
+  on("session_compact", (_, context) => reportEvent(context, "PostCompact"));
+  on("session_compact_failed", (_, context) => reportEvent(context, "PostCompact"));
+
   on("ui_prompt_start", (_, context) => {
     // Outside a turn, a dialog is one that the user opened.
     if (isInTurn()) reportEvent(context, "Notification");

@@ -6,7 +6,7 @@ mod settings;
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::{Description, Variables};
+use pitlane_core::agent::{Description, Role, Variables};
 use pitlane_core::host::Host;
 use pitlane_core::process::{Invocation, Process};
 use pitlane_core::reading::Reading;
@@ -30,32 +30,44 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "pi",
     title: "pi",
-    is_session,
+    tested_version: "1.10.0",
+    role,
+    hides_its_arguments: true,
     resume: Some("pi --session"),
+    attach: None,
+    home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[("sessions", 1)],
     variables: &[HOME_VARIABLE, SESSIONS_VARIABLE],
     asking_title: None,
     thread_variable: None,
     may_post_several_sessions: false,
+    next_turn_ms: 200,
+    interrupts_as_it_leaves: true,
 };
 
 const HOME_VARIABLE: &str = "PI_CODING_AGENT_DIR";
 const SESSIONS_VARIABLE: &str = "PI_CODING_AGENT_SESSION_DIR";
 const NOT_SESSIONS: &[&str] = &[
+    "auth",
     "config",
     "install",
     "list",
+    "mcp",
     "remove",
+    "uninstall",
     "update",
+    "--export",
     "--help",
+    "--list-models",
     "--version",
     "-h",
     "-v",
 ];
 
-fn is_session(command: &Invocation) -> bool {
-    command.runs("pi", "pi-coding-agent") && !command.starts_with_any(NOT_SESSIONS)
+fn role(command: &Invocation) -> Option<Role> {
+    let is_session = command.runs("pi", "pi-coding-agent") && !command.has_any(NOT_SESSIONS);
+    is_session.then_some(Role::Session)
 }
 
 fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {

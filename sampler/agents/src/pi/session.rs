@@ -1,6 +1,6 @@
 //! Parses pi's session log, `sessions/--<folder>--/<time>_<id>.jsonl`.
 
-use pitlane_core::event::{Event, Failure, Outcome, Sink, ToolKind, Usage};
+use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, ToolKind, Usage};
 use pitlane_shared::Millis;
 
 use crate::kit::calls;
@@ -65,6 +65,7 @@ impl SessionLog {
         };
         if error_id == record.text("targetId") {
             out.push(Event::Retry);
+            out.push(Event::Detour(Detour::Retrying));
         }
     }
 

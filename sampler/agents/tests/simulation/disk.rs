@@ -19,13 +19,15 @@ use pitlane_core::tracker::AgentSource;
 use pitlane_host::fake::FakeHost;
 use pitlane_shared::{Exit, Millis};
 
+use crate::monitor::Surroundings;
+
 pub const USER_HOME: &str = "/home/me";
 /// A change to this file in an agent's folder is a change to its registry.
 pub const REGISTRY: &str = "registry";
 
 pub struct Machine {
     pub host: &'static FakeHost,
-    pub sources: Vec<AgentSource>,
+    pub surroundings: Surroundings,
     disk: &'static Mutex<Disk>,
 }
 
@@ -49,9 +51,14 @@ impl Machine {
             agent: agent.description,
             source: Box::leak(Box::new(MemorySource { agent, disk })),
         };
+        let host = FakeHost::leaked();
         Box::leak(Box::new(Self {
-            host: FakeHost::leaked(),
-            sources: all::ALL.map(source).into(),
+            host,
+            surroundings: Surroundings {
+                host,
+                sources: all::ALL.map(source).into(),
+                user_home: USER_HOME.into(),
+            },
             disk,
         }))
     }
@@ -118,14 +125,10 @@ impl Source for MemorySource {
         None
     }
 
-    fn subagent_log(&self, parent: &LogRef, task: &Task) -> Option<LogRef> {
+    fn subagent_logs(&self, parent: &LogRef, task: &Task) -> Vec<LogRef> {
         let path = subagent_log(&parent.path, &task.id);
-        self.disk
-            .lock()
-            .unwrap()
-            .logs
-            .contains_key(&path)
-            .then(|| path.into())
+        let exists = self.disk.lock().unwrap().logs.contains_key(&path);
+        Vec::from_iter(exists.then(|| path.into()))
     }
 
     fn registry(&self, host: &'static dyn Host, _wake: Wake) -> Option<Box<dyn Registry>> {

@@ -9,6 +9,7 @@ mod agent;
 mod check;
 mod day;
 mod disk;
+#[path = "../common/monitor.rs"]
 mod monitor;
 mod records;
 

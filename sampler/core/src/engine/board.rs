@@ -376,6 +376,10 @@ impl Engine {
         Some((host.clone(), command))
     }
 
+    pub fn attach_command(&self, id: &str, host: &dyn Host) -> Option<String> {
+        view::attach_command(self.cars.car(parse_id(id)?)?, host)
+    }
+
     pub fn terminal(&self, id: &str) -> Option<Arc<Process>> {
         self.cars
             .car(parse_id(id)?)?

@@ -1,30 +1,21 @@
-//! One session over time: its turns, its marks and its end.
+//! One session over time: what it takes in, and the marks that it keeps.
 
-use pitlane_shared::{AlertKind, Evidence, Exit, Millis, State};
+use pitlane_shared::{Exit, Millis, RequestKind};
 use serde::{Deserialize, Serialize};
 
-use super::judge::{self, Judgement, Verdict};
+use super::judge::Judgement;
 use super::knowledge::{Knowledge, TimedReading};
 use super::news::News;
 use super::posted;
-use crate::event::{Outcome, ToolKind};
+use super::resume::Resume;
+use crate::event::Outcome;
 use crate::observation::{LogUpdate, SubagentLog};
 use crate::post::{HookEvent, Post};
-use crate::probe::{Findings, Probe, ThreadCheck, TitleCheck};
+use crate::probe::Findings;
 use crate::reading::Reading;
-use crate::requests::{AgentSays, Requests};
-use crate::rules::Monitor;
+use crate::requests::Requests;
 use crate::session::{Sighting, Status};
-use crate::time::earliest;
 
-/// How long an ended car stays, to roll off the track.
-const EXIT_LINGER_MS: Millis = 8000;
-/// A crash stays for a user who was looking away, unless dismissed.
-const CRASH_LINGER_MS: Millis = 30 * 60_000;
-/// How long a turn's outcome may trail its end. Esc before the first byte never logs one.
-const OUTCOME_WAIT_MS: Millis = 3000;
-/// A finished subagent usually wakes its parent within this time, and the work is not yet done.
-const WAKE_WAIT_MS: Millis = 1000;
 /// A post that comes later than this after its turn's end is about another turn.
 const LATE_POST_MS: Millis = 5000;
 
@@ -40,9 +31,11 @@ pub struct Car {
     pub is_from_before_restart: bool,
     /// Where its log stood when the car was saved, until the log has been read again.
     pub saved_position: Option<LogPosition>,
-    born_at: Millis,
-    is_left_to_subagents: bool,
-    wakes_by: Option<Millis>,
+    /// A prompt that is found in a log counts as a new turn only if it is later than this.
+    news_from: Millis,
+    pub(super) is_left_to_subagents: bool,
+    pub(super) wakes_by: Option<Millis>,
+    pub(super) next_turn_by: Option<Millis>,
 }
 
 /// What a car remembers that no file of its agent's could tell again.
@@ -60,14 +53,27 @@ pub struct Marks {
     /// When the turn began whose end is yet to be announced.
     pub turn_started_at: Option<Millis>,
     pub ending: Option<Ending>,
+    pub is_closed_mid_turn: bool,
+    pub resume: Resume,
+    /// Set once its process has moved on to another session, as at `/clear`.
+    pub carried_over: Option<CarriedOver>,
     /// The program that showed it has gone, so it ends when its turn does.
-    is_abandoned: bool,
+    pub(super) is_abandoned: bool,
     /// Its user dismissed its wait, so it is off the board only until its turn moves on.
-    is_wait_dismissed: bool,
-    has_worked: bool,
-    rested_at: Millis,
+    pub(super) is_wait_dismissed: bool,
+    pub(super) has_worked: bool,
+    pub rested_at: Millis,
     /// The tool call that `since` counts from.
-    timed_call: Option<String>,
+    pub(super) timed_call: Option<String>,
+}
+
+/// What stays the same in a process's next session, whose log does not tell it before a reply.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CarriedOver {
+    pub model: Option<String>,
+    pub window: Option<u64>,
+    pub assumed_window: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,24 +105,26 @@ impl LogPosition {
     }
 }
 
-/// Taking in observations.
 impl Car {
     pub fn new(sighting: Sighting, now: Millis) -> Self {
+        let mut marks = Marks {
+            since: now,
+            ..Marks::default()
+        };
+        marks.resume.note(&sighting);
         Self {
             known: Knowledge::new(sighting, now),
             requests: Requests::default(),
-            marks: Marks {
-                since: now,
-                ..Marks::default()
-            },
+            marks,
             findings: None,
             deadline: None,
             is_judged: false,
             is_from_before_restart: false,
             saved_position: None,
-            born_at: now,
+            news_from: now,
             is_left_to_subagents: false,
             wakes_by: None,
+            next_turn_by: None,
         }
     }
 
@@ -126,11 +134,29 @@ impl Car {
             // Clearing a session, or moving to another, is something that its user does.
             self.marks.is_unseen = false;
             self.saved_position = None;
+            // A fork repeats the turns of the log that it leaves.
+            let left_at = self.known.log.as_ref().map_or(0, |log| log.reading.at);
+            self.news_from = self.news_from.max(left_at.min(now));
         }
         if before.session_id.is_some() && sighting.session_id != before.session_id {
             self.requests.session_changed(now);
+            self.marks.resume.has_log = false;
+            if let Some(log) = self
+                .known
+                .log
+                .as_ref()
+                .filter(|log| log.reading.model.is_some())
+            {
+                self.marks.carried_over = Some(CarriedOver {
+                    model: log.reading.model.clone(),
+                    window: log.reading.window,
+                    assumed_window: self.known.assumed_window,
+                });
+            }
         }
-        let had_viewer = before.viewer.is_some();
+        self.marks.resume.note(&sighting);
+        // A background session is meant to go on with no terminal.
+        let had_viewer = before.viewer.is_some() && before.job.is_none();
         let has_viewer = sighting.viewer.is_some();
         self.known.set_sighting(sighting, now);
         self.marks.is_abandoned |= had_viewer && !has_viewer;
@@ -140,6 +166,7 @@ impl Car {
     }
 
     pub fn read_log(&mut self, update: LogUpdate, now: Millis) {
+        self.marks.resume.has_log = true;
         if let Some(position) = self.saved_position.take() {
             self.known.set_log(update, now);
             return self.catch_up_from(position, now);
@@ -157,7 +184,7 @@ impl Car {
             self.requests.turn_ended(None, now);
         }
         let prompted_at = if update.is_history {
-            reading.prompted_at.filter(|&at| at > self.born_at)
+            reading.prompted_at.filter(|&at| at > self.news_from)
         } else {
             Some(now)
         };
@@ -238,6 +265,10 @@ impl Car {
     }
 
     pub fn take_post(&mut self, post: &Post, now: Millis) -> Option<News> {
+        if self.is_for_a_reviewer(post) {
+            return None;
+        }
+        self.follow_detour(post, now);
         let are_subagents_logged = self.known.log.is_some() && !self.known.subagents().is_empty();
         let hooks = &mut self.known.hooks.get_or_insert_default().reading;
         let phase_before = (hooks.phase, hooks.phase_at);
@@ -262,9 +293,28 @@ impl Car {
                 .drop_late_posts(|summary| log.reading.has_had_call(summary));
         }
         if post.event == HookEvent::SignedOff {
-            self.end(Some(Exit::Clean), false, now)
+            self.leave(Some(Exit::Clean), false, now)
         } else {
             None
+        }
+    }
+
+    /// The hook for an approval fires even where a model gives it, and nobody is asked.
+    fn is_for_a_reviewer(&self, post: &Post) -> bool {
+        let log = self.known.log.as_ref();
+        matches!(&post.event, HookEvent::Asked(ask) if ask.kind == RequestKind::Approval)
+            && log.is_some_and(|log| log.reading.has_automatic_reviewer)
+    }
+
+    fn follow_detour(&mut self, post: &Post, now: Millis) {
+        match post.event {
+            _ if post.subagent.is_some() => {}
+            HookEvent::Nothing | HookEvent::SessionSwitched => {}
+            HookEvent::Detour(detour) => {
+                self.known.posted_detour = detour;
+                self.known.signals.note_request(now);
+            }
+            _ => self.known.posted_detour = None,
         }
     }
 
@@ -272,76 +322,8 @@ impl Car {
         let marks = &mut self.marks;
         marks.is_abandoned &= marks.ending.is_none() && self.known.sighting.viewer.is_none();
         marks.ending.take_if(|ending| !ending.is_final);
+        marks.is_closed_mid_turn &= marks.ending.is_some();
         marks.is_wait_dismissed = false;
-    }
-
-    /// With no `exit`, dying in the middle of a turn is a crash.
-    pub fn end(&mut self, exit: Option<Exit>, is_final: bool, now: Millis) -> Option<News> {
-        if let Some(ending) = &mut self.marks.ending {
-            ending.is_final |= is_final;
-            return None;
-        }
-        let turn = self.known.turn();
-        let is_waiting = !self.requests.open().is_empty();
-        let was_cut_short = is_waiting
-            || (self.marks.turn_started_at.is_some() && turn.is_some_and(Reading::is_turn_open));
-        let exit = exit.unwrap_or(if was_cut_short {
-            Exit::Crashed
-        } else {
-            Exit::Clean
-        });
-        let has_worked =
-            self.marks.has_worked || turn.is_some_and(|turn| turn.prompted_at.is_some());
-        let is_crash = exit == Exit::Crashed && has_worked;
-        // A one-shot run exits the moment that its turn ends.
-        let kind = match self.outcome() {
-            _ if is_crash => Some(AlertKind::Crash),
-            Some(Outcome::Finished) => Some(AlertKind::Done),
-            Some(Outcome::Failed(_)) if self.marks.judgement.state != State::Error => {
-                Some(AlertKind::Error)
-            }
-            _ => None,
-        };
-        let marks = &mut self.marks;
-        let turn_ms = marks.turn_started_at.take().map(|at| now - at);
-        let leaves_at = now
-            + if is_crash {
-                CRASH_LINGER_MS
-            } else {
-                EXIT_LINGER_MS
-            };
-        marks.ending = Some(Ending {
-            exit,
-            leaves_at,
-            is_final,
-        });
-        let evidence = if is_final {
-            Evidence::Process
-        } else {
-            Evidence::Hook
-        };
-        marks.judgement = Judgement {
-            state: State::Ended,
-            evidence,
-            ..Judgement::default()
-        };
-        marks.since = now;
-        marks.is_unseen = is_crash;
-        self.requests.close_all();
-        kind.map(|kind| News::of(kind, turn_ms))
-    }
-
-    pub fn dismiss(&mut self, now: Millis) {
-        // No exit will ever end the wait of a session with no process, so its user may.
-        if self.known.sighting.process.is_none() && !self.requests.open().is_empty() {
-            self.end(Some(Exit::Clean), false, now);
-            self.marks.is_wait_dismissed = true;
-        }
-        self.marks.is_unseen = false;
-        self.marks.is_failure_dismissed |= self.marks.judgement.state == State::Error;
-        if let Some(ending) = &mut self.marks.ending {
-            ending.leaves_at = now;
-        }
     }
 
     pub fn shift(&mut self, by: Millis) {
@@ -353,8 +335,9 @@ impl Car {
             Some(&mut marks.rested_at),
             marks.turn_started_at.as_mut(),
             marks.ending.as_mut().map(|ending| &mut ending.leaves_at),
-            Some(&mut self.born_at),
+            Some(&mut self.news_from),
             self.wakes_by.as_mut(),
+            self.next_turn_by.as_mut(),
             self.saved_position
                 .as_mut()
                 .map(|position| &mut position.moved_at),
@@ -370,281 +353,11 @@ impl Car {
             .is_some_and(|ending| ending.leaves_at <= now)
     }
 
-    fn has_stated_status(&self) -> bool {
+    pub(super) fn has_stated_status(&self) -> bool {
         !matches!(
             self.known.sighting.status(),
             None | Some(Status::NotWaiting | Status::Unstated)
         )
-    }
-}
-
-/// Judging.
-impl Car {
-    /// Brings its requests and its state up to date.
-    pub fn judge(&mut self, rules: &Monitor, now: Millis) -> Option<News> {
-        self.deadline = None;
-        let mut news = None;
-        if self.marks.ending.is_none() {
-            self.update_requests(now);
-            news = self.update_state(rules, now);
-            self.is_judged = true;
-            let is_resting =
-                !self.marks.judgement.state.is_in_turn() && self.marks.turn_started_at.is_none();
-            if self.marks.is_abandoned && is_resting {
-                self.end(Some(Exit::Clean), false, now);
-            }
-        }
-        self.deadline = match self.marks.ending {
-            Some(ending) => Some(ending.leaves_at).filter(|&at| at > now),
-            None => earliest(self.deadline, self.requests.deadline()),
-        };
-        news
-    }
-
-    fn update_requests(&mut self, now: Millis) {
-        let known = &self.known;
-        let is_anything_asking = matches!(
-            known.agent_says(self.marks.rested_at),
-            AgentSays::Waiting(_)
-        ) || self.findings.is_some()
-            || known
-                .has_call(|call| call.kind.is_for_the_user() || call.kind == ToolKind::Unstarted);
-        // Most steps are of a session that nobody is being asked about.
-        if self.requests.is_at_rest() && !is_anything_asking {
-            return;
-        }
-        let reported_at = known
-            .sighting
-            .report
-            .filter(|_| self.has_stated_status())
-            .map(|report| report.at);
-        let dated = reported_at.or_else(|| Some(known.log.as_ref()?.moved_at));
-        let since = self.began_at(dated, now);
-        let situation = known.situation(self.findings.as_ref(), self.marks.rested_at, since);
-        self.requests.update(&situation, now);
-    }
-
-    fn began_at(&self, dated: Option<Millis>, now: Millis) -> Millis {
-        dated
-            .filter(|&at| !self.is_judged && at > 0)
-            .map_or(now, |at| at.min(now))
-    }
-
-    fn update_state(&mut self, rules: &Monitor, now: Millis) -> Option<News> {
-        let mut judgement = match self.verdict(rules, now) {
-            Verdict::Sure(judgement) => judgement,
-            Verdict::Wait(until) => {
-                self.deadline = Some(until);
-                return None;
-            }
-        };
-        if let Some(until) = self.wait_for_wake(judgement.state, now) {
-            self.deadline = Some(until);
-            return None;
-        }
-        if judgement.state == State::Error && self.marks.is_failure_dismissed {
-            judgement.state = State::Idle;
-            judgement.failure = None;
-        }
-        let began_at = self.began_at(judgement.dated, now);
-        let is_new_state = self.adopt(judgement, began_at, now);
-        let turn_ms = self.marks.turn_started_at.map(|at| (began_at - at).max(0));
-        let outcome = self.follow_turn(began_at, now);
-        let kind = match (judgement.state, outcome) {
-            (State::Error, Some(Outcome::Failed(_))) => AlertKind::Error,
-            (State::Error, _) if is_new_state => AlertKind::Error,
-            (_, Some(Outcome::Finished)) => AlertKind::Done,
-            _ => return None,
-        };
-        self.marks.is_unseen = true;
-        Some(News::of(kind, turn_ms))
-    }
-
-    fn verdict(&self, rules: &Monitor, now: Millis) -> Verdict {
-        let before = self.marks.judgement;
-        if let Some(request) = self.requests.open().first() {
-            let evidence = match self.known.agent_says(self.marks.rested_at) {
-                AgentSays::Waiting(_) => Evidence::Registry,
-                _ => request.evidence(),
-            };
-            return Verdict::Sure(Judgement {
-                state: State::NeedsYou,
-                evidence,
-                failure: None,
-                dated: Some(request.since),
-            });
-        }
-        match judge::judge(&self.known, before.state, self.marks.rested_at, rules, now) {
-            // Whatever is still in doubt, nobody is being asked any more.
-            Verdict::Wait(_) if before.state == State::NeedsYou => Verdict::Sure(Judgement {
-                state: judge::working_state(&self.known),
-                dated: None,
-                ..before
-            }),
-            verdict => verdict,
-        }
-    }
-
-    /// Holds a finished turn open for a moment after its last subagent, which will wake it.
-    fn wait_for_wake(&mut self, state: State, now: Millis) -> Option<Millis> {
-        let is_finished = self
-            .known
-            .turn()
-            .is_some_and(|turn| turn.outcome() == Some(Outcome::Finished));
-        if state.is_in_turn() || !is_finished {
-            let has_subagents = self.is_left_to_subagents || !self.known.subagents().is_empty();
-            self.is_left_to_subagents = is_finished && has_subagents;
-            self.wakes_by = None;
-        } else if self.is_left_to_subagents {
-            self.is_left_to_subagents = false;
-            self.wakes_by = Some(now + WAKE_WAIT_MS);
-        }
-        let until = self.wakes_by.filter(|&until| now < until)?;
-        if self.marks.judgement.state == State::NeedsYou {
-            self.marks.judgement.state = State::Tool;
-        }
-        Some(until)
-    }
-
-    /// Returns whether the state is a new one.
-    fn adopt(&mut self, judgement: Judgement, began_at: Millis, now: Millis) -> bool {
-        let marks = &mut self.marks;
-        let has_no_past = !self.is_judged && !self.is_from_before_restart;
-        let is_new = has_no_past || judgement.state != marks.judgement.state;
-        let call = self
-            .known
-            .open_call()
-            .filter(|_| judgement.state == State::Tool)
-            .map(|call| &call.id);
-        if is_new || call != marks.timed_call.as_ref() {
-            marks.since = began_at;
-            marks.timed_call = call.cloned();
-        }
-        let is_calling_the_model =
-            judgement.state == State::Thinking && judgement.evidence != Evidence::Process;
-        if is_calling_the_model && (is_new || !self.is_judged) {
-            self.known.signals.note_request(now);
-        }
-        if is_new && !judgement.state.is_in_turn() {
-            marks.rested_at = now;
-        }
-        // After a wait, the doubt that was passed over must still be waited out.
-        if marks.judgement.state == State::NeedsYou && judgement.dated.is_none() {
-            self.deadline = Some(now + 1);
-        }
-        marks.judgement = judgement;
-        is_new
-    }
-
-    /// Opens and closes the turn. Returns its outcome, once.
-    fn follow_turn(&mut self, began_at: Millis, now: Millis) -> Option<Outcome> {
-        let judgement = self.marks.judgement;
-        if judgement.state.is_in_turn() {
-            // A burst of CPU is a sign of life, but no turn whose end could be announced.
-            if self.known.turn().is_some() || judgement.evidence != Evidence::Process {
-                let found_open = self
-                    .known
-                    .turn()
-                    .filter(|turn| !self.is_judged && turn.is_turn_open());
-                let prompted_at = found_open
-                    .and_then(|turn| turn.prompted_at)
-                    .unwrap_or(began_at);
-                self.marks
-                    .turn_started_at
-                    .get_or_insert(prompted_at.min(began_at));
-                self.marks.has_worked = true;
-                self.marks.is_unseen = false;
-                self.marks.is_failure_dismissed = false;
-            }
-            return None;
-        }
-        let gives_up_at = self.marks.rested_at.max(self.marks.turn_started_at?) + OUTCOME_WAIT_MS;
-        let outcome = self.outcome();
-        if outcome.is_some() || now >= gives_up_at {
-            self.marks.turn_started_at = None;
-        } else {
-            self.deadline = Some(gives_up_at);
-        }
-        outcome
-    }
-
-    /// How the open turn ended, once that is known.
-    fn outcome(&self) -> Option<Outcome> {
-        let (timed, _) = self.known.leading()?;
-        let is_of_this_turn = timed.moved_at >= self.marks.turn_started_at?;
-        timed.reading.outcome().filter(|_| is_of_this_turn)
-    }
-
-    /// What could be learnt of its requests by looking at its terminal and its processes.
-    pub fn probe(&self, now: Millis) -> Option<Probe> {
-        let known = &self.known;
-        let sighting = &known.sighting;
-        let has_request = self.requests.depends_on_commands();
-        let terminal = sighting
-            .terminal_with_title()
-            .filter(|_| known.agent_says(self.marks.rested_at) == AgentSays::Nothing);
-        let may_ask = || {
-            !self.requests.open().is_empty()
-                || known.has_call(|_| true)
-                || known.open_call().is_some()
-                || !known.subagents().is_empty()
-        };
-        let terminal = terminal.filter(|_| may_ask());
-        if self.marks.ending.is_some() || (terminal.is_none() && !has_request) {
-            return None;
-        }
-        let title = terminal
-            .zip(sighting.agent.asking_title)
-            .map(|(terminal, asking_words)| TitleCheck {
-                terminal: terminal.clone(),
-                asking_words,
-            });
-        let runner = sighting.certain_process().map(|process| process.id);
-        let mut commands = Vec::new();
-        let mut open_commands = Vec::new();
-        if runner.is_some() {
-            let situation = known.situation(None, self.marks.rested_at, now);
-            commands = self.requests.commands_to_seek(&situation);
-            open_commands = self.requests.open_commands(&situation);
-        }
-        let variable = sighting
-            .agent
-            .thread_variable
-            .filter(|_| sighting.is_process_shared);
-        let threads = variable.map(|variable| ThreadCheck {
-            variable,
-            ids: self.thread_ids(),
-        });
-        (title.is_some() || !commands.is_empty()).then_some(Probe {
-            title,
-            runner,
-            threads,
-            commands,
-            open_commands,
-            has_request,
-        })
-    }
-
-    /// The session's own id and its subagents'.
-    fn thread_ids(&self) -> Vec<String> {
-        let logged = self
-            .known
-            .subagents()
-            .into_iter()
-            .map(|subagent| subagent.task.id);
-        let asking = self
-            .requests
-            .open()
-            .iter()
-            .filter_map(|request| request.subagent.clone());
-        self.known
-            .sighting
-            .session_id
-            .clone()
-            .into_iter()
-            .chain(logged)
-            .chain(asking)
-            .collect()
     }
 }
 

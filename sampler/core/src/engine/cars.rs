@@ -10,6 +10,7 @@ use super::effect::Effect;
 use super::ledger::{CarStep, Ledger};
 use super::news::News;
 use super::places::{Places, public_id};
+use super::probing;
 use super::saved::SavedCar;
 use super::view;
 use crate::agent::Description;
@@ -149,7 +150,7 @@ impl Cars {
     pub fn exit(&mut self, key: &SessionKey, exit: Option<Exit>, places: &mut Places, now: Millis) {
         self.change(key, places, now, |car| {
             let was_never_shown = !car.is_judged && car.is_from_before_restart;
-            let news = car.end(exit, true, now);
+            let news = car.leave(exit, true, now);
             // It ended while the sampler was down, and only a crash is still worth showing.
             if was_never_shown && !car.marks.is_unseen {
                 car.dismiss(now);
@@ -464,7 +465,7 @@ fn full_session(slot: &Slot, id: CarId, rules: &Rules) -> Session {
 }
 
 fn update_probe(slot: &mut Slot, id: CarId, places: &mut Places, now: Millis) {
-    let probe = slot.car.probe(now);
+    let probe = probing::probe(&slot.car, now);
     if probe != slot.probe {
         slot.probes_made += 1;
         slot.car.findings = None;

@@ -6,7 +6,7 @@ use pitlane_shared::{Evidence, Millis, State};
 use serde::{Deserialize, Serialize};
 
 use super::knowledge::Knowledge;
-use crate::event::{Failure, Outcome};
+use crate::event::{Detour, Failure, Outcome};
 use crate::reading::Phase;
 use crate::rules::Monitor;
 use crate::session::{Report, Status};
@@ -48,6 +48,11 @@ pub fn judge(
             status: Status::NotWaiting | Status::Unstated,
             ..
         }) => by_turn(known, rules, now),
+        // It says that it is busy for as long as a teammate's process lives.
+        Some(Report {
+            status: Status::Busy { .. },
+            ..
+        }) if known.has_teammate() => by_turn(known, rules, now),
         Some(report) => by_report(known, report, before, rested_at, now),
     }
 }
@@ -82,7 +87,7 @@ fn by_report(
         {
             return Verdict::Wait(flicker_ends);
         }
-        Status::Busy { .. } | Status::Waiting(_) => {
+        Status::Busy { .. } | Status::Compacting | Status::Waiting(_) => {
             judgement.state = working_state(known);
             judgement.dated = judgement
                 .dated
@@ -105,6 +110,14 @@ fn by_report(
 }
 
 fn by_turn(known: &Knowledge, rules: &Monitor, now: Millis) -> Verdict {
+    // A compaction that the user asked for is no turn.
+    if known.posted_detour == Some(Detour::Compacting) {
+        return Verdict::Sure(Judgement {
+            state: State::Thinking,
+            evidence: Evidence::Hook,
+            ..Judgement::default()
+        });
+    }
     let Some((timed, evidence)) = known.current() else {
         // An agent that has announced itself uses the CPU to start up, and its log will tell of any turn.
         let has_only_signals = known.leading().is_none() && known.sighting.report.is_none();

@@ -7,7 +7,7 @@ use pitlane_shared::{Evidence, Millis, RequestKind};
 use serde::{Deserialize, Serialize};
 
 use super::signals::Signals;
-use crate::event::{Outcome, TaskKind};
+use crate::event::{Detour, Outcome, TaskKind};
 use crate::observation::{LogUpdate, SubagentLog};
 use crate::probe::Findings;
 use crate::process::START_SLACK_MS;
@@ -38,6 +38,8 @@ pub struct Lead {
     hooks_ended_at: Option<Millis>,
     /// The log has ended the turn that the hooks are in, so a turn that it has open is the next.
     are_hooks_a_turn_behind: bool,
+    /// The log too has ended the turn that the hooks last ended, so a turn that it opens is the next.
+    has_log_caught_up: bool,
 }
 
 #[derive(Debug)]
@@ -51,6 +53,8 @@ pub struct Knowledge {
     pub assumed_window: Option<u64>,
     pub subagent_logs: Vec<SubagentLog>,
     pub signals: Signals,
+    /// What a hook has said that it is busy with, until the next post or the log ends that.
+    pub posted_detour: Option<Detour>,
     /// Tasks that died with an earlier process.
     left_over_tasks: Vec<Task>,
 }
@@ -72,6 +76,7 @@ impl Knowledge {
             assumed_window: None,
             subagent_logs: Vec::new(),
             signals: Signals::default(),
+            posted_detour: None,
             left_over_tasks: Vec::new(),
         }
     }
@@ -107,6 +112,9 @@ impl Knowledge {
                 .collect();
         }
         let before = self.log.take();
+        if let Some(before) = &before {
+            self.follow_detour(&before.reading, &reading, now);
+        }
         if let Some(before) = &before
             && !has_moved(&before.reading, &reading, is_history)
         {
@@ -139,6 +147,25 @@ impl Knowledge {
         });
     }
 
+    fn follow_detour(&mut self, before: &Reading, log: &Reading, now: Millis) {
+        // The lines that lead up to a detour can trail its hook.
+        let still_awaits_the_reply = log.phase == Phase::Awaiting
+            && (log.compactions, log.tool_calls) == (before.compactions, before.tool_calls);
+        if log.at != before.at && !still_awaits_the_reply {
+            self.posted_detour = None;
+        }
+        if log.detour.is_some() && before.detour.is_none() {
+            self.signals.note_request(now);
+        }
+    }
+
+    pub fn detour(&self) -> Option<Detour> {
+        if self.sighting.status() == Some(Status::Compacting) {
+            return Some(Detour::Compacting);
+        }
+        self.posted_detour.or_else(|| self.main_log()?.detour)
+    }
+
     /// For a log that is known to be this process's, whatever its dates say.
     pub fn trust_log(&mut self, moved_at: Millis, has_moved: bool) {
         if let Some(log) = &mut self.log {
@@ -163,6 +190,9 @@ impl Knowledge {
         // A call that opens so late is of a later turn, whose hooks were out of order or lost.
         let is_next_turn = is_prompt_new || (!is_trailing && !log.open_calls.is_empty());
         let is_catching_up = self.lead.is_log_a_turn_behind && !is_next_turn;
+        let has_closed_a_turn =
+            before.is_some_and(|before| before.turns_closed != log.turns_closed);
+        self.lead.has_log_caught_up |= has_closed_a_turn && self.lead.is_log_a_turn_behind;
         if is_next_turn || log.is_surely_closed() {
             self.lead.is_log_a_turn_behind = false;
         }
@@ -170,13 +200,14 @@ impl Knowledge {
             self.lead.is_log_ahead = true;
             return;
         };
-        let has_closed_a_turn =
-            before.is_some_and(|before| before.turns_closed != log.turns_closed);
         if has_closed_a_turn && !is_catching_up && hooks.reading.is_turn_open() {
             self.lead.are_hooks_a_turn_behind = true;
         }
+        let is_in_next_turn =
+            self.lead.has_log_caught_up && (is_prompt_new || self.lead.is_log_ahead);
         self.lead.is_log_ahead = match (log.outcome(), hooks.reading.outcome()) {
             (Some(outcome), Some(_)) => outcome != Outcome::Finished || self.lead.is_log_ahead,
+            (None, Some(_)) if is_in_next_turn => true,
             (None, Some(_)) => now > hooks.moved_at + TRAILING_MS,
             _ => !is_catching_up,
         };
@@ -186,6 +217,7 @@ impl Knowledge {
     pub fn hooks_moved(&mut self, is_prompt: bool, now: Millis) {
         let Some(hooks) = &mut self.hooks else { return };
         hooks.moved_at = now;
+        self.lead.has_log_caught_up = false;
         let Some(log) = self.log.as_ref().filter(|log| !log.is_left_over) else {
             self.lead.is_log_ahead = false;
             return;
@@ -256,11 +288,30 @@ impl Knowledge {
             .map(|timed| timed.reading.as_ref())
     }
 
+    /// A workflow stands for its agents, and for itself while none of them is at work.
     pub fn subagents(&self) -> Vec<Subagent<'_>> {
+        let tasks = self.task_source().into_iter().flat_map(Reading::subagents);
         let mut at_work = Vec::new();
-        for task in self.task_source().into_iter().flat_map(Reading::subagents) {
+        for subagent in self.at_work(tasks.filter(|task| !self.left_over_tasks.contains(task))) {
+            let members = match subagent.log {
+                Some(log) if subagent.task.kind == TaskKind::Workflow => {
+                    self.at_work(log.members(&subagent.task))
+                }
+                _ => Vec::new(),
+            };
+            if members.is_empty() {
+                at_work.push(subagent);
+            }
+            at_work.extend(members);
+        }
+        at_work
+    }
+
+    fn at_work(&self, tasks: impl Iterator<Item = Task>) -> Vec<Subagent<'_>> {
+        let mut at_work = Vec::new();
+        for task in tasks {
             let log = self.subagent_logs.iter().find(|log| log.task_id == task.id);
-            if !self.left_over_tasks.contains(&task) && log.is_none_or(|log| !log.is_finished) {
+            if log.is_none_or(|log| !log.is_finished) {
                 at_work.push(Subagent {
                     task,
                     log: log.map(|log| log.reading.as_ref()),
@@ -268,6 +319,14 @@ impl Knowledge {
             }
         }
         at_work
+    }
+
+    pub fn has_teammate(&self) -> bool {
+        let mut tasks = self
+            .task_source()
+            .into_iter()
+            .flat_map(|reading| &reading.tasks);
+        tasks.any(|task| task.kind == TaskKind::Teammate && !self.left_over_tasks.contains(task))
     }
 
     pub fn background_tasks(&self) -> usize {
@@ -299,6 +358,7 @@ impl Knowledge {
     pub fn agent_says(&self, rested_at: Millis) -> AgentSays {
         match self.sighting.status() {
             Some(Status::Waiting(kind)) => AgentSays::Waiting(kind),
+            Some(Status::SettingUp) => AgentSays::Waiting(RequestKind::Dialog),
             Some(Status::Menu) if self.has_live_turn(rested_at) => {
                 AgentSays::Waiting(RequestKind::Dialog)
             }

@@ -45,7 +45,8 @@ impl Signals {
         if received + sent > 0 {
             self.traffic_at = Some(now);
         }
-        if received + sent > 0 || is_cpu_busy(&vitals, rules) {
+        // The silence of a suspended process is no stall.
+        if received + sent > 0 || is_cpu_busy(&vitals, rules) || vitals.is_suspended {
             self.life_at = now;
         }
         self.latest = Some(vitals);
@@ -58,11 +59,12 @@ impl Signals {
             self.is_active(rules),
             self.suggests_work(rules),
             self.is_stalled(rules),
+            self.is_suspended(),
         ];
         (
             activity,
             self.byte_rate(),
-            self.reply_bytes < REPLY_BYTES,
+            self.has_reply_begun(),
             self.traffic_at,
         )
     }
@@ -113,6 +115,15 @@ impl Signals {
             || (!rules.churning_requires_network && is_cpu_busy(&vitals, rules))
     }
 
+    /// A sign of life since the last sample shows that it has been resumed.
+    pub fn is_suspended(&self) -> bool {
+        self.life_at <= self.sampled_at && self.latest.is_some_and(|vitals| vitals.is_suspended)
+    }
+
+    pub fn has_reply_begun(&self) -> bool {
+        self.reply_bytes >= REPLY_BYTES
+    }
+
     fn counts_bytes(&self) -> bool {
         self.latest.is_some_and(|vitals| vitals.traffic.is_some())
     }
@@ -134,7 +145,7 @@ impl Signals {
     pub fn pace(&self, is_churning: bool, turn_has_output: bool, rules: &Monitor) -> Pace {
         match self.counts_bytes() {
             true if self.rate > 0 => Pace::Streaming,
-            true if is_churning && self.reply_bytes < REPLY_BYTES => Pace::Revving,
+            true if is_churning && !self.has_reply_begun() => Pace::Revving,
             false if is_churning && !turn_has_output => Pace::Revving,
             false if self.is_active(rules) => Pace::Steady,
             _ => Pace::Coasting,

@@ -1,12 +1,13 @@
 //! A car as clients see it.
 
-use pitlane_shared::{Detail, Evidence, Pace, Session, State, ToolRun, words};
+use pitlane_shared::{Detail, Evidence, Pace, Session, State, ToolRun, activity, words};
 
 use super::car::Car;
+use crate::event::Detour;
 use crate::host::Host;
 use crate::reading::{Phase, Reading};
 use crate::rules::{Rules, by_start_of_name};
-use crate::session::{Status, is_plain_id};
+use crate::session::Status;
 use crate::text::{last_part, one_line};
 use crate::window;
 
@@ -56,7 +57,7 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
             .or_else(|| fact(car, |reading| reading.title.clone())),
         cwd,
         branch: fact(car, |reading| reading.branch.clone()),
-        model: fact(car, |reading| reading.model.clone()),
+        model: model(car).map(String::from),
         pid: sighting.certain_process().map(|process| process.id.pid),
         tmux_pane: sighting
             .terminal()
@@ -72,7 +73,7 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
             .map(|failure| failure.words().to_owned()),
         is_unseen: marks.is_unseen,
         is_muted: marks.is_muted,
-        context_tokens: fact(car, |reading| reading.context_tokens),
+        context_tokens: context_tokens(car),
         context_window: context_window(car, rules).map(|window| window.tokens),
         compactions: marks.compactions,
         background_tasks: if marks.ending.is_some() {
@@ -84,15 +85,36 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         output_tokens: totals.map(|totals| totals.output_tokens),
         skipped_lines: log.map_or(0, |log| log.skipped_lines),
         exit: marks.ending.map(|ending| ending.exit),
+        is_closed_mid_turn: marks.is_closed_mid_turn,
+        activity: activity(car).map(String::from),
         ..Session::default()
     };
-    if session.state.is_in_turn() {
+    if session.has_activity(activity::SETTING_UP) {
+        session.reason = Some("Waits at a trust or set-up dialog".into());
+    } else if session.state.is_in_turn() {
         add_work(&mut session, car);
     }
     if session.state == State::Thinking {
         add_pace(&mut session, car, rules);
     }
     session
+}
+
+fn activity(car: &Car) -> Option<&'static str> {
+    let known = &car.known;
+    match (car.marks.judgement.state, known.detour()) {
+        (State::Ended, _) => None,
+        (State::NeedsYou, _) if known.sighting.status() == Some(Status::SettingUp) => {
+            Some(activity::SETTING_UP)
+        }
+        _ if known.signals.is_suspended() => Some(activity::SUSPENDED),
+        (State::Thinking, Some(Detour::Compacting)) => Some(activity::COMPACTING),
+        // No agent logs that a try has worked before its whole reply is in.
+        (State::Thinking, Some(Detour::Retrying)) if !known.signals.has_reply_begun() => {
+            Some(activity::RETRYING)
+        }
+        _ => None,
+    }
 }
 
 /// What it is asking about, or else what it is running.
@@ -134,9 +156,10 @@ fn add_pace(session: &mut Session, car: &Car, rules: &Rules) {
     let has_output = turn.is_some_and(|turn| turn.turn_has_output);
     let is_active = session.evidence == Evidence::Process || signals.is_active(&rules.monitor);
     session.is_stalled = signals.is_stalled(&rules.monitor);
-    session.is_churning = !session.is_stalled && !has_replied && is_active;
+    let stands_still = session.is_stalled || signals.is_suspended();
+    session.is_churning = !stands_still && !has_replied && is_active;
     session.byte_rate = signals.byte_rate();
-    session.pace = Some(match session.is_stalled {
+    session.pace = Some(match stands_still {
         true => Pace::Coasting,
         false => signals.pace(session.is_churning, has_output, &rules.monitor),
     });
@@ -226,9 +249,24 @@ fn session_id(car: &Car) -> Option<String> {
         .or_else(|| fact(car, |reading| reading.session_id.clone()))
 }
 
+fn model(car: &Car) -> Option<&str> {
+    let carried_over = || car.marks.carried_over.as_ref()?.model.as_deref();
+    fact(car, |reading| reading.model.as_deref()).or_else(carried_over)
+}
+
+/// A session that has been cleared is empty until its first reply.
+fn context_tokens(car: &Car) -> Option<u64> {
+    let has_a_past = |log: &Reading| log.continues_another || log.is_partial || log.compactions > 0;
+    let is_empty = car.marks.carried_over.is_some()
+        && !car.known.log.iter().any(|log| has_a_past(&log.reading));
+    fact(car, |reading| reading.context_tokens).or(is_empty.then_some(0))
+}
+
 fn context_window(car: &Car, rules: &Rules) -> Option<Window> {
     let known = &car.known;
-    let model = fact(car, |reading| reading.model.as_deref());
+    let model = model(car);
+    let carried_over = car.marks.carried_over.as_ref();
+    let carried_over = carried_over.filter(|before| before.model.as_deref() == model);
     let chosen = model.and_then(|model| by_start_of_name(&rules.context_windows, model));
     let logged = known.log.as_ref().and_then(|log| log.reading.window);
     // A hook's window is that of the model it spoke of, which the user may have changed since.
@@ -238,23 +276,42 @@ fn context_window(car: &Car, rules: &Rules) -> Option<Window> {
     let posted = hooks
         .filter(is_of_this_model)
         .and_then(|hooks| hooks.window);
-    if let Some(tokens) = chosen.or(logged).or(posted) {
+    if let Some(tokens) = chosen
+        .or(logged)
+        .or(posted)
+        .or_else(|| carried_over?.window)
+    {
         return Some(Window {
             tokens,
             is_assumed: false,
         });
     }
     let peak_tokens = fact(car, |reading| Some(reading.peak_tokens)).unwrap_or(0);
-    let tokens = window::corrected(known.assumed_window?, peak_tokens)?;
+    let assumed = known
+        .assumed_window
+        .or_else(|| carried_over?.assumed_window)?;
+    let tokens = window::corrected(assumed, peak_tokens)?;
     Some(Window {
         tokens,
         is_assumed: true,
     })
 }
 
+/// For a background session that still runs, the command that shows it in a terminal.
+pub fn attach_command(car: &Car, host: &dyn Host) -> Option<String> {
+    let sighting = &car.known.sighting;
+    let command = sighting
+        .attach_command()
+        .filter(|_| car.marks.ending.is_none())?;
+    car.marks.resume.in_its_home(sighting.agent, command, host)
+}
+
 fn resume_command(car: &Car, host: &dyn Host) -> Option<String> {
-    let session_id = session_id(car).filter(|id| is_plain_id(id) && !id.starts_with('-'))?;
-    let command = format!("{} {session_id}", car.known.sighting.agent.resume?);
+    if let Some(command) = attach_command(car, host) {
+        return Some(command);
+    }
+    let agent = car.known.sighting.agent;
+    let command = car.marks.resume.command(agent, &session_id(car)?, host)?;
     match cwd(car) {
         Some(cwd) => host.command_in_folder(&cwd, &command),
         None => Some(command),

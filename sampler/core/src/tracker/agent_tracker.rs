@@ -1,4 +1,4 @@
-//! Tracks the sessions of one agent: gathers the facts, joins them, and follows the result.
+//! Tracks the sessions of one agent: has the facts gathered, joins them, and follows the result.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -8,8 +8,8 @@ use pitlane_shared::Millis;
 
 use super::context::Context;
 use super::followers::Followers;
-use super::join::{self, Facts, Folder, Guesses};
-use super::pairing::{EARLY_LOG_MS, Link};
+use super::join::{self, Guesses};
+use super::pairing::Link;
 use super::posted::{PostedSession, PostedSessions};
 use super::succession;
 use super::unowned::{self, UnownedLogs};
@@ -36,15 +36,17 @@ pub struct AgentTracker {
     pub posted: PostedSessions,
     /// When a join may next give another result.
     pub join_at: Option<Millis>,
-    source: &'static dyn Source,
-    registry: Option<Box<dyn Registry>>,
+    pub(super) source: &'static dyn Source,
+    pub(super) registry: Option<Box<dyn Registry>>,
     may_ask_daemon: bool,
     /// The processes whose command line starts a session, each with its agent's folder.
-    programs: BTreeMap<ProcessId, PathBuf>,
-    unowned: UnownedLogs,
-    guesses: Guesses,
+    pub(super) programs: BTreeMap<ProcessId, PathBuf>,
+    /// Its other processes, each with its agent's folder.
+    pub(super) companions: BTreeMap<ProcessId, PathBuf>,
+    pub(super) unowned: UnownedLogs,
+    pub(super) guesses: Guesses,
     /// Some process has no known log, so a new one may be its.
-    is_seeking_logs: bool,
+    pub(super) is_seeking_logs: bool,
 }
 
 impl AgentTracker {
@@ -63,6 +65,7 @@ impl AgentTracker {
             registry,
             may_ask_daemon: false,
             programs: BTreeMap::new(),
+            companions: BTreeMap::new(),
             unowned: UnownedLogs::default(),
             guesses: Guesses::default(),
             is_seeking_logs: false,
@@ -72,7 +75,8 @@ impl AgentTracker {
     pub fn configure(&mut self, configured: Vec<PathBuf>, may_ask_daemon: bool, host: &dyn Host) {
         self.homes.clear();
         self.may_ask_daemon = may_ask_daemon;
-        let chosen: Vec<PathBuf> = self.programs.values().cloned().collect();
+        let chosen = self.programs.values().chain(self.companions.values());
+        let chosen: Vec<PathBuf> = chosen.cloned().collect();
         for home in configured.into_iter().chain(chosen) {
             if self.known_home(&home, host).is_none() {
                 self.homes.push(home);
@@ -128,14 +132,21 @@ impl AgentTracker {
                 home
             }
         };
-        self.programs.insert(context.watch(process).id, home);
+        let list = if self.agent.is_session(&process.invocation()) {
+            &mut self.programs
+        } else {
+            &mut self.companions
+        };
+        list.insert(context.watch(process).id, home);
         self.join_soon();
         true
     }
 
     pub fn remove_exited(&mut self, process: ProcessId, context: &mut Context, now: Millis) {
-        let was_known = self.programs.remove(&process).is_some();
+        let was_known =
+            self.programs.remove(&process).is_some() || self.companions.remove(&process).is_some();
         self.guesses.links.remove(&process);
+        self.guesses.heirs.remove(&process);
         self.posted
             .retain(|_, session| session.process != Some(process));
         let exit = self
@@ -445,203 +456,9 @@ impl AgentTracker {
             }
         }
     }
-
-    /// Reads all that a join needs.
-    fn gather(&mut self, context: &mut Context, now: Millis) -> Facts {
-        let host = context.host;
-        self.drop_launchers(context);
-        let mut facts = Facts {
-            claims: self
-                .registry
-                .iter()
-                .flat_map(|registry| registry.claims())
-                .collect(),
-            programs: self.programs.clone(),
-            usual_home: self.homes.first().cloned(),
-            ..Facts::default()
-        };
-        if self.agent.thread_variable.is_some() {
-            // Of a daemon's sessions, only the registry tells which are still loaded.
-            let is_claimed = |id: &str| {
-                facts
-                    .claims
-                    .iter()
-                    .any(|claim| claim.session_id.as_deref() == Some(id))
-            };
-            self.posted.retain(|name, session| !matches!(name, SessionName::Id(id) if session.process.is_some() && !is_claimed(id)));
-        }
-        facts.posted = self
-            .posted
-            .iter()
-            .map(|(name, session)| (name.clone(), session.clone()))
-            .collect();
-        let claimed = facts.claims.iter().map(|claim| claim.process);
-        let posted = facts
-            .posted
-            .iter()
-            .filter_map(|(_, session)| session.process);
-        for id in claimed.chain(posted).chain(self.programs.keys().copied()) {
-            if let Some(process) = context.process(id) {
-                facts.processes.insert(id, process);
-            }
-        }
-        self.find_posted_logs(&mut facts, host);
-        let busy = self
-            .followers
-            .iter()
-            .filter(|follower| follower.reading().is_some_and(is_in_call));
-        facts.busy = busy
-            .filter_map(|follower| follower.sighting.unshared_process())
-            .collect();
-
-        let folders = facts.unnamed_processes();
-        self.is_seeking_logs = !folders.is_empty();
-        let logs = folders.into_iter().map(|(folder, processes)| {
-            let logs = self.logs_in(&folder, &processes, host);
-            (folder, logs)
-        });
-        facts.logs = logs.collect();
-        let (unowned, due_at) = self.unowned.active(self.source, host, now);
-        facts.unowned = unowned;
-        self.join_at = earliest(self.join_at, due_at);
-        self.add_details_of_claims(&mut facts, host);
-        facts
-    }
-
-    /// A script that has started the real program is not a second session. It is dropped, or it
-    /// would become one when its child exits first.
-    fn drop_launchers(&mut self, context: &mut Context) {
-        let programs: Vec<Arc<Process>> = self
-            .programs
-            .keys()
-            .filter_map(|&id| context.process(id))
-            .collect();
-        let parents: HashSet<ProcessId> = programs
-            .iter()
-            .filter_map(|program| Some(program.ancestors.first()?.id))
-            .collect();
-        for program in programs {
-            if parents.contains(&program.id) && program.invocation().is_script {
-                self.programs.remove(&program.id);
-            }
-        }
-    }
-
-    /// A post about a session in a store gives its id and no log.
-    fn find_posted_logs(&self, facts: &mut Facts, host: &dyn Host) {
-        for index in 0..facts.posted.len() {
-            let (name, session) = &facts.posted[index];
-            let is_claimed = facts
-                .claims
-                .iter()
-                .any(|claim| Some(claim.process) == session.process);
-            if session.log.is_some() || session.session_id.is_none() || is_claimed {
-                continue;
-            }
-            let follower = self.key_of(name).and_then(|key| self.followers.get(&key));
-            let followed =
-                follower.filter(|follower| follower.sighting.session_id == session.session_id);
-            let search = || {
-                let process = facts.processes.get(&session.process?)?;
-                let heads = self.source.logs_of(
-                    process,
-                    &facts.home_of(session.process)?,
-                    process.started_at - EARLY_LOG_MS,
-                    host,
-                );
-                heads
-                    .into_iter()
-                    .find(|head| head.session_id == session.session_id)
-                    .map(|head| head.log)
-            };
-            let log = followed
-                .and_then(|follower| follower.sighting.log.clone())
-                .or_else(search);
-            facts.posted[index].1.log = log;
-        }
-    }
-
-    /// The logs that the processes of one folder could be writing.
-    fn logs_in(&self, folder: &Folder, processes: &[&Process], host: &dyn Host) -> Vec<LogHead> {
-        let since = processes
-            .iter()
-            .map(|process| process.started_at - EARLY_LOG_MS)
-            .min()
-            .unwrap_or(0);
-        let links: Vec<&Link> = processes
-            .iter()
-            .filter_map(|process| self.guesses.links.get(&process.id))
-            .collect();
-        let is_here = |cwd: &String| is_same_folder(Path::new(cwd), &folder.project, host);
-        let mut logs = self.source.logs_of(processes[0], &folder.home, since, host);
-        logs.retain(|head| head.cwd.as_ref().is_none_or(is_here));
-        // A resumed log can be somewhere that is not searched.
-        for path in self.unowned.paths() {
-            if logs.iter().all(|head| head.log.path != path) {
-                logs.extend(
-                    self.source
-                        .head(path)
-                        .filter(|head| head.cwd.as_ref().is_some_and(is_here)),
-                );
-            }
-        }
-        logs.retain(|head| !self.unowned.is_retired(head));
-        // So can one that is paired already, or it can look too old once the clock has been set.
-        for link in links {
-            let log = &link.head.log;
-            if logs.iter().all(|head| head.log != *log) {
-                let in_store = || {
-                    Some(link.head.clone())
-                        .filter(|head| log.session.is_some() && head.session_id.is_some())
-                };
-                logs.extend(self.source.head(&log.path).or_else(in_store));
-            }
-        }
-        logs
-    }
-
-    /// What a join needs to know of a claim only now and then.
-    fn add_details_of_claims(&self, facts: &mut Facts, host: &dyn Host) {
-        let replacements = self
-            .guesses
-            .replacements
-            .values()
-            .map(|replacement| &replacement.head.log);
-        let may_need_times = !facts.unowned.is_empty() || !self.guesses.replacements.is_empty();
-        let doubted = facts
-            .claims
-            .iter()
-            .filter(|claim| may_need_times && claim.may_be_outdated);
-        for log in doubted
-            .filter_map(|claim| claim.log.as_ref())
-            .chain(replacements)
-        {
-            if let Some(at) = host.modified_at(&log.path) {
-                facts.modified_at.insert(log.clone(), at);
-            }
-        }
-        let threads = facts
-            .claims
-            .iter()
-            .filter(|claim| claim.shared_since.is_some());
-        for cwd in threads.filter_map(|thread| thread.cwd.as_ref()) {
-            let is_a_process_s = facts
-                .processes
-                .values()
-                .any(|process| process.cwd.as_deref() == Some(Path::new(cwd)));
-            if !is_a_process_s && let Some(real) = host.real_folder(Path::new(cwd)) {
-                facts.real_folders.insert(cwd.clone(), real);
-            }
-        }
-    }
 }
 
-/// A turn that is only open may have been left by Esc, which some agents do not log.
-fn is_in_call(reading: &Reading) -> bool {
-    !reading.open_calls.is_empty() || reading.subagents().next().is_some()
-}
-
-fn is_same_folder(one: &Path, other: &Path, host: &dyn Host) -> bool {
+pub(super) fn is_same_folder(one: &Path, other: &Path, host: &dyn Host) -> bool {
     one == other
         || host
             .real_folder(one)

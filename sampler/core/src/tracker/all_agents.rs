@@ -8,7 +8,7 @@ use super::agent_tracker::AgentTracker;
 use super::context::Context;
 use super::posted::SavedPost;
 use super::unowned;
-use crate::agent::Description;
+use crate::agent::{Description, Role};
 use crate::host::Host;
 use crate::observation::Observation;
 use crate::post::{HookEvent, Post};
@@ -42,8 +42,8 @@ pub struct Sender<'a> {
 pub struct Addressee {
     pub agent: &'static Description,
     process: Option<ProcessId>,
-    /// The process is known to be one of its agent's sessions, and so no daemon.
-    is_session: bool,
+    /// The process runs many sessions, so each post is about the one that it names.
+    is_daemon: bool,
 }
 
 pub struct Tracker {
@@ -108,12 +108,12 @@ impl Tracker {
         std::mem::take(&mut self.context.new_processes)
     }
 
-    /// Takes on a process whose command line starts a session. Returns whether it did.
+    /// Takes on a process whose command line is an agent's. Returns whether it did.
     pub fn adopt(&mut self, process: Process) -> bool {
         let tracker = self
             .agents
             .iter_mut()
-            .find(|tracker| (tracker.agent.is_session)(&process.invocation()));
+            .find(|tracker| (tracker.agent.role)(&process.invocation()).is_some());
         tracker.is_some_and(|tracker| tracker.adopt(process, &self.user_home, &mut self.context))
     }
 
@@ -257,10 +257,15 @@ impl Tracker {
             .tracker(sender.likely_agent)
             .map_or(&Description::OTHER, |tracker| tracker.agent);
         let agent = followed.or(recognised).or(named).unwrap_or(likely);
+        let is_server = |id| {
+            let process = self.context.known(id);
+            process.is_some_and(|process| (agent.role)(&process.invocation()) == Some(Role::Server))
+        };
         Some(Addressee {
             agent,
             process,
-            is_session: recognised.is_some(),
+            is_daemon: (agent.thread_variable.is_some() && recognised.is_none())
+                || process.is_some_and(is_server),
         })
     }
 
@@ -280,9 +285,8 @@ impl Tracker {
             return Ok(());
         };
         let agent = addressee.agent;
-        let is_daemon = agent.thread_variable.is_some() && !addressee.is_session;
         let is_shared = |process| {
-            is_daemon
+            addressee.is_daemon
                 || (agent.may_post_several_sessions
                     && tracker.posted.is_beside_another(process, &post))
         };
@@ -363,7 +367,7 @@ impl Tracker {
         self.agents
             .iter()
             .map(|tracker| tracker.agent)
-            .find(|agent| (agent.is_session)(&process.invocation()))
+            .find(|agent| (agent.role)(&process.invocation()).is_some())
     }
 
     fn agent_following(&self, process: ProcessId) -> Option<&'static Description> {

@@ -40,6 +40,10 @@ impl Context {
         process
     }
 
+    pub fn known(&self, id: ProcessId) -> Option<&Arc<Process>> {
+        self.processes.get(&id)
+    }
+
     /// `None` if it died before it could be described.
     pub fn process(&mut self, id: ProcessId) -> Option<Arc<Process>> {
         if let Some(known) = self.processes.get(&id) {
@@ -50,6 +54,17 @@ impl Context {
             .describe(id.pid)
             .filter(|process| process.id == id)?;
         Some(self.watch(process))
+    }
+
+    /// For a process that may have changed its folder since it was described.
+    pub fn refresh_folder(&mut self, id: ProcessId) {
+        if let Some(known) = self.processes.get_mut(&id)
+            && let Some(current) = self.host.describe(id.pid)
+            && current.id == id
+            && current.cwd != known.cwd
+        {
+            Arc::make_mut(known).cwd = current.cwd;
+        }
     }
 
     pub fn remove_exited(&mut self, id: ProcessId) {

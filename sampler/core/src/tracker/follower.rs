@@ -1,15 +1,16 @@
 //! Reads the logs of one session, and tells the engine what they say.
 
-use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 
 use pitlane_shared::Millis;
 
 use super::context::Context;
 use super::pairing::EARLY_LOG_MS;
-use crate::observation::{LogUpdate, Observation, SubagentLog};
+use super::subagents::SubagentLogs;
+use crate::agent::Description;
+use crate::observation::{LogUpdate, Observation};
 use crate::reading::Reading;
-use crate::session::{SessionKey, Sighting, Status};
+use crate::session::{LogRef, SessionKey, Sighting, Status};
 use crate::source::{Feed, Progress, Source};
 
 /// The line of a call that is asked about can trail word of the wait. Subagents' logs are not
@@ -32,13 +33,11 @@ struct FollowedLog {
     /// When a file event last told of a change.
     changed_at: Option<Millis>,
     is_eager_until: Millis,
-    /// Why it cannot be read.
+    /// Why it cannot be read, or understood.
     problem: Option<String>,
     /// It is kept, since working it out reads files.
     window: Option<AssumedWindow>,
-    subagents: HashMap<String, Box<dyn Feed>>,
-    /// Each subagent that the engine was last told of, and whether it had finished.
-    told_subagents: Vec<(String, bool)>,
+    subagents: SubagentLogs,
 }
 
 struct AssumedWindow {
@@ -159,7 +158,7 @@ impl Follower {
         let progress = self.report(progress, context);
         self.follow_subagents(context);
         let Some(log) = &mut self.log else { return };
-        let awaits_subagent_s_line = now < log.is_eager_until && !log.told_subagents.is_empty();
+        let awaits_subagent_s_line = now < log.is_eager_until && !log.subagents.is_empty();
         log.news_at = match progress.has_more {
             true => Some(now),
             false => awaits_subagent_s_line.then_some(now + TRAILING_LINE_GAP_MS),
@@ -193,7 +192,7 @@ impl Follower {
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 Some(format!("Cannot read {}: {error}.", log_ref.path.display()))
             }
-            _ => None,
+            _ => change_of_format(self.sighting.agent, log_ref, log.feed.reading()),
         };
         let progress = progress.unwrap_or_default();
         if !progress.has_changed {
@@ -225,50 +224,40 @@ impl Follower {
         let Some((log, log_ref)) = self.log.as_mut().zip(self.sighting.log.as_ref()) else {
             return;
         };
-        let process_started_at = self
-            .sighting
-            .process
-            .as_ref()
-            .map_or(0, |process| process.started_at - EARLY_LOG_MS);
-        let mut feeds_before = std::mem::take(&mut log.subagents);
-        let mut subagents = Vec::new();
-        let mut has_changed = false;
-        for task in log.feed.reading().subagents() {
-            // The task of an earlier process is long over. Only its date tells, so a wait overrules that.
-            let is_waiting = matches!(self.sighting.status(), Some(Status::Waiting(_)));
-            let may_be_at_work = task.started_at >= process_started_at || is_waiting;
-            let open = || {
-                Some(
-                    self.source
-                        .open(&may_be_at_work.then(|| self.source.subagent_log(log_ref, &task))??),
-                )
-            };
-            let Some(mut feed) = feeds_before.remove(&task.id).or_else(open) else {
-                continue;
-            };
-            // An unreadable one leaves its subagent counted as working, which the parent's log says anyway.
-            has_changed |= feed.advance().is_ok_and(|progress| progress.has_changed);
-            let reading = feed.reading();
-            subagents.push((
-                task.id.clone(),
-                reading.outcome().is_some() && reading.phase_at >= task.started_at,
-            ));
-            log.subagents.insert(task.id, feed);
+        // The task of an earlier process is long over. Only its date tells, so a wait overrules that.
+        let is_waiting = matches!(self.sighting.status(), Some(Status::Waiting(_)));
+        let process = self.sighting.process.as_ref().filter(|_| !is_waiting);
+        let since = process.map_or(Millis::MIN, |process| process.started_at - EARLY_LOG_MS);
+        let session = (log_ref, log.feed.reading());
+        if let Some(logs) = log.subagents.advance(self.source, session, since) {
+            context
+                .out
+                .push(Observation::Subagents(self.key.clone(), logs));
         }
-        if !has_changed && subagents == log.told_subagents {
-            return;
-        }
-        let as_log = |(task_id, is_finished): &(String, bool)| SubagentLog {
-            task_id: task_id.clone(),
-            reading: log.subagents[task_id].reading().snapshot(),
-            is_finished: *is_finished,
-        };
-        context.out.push(Observation::Subagents(
-            self.key.clone(),
-            subagents.iter().map(as_log).collect(),
-        ));
-        log.told_subagents = subagents;
     }
+}
+
+/// A warning for a log that makes no sense, unless it is of a version that is known to be understood.
+fn change_of_format(agent: &Description, log: &LogRef, reading: &Reading) -> Option<String> {
+    if !reading.has_stopped_making_sense() {
+        return None;
+    }
+    let Description {
+        title,
+        tested_version,
+        ..
+    } = agent;
+    let cause = match &reading.version {
+        Some(version) if agent.is_untested(version) => format!("{title} {version} is"),
+        Some(_) => return None,
+        None => format!("{title} may be"),
+    };
+    Some(format!(
+        "{cause} newer than {tested_version}, the latest that this Pitlane was tested with, and its log has \
+         stopped making sense, so its car may be wrong. Upgrade Pitlane, or report what \
+         `pitlane inspect --redact` prints for {}.",
+        log.path.display()
+    ))
 }
 
 impl FollowedLog {
@@ -281,8 +270,7 @@ impl FollowedLog {
             is_eager_until: 0,
             problem: None,
             window: None,
-            subagents: HashMap::new(),
-            told_subagents: Vec::new(),
+            subagents: SubagentLogs::default(),
         }
     }
 }

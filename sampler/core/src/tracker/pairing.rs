@@ -10,7 +10,7 @@ use crate::source::LogHead;
 /// A log can seem to begin so long before its own process, whose start is known only roughly.
 pub const EARLY_LOG_MS: Millis = 1500;
 /// A log that begins this soon after a process does is taken for its start-up.
-const START_UP_MS: Millis = 30_000;
+pub const START_UP_MS: Millis = 30_000;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Link {

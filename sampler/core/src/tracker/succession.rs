@@ -45,6 +45,19 @@ pub fn between(
             None => without_car.push(key),
         }
     }
+    for &key in without_car.iter().filter(|key| !before.contains_key(**key)) {
+        let is_free = |old: &SessionKey| !kept.contains(old) && !after.contains_key(old);
+        let mut cars = before.iter();
+        if let Some((&old, _)) =
+            cars.find(|(old, car)| is_free(old) && stood_in_for(car, &after[key]))
+        {
+            kept.insert(old);
+            renames.push(Rename {
+                from: old.clone(),
+                to: key.clone(),
+            });
+        }
+    }
     // These keep the car of their own key, unless that has gone along with its process.
     kept.extend(without_car);
     let gone = before
@@ -53,6 +66,18 @@ pub fn between(
         .map(|&key| key.clone())
         .collect();
     Succession { gone, renames }
+}
+
+/// Whether a car with no log was only the terminal of a session, or its launcher, as it started up.
+fn stood_in_for(car: &Sighting, session: &Sighting) -> bool {
+    let Some((old, new)) = car.terminal().zip(session.terminal()) else {
+        return false;
+    };
+    let is_its_parent = new
+        .ancestors
+        .first()
+        .is_some_and(|parent| parent.id == old.id);
+    car.log.is_none() && (old.id == new.id || is_its_parent)
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::pairing::{self, Links};
+use super::pairing::{self, Links, START_UP_MS};
 use crate::process::Process;
 use crate::session::{LogRef, Viewer};
 use crate::source::{Claim, LogHead};
@@ -33,6 +33,24 @@ pub fn find(
             .map(as_head)
             .collect();
         pairing::pair(&neighbours, &[], heads, &mut links);
+    }
+    // A program that is given a folder or a worktree has its thread there, from its start.
+    for program in programs {
+        let is_its_first = |thread: &&&Claim| {
+            let loaded_after = thread.shared_since.unwrap_or(0) - program.started_at;
+            let is_linked = links
+                .values()
+                .any(|link| link.head.session_id == thread.session_id);
+            let has_own_program = |cwd: &String| programs.iter().any(|other| is_in(cwd, other));
+            (0..START_UP_MS).contains(&loaded_after)
+                && !is_linked
+                && thread.cwd.as_ref().is_some_and(|cwd| !has_own_program(cwd))
+        };
+        if !links.contains_key(&program.id)
+            && let Some(thread) = threads.iter().find(is_its_first)
+        {
+            pairing::pair(&[program], &[], vec![as_head(thread)], &mut links);
+        }
     }
     // A thread with no prompt yet names no folder, so it can go only to a program that has no other.
     let unlinked: Vec<&Process> = programs

@@ -4,6 +4,7 @@ pub struct Footprint {
     /// Since its start.
     pub cpu_ms: u64,
     pub memory_bytes: u64,
+    pub is_suspended: bool,
     /// `None` where we may not look.
     pub connections: Option<Vec<Connection>>,
 }

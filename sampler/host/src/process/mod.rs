@@ -3,6 +3,7 @@
 mod describe;
 pub mod exit;
 mod footprint;
+mod keys;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod os;
@@ -18,3 +19,4 @@ pub use self::os::{entry, list, lock_holders};
 pub use self::scanner::ProcessScanner;
 pub use self::table::kill;
 pub use self::vitals::VitalsSampler;
+pub use keys::takes_single_keys;

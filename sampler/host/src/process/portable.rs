@@ -76,6 +76,7 @@ pub fn footprints(processes: &mut [(u32, &mut SampleCache)]) -> Vec<Option<Footp
         Some(Footprint {
             cpu_ms: process.accumulated_cpu_time(),
             memory_bytes: process.memory(),
+            is_suspended: process.status() == sysinfo::ProcessStatus::Stop,
             connections: connections_of(pid),
         })
     };

@@ -166,6 +166,7 @@ impl SampledProcess {
         let mut vitals = Vitals {
             memory_bytes: Some(footprint.memory_bytes),
             sockets: counters.connection_count(),
+            is_suspended: footprint.is_suspended,
             ..Vitals::default()
         };
         if let Some(last) = &self.last {

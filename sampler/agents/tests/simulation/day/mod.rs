@@ -73,7 +73,7 @@ impl Day {
             machine,
             is_verbose,
             now: DAWN,
-            monitor: Some(Monitor::start(machine, None, 0, DAWN)),
+            monitor: Some(Monitor::start(&machine.surroundings, None, 0, DAWN)),
             agents: Vec::new(),
             daemon: None,
             on_its_way: Vec::new(),
@@ -244,7 +244,12 @@ impl Day {
             self.let_news_arrive()?;
         }
         let clock_step = if self.one_in(5) { self.step_clock() } else { 0 };
-        let monitor_now = Monitor::start(self.machine, Some(&saved), clock_step, self.now);
+        let monitor_now = Monitor::start(
+            &self.machine.surroundings,
+            Some(&saved),
+            clock_step,
+            self.now,
+        );
         let mut before = monitor.board;
         let mut after = monitor_now.board.clone();
         if clock_step > 0 {

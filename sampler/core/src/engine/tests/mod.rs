@@ -185,6 +185,7 @@ impl Rig {
             memory_bytes: None,
             sockets: Some(sockets),
             traffic: received.map(|bytes| (bytes, 0)),
+            is_suspended: false,
         };
         (0..seconds).fold(self, |rig, _| {
             rig.wait(1000).observe(Observation::Vitals(PROCESS, vitals))

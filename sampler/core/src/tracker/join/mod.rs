@@ -10,18 +10,20 @@ use std::sync::Arc;
 
 use pitlane_shared::Millis;
 
-use super::pairing::{self, EARLY_LOG_MS, Link, Links};
+use super::pairing::{self, EARLY_LOG_MS, Link, Links, START_UP_MS};
 use super::posted::PostedSession;
 use super::viewers;
 use crate::agent::Description;
 use crate::process::{Process, ProcessId};
-use crate::session::{LogRef, SessionKey, SessionName, Sighting, Status, Viewer};
+use crate::session::{LogRef, Report, SessionKey, SessionName, Sighting, Status, Viewer};
 use crate::source::{Claim, LogHead};
 use crate::time::earliest;
 
 /// A process that nothing else vouches for is shown once this old. Younger ones are forks, launchers
 /// and one-off subcommands as often as not.
-const PROBATION_MS: Millis = 1000;
+pub const PROBATION_MS: Millis = 1000;
+/// An agent that has begun to start up and has no session after so long is held up by a dialog.
+const SETTING_UP_MS: Millis = 4000;
 
 /// All that has been read, of processes and files alike.
 #[derive(Debug, Default)]
@@ -31,6 +33,14 @@ pub struct Facts {
     pub posted: Vec<(SessionName, PostedSession)>,
     /// The processes whose command line starts a session, each with its agent's folder.
     pub programs: BTreeMap<ProcessId, PathBuf>,
+    /// Those of them that get a car only with a log or a post.
+    pub likely_subcommands: BTreeSet<ProcessId>,
+    /// The processes whose command line attaches to another's session.
+    pub viewers: BTreeSet<ProcessId>,
+    /// By its job, the process that has sent its session to the background and still shows it.
+    pub parked: HashMap<String, Arc<Process>>,
+    /// The processes that have begun to start up and have no session yet, each with since when.
+    pub starting: Vec<(ProcessId, Millis)>,
     /// Every living process that the above name.
     pub processes: HashMap<ProcessId, Arc<Process>>,
     pub usual_home: Option<PathBuf>,
@@ -61,6 +71,8 @@ pub struct Guesses {
     pub replacements: HashMap<ProcessId, Replacement>,
     /// When each program last showed a daemon's thread. One that dies with its daemon is no new session.
     pub viewed_at: HashMap<ProcessId, Option<Millis>>,
+    /// The programs that take over their launcher's car, and so need no probation.
+    pub heirs: HashSet<ProcessId>,
 }
 
 #[derive(Clone, Debug)]
@@ -108,6 +120,7 @@ pub fn join(agent: &'static Description, facts: &Facts, guesses: Guesses, now: M
     join.add_programs(&viewers, now);
     join.pair_by_folder();
     join.add_unowned();
+    join.mark_setting_up(now);
     join.finish()
 }
 
@@ -193,8 +206,38 @@ impl Join<'_> {
             log: claim.log.clone(),
             title: claim.title.clone(),
             report: claim.report,
+            job: claim.job.clone(),
+            viewer: claim.job.as_ref().and_then(|job| self.viewer_of_job(job)),
             ..blank
         })
+    }
+
+    fn viewer_of_job(&self, job: &str) -> Option<Viewer> {
+        let viewers = self.facts.viewers.iter();
+        let mut viewers = viewers.filter_map(|id| self.facts.processes.get(id));
+        let names_it = |word: &String| word.starts_with(job);
+        let attached = viewers.find(|viewer| viewer.arguments.iter().any(names_it));
+        let process = attached.or(self.facts.parked.get(job))?;
+        Some(Viewer {
+            process: process.clone(),
+            is_certain: true,
+        })
+    }
+
+    fn mark_setting_up(&mut self, now: Millis) {
+        for &(process, at) in &self.facts.starting {
+            let has_no_session =
+                |sighting: &&mut Sighting| sighting.session_id.is_none() && sighting.log.is_none();
+            let Some(sighting) = self.by_process.get_mut(&process).filter(has_no_session) else {
+                continue;
+            };
+            if now < at + SETTING_UP_MS {
+                self.due_at = earliest(self.due_at, Some(at + SETTING_UP_MS));
+            } else {
+                let status = Status::SettingUp;
+                sighting.report = Some(Report { status, at });
+            }
+        }
     }
 
     fn add_claimed(&mut self) {
@@ -262,14 +305,18 @@ impl Join<'_> {
         if threads.is_empty() {
             return BTreeSet::new();
         }
-        let unclaimed = facts
-            .programs
-            .keys()
+        // With a daemon, the ordinary program is the viewer.
+        let has_daemon = self.agent.thread_variable.is_some();
+        let ordinary = facts.programs.keys().filter(|_| has_daemon);
+        let unclaimed = ordinary
+            .chain(&facts.viewers)
             .filter(|id| !self.by_process.contains_key(id));
         let programs: Vec<Arc<Process>> = unclaimed
             .filter_map(|id| facts.processes.get(id).cloned())
             .collect();
-        let viewers = viewers::find(&threads, &programs, |folder, program| {
+        let mut with_own_terminal = threads.clone();
+        with_own_terminal.retain(|thread| thread.shown_with.is_none());
+        let viewers = viewers::find(&with_own_terminal, &programs, |folder, program| {
             facts.is_in(folder, program)
         });
         for thread in threads {
@@ -277,7 +324,9 @@ impl Join<'_> {
             else {
                 continue;
             };
-            sighting.viewer = viewers.get(&id).cloned();
+            sighting.viewer = viewers
+                .get(thread.shown_with.as_ref().unwrap_or(&id))
+                .cloned();
             if sighting.cwd.is_none() {
                 sighting.cwd = sighting
                     .viewer
@@ -346,8 +395,14 @@ impl Join<'_> {
             if self.by_process.contains_key(&process.id) {
                 continue;
             }
+            // A session that is still starting up looks like a subcommand.
+            if facts.likely_subcommands.contains(&process.id)
+                && now < process.started_at + START_UP_MS
+            {
+                self.due_at = earliest(self.due_at, Some(now + PROBATION_MS));
+            }
             let shows_at = stopped_viewing_at.unwrap_or(process.started_at) + PROBATION_MS;
-            if now < shows_at {
+            if now < shows_at && !self.guesses.heirs.contains(&process.id) {
                 self.on_probation.insert(process.id);
                 self.due_at = earliest(self.due_at, Some(shows_at));
             }
@@ -469,7 +524,10 @@ impl Join<'_> {
             sightings.insert(SessionKey::with_id(agent, &id), sighting);
         }
         for (process, sighting) in self.by_process {
-            if self.on_probation.contains(&process) {
+            let is_subcommand = self.facts.likely_subcommands.contains(&process)
+                && sighting.log.is_none()
+                && sighting.session_id.is_none();
+            if is_subcommand || self.on_probation.contains(&process) {
                 continue;
             }
             // Two processes can have one session open, and either may come to wait.

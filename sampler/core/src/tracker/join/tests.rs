@@ -5,6 +5,7 @@ use crate::session::Report;
 
 const AGENT: &Description = &Description {
     id: "agent",
+    thread_variable: Some("THREAD"),
     may_post_several_sessions: false,
     ..Description::OTHER
 };

@@ -75,6 +75,7 @@ fn wall_time_of(ticks_since_boot: u64) -> Option<Millis> {
 pub struct SampleCache {
     cpu_time: Option<Duration>,
     memory_bytes: u64,
+    is_suspended: bool,
     /// This is `None` if we lack the permission to list the process's descriptors.
     socket_inodes: Option<Vec<u64>>,
 }
@@ -94,9 +95,11 @@ fn footprint(pid: u32, cache: &mut SampleCache, table: &sockets::Table) -> Optio
     // as reading its CPU clock.
     let has_run = cache.cpu_time != Some(cpu_time);
     if has_run {
+        let stat = Stat::read(pid)?;
         *cache = SampleCache {
             cpu_time: Some(cpu_time),
-            memory_bytes: resident_bytes(pid)?,
+            memory_bytes: resident_bytes(&stat)?,
+            is_suspended: stat.field(Field::State) == Some('T'),
             socket_inodes: sockets::inodes(pid),
         };
     }
@@ -104,12 +107,13 @@ fn footprint(pid: u32, cache: &mut SampleCache, table: &sockets::Table) -> Optio
     Some(Footprint {
         cpu_ms: cpu_time.as_millis() as u64,
         memory_bytes: cache.memory_bytes,
+        is_suspended: cache.is_suspended,
         connections: inodes.map(|inodes| table.connections(pid, inodes)),
     })
 }
 
-fn resident_bytes(pid: u32) -> Option<u64> {
-    let pages: u64 = Stat::read(pid)?.field(Field::ResidentPages)?;
+fn resident_bytes(stat: &Stat) -> Option<u64> {
+    let pages: u64 = stat.field(Field::ResidentPages)?;
     Some(pages * rustix::param::page_size() as u64)
 }
 

@@ -1,7 +1,7 @@
 //! The sampler without its threads: the tracker, the engine and the probes, on a fake clock.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pitlane_agents::all;
@@ -13,24 +13,31 @@ use pitlane_core::probe::{Findings, Prober};
 use pitlane_core::process::ProcessId;
 use pitlane_core::rules::Rules;
 use pitlane_core::source::Wake;
-use pitlane_core::tracker::{SavedPost, Tracker};
+use pitlane_core::tracker::{AgentSource, SavedPost, Tracker};
+use pitlane_host::fake::FakeHost;
 use pitlane_shared::{Board, Millis};
-
-use crate::disk::{Machine, USER_HOME, home_of};
 
 const PROBE_INTERVAL_MS: Millis = 250;
 const POLL_INTERVAL_MS: Millis = 1000;
 
+/// What a monitor watches.
+pub struct Surroundings {
+    pub host: &'static FakeHost,
+    pub sources: Vec<AgentSource>,
+    pub user_home: PathBuf,
+}
+
 pub struct Monitor {
     /// A client's copy, made from the deltas.
     pub board: Board,
-    machine: &'static Machine,
+    pub engine: Engine,
+    host: &'static FakeHost,
     tracker: Tracker,
-    engine: Engine,
     deadline: Option<Millis>,
     next_poll: Millis,
     probes: BTreeMap<CarId, RunningProbe>,
-    scanned: BTreeSet<ProcessId>,
+    /// Each with its command line, which can change.
+    scanned: BTreeSet<(ProcessId, Vec<String>)>,
     watched: BTreeSet<ProcessId>,
 }
 
@@ -44,7 +51,7 @@ struct RunningProbe {
 impl Monitor {
     /// `saved` is what an earlier monitor left. The clock has been set by `clock_step` since.
     pub fn start(
-        machine: &'static Machine,
+        around: &Surroundings,
         saved: Option<&str>,
         clock_step: Millis,
         now: Millis,
@@ -53,16 +60,22 @@ impl Monitor {
             .map(|json| serde_json::from_str(json).unwrap())
             .unwrap_or_default();
         let wake: Wake = Arc::new(|| {});
-        let mut tracker = Tracker::new(&machine.sources, machine.host, USER_HOME.into(), &wake);
+        let mut tracker = Tracker::new(
+            &around.sources,
+            around.host,
+            around.user_home.clone(),
+            &wake,
+        );
         for agent in all::with_own_files() {
-            tracker.configure(agent.description.id, vec![home_of(agent)], false);
+            let home = (agent.description.home)(&around.user_home, &|_| None);
+            tracker.configure(agent.description.id, Vec::from_iter(home), false);
         }
         tracker.restore(posts, board.known_sessions(), now);
         let mut engine = Engine::new(Rules::default(), "here".into(), false, now);
         engine.restore(board, all::descriptions().collect(), clock_step, now);
         let mut monitor = Self {
             board: engine.board().0,
-            machine,
+            host: around.host,
             tracker,
             engine,
             deadline: None,
@@ -147,7 +160,7 @@ impl Monitor {
         let mut found = Vec::new();
         for probe in self.probes.values_mut().filter(|probe| probe.due_at <= now) {
             probe.due_at = now + PROBE_INTERVAL_MS;
-            let findings = probe.prober.look(self.machine.host, now);
+            let findings = probe.prober.look(self.host, now);
             if probe.reported.replace(findings.clone()).as_ref() != Some(&findings) {
                 found.push(Observation::Probed(probe.id, findings));
             }
@@ -156,18 +169,18 @@ impl Monitor {
     }
 
     fn scan_processes(&mut self) {
-        let host = self.machine.host;
+        let host = self.host;
         for entry in host.entries(&|_| true) {
-            if self.scanned.insert(entry.id)
-                && self.tracker.adopt(host.describe(entry.id.pid).unwrap())
-            {
+            let process = host.describe(entry.id.pid).unwrap();
+            let is_new = self.scanned.insert((entry.id, process.arguments.clone()));
+            if is_new && self.tracker.adopt(process) {
                 self.tracker.poll_registries(true, true);
             }
         }
     }
 
     /// Hands the engine the tracker's observations, and then `more`.
-    fn report(&mut self, more: Vec<Observation>, now: Millis) {
+    pub fn report(&mut self, more: Vec<Observation>, now: Millis) {
         self.watched.extend(self.tracker.take_new_processes());
         let mut observations = self.tracker.take_observations();
         observations.extend(more);

@@ -1,0 +1,51 @@
+//! What either kind of store gives.
+
+use std::io;
+
+use pitlane_shared::Millis;
+
+use crate::kit::files::Stamp;
+
+/// Where opencode keeps its sessions: a database, or in older versions a tree of files.
+pub trait Store: Send {
+    /// These differ whenever anything of the session may have changed.
+    fn stamps(&self, session: &str) -> Stamps;
+
+    /// The sessions that have changed since `since`.
+    fn sessions(&self, since: Millis) -> io::Result<Vec<SessionRow>>;
+
+    /// A session with its messages from the time `from` on, or `None` if there is no such session.
+    fn read(&self, session: &str, from: Millis) -> io::Result<Option<StoredSession>>;
+}
+
+/// The stamps of up to two files that a store writes to.
+pub type Stamps = [Option<Stamp>; 2];
+
+pub struct StoredSession {
+    pub session: SessionRow,
+    /// The oldest comes first.
+    pub messages: Vec<MessageRow>,
+}
+
+#[derive(Default)]
+pub struct SessionRow {
+    pub id: String,
+    pub parent: Option<String>,
+    pub directory: String,
+    pub title: String,
+    pub version: String,
+    pub created_at: Millis,
+    pub updated_at: Millis,
+}
+
+/// The text of the part that comes before a command that the user ran with `!`.
+pub const RUN_BY_USER: &str = "The following tool was executed by the user";
+
+pub struct MessageRow {
+    pub id: String,
+    pub created_at: Millis,
+    /// The message, as JSON.
+    pub data: String,
+    /// Its tool parts, and any part that says that the user ran a command, as JSON.
+    pub parts: Vec<String>,
+}

@@ -1,0 +1,115 @@
+//! How a car ends: cleanly, in a crash, closed in its turn, or dismissed.
+
+use pitlane_shared::{AlertKind, Evidence, Exit, Millis, State};
+
+use super::car::{Car, Ending};
+use super::judge::Judgement;
+use super::news::News;
+use crate::event::Outcome;
+use crate::reading::Reading;
+use crate::session::Status;
+
+/// How long an ended car stays, to roll off the track.
+const EXIT_LINGER_MS: Millis = 8000;
+/// A crash stays for a user who was looking away, unless dismissed.
+const CRASH_LINGER_MS: Millis = 30 * 60_000;
+/// An agent that exits so soon after interrupting its turn did that because it was being closed.
+const PARTING_MS: Millis = 1000;
+
+impl Car {
+    /// The agent has gone, or says that it goes. Even a tidy exit loses the work of an open turn.
+    pub fn leave(&mut self, exit: Option<Exit>, is_final: bool, now: Millis) -> Option<News> {
+        let agent = self.known.sighting.agent;
+        let has_just_been_interrupted = self.known.current().is_some_and(|(timed, _)| {
+            timed.reading.outcome() == Some(Outcome::Interrupted)
+                && now < timed.moved_at + PARTING_MS
+        });
+        let is_closed_mid_turn = match exit {
+            _ if self.marks.ending.is_some() => false,
+            // Any other program need not post the end of its turn before its own.
+            Some(Exit::Clean) => !agent.is_other() && self.is_cut_short(),
+            Some(Exit::Crashed) => false,
+            None => agent.interrupts_as_it_leaves && has_just_been_interrupted,
+        };
+        if !is_closed_mid_turn {
+            return self.end(exit, is_final, now);
+        }
+        self.marks.is_closed_mid_turn = true;
+        self.end(Some(Exit::Crashed), is_final, now)
+    }
+
+    fn is_cut_short(&self) -> bool {
+        if self.known.sighting.status() == Some(Status::SettingUp) {
+            return false;
+        }
+        let is_at_work = self.known.turn().is_some_and(Reading::is_turn_open)
+            || (self.marks.judgement.state == State::Tool && !self.known.subagents().is_empty());
+        !self.requests.open().is_empty() || (self.marks.turn_started_at.is_some() && is_at_work)
+    }
+
+    /// With no `exit`, dying in the middle of a turn is a crash.
+    pub fn end(&mut self, exit: Option<Exit>, is_final: bool, now: Millis) -> Option<News> {
+        if let Some(ending) = &mut self.marks.ending {
+            ending.is_final |= is_final;
+            return None;
+        }
+        let turn = self.known.turn();
+        let exit = exit.unwrap_or(if self.is_cut_short() {
+            Exit::Crashed
+        } else {
+            Exit::Clean
+        });
+        let has_worked =
+            self.marks.has_worked || turn.is_some_and(|turn| turn.prompted_at.is_some());
+        let is_crash = exit == Exit::Crashed && has_worked;
+        // A one-shot run exits the moment that its turn ends.
+        let kind = match self.outcome() {
+            _ if is_crash => Some(AlertKind::Crash),
+            Some(Outcome::Finished) => Some(AlertKind::Done),
+            Some(Outcome::Failed(_)) if self.marks.judgement.state != State::Error => {
+                Some(AlertKind::Error)
+            }
+            _ => None,
+        };
+        let marks = &mut self.marks;
+        let turn_ms = marks.turn_started_at.take().map(|at| now - at);
+        let leaves_at = now
+            + if is_crash {
+                CRASH_LINGER_MS
+            } else {
+                EXIT_LINGER_MS
+            };
+        marks.ending = Some(Ending {
+            exit,
+            leaves_at,
+            is_final,
+        });
+        let evidence = if is_final {
+            Evidence::Process
+        } else {
+            Evidence::Hook
+        };
+        marks.judgement = Judgement {
+            state: State::Ended,
+            evidence,
+            ..Judgement::default()
+        };
+        marks.since = now;
+        marks.is_unseen = is_crash;
+        self.requests.close_all();
+        kind.map(|kind| News::of(kind, turn_ms))
+    }
+
+    pub fn dismiss(&mut self, now: Millis) {
+        // No exit will ever end the wait of a session with no process, so its user may.
+        if self.known.sighting.process.is_none() && !self.requests.open().is_empty() {
+            self.end(Some(Exit::Clean), false, now);
+            self.marks.is_wait_dismissed = true;
+        }
+        self.marks.is_unseen = false;
+        self.marks.is_failure_dismissed |= self.marks.judgement.state == State::Error;
+        if let Some(ending) = &mut self.marks.ending {
+            ending.leaves_at = now;
+        }
+    }
+}

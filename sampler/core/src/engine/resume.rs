@@ -1,0 +1,48 @@
+//! The command that takes a session up again.
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Description;
+use crate::host::Host;
+use crate::session::{Sighting, is_plain_id};
+
+/// It is saved, since it is most needed once the process has gone.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resume {
+    /// With no log there is nothing to take up.
+    pub has_log: bool,
+    /// The value of the variable that moves its agent's folder.
+    moved_home: Option<String>,
+}
+
+impl Resume {
+    pub fn note(&mut self, sighting: &Sighting) {
+        let process = sighting.terminal().or(sighting.process.as_ref());
+        if let Some((process, name)) = process.zip(sighting.agent.home_variable)
+            && let Some(value) = process.variable(name)
+        {
+            self.moved_home = Some(value.to_owned());
+        }
+    }
+
+    pub fn command(&self, agent: &Description, id: &str, host: &dyn Host) -> Option<String> {
+        if !self.has_log || !is_plain_id(id) || id.starts_with('-') {
+            return None;
+        }
+        self.in_its_home(agent, format!("{} {id}", agent.resume?), host)
+    }
+
+    /// Makes a command of the agent's use the folder that the session is in.
+    pub fn in_its_home(
+        &self,
+        agent: &Description,
+        command: String,
+        host: &dyn Host,
+    ) -> Option<String> {
+        match agent.home_variable.zip(self.moved_home.as_ref()) {
+            Some((name, value)) => host.command_with_variable(name, value, &command),
+            None => Some(command),
+        }
+    }
+}
