@@ -25,6 +25,7 @@ enum Dialect {
 }
 
 pub struct Call {
+    pub request: String,
     connection: TcpStream,
     dialect: Dialect,
     number: u32,
@@ -97,6 +98,7 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
     let (turn, answered) = mpsc::channel();
     connection.set_nodelay(true).ok()?;
     let mut call = Call {
+        request: text.to_string(),
         connection: connection.try_clone().ok()?,
         dialect: dialect.unwrap_or(Dialect::Gemini),
         number: COUNT.fetch_add(1, Ordering::Relaxed),
@@ -243,13 +245,17 @@ impl Call {
     pub fn use_tool(mut self, name: &str, arguments: Value) {
         self.begin();
         let id = format!("call_{}", self.number);
+        let (namespace, name) = match name.split_once('/') {
+            Some((namespace, name)) => (Some(namespace), name),
+            None => (None, name),
+        };
         if self.dialect == Dialect::Messages {
             self.event(json!({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": id, "name": name, "input": {}}}));
             self.event(json!({"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": arguments.to_string()}}));
         } else if self.dialect == Dialect::Chat {
             self.chat(json!({"role": "assistant", "tool_calls": [{"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}}]}), None);
         }
-        let item = json!({"type": "function_call", "id": format!("fc_{}", self.number), "call_id": id, "name": name, "arguments": arguments.to_string()});
+        let item = json!({"type": "function_call", "id": format!("fc_{}", self.number), "call_id": id, "namespace": namespace, "name": name, "arguments": arguments.to_string()});
         self.end(
             ["tool_use", "tool_calls"],
             item,
@@ -279,6 +285,11 @@ impl Call {
             Dialect::Gemini => self.event(self.gemini(&part, true)),
         }
         self.chunk("");
+    }
+
+    /// With an error that every agent retries.
+    pub fn fail(mut self) {
+        self.plain(500, &json!({"type": "error", "error": {"type": "api_error", "message": "Scripted failure"}}));
     }
 
     /// With an error that no agent retries.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use pitlane_shared::{Agent, Exit, Pace, Session, State};
+use pitlane_shared::{Agent, Exit, Pace, Session, State, words};
 use pitlane_tests::lab::{Lab, family, fetched, send_signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::tmux::Tmux;
@@ -24,6 +24,10 @@ pub struct Options {
     pub is_old: bool,
     pub hides_tmux: bool,
     pub settings: &'static str,
+    /// Changes the agent's own files before it starts.
+    pub prepare: fn(&Lab),
+    /// What is run in place of the usual command. The test then waits for it by itself.
+    pub command: Option<&'static [&'static str]>,
     /// How long each state is held and watched.
     pub dwell: Duration,
 }
@@ -36,6 +40,8 @@ impl Options {
             is_old: false,
             hides_tmux: false,
             settings: "notify: {threshold_ms: 0}",
+            prepare: |_| {},
+            command: None,
             dwell: Duration::from_secs(4),
         }
     }
@@ -89,6 +95,7 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
     }
     let manner = agents::set_up(options.agent, &mut lab, &api.url, project.to_str().unwrap());
     lab.configure(options.settings);
+    (options.prepare)(&lab);
     if options.has_hooks {
         lab.cli(&["hooks", "install", options.agent.key()])
             .succeeded();
@@ -103,7 +110,7 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
     let (pane, pid) = tmux.open(
         &["new-session", "-x", "120", "-y", "40"],
         "project",
-        &[hide, manner.command].concat(),
+        &[hide, options.command.unwrap_or(manner.command)].concat(),
     );
     let mut run = Run {
         sampler,
@@ -117,13 +124,15 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
         tokens: 20_000,
         tally: RefCell::default(),
     };
-    run.wait_until_ready();
+    if run.options.command.is_none() {
+        run.wait_until_ready();
+    }
     play(&mut run);
     run.report();
 }
 
 impl Run<'_> {
-    fn wait_until_ready(&self) {
+    pub fn wait_until_ready(&self) {
         if self.options.agent == Agent::Codex && self.options.has_hooks {
             self.tmux.wait_for_text(&self.pane, "ooks need");
             wait_for("the hooks to be trusted", || {
@@ -142,6 +151,19 @@ impl Run<'_> {
             "one idle car",
             |board| matches!(&board.sessions[..], [session] if session.state == State::Idle && has_started(session)),
         );
+    }
+
+    /// Notices are numbered from 1, so this is how many alerts there have been.
+    pub fn alerts_so_far(&self) -> u64 {
+        let board = self
+            .sampler
+            .wait_for_board("an alert", |board| !board.notices.is_empty());
+        board.notices.iter().map(|notice| notice.id).max().unwrap()
+    }
+
+    pub fn wait_for_label(&self, label: &str) -> Session {
+        self.sampler
+            .wait_for_session(label, |session| words::label(session) == label)
     }
 
     pub fn session(&self) -> Session {
@@ -185,7 +207,7 @@ impl Run<'_> {
         self.expect(state)
     }
 
-    fn hold(&self, state: State) -> Session {
+    pub fn hold(&self, state: State) -> Session {
         self.hold_while(state, || {})
     }
 
@@ -197,19 +219,19 @@ impl Run<'_> {
         self.tmux.keys(&self.pane, &["Enter"]);
     }
 
-    fn next_call(&mut self) -> Call {
+    pub fn next_call(&mut self) -> Call {
         self.tokens += 1000;
         self.api
             .next(self.tokens)
             .unwrap_or_else(|| panic!("the model was not called: {:#?}", self.screen()))
     }
 
-    fn prompt(&mut self, prompt: &str) -> Call {
+    pub fn prompt(&mut self, prompt: &str) -> Call {
         self.enter(prompt);
         self.next_call()
     }
 
-    fn finish(&self, mut call: Call) {
+    pub fn finish(&self, mut call: Call) {
         call.say("All done.");
         call.finish();
         self.hold(State::Idle);
@@ -258,13 +280,13 @@ impl Run<'_> {
         }
     }
 
-    fn ask_to_run(&mut self, prompt: &str, command: &str) -> &'static str {
+    pub fn ask_to_run(&mut self, prompt: &str, command: &str) -> &'static str {
         let (name, arguments) = (self.manner.shell_tool)(command);
         self.prompt(prompt).use_tool(name, arguments);
         name
     }
 
-    fn run_to_the_end(&mut self, tool: &str, command: &str) {
+    pub fn run_to_the_end(&mut self, tool: &str, command: &str) {
         wait_until("the tool to start", || {
             self.lab
                 .path("project/started")

@@ -11,9 +11,11 @@ mod dashboard;
 #[cfg(target_os = "linux")]
 mod desktops;
 mod faults;
+mod features;
 mod history;
 mod hook_posts;
 mod hook_setup;
+mod inspect;
 mod limits;
 #[cfg(target_os = "linux")]
 mod machines;

@@ -7,7 +7,7 @@ use crate::alerts::{AlertId, Progress};
 use crate::post::Post;
 use crate::probe::Findings;
 use crate::process::{ProcessId, Vitals};
-use crate::reading::Reading;
+use crate::reading::{Reading, Task};
 use crate::session::{SessionKey, Sighting};
 
 /// Ids count up and are never used again, even after a restart.
@@ -62,8 +62,17 @@ pub struct LogUpdate {
 #[derive(Clone, Debug, PartialEq)]
 pub struct SubagentLog {
     pub task_id: String,
+    /// For a subagent that a workflow or another subagent has started.
+    pub nested: Option<NestedTask>,
     pub reading: Box<Reading>,
     pub is_finished: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NestedTask {
+    pub task: Task,
+    /// The id of the task that started it.
+    pub parent: String,
 }
 
 /// Findings count only for the probe that asked for them.

@@ -215,13 +215,6 @@ impl Reading {
         )
     }
 
-    /// The agents in a workflow's own log, which does not date them.
-    pub fn members(&self, workflow: &Task) -> impl Iterator<Item = Task> {
-        let started_at = workflow.started_at;
-        self.subagents()
-            .map(move |task| Task { started_at, ..task })
-    }
-
     fn enter(&mut self, phase: Phase) {
         self.detour = None;
         self.phase = phase;

@@ -106,6 +106,7 @@ impl Log<'_> {
     fn subagent(&self, task: &Task, now: Millis) -> SubagentLog {
         SubagentLog {
             task_id: task.id.clone(),
+            nested: None,
             reading: Box::default(),
             is_finished: self.has_finished(task, now),
         }

@@ -60,6 +60,7 @@ static DESCRIPTION: Description = Description {
 };
 
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+const SUBAGENTS: &str = "subagents";
 const MAX_META_BYTES: u64 = 1 << 16;
 
 fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
@@ -146,7 +147,11 @@ impl Archive for Claude {
 }
 
 fn subagent_log(parent: &Path, task: &Task) -> Option<PathBuf> {
-    let folder = parent.with_extension("").join("subagents");
+    // Subagents at every depth have their logs in one folder.
+    let folder = match parent.parent() {
+        Some(folder) if folder.ends_with(SUBAGENTS) => folder.to_owned(),
+        _ => parent.with_extension("").join(SUBAGENTS),
+    };
     if task.kind == TaskKind::Workflow {
         workflow::journal(&folder, &task.id)
     } else if workflow::is_journal(parent) {

@@ -416,6 +416,16 @@ fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
 fn read_system(record: &Object, out: &mut dyn Sink) {
     match record.text("subtype").as_ref() {
         "turn_duration" => out.push(Event::ended(Outcome::Finished)),
+        // The user has started a subagent, as with `/subtask`.
+        "informational" if record.has("launchedAgentId") => {
+            let id = record.text("launchedAgentId");
+            out.push(Event::TaskStarted {
+                id: &id,
+                alias: &id,
+                kind: TaskKind::Subagent,
+                title: "",
+            });
+        }
         "compact_boundary" => {
             let context = record.object("compactMetadata").get("postTokens").count();
             out.push(Event::Compacted);

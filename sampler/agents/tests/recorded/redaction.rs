@@ -19,7 +19,7 @@ const USER_S_WORDS: [&str; 9] = [
 fn outline(reading: &Reading) -> String {
     let calls = reading.open_calls.iter();
     let calls: Vec<_> = calls
-        .map(|call| (&call.name, call.kind, call.summary.is_some()))
+        .map(|call| (call.kind, call.summary.is_some()))
         .collect();
     let tasks: Vec<_> = reading.tasks.iter().map(|task| task.kind).collect();
     let turn = (

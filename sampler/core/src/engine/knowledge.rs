@@ -88,6 +88,9 @@ impl Knowledge {
             self.assumed_window = None;
             self.subagent_logs.clear();
         }
+        if sighting.process_id() != self.sighting.process_id() {
+            self.signals.latest = None;
+        }
         if sighting.status() != self.sighting.status() {
             self.reported_at = now;
         }
@@ -288,37 +291,39 @@ impl Knowledge {
             .map(|timed| timed.reading.as_ref())
     }
 
-    /// A workflow stands for its agents, and for itself while none of them is at work.
+    /// All that are at work, at any depth. A workflow counts only while none of its agents does.
     pub fn subagents(&self) -> Vec<Subagent<'_>> {
-        let tasks = self.task_source().into_iter().flat_map(Reading::subagents);
         let mut at_work = Vec::new();
-        for subagent in self.at_work(tasks.filter(|task| !self.left_over_tasks.contains(task))) {
-            let members = match subagent.log {
-                Some(log) if subagent.task.kind == TaskKind::Workflow => {
-                    self.at_work(log.members(&subagent.task))
-                }
-                _ => Vec::new(),
-            };
-            if members.is_empty() {
-                at_work.push(subagent);
+        for task in self.task_source().into_iter().flat_map(Reading::subagents) {
+            if !self.left_over_tasks.contains(&task) {
+                let log = self.subagent_logs.iter().find(|log| log.task_id == task.id);
+                self.add_at_work(task, log, &mut at_work);
             }
-            at_work.extend(members);
         }
         at_work
     }
 
-    fn at_work(&self, tasks: impl Iterator<Item = Task>) -> Vec<Subagent<'_>> {
-        let mut at_work = Vec::new();
-        for task in tasks {
-            let log = self.subagent_logs.iter().find(|log| log.task_id == task.id);
-            if log.is_none_or(|log| !log.is_finished) {
-                at_work.push(Subagent {
-                    task,
-                    log: log.map(|log| log.reading.as_ref()),
-                });
+    fn add_at_work<'a>(
+        &'a self,
+        task: Task,
+        log: Option<&'a SubagentLog>,
+        at_work: &mut Vec<Subagent<'a>>,
+    ) {
+        let place = at_work.len();
+        for child in &self.subagent_logs {
+            if let Some(nested) = child
+                .nested
+                .as_ref()
+                .filter(|nested| nested.parent == task.id)
+            {
+                self.add_at_work(nested.task.clone(), Some(child), at_work);
             }
         }
-        at_work
+        let is_stood_for = task.kind == TaskKind::Workflow && at_work.len() > place;
+        if !is_stood_for && log.is_none_or(|log| !log.is_finished) {
+            let log = log.map(|log| log.reading.as_ref());
+            at_work.insert(place, Subagent { task, log });
+        }
     }
 
     pub fn has_teammate(&self) -> bool {

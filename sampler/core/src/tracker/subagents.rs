@@ -1,21 +1,48 @@
 //! Finds and reads the logs of one session's subagents.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use pitlane_shared::Millis;
 
-use crate::event::TaskKind;
-use crate::observation::SubagentLog;
+use crate::observation::{NestedTask, SubagentLog};
 use crate::reading::{Reading, Task};
 use crate::session::LogRef;
 use crate::source::{Feed, Source};
+
+/// Past so many, the subagents of subagents are left out.
+const MAX_FOLLOWED: usize = 128;
 
 #[derive(Default)]
 pub struct SubagentLogs {
     /// By the id of its task.
     followed: HashMap<String, Followed>,
-    /// Each subagent that the engine was last told of, and whether it had finished.
-    told: Vec<(String, bool)>,
+    told: Vec<Told>,
+}
+
+/// A subagent as the engine was last told of it.
+#[derive(PartialEq)]
+struct Told {
+    task_id: String,
+    is_finished: bool,
+    nested: Option<NestedTask>,
+}
+
+/// A task, the log that tells of it, and the id of that log's own task.
+struct Found {
+    task: Task,
+    in_log: LogRef,
+    parent: Option<String>,
+}
+
+impl Found {
+    fn new(task: Task, in_log: &LogRef, parent: Option<String>) -> Self {
+        let in_log = in_log.clone();
+        Self {
+            task,
+            in_log,
+            parent,
+        }
+    }
 }
 
 struct Followed {
@@ -35,14 +62,23 @@ impl SubagentLogs {
         (session_log, session): (&LogRef, &Reading),
         since: Millis,
     ) -> Option<Vec<SubagentLog>> {
-        let with_parent = |task| (session_log.clone(), task);
-        let mut tasks: Vec<(LogRef, Task)> = session.subagents().map(with_parent).collect();
+        let mut waiting: VecDeque<Found> = session
+            .subagents()
+            .map(|task| Found::new(task, session_log, None))
+            .collect();
+        // A subagent's log can name its siblings and its session as well as its own subagents.
+        let mut seen: HashSet<String> = waiting.iter().map(|found| found.task.id.clone()).collect();
+        seen.extend(session.session_id.clone());
         let mut current = Vec::new();
         let mut has_changed = false;
-        while !tasks.is_empty() {
-            let (parent, task) = tasks.remove(0);
+        while let Some(Found {
+            task,
+            in_log,
+            parent,
+        }) = waiting.pop_front()
+        {
             if task.started_at >= since && !self.followed.contains_key(&task.id) {
-                self.open(source, &parent, &task);
+                self.open(source, &in_log, &task);
             }
             let Some(Followed { log, feed }) = self.followed.get_mut(&task.id) else {
                 continue;
@@ -50,22 +86,30 @@ impl SubagentLogs {
             // An unreadable one leaves its subagent counted as working, which the parent's log says anyway.
             has_changed |= feed.advance().is_ok_and(|progress| progress.has_changed);
             let reading = feed.reading();
-            if task.kind == TaskKind::Workflow && parent == *session_log {
-                tasks.extend(reading.members(&task).map(|member| (log.clone(), member)));
+            for mut child in reading.subagents() {
+                if seen.len() < MAX_FOLLOWED && seen.insert(child.id.clone()) {
+                    // A workflow's journal has no dates.
+                    child.started_at = child.started_at.max(task.started_at);
+                    waiting.push_back(Found::new(child, log, Some(task.id.clone())));
+                }
             }
-            let is_finished = reading.outcome().is_some() && reading.phase_at >= task.started_at;
-            current.push((task.id, is_finished));
+            current.push(Told {
+                task_id: task.id.clone(),
+                is_finished: reading.outcome().is_some() && reading.phase_at >= task.started_at,
+                nested: parent.map(|parent| NestedTask { task, parent }),
+            });
         }
         self.followed
-            .retain(|id, _| current.iter().any(|(task_id, _)| task_id == id));
+            .retain(|id, _| current.iter().any(|told| told.task_id == *id));
         if !has_changed && current == self.told {
             return None;
         }
         self.told = current;
-        let as_log = |(task_id, is_finished): &(String, bool)| SubagentLog {
-            task_id: task_id.clone(),
-            reading: self.followed[task_id].feed.reading().snapshot(),
-            is_finished: *is_finished,
+        let as_log = |told: &Told| SubagentLog {
+            task_id: told.task_id.clone(),
+            nested: told.nested.clone(),
+            reading: self.followed[&told.task_id].feed.reading().snapshot(),
+            is_finished: told.is_finished,
         };
         Some(self.told.iter().map(as_log).collect())
     }

@@ -13,7 +13,7 @@ use pitlane_shared::{
 use super::{Effect, Engine};
 use crate::agent::Description;
 use crate::alerts::Alert;
-use crate::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind};
+use crate::event::{Detour, Event, Failure, Outcome, Sink, TaskKind, ToolKind};
 use crate::observation::{LogUpdate, Observation};
 use crate::post::{Ask, HookEvent, Post, PostedCall};
 use crate::process::{Cadence, Process, ProcessId, Vitals};

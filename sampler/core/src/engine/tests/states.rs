@@ -461,3 +461,44 @@ fn any_run_of_observations_keeps_deltas_and_deadlines_sound() {
         }
     }
 }
+
+#[test]
+fn the_activity_of_a_terminal_says_nothing_of_the_daemon_that_takes_its_session() {
+    let mut rig = Rig::new();
+    assert_eq!(rig.run(2, 90.0, 0, None).label(), "Churning");
+    rig.sighting.process = Some(Arc::default());
+    rig.sighting.is_process_shared = true;
+    let sighting = Box::new(rig.sighting.clone());
+    assert_eq!(
+        rig.observe(Observation::Sighted(KEY, sighting)).label(),
+        "Idle"
+    );
+}
+
+#[test]
+fn a_retry_shows_until_a_reply_arrives() {
+    let mut rig = Rig::new();
+    rig.begin_turn().run(3, 2.0, 2, Some(5000));
+    rig.log(&[Event::Detour(Detour::Retrying)]);
+    assert_eq!(rig.run(3, 2.0, 2, Some(150)).label(), "Retrying");
+    assert_eq!(rig.run(1, 2.0, 2, Some(5000)).label(), "Thinking");
+}
+
+#[test]
+fn a_suspended_session_does_not_stall() {
+    let mut rig = Rig::new();
+    let stopped = Vitals {
+        span_ms: 1000,
+        traffic: Some((0, 0)),
+        is_suspended: true,
+        ..Vitals::default()
+    };
+    rig.begin_turn();
+    for _ in 0..600 {
+        rig.wait(1000)
+            .observe(Observation::Vitals(PROCESS, stopped));
+    }
+    assert_eq!(rig.label(), "Suspended");
+    assert_eq!(rig.run(1, 2.0, 2, Some(0)).label(), "Churning");
+    assert_eq!(rig.alerts(), []);
+}
