@@ -1,7 +1,7 @@
 //! One car: its session's state becomes a mode, and each step moves it as that mode asks.
 
 use fastrand::Rng;
-use pitlane_shared::{Agent, Exit, Millis, Pace, Session, State, words};
+use pitlane_shared::{Agent, Exit, Millis, Pace, Session, State, activity, words};
 
 use super::particles::{Kind, Particles};
 use super::spring::Spring;
@@ -42,6 +42,9 @@ impl Mode {
             _ if session.is_unreachable => Self::Unreachable,
             (State::Idle, _) if session.is_unseen => Self::Done,
             (State::Idle, _) => Self::Parked,
+            (State::Thinking | State::Tool, _) if session.has_activity(activity::SUSPENDED) => {
+                Self::Parked
+            }
             (State::Thinking, _) if session.is_stalled => Self::Stalled,
             (State::Thinking, Some(Pace::Revving)) => Self::Churning,
             // From 64 bytes a second to 16 kB, on a logarithmic scale.
