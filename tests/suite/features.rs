@@ -160,3 +160,37 @@ fn the_history_gives_a_lead_the_tokens_of_its_advisor_its_workflow_and_its_teamm
         (1, 2300)
     );
 }
+
+#[test]
+fn of_a_server_s_sessions_from_before_the_start_only_one_in_a_turn_gets_a_car() {
+    let lab = Lab::default();
+    let mut command = lab.command(lab.stand_in("opencode"));
+    let server = Running::start(command.arg("serve").stdin(std::process::Stdio::piped()));
+    let now = pitlane_tests::now_ms();
+    let store = lab.path(".local/share/opencode/storage");
+    let question =
+        json!({"type": "tool", "tool": "question", "callID": "c", "state": {"status": "running"}});
+    lab.write(store.join("part/msg_asking/prt.json"), question.to_string());
+    for (name, completed) in [("asking", None), ("resting", Some(now))] {
+        let time = json!({"created": now, "updated": now, "completed": completed});
+        let session = json!({"id": name, "directory": format!("/{name}"), "time": time});
+        let reply = json!({"id": format!("msg_{name}"), "role": "assistant", "time": time});
+        lab.write(
+            store.join(format!("message/{name}/msg.json")),
+            reply.to_string(),
+        );
+        lab.write(
+            store.join(format!("session/project/{name}.json")),
+            session.to_string(),
+        );
+    }
+    let board = lab
+        .serve()
+        .wait_for_board("a car", |board| !board.sessions.is_empty());
+    let cars: Vec<_> = board
+        .sessions
+        .iter()
+        .map(|car| (car.name.as_str(), car.state, car.pid))
+        .collect();
+    assert_eq!(cars, [("asking", State::NeedsYou, Some(server.pid()))]);
+}

@@ -99,6 +99,7 @@ fn an_older_version_gets_only_the_events_that_it_knows() {
         [
             "Notification",
             "PostToolUse",
+            "PreCompact",
             "PreToolUse",
             "Stop",
             "SubagentStop",

@@ -75,13 +75,17 @@ fn redacting_leaves_no_text_wherever_it_is_and_keeps_the_damage_and_the_cause_of
     let lab = Lab::default();
     let log = lab.transcript("payroll");
     log.prompt();
-    let input = json!({"command": "cat wages", "type": "hush", "ALICE": 555_0100, "env": {"name": "hunter2"}});
+    let input = json!({"command": "cat wages", "type": "hush", "ALICE": [555_0100], "env": {"name": "hunter2"}});
     log.write(log.assistant(
         json!({"type": "tool_use", "id": "a", "name": "mcp__acme__pay", "input": input}),
         9000,
     ));
     log.write(
         json!({"type": "next-year", "files": {"/etc/wages": "rate limit"}, "status": "two words"}),
+    );
+    log.write(json!({"type": "next-year", "toolUseResult": {"answers": {"ALICE": 555_0100}, "role": "hush"}}));
+    log.write(
+        json!({"type": "next-year", "name": "hunter2", "arguments": "{}", "tool": "hunter2"}),
     );
     append(&log.path, "torn wages\n");
     log.fail();

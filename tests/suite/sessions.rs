@@ -140,7 +140,7 @@ fn two_agents_in_one_folder_are_two_cars_and_clearing_keeps_the_car() {
     let after = sampler.wait_for_session("the new session", |session| {
         session.session_id.as_ref() == Some(&cleared.id)
     });
-    assert_eq!((&after.id, after.context_tokens), (&before.id, None));
+    assert_eq!((&after.id, after.context_tokens), (&before.id, Some(0)));
     one.log.register(one.pid, "idle");
     let resumed = sampler.wait_for_session("the old session", |session| {
         session.context_tokens == Some(30_000)

@@ -325,16 +325,24 @@ fn a_busy_lead_keeps_its_session_while_a_teammate_finishes_a_turn() {
     let (lead, log) = busy_claude(&lab, &sampler);
     let before = sampler.wait_for_state(lead.pid(), State::Thinking);
 
-    let _teammate = lab.agent("claude", "app");
+    let mut teammate = lab.command(lab.stand_in("claude"));
+    teammate
+        .args(["--agent-id", "tester@review"])
+        .current_dir(&log.cwd);
+    let _teammate = Running::start(teammate.stdin(std::process::Stdio::piped()));
     let teammate_s_log = lab.transcript("app");
     let team = json!({"teamName": "review", "agentName": "tester"});
     teammate_s_log.write(merged(user("test it".into()), team.clone()));
     teammate_s_log.write(merged(teammate_s_log.answer_record(2000), team));
-    sampler.wait_for_board("the teammate's reply", |board| {
+    // This later log gets its car no sooner than the teammate's would.
+    let later = lab.transcript("later");
+    later.prompt();
+    let board = sampler.wait_for_board("the later log", |board| {
         let lead = car_of(board, &log).unwrap();
         assert_eq!(lead.state, State::Thinking, "{board:#?}");
-        car_of(board, &teammate_s_log).is_some_and(|car| car.context_tokens == Some(2000))
+        car_of(board, &later).is_some()
     });
+    assert_eq!(board.sessions.len(), 2, "{board:#?}");
 
     log.call("Bash", "make", 9000);
     let after = sampler.wait_for_state(lead.pid(), State::Tool);

@@ -71,6 +71,11 @@ pub trait Archive: Sync {
         Err(io::ErrorKind::Unsupported.into())
     }
 
+    /// The names of its built-in tools, and any other texts that a redacted log keeps whole.
+    fn own_words(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// For a text that the parser looks into: what must be left of it in a redacted log.
     fn redact(&self, _text: &str, _stand_in: StandIn) -> Option<String> {
         None

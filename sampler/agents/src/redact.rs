@@ -22,8 +22,9 @@ const MAX_RECORD_BYTES: u64 = 64 << 20;
 const MAX_WORD_BYTES: usize = 64;
 const DAMAGED_LINE: &str = "(a line that is not a JSON object)";
 
-/// The keys whose values are the agent's own words: kinds, states, times, models, tools and versions.
+/// The keys whose values are the agent's own words: kinds, states, times, models and versions.
 const STRUCTURAL_KEYS: &[&str] = &[
+    "approval_policy",
     "approvals_reviewer",
     "cli_version",
     "finish",
@@ -44,15 +45,12 @@ const STRUCTURAL_KEYS: &[&str] = &[
     "stopReason",
     "stop_reason",
     "subtype",
-    "taskType",
     "timestamp",
-    "tool",
-    "toolName",
     "trigger",
     "type",
     "version",
 ];
-/// Under these keys is what a tool was given or gave back, where any key can hold the user's words.
+/// Under these keys is what a tool was given or gave back, where any key or number can be the user's.
 const FREE_KEYS: &[&str] = &[
     "action",
     "args",
@@ -65,20 +63,34 @@ const FREE_KEYS: &[&str] = &[
     "result",
     "resultDisplay",
     "structuredContent",
+    "toolUseResult",
+    "trackedFileBackups",
+    "wireToolInputs",
 ];
 /// The keys that the parsers read there.
-const ARGUMENT_KEYS: &[&str] = &[
+const PARSED_KEYS: &[&str] = &[
+    "agentId",
+    "agent_id",
     "agent_name",
+    "backgroundTaskId",
     "cmd",
     "command",
     "description",
     "filePath",
     "file_path",
+    "isAsync",
+    "is_splitpane",
+    "name",
     "path",
     "pattern",
     "query",
+    "runId",
     "shell_id",
     "skill",
+    "status",
+    "summary",
+    "taskId",
+    "taskType",
     "task_id",
     "url",
 ];
@@ -174,6 +186,7 @@ impl Redactor {
                 .map(|item| self.value(item, place))
                 .collect(),
             Value::Object(members) => self.object(members, place).into(),
+            Value::Number(_) if place.is_free => 0.into(),
             other => other,
         }
     }
@@ -184,17 +197,13 @@ impl Redactor {
             .and_then(Value::as_str)
             .unwrap_or_default();
         place.is_error |= kind == "error" || members.get("isApiErrorMessage") == Some(&true.into());
-        let is_call = ["input", "arguments", "args"]
-            .iter()
-            .any(|key| members.contains_key(*key));
         let mut redacted = Map::new();
         for (key, value) in members {
-            let names_a_tool = key == "name" && is_call;
-            let names_an_error = key == "name" && place.is_error;
             let is_structural =
-                STRUCTURAL_KEYS.contains(&key.as_str()) || names_a_tool || names_an_error;
+                STRUCTURAL_KEYS.contains(&key.as_str()) || (key == "name" && place.is_error);
             let inner = Place {
-                is_free: place.is_free || FREE_KEYS.contains(&key.as_str()),
+                // A number under `input` or `output` is a count of tokens.
+                is_free: place.is_free || (FREE_KEYS.contains(&key.as_str()) && !value.is_number()),
                 is_error: place.is_error || matches!(key.as_str(), "error" | "errorMessage"),
             };
             let value = match value {
@@ -206,7 +215,6 @@ impl Redactor {
                 Value::Object(states) if key == "agents_states" => {
                     self.keeping_words(states).into()
                 }
-                Value::Number(_) if place.is_free => 0.into(),
                 other => self.value(other, inner),
             };
             redacted.insert(self.key(key, place), value);
@@ -229,7 +237,7 @@ impl Redactor {
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(&byte));
         let is_kept = if place.is_free {
-            ARGUMENT_KEYS.contains(&key.as_str())
+            PARSED_KEYS.contains(&key.as_str())
         } else {
             is_name && key.len() <= MAX_WORD_BYTES
         };
@@ -248,6 +256,9 @@ impl Redactor {
             return String::new();
         }
         let archive = self.archive;
+        if archive.own_words().contains(&text) {
+            return text.to_owned();
+        }
         let kept = archive.redact(text, &mut |text| self.stand_in(text));
         let redacted = kept.unwrap_or_else(|| self.stand_in(text));
         match Failure::of(None, text).sample().filter(|_| place.is_error) {
@@ -266,8 +277,8 @@ impl Redactor {
     }
 }
 
-/// Such as `tool_use`, `claude-opus-4-7[1m]` or a time. The tools of MCP servers are the user's own.
+/// Such as `tool_use`, `claude-opus-4-7[1m]` or a time.
 fn is_word(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:+<>[]".contains(&byte);
-    text.len() <= MAX_WORD_BYTES && text.bytes().all(is_allowed) && !text.contains("__")
+    text.len() <= MAX_WORD_BYTES && text.bytes().all(is_allowed)
 }

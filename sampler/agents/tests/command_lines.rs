@@ -73,6 +73,7 @@ fn the_other_command_lines_have_their_roles() {
         ),
         ("opencode attach http://localhost:4096", Role::Viewer),
         ("opencode serve", Role::Server),
+        ("opencode --print-logs --pure serve", Role::Server),
         ("opencode --port 4096 web", Role::Server),
     ];
     for (line, role) in roles {

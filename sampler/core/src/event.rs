@@ -88,6 +88,7 @@ pub enum Event<'a> {
     TaskEnded {
         id: &'a str,
     },
+    AllTasksEnded,
 }
 
 impl Event<'_> {

@@ -142,6 +142,16 @@ impl<'a> Invocation<'a> {
         is_entry_point && Path::new(self.path).iter().any(|part| part == package)
     }
 
+    /// The same without the `switches` that it begins with, which are flags that take no value.
+    pub fn after(&self, switches: &[&str]) -> Self {
+        let is_a_switch = |word: &&String| switches.contains(&word.as_str());
+        let count = self.arguments.iter().take_while(is_a_switch).count();
+        Self {
+            arguments: &self.arguments[count..],
+            ..*self
+        }
+    }
+
     /// The first argument that is no flag. One that follows a flag may be its value, so it is passed over.
     pub fn subcommand(&self) -> Option<&str> {
         let mut may_be_a_value = false;

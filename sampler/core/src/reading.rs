@@ -436,6 +436,7 @@ impl Sink for Reading {
                     started_at: self.at,
                 });
             }
+            Event::AllTasksEnded => self.tasks.clear(),
             Event::TaskEnded { id } => self
                 .tasks
                 .retain(|task| id.is_empty() || (task.id != id && task.alias != id)),

@@ -47,6 +47,7 @@ const NOT_SESSIONS: &[&str] = &[
 const SPARE: &str = "claude bg-spare";
 
 pub fn role(command: &Invocation) -> Option<Role> {
+    let command = &command.after(&["--dangerously-skip-permissions", "--verbose"]);
     // On Windows the desktop app has the same name.
     let is_desktop_app = ["AnthropicClaude", "WindowsApps"]
         .iter()

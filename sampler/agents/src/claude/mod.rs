@@ -141,6 +141,10 @@ impl Archive for Claude {
         team::lead_of(log)
     }
 
+    fn own_words(&self) -> &'static [&'static str] {
+        tools::OWN_WORDS
+    }
+
     fn redact(&self, text: &str, stand_in: StandIn) -> Option<String> {
         transcript::redact(text, stand_in)
     }

@@ -19,6 +19,7 @@ const FOLDER: &str = "sessions";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// `promptedAt` is written just before `busy`. A `busy` with no prompt this close is a local command.
 const PROMPT_LEAD_MS: Millis = 2000;
+const REREADS: u8 = 2;
 const UNEXPLAINED_BUSY: Status = Status::Busy { is_certain: false };
 
 pub struct SessionFiles {
@@ -36,6 +37,8 @@ struct Entry {
     /// `None` for a file that a killed process left behind.
     claim: Option<Claim>,
     is_headless: bool,
+    /// The line that says what was typed can come after the status, so that is read a few more times.
+    rereads_left: u8,
 }
 
 impl SessionFiles {
@@ -51,7 +54,9 @@ impl SessionFiles {
     fn refresh(&mut self, path: &Path) -> RegistryChange {
         let entry = self.files.entry(path.to_owned()).or_default();
         let before = entry.claim.clone();
-        entry.stamp = Stamp::of(path);
+        let stamp = Stamp::of(path);
+        let is_reread = stamp == entry.stamp;
+        entry.stamp = stamp;
         // The file is rewritten in place, so a read can be torn: the last good value then stands.
         // So it does when the file goes, which is a moment before its process does.
         if let Some(text) = files::read_small(path, MAX_FILE_BYTES)
@@ -61,6 +66,12 @@ impl SessionFiles {
             entry.claim = Some(claim);
             entry.is_headless = is_headless(&record);
         }
+        let status = |claim: &Option<Claim>| Some(claim.as_ref()?.report?.status);
+        entry.rereads_left = match (status(&before), status(&entry.claim)) {
+            (Some(Status::Idle { .. }), Some(UNEXPLAINED_BUSY)) => REREADS,
+            _ if is_reread => entry.rereads_left.saturating_sub(1),
+            _ => 0,
+        };
         let change = change_between(before, entry.claim.as_ref());
         if entry.stamp.is_none() && entry.claim.is_none() {
             self.files.remove(path);
@@ -121,11 +132,8 @@ impl SessionFiles {
     fn unread_files(&mut self, is_thorough: bool) -> Vec<PathBuf> {
         let mut unread = Vec::new();
         for (path, entry) in &self.files {
-            // The line that says what was typed can come after the status.
-            let report = entry.claim.as_ref().and_then(|claim| claim.report);
-            let is_unexplained = report.is_some_and(|report| report.status == UNEXPLAINED_BUSY);
             let may_matter = is_thorough || entry.claim.is_some();
-            if is_unexplained || (may_matter && Stamp::of(path) != entry.stamp) {
+            if entry.rereads_left > 0 || (may_matter && Stamp::of(path) != entry.stamp) {
                 unread.push(path.clone());
             }
         }

@@ -246,3 +246,14 @@ fn any_chunking_gives_the_same_reading() {
     ];
     assert_any_chunking_reads_the_same(&Claude, &log);
 }
+
+#[test]
+fn a_session_that_goes_on_in_the_background_takes_its_subagents_with_it() {
+    let mut records = vec![
+        call("a", "Agent"),
+        result("a", json!({"isAsync": true, "agentId": "x"})),
+    ];
+    assert_eq!(read(&Claude, &records).subagents().count(), 1);
+    records.push(json!({"type": "continued-in"}));
+    assert_eq!(read(&Claude, &records).subagents().count(), 0);
+}

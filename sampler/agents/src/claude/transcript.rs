@@ -105,7 +105,7 @@ impl Parser for Transcript {
             }),
             // The session has gone on in a background process, with all its work.
             "continued-in" => {
-                out.push(Event::TaskEnded { id: "" });
+                out.push(Event::AllTasksEnded);
                 out.push(Event::Ready);
             }
             "cost-state" => read_cost(record, out),

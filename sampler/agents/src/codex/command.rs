@@ -40,10 +40,18 @@ const NOT_SESSIONS: &[&str] = &[
     "-V",
     "-h",
 ];
+const SWITCHES: &[&str] = &[
+    "--dangerously-bypass-approvals-and-sandbox",
+    "--no-daemon",
+    "--oss",
+    "--search",
+    "--yolo",
+];
 /// Versions of 2025 named the program after its platform.
 const OLD_NAME_STARTS: [&str; 2] = ["codex-x86_64-", "codex-aarch64-"];
 
 pub fn is_session(command: &Invocation) -> bool {
+    let command = command.after(SWITCHES);
     let has_old_name = OLD_NAME_STARTS
         .iter()
         .any(|start| last_part(command.path).starts_with(start));

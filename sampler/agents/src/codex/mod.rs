@@ -117,6 +117,10 @@ impl Archive for Codex {
         vec![home.join("sessions"), home.join("archived_sessions")]
     }
 
+    fn own_words(&self) -> &'static [&'static str] {
+        tools::OWN_WORDS
+    }
+
     fn redact(&self, text: &str, stand_in: StandIn) -> Option<String> {
         rollout::redact(text, stand_in)
     }

@@ -204,7 +204,9 @@ fn read_settings(settings: &Object, out: &mut dyn Sink) {
     });
     let reviewer = settings.text("approvals_reviewer");
     let is_automatic = matches!(reviewer.as_ref(), "auto_review" | "guardian_subagent");
-    out.push(Event::AutomaticReviewer(is_automatic));
+    // Under any other policy it is the user who is asked.
+    let is_used = settings.text("approval_policy") == "on-request";
+    out.push(Event::AutomaticReviewer(is_automatic && is_used));
 }
 
 fn is_bare_header(record: &Object) -> bool {

@@ -86,3 +86,16 @@ fn the_first_form_has_no_wrapping() {
         (Some("/app"), Some(Outcome::Finished), 0)
     );
 }
+
+#[test]
+fn the_automatic_reviewer_stands_in_for_the_user_only_on_request() {
+    let has_reviewer = |policy| {
+        let settings = json!({"approvals_reviewer": "auto_review", "approval_policy": policy});
+        read(
+            &Codex,
+            &[json!({"type": "turn_context", "payload": settings})],
+        )
+        .has_automatic_reviewer
+    };
+    assert_eq!(["on-request", "untrusted"].map(has_reviewer), [true, false]);
+}

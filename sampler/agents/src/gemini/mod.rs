@@ -70,6 +70,7 @@ const NOT_SESSIONS: &[&str] = &[
 ];
 
 fn role(command: &Invocation) -> Option<Role> {
+    let command = command.after(&["--debug", "--yolo", "-d", "-y"]);
     let is_session = command.runs("gemini", "gemini-cli") && !command.has_any(NOT_SESSIONS);
     is_session.then_some(Role::Session)
 }
@@ -173,6 +174,10 @@ impl Archive for Gemini {
 
     fn parent_of(&self, log: &Path) -> Option<String> {
         folders::parent_session(log)
+    }
+
+    fn own_words(&self) -> &'static [&'static str] {
+        tools::OWN_WORDS
     }
 
     fn redact(&self, text: &str, stand_in: StandIn) -> Option<String> {

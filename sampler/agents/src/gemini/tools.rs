@@ -2,6 +2,20 @@
 
 use pitlane_core::event::ToolKind;
 
+/// What a redacted log keeps whole. The names of other tools may be the user's own.
+pub const OWN_WORDS: &[&str] = &[
+    "ask_user",
+    "complete_task",
+    "delegate_to_agent",
+    "exit_plan_mode",
+    "invoke_agent",
+    "read_file",
+    "replace",
+    "run_shell_command",
+    "write_file",
+    "write_todos",
+];
+
 pub fn kind(tool: &str) -> ToolKind {
     match tool {
         "ask_user" => ToolKind::Question,

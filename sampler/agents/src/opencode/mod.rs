@@ -94,6 +94,7 @@ const NOT_SESSIONS: &[&str] = &[
 const EARLY_SESSION_MS: Millis = 2000;
 
 fn role(command: &Invocation) -> Option<Role> {
+    let command = command.after(&["--mdns", "--print-logs", "--pure"]);
     let is_opencode = ["opencode", ".opencode"]
         .iter()
         .any(|name| command.runs(name, "opencode-ai"));
@@ -157,7 +158,7 @@ impl Source for Opencode {
         let since = task.started_at - EARLY_SESSION_MS;
         let mut sessions = store_at(&parent.path).sessions(since).unwrap_or_default();
         sessions.retain(|session| {
-            session.parent == parent.session && one_line(&session.title).starts_with(&task.title)
+            session.parent == parent.session && is_titled_after(&session.title, task)
         });
         sessions.sort_by_key(|session| (session.created_at - task.started_at).abs());
         let log_of = |session| head_of(session, &parent.path).log;
@@ -210,6 +211,10 @@ impl Archive for Opencode {
         Ok(export::of(&stored.ok_or(io::ErrorKind::NotFound)?))
     }
 
+    fn own_words(&self) -> &'static [&'static str] {
+        tools::OWN_WORDS
+    }
+
     fn redact(&self, text: &str, _stand_in: StandIn) -> Option<String> {
         messages::telling_words(text)
     }
@@ -224,6 +229,12 @@ impl Archive for Opencode {
         };
         conversation::replay(store_at(&log.path).as_ref(), session, out)
     }
+}
+
+/// As in `Review the tests (@general subagent)`.
+fn is_titled_after(title: &str, task: &Task) -> bool {
+    let description = title.rsplit_once(" (@").map_or(title, |(start, _)| start);
+    one_line(description) == task.title
 }
 
 fn store_at(path: &Path) -> Box<dyn Store> {

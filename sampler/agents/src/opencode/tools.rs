@@ -2,6 +2,20 @@
 
 use pitlane_core::event::ToolKind;
 
+/// What a redacted log keeps whole. The names of other tools may be the user's own.
+pub const OWN_WORDS: &[&str] = &[
+    "bash",
+    "edit",
+    "glob",
+    "grep",
+    "question",
+    "read",
+    "task",
+    "todowrite",
+    "webfetch",
+    "write",
+];
+
 pub fn kind(tool: &str) -> ToolKind {
     match tool {
         "question" => ToolKind::Question,

@@ -146,6 +146,10 @@ impl Archive for Pi {
         Box::<session::SessionLog>::default()
     }
 
+    fn own_words(&self) -> &'static [&'static str] {
+        &["bash", "edit", "find", "grep", "ls", "read", "write"]
+    }
+
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
         let mut folders = vec![home.join("sessions")];
         folders.extend(own_variable(SESSIONS_VARIABLE).map(PathBuf::from));

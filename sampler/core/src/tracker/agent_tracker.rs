@@ -11,6 +11,7 @@ use super::followers::Followers;
 use super::join::{self, Guesses};
 use super::pairing::Link;
 use super::posted::{PostedSession, PostedSessions};
+use super::served::Served;
 use super::succession;
 use super::unowned::{self, UnownedLogs};
 use crate::agent::Description;
@@ -19,7 +20,7 @@ use crate::observation::Observation;
 use crate::post::Post;
 use crate::process::{Process, ProcessId};
 use crate::reading::Reading;
-use crate::session::{KnownSession, SessionKey, SessionName, Sighting};
+use crate::session::{KnownSession, LogRef, SessionKey, SessionName, Sighting};
 use crate::source::{LogHead, Registry, RegistryChange, Source};
 use crate::time::earliest;
 
@@ -44,6 +45,7 @@ pub struct AgentTracker {
     /// Its other processes, each with its agent's folder.
     pub(super) companions: BTreeMap<ProcessId, PathBuf>,
     pub(super) unowned: UnownedLogs,
+    pub(super) served: Served,
     pub(super) guesses: Guesses,
     /// Some process has no known log, so a new one may be its.
     pub(super) is_seeking_logs: bool,
@@ -67,6 +69,7 @@ impl AgentTracker {
             programs: BTreeMap::new(),
             companions: BTreeMap::new(),
             unowned: UnownedLogs::default(),
+            served: Served::default(),
             guesses: Guesses::default(),
             is_seeking_logs: false,
         }
@@ -320,6 +323,9 @@ impl AgentTracker {
                 for (id, started_at) in known.process_starts {
                     context.keep_earlier_start(id, started_at);
                 }
+                if known.is_process_shared {
+                    self.served.expect(known.log.clone());
+                }
                 // A store's session has no head of its own, and the next join gives the link its times.
                 let stored = |log| LogHead {
                     log,
@@ -432,18 +438,19 @@ impl AgentTracker {
             .sightings
             .values()
             .filter(|sighting| sighting.process.is_some());
-        let owned: HashSet<&Path> = with_process
-            .filter_map(|sighting| Some(sighting.log.as_ref()?.path.as_path()))
+        let owned: HashSet<&LogRef> = with_process
+            .filter_map(|sighting| sighting.log.as_ref())
             .collect();
-        self.unowned.remove_owned(|path| owned.contains(path));
+        self.unowned
+            .remove_owned(|path| owned.contains(&LogRef::from(path.to_owned())));
         for (key, sighting) in &joined.sightings {
             let old_log = self
                 .followers
                 .get(key)
                 .and_then(|follower| follower.sighting.log.clone());
-            if let Some(left) = old_log.filter(|log| {
-                !owned.contains(log.path.as_path()) && sighting.log.as_ref() != Some(log)
-            }) {
+            if let Some(left) =
+                old_log.filter(|log| !owned.contains(log) && sighting.log.as_ref() != Some(log))
+            {
                 self.unowned.retire(left, now);
             }
             if self

@@ -9,13 +9,13 @@ use super::agent_tracker::{AgentTracker, is_same_folder};
 use super::context::Context;
 use super::join::{Facts, Folder, PROBATION_MS};
 use super::pairing::{EARLY_LOG_MS, Link, START_UP_MS};
-use super::served::Server;
+use super::served;
 use crate::agent::Role;
 use crate::host::Host;
 use crate::process::{Process, ProcessId};
 use crate::reading::Reading;
-use crate::session::{LogRef, SessionName};
-use crate::source::LogHead;
+use crate::session::{LogRef, SessionKey, SessionName};
+use crate::source::{Claim, LogHead};
 use crate::time::earliest;
 
 impl AgentTracker {
@@ -140,6 +140,7 @@ impl AgentTracker {
 
     /// Adds a claim for each session that a server runs. Returns whether there is a server.
     fn add_served(&mut self, facts: &mut Facts, host: &dyn Host, now: Millis) -> bool {
+        self.served.watch_from(now);
         let mut servers = Vec::new();
         for (id, home) in &self.companions {
             let Some(process) = facts.processes.get(id).cloned() else {
@@ -149,18 +150,29 @@ impl AgentTracker {
                 continue;
             }
             servers.push(*id);
-            let server = Server {
-                agent: self.agent.id,
-                process: &process,
-                home,
-            };
             let mut heads = self
                 .source
                 .logs_of(&process, home, process.started_at, host);
             heads.retain(|head| !self.unowned.is_retired(head));
             for head in heads {
-                let claim = server.claim(head, facts, &self.followers, now);
-                facts.claims.extend(claim);
+                let key = SessionKey::with_id(
+                    self.agent.id,
+                    head.session_id.as_deref().unwrap_or_default(),
+                );
+                let follower = self.followers.get(&key);
+                if served::is_run_by(*id, &head, follower, facts)
+                    && self.served.is_in_use(&head, follower, self.source, now)
+                {
+                    facts.claims.push(Claim {
+                        process: *id,
+                        shared_since: Some(head.started_at),
+                        home: home.clone(),
+                        session_id: head.session_id,
+                        cwd: head.cwd,
+                        log: Some(head.log),
+                        ..Claim::default()
+                    });
+                }
             }
         }
         // A server's posts keep no session on the board.
