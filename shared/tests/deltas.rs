@@ -1,3 +1,5 @@
+#![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
+
 use pitlane_shared::{Board, Delta, Mascot, ServerMessage, Session, State};
 use serde_json::json;
 
