@@ -41,6 +41,8 @@ impl Notice {
     pub const REMINDER: &str = "reminder";
     /// The topic of a `crash` that was an orderly exit in the middle of a turn.
     pub const CLOSED: &str = "closed";
+    /// A turn ended on a question.
+    pub const QUESTION: &str = "question";
 }
 
 /// An alert setting that is on or off.

@@ -202,6 +202,7 @@ impl Mascot {
         let mood = |session: &Session| match session.state {
             _ if session.is_unreachable => MascotState::Sleeping,
             State::Ended => MascotState::Sleeping,
+            State::Idle if session.is_asking => MascotState::NeedsYou,
             State::Idle => MascotState::Idle,
             State::Thinking => MascotState::Thinking,
             State::Tool => MascotState::Working,

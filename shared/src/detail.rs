@@ -8,6 +8,9 @@ use crate::protocol::Millis;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Detail {
+    /// The start of the last prompt, and the end of the reply to it.
+    pub last_prompt: Option<String>,
+    pub last_reply: Option<String>,
     pub version: Option<String>,
     pub terminal: Option<String>,
     /// 100 is one core.

@@ -52,6 +52,11 @@ record_with_patch! {
         tool_summary: Option<String>,
         /// A turn finished or failed, and the user has not since gone there, prompted it or dismissed it.
         is_unseen: bool,
+        /// The turn that `is_unseen` marks ended on a question to the user. `state` stays `idle`.
+        is_asking: bool,
+        /// One line each. For `is_asking`, `last_reply` is the question.
+        last_prompt: Option<String>,
+        last_reply: Option<String>,
         /// Its host has gone silent, and `state` is the last one known.
         is_unreachable: bool,
         is_muted: bool,
@@ -104,9 +109,9 @@ impl Session {
         self.state != State::Ended && !self.is_unreachable
     }
 
-    /// Finished, and not yet seen to.
+    /// Finished with nothing to ask, and not yet seen to.
     pub fn is_done(&self) -> bool {
-        self.state == State::Idle && self.is_unseen
+        self.state == State::Idle && self.is_unseen && !self.is_asking
     }
 
     /// Smaller is more urgent, and `None` means that it wants nothing of the user. The longest wait comes first.
@@ -114,10 +119,11 @@ impl Session {
         let rank = match self.state {
             _ if self.is_unreachable => return None,
             State::NeedsYou => 0,
-            State::Error => 1,
-            State::Ended if self.exit == Some(Exit::Crashed) => 2,
-            State::Thinking if self.is_stalled => 3,
-            State::Idle if self.is_unseen => 4,
+            State::Idle if self.is_asking => 1,
+            State::Error => 2,
+            State::Ended if self.exit == Some(Exit::Crashed) => 3,
+            State::Thinking if self.is_stalled => 4,
+            State::Idle if self.is_unseen => 5,
             _ => return None,
         };
         Some((rank, self.state_since))

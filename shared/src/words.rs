@@ -9,6 +9,7 @@ use crate::session::{Exit, Pace, Session, State, activity};
 pub fn label(session: &Session) -> &str {
     match session.state {
         _ if session.is_unreachable => "Unreachable",
+        State::Idle if session.is_asking => "Asks you",
         State::Idle if session.is_unseen => "Done",
         State::Idle | State::Thinking | State::Tool
             if session.has_activity(activity::SUSPENDED) =>
@@ -39,6 +40,13 @@ pub fn tool(name: &str) -> &str {
 
 /// What a blocked session is asking: `Allow Bash: cargo test`.
 pub fn request(session: &Session) -> String {
+    if session.is_asking {
+        return session
+            .last_reply
+            .as_deref()
+            .unwrap_or("Has a question")
+            .to_owned();
+    }
     let reason = session.reason.as_deref().unwrap_or("Waiting for you");
     match &session.tool_summary {
         Some(summary) => format!("{reason}: {summary}"),
@@ -69,6 +77,11 @@ pub fn alert_title(kind: AlertKind, name: &str, waited_ms: Option<Millis>) -> St
         (AlertKind::ContextFull, _) => format!("{name} is nearly out of context"),
         (AlertKind::Test, _) => name.to_owned(),
     }
+}
+
+/// The first line of the alert for a turn that ended on a question.
+pub fn question_title(name: &str) -> String {
+    format!("{name} asks you")
 }
 
 /// An alert's second line: `Finished after 1m 02s`.

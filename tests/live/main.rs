@@ -19,9 +19,10 @@ use crate::run::{Options, Run, drive};
 
 const SHORT: Duration = Duration::from_millis(1500);
 
-/// A slow turn, a tool, an approval, an interrupt, an error and a kill.
+/// A slow turn, a question, a tool, an approval, an interrupt, an error and a kill.
 fn whole_day(run: &mut Run) {
     run.slow_turn();
+    run.closing_question();
     run.tool();
     run.approval();
     run.interrupt();
@@ -44,6 +45,7 @@ macro_rules! for_agent {
                     },
                     |run| {
                         run.slow_turn();
+                        run.closing_question();
                         run.approval();
                         run.kill();
                     },

@@ -275,9 +275,21 @@ impl Run<'_> {
             });
         }
         self.finish(call);
+        assert_eq!(self.session().last_prompt.as_deref(), Some("Think it over"));
         if self.options.agent == Agent::Pi && self.options.has_hooks {
             self.tmux.wait_for_text(&self.pane, "Finished after");
         }
+    }
+
+    pub fn closing_question(&mut self) {
+        let mut call = self.prompt("Choose a way");
+        call.say("I see two ways.\n\nWhich one do you want?");
+        call.finish();
+        let session = self.wait_for_label("Asks you");
+        assert_eq!(
+            session.last_reply.as_deref(),
+            Some("Which one do you want?")
+        );
     }
 
     pub fn ask_to_run(&mut self, prompt: &str, command: &str) -> &'static str {

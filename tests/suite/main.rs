@@ -10,6 +10,8 @@ mod command_line;
 mod dashboard;
 #[cfg(target_os = "linux")]
 mod desktops;
+#[cfg(target_os = "linux")]
+mod excerpts;
 mod faults;
 mod features;
 mod history;

@@ -31,6 +31,7 @@ impl Group {
             State::Ended if session.exit == Some(Exit::Crashed) => Self::Error,
             State::Ended => Self::Gone,
             State::Thinking | State::Tool => Self::Working,
+            State::Idle if session.is_asking => Self::NeedsYou,
             State::Idle if session.is_unseen => Self::Done,
             State::Idle => Self::Idle,
         }

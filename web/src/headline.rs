@@ -21,6 +21,9 @@ pub fn of(board: &Board, now: Millis) -> Headline {
             State::NeedsYou => about(board, session, AlertKind::NeedsYou, tone, now),
             State::Error => about(board, session, AlertKind::Error, tone, now),
             State::Ended => about(board, session, AlertKind::Crash, tone, now),
+            State::Idle if session.is_asking => {
+                about(board, session, AlertKind::NeedsYou, tone, now)
+            }
             State::Idle => about(board, session, AlertKind::Done, tone, now),
             State::Thinking | State::Tool => {
                 about(board, session, AlertKind::Stall, "needs-you", now)
@@ -65,11 +68,17 @@ fn about(
 ) -> Headline {
     let name = isolated(&shortened(distinct_name(board, session)));
     let mut detail = words::alert_body(kind, session, session.turn_ms);
-    if let Some(title) = session.title.as_ref().filter(|_| kind == AlertKind::Done) {
-        detail = format!("{detail}: {title}");
+    let outcome = session.last_reply.as_ref().or(session.title.as_ref());
+    if let Some(outcome) = outcome.filter(|_| kind == AlertKind::Done) {
+        detail = format!("{detail}: {outcome}");
     }
+    let title = if session.is_asking {
+        words::question_title(&name)
+    } else {
+        words::alert_title(kind, &name, Some(now - session.state_since))
+    };
     Headline {
-        title: words::alert_title(kind, &name, Some(now - session.state_since)),
+        title,
         detail,
         session: Some(session.id.clone()),
         tone,
@@ -167,8 +176,8 @@ pub fn attention(board: &Board) -> (usize, usize) {
             .count()
     };
     (
-        count(|session| session.state == State::NeedsYou),
-        count(|session| session.is_unseen),
+        count(|session| session.state == State::NeedsYou || session.is_asking),
+        count(|session| session.is_unseen && !session.is_asking),
     )
 }
 

@@ -21,7 +21,8 @@ pub enum Act {
     Recall(&'static str),
     Compact,
     Hang,
-    Finish,
+    /// With its last words.
+    Finish(&'static str),
     Fail,
     Leave(Exit),
 }
@@ -68,7 +69,10 @@ pub const CAST: &[Role] = &[
             (22, Allow),
             (27, ToolDone),
             (28, Stream(2500)),
-            (34, Finish),
+            (
+                34,
+                Finish("Partial refunds now work. The migration ran, and all 212 tests pass."),
+            ),
         ],
     },
     Role {
@@ -120,12 +124,17 @@ pub const CAST: &[Role] = &[
         window: Some(1_048_576),
         tokens: 147_000,
         script: &[
-            (0, Finish),
+            (0, Finish("The guide has a new section on upgrading.")),
             (5, Prompt),
             (14, Stream(700)),
             (20, Hang),
             (36, Stream(1500)),
-            (44, Finish),
+            (
+                44,
+                Finish(
+                    "The guide still covers version 1.\n\nShall I drop that part, or move it to an archive page?",
+                ),
+            ),
         ],
     },
     Role {
@@ -156,7 +165,10 @@ pub const CAST: &[Role] = &[
             (4, Fail),
             (30, Prompt),
             (34, Stream(2000)),
-            (48, Finish),
+            (
+                48,
+                Finish("The crash came from a missing font. It is bundled now."),
+            ),
         ],
     },
     Role {
@@ -177,6 +189,10 @@ pub const CAST: &[Role] = &[
         model: "local-coder",
         window: None,
         tokens: 31_000,
-        script: &[(40, Prompt), (43, Stream(300)), (50, Finish)],
+        script: &[
+            (40, Prompt),
+            (43, Stream(300)),
+            (50, Finish("The sketch draws at 60 frames a second.")),
+        ],
     },
 ];

@@ -1,13 +1,20 @@
 //! The words that every agent's log and hooks are translated into.
 
+use std::borrow::Cow;
+
 use pitlane_shared::{Millis, RateLimit, RequestKind};
 use serde::{Deserialize, Serialize};
 
-/// Takes the events of a log. Prompts, replies and tool output never reach it.
+/// Takes the events of a log. Tool output never reaches it.
 pub trait Sink {
     /// Dates the events that follow. Those of an undated record keep the last time.
     fn set_time(&mut self, at: Millis);
     fn push(&mut self, event: Event);
+
+    /// What the user wrote, after its `Prompt`. It is decoded only for a sink that keeps it.
+    fn push_prompt<'a>(&mut self, _text: &dyn Fn() -> Cow<'a, str>) {}
+    /// The reply that ends a turn, before its `TurnEnded`.
+    fn push_reply<'a>(&mut self, _text: &dyn Fn() -> Cow<'a, str>) {}
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,6 +3,7 @@
 use pitlane_shared::{Millis, RequestKind};
 
 use crate::event::{Detour, Failure, ToolKind};
+use crate::excerpt::LastReply;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Post {
@@ -14,6 +15,8 @@ pub struct Post {
     pub log: Option<String>,
     pub model: Option<String>,
     pub context_window: Option<u64>,
+    /// A turn's end can be posted before its reply is logged.
+    pub reply: Option<LastReply>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -8,8 +8,19 @@ pub const PRIVATE_PROBLEM: &str =
 /// A message to other hosts has a limit on its size.
 pub const MAX_SENT_REQUESTS: usize = 8;
 
-/// Takes out its title, its path and every command.
+/// The words of a conversation are never stored, and never leave this machine.
+pub fn without_excerpts(session: &Session) -> Session {
+    Session {
+        last_prompt: None,
+        last_reply: None,
+        ..session.clone()
+    }
+}
+
+/// Takes out its title, its path, every command and the words of its conversation.
 pub fn hide_in_session(session: &mut Session) {
+    session.last_prompt = None;
+    session.last_reply = None;
     session.title = None;
     session.cwd = None;
     session.tool_summary = None;
@@ -20,6 +31,8 @@ pub fn hide_in_session(session: &mut Session) {
 
 pub fn hide_in_detail(detail: &mut Detail) {
     detail.resume_command = None;
+    detail.last_prompt = None;
+    detail.last_reply = None;
     for subagent in &mut detail.subagents {
         subagent.title = "Subagent".into();
     }
@@ -84,6 +97,9 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
         current_tool: session.current_tool.clone(),
         tool_summary: session.tool_summary.clone(),
         is_unseen: session.is_unseen,
+        is_asking: session.is_asking,
+        last_prompt: None,
+        last_reply: None,
         is_unreachable: session.is_unreachable,
         is_muted: session.is_muted,
         is_delegate: session.is_delegate,

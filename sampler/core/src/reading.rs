@@ -1,5 +1,6 @@
 //! What a run of events says about a session now.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use pitlane_shared::{ContextSample, Millis, RateLimit, ToolRun};
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Detour, Event, Outcome, Sink, TaskKind, ToolKind, Usage};
+use crate::excerpt::{Excerpt, LastReply};
 use crate::text::one_line;
 
 /// Past this many open calls, or tasks, the oldest is forgotten.
@@ -88,6 +90,11 @@ pub struct Reading {
     pub model: Option<String>,
     pub is_model_requested: bool,
 
+    /// Without this, no word of a prompt or a reply is kept.
+    pub keeps_excerpts: bool,
+    pub last_prompt: Option<Arc<Excerpt>>,
+    pub last_reply: Option<LastReply>,
+
     pub phase: Phase,
     /// When the phase last moved on.
     pub phase_at: Millis,
@@ -126,6 +133,13 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn new(keeps_excerpts: bool) -> Self {
+        Self {
+            keeps_excerpts,
+            ..Self::default()
+        }
+    }
+
     /// A copy to look at. It lacks the ids that tell a repeated message, which only folding needs.
     pub fn snapshot(&self) -> Box<Self> {
         Box::new(Self {
@@ -138,6 +152,8 @@ impl Reading {
             shown_with: self.shown_with.clone(),
             provider: self.provider.clone(),
             model: self.model.clone(),
+            last_prompt: self.last_prompt.clone(),
+            last_reply: self.last_reply.clone(),
             open_calls: self.open_calls.clone(),
             tasks: self.tasks.clone(),
             recent_tools: self.recent_tools.clone(),
@@ -216,6 +232,9 @@ impl Reading {
     }
 
     fn enter(&mut self, phase: Phase) {
+        if phase == Phase::Awaiting {
+            self.last_reply = None;
+        }
         self.detour = None;
         self.phase = phase;
         self.phase_at = self.at;
@@ -338,6 +357,16 @@ impl Sink for Reading {
     fn set_time(&mut self, at: Millis) {
         self.started_at.get_or_insert(at);
         self.at = at;
+    }
+
+    fn push_prompt<'a>(&mut self, text: &dyn Fn() -> Cow<'a, str>) {
+        if self.keeps_excerpts {
+            self.last_prompt = Excerpt::of_prompt(&text());
+        }
+    }
+
+    fn push_reply<'a>(&mut self, text: &dyn Fn() -> Cow<'a, str>) {
+        self.last_reply = Some(LastReply::of(&text(), self.keeps_excerpts));
     }
 
     fn push(&mut self, event: Event) {

@@ -8,6 +8,7 @@ use crate::alerts::rules::Timing;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
     pub privacy: bool,
+    pub hides_excerpts: bool,
     pub monitor: Monitor,
     pub alert_timing: Timing,
     /// The user's own windows, by a model's name or the start of it.

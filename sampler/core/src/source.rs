@@ -61,6 +61,9 @@ pub trait Feed: Send {
 
     fn reading(&self) -> &Reading;
 
+    /// Has its reading keep the last prompt and reply. Call it before the first `advance`.
+    fn keep_excerpts(&mut self) {}
+
     /// How long after a file event the change can be read.
     fn settling_ms(&self) -> Millis {
         0

@@ -75,7 +75,7 @@ impl Player {
                 pid: FIRST_PID + place,
                 start: 0,
             },
-            reading: Reading::default(),
+            reading: Reading::new(true),
             bytes_a_second: 0,
             is_hung: false,
             is_on_track: false,
@@ -172,7 +172,7 @@ impl Player {
 
     /// Gives its context a curve of twenty minutes.
     fn make_up_a_past(&mut self, now: Millis) {
-        self.reading = Reading::default();
+        self.reading = Reading::new(true);
         for step in 1..10 {
             let percent = Millis::unsigned_abs(step * step);
             self.reading.set_time(now - (10 - step) * 120_000);
@@ -198,7 +198,10 @@ impl Player {
             self.is_hung = false;
         }
         match act {
-            Act::Prompt => self.reading.push(Event::Prompt),
+            Act::Prompt => {
+                self.reading.push(Event::Prompt);
+                self.reading.push_prompt(&|| self.role.title.into());
+            }
             Act::Stream(bytes_a_second) => self.bytes_a_second = bytes_a_second,
             Act::Hang => self.is_hung = true,
             Act::Tool(name, summary) => {
@@ -242,7 +245,10 @@ impl Player {
                 self.reading
                     .push(Event::Context(Some(self.role.tokens / 6)));
             }
-            Act::Finish => self.reading.push(Event::ended(Outcome::Finished)),
+            Act::Finish(words) => {
+                self.reading.push_reply(&|| words.into());
+                self.reading.push(Event::ended(Outcome::Finished));
+            }
             Act::Fail => self
                 .reading
                 .push(Event::ended(Outcome::Failed(Failure::RateLimit))),

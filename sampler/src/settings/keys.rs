@@ -80,9 +80,15 @@ const RETENTION_RANGE: RangeInclusive<Duration> =
 pub static KEYS: &[Key] = &[
     key!(
         "privacy",
-        "Hide titles, commands and paths, for screen sharing",
+        "Hide titles, prompts, replies, commands and paths, for screen sharing",
         privacy = Value::flag,
         plain
+    ),
+    key!(
+        "excerpts",
+        "Show the last prompt and reply; they are kept only in memory",
+        hides_excerpts = |value: &Value| value.flag().map(|is_shown| !is_shown),
+        |is_hidden: &bool| (!is_hidden).to_string()
     ),
     key!(
         "server.host",

@@ -19,6 +19,7 @@ use pitlane_host::os;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub privacy: bool,
+    pub hides_excerpts: bool,
     pub server: Server,
     pub monitor: Monitor,
     pub notify: AlertSettings,
@@ -37,6 +38,7 @@ impl Settings {
     pub fn rules(&self) -> Rules {
         Rules {
             privacy: self.privacy,
+            hides_excerpts: self.hides_excerpts,
             monitor: self.monitor.clone(),
             alert_timing: self.alert_timing,
             context_windows: self.context_windows.clone(),

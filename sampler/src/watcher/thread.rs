@@ -247,6 +247,8 @@ impl WatchingThread {
             self.tracker
                 .configure(agent.id, homes, self.settings.may_ask_daemon(agent));
         }
+        self.tracker
+            .keep_excerpts(!self.settings.hides_excerpts, clock::now());
     }
 
     fn watched_folders(&self) -> Vec<(PathBuf, usize)> {

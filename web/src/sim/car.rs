@@ -40,6 +40,7 @@ impl Mode {
     fn of(session: &Session) -> Self {
         match (session.state, session.pace) {
             _ if session.is_unreachable => Self::Unreachable,
+            (State::Idle, _) if session.is_asking => Self::Waiting,
             (State::Idle, _) if session.is_unseen => Self::Done,
             (State::Idle, _) => Self::Parked,
             (State::Thinking | State::Tool, _) if session.has_activity(activity::SUSPENDED) => {

@@ -8,6 +8,7 @@ use pitlane_shared::Millis;
 use super::{team, tools};
 use crate::agent::StandIn;
 use crate::kit::calls;
+use crate::kit::content::{first_text, last_text};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -303,10 +304,15 @@ fn read_reply_content(record: &Object, message: &Object, out: &mut dyn Sink) {
     if last_kind == "tool_use" {
         return;
     }
+    let text = || last_text(message.get("content"));
     match message.text("stop_reason").as_ref() {
-        "end_turn" | "stop_sequence" | "refusal" => out.push(Event::ended(Outcome::Finished)),
+        "end_turn" | "stop_sequence" | "refusal" => {
+            out.push_reply(&text);
+            out.push(Event::ended(Outcome::Finished));
+        }
         "" if last_kind == "text" && !record.has("apiBlockIndex") => {
             out.push(Event::Output);
+            out.push_reply(&text);
             out.push(Event::TurnEnded {
                 outcome: Outcome::Finished,
                 doubt_ms: NO_STOP_REASON_DOUBT_MS,
@@ -352,6 +358,10 @@ fn read_user(record: &Object, out: &mut dyn Sink) -> bool {
     } else if !has_results && is_prompt(record, &text) {
         end_notified_tasks(&text, out);
         out.push(Event::Prompt);
+        // A finished task or a teammate wakes it in the same way.
+        if !text.starts_with('<') && record.text("rowSource") != "recorded" {
+            out.push_prompt(&|| Cow::Borrowed(&text));
+        }
     } else {
         return has_results;
     }
@@ -457,15 +467,4 @@ pub fn redact(text: &str, stand_in: StandIn) -> Option<String> {
     let mut starts = NOT_PROMPTS.iter().chain([&INTERRUPTED]);
     let start = starts.find(|start| text.starts_with(**start))?;
     Some(format!("{start}{}", stand_in(text)))
-}
-
-/// A message's content is either a string or a list of blocks.
-fn first_text(content: Json<'_>) -> Cow<'_, str> {
-    if let Some(text) = content.text() {
-        return text;
-    }
-    content
-        .items()
-        .find_map(|block| block.object().get("text").text())
-        .unwrap_or_default()
 }

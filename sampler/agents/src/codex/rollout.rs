@@ -9,6 +9,7 @@ use pitlane_shared::{Millis, RateLimit};
 use super::tools;
 use crate::agent::StandIn;
 use crate::kit::calls;
+use crate::kit::content::first_text;
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -96,10 +97,21 @@ impl Rollout {
     fn read_event(&mut self, event: &Object, out: &mut dyn Sink) -> bool {
         match event.text("type").as_ref() {
             "task_started" | "turn_started" => self.start_turn(event, out),
-            "task_complete" | "turn_complete" => out.push(Event::ended(self.turn_outcome(event))),
+            "task_complete" | "turn_complete" => {
+                out.push_reply(&|| event.text("last_agent_message"));
+                out.push(Event::ended(self.turn_outcome(event)));
+            }
             "turn_aborted" => out.push(Event::ended(Outcome::Interrupted)),
-            "user_message" if !self.marks_turns => out.push(Event::Prompt),
-            "agent_message" => self.note_reply(out),
+            "user_message" => {
+                if !self.marks_turns {
+                    out.push(Event::Prompt);
+                }
+                out.push_prompt(&|| event.text("message"));
+            }
+            "agent_message" => {
+                out.push_reply(&|| event.text("message"));
+                self.note_reply(out);
+            }
             "token_count" => self.read_token_count(event, out),
             "thread_settings_applied" => read_settings(&event.object("thread_settings"), out),
             "item_completed" => self.read_completed_item(&event.object("item"), out),
@@ -146,6 +158,7 @@ impl Rollout {
                 self.marks_turns = true;
                 self.note_reply(out);
             }
+            "UserMessage" => out.push_prompt(&|| first_text(item.get("content"))),
             "SubAgentActivity" => read_subagent_activity(item, out),
             "CollabAgentToolCall" => read_subagent_states(item, out),
             _ => {}
@@ -225,11 +238,7 @@ fn parent_session<'a>(header: &Object<'a>) -> Cow<'a, str> {
 }
 
 fn read_bare_user_message(message: &Object, out: &mut dyn Sink) {
-    let text = message
-        .get("content")
-        .items()
-        .find_map(|part| part.object().get("text").text())
-        .unwrap_or_default();
+    let text = first_text(message.get("content"));
     if let Some(cwd) = folder_in(&text) {
         out.push(Event::Folder(cwd));
     } else if !text.starts_with('<') {

@@ -4,14 +4,13 @@
 //! The file is a log of edits, and later ones delete the notice of a cancel or a failed prompt. So
 //! lines are read in the order that they came, and the history is never replayed.
 
-use std::borrow::Cow;
-
 use pitlane_core::event::{Event, Failure, Outcome, Sink, Usage};
 use pitlane_shared::Millis;
 
 use super::tools;
 use crate::agent::StandIn;
 use crate::kit::calls;
+use crate::kit::content::{first_text, last_text};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -99,16 +98,16 @@ impl Chat {
     /// Returns whether the message is of a known kind.
     fn read_message(&mut self, message: &Object, out: &mut dyn Sink) -> bool {
         self.advance_time(message.get("timestamp"), out);
-        let content = message.get("content");
+        let text = || first_text(message.get("content"));
         match message.text("type").as_ref() {
-            "user" if is_prompt(&content) => self.read_prompt(message, out),
+            "user" if is_prompt(message) => self.read_prompt(message, out),
             "gemini" => self.read_reply(message, out),
-            "info" if first_text(&content).starts_with(CANCELLED) => {
+            "info" if text().starts_with(CANCELLED) => {
                 self.is_cancelled = true;
                 self.end_turn(Outcome::Interrupted, 0, out);
             }
-            "error" if first_text(&content).contains(API_ERROR) => {
-                let failure = Failure::of(None, &first_text(&content));
+            "error" if text().contains(API_ERROR) => {
+                let failure = Failure::of(None, &text());
                 self.end_turn(Outcome::Failed(failure), 0, out);
             }
             "user" | "info" | "error" | "warning" => {}
@@ -127,6 +126,7 @@ impl Chat {
         self.is_cancelled = false;
         self.is_in_turn = true;
         out.push(Event::Prompt);
+        out.push_prompt(&|| first_text(message.get("content")));
     }
 
     fn read_reply(&mut self, message: &Object, out: &mut dyn Sink) {
@@ -161,6 +161,7 @@ impl Chat {
             self.is_in_turn = true;
         } else {
             out.push(Event::Output);
+            out.push_reply(&|| last_text(message.get("content")));
             self.end_turn(Outcome::Finished, END_DOUBT_MS, out);
         }
     }
@@ -234,23 +235,13 @@ pub fn redact(text: &str, stand_in: StandIn) -> Option<String> {
     Some(format!("{kept}{}", stand_in(text)))
 }
 
-fn is_prompt(content: &Json) -> bool {
-    if first_part(content).has("functionResponse") {
+fn is_prompt(message: &Object) -> bool {
+    let first_part = message.get("content").items().next().unwrap_or_default();
+    if first_part.object().has("functionResponse") {
         return false;
     }
-    let text = first_text(content);
+    let text = first_text(message.get("content"));
     !NOT_PROMPTS.iter().any(|start| text.starts_with(start))
-}
-
-/// A message's content is either a string or a list of parts.
-fn first_text<'a>(content: &Json<'a>) -> Cow<'a, str> {
-    content
-        .text()
-        .unwrap_or_else(|| first_part(content).text("text"))
-}
-
-fn first_part<'a>(content: &Json<'a>) -> Object<'a> {
-    content.items().next().unwrap_or_default().object()
 }
 
 fn read_usage(message: &Object, out: &mut dyn Sink) {

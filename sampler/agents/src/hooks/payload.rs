@@ -1,6 +1,7 @@
 //! The parts of a hook post that are the same in every dialect.
 
 use pitlane_core::event::ToolKind;
+use pitlane_core::excerpt::LastReply;
 use pitlane_core::post::{HookEvent, Post, PostedCall};
 use pitlane_core::session::is_plain_id;
 use pitlane_core::text::one_line;
@@ -10,6 +11,7 @@ use crate::log::json::{Malformed, Object};
 
 const MAX_DEPTH: usize = 512;
 const MAX_PATH_BYTES: usize = 4096;
+const REPLY_KEYS: [&str; 2] = ["last_assistant_message", "prompt_response"];
 
 pub struct Payload<'a> {
     pub record: Object<'a>,
@@ -76,8 +78,12 @@ impl<'a> Payload<'a> {
             let path = self.record.get(key).text()?;
             (is_main_thread && path.len() <= MAX_PATH_BYTES).then(|| path.into_owned())
         };
+        let has_reply = matches!(event, HookEvent::Stopped { .. });
+        let mut replies = REPLY_KEYS.iter().filter(|_| has_reply);
+        let reply = replies.find_map(|key| self.record.get(key).text());
         Post {
             event,
+            reply: reply.map(|text| LastReply::of(&text, true)),
             session_id: self.session_id.clone(),
             cwd: path("cwd"),
             log: path("transcript_path"),

@@ -1,6 +1,7 @@
 //! Tools that several agents' code shares. Nothing here reads any one agent's format.
 
 pub mod calls;
+pub mod content;
 pub mod environment;
 pub mod files;
 pub mod head;

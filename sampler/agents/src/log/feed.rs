@@ -29,6 +29,7 @@ pub struct LogFeed {
     /// The pass that follows the end of the file.
     live: Pass,
     is_started: bool,
+    keeps_excerpts: bool,
     /// A pass from the first byte, which replaces `live` when it has caught up.
     from_start: Option<Pass>,
 }
@@ -40,6 +41,7 @@ impl LogFeed {
             new_parser,
             live: Pass::starting_at(0, new_parser()),
             is_started: false,
+            keeps_excerpts: false,
             from_start: None,
         }
     }
@@ -62,7 +64,9 @@ impl LogFeed {
     }
 
     fn new_pass(&self, offset: u64) -> Pass {
-        Pass::starting_at(offset, (self.new_parser)())
+        let mut pass = Pass::starting_at(offset, (self.new_parser)());
+        pass.reading.keeps_excerpts = self.keeps_excerpts;
+        pass
     }
 }
 
@@ -105,6 +109,10 @@ impl Feed for LogFeed {
 
     fn reading(&self) -> &Reading {
         &self.live.reading
+    }
+
+    fn keep_excerpts(&mut self) {
+        self.keeps_excerpts = true;
     }
 }
 

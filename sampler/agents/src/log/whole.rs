@@ -55,7 +55,7 @@ impl Feed for WholeFeed {
             return Ok(Progress::default());
         }
         let is_history = !self.reading.names_a_session();
-        let mut reading = Reading::default();
+        let mut reading = Reading::new(self.reading.keeps_excerpts);
         match read_whole(&self.path, (self.new_parser)(), &mut reading) {
             Ok(()) => self.reading = reading,
             // The file was caught half written, so the last good reading is kept.
@@ -72,5 +72,9 @@ impl Feed for WholeFeed {
 
     fn reading(&self) -> &Reading {
         &self.reading
+    }
+
+    fn keep_excerpts(&mut self) {
+        self.reading.keeps_excerpts = true;
     }
 }

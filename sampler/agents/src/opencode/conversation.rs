@@ -85,6 +85,10 @@ impl Feed for Conversation {
         &self.reading
     }
 
+    fn keep_excerpts(&mut self) {
+        self.settled.keeps_excerpts = true;
+    }
+
     fn settling_ms(&self) -> Millis {
         40
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use pitlane_shared::Millis;
 use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::store::{MessageRow, RUN_BY_USER, SessionRow, Stamps, Store, StoredSession};
+use super::store::{MessageRow, SessionRow, Stamps, Store, StoredSession};
 use crate::kit::files::Stamp;
 use crate::kit::sqlite;
 
@@ -32,7 +32,7 @@ const SELECT_CALLS: &str = "
     )
     FROM part
     WHERE message_id = ?
-        AND CASE WHEN json_valid(data) THEN data ->> 'type' = 'tool' OR data ->> 'text' = ? END
+        AND CASE WHEN json_valid(data) THEN data ->> 'type' IN ('tool', 'text') END
     ORDER BY id";
 
 pub struct Database(pub PathBuf);
@@ -118,7 +118,7 @@ fn messages_since(
     while let Some(row) = rows.next()? {
         let id: String = row.get(0)?;
         let parts = select_calls
-            .query_map([&id, RUN_BY_USER], |part| part.get(0))?
+            .query_map([&id], |part| part.get(0))?
             .collect::<Result<_, _>>()?;
         messages.push(MessageRow {
             id,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use pitlane_shared::Millis;
 
-use super::store::{MessageRow, RUN_BY_USER, SessionRow, Stamps, Store, StoredSession};
+use super::store::{MessageRow, SessionRow, Stamps, Store, StoredSession};
 use crate::kit::files::{self, Stamp, changed_files, entries};
 use crate::log::json::Object;
 use pitlane_core::session::{LogRef, is_plain_id};
@@ -137,6 +137,5 @@ pub fn session_row(session: &Object) -> Option<SessionRow> {
 }
 
 pub fn is_telling(part: &str) -> bool {
-    Object::parse(part)
-        .is_ok_and(|part| part.text("type") == "tool" || part.text("text") == RUN_BY_USER)
+    Object::parse(part).is_ok_and(|part| matches!(part.text("type").as_ref(), "tool" | "text"))
 }

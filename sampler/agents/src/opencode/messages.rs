@@ -1,12 +1,16 @@
 //! Parses a session's messages.
 
+use std::borrow::Cow;
+
 use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, ToolKind, Usage};
 
-use super::store::{MessageRow, RUN_BY_USER, SessionRow};
+use super::store::{MessageRow, SessionRow};
 use super::tools;
 use crate::kit::calls;
 use crate::log::json::Object;
 
+/// The text of the part that comes before a command that the user ran with `!`.
+const RUN_BY_USER: &str = "The following tool was executed by the user";
 const PLACEHOLDER_TITLE: &str = "New session - ";
 const REJECTED: &str = "rejected permission";
 const WITH_FEEDBACK: &str = "feedback";
@@ -54,8 +58,9 @@ pub fn read_messages(messages: &[MessageRow], out: &mut dyn Sink) {
                 out.set_time(message.created_at);
                 out.push(Event::Prompt);
                 is_run_by_user = message.parts.iter().any(|part| part.contains(RUN_BY_USER));
+                read_prompt(message, out);
             }
-            "user" => {}
+            "user" => read_prompt(message, out),
             "assistant" => {
                 out.set_time(message.created_at);
                 if is_reply_open {
@@ -66,6 +71,7 @@ pub fn read_messages(messages: &[MessageRow], out: &mut dyn Sink) {
                 }
                 let state = read_reply(message, &data, is_run_by_user, out);
                 if let ReplyState::EndsTurn(outcome) = state {
+                    out.push_reply(&|| own_texts(message).last().unwrap_or_default());
                     out.push(Event::ended(outcome));
                 }
                 is_reply_open = state == ReplyState::Open;
@@ -73,6 +79,23 @@ pub fn read_messages(messages: &[MessageRow], out: &mut dyn Sink) {
             _ => out.push(Event::UnknownRecord),
         }
     }
+}
+
+fn read_prompt(message: &MessageRow, out: &mut dyn Sink) {
+    if let Some(text) = own_texts(message).next() {
+        out.push_prompt(&|| Cow::Borrowed(&text));
+    }
+}
+
+/// What the user or the model wrote, without what opencode adds.
+fn own_texts(message: &MessageRow) -> impl Iterator<Item = Cow<'_, str>> {
+    let parts = message
+        .parts
+        .iter()
+        .filter_map(|part| Object::parse(part).ok());
+    parts
+        .filter(|part| part.text("type") == "text" && !part.is_true("synthetic"))
+        .map(|part| part.text("text"))
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -38,14 +38,11 @@ pub struct SessionRow {
     pub updated_at: Millis,
 }
 
-/// The text of the part that comes before a command that the user ran with `!`.
-pub const RUN_BY_USER: &str = "The following tool was executed by the user";
-
 pub struct MessageRow {
     pub id: String,
     pub created_at: Millis,
     /// The message, as JSON.
     pub data: String,
-    /// Its tool parts, and any part that says that the user ran a command, as JSON.
+    /// Its tool and text parts, as JSON.
     pub parts: Vec<String>,
 }

@@ -4,6 +4,7 @@ use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, ToolKind, Usage
 use pitlane_shared::Millis;
 
 use crate::kit::calls;
+use crate::kit::content::{first_text, last_text};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -72,7 +73,10 @@ impl SessionLog {
     fn read_message(&mut self, record: &Object, out: &mut dyn Sink) {
         let message = record.object("message");
         match message.text("role").as_ref() {
-            "user" => out.push(Event::Prompt),
+            "user" => {
+                out.push(Event::Prompt);
+                out.push_prompt(&|| first_text(message.get("content")));
+            }
             "toolResult" => out.push(Event::ToolEnded {
                 id: &message.text("toolCallId"),
                 failed: message.is_true("isError"),
@@ -106,7 +110,10 @@ impl SessionLog {
                     doubt_ms: RETRY_DOUBT_MS,
                 });
             }
-            _ => out.push(Event::ended(Outcome::Finished)),
+            _ => {
+                out.push_reply(&|| last_text(message.get("content")));
+                out.push(Event::ended(Outcome::Finished));
+            }
         }
     }
 }

@@ -68,6 +68,7 @@ impl Alert {
     pub fn topic(&self) -> Option<&'static str> {
         match self.kind {
             AlertKind::NeedsYou if self.is_reminder => Some(Notice::REMINDER),
+            AlertKind::NeedsYou if self.session.is_asking => Some(Notice::QUESTION),
             AlertKind::Crash if self.session.is_closed_mid_turn => Some(Notice::CLOSED),
             _ => None,
         }
@@ -82,6 +83,7 @@ impl Alert {
         };
         match self.topic() {
             Some(Notice::REMINDER) => format!("{name} still needs you"),
+            Some(Notice::QUESTION) => words::question_title(&name),
             Some(Notice::CLOSED) => format!("{name} was closed mid-turn"),
             _ => words::alert_title(self.kind, &name, None),
         }

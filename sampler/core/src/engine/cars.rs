@@ -246,7 +246,7 @@ impl Cars {
             if slot.car.marks.ending.is_some_and(|ending| ending.is_final)
                 && places.session(id).is_some()
             {
-                saved.last_shown = Some(full_session(slot, id, rules));
+                saved.last_shown = Some(privacy::without_excerpts(&full_session(slot, id, rules)));
             }
             saved
         };

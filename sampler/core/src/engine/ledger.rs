@@ -138,7 +138,8 @@ impl Ledger {
             .before
             .into_iter()
             .flat_map(|before| news::warnings(before, session));
-        for news in step.news.into_iter().chain(warnings) {
+        let all = step.news.into_iter().chain(warnings).collect();
+        for news in news::with_question(all, step.before, session) {
             self.raise(car, news, (session.clone(), origin()), now);
         }
         if step.has_left {
@@ -198,7 +199,10 @@ impl Ledger {
         for key in self.keys_of(car) {
             match self.entries.get_mut(&key) {
                 Some(entry) if entry.is_of_the_end && entry.delivery.stage != Stage::Waived => {
-                    entry.last_shown = entry.about.as_ref().map(|(session, _)| (**session).clone());
+                    entry.last_shown = entry
+                        .about
+                        .as_ref()
+                        .map(|(session, _)| privacy::without_excerpts(session));
                     entry.expires_at = Some(now + OUTLAST_MS);
                     self.needs_saving(key);
                 }
@@ -405,5 +409,6 @@ fn concerns_alerts(before: &Session, after: &Session) -> bool {
         || before.title != after.title
         || before.branch != after.branch
         || before.requests != after.requests
+        || (after.is_asking && before.last_reply != after.last_reply)
         || before.cwd != after.cwd
 }

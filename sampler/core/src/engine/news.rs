@@ -41,8 +41,25 @@ pub fn warnings(before: &Session, after: &Session) -> Vec<News> {
     warnings
 }
 
+/// A turn that ends on a question needs its user. Its words can come a moment after its end.
+pub fn with_question(mut all: Vec<News>, before: Option<&Session>, session: &Session) -> Vec<News> {
+    if !session.is_asking {
+        return all;
+    }
+    let has_just_ended = all
+        .extract_if(.., |news| news.kind == AlertKind::Done)
+        .count()
+        > 0;
+    if has_just_ended || before.is_some_and(|before| !before.is_asking) {
+        all.push(News::of(AlertKind::NeedsYou, session.turn_ms));
+    }
+    all
+}
+
 pub fn still_holds(kind: AlertKind, request: Option<&str>, session: &Session) -> bool {
     match kind {
+        AlertKind::NeedsYou if request.is_none() => session.is_asking,
+        AlertKind::Done if session.is_asking => false,
         AlertKind::NeedsYou => session
             .requests
             .iter()

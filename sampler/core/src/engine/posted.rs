@@ -90,6 +90,7 @@ fn apply_to_main_thread(
             });
         }
         &HookEvent::Stopped { doubt_ms } => {
+            reading.last_reply.clone_from(&post.reply);
             let has_failed = matches!(reading.outcome(), Some(Outcome::Failed(_)));
             reading.push(if has_failed {
                 Event::Ready

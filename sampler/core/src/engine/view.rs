@@ -4,6 +4,7 @@ use pitlane_shared::{Detail, Evidence, Pace, Session, State, ToolRun, activity, 
 
 use super::car::Car;
 use crate::event::Detour;
+use crate::excerpt::{Excerpt, LastReply};
 use crate::host::Host;
 use crate::reading::{Phase, Reading};
 use crate::rules::{Rules, by_start_of_name};
@@ -89,6 +90,8 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         activity: activity(car).map(String::from),
         ..Session::default()
     };
+    session.is_asking = session.is_done() && last_reply(car).is_some_and(|reply| reply.is_asking);
+    [session.last_prompt, session.last_reply] = excerpts(car, rules, |excerpt| &excerpt.line);
     if session.has_activity(activity::SETTING_UP) {
         session.reason = Some("Waits at a trust or set-up dialog".into());
     } else if session.state.is_in_turn() {
@@ -98,6 +101,23 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         add_pace(&mut session, car, rules);
     }
     session
+}
+
+/// That of the turn which is over, from whichever of the hooks and the log has it.
+fn last_reply(car: &Car) -> Option<&LastReply> {
+    if car.marks.judgement.state.is_in_turn() {
+        return None;
+    }
+    let logged = || car.known.log.as_ref()?.reading.last_reply.as_ref();
+    car.known.turn()?.last_reply.as_ref().or_else(logged)
+}
+
+/// The `part` of its last prompt, and of its last reply.
+fn excerpts(car: &Car, rules: &Rules, part: fn(&Excerpt) -> &String) -> [Option<String>; 2] {
+    let prompt = fact(car, |reading| reading.last_prompt.as_deref());
+    let reply = last_reply(car).and_then(|reply| reply.excerpt.as_deref());
+    // A posted reply may be from before they were switched off.
+    [prompt, reply].map(|excerpt| excerpt.filter(|_| !rules.hides_excerpts).map(part).cloned())
 }
 
 fn activity(car: &Car) -> Option<&'static str> {
@@ -186,6 +206,7 @@ pub fn detail(car: &Car, rules: &Rules, host: &dyn Host) -> Detail {
         blind_spot: blind_spot(car).map(str::to_owned),
         ..Detail::default()
     };
+    [detail.last_prompt, detail.last_reply] = excerpts(car, rules, |excerpt| &excerpt.text);
     let Some(reading) = fact(car, Some) else {
         return detail;
     };

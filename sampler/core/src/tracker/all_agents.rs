@@ -81,6 +81,17 @@ impl Tracker {
         }
     }
 
+    pub fn keep_excerpts(&mut self, keeps_them: bool, now: Millis) {
+        if std::mem::replace(&mut self.context.keeps_excerpts, keeps_them) == keeps_them {
+            return;
+        }
+        for tracker in &mut self.agents {
+            tracker
+                .followers
+                .read_each(|follower| follower.reopen(&mut self.context, now));
+        }
+    }
+
     /// Each agent's folders.
     pub fn homes(&self) -> impl Iterator<Item = (&'static Description, &Path)> {
         self.agents.iter().flat_map(|tracker| {
@@ -273,9 +284,12 @@ impl Tracker {
     pub fn take_post(
         &mut self,
         addressee: Addressee,
-        post: Post,
+        mut post: Post,
         now: Millis,
     ) -> Result<(), String> {
+        if let Some(reply) = post.reply.as_mut().filter(|_| !self.context.keeps_excerpts) {
+            reply.excerpt = None;
+        }
         let posted_count: usize = self.agents.iter().map(|tracker| tracker.posted.len()).sum();
         let Some(tracker) = self
             .agents

@@ -12,6 +12,7 @@ use crate::process::{Process, ProcessId};
 pub struct Context {
     pub host: &'static dyn Host,
     pub out: Vec<Observation>,
+    pub keeps_excerpts: bool,
     /// The processes that are being watched, each described once.
     processes: HashMap<ProcessId, Arc<Process>>,
     /// Those of them whose exit nobody has been asked to report yet.
@@ -23,6 +24,7 @@ impl Context {
         Self {
             host,
             out: Vec::new(),
+            keeps_excerpts: true,
             processes: HashMap::new(),
             new_processes: Vec::new(),
         }

@@ -66,10 +66,7 @@ impl Follower {
 
     pub fn set_sighting(&mut self, sighting: Sighting, context: &mut Context, now: Millis) {
         if sighting.log != self.sighting.log {
-            self.log = sighting
-                .log
-                .as_ref()
-                .map(|log| FollowedLog::new(self.source.open(log)));
+            self.log = sighting.log.as_ref().map(|log| self.open(log, context));
         }
         if let Some(log) = &mut self.log
             && matches!(sighting.status(), Some(Status::Waiting(_)))
@@ -82,6 +79,26 @@ impl Follower {
         ));
         self.sighting = sighting;
         // The two must reach the engine together: a status means little without the lines before it.
+        self.advance(context, now);
+    }
+
+    fn open(&self, log: &LogRef, context: &Context) -> FollowedLog {
+        let mut feed = self.source.open(log);
+        if context.keeps_excerpts {
+            feed.keep_excerpts();
+        }
+        FollowedLog::new(feed)
+    }
+
+    /// Reads its log afresh, with or without excerpts as is now wanted.
+    pub fn reopen(&mut self, context: &mut Context, now: Millis) {
+        // What is new must be read as news first.
+        self.advance(context, now);
+        self.log = self
+            .sighting
+            .log
+            .as_ref()
+            .map(|log| self.open(log, context));
         self.advance(context, now);
     }
 

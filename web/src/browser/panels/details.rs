@@ -90,6 +90,8 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
                 {when(move || can_dismiss(&session.read()) || may_be_gone(&session.read()), move || button("quiet", || "Dismiss".into(), move || app.send(Command::Dismiss { id: id() })))}
                 {button("quiet", move || if session.read().is_muted { "Unmute" } else { "Mute" }.into(), mute)}
             </p>
+            {excerpt("You said", of(|_, detail| detail.last_prompt.clone().unwrap_or_default()))}
+            {excerpt("It said", of(|_, detail| detail.last_reply.clone().unwrap_or_default()))}
             <h3>"Context"</h3>
             <p>{of(distance_to_full)}</p>
             <svg class="chart" viewBox="0 0 1000 200" preserveAspectRatio="none" role="img" aria-label="Context over time, with the full window at the top">
@@ -103,6 +105,13 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
         </section>
     }
     .into_any()
+}
+
+fn excerpt(title: &'static str, words: Memo<String>) -> AnyView {
+    when(
+        move || !words.read().is_empty(),
+        move || view! { <h3>{title}</h3><p class="excerpt" dir="auto">{words}</p> }.into_any(),
+    )
 }
 
 fn section(title: &'static str, rows: Memo<Rows>) -> AnyView {

@@ -84,3 +84,26 @@ fn only_a_one_shot_run_s_result_outlasts_its_car_and_not_for_good() {
         assert_eq!(rig.wait(2 * HOUR).standing(), []);
     }
 }
+
+#[test]
+fn a_question_that_is_logged_after_its_turn_s_end_replaces_the_alert_for_that() {
+    let mut rig = Rig::new();
+    rig.log.keeps_excerpts = true;
+    rig.log(&[Event::Folder("/api"), Event::Prompt])
+        .hook(HookEvent::Prompted)
+        .hook(STOPPED);
+    assert_eq!(rig.label(), "Done");
+    rig.log.push_reply(&|| "I see two ways. Which one?".into());
+    rig.log(&[FINISHED]);
+    let standing: Vec<_> = rig
+        .standing()
+        .iter()
+        .map(|alert| (alert.title(), alert.body()))
+        .collect();
+    assert_eq!(standing, [("api asks you".into(), "Which one?".into())]);
+    assert_eq!(
+        (rig.label(), rig.session().state),
+        ("Asks you", State::Idle)
+    );
+    assert_eq!(rig.log(&[Event::Prompt]).standing(), []);
+}

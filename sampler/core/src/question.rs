@@ -1,0 +1,498 @@
+//! Tells whether a reply ends on a question that its user has to answer.
+
+/// Stands for a mark that is inside code, a link or a quotation, and so ends no sentence.
+const HIDDEN: [(char, char); 4] = [
+    ('?', '\u{e000}'),
+    ('？', '\u{e001}'),
+    ('.', '\u{e002}'),
+    ('!', '\u{e003}'),
+];
+const QUOTES: [(char, char); 6] = [
+    ('`', '`'),
+    ('"', '"'),
+    ('“', '”'),
+    ('„', '“'),
+    ('«', '»'),
+    ('「', '」'),
+];
+/// A question may be followed by its options, and by so many sentences.
+const MAX_SENTENCES_AFTER: usize = 2;
+
+/// Offers of more help, and checks of understanding, which hold nothing up.
+const COURTESIES: &[&str] = &[
+    "anything else",
+    "something else i",
+    "what else",
+    "any other question",
+    "any questions",
+    "have questions",
+    "further questions",
+    "more questions",
+    "that help",
+    "this help",
+    "make sense",
+    "makes sense",
+    "how can i help",
+    "what can i help",
+    "need anything",
+    "what's next",
+    "what next",
+    "to do next",
+    "work on next",
+    "noch etwas",
+    "noch was",
+    "sonst noch",
+    "noch fragen",
+    "weitere fragen",
+    "hilft das",
+    "hilft dir das",
+    "weiterhelfen",
+    "autre chose",
+    "d'autres questions",
+    "des questions",
+    "ça aide",
+    "vous aide",
+    "t'aide",
+    "algo más",
+    "alguna duda",
+    "otra pregunta",
+    "alguna pregunta",
+    "otra cosa",
+    "te sirve",
+    "te ayuda",
+    "mais alguma",
+    "algo mais",
+    "alguma dúvida",
+    "isso ajuda",
+    "qualcos'altro",
+    "serve altro",
+    "c'è altro",
+    "altre domande",
+    "hai domande",
+    "что-то ещё",
+    "что-то еще",
+    "что-нибудь ещё",
+    "что-нибудь еще",
+    "чем-то ещё",
+    "чем-то еще",
+    "есть вопросы",
+    "остались вопросы",
+    "ещё что",
+    "еще что",
+    "他に何か",
+    "ほかに何か",
+    "他にも何か",
+    "他にご",
+    "他にお手伝い",
+    "ご不明",
+    "ご質問",
+    "还有其他",
+    "还有别的",
+    "还有什么",
+    "还需要其他",
+    "有什么问题",
+    "有问题",
+    "더 필요한",
+    "더 도와",
+    "다른 도움",
+    "다른 질문",
+    "궁금한",
+    "anything more",
+    "anything i can",
+    "more i can",
+    "any thoughts",
+    "have i missed",
+    "ещё помочь",
+    "еще помочь",
+    "autres questions",
+    "en algo más",
+    "em algo mais",
+];
+/// A sentence with one of these asks for an answer, with no question mark.
+const REQUESTS: &[&str] = &[
+    "tell me which",
+    "tell me what",
+    "tell me whether",
+    "tell me how",
+    "tell me where",
+    "let me know which",
+    "let me know what",
+    "let me know whether",
+    "let me know how you",
+    "please confirm",
+    "please choose",
+    "please pick",
+    "please provide",
+    "please paste",
+    "please send",
+    "please share",
+    "please tell",
+    "pick one",
+    "choose one",
+    "i need you to",
+    "i need your",
+    "waiting for your",
+    "reply with",
+    "say the word",
+    "your call",
+    "confirm and i",
+    "send me the",
+    "give me the",
+    "sag mir",
+    "sagen sie mir",
+    "bitte bestätig",
+    "bitte wähl",
+    "gib mir",
+    "schick mir",
+    "dis-moi quel",
+    "dis-moi laquel",
+    "dis-moi lequel",
+    "dites-moi quel",
+    "dites-moi laquel",
+    "dites-moi lequel",
+    "merci de confirmer",
+    "indiquez-moi",
+    "indique-moi",
+    "dime cuál",
+    "dime qué",
+    "indícame",
+    "confírmame",
+    "por favor confirma",
+    "diga qual",
+    "diz qual",
+    "diga-me qual",
+    "me confirme",
+    "por favor confirme",
+    "dimmi quale",
+    "dimmi se",
+    "confermami",
+    "скажите, как",
+    "скажи, как",
+    "подтвердите",
+    "подтверди",
+    "выберите",
+    "укажите",
+    "пришлите",
+    "教えてください",
+    "選んでください",
+    "ご指示ください",
+    "请告诉我",
+    "请确认",
+    "请选择",
+    "请提供",
+    "선택해 주세요",
+    "확인해 주세요",
+    "알려 주세요",
+    "알려주세요",
+    "tell me when",
+    "tell me and",
+    "let me know when",
+    "let me know and",
+    "need the following",
+    "need from you",
+    "send it over",
+    "paste it here",
+    "paste the",
+    "reply go",
+    "give me a go",
+    "i'll wait for",
+    "go-ahead",
+    "indiquez-",
+    "envoyez-",
+    "envoie-",
+    "请把",
+    "发给我",
+    "알려 주시면",
+    "선택해 주시면",
+];
+/// A question that its line goes on from is rhetorical, unless it has one of these words: it then
+/// speaks to its user, or of the next step.
+const ADDRESSES: &[&str] = &[
+    "you",
+    "your",
+    "i",
+    "me",
+    "we",
+    "should",
+    "shall",
+    "want",
+    "ok",
+    "okay",
+    "proceed",
+    "continue",
+    "ahead",
+    "ready",
+    "sound",
+    "sounds",
+    "or",
+    "prefer",
+    "ich",
+    "du",
+    "sie",
+    "soll",
+    "darf",
+    "oder",
+    "je",
+    "vous",
+    "tu",
+    "dois",
+    "veux",
+    "voulez",
+    "ou",
+    "quieres",
+    "puedes",
+    "pode",
+    "puoi",
+    "prefieres",
+    "debo",
+    "puedo",
+    "procedo",
+    "continúo",
+    "quer",
+    "prefere",
+    "posso",
+    "devo",
+    "vuoi",
+    "preferisci",
+    "вы",
+    "вам",
+    "ты",
+    "тебе",
+    "мне",
+    "или",
+    "продолжать",
+    "продолжить",
+    "запускать",
+    "удалять",
+];
+/// The same, in languages that put no spaces round it.
+const UNSPACED_ADDRESSES: &[&str] = &[
+    "是否",
+    "需要我",
+    "要我",
+    "要不要",
+    "可以吗",
+    "还是",
+    "你",
+    "您",
+    "よろしい",
+    "しますか",
+    "ましょうか",
+    "どちら",
+    "될까요",
+    "할까요",
+    "시겠",
+];
+/// A question with one of these, or one that such a word follows, is rhetorical whatever else it has.
+const EXPLANATIONS: &[&str] = &[
+    "why",
+    "wonder",
+    "wondering",
+    "because",
+    "yes",
+    "no",
+    "warum",
+    "weil",
+    "ja",
+    "nein",
+    "pourquoi",
+    "parce",
+    "oui",
+    "porque",
+    "sí",
+    "sim",
+    "perché",
+    "почему",
+    "потому",
+    "да",
+    "нет",
+];
+/// Japanese and Korean questions often end in a full stop.
+const QUESTION_ENDINGS: &[&str] = &[
+    "ますか。",
+    "ですか。",
+    "でしょうか。",
+    "ましょうか。",
+    "까요.",
+    "습니까.",
+];
+
+/// The question that a reply ends on, in its own words. It needs only the reply's last lines.
+pub fn closing(reply: &str) -> Option<String> {
+    let mut sentences_after = 0;
+    for line in prose(reply).iter().rev() {
+        let is_option = is_list_item(line);
+        let sentences = sentences(line);
+        for (index, sentence) in sentences.iter().enumerate().rev() {
+            let lower_case = sentence.to_lowercase().replace('’', "'");
+            let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower_case.contains(phrase));
+            let is_answered = sentences
+                .get(index + 1)
+                .is_some_and(|next| is_answered_by(&lower_case, next));
+            let asks = (is_question(sentence) && !is_answered) || says(REQUESTS);
+            if asks && !says(COURTESIES) {
+                return Some(reveal(sentence));
+            }
+            sentences_after += usize::from(!is_option);
+            if sentences_after > MAX_SENTENCES_AFTER {
+                return None;
+            }
+        }
+    }
+    None
+}
+
+fn is_answered_by(question: &str, next_sentence: &str) -> bool {
+    let next_sentence = next_sentence.to_lowercase();
+    if ["if ", "otherwise"]
+        .iter()
+        .any(|start| next_sentence.starts_with(start))
+    {
+        return false;
+    }
+    let is_addressed = words(question).any(|word| ADDRESSES.contains(&word))
+        || UNSPACED_ADDRESSES
+            .iter()
+            .any(|words| question.contains(words));
+    let mut telling_words = words(question).take(4).chain(words(&next_sentence).take(1));
+    !is_addressed || telling_words.any(|word| EXPLANATIONS.contains(&word))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let parts = text.split(|letter: char| !letter.is_alphanumeric());
+    parts.filter(|word| !word.is_empty())
+}
+
+/// The lines that speak to the user: no code, quotation, heading or table.
+fn prose(reply: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut is_in_code = false;
+    // Read from the end, since the start may have been cut inside a block of code.
+    for line in reply.lines().rev().map(str::trim) {
+        if line.starts_with("```") || line.starts_with("~~~") {
+            is_in_code = !is_in_code;
+        } else if !is_in_code && !line.is_empty() && !line.starts_with(['>', '#', '|']) {
+            lines.push(hide_quoted(&line.replace("**", "")));
+        }
+    }
+    lines.reverse();
+    lines
+}
+
+fn hide_quoted(line: &str) -> String {
+    let mut hidden = String::new();
+    let mut closing_quote = None;
+    for (index, letter) in line.char_indices() {
+        let rest = &line[index + letter.len_utf8()..];
+        match closing_quote {
+            Some(quote) if letter == quote => closing_quote = None,
+            Some(_) => {}
+            None => {
+                let quotes = QUOTES
+                    .iter()
+                    .find(|(opening, closing)| *opening == letter && rest.contains(*closing));
+                closing_quote = quotes.map(|(_, closing)| *closing);
+            }
+        }
+        let stand_in = HIDDEN
+            .iter()
+            .find(|(mark, _)| *mark == letter && closing_quote.is_some());
+        hidden.push(stand_in.map_or(letter, |(_, stand_in)| *stand_in));
+    }
+    hidden
+}
+
+fn reveal(sentence: &str) -> String {
+    let mark_of = |letter| {
+        HIDDEN
+            .iter()
+            .find(|(_, stand_in)| *stand_in == letter)
+            .map_or(letter, |(mark, _)| *mark)
+    };
+    sentence.chars().map(mark_of).collect()
+}
+
+fn is_list_item(line: &str) -> bool {
+    let (marker, _) = line.split_once(' ').unwrap_or_default();
+    matches!(marker, "-" | "*" | "•") || (marker.len() <= 3 && marker.ends_with(['.', ')']))
+}
+
+/// A mark inside a word, as in a link or a file's name, ends no sentence.
+fn sentences(line: &str) -> Vec<&str> {
+    let mut sentences = Vec::new();
+    let mut start = 0;
+    for (index, letter) in line.char_indices() {
+        let end = index + letter.len_utf8();
+        let is_before_a_space = line[end..].starts_with(char::is_whitespace);
+        let is_a_marker = start == 0 && end <= 3 && letter == '.';
+        if "。？！".contains(letter)
+            || (".?!".contains(letter) && is_before_a_space && !is_a_marker)
+        {
+            sentences.push(line[start..end].trim());
+            start = end;
+        }
+    }
+    sentences.push(line[start..].trim());
+    sentences.retain(|sentence| sentence.contains(char::is_alphanumeric));
+    sentences
+}
+
+fn is_question(sentence: &str) -> bool {
+    // A pattern that stands outside backticks can end in a question mark.
+    let is_a_pattern = sentence.ends_with(")?") && sentence.contains(['^', '[', '\\']);
+    !is_a_pattern
+        && sentence
+            .trim_end_matches([')', '*', '_', '!'])
+            .ends_with(['?', '？', '؟'])
+        || QUESTION_ENDINGS
+            .iter()
+            .any(|ending| sentence.ends_with(ending))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_question_is_given_in_its_own_words() {
+        let cases = [
+            (
+                "I have changed nothing yet. Which one do you want me to implement?",
+                "Which one do you want me to implement?",
+            ),
+            (
+                "Done.\n\n**Should `a?.b` stay?**\n\n1. Keep it. It is safe.\n2. Drop it.",
+                "Should `a?.b` stay?",
+            ),
+            ("Proceed? It cannot be undone.", "Proceed?"),
+            (
+                "Two fit. Tell me which one and I will go ahead.",
+                "Tell me which one and I will go ahead.",
+            ),
+            ("Shall I push it? Anything else?", "Shall I push it?"),
+            ("修正しました。どちらにしますか。", "どちらにしますか。"),
+        ];
+        for (reply, question) in cases {
+            assert_eq!(closing(reply).as_deref(), Some(question), "{reply}");
+        }
+    }
+
+    #[test]
+    fn other_question_marks_ask_nothing() {
+        let replies = [
+            "All tests pass. Anything else?",
+            "It is now:\n```rust\nlet a = b?\n```",
+            "I replaced it with `value?`",
+            "The dialog now says \"Are you sure?\"",
+            "See https://example.com/?q=1",
+            "## What changed?\n\nThe parser.",
+            "Why did it fail? The lock was stale.",
+            "Is it safe to do so?\n\nIt is. I checked. The tests pass too.",
+            "Fertig. Sonst noch etwas?",
+            "",
+        ];
+        for reply in replies {
+            assert_eq!(closing(reply), None, "{reply}");
+        }
+    }
+}
