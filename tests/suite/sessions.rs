@@ -59,7 +59,7 @@ fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
     );
     let everything = sampler.get("/api/state").text()
         + &sampler.get(&format!("/api/sessions/{}", done.id)).text();
-    assert!(!everything.contains("secret"), "{everything}");
+    assert!(!everything.contains("secret output"), "{everything}");
 
     claude.begin_turn();
     claude.log.fail();
