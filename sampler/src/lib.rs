@@ -4,6 +4,7 @@
 mod alerts;
 mod cli;
 mod client;
+mod errands;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod history;

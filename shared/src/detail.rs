@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Millis;
+use crate::request::Request;
 
 /// What `GET /api/sessions/ID` returns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +12,18 @@ pub struct Detail {
     /// The start of the last prompt, and the end of the reply to it.
     pub last_prompt: Option<String>,
     pub last_reply: Option<String>,
+    /// The open ones, oldest first.
+    pub requests: Vec<WholeRequest>,
+    /// Its task list.
+    pub tasks: Vec<Todo>,
+    /// The uncommitted files of its checkout, those with most lines first.
+    pub files: Vec<ChangedFile>,
+    /// How many more there are than are listed.
+    pub more_files: u32,
+    /// Why its checkout's changes could not be read.
+    pub changes_problem: Option<String>,
+    /// What it started and that still runs, oldest first.
+    pub jobs: Vec<Job>,
     pub version: Option<String>,
     pub terminal: Option<String>,
     /// 100 is one core.
@@ -31,6 +44,43 @@ pub struct Detail {
     pub blind_spot: Option<String>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WholeRequest {
+    #[serde(flatten)]
+    pub request: Request,
+    /// The command, question or plan, with its line breaks.
+    pub input: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Todo {
+    pub text: String,
+    pub is_started: bool,
+    pub is_done: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChangedFile {
+    /// From the top of the checkout.
+    pub path: String,
+    /// Both are zero for a file that is not text.
+    pub added: u64,
+    pub removed: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Job {
+    pub command: Option<String>,
+    pub pid: u32,
+    pub started_at: Millis,
+    /// The TCP ports that it or its children listen on.
+    pub ports: Vec<u16>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ContextSample {
     pub at: Millis,
@@ -41,10 +91,16 @@ pub struct ContextSample {
 #[serde(rename_all = "camelCase", default)]
 pub struct ToolRun {
     pub name: String,
+    /// One line: its command, file or pattern.
+    pub summary: Option<String>,
     pub started_at: Millis,
     /// Unknown while it runs.
     pub duration_ms: Option<Millis>,
     pub failed: bool,
+    /// It waits for the user, and does not run.
+    pub is_waiting: bool,
+    /// Its turn or its agent ended before it did.
+    pub is_cut_short: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

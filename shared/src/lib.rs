@@ -14,13 +14,19 @@ mod protocol;
 mod request;
 mod session;
 pub mod words;
+mod work;
 
 pub use alerts::{AlertKind, AlertSettings, Notice, Switch};
 pub use board::{Board, Delta, Health, Mascot, MascotState, WatchedFolder};
-pub use detail::{ContextSample, Detail, RateLimit, Subagent, ToolRun};
+pub use detail::{
+    ChangedFile, ContextSample, Detail, Job, RateLimit, Subagent, Todo, ToolRun, WholeRequest,
+};
 pub use follower::{Follower, StreamError, Update};
 pub use history::{Activity, History, PastSession, Span, Tally, Tokens, Wait};
-pub use message::{ClientMessage, Command, Reply, ServerMessage};
+pub use message::{Action, ClientMessage, Command, Reply, ServerMessage};
 pub use protocol::{KEEP_ALIVE_MS, Millis, PROTOCOL, SUBPROTOCOL, token_subprotocol};
 pub use request::{Request, RequestKind};
-pub use session::{Agent, Evidence, Exit, Pace, Session, SessionPatch, State, activity};
+pub use session::{
+    Agent, Changes, Evidence, Exit, Pace, Progress, Session, SessionPatch, State, activity,
+};
+pub use work::Work;

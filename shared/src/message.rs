@@ -66,6 +66,25 @@ pub enum Command {
     Stop,
 }
 
+/// Further bodies of `POST /api/command`. They are apart so that a `match` on [`Command`] stays whole.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Action {
+    /// Undo a session's dismissal.
+    Restore {
+        id: String,
+    },
+    SetPrivacy {
+        on: bool,
+    },
+}
+
+impl Action {
+    /// The value of `type` in each.
+    pub const TYPES: [&str; 2] = ["restore", "set_privacy"];
+}
+
 /// The answer to a command or a refused request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]

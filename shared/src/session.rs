@@ -25,6 +25,11 @@ record_with_patch! {
         title: Option<String>,
         cwd: Option<String>,
         branch: Option<String>,
+        /// The name that all worktrees of one repository share.
+        repository: Option<String>,
+        changes: Option<Changes>,
+        /// The ids of the other sessions that have edited its checkout, if it has too.
+        shares_checkout_with: Vec<String>,
         model: Option<String>,
         /// The process whose death ends the session.
         pid: Option<u32>,
@@ -32,6 +37,8 @@ record_with_patch! {
         tmux_pane: Option<String>,
         state: State,
         state_since: Millis,
+        /// When the turn that is under way began.
+        turn_since: Option<Millis>,
         /// How long its last turn ran.
         turn_ms: Option<Millis>,
         evidence: Evidence,
@@ -54,9 +61,10 @@ record_with_patch! {
         is_unseen: bool,
         /// The turn that `is_unseen` marks ended on a question to the user. `state` stays `idle`.
         is_asking: bool,
-        /// One line each. For `is_asking`, `last_reply` is the question.
+        /// One line each. While it asks a question, in a request or at a turn's end, that is `last_reply`.
         last_prompt: Option<String>,
         last_reply: Option<String>,
+        progress: Option<Progress>,
         /// Its host has gone silent, and `state` is the last one known.
         is_unreachable: bool,
         is_muted: bool,
@@ -76,7 +84,28 @@ record_with_patch! {
         exit: Option<Exit>,
         /// It tidied up and left in the middle of a turn, as when its terminal is closed. `exit` is `crashed`.
         is_closed_mid_turn: bool,
+        /// Once it has ended: the ports of the servers that it started and that still run.
+        ports_left_open: Vec<u16>,
     }
+}
+
+/// How far a session has got through its task list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    pub done: u32,
+    pub total: u32,
+    /// The task in hand, or else the next.
+    pub current: Option<String>,
+}
+
+/// All uncommitted lines in a session's checkout, and the commits made there since it started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Changes {
+    pub added: u64,
+    pub removed: u64,
+    pub commits: u32,
 }
 
 /// The values of a session's `activity`.
@@ -112,6 +141,15 @@ impl Session {
     /// Finished with nothing to ask, and not yet seen to.
     pub fn is_done(&self) -> bool {
         self.state == State::Idle && self.is_unseen && !self.is_asking
+    }
+
+    pub fn has_crashed(&self) -> bool {
+        self.exit == Some(Exit::Crashed)
+    }
+
+    /// What it is grouped under: its repository, or else its folder's name.
+    pub fn project(&self) -> &str {
+        self.repository.as_deref().unwrap_or(&self.name)
     }
 
     /// Smaller is more urgent, and `None` means that it wants nothing of the user. The longest wait comes first.

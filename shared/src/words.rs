@@ -3,7 +3,8 @@
 use crate::alerts::AlertKind;
 use crate::protocol::Millis;
 use crate::request::RequestKind;
-use crate::session::{Exit, Pace, Session, State, activity};
+use crate::session::{Changes, Exit, Pace, Session, State, activity};
+use crate::work::Work;
 
 /// The state in a word or two. There is one label at a time, so "Churning" never stands beside "Idle".
 pub fn label(session: &Session) -> &str {
@@ -31,6 +32,47 @@ pub fn label(session: &Session) -> &str {
     }
 }
 
+/// The same, with a plain word such as "Editing" in place of a tool's name.
+pub fn state(session: &Session) -> &str {
+    let label = label(session);
+    match session.current_tool.as_deref() {
+        Some(name) if session.state == State::Tool && label == tool(name) => {
+            Work::of_tool(name).word()
+        }
+        _ => label,
+    }
+}
+
+/// `+1,204 −980 · 2 commits`, or `no changes`.
+pub fn changes(changes: Changes) -> String {
+    let commits = count(changes.commits.into(), "commit");
+    match (changes.added.max(changes.removed), changes.commits) {
+        (0, 0) => "no changes".into(),
+        (0, _) => commits,
+        (_, 0) => lines(changes.added, changes.removed),
+        _ => format!("{} · {commits}", lines(changes.added, changes.removed)),
+    }
+}
+
+/// `+1,204 −980`
+pub fn lines(added: u64, removed: u64) -> String {
+    format!("+{} −{}", with_commas(added), with_commas(removed))
+}
+
+fn with_commas(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", with_commas(number / 1000), number % 1000),
+    }
+}
+
+/// `port 3000`, `ports 3000, 9229`.
+pub fn ports(ports: &[u16]) -> String {
+    let numbers: Vec<String> = ports.iter().map(u16::to_string).collect();
+    let noun = if ports.len() == 1 { "port" } else { "ports" };
+    format!("{noun} {}", numbers.join(", "))
+}
+
 /// A tool's name without its MCP server: `mcp__github__get_issue` is `get_issue`.
 pub fn tool(name: &str) -> &str {
     name.strip_prefix("mcp__")
@@ -40,7 +82,8 @@ pub fn tool(name: &str) -> &str {
 
 /// What a blocked session is asking: `Allow Bash: cargo test`.
 pub fn request(session: &Session) -> String {
-    if session.is_asking {
+    let kind = session.requests.first().map(|request| request.kind);
+    if session.is_asking || kind == Some(RequestKind::Question) && session.last_reply.is_some() {
         return session
             .last_reply
             .as_deref()
@@ -211,6 +254,20 @@ mod tests {
         ] {
             assert_eq!(tokens(count), text);
         }
+    }
+
+    #[test]
+    fn changes_name_only_what_there_is() {
+        let of = |added, removed, commits| {
+            changes(Changes {
+                added,
+                removed,
+                commits,
+            })
+        };
+        assert_eq!(of(0, 0, 0), "no changes");
+        assert_eq!(of(0, 0, 1), "1 commit");
+        assert_eq!(of(1_002_004, 0, 2), "+1,002,004 −0 · 2 commits");
     }
 
     #[test]

@@ -61,20 +61,16 @@ pub struct Run<'a> {
     tally: RefCell<BTreeMap<(&'static str, &'static str), u32>>,
 }
 
-pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
+/// A home with the real CLIs on its `PATH`.
+pub fn sealed_lab(is_old: bool) -> Lab {
     let routes = std::fs::read_to_string("/proc/net/route").unwrap();
     let is_sealed = routes.lines().count() <= 1 && std::process::id() < 100;
     assert!(
         is_sealed,
         "real agents must have no network and no neighbours: run this with `cargo xtask live`"
     );
-    let (mut lab, api) = (Lab::default(), ModelApi::start());
-    let programs = fetched(if options.is_old {
-        "old-claude"
-    } else {
-        "agents"
-    })
-    .join("node_modules/.bin");
+    let mut lab = Lab::default();
+    let programs = fetched(if is_old { "old-claude" } else { "agents" }).join("node_modules/.bin");
     lab.set(
         "PATH",
         format!(
@@ -85,6 +81,11 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
     );
     // Codex's daemon leaves the test's family, and this PID namespace holds nothing else.
     lab.set("PITLANE_PROCESS_ROOT", "");
+    lab
+}
+
+pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
+    let (mut lab, api) = (sealed_lab(options.is_old), ModelApi::start());
     let project = lab.folder("project");
     for script in [SAFE, RISKY] {
         lab.script(
@@ -402,15 +403,15 @@ impl Run<'_> {
 
 impl Drop for Run<'_> {
     fn drop(&mut self) {
-        // What an agent leaves running has lost its place in the test's family, but still has the test's home.
-        let home = format!("HOME={}\0", self.lab.home.display());
-        family(1)
-            .into_iter()
-            .filter(|pid| {
-                self.lab
-                    .read(format!("/proc/{pid}/environ"))
-                    .contains(&home)
-            })
-            .for_each(|pid| send_signal(pid, Signal::KILL));
+        end_what_runs_in(self.lab);
+    }
+}
+
+/// What an agent leaves running has lost its place in the test's family, but still has the test's home.
+pub fn end_what_runs_in(lab: &Lab) {
+    let home = format!("HOME={}\0", lab.home.display());
+    let has_that_home = |pid: &u32| lab.read(format!("/proc/{pid}/environ")).contains(&home);
+    for pid in family(1).into_iter().filter(has_that_home) {
+        send_signal(pid, Signal::KILL);
     }
 }

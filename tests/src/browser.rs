@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use base64::Engine;
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Running};
+use crate::lab::{Lab, Running, fetched};
 use crate::sampler::Sampler;
 use crate::socket::Socket;
 use crate::{PATIENCE, wait_to_see, wait_until};
@@ -237,6 +237,15 @@ impl Browser {
     /// Clicks the first element of `selector` whose text has `text` in it.
     #[track_caller]
     pub fn click(&mut self, selector: &str, text: &str) {
+        // A list that is held still under the pointer catches up.
+        self.point_at(0.0, 0.0);
+        let place = self.aim_at(selector, text);
+        self.click_at(place, 1);
+    }
+
+    /// Moves the pointer to that element, and returns where that is.
+    #[track_caller]
+    pub fn aim_at(&mut self, selector: &str, text: &str) -> (f64, f64) {
         let find = format!(
             "[...document.querySelectorAll({})].find(e => e.textContent.includes({})).getBoundingClientRect().toJSON()",
             json!(selector),
@@ -252,12 +261,28 @@ impl Browser {
         };
         let (x, y) = (middle("x", "width"), middle("y", "height"));
         self.point_at(x, y);
+        (x, y)
+    }
+
+    /// The second click of a double one has the `count` 2.
+    pub fn click_at(&mut self, (x, y): (f64, f64), count: u32) {
         for kind in ["mousePressed", "mouseReleased"] {
             self.call(
                 "Input.dispatchMouseEvent",
-                json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1}),
+                json!({"type": kind, "x": x, "y": y, "button": "left", "clickCount": count}),
             );
         }
+    }
+
+    #[track_caller]
+    pub fn assert_accessible(&mut self) {
+        self.run(
+            &std::fs::read_to_string(fetched("axe/node_modules/axe-core/axe.min.js")).unwrap(),
+        );
+        // Rows overlap for a moment as they change places.
+        wait_to_see(json!([]), || {
+            self.run("axe.run({preload: false}).then(found => found.violations.map(fault => fault.id + ': ' + fault.nodes.map(node => node.html + node.failureSummary)))")
+        });
     }
 
     /// As PNG.

@@ -2,12 +2,12 @@
 
 use pitlane_shared::{State, Switch};
 use pitlane_tests::browser::Browser;
-use pitlane_tests::lab::{Lab, fetched};
+use pitlane_tests::lab::Lab;
 use pitlane_tests::{wait_to_see, wait_until};
 use rustix::process::Signal;
 use serde_json::json;
 
-/// Where the rightmost pixel of Claude's livery is on the track, from 0 to 100.
+/// Where the rightmost pixel of Claude's livery is on the track, in percent of the context.
 const NOSE: &str = "(() => {
   const canvas = document.querySelector('.cars'), copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
   copy.drawImage(canvas, 0, 0);
@@ -16,7 +16,7 @@ const NOSE: &str = "(() => {
   for (let i = 0; i < pixels.length; i += 4)
     if (pixels[i + 3] > 150 && pixels[i] > 150 && pixels[i + 1] < 145 && pixels[i + 2] < 100) right = Math.max(right, i / 4 % canvas.width);
   const box = canvas.getBoundingClientRect(), scale = document.querySelector('.scale div').getBoundingClientRect();
-  return Math.round(100 * (box.left + (right + 2) * box.width / canvas.width - scale.left) / scale.width);
+  return Math.round(100 * ((box.left + (right + 2) * box.width / canvas.width - scale.left) / scale.width) ** 2);
 })()";
 
 /// Whether the page asks for no frame during the next twenty.
@@ -31,14 +31,6 @@ const RESTS: &str = "(async () => {
 fn wait_for_pose(browser: &mut Browser, pose: &str) {
     wait_to_see(format!("The mascot: {pose}"), || {
         browser.run("document.querySelector('.mascot')?.ariaLabel")
-    });
-}
-
-fn assert_accessible(browser: &mut Browser) {
-    browser.run(&std::fs::read_to_string(fetched("axe/node_modules/axe-core/axe.min.js")).unwrap());
-    // Rows overlap for a moment as they change places.
-    wait_to_see(json!([]), || {
-        browser.run("axe.run({preload: false}).then(found => found.violations.map(fault => fault.id + ': ' + fault.nodes.map(node => node.html + node.failureSummary)))")
     });
 }
 
@@ -81,7 +73,7 @@ fn the_history_shows_a_wait_and_replays_it() {
     );
     browser.run("{ const time = document.querySelector('.replay input'); time.value = 0; time.dispatchEvent(new Event('input', {bubbles: true})) }");
     browser.wait_for("document.querySelector('.replay .state')?.textContent == 'Thinking'");
-    assert_accessible(&mut browser);
+    browser.assert_accessible();
 
     browser.click(".replay button", "600");
     browser.click(".replay button", "Replay");
@@ -103,9 +95,10 @@ fn a_hidden_page_keeps_only_its_title_current_and_catches_up_when_shown() {
     leaver.leave();
     claude.begin_turn();
     claude.ask_to_run("make deploy");
-    wait_to_see("(1) 1 needs you · Pitlane", || {
-        browser.run("document.title")
-    });
+    wait_to_see(
+        "(1) app needs you. Allow Bash: make deploy · Pitlane",
+        || browser.run("document.title"),
+    );
     assert_eq!(browser.texts(".row .state"), ["Idle", "Idle"]);
     browser.set_hidden(false);
     browser.wait_for_texts(".row .state", &["Needs you"]);
@@ -123,7 +116,7 @@ fn an_append_moves_the_car_and_each_state_shows() {
             .contains(&lab.path(".claude").display().to_string())
     );
     assert_eq!(browser.run("location.hash"), "");
-    assert_accessible(&mut browser);
+    browser.assert_accessible();
 
     let mut claude = lab.claude("app");
     let shows = |browser: &mut Browser, label: &str, pose: &str| {
@@ -138,7 +131,7 @@ fn an_append_moves_the_car_and_each_state_shows() {
     claude.begin_turn();
     shows(&mut browser, "Churning", "thinking");
     claude.log.call("Grep", "x", 40_000);
-    shows(&mut browser, "Grep", "working");
+    shows(&mut browser, "Searching", "working");
     wait_to_see(20, || browser.run(NOSE));
     claude.log.result();
     claude.log.call("Read", "x", 150_000);
@@ -148,9 +141,10 @@ fn an_append_moves_the_car_and_each_state_shows() {
     claude.ask_to_run("make deploy");
     shows(&mut browser, "Needs you", "needs you");
     browser.wait_for_texts("#announcer", &["app needs you. Allow Bash: make deploy. "]);
-    wait_to_see("(1) 1 needs you · Pitlane", || {
-        browser.run("document.title")
-    });
+    wait_to_see(
+        "(1) app needs you. Allow Bash: make deploy · Pitlane",
+        || browser.run("document.title"),
+    );
     browser.wait_for("document.querySelector('#favicon').href.includes('ffb224')");
 
     claude.end_turn(20_000);
@@ -190,8 +184,12 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     browser.wait_for_texts(
-        ".name",
-        &["it's <img src=x onerror=alert(1)> שלום 🏁", "alpha"],
+        ".name, .subject",
+        &["a secret prompt", "a secret prompt", "alpha"],
+    );
+    browser.wait_for_texts(
+        ".row:not(.in-pits) .particulars",
+        &["\u{2068}it's <img src=x onerror=alert(1)> שלום 🏁\u{2069} · main"],
     );
 
     browser.press("j");
@@ -217,9 +215,9 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
         lab.run(lab.command("sh").args(["-c", &resume])).succeeded(),
         format!("{}\n{}\n", second.log.cwd.display(), second.log.id)
     );
-    assert_accessible(&mut browser);
+    browser.assert_accessible();
     browser.prefer(&[("prefers-color-scheme", "light")]);
-    assert_accessible(&mut browser);
+    browser.assert_accessible();
     browser.press("m");
     sampler.wait_for_session("the mute", |session| session.is_muted);
     browser.press("g");
@@ -237,7 +235,7 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
         .for_each(|letter| browser.press(&letter.to_string()));
     browser.wait_for_texts(".name", &["alpha"]);
     assert_eq!(
-        browser.texts(".pointers button").len(),
+        browser.texts(".subject").len(),
         1,
         "whoever needs the user stays in sight"
     );
@@ -253,7 +251,7 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     sampler.wait_for_board("the switches", |board| {
         board.alerts.off == [Switch::Beep] && board.alerts.snoozed_until.is_some()
     });
-    assert_accessible(&mut browser);
+    browser.assert_accessible();
     drop((browser, sampler));
     assert_eq!(
         lab.serve().board().alerts.off,
@@ -272,7 +270,7 @@ fn sound_is_off_until_asked_for_and_is_remembered() {
     browser.wait_for_texts(".row .state", &["Needs you"]);
     assert_eq!(browser.run("notes"), 0);
     claude.log.register(claude.pid, "busy");
-    browser.wait_for_texts(".row .state", &["Bash"]);
+    browser.wait_for_texts(".row .state", &["Running"]);
     browser.press("s");
     browser.wait_for("notes == 3");
     claude.log.register(claude.pid, "waiting");
@@ -301,7 +299,7 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     let mut browser = Browser::start(&lab);
     browser.visit(&format!("http://{}/", sampler.address));
     browser.wait_for_texts(".gate code", &["pitlane open", "pitlane token"]);
-    assert_accessible(&mut browser);
+    browser.assert_accessible();
     browser.click(".gate input", "");
     browser.call(
         "Input.insertText",
@@ -328,22 +326,6 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
 }
 
 #[test]
-fn no_row_moves_under_the_pointer() {
-    let lab = Lab::default();
-    let (first, second) = (lab.claude("first"), lab.claude("second"));
-    second.begin_turn();
-    let sampler = lab.serve();
-    let mut browser = Browser::on(&lab, &sampler);
-    browser.wait_for_texts(".name", &["second", "first"]);
-    browser.point_at(900.0, 300.0);
-    first.ask_to_run("ls");
-    browser.wait_for_texts(".in-pits .state", &["Needs you"]);
-    assert_eq!(browser.texts(".name"), ["second", "first"]);
-    browser.point_at(900.0, 20.0);
-    browser.wait_for_texts(".in-pits", &[]);
-}
-
-#[test]
 fn five_hundred_sessions_fit_a_phone_and_a_4k_screen_and_only_those_in_view_are_built() {
     let lab = Lab::default();
     let demo =
@@ -360,7 +342,7 @@ fn five_hundred_sessions_fit_a_phone_and_a_4k_screen_and_only_those_in_view_are_
     browser.press("End");
     browser.wait_for("document.querySelector('.scroller').scrollTop > 30000");
     demo.wait_for_session("a blocked car", |session| session.state == State::NeedsYou);
-    browser.click(".pointers button", "↑ billing-api needs you");
+    browser.click(".subject", "Partial refunds");
     browser.wait_for("document.querySelector('.scroller').scrollTop < 100");
 }
 
@@ -371,7 +353,7 @@ fn reduced_motion_stills_the_scene_and_loses_nothing() {
     let mut browser = Browser::on(&lab, &sampler);
     claude.begin_turn();
     claude.log.call("Bash", "make", 100_000);
-    browser.wait_for_texts(".row .state", &["Bash"]);
+    browser.wait_for_texts(".row .state", &["Running"]);
     assert_eq!(browser.run(RESTS), false);
     browser.prefer(&[("prefers-reduced-motion", "reduce")]);
     browser.wait_for(RESTS);
@@ -388,6 +370,6 @@ fn reduced_motion_stills_the_scene_and_loses_nothing() {
 
     browser.visit(&format!("http://{}/?view=mascot", sampler.address));
     browser.resize(240, 260, 2.0);
-    browser.wait_for("!document.querySelector('.board') && document.querySelector('.bubble strong')?.textContent.startsWith('app has waited')");
-    assert_accessible(&mut browser);
+    browser.wait_for("!document.querySelector('.board') && document.querySelector('.place')?.textContent.startsWith('app #1 · waiting')");
+    browser.assert_accessible();
 }

@@ -6,6 +6,7 @@
 mod bad_input;
 #[cfg(target_os = "linux")]
 mod broker_sign_in;
+mod checkouts;
 mod command_line;
 mod dashboard;
 #[cfg(target_os = "linux")]
@@ -14,6 +15,7 @@ mod desktops;
 mod excerpts;
 mod faults;
 mod features;
+mod firefox;
 mod history;
 mod hook_posts;
 mod hook_setup;
@@ -26,11 +28,14 @@ mod metrics;
 #[cfg(target_os = "linux")]
 mod owed_alerts;
 #[cfg(target_os = "linux")]
+mod page_controls;
 mod push;
+mod recap;
 mod released;
 mod restarts;
 mod server;
 mod service;
 mod sessions;
 mod structure;
+mod waiting_list;
 mod waits;

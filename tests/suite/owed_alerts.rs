@@ -85,7 +85,9 @@ fn a_snooze_delays_what_still_stands_at_its_end_and_a_one_shot_run_s_result() {
     sampler.wait_for_state(one_shot.pid, State::Thinking);
     one_shot.end_turn(1000);
     one_shot.leave();
-    let board = sampler.wait_for_board("the run to leave", |board| board.sessions.len() == 2);
+    let board = sampler.wait_for_board("the run to end", |board| {
+        board.sessions.iter().any(|session| session.exit.is_some())
+    });
     assert_eq!((board.notices, phone.titles()), (vec![], vec![]));
     stop(sampler);
 

@@ -1,13 +1,14 @@
 //! What the detail panel says of a session.
 
-use pitlane_shared::{ContextSample, Detail, Evidence, Millis, Session, State, words};
+use pitlane_shared::{
+    ContextSample, Detail, Evidence, Job, Millis, Session, State, Todo, ToolRun, WholeRequest,
+    words,
+};
+
+use crate::caption;
 
 /// Each a name and its value.
 pub type Rows = Vec<(String, String)>;
-
-pub fn can_dismiss(session: &Session) -> bool {
-    session.is_unseen || session.is_unreachable || session.state == State::Error
-}
 
 /// No exit will ever end the wait of a session with no process, so its details offer to dismiss it.
 pub fn may_be_gone(session: &Session) -> bool {
@@ -15,11 +16,69 @@ pub fn may_be_gone(session: &Session) -> bool {
 }
 
 pub fn doing(session: &Session) -> String {
-    match (session.state, &session.tool_summary) {
-        (State::NeedsYou, _) => words::request(session),
-        (_, Some(summary)) => format!("{}: {summary}", words::label(session)),
-        _ => words::label(session).into(),
+    match caption::doing(session).filter(|_| session.state == State::Tool) {
+        Some(tool) => format!("{}: {tool}", words::state(session)),
+        None => words::state(session).into(),
     }
+}
+
+/// Every open request, whole.
+pub fn requests(session: &Session, detail: &Detail) -> String {
+    // Those of another host's session are only on the board.
+    if detail.requests.is_empty() && session.state == State::NeedsYou {
+        return words::request(session);
+    }
+    let text = |WholeRequest { request, input }: &WholeRequest| {
+        let reason = words::reason(request.kind, request.tool.as_deref());
+        input
+            .as_ref()
+            .map_or(reason.clone(), |input| format!("{reason}: {input}"))
+    };
+    let texts: Vec<String> = detail.requests.iter().map(text).collect();
+    texts.join("\n\n")
+}
+
+pub fn tasks(_: &Session, detail: &Detail, _now: Millis) -> Rows {
+    let row = |todo: &Todo| {
+        let status = match todo {
+            Todo { is_done: true, .. } => "done",
+            Todo {
+                is_started: true, ..
+            } => "in hand",
+            _ => "to do",
+        };
+        (todo.text.clone(), status.to_owned())
+    };
+    detail.tasks.iter().map(row).collect()
+}
+
+pub fn files(_: &Session, detail: &Detail, _now: Millis) -> Rows {
+    let mut rows: Rows = detail
+        .files
+        .iter()
+        .map(|file| (file.path.clone(), words::lines(file.added, file.removed)))
+        .collect();
+    if detail.more_files > 0 {
+        let noun = if rows.is_empty() { "file" } else { "more file" };
+        rows.push((words::count(detail.more_files.into(), noun), String::new()));
+    }
+    if let Some(problem) = &detail.changes_problem {
+        rows.push((format!("Not known: {problem}"), String::new()));
+    }
+    rows
+}
+
+pub fn jobs(_: &Session, detail: &Detail, now: Millis) -> Rows {
+    let row = |job: &Job| {
+        let command = job.command.as_deref().unwrap_or("A job");
+        let ports = (!job.ports.is_empty()).then(|| words::ports(&job.ports));
+        let age = words::duration(now - job.started_at);
+        (
+            format!("{command} (PID {})", job.pid),
+            caption::joined([ports, Some(age)]),
+        )
+    };
+    detail.jobs.iter().map(row).collect()
 }
 
 pub fn why(session: &Session, detail: &Detail) -> String {
@@ -104,6 +163,18 @@ pub fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {
         ("Branch", session.branch.clone()),
         ("Model", unknown(session.model.clone())),
         ("Host", Some(session.host.clone())),
+        (
+            "Tool calls",
+            session.tool_calls.map(|count| count.to_string()),
+        ),
+        (
+            "Output",
+            session
+                .output_tokens
+                .map(|count| format!("{} tokens", words::tokens(count))),
+        ),
+        ("Background tasks", counted(session.background_tasks.into())),
+        ("Log lines skipped", counted(session.skipped_lines)),
         ("PID", unknown(session.pid.map(|pid| pid.to_string()))),
         ("Terminal", unknown(detail.terminal.clone())),
         (
@@ -122,18 +193,6 @@ pub fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {
             "Sockets",
             unknown(detail.sockets.map(|count| count.to_string())),
         ),
-        (
-            "Tool calls",
-            session.tool_calls.map(|count| count.to_string()),
-        ),
-        (
-            "Output",
-            session
-                .output_tokens
-                .map(|count| format!("{} tokens", words::tokens(count))),
-        ),
-        ("Background tasks", counted(session.background_tasks.into())),
-        ("Log lines skipped", counted(session.skipped_lines)),
     ];
     rows.into_iter()
         .filter_map(|(name, value)| Some((name.to_owned(), value?)))
@@ -158,22 +217,21 @@ pub fn subagents(_: &Session, detail: &Detail, now: Millis) -> Rows {
 }
 
 pub fn tools(_: &Session, detail: &Detail, now: Millis) -> Rows {
-    let took = |run: &pitlane_shared::ToolRun| match run.duration_ms {
-        None => format!("running for {}", words::duration(now - run.started_at)),
-        Some(ms @ ..1000) => format!("{ms} ms"),
-        Some(ms) => words::duration(ms),
+    let row = |run: &ToolRun| {
+        let took = match run.duration_ms {
+            None if run.is_waiting => "Waiting".into(),
+            None => format!("running for {}", words::duration(now - run.started_at)),
+            Some(ms) if run.is_cut_short => format!("cut short after {}", words::duration(ms)),
+            Some(ms @ ..1000) => format!("{ms} ms"),
+            Some(ms) => words::duration(ms),
+        };
+        let outcome = if run.failed { ", failed" } else { "" };
+        (
+            caption::call(&run.name, run.summary.as_deref()),
+            took + outcome,
+        )
     };
-    detail
-        .recent_tools
-        .iter()
-        .rev()
-        .map(|run| {
-            (
-                words::tool(&run.name).to_owned(),
-                took(run) + if run.failed { ", failed" } else { "" },
-            )
-        })
-        .collect()
+    detail.recent_tools.iter().rev().map(row).collect()
 }
 
 pub fn rate_limits(_: &Session, detail: &Detail, now: Millis) -> Rows {

@@ -1,10 +1,14 @@
 //! The half of the dashboard that needs no browser, and so is tested natively: what goes where, what
 //! is said, and how things move. `browser/` only feeds it and paints it.
 
+pub mod caption;
 pub mod cues;
 pub mod details;
 pub mod filter;
 pub mod headline;
+pub mod hold;
 pub mod lineup;
 pub mod past;
 pub mod sim;
+pub mod track;
+pub mod waiting;

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use pitlane_shared::{Millis, RateLimit, RequestKind};
 use serde::{Deserialize, Serialize};
 
+use crate::todos::TodoChange;
+
 /// Takes the events of a log. Tool output never reaches it.
 pub trait Sink {
     /// Dates the events that follow. Those of an undated record keep the last time.
@@ -15,6 +17,8 @@ pub trait Sink {
     fn push_prompt<'a>(&mut self, _text: &dyn Fn() -> Cow<'a, str>) {}
     /// The reply that ends a turn, before its `TurnEnded`.
     fn push_reply<'a>(&mut self, _text: &dyn Fn() -> Cow<'a, str>) {}
+    /// The question or the plan that a call puts to the user, after its `ToolStarted`.
+    fn push_question(&mut self, _call_id: &str, _text: &dyn Fn() -> Option<String>) {}
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,6 +100,7 @@ pub enum Event<'a> {
         id: &'a str,
     },
     AllTasksEnded,
+    Todo(TodoChange<'a>),
 }
 
 impl Event<'_> {

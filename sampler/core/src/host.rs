@@ -27,6 +27,9 @@ pub trait Host: Sync {
     /// The PID that holds each file lock, by the file's inode. `None` where the OS does not tell.
     fn lock_holders(&self) -> Option<HashMap<u64, u32>>;
 
+    /// The TCP ports that any of these processes listens on, in order.
+    fn listening_ports(&self, pids: &[u32]) -> Vec<u16>;
+
     /// Connects to a Unix socket. A read gives up after `read_limit`.
     fn connect(&self, socket: &Path, read_limit: Duration) -> io::Result<Box<dyn Stream>>;
 

@@ -6,11 +6,13 @@
 
 pub mod agent;
 pub mod alerts;
+pub mod checkout;
 mod command_line;
 pub mod engine;
 pub mod event;
 pub mod excerpt;
 pub mod host;
+pub mod jobs;
 pub mod observation;
 pub mod post;
 pub mod privacy;
@@ -24,5 +26,6 @@ pub mod session;
 pub mod source;
 pub mod text;
 pub mod time;
+pub mod todos;
 pub mod tracker;
 pub mod window;

@@ -4,6 +4,7 @@ use pitlane_shared::{Exit, Health, Millis, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::{AlertId, Progress};
+use crate::checkout::Checkout;
 use crate::post::Post;
 use crate::probe::Findings;
 use crate::process::{ProcessId, Vitals};
@@ -30,6 +31,12 @@ pub enum Observation {
     FirstLookDone,
     Probed(ProbeId, Findings),
     Vitals(ProcessId, Vitals),
+    /// `None` if its folder is in no repository.
+    Checkout(CarId, Option<Checkout>),
+    /// The ports on which an ended session's servers still listen.
+    PortsLeftOpen(CarId, Vec<u16>),
+    /// The user has been at the terminal of a car that was done at this time.
+    Visited(CarId, Millis),
     Health(Health),
     /// All that is wrong with one part of the sampler.
     Problems(Part, Vec<String>),

@@ -1,5 +1,7 @@
 //! What a hook post says, once it is translated from its agent's dialect.
 
+use std::sync::Arc;
+
 use pitlane_shared::{Millis, RequestKind};
 
 use crate::event::{Detour, Failure, ToolKind};
@@ -60,6 +62,8 @@ pub struct PostedCall {
     pub id: Option<String>,
     pub tool: Option<String>,
     pub summary: Option<String>,
+    /// Its question or plan, or all of a summary that one line does not hold.
+    pub input: Option<Arc<str>>,
     pub kind: ToolKind,
 }
 
@@ -79,6 +83,15 @@ pub struct Ask {
 }
 
 impl Post {
+    pub fn forget_excerpts(&mut self) {
+        if let Some(reply) = &mut self.reply {
+            reply.excerpt = None;
+        }
+        if let HookEvent::CallStarted(call) | HookEvent::Asked(Ask { call, .. }) = &mut self.event {
+            call.input.take_if(|_| call.kind.is_for_the_user());
+        }
+    }
+
     pub fn of(event: HookEvent) -> Self {
         Self {
             event,

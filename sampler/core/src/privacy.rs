@@ -1,6 +1,6 @@
 //! The one place that decides what `privacy` hides, and what may leave this machine.
 
-use pitlane_shared::{Detail, Health, History, Request, Session};
+use pitlane_shared::{Detail, Health, History, Progress, Request, Session};
 
 /// With privacy on it stands for any problem, since problems name paths.
 pub const PRIVATE_PROBLEM: &str =
@@ -13,7 +13,15 @@ pub fn without_excerpts(session: &Session) -> Session {
     Session {
         last_prompt: None,
         last_reply: None,
+        progress: session.progress.as_ref().map(only_counts),
         ..session.clone()
+    }
+}
+
+pub fn only_counts(progress: &Progress) -> Progress {
+    Progress {
+        current: None,
+        ..*progress
     }
 }
 
@@ -21,6 +29,7 @@ pub fn without_excerpts(session: &Session) -> Session {
 pub fn hide_in_session(session: &mut Session) {
     session.last_prompt = None;
     session.last_reply = None;
+    session.progress = session.progress.as_ref().map(only_counts);
     session.title = None;
     session.cwd = None;
     session.tool_summary = None;
@@ -33,6 +42,19 @@ pub fn hide_in_detail(detail: &mut Detail) {
     detail.resume_command = None;
     detail.last_prompt = None;
     detail.last_reply = None;
+    detail.tasks.clear();
+    detail.more_files += std::mem::take(&mut detail.files).len() as u32;
+    detail.changes_problem = None;
+    for whole in &mut detail.requests {
+        whole.request.summary = None;
+        whole.input = None;
+    }
+    for run in &mut detail.recent_tools {
+        run.summary = None;
+    }
+    for job in &mut detail.jobs {
+        job.command = None;
+    }
     for subagent in &mut detail.subagents {
         subagent.title = "Subagent".into();
     }
@@ -75,11 +97,15 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
         title: session.title.clone(),
         cwd: session.cwd.clone(),
         branch: session.branch.clone(),
+        repository: None,
+        changes: None,
+        shares_checkout_with: Vec::new(),
         model: session.model.clone(),
         pid: session.pid,
         tmux_pane: session.tmux_pane.clone(),
         state: session.state,
         state_since: session.state_since,
+        turn_since: None,
         turn_ms: session.turn_ms,
         evidence: session.evidence,
         reason: session.reason.clone(),
@@ -100,6 +126,7 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
         is_asking: session.is_asking,
         last_prompt: None,
         last_reply: None,
+        progress: None,
         is_unreachable: session.is_unreachable,
         is_muted: session.is_muted,
         is_delegate: session.is_delegate,
@@ -113,6 +140,7 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
         skipped_lines: session.skipped_lines,
         exit: session.exit,
         is_closed_mid_turn: session.is_closed_mid_turn,
+        ports_left_open: Vec::new(),
     };
     if !share_details {
         hide_in_session(&mut sent);

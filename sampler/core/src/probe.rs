@@ -162,7 +162,7 @@ impl Prober {
 }
 
 /// The latest time at which a process can really have started.
-fn latest_start(entry: &ProcessEntry, host: &dyn Host) -> Millis {
+pub(crate) fn latest_start(entry: &ProcessEntry, host: &dyn Host) -> Millis {
     if host.counts_starts_in_ticks() {
         entry.started_at + TICK_ROUNDING_MS
     } else {

@@ -5,12 +5,13 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use pitlane_shared::{ContextSample, Millis, RateLimit, ToolRun};
+use pitlane_shared::{ContextSample, Millis, RateLimit, ToolRun, Work};
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Detour, Event, Outcome, Sink, TaskKind, ToolKind, Usage};
 use crate::excerpt::{Excerpt, LastReply};
-use crate::text::one_line;
+use crate::text::{one_line, whole, whole_if_longer};
+use crate::todos::Todos;
 
 /// Past this many open calls, or tasks, the oldest is forgotten.
 const MAX_OPEN: usize = 64;
@@ -44,6 +45,8 @@ pub struct OpenCall {
     pub id: String,
     pub name: String,
     pub summary: Option<String>,
+    /// Its question or plan, or all of a summary that one line does not hold.
+    pub input: Option<Arc<str>>,
     pub kind: ToolKind,
     pub started_at: Millis,
     /// The agent has said that it runs. Without that, it may run all the same.
@@ -108,6 +111,9 @@ pub struct Reading {
     // Shared, because a reading is copied to the engine far more often than these change.
     pub recent_tools: Arc<VecDeque<Arc<ToolRun>>>,
     pub context_history: Arc<Vec<ContextSample>>,
+    pub todos: Arc<Todos>,
+    /// When a call last changed a file.
+    pub edited_at: Option<Millis>,
 
     pub context_tokens: Option<u64>,
     /// The most that this model has held, which a window cannot be smaller than.
@@ -158,6 +164,7 @@ impl Reading {
             tasks: self.tasks.clone(),
             recent_tools: self.recent_tools.clone(),
             context_history: self.context_history.clone(),
+            todos: self.todos.clone(),
             rate_limits: self.rate_limits.clone(),
             recent_calls: self.recent_calls.clone(),
             recent_messages: VecDeque::new(),
@@ -261,18 +268,13 @@ impl Reading {
         // Calls without ids end in the reverse order, as a subagent's do within the call that started it.
         if let Some(index) = self.open_calls.iter().rposition(|call| call.id == id) {
             let call = self.open_calls.remove(index);
-            let duration_ms = Some((self.at - call.started_at).max(0));
-            let run = ToolRun {
-                name: call.name,
-                started_at: call.started_at,
-                duration_ms,
+            if !failed && Work::of_tool(&call.name) == Work::Editing {
+                self.edited_at = Some(self.at);
+            }
+            self.add_recent_tool(ToolRun {
                 failed,
-            };
-            push_bounded(
-                Arc::make_mut(&mut self.recent_tools),
-                Arc::new(run),
-                RECENT_TOOLS,
-            );
+                ..call.into_run(Some(self.at))
+            });
         }
         // The result of a cancelled call can trail the end of its turn.
         if self.outcome().is_none() {
@@ -284,8 +286,21 @@ impl Reading {
         }
     }
 
+    fn add_recent_tool(&mut self, run: ToolRun) {
+        push_bounded(
+            Arc::make_mut(&mut self.recent_tools),
+            Arc::new(run),
+            RECENT_TOOLS,
+        );
+    }
+
     fn close_turn(&mut self, outcome: Outcome, doubt_ms: Millis) {
-        self.open_calls.clear();
+        for call in std::mem::take(&mut self.open_calls) {
+            self.add_recent_tool(ToolRun {
+                is_cut_short: true,
+                ..call.into_run(Some(self.at))
+            });
+        }
         match &mut self.phase {
             // Agents mark the end of one turn more than once, and the less cheerful account is the true one.
             Phase::Closed {
@@ -369,6 +384,13 @@ impl Sink for Reading {
         self.last_reply = Some(LastReply::of(&text(), self.keeps_excerpts));
     }
 
+    fn push_question(&mut self, call_id: &str, text: &dyn Fn() -> Option<String>) {
+        let call = self.open_calls.last_mut().filter(|call| call.id == call_id);
+        if let Some(call) = call.filter(|_| self.keeps_excerpts) {
+            call.input = text().map(|text| whole(&text).into());
+        }
+    }
+
     fn push(&mut self, event: Event) {
         match event {
             Event::SessionId(id) => set_line(&mut self.session_id, id),
@@ -418,6 +440,10 @@ impl Sink for Reading {
                 self.open_calls.clear();
                 // Some providers number each turn's calls from the start.
                 self.recent_calls = Arc::default();
+                // A list that is done says nothing of the next piece of work.
+                if self.todos.is_finished() {
+                    self.todos = Arc::default();
+                }
                 self.prompted_at = Some(self.at);
                 self.turn_has_output = false;
                 self.enter(Phase::Awaiting);
@@ -436,6 +462,7 @@ impl Sink for Reading {
                 id: one_line(id),
                 name: one_line(name),
                 summary: summary.map(one_line),
+                input: summary.and_then(whole_if_longer),
                 kind,
                 started_at: self.at,
                 is_running: false,
@@ -457,6 +484,11 @@ impl Sink for Reading {
                 if self.tasks.len() == MAX_OPEN {
                     self.tasks.remove(0);
                 }
+                // A shell's task starts as its call ends, and is known by that call's command.
+                let call = self.recent_tools.back().filter(|_| kind == TaskKind::Shell);
+                let title = call
+                    .and_then(|call| call.summary.as_deref())
+                    .unwrap_or(title);
                 self.tasks.push(Task {
                     id: one_line(id),
                     alias: one_line(alias),
@@ -466,9 +498,24 @@ impl Sink for Reading {
                 });
             }
             Event::AllTasksEnded => self.tasks.clear(),
+            Event::Todo(change) => {
+                Arc::make_mut(&mut self.todos).change(change, self.keeps_excerpts)
+            }
             Event::TaskEnded { id } => self
                 .tasks
                 .retain(|task| id.is_empty() || (task.id != id && task.alias != id)),
+        }
+    }
+}
+
+impl OpenCall {
+    pub fn into_run(self, ended_at: Option<Millis>) -> ToolRun {
+        ToolRun {
+            name: self.name,
+            summary: self.summary,
+            started_at: self.started_at,
+            duration_ms: ended_at.map(|at| (at - self.started_at).max(0)),
+            ..ToolRun::default()
         }
     }
 }

@@ -156,6 +156,10 @@ impl Sighting {
         self.process.as_ref().map(|process| process.id)
     }
 
+    pub fn viewer_id(&self) -> Option<ProcessId> {
+        self.viewer.as_ref().map(|viewer| viewer.process.id)
+    }
+
     /// The process that holds one session at a time. Its car stays its own when it moves to another.
     pub fn unshared_process(&self) -> Option<ProcessId> {
         self.process_id().filter(|_| !self.is_process_shared)

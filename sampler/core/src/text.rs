@@ -1,7 +1,12 @@
 //! Makes outside text safe to keep and to show.
 
+use std::sync::Arc;
+
 /// The most characters kept of a title, a name or a summary.
 pub const LINE_CHARS: usize = 160;
+
+/// The most that is kept of a command, a question or a plan.
+pub const WHOLE_BYTES: usize = 16 << 10;
 
 /// One trimmed line of at most [`LINE_CHARS`], with nothing in it that a terminal would obey.
 pub fn one_line(text: &str) -> String {
@@ -22,6 +27,22 @@ pub fn one_line(text: &str) -> String {
 /// The same for a terminal, at any length.
 pub fn printable(text: &str) -> String {
     text.chars().filter_map(plain).collect()
+}
+
+/// The same with its line breaks. Past [`WHOLE_BYTES`] it says how much is left out.
+pub fn whole(text: &str) -> String {
+    let text = text.trim();
+    let start = &text[..text.floor_char_boundary(WHOLE_BYTES)];
+    let mut lines: Vec<String> = start.lines().map(printable).collect();
+    if start.len() < text.len() {
+        lines.push(format!("… and {} more bytes", text.len() - start.len()));
+    }
+    lines.join("\n")
+}
+
+/// The [`whole`] of a text, if [`one_line`] would lose some of it.
+pub fn whole_if_longer(text: &str) -> Option<Arc<str>> {
+    (text.len() > LINE_CHARS || text.contains('\n')).then(|| whole(text).into())
 }
 
 /// JSON escapes only the first block of control characters, and terminals obey the second too.
@@ -111,6 +132,12 @@ mod tests {
             one_line(&"é".repeat(LINE_CHARS + 1)),
             "é".repeat(LINE_CHARS - 1) + "…"
         );
+    }
+
+    #[test]
+    fn a_whole_text_keeps_its_lines_and_says_what_it_lacks() {
+        assert_eq!(whole("cd app\r\nmake \x1b[2J\n"), "cd app\nmake [2J");
+        assert!(whole(&"x".repeat(WHOLE_BYTES + 7)).ends_with("x\n… and 7 more bytes"));
     }
 
     #[test]

@@ -119,6 +119,10 @@ impl Host for FakeHost {
         self.machine().lock_holders.clone()
     }
 
+    fn listening_ports(&self, _pids: &[u32]) -> Vec<u16> {
+        Vec::new()
+    }
+
     fn connect(&self, _socket: &Path, _read_limit: Duration) -> io::Result<Box<dyn Stream>> {
         Err(io::ErrorKind::NotFound.into())
     }

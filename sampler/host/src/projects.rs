@@ -178,16 +178,14 @@ fn answer_from_disk(Question { folder, file }: &Question) -> Answer {
     let Some(file) = file else {
         return Answer::RealFolder(folder.canonicalize().unwrap_or_else(|_| folder.clone()));
     };
-    let path = folder.join(file);
+    Answer::File(read_small_file(&folder.join(file)))
+}
+
+pub(crate) fn read_small_file(path: &Path) -> Option<Vec<u8>> {
     // Opening a pipe would block.
-    let is_small_file = path
-        .metadata()
-        .is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES);
-    Answer::File(if is_small_file {
-        std::fs::read(path).ok()
-    } else {
-        None
-    })
+    let metadata = path.metadata().ok()?;
+    let is_small_file = metadata.is_file() && metadata.len() <= MAX_FILE_BYTES;
+    is_small_file.then(|| std::fs::read(path).ok())?
 }
 
 #[cfg(test)]

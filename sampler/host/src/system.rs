@@ -68,6 +68,10 @@ impl Host for System {
         process::lock_holders()
     }
 
+    fn listening_ports(&self, pids: &[u32]) -> Vec<u16> {
+        process::listening_ports(pids).into_iter().collect()
+    }
+
     #[cfg(unix)]
     fn connect(&self, socket: &Path, read_limit: Duration) -> io::Result<Box<dyn Stream>> {
         // A link can lead to a path that is short enough for a socket when its own is not.

@@ -83,6 +83,12 @@ pub enum Command {
         #[arg(long)]
         no_open: bool,
     },
+    /// Hide or show titles, commands, paths and the words of conversations
+    Privacy {
+        /// [default: say which it is]
+        #[arg(value_enum)]
+        switch: Option<OnOrOff>,
+    },
     /// Print the token, for curl and scripts
     Token,
     /// Set up agents' hooks, which are optional
@@ -194,4 +200,10 @@ pub enum ServiceAction {
 fn agent_parser() -> impl TypedValueParser<Value = Agent> {
     let names = pitlane_agents::all::with_own_files().map(|agent| agent.description.id);
     PossibleValuesParser::new(names).map(|name| Agent::from_key(&name).unwrap_or_default())
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum OnOrOff {
+    On,
+    Off,
 }

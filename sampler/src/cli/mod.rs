@@ -9,6 +9,7 @@ mod hooks;
 mod inspect;
 mod manual;
 mod output;
+mod privacy;
 mod serve;
 mod status;
 mod table;
@@ -117,6 +118,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             let format = Format::from_flags(json, csv);
             history::show(&Paths::find()?, since.as_deref(), format)?;
         }
+        Command::Privacy { switch } => privacy::run(&Paths::find()?, switch)?,
         Command::Token => print_token(&Paths::find()?)?,
         Command::Hooks { action, agents } => return hooks::run(&Paths::find()?, action, &agents),
         Command::Hook { agent, background } => hook::run(agent, background),

@@ -6,7 +6,7 @@
 use pitlane_shared::{Millis, Session};
 use serde::{Deserialize, Serialize};
 
-use pitlane_core::privacy::MAX_SENT_REQUESTS;
+use pitlane_core::privacy::for_sending;
 use pitlane_core::text::{one_line, plain_name};
 use pitlane_core::time::LAST_TIME;
 
@@ -104,6 +104,8 @@ fn is_valid_time(time: Millis) -> bool {
 
 /// Makes another host's session safe to show.
 fn sanitise(session: &mut Session) {
+    // What no host sends is not taken from one either.
+    *session = for_sending(session, true);
     session.id = one_line(&session.id);
     session.name = one_line(&session.name);
     let optional_texts = [
@@ -121,7 +123,6 @@ fn sanitise(session: &mut Session) {
     }
 
     session.agent_id = one_line(&session.agent_id);
-    session.requests.truncate(MAX_SENT_REQUESTS);
     session
         .requests
         .retain(|request| is_valid_time(request.since));
@@ -129,8 +130,6 @@ fn sanitise(session: &mut Session) {
         request.id = one_line(&request.id);
         request.tool = request.tool.as_deref().map(one_line);
         request.summary = request.summary.as_deref().map(one_line);
-        // A request is answered only on its own machine.
-        request.answers.clear();
     }
 
     if let Some(pane) = &session.tmux_pane

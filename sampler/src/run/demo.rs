@@ -1,18 +1,22 @@
 //! Plays made-up sessions through the real engine.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pitlane_agents::all;
 use pitlane_agents::cast::{Act, BUSY, CAST, Role};
+use pitlane_core::checkout::{Checkout, Work};
+use pitlane_core::engine::Engine;
 use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usage};
 use pitlane_core::observation::{LogUpdate, Observation};
 use pitlane_core::process::{Process, ProcessId, Vitals};
 use pitlane_core::reading::Reading;
 use pitlane_core::session::{Report, SessionKey, Sighting, Status};
 use pitlane_core::time;
+use pitlane_core::todos::TodoChange;
 use pitlane_host::clock;
-use pitlane_shared::{Millis, RequestKind};
+use pitlane_shared::{ChangedFile, Changes, Millis, RequestKind};
 
 use crate::hub::Hub;
 
@@ -31,7 +35,8 @@ struct Player {
     script: &'static [(u32, Act)],
     /// Ticks by which it is ahead of the others.
     lead: u32,
-    project: String,
+    repository: String,
+    tasks_done: usize,
     process: ProcessId,
     reading: Reading,
     bytes_a_second: u64,
@@ -48,7 +53,7 @@ pub fn start(hub: Hub, extra: usize) {
         if players.len() >= CAST.len() {
             player.script = BUSY;
             player.lead = rng.u32(..TICKS_A_LAP);
-            player.project = format!("{}-{place}", role.project);
+            player.repository = format!("{}-{}", role.repository, place / 4);
         }
         players.push(player);
     }
@@ -58,7 +63,17 @@ pub fn start(hub: Hub, extra: usize) {
             for player in &mut players {
                 player.play(tick, clock::now(), &mut out);
             }
+            let is_new =
+                |observation: &Observation| matches!(observation, Observation::Sighted(..));
+            let has_new_car = out.iter().any(is_new);
             hub.observe(out);
+            if has_new_car {
+                hub.ask(|engine, now| {
+                    players
+                        .iter()
+                        .for_each(|player| player.show_checkout(engine, now))
+                });
+            }
             std::thread::sleep(TICK);
         }
     });
@@ -70,7 +85,8 @@ impl Player {
             role,
             script: role.script,
             lead: 0,
-            project: role.project.to_owned(),
+            repository: role.repository.to_owned(),
+            tasks_done: 0,
             process: ProcessId {
                 pid: FIRST_PID + place,
                 start: 0,
@@ -88,6 +104,60 @@ impl Player {
 
     fn key(&self) -> SessionKey {
         SessionKey::with_id(self.role.agent, &self.session_id())
+    }
+
+    /// Each is in a worktree of its own.
+    fn folder(&self) -> String {
+        match self.role.branch.rsplit_once('/') {
+            Some((_, topic)) => format!("/demo/{}-{topic}", self.repository),
+            None => format!("/demo/{}", self.repository),
+        }
+    }
+
+    fn show_checkout(&self, engine: &mut Engine, now: Millis) {
+        let Some(car) = engine.car_of(&self.key()) else {
+            return;
+        };
+        let role = self.role;
+        let file = |&(path, added, removed): &(&str, u64, u64)| ChangedFile {
+            path: path.into(),
+            added,
+            removed,
+        };
+        let files: Vec<ChangedFile> = role.files.iter().map(file).collect();
+        let changes = Changes {
+            added: files.iter().map(|file| file.added).sum(),
+            removed: files.iter().map(|file| file.removed).sum(),
+            commits: role.commits,
+        };
+        let checkout = Checkout {
+            root: self.session_id().into(),
+            repository: self.repository.clone(),
+            branch: Some(role.branch.into()),
+            work: Some(Ok(Work {
+                changes,
+                files,
+                ..Work::default()
+            })),
+        };
+        engine.observe(Observation::Checkout(car, Some(checkout)), now);
+    }
+
+    fn write_tasks(&mut self, done: usize) {
+        self.tasks_done = done;
+        self.reading.push(Event::Todo(TodoChange::Cleared));
+        for (place, text) in self.role.tasks.iter().enumerate() {
+            let status = match place.cmp(&done) {
+                Ordering::Less => "completed",
+                Ordering::Equal => "in_progress",
+                Ordering::Greater => "pending",
+            };
+            self.reading.push(Event::Todo(TodoChange::Added {
+                id: "",
+                text,
+                status,
+            }));
+        }
     }
 
     fn play(&mut self, tick: u32, now: Millis, out: &mut Vec<Observation>) {
@@ -141,7 +211,7 @@ impl Player {
         let sighting = Sighting {
             process: Some(Arc::new(process)),
             session_id: Some(self.session_id()),
-            cwd: Some(format!("/demo/{}", self.project)),
+            cwd: Some(self.folder()),
             report,
             ..Sighting::of(all::by_id(self.role.agent).description)
         };
@@ -152,8 +222,6 @@ impl Player {
         let role = self.role;
         if !self.is_on_track {
             self.is_on_track = true;
-            // This clears away its wreck of the last lap.
-            out.push(Observation::Lost(self.key()));
             out.push(self.sighted(None));
             self.make_up_a_past(now);
         }
@@ -165,7 +233,7 @@ impl Player {
             name: role.model,
             is_requested: true,
         });
-        self.reading.push(Event::Branch(role.branch));
+        self.write_tasks(role.tasks_done);
         self.reading.push(Event::Window(role.window.unwrap_or(0)));
         self.reading.push(Event::Context(Some(role.tokens)));
     }
@@ -193,14 +261,14 @@ impl Player {
     }
 
     fn act(&mut self, act: Act, now: Millis, out: &mut Vec<Observation>) {
-        if !matches!(act, Act::Delegate(_) | Act::Recall(_)) {
+        if !matches!(act, Act::Delegate(_) | Act::Recall(_) | Act::TaskDone) {
             self.bytes_a_second = 0;
             self.is_hung = false;
         }
         match act {
             Act::Prompt => {
                 self.reading.push(Event::Prompt);
-                self.reading.push_prompt(&|| self.role.title.into());
+                self.reading.push_prompt(&|| self.role.prompt.into());
             }
             Act::Stream(bytes_a_second) => self.bytes_a_second = bytes_a_second,
             Act::Hang => self.is_hung = true,
@@ -225,6 +293,7 @@ impl Player {
                     failed: false,
                 });
             }
+            Act::TaskDone => self.write_tasks(self.tasks_done + 1),
             Act::Ask => {
                 let status = Status::Waiting(RequestKind::Approval);
                 out.push(self.sighted(Some(Report { status, at: now })));

@@ -18,6 +18,7 @@ use super::demo;
 use super::runtime::block_on;
 use super::upkeep::Upkeep;
 use crate::alerts::{self, Alerts, Preferences, Screen};
+use crate::errands::{Checkouts, Ports, Visits};
 use crate::history::HistoryHandle;
 use crate::hub::Hub;
 use crate::relay::{self, Outbox};
@@ -132,6 +133,7 @@ async fn watch_agents(
         alerts: workers.alerts.clone(),
         history: workers.history.clone(),
         preferences,
+        privacy_switch: Some(paths.privacy_switch()),
         settings: live,
         token: instance.token.clone(),
     }));
@@ -200,6 +202,7 @@ async fn play_demo(
         alerts: workers.alerts,
         history: workers.history,
         preferences: Preferences(None),
+        privacy_switch: None,
         settings: live,
         token: instance.token.clone(),
     }));
@@ -227,7 +230,13 @@ impl Workers {
         } = self.clone();
         let vitals = sample_vitals(hub.clone(), settings.clone());
         let mut probes = Probes::new(system, hub.clone());
+        let checkouts = Checkouts::start(hub.clone());
+        let mut ports = Ports::new(system, hub.clone());
+        let visits = Visits::start(hub.clone());
         hub.start(move |effect| match effect {
+            Effect::ReadCheckout(car, query) => checkouts.ask(car, query),
+            Effect::WatchPorts(car, search) => ports.watch(car, search),
+            Effect::AwaitVisit(car, awaited) => visits.await_visit(car, awaited),
             Effect::Sample(process, cadence) => vitals.set(process, cadence),
             Effect::Probe(id, probe) => probes.set(id, probe),
             Effect::Record(session, log) => history.note(session, log),

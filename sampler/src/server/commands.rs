@@ -1,8 +1,10 @@
 //! Carries out what the dashboard and the command line ask for.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use pitlane_shared::{AlertSettings, Board, Command, Millis, Session, State};
+use anyhow::Context as _;
+use pitlane_shared::{Action, AlertSettings, Board, Command, Millis, Session, State};
 use warp::http::StatusCode;
 
 use super::context::Context;
@@ -13,6 +15,7 @@ use pitlane_core::text::one_line;
 
 const LONGEST_SNOOZE_MINUTES: u32 = 7 * 24 * 60;
 const LONGEST_THRESHOLD_MS: u32 = 86_400_000;
+const PRIVACY_WAIT: Duration = Duration::from_secs(3);
 
 /// Returns a sentence on what was done, which is empty if there is nothing to tell.
 pub async fn run(command: Command, context: &Context) -> Result<String, Refusal> {
@@ -56,6 +59,52 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
         }
     }
     Ok(String::new())
+}
+
+pub async fn act(action: Action, context: &Context) -> Result<String, Refusal> {
+    match action {
+        Action::Restore { id } => {
+            if !context
+                .parts
+                .hub
+                .ask(|engine, now| engine.undo_dismissal(&id, now))
+            {
+                let message =
+                    "There is nothing to undo: the session has moved on, or it was too long ago.";
+                return Err(Refusal::new(StatusCode::CONFLICT, message));
+            }
+            save_board(context).await;
+        }
+        Action::SetPrivacy { on } => set_privacy(on, context).await?,
+        _ => return Err(Refusal::bad_request("this sampler has no such command")),
+    }
+    Ok(String::new())
+}
+
+/// Agents can read the token, so it is not enough to turn privacy off.
+async fn set_privacy(is_on: bool, context: &Context) -> Result<(), Refusal> {
+    match context.parts.privacy_switch.clone() {
+        Some(_) if !is_on => {
+            let message =
+                "To turn privacy off, run “pitlane privacy off” on the sampler's machine.";
+            return Err(Refusal::new(StatusCode::FORBIDDEN, message));
+        }
+        Some(switch) => {
+            run_blocking(move || {
+                std::fs::write(&switch, "")
+                    .with_context(|| format!("cannot write {}", switch.display()))
+            })
+            .await?;
+            // The history goes by the settings, which follow the switch.
+            let mut settings = context.parts.settings.clone();
+            let _ =
+                tokio::time::timeout(PRIVACY_WAIT, settings.wait_for(|settings| settings.privacy))
+                    .await;
+        }
+        None => {}
+    }
+    context.parts.hub.ask(|engine, _| engine.set_privacy(is_on));
+    Ok(())
 }
 
 /// `change` returns whether the session exists.
@@ -134,7 +183,7 @@ async fn focus(wanted: Option<String>, context: &Context) -> Result<String, Refu
             }
         },
     };
-    context.parts.hub.ask(|engine, _| engine.visit(&id));
+    context.parts.hub.ask(|engine, now| engine.visit(&id, now));
     save_board(context).await;
     Ok(message)
 }

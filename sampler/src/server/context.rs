@@ -1,5 +1,6 @@
 //! What all requests share.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Notify, Semaphore};
@@ -28,6 +29,8 @@ pub struct Parts {
     pub alerts: Alerts,
     pub history: HistoryHandle,
     pub preferences: Preferences,
+    /// A demo has none, and leaves the real one alone.
+    pub privacy_switch: Option<PathBuf>,
     pub settings: LiveSettings,
     pub token: String,
 }

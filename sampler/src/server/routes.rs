@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError};
 
 use futures_util::Stream;
 use jiff::tz::TimeZone;
-use pitlane_shared::{Command, Millis, Reply};
+use pitlane_shared::{Action, Millis, Reply};
 use serde_json::json;
 use tokio::net::TcpListener;
 use warp::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -15,7 +15,7 @@ use warp::ws::Ws;
 use warp::{Buf, Filter};
 
 use super::access::{self, header_text};
-use super::context::Context;
+use super::context::{Context, Parts};
 use super::intake::Body;
 use super::refusal::{Refusal, run_blocking};
 use super::{assets, commands, connections, intake, metrics, socket};
@@ -27,9 +27,19 @@ use pitlane_host::clock;
 pub const AGENT_HEADER: &str = "pitlane-agent";
 pub const PID_HEADER: &str = "pitlane-pid";
 
-const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; \
-    style-src 'self'; img-src 'self' data:; connect-src 'self'; base-uri 'none'; \
-    form-action 'none'; frame-ancestors 'none'";
+macro_rules! content_policy {
+    ($framed_by:literal) => {
+        concat!(
+            "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; ",
+            "img-src 'self' data:; connect-src 'self'; frame-src 'self'; base-uri 'none'; ",
+            "form-action 'none'; frame-ancestors ",
+            $framed_by
+        )
+    };
+}
+const CONTENT_POLICY: &str = content_policy!("'none'");
+/// The window that stays on top can show the mascot only in a frame.
+const MASCOT_POLICY: &str = content_policy!("'self'");
 
 /// A timeline is meant for a day or so. A much longer one would be too large to draw.
 const LONGEST_TIMELINE_MS: Millis = 8 * 86_400_000;
@@ -110,9 +120,18 @@ pub async fn serve(listener: TcpListener, context: Arc<Context>) {
         };
         let context = context.clone();
         async move {
+            let is_mascot = request
+                .parameters
+                .get("view")
+                .is_some_and(|view| view == "mascot");
+            let policy = if is_mascot {
+                MASCOT_POLICY
+            } else {
+                CONTENT_POLICY
+            };
             let result = answer(request, body, context).await;
             let mut response = result.unwrap_or_else(error_response);
-            add_standard_headers(response.headers_mut());
+            add_standard_headers(response.headers_mut(), policy);
             response
         }
     });
@@ -157,7 +176,7 @@ async fn answer(
         Route::State => Ok(get_state(&context)),
         Route::Ticket => get_ticket(&context),
         Route::History => get_history(&request.parameters, &context).await,
-        Route::Session { id } => get_session(id, &context),
+        Route::Session { id } => get_session(id, &context).await,
         Route::Command => post_command(headers, body, &context).await,
         Route::HookEvent => post_hook_event(headers, body, &context).await,
     }
@@ -200,12 +219,23 @@ fn get_ticket(context: &Context) -> Result<Response, Refusal> {
     Ok(ticket.into_response())
 }
 
-fn get_session(id: &str, context: &Context) -> Result<Response, Refusal> {
-    match context
-        .parts
-        .hub
-        .ask(|engine, _| engine.detail(id, context.parts.system))
-    {
+async fn get_session(id: &str, context: &Context) -> Result<Response, Refusal> {
+    let Parts {
+        hub,
+        system,
+        watcher,
+        ..
+    } = &context.parts;
+    let system = *system;
+    // A demo's processes are made up.
+    let search = hub
+        .ask(|engine, _| engine.job_search(id))
+        .filter(|_| watcher.is_some());
+    let jobs = match search {
+        Some(search) => run_blocking(move || Ok(search.find(system))).await?,
+        None => Vec::new(),
+    };
+    match hub.ask(|engine, _| engine.detail_with_jobs(id, jobs, system)) {
         Some(detail) => Ok(as_json(&detail)),
         None => Err(Refusal::no_session(id)),
     }
@@ -261,11 +291,24 @@ async fn post_command(
     context: &Context,
 ) -> Result<Response, Refusal> {
     let body = read_post(headers, body, context).await?;
-    let command: Command = serde_json::from_slice(&body.bytes)
-        .map_err(|error| Refusal::bad_request(format!("the body is not a command: {error}")))?;
-    drop(body);
-    let message = commands::run(command, context).await?;
+    let Typed { r#type } = serde_json::from_slice(&body.bytes).unwrap_or_default();
+    let message = if Action::TYPES.contains(&r#type.as_str()) {
+        commands::act(parse_command(body)?, context).await?
+    } else {
+        commands::run(parse_command(body)?, context).await?
+    };
     Ok(as_json(&Reply::Ok { message }))
+}
+
+/// What tells a command from an action.
+#[derive(Default, serde::Deserialize)]
+struct Typed {
+    r#type: String,
+}
+
+fn parse_command<T: serde::de::DeserializeOwned>(body: Body) -> Result<T, Refusal> {
+    serde_json::from_slice(&body.bytes)
+        .map_err(|error| Refusal::bad_request(format!("the body is not a command: {error}")))
 }
 
 async fn post_hook_event(
@@ -324,14 +367,14 @@ fn error_response(Refusal(status, message): Refusal) -> Response {
     warp::reply::with_status(body, status).into_response()
 }
 
-fn add_standard_headers(headers: &mut HeaderMap) {
+fn add_standard_headers(headers: &mut HeaderMap, content_policy: &'static str) {
     // The dashboard's files bring their own rule for caching.
     headers
         .entry(header::CACHE_CONTROL)
         .or_insert(HeaderValue::from_static("no-store"));
     headers.insert(
         header::CONTENT_SECURITY_POLICY,
-        HeaderValue::from_static(CONTENT_POLICY),
+        HeaderValue::from_static(content_policy),
     );
     headers.insert(
         header::X_CONTENT_TYPE_OPTIONS,

@@ -66,6 +66,9 @@ pub struct SettingsFile {
     overrides: Overrides,
     /// The file's stamp when it was last loaded.
     stamp: Option<Stamp>,
+    /// The last good settings, before the privacy switch is applied.
+    loaded: Settings,
+    privacy_switch: PathBuf,
     /// Why the last reload failed, if it did.
     reload_problem: Option<String>,
     /// The settings as they were at the start.
@@ -81,11 +84,18 @@ impl SettingsFile {
             None => paths.settings(),
         };
         let stamp = Stamp::of(&path);
-        let settings = Arc::new(load(&path, &overrides)?);
+        let loaded = load(&path, &overrides)?;
+        let privacy_switch = paths.privacy_switch();
+        let settings = Arc::new(Settings {
+            privacy: loaded.privacy || privacy_switch.exists(),
+            ..loaded.clone()
+        });
         Ok(Self {
             path,
             overrides,
             stamp,
+            loaded,
+            privacy_switch,
             reload_problem: None,
             initial: settings.clone(),
             live: watch::Sender::new(settings),
@@ -98,6 +108,8 @@ impl SettingsFile {
             path: PathBuf::new(),
             overrides: Overrides::default(),
             stamp: None,
+            loaded: Settings::default(),
+            privacy_switch: PathBuf::new(),
             reload_problem: None,
             initial: Arc::default(),
             live: watch::Sender::default(),
@@ -112,26 +124,35 @@ impl SettingsFile {
         self.live.subscribe()
     }
 
-    /// Returns the new settings if the file has changed and is valid. After a broken edit, the
-    /// last good settings stay in force.
+    /// Returns the new settings if the file or the privacy switch has changed.
     pub fn reload(&mut self) -> Option<Arc<Settings>> {
-        let stamp = Stamp::of(&self.path);
-        if stamp == self.stamp {
+        let is_reloaded = self.load_if_changed();
+        let privacy = self.loaded.privacy || self.privacy_switch.exists();
+        if !is_reloaded && privacy == self.current().privacy {
             return None;
         }
+        self.live.send_replace(Arc::new(Settings {
+            privacy,
+            ..self.loaded.clone()
+        }));
+        Some(self.current())
+    }
+
+    /// After a broken edit, the last good settings stay in force.
+    fn load_if_changed(&mut self) -> bool {
+        let stamp = Stamp::of(&self.path);
+        if stamp == self.stamp {
+            return false;
+        }
         self.stamp = stamp;
-        match load(&self.path, &self.overrides) {
+        self.reload_problem = match load(&self.path, &self.overrides) {
             Ok(settings) => {
-                self.reload_problem = None;
-                self.live.send_replace(Arc::new(settings));
-                Some(self.current())
-            }
-            Err(error) => {
-                let problem = format!("The last good settings stay in force. {error:#}");
-                self.reload_problem = Some(problem);
+                self.loaded = settings;
                 None
             }
-        }
+            Err(error) => Some(format!("The last good settings stay in force. {error:#}")),
+        };
+        self.reload_problem.is_none()
     }
 
     /// Why what the file says is not all in force.

@@ -46,6 +46,11 @@ impl Paths {
         self.state.join("preferences.json")
     }
 
+    /// While this file exists, privacy is on whatever the settings say.
+    pub fn privacy_switch(&self) -> PathBuf {
+        self.state.join("privacy")
+    }
+
     /// The board as a restart must keep it.
     pub fn board(&self) -> PathBuf {
         self.state.join("board.json")

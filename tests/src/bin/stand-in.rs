@@ -1,10 +1,22 @@
 //! A process that stands in for an agent, under whatever name it is linked to. It obeys lines on its
-//! standard input, and ends with it.
+//! standard input, and ends with it. With the arguments `listen FILE` it is a server, and writes its port there.
 
 use std::io::{self, BufRead};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+/// A server outlives its input, and must not outlive a failed test by long.
+const SERVER_LIFE: Duration = Duration::from_secs(120);
 
 fn main() -> io::Result<()> {
+    if let [_, command, file] = &std::env::args().collect::<Vec<_>>()[..]
+        && command == "listen"
+    {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        std::fs::write(file, listener.local_addr()?.port().to_string())?;
+        std::thread::sleep(SERVER_LIFE);
+        return Ok(());
+    }
     let mut held = Vec::new();
     for line in io::stdin().lock().lines() {
         let line = line?;

@@ -4,15 +4,13 @@ use std::time::Duration;
 
 use gloo_net::http::Request;
 use leptos::prelude::*;
-use leptos::task::spawn_local;
-use pitlane_shared::{Board, Command, Millis, Reply, Session};
+use pitlane_shared::{Board, Millis, Session};
 use pitlane_web::filter::Filter;
 use pitlane_web::lineup::Lineup;
 
 use super::page;
 use super::sound::Sound;
-
-const TOAST_MS: u32 = 7000;
+use super::steady::Steady;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
@@ -27,7 +25,14 @@ pub enum Link {
 pub enum Dialog {
     Alerts,
     Sound,
+    Privacy,
     Help,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Toast {
+    pub message: String,
+    pub offers_undo: bool,
 }
 
 /// The board's scrolling window, in design pixels.
@@ -47,10 +52,12 @@ pub struct App {
     /// Goes up when the board jumps, so that the race cuts to it.
     pub cuts: RwSignal<u32>,
     pub link: RwSignal<Link>,
+    /// The one in use, and one from a link or the gate that the sampler has yet to take.
     pub token: RwSignal<String>,
+    pub offered_token: RwSignal<String>,
     /// The sampler's clock less the browser's.
     pub skew: StoredValue<Millis>,
-    /// In a replay, the moment that is shown.
+    /// The moment that is shown in a replay, or while the sampler is lost.
     pub stopped_clock: StoredValue<Option<Millis>>,
     /// Fires each second while the page is visible.
     pub tick: Trigger,
@@ -59,14 +66,16 @@ pub struct App {
     pub is_filter_open: RwSignal<bool>,
     pub is_history_open: RwSignal<bool>,
     pub viewport: RwSignal<Viewport>,
-    pub is_pointed_at: RwSignal<bool>,
+    pub steady_lanes: Steady,
     pub lineup: Memo<Lineup>,
     /// The row that the keyboard is on.
     pub cursor: RwSignal<Option<String>>,
     /// The session whose details are open.
     pub inspected: RwSignal<Option<String>>,
     pub dialog: RwSignal<Option<Dialog>>,
-    pub toast: RwSignal<String>,
+    pub toast: RwSignal<Toast>,
+    /// The sessions of each dismissal that was made here, latest last.
+    pub dismissed: StoredValue<Vec<Vec<String>>>,
     pub sound: Sound,
 }
 
@@ -76,21 +85,18 @@ impl App {
             RwSignal::new(Board::default()),
             RwSignal::new(Filter::default()),
         );
-        let (viewport, is_pointed_at) = (RwSignal::new(Viewport::default()), RwSignal::new(false));
+        let (tick, is_visible) = (Trigger::new(), RwSignal::new(!document().hidden()));
+        let (viewport, steady_lanes) = (RwSignal::new(Viewport::default()), Steady::new(tick));
         let size = Memo::new(move |_| viewport.with(|viewport| (viewport.width, viewport.height)));
         let lineup = Memo::new(move |before: Option<&Lineup>| {
-            let fresh = Lineup::arrange(
-                &board.read().sessions,
-                &filter.read(),
-                size.get().0,
-                size.get().1,
-            );
+            let fresh = Lineup::arrange(&board.read(), &filter.read(), size.get().0, size.get().1);
             match before {
-                Some(before) if is_pointed_at.get() => before.held(fresh),
+                Some(before) if steady_lanes.keeps(before.is_shifted_in(&fresh)) => {
+                    before.held(fresh)
+                }
                 _ => fresh,
             }
         });
-        let (tick, is_visible) = (Trigger::new(), RwSignal::new(!document().hidden()));
         page::listen(&document(), "visibilitychange", move || {
             is_visible.set(!document().hidden());
             board.notify();
@@ -108,6 +114,7 @@ impl App {
             cuts: RwSignal::new(0),
             link: RwSignal::new(Link::Connecting),
             token: RwSignal::new(page::remembered("token").unwrap_or_default()),
+            offered_token: RwSignal::default(),
             skew: StoredValue::new(0),
             stopped_clock: StoredValue::new(None),
             is_history_open: RwSignal::new(false),
@@ -116,12 +123,13 @@ impl App {
             filter,
             is_filter_open: RwSignal::new(false),
             viewport,
-            is_pointed_at,
+            steady_lanes,
             lineup,
             cursor: RwSignal::new(None),
             inspected: RwSignal::new(None),
             dialog: RwSignal::new(None),
-            toast: RwSignal::new(String::new()),
+            toast: RwSignal::default(),
+            dismissed: StoredValue::default(),
             sound: Sound::new(),
         }
     }
@@ -159,32 +167,6 @@ impl App {
         Some((response.status(), response.text().await.ok()?))
     }
 
-    pub fn send(self, command: Command) {
-        spawn_local(async move {
-            let answer = self
-                .fetch("/api/command", serde_json::to_string(&command).ok())
-                .await;
-            match answer.and_then(|(_, text)| serde_json::from_str(&text).ok()) {
-                Some(Reply::Ok { message } | Reply::Error { message }) => self.tell(message),
-                None => self.tell("The sampler does not answer.".into()),
-            }
-        });
-    }
-
-    pub fn tell(self, message: String) {
-        self.toast.set(message.clone());
-        spawn_local(async move {
-            page::sleep(TOAST_MS).await;
-            if self.toast.with_untracked(|shown| *shown == message) {
-                self.toast.set(String::new());
-            }
-        });
-    }
-
-    pub fn go_to(self, id: String) {
-        self.send(Command::Focus { id: Some(id) });
-    }
-
     /// Scrolls to a row and gives it the keyboard.
     pub fn point_to(self, id: String) {
         if self
@@ -195,7 +177,16 @@ impl App {
         }
         self.is_history_open.set(false);
         self.cursor.set(Some(id.clone()));
-        page::focus_soon(format!("row-{id}"));
+        page::focus(format!("row-{id}"));
+    }
+
+    /// The same for the row that had the keyboard last, or else the first.
+    pub fn point_to_a_row(self) {
+        let lineup = self.lineup.read_untracked();
+        let last = self.cursor.get_untracked().and_then(|id| lineup.lane(&id));
+        if let Some(lane) = last.or(lineup.lanes.first()) {
+            self.point_to(lane.id.clone());
+        }
     }
 
     pub fn close_details(self) {

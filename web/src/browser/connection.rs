@@ -7,13 +7,13 @@ use gloo_net::websocket::futures::WebSocket;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use pitlane_shared::{
-    AlertKind, ClientMessage, Follower, Millis, SUBPROTOCOL, StreamError, Update,
+    AlertKind, Board, ClientMessage, Follower, Millis, SUBPROTOCOL, StreamError, Update,
 };
 use pitlane_web::cues::Cue;
 
 use super::announcer::Announcer;
 use super::app::{App, Link};
-use super::page;
+use super::{page, token};
 
 const FIRST_RETRY_MS: u32 = 250;
 const SLOWEST_RETRY_MS: u32 = 5000;
@@ -29,34 +29,46 @@ pub fn start(app: App) {
         let mut retry_ms = FIRST_RETRY_MS;
         let mut announcer = Announcer::new(app);
         loop {
-            let token = app.token.get_untracked();
-            if !token.is_empty() {
-                talk(app, &token, &mut announcer).await;
-            }
+            let offered = app.offered_token.get_untracked();
+            let link = try_each_token(app, &mut announcer).await;
             if app.link.get_untracked() == Link::Live {
-                app.link.set(Link::Lost);
                 retry_ms = FIRST_RETRY_MS;
-            } else {
-                // A WebSocket does not say why it failed, and a plain request does.
-                let is_refused = token.is_empty()
-                    || app
-                        .fetch("/api/state", None)
-                        .await
-                        .is_some_and(|(status, _)| status == 401);
-                app.link
-                    .set(if is_refused { Link::Locked } else { Link::Lost });
+                app.stopped_clock.set_value(Some(app.now()));
+                app.tick.notify();
             }
-            let rounds = if app.link.get_untracked() == Link::Locked {
-                u32::MAX
-            } else {
-                retry_ms / FIRST_RETRY_MS
+            if link == Link::Locked {
+                app.board.set(Board::default());
+                app.inspected.set(None);
+                app.is_history_open.set(false);
+            }
+            app.link.set(link);
+            let is_offer_the_same = |_: &u32| {
+                app.offered_token
+                    .with_untracked(|now| *now == offered || now.is_empty())
             };
-            for _ in (0..rounds).take_while(|_| app.token.with_untracked(|now| *now == token)) {
+            for _ in (0..retry_ms / FIRST_RETRY_MS).take_while(is_offer_the_same) {
                 page::sleep(FIRST_RETRY_MS).await;
             }
             retry_ms = (retry_ms * 2).min(SLOWEST_RETRY_MS);
         }
     });
+}
+
+/// Follows the board with the first token that the sampler takes. Returns why that has ended.
+async fn try_each_token(app: App, announcer: &mut Announcer) -> Link {
+    for token in token::candidates(app) {
+        app.token.set(token.clone());
+        talk(app, &token, announcer).await;
+        if app.link.get_untracked() == Link::Live {
+            return Link::Lost;
+        }
+        // A WebSocket does not say why it failed, and a plain request does.
+        let answer = app.fetch("/api/state", None).await;
+        if answer.is_none_or(|(status, _)| status != 401) {
+            return Link::Lost;
+        }
+    }
+    Link::Locked
 }
 
 /// `#token=…` lets the page in, and `#focus=…` is where a click on a notification can lead.
@@ -67,7 +79,7 @@ fn read_fragment(app: App) {
     };
     let value = js_sys::decode_uri_component(value).map_or_else(|_| value.to_owned(), String::from);
     match name {
-        "token" => use_token(app, &value),
+        "token" => token::offer(app, &value),
         "focus" if !value.is_empty() => app.go_to(value),
         _ => {}
     }
@@ -77,19 +89,6 @@ fn read_fragment(app: App) {
     let _ = window().history().and_then(|history| {
         history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(&bare))
     });
-}
-
-pub fn use_token(app: App, text: &str) {
-    // Anything else could not go into a header.
-    let token: String = text
-        .rsplit("#token=")
-        .next()
-        .unwrap_or(text)
-        .chars()
-        .filter(char::is_ascii_graphic)
-        .collect();
-    page::remember("token", &token);
-    app.token.set(token);
 }
 
 async fn open(app: App, token: &str) -> Option<WebSocket> {
@@ -171,6 +170,8 @@ fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announ
             if inspected_before.is_none() || inspected_pid() != inspected_before {
                 app.inspected.set(None);
             }
+            token::remember(app);
+            app.stopped_clock.set_value(None);
             app.board.notify();
             app.cuts.set(app.cuts.get_untracked() + 1);
             app.link.set(Link::Live);

@@ -4,18 +4,21 @@ use leptos::ev;
 use leptos::prelude::*;
 use pitlane_shared::Command;
 use pitlane_web::filter::Filter;
+use pitlane_web::waiting::can_dismiss;
 
 use super::app::{App, Dialog};
-use super::page;
+use super::{focus, page};
 
-pub const HELP: [(&str, &str); 15] = [
+pub const HELP: [(&str, &str); 17] = [
     ("↓ ↑ or j k", "Move between sessions"),
     ("Home End", "The first or the last"),
     ("Enter", "Show its details"),
     ("g", "Go to its terminal"),
     ("n", "Go to whoever has waited longest"),
+    ("w", "Move to what waits for you"),
     ("d", "Dismiss its mark of done or error"),
     ("D", "Dismiss every mark"),
+    ("u", "Undo a dismissal"),
     ("m", "Mute or unmute it"),
     ("/", "Filter"),
     ("h", "History, or back to the race"),
@@ -33,7 +36,11 @@ pub fn listen(app: App) {
             .is_some_and(|element| matches!(element.tag_name().as_str(), "INPUT" | "SELECT"));
         let has_modifier = event.ctrl_key() || event.meta_key() || event.alt_key();
         let key = event.key();
+        // The keyboard passes to the next session, which a held key must not dismiss too.
+        let is_held_down = event.repeat() && key == "d";
         if !has_modifier
+            && !is_held_down
+            && !event.default_prevented()
             && app.dialog.get_untracked().is_none()
             && (!is_typing || key == "Escape")
             && untrack(|| press(app, &key))
@@ -45,11 +52,7 @@ pub fn listen(app: App) {
 
 /// Returns whether the key means anything.
 fn press(app: App, key: &str) -> bool {
-    let current = app
-        .inspected
-        .get()
-        .or_else(|| app.cursor.get())
-        .and_then(|id| app.session(&id));
+    let current = focus::session().and_then(|id| app.session(&id));
     match (key, current) {
         ("h", _) => app.is_history_open.update(|is_open| *is_open ^= true),
         ("Escape", _) if app.is_history_open.get() => app.is_history_open.set(false),
@@ -65,18 +68,14 @@ fn press(app: App, key: &str) -> bool {
         ("End", _) => step(app, |_, last| last),
         ("g", Some(session)) => app.go_to(session.id),
         ("g" | "n", _) => app.send(Command::Focus { id: None }),
-        ("d", Some(session)) => app.send(Command::Dismiss { id: session.id }),
-        ("D", _) => app
-            .board
-            .read()
-            .sessions
-            .iter()
-            .filter(|session| pitlane_web::details::can_dismiss(session))
-            .for_each(|session| {
-                app.send(Command::Dismiss {
-                    id: session.id.clone(),
-                });
-            }),
+        ("w", _) => _ = focus::focus_entry(0),
+        ("d", Some(session)) if can_dismiss(&session) => app.dismiss(vec![session.id]),
+        ("D", _) => {
+            let board = app.board.read();
+            let marked = board.sessions.iter().filter(|session| can_dismiss(session));
+            app.dismiss(marked.map(|session| session.id.clone()).collect());
+        }
+        ("u", _) => app.undo(),
         ("m", Some(session)) => app.send(Command::Mute {
             muted: !session.is_muted,
             id: session.id,
@@ -96,9 +95,10 @@ fn press(app: App, key: &str) -> bool {
         ("s", _) => app.sound.toggle(),
         ("?", _) => app.dialog.set(Some(Dialog::Help)),
         ("Escape", _) if app.inspected.read().is_some() => app.close_details(),
-        ("Escape", _) => {
+        ("Escape", _) if app.is_filter_open.get() || app.filter.read().is_set() => {
             app.filter.set(Filter::default());
             app.is_filter_open.set(false);
+            app.point_to_a_row();
         }
         _ => return false,
     }

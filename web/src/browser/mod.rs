@@ -1,16 +1,22 @@
 //! The half of the dashboard that lives in a browser.
 
+mod actions;
 mod announcer;
 mod app;
+mod back;
 mod calendar;
 mod connection;
+mod focus;
 mod keys;
 mod page;
 mod paint;
 mod panels;
+mod small_window;
 mod sound;
 mod stage;
+mod steady;
 mod tab;
+mod token;
 
 use leptos::prelude::*;
 
@@ -28,6 +34,8 @@ pub fn start() {
             return panels::corner(app).into_any();
         }
         keys::listen(app);
+        focus::keep(app);
+        back::close_panels(app);
         panels::dashboard(app).into_any()
     });
 }

@@ -54,10 +54,40 @@ pub fn in_one_window(name: &str, hold_ms: i32, act: impl Fn() + Clone + 'static)
     }
 }
 
+/// True also where the browser does not say.
+pub fn has_been_touched() -> bool {
+    let activation = js_sys::Reflect::get(&window().navigator(), &"userActivation".into());
+    let answer = activation
+        .and_then(|activation| js_sys::Reflect::get(&activation, &"hasBeenActive".into()));
+    answer
+        .ok()
+        .and_then(|answer| answer.as_bool())
+        .unwrap_or(true)
+}
+
 /// For listeners that last as long as the page.
 pub fn listen(target: &EventTarget, event: &str, handler: impl FnMut() + 'static) {
     let handler = Closure::<dyn FnMut()>::new(handler).into_js_value();
     let _ = target.add_event_listener_with_callback(event, handler.unchecked_ref());
+}
+
+/// For elements that last as long as the page.
+pub fn on_resize(element: &web_sys::Element, handler: impl FnMut() + 'static) {
+    let handler = Closure::<dyn FnMut()>::new(handler).into_js_value();
+    if let Ok(observer) = web_sys::ResizeObserver::new(handler.unchecked_ref()) {
+        observer.observe(element);
+    }
+}
+
+/// Whenever elements have been added to the page, moved or removed.
+pub fn on_rearranged(handler: impl FnMut() + 'static) {
+    let handler = Closure::<dyn FnMut()>::new(handler).into_js_value();
+    let options = web_sys::MutationObserverInit::new();
+    options.set_child_list(true);
+    options.set_subtree(true);
+    if let Ok(observer) = web_sys::MutationObserver::new(handler.unchecked_ref()) {
+        let _ = observer.observe_with_options(&document(), &options);
+    }
 }
 
 /// A media query, as it changes.
@@ -72,6 +102,14 @@ pub fn media(query: &str) -> RwSignal<bool> {
 
 pub fn element(id: &str) -> Option<HtmlElement> {
     document().get_element_by_id(id)?.dyn_into().ok()
+}
+
+/// At once if it can be, so that the next key goes there too.
+pub fn focus(id: String) {
+    let focused = element(&id).filter(|element| element.focus().is_ok());
+    if focused.is_none() || document().active_element() != focused.map(Into::into) {
+        focus_soon(id);
+    }
 }
 
 /// Once the view has caught up with the signals.

@@ -28,6 +28,8 @@ pub struct Choices {
 #[derive(Clone, Copy)]
 pub struct Sound {
     pub choices: RwSignal<Choices>,
+    /// A browser plays nothing until its user has clicked or typed in the page.
+    is_page_untouched: RwSignal<bool>,
     context: StoredValue<Option<AudioContext>, LocalStorage>,
     played_at: StoredValue<[f64; 3]>,
 }
@@ -69,11 +71,22 @@ impl Sound {
                 &serde_json::to_string(&*choices.read()).unwrap_or_default(),
             )
         });
+        let is_page_untouched = RwSignal::new(!page::has_been_touched());
+        for event in ["click", "keyup"] {
+            page::listen(&document(), event, move || {
+                is_page_untouched.set(!page::has_been_touched())
+            });
+        }
         Self {
             choices,
+            is_page_untouched,
             context: StoredValue::new_local(None),
             played_at: StoredValue::new([0.0; 3]),
         }
+    }
+
+    pub fn is_held_back(self) -> bool {
+        self.choices.read().is_on && self.is_page_untouched.get()
     }
 
     pub fn toggle(self) {

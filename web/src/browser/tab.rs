@@ -1,36 +1,42 @@
 //! What shows while the page itself does not: its title and its icon.
 
 use leptos::prelude::*;
-use pitlane_web::headline;
+use pitlane_web::{headline, waiting};
 
 use super::app::{App, Link};
 use super::page;
 
 pub fn follow(app: App) {
     let sign = Memo::new(move |_| match app.link.get() {
-        Link::Lost => ("Disconnected · Pitlane".to_owned(), (0, 0)),
+        Link::Lost => ("Disconnected · Pitlane".to_owned(), 0, ""),
         _ => {
             app.news.track();
-            app.board
-                .with(|board| (headline::tab_title(board), headline::attention(board)))
+            let board = app.board.read();
+            let entries = waiting::entries(&board);
+            let tone = entries.first().map_or("", |first| first.cause.tone());
+            (headline::tab_title(&board, &entries), entries.len(), tone)
         }
     });
+    Effect::new(move || document().set_title(&sign.read().0));
+    // A browser decodes the icon whenever it is set.
+    let picture = Memo::new(move |_| sign.with(|&(_, count, tone)| icon(count, tone)));
     Effect::new(move || {
-        let (title, (waiting, unseen)) = sign.get();
-        document().set_title(&title);
-        let _ =
-            page::element("favicon").map(|link| link.set_attribute("href", &icon(waiting, unseen)));
+        let _ = page::element("favicon").map(|link| link.set_attribute("href", &picture.read()));
     });
 }
 
-fn icon(waiting: usize, unseen: usize) -> String {
-    let picture = match (waiting + unseen).min(99) {
+fn icon(count: usize, tone: &str) -> String {
+    let colour = match tone {
+        "needs-you" => "ffb224",
+        "error" => "ff8080",
+        _ => "3ddc97",
+    };
+    let picture = match count.min(99) {
         0 => "<rect x='1' y='4' width='30' height='25' rx='11' fill='%23f0583f'/><rect x='5' y='9' width='22' height='15' rx='7' fill='%230e1522'/>\
               <path d='M12 14v5m8-5v5' stroke='%236fe3ff' stroke-width='4' stroke-linecap='round'/>"
             .to_owned(),
         count => format!(
-            "<circle cx='16' cy='16' r='16' fill='%23{}'/><text x='16' y='23' text-anchor='middle' font-family='sans-serif' font-weight='700' font-size='21'>{count}</text>",
-            if waiting > 0 { "ffb224" } else { "3ddc97" }
+            "<circle cx='16' cy='16' r='16' fill='%23{colour}'/><text x='16' y='23' text-anchor='middle' font-family='sans-serif' font-weight='700' font-size='21'>{count}</text>"
         ),
     };
     format!(

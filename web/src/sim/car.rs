@@ -1,12 +1,13 @@
 //! One car: its session's state becomes a mode, and each step moves it as that mode asks.
 
 use fastrand::Rng;
-use pitlane_shared::{Agent, Exit, Millis, Pace, Session, State, activity, words};
+use pitlane_shared::{Agent, Exit, Millis, Pace, Session, State, activity};
 
 use super::particles::{Kind, Particles};
 use super::spring::Spring;
 use super::{CALM_AFTER_MS, STEP};
-use crate::lineup::Lane;
+use crate::lineup::{self, Lane};
+use crate::track;
 
 const CHURNING_WHEEL_SPEED: f64 = 1.2;
 const CHURNING_PUFFS: f64 = 3.0;
@@ -58,12 +59,9 @@ impl Mode {
             (State::NeedsYou, _) => Self::Waiting,
             (State::Error, _) => Self::Broken,
             (State::Ended, _) if session.exit == Some(Exit::Crashed) => Self::Wrecked,
+            (State::Ended, _) if lineup::is_in_pits(session) => Self::Parked,
             (State::Ended, _) => Self::Leaving,
         }
-    }
-
-    pub fn is_driving(self) -> bool {
-        matches!(self, Self::Streaming(_) | Self::Tool)
     }
 
     /// In radians a second.
@@ -78,17 +76,12 @@ impl Mode {
     }
 }
 
-/// What is written on and beside a car.
+/// What sets a car apart from others in its mode.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Markings {
     pub agent: Agent,
     pub number: u32,
-    pub percent: String,
-    pub context: String,
     pub is_fill_known: bool,
-    pub is_nearly_full: bool,
-    /// The tool's name, or what went wrong.
-    pub tag: Option<String>,
     pub subagents: u32,
     pub is_in_pits: bool,
 }
@@ -156,18 +149,13 @@ impl Car {
             self.pit_stop = PIT_STOP;
         }
         (self.mode, self.since, self.scale) = (mode, session.state_since, lane.car_scale);
-        self.fill.target = session.fill().unwrap_or(0.0);
+        self.fill.target = track::place_of(session.fill().unwrap_or(0.0));
         self.ground.target =
             lane.top + lane.height - (14.0 * lane.car_scale * lane.car_scale).round();
         self.markings = Markings {
             agent: session.agent,
             number: session.number,
-            percent: words::percent(session),
-            context: words::context(session),
             is_fill_known: session.fill().is_some(),
-            is_nearly_full: session.is_nearly_full(),
-            tag: matches!(mode, Mode::Tool | Mode::Broken)
-                .then(|| words::label(session).chars().take(24).collect()),
             subagents: session.subagents,
             is_in_pits: lane.is_in_pits,
         };

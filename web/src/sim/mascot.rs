@@ -33,10 +33,16 @@ impl Pose {
             .filter(|session| session.is_done() && session.is_live())
             .map(|session| session.state_since)
             .max();
+        let has_crash = board
+            .sessions
+            .iter()
+            .any(|session| session.has_crashed() && session.is_unseen);
+        let finished_at = finished_at.filter(|_| !has_crash);
         match board.mascot.state {
             MascotState::Sleeping => Self::Sleeping,
             MascotState::NeedsYou => Self::NeedsYou,
             MascotState::Error => Self::Error,
+            MascotState::Idle if has_crash => Self::Error,
             MascotState::Idle if finished_at.is_some() => Self::Finished,
             _ if finished_at.is_some_and(|at| now - at < CELEBRATION_MS) => Self::Finished,
             MascotState::Working => Self::Working,

@@ -12,7 +12,8 @@ use pitlane_shared::{Board, Millis};
 pub use self::car::{Car, Mode};
 pub use self::mascot::{Mascot, Pose};
 pub use self::particles::{Kind, Particle};
-use crate::lineup::{Lineup, Track};
+use crate::lineup::Lineup;
+use crate::track::Track;
 
 /// In seconds.
 const STEP: f64 = 1.0 / 240.0;

@@ -30,7 +30,7 @@ fn show(race: &mut Race, sessions: &[Session], view: View) {
     };
     race.follow(
         &board,
-        &Lineup::arrange(sessions, &Filter::default(), 1600.0, 640.0),
+        &Lineup::arrange(&board, &Filter::default(), 1600.0, 640.0),
         view,
         0,
     );
@@ -78,14 +78,14 @@ fn every_frame_rate_sees_the_same_race() {
 
 #[test]
 fn a_car_squats_away_and_settles_on_its_fill() {
-    let mut race = becoming(session(State::Idle, None, 60));
+    let mut race = becoming(session(State::Idle, None, 64));
     race.advance(0.15, 0);
     assert!(car(&race).pitch.value < -0.01);
     assert!(
         matches!(play(&mut race, 6, 60, 0), Next::At(_)),
         "only the next blink is left"
     );
-    assert_eq!((car(&race).fill.value, car(&race).pitch.value), (0.6, 0.0));
+    assert_eq!((car(&race).fill.value, car(&race).pitch.value), (0.8, 0.0));
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_long_wait_slows_to_a_blink_that_needs_no_frames() {
 fn a_hidden_tab_comes_back_calm() {
     let mut race = becoming(Session {
         compactions: 1,
-        ..session(State::Tool, None, 90)
+        ..session(State::Tool, None, 81)
     });
     race.advance(3600.0, 0);
     assert_eq!(
@@ -235,4 +235,21 @@ fn the_mascot_wakes_with_a_stretch_and_celebrates_a_finish() {
         VIEW,
     );
     assert_eq!(race.mascot.pose, Pose::Finished);
+}
+
+#[test]
+fn the_mascot_does_not_smile_beside_a_crash() {
+    let done = Session {
+        is_unseen: true,
+        ..session(State::Idle, None, 10)
+    };
+    let crashed = Session {
+        id: "c2".into(),
+        state: State::Ended,
+        exit: Some(Exit::Crashed),
+        ..done.clone()
+    };
+    let mut race = Race::default();
+    show(&mut race, &[done, crashed], VIEW);
+    assert_eq!(race.mascot.pose, Pose::Error);
 }

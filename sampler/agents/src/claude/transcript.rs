@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, TaskKind, Usage};
+use pitlane_core::todos::TodoChange;
 use pitlane_shared::Millis;
 
 use super::{team, tools};
@@ -331,12 +332,7 @@ fn start_call(block: &Object, out: &mut dyn Sink) {
         out.push(Event::TaskEnded { id: &id });
     }
     let kind = calls::kind(tools::kind(&name), &input);
-    out.push(Event::ToolStarted {
-        id: &block.text("id"),
-        name: &name,
-        summary: calls::summary(&input).as_deref(),
-        kind,
-    });
+    calls::start(&block.text("id"), &name, kind, &input, out);
 }
 
 /// Returns whether the line moves the turn.
@@ -387,6 +383,7 @@ fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
         failed: block.is_true("is_error"),
     });
     let result = record.object("toolUseResult");
+    read_todo_change(&result, out);
     if let Some(alias) = result.get("backgroundTaskId").text() {
         out.push(Event::TaskStarted {
             id: &id,
@@ -420,6 +417,24 @@ fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
             kind: TaskKind::Subagent,
             title: &result.text("description"),
         });
+    }
+}
+
+/// Only the result of `TaskCreate` has the id that `TaskUpdate` goes by.
+fn read_todo_change(result: &Object, out: &mut dyn Sink) {
+    let task = result.object("task");
+    // `TaskGet` gives a task too, with its status.
+    if task.has("subject") && !task.has("status") {
+        out.push(Event::Todo(TodoChange::Added {
+            id: &task.text("id"),
+            text: &task.text("subject"),
+            status: "pending",
+        }));
+    } else if let Some(status) = result.object("statusChange").get("to").text() {
+        out.push(Event::Todo(TodoChange::Moved {
+            id: &result.text("taskId"),
+            status: &status,
+        }));
     }
 }
 

@@ -8,8 +8,8 @@ use pitlane_shared::{Millis, RateLimit};
 
 use super::tools;
 use crate::agent::StandIn;
-use crate::kit::calls;
 use crate::kit::content::first_text;
+use crate::kit::{calls, jsonc};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -257,6 +257,8 @@ pub fn redact(text: &str, stand_in: StandIn) -> Option<String> {
         Some(format!("<cwd>{}</cwd>", stand_in(cwd)))
     } else if let Some(command) = command_in_script(text) {
         Some(format!("cmd: \"{}\"", stand_in(&command)))
+    } else if let Some(files) = calls::patched_files(text) {
+        Some(calls::empty_patch(&stand_in(&files)))
     } else {
         text.starts_with('<')
             .then(|| format!("<{}", stand_in(text)))
@@ -316,20 +318,45 @@ fn start_call(call: &Object, out: &mut dyn Sink) {
     let name = call.get("name").text().unwrap_or("shell".into());
     let arguments_json = call.text("arguments");
     let arguments = Object::parse(&arguments_json).unwrap_or_else(|_| call.object("action"));
-    let mut kind = calls::kind(tools::kind(&name), &arguments);
-    let mut summary = calls::summary(&arguments);
-    if summary.is_none()
-        && let Some(command) = command_in_script(&call.text("input"))
-    {
-        kind = ToolKind::Command;
-        summary = Some(command.into());
+    let id = call.text("call_id");
+    let script = call.text("input");
+    if !script.is_empty() {
+        return start_script(&id, &name, &script, out);
     }
+    let kind = calls::kind(tools::kind(&name), &arguments);
+    calls::start(&id, &name, kind, &arguments, out);
+}
+
+/// A call whose input is a patch, or in code mode a script that calls the real tools.
+fn start_script(id: &str, name: &str, script: &str, out: &mut dyn Sink) {
+    let (name, summary, kind) = match (command_in_script(script), calls::patched_files(script)) {
+        (Some(command), _) => (name, Some(command), ToolKind::Command),
+        (None, Some(files)) => ("apply_patch", Some(files), ToolKind::Plain),
+        (None, None) => (name, None, ToolKind::Plain),
+    };
     out.push(Event::ToolStarted {
-        id: &call.text("call_id"),
-        name: &name,
+        id,
+        name,
         summary: summary.as_deref(),
         kind,
     });
+    if let Some(plan) = plan_in_script(script)
+        && let Ok(arguments) = Object::parse(&plan)
+    {
+        calls::read_todos(&arguments, out);
+    }
+}
+
+/// The argument of its last `update_plan`, as JSON, if that is written out in full.
+fn plan_in_script(script: &str) -> Option<String> {
+    const MAX_TRIES: usize = 16;
+    let (_, rest) = script.rsplit_once("update_plan(")?;
+    // A step's own text can hold a bracket.
+    let brackets = rest
+        .match_indices(')')
+        .map(|(end, _)| rest[..end].trim_end());
+    let candidates = brackets.filter(|argument| argument.ends_with('}'));
+    candidates.take(MAX_TRIES).find_map(jsonc::without_comments)
 }
 
 /// In code mode a command is a string inside a script.

@@ -188,12 +188,8 @@ impl Chat {
         let id = call.text("id");
         let name = call.text("name");
         let arguments = call.object("args");
-        out.push(Event::ToolStarted {
-            id: &id,
-            name: &name,
-            summary: calls::summary(&arguments).as_deref(),
-            kind: calls::kind(tools::kind(&name), &arguments),
-        });
+        let kind = calls::kind(tools::kind(&name), &arguments);
+        calls::start(&id, &name, kind, &arguments, out);
         let status = call.text("status");
         if matches!(status.as_ref(), "success" | "error" | "cancelled") {
             self.advance_time(call.get("timestamp"), out);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pitlane_core::event::{Detour, ToolKind};
 use pitlane_core::post::{HookEvent, PostedCall};
-use pitlane_core::text::one_line;
+use pitlane_core::text::{one_line, whole_if_longer};
 
 use super::tools;
 use crate::hooks::{Hooks, Payload, Setup, common};
@@ -60,6 +60,7 @@ fn call_in_dialog(details: &Object) -> PostedCall {
         "exec" => {
             call.tool = Some("run_shell_command".into());
             call.summary = line("command");
+            call.input = whole_if_longer(&details.text("command"));
             call.kind = ToolKind::Command;
         }
         "edit" => call.summary = line("filePath"),

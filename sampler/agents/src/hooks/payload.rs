@@ -4,7 +4,7 @@ use pitlane_core::event::ToolKind;
 use pitlane_core::excerpt::LastReply;
 use pitlane_core::post::{HookEvent, Post, PostedCall};
 use pitlane_core::session::is_plain_id;
-use pitlane_core::text::one_line;
+use pitlane_core::text::{one_line, whole, whole_if_longer};
 
 use crate::kit::calls;
 use crate::log::json::{Malformed, Object};
@@ -61,10 +61,17 @@ impl<'a> Payload<'a> {
         let tool = self.line("tool_name").or_else(|| self.line("tool"));
         let arguments = self.record.object("tool_input");
         let by_name = tool.as_deref().map(kind_by_name).unwrap_or_default();
+        let summary = calls::summary(&arguments);
+        let input = if by_name.is_for_the_user() {
+            calls::question(&arguments).map(|question| whole(&question).into())
+        } else {
+            summary.as_deref().and_then(whole_if_longer)
+        };
         PostedCall {
             id: self.line("tool_use_id"),
             tool,
-            summary: calls::summary(&arguments).map(|summary| one_line(&summary)),
+            summary: summary.as_deref().map(one_line),
+            input,
             kind: calls::kind(by_name, &arguments),
         }
     }

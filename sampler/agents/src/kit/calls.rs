@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::ToolKind;
+use pitlane_core::event::{Event, Sink, ToolKind};
+use pitlane_core::todos::TodoChange;
+use pitlane_shared::Work;
 
-use crate::log::json::Object;
+use crate::log::json::{Json, Object};
 
 const COMMAND_KEYS: [&str; 2] = ["command", "cmd"];
 /// The more telling come first.
@@ -20,14 +22,88 @@ const OTHER_KEYS: [&str; 9] = [
     "skill",
 ];
 
+const PATCH_START: &str = "*** Begin Patch";
+const PATCH_FILE_MARKS: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** Delete File: "];
+
+/// Starts a call, with the question that it asks or the task list that it writes.
+pub fn start(id: &str, name: &str, kind: ToolKind, arguments: &Object, out: &mut dyn Sink) {
+    let summary = summary(arguments);
+    out.push(Event::ToolStarted {
+        id,
+        name,
+        summary: summary.as_deref(),
+        kind,
+    });
+    if kind.is_for_the_user() {
+        out.push_question(id, &|| question(arguments));
+    } else if summary.is_none() && Work::of_tool(name) == Work::Planning {
+        read_todos(arguments, out);
+    }
+}
+
 /// The argument that says most about a call.
 pub fn summary<'a>(arguments: &Object<'a>) -> Option<Cow<'a, str>> {
-    command(arguments).or_else(|| first_of(&OTHER_KEYS, arguments))
+    let patch = || first_of(&["command", "patchText"], arguments);
+    command(arguments)
+        .or_else(|| first_of(&OTHER_KEYS, arguments))
+        .or_else(|| patched_files(&patch()?).map(Cow::Owned))
+}
+
+/// The files that a patch changes. It may be a string in a script, with its line breaks escaped.
+pub fn patched_files(text: &str) -> Option<String> {
+    let (_, patch) = text.split_once(PATCH_START)?;
+    let lines = patch.lines().flat_map(|line| line.split("\\n"));
+    let file_of = |line| {
+        PATCH_FILE_MARKS
+            .iter()
+            .find_map(|mark| str::strip_prefix(line, mark))
+    };
+    let files: Vec<&str> = lines.filter_map(file_of).collect();
+    (!files.is_empty()).then(|| files.join(", "))
+}
+
+/// A patch of one file, with nothing in it.
+pub fn empty_patch(file: &str) -> String {
+    format!("{PATCH_START}\n{}{file}", PATCH_FILE_MARKS[0])
+}
+
+/// A plan, or each question with its options under it.
+pub fn question(arguments: &Object) -> Option<String> {
+    let mut lines = Vec::from_iter(arguments.get("plan").text().map(String::from));
+    for question in arguments.get("questions").items().map(Json::object) {
+        lines.push(question.text("question").into_owned());
+        let labels: Vec<_> = question
+            .get("options")
+            .items()
+            .map(|option| option.object().text("label"))
+            .collect();
+        if !labels.is_empty() {
+            lines.push(labels.join(" / "));
+        }
+    }
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// Reads a call that writes a whole task list.
+pub fn read_todos(arguments: &Object, out: &mut dyn Sink) {
+    let mut lists = ["todos", "plan"].into_iter().map(|key| arguments.get(key));
+    let Some(list) = lists.find(|list| list.raw().starts_with('[')) else {
+        return;
+    };
+    out.push(Event::Todo(TodoChange::Cleared));
+    for todo in list.items().map(Json::object) {
+        let text = first_of(&["content", "description", "step"], &todo).unwrap_or_default();
+        out.push(Event::Todo(TodoChange::Added {
+            id: "",
+            text: &text,
+            status: &todo.text("status"),
+        }));
+    }
 }
 
 /// `by_name` is the kind that the tool's name gives it. A plain call may still be a command.
 pub fn kind(by_name: ToolKind, arguments: &Object) -> ToolKind {
-    let has_command = COMMAND_KEYS.iter().any(|key| arguments.has(key));
+    let has_command = COMMAND_KEYS.iter().any(|key| arguments.has(key)) && !is_patch(arguments);
     if by_name == ToolKind::Plain && has_command {
         ToolKind::Command
     } else {
@@ -36,7 +112,13 @@ pub fn kind(by_name: ToolKind, arguments: &Object) -> ToolKind {
 }
 
 fn command<'a>(arguments: &Object<'a>) -> Option<Cow<'a, str>> {
-    first_of(&COMMAND_KEYS, arguments)
+    first_of(&COMMAND_KEYS, arguments).filter(|_| !is_patch(arguments))
+}
+
+/// Hooks give a patch as if it were a command.
+fn is_patch(arguments: &Object) -> bool {
+    let command = arguments.get("command").raw();
+    command.trim_start_matches('"').starts_with(PATCH_START)
 }
 
 /// Of a list such as `["bash", "-lc", "ls"]`, the last item is taken.

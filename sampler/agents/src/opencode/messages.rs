@@ -225,12 +225,7 @@ fn start_call(call: &Object, is_run_by_user: bool, out: &mut dyn Sink) {
     if let Some(at) = state.object("time").get("start").time() {
         out.set_time(at);
     }
-    out.push(Event::ToolStarted {
-        id: &id,
-        name: &name,
-        summary: calls::summary(&arguments).as_deref(),
-        kind,
-    });
+    calls::start(&id, &name, kind, &arguments, out);
     if is_running_command && has_started {
         out.push(Event::ToolRunning { id: &id });
     }

@@ -124,13 +124,14 @@ fn start_calls(message: &Object, out: &mut dyn Sink) {
             continue;
         }
         let arguments = block.object("arguments");
-        let summary = calls::summary(&arguments);
-        out.push(Event::ToolStarted {
-            id: &block.text("id"),
-            name: &block.text("name"),
-            summary: summary.as_deref(),
-            kind: calls::kind(ToolKind::Plain, &arguments),
-        });
+        let kind = calls::kind(ToolKind::Plain, &arguments);
+        calls::start(
+            &block.text("id"),
+            &block.text("name"),
+            kind,
+            &arguments,
+            out,
+        );
     }
 }
 

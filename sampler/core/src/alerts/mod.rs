@@ -7,6 +7,7 @@ mod alert;
 mod banner;
 mod delivery;
 pub mod rules;
+pub mod visit;
 
 pub use self::alert::{Alert, Origin, Standing};
 pub use self::banner::{Banner, banners};

@@ -3,21 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use pitlane_shared::{AlertSettings, Board, Delta, Detail, Health, Mascot, Millis, Session};
+use pitlane_shared::{
+    AlertSettings, Board, Delta, Detail, Exit, Health, Job, Mascot, Millis, Session,
+};
 
 use super::cars::{self, Cars, Setting};
 use super::effect::{Effect, Step};
 use super::places::{Places, parse_id};
 use super::remote::Remotes;
 use super::saved::SavedBoard;
-use super::view;
+use super::{detail, errands};
 use crate::agent::Description;
 use crate::alerts::Standing;
 use crate::host::Host;
-use crate::observation::{Observation, Part};
+use crate::jobs::JobSearch;
+use crate::observation::{CarId, Observation, Part};
 use crate::privacy;
 use crate::process::Process;
 use crate::rules::Rules;
+use crate::session::SessionKey;
 use crate::time::{self, earliest};
 
 pub struct Engine {
@@ -104,11 +108,19 @@ impl Engine {
     pub fn configure(&mut self, rules: Rules) {
         self.frame.privacy = rules.privacy;
         let remind_after_ms = time::span(rules.alert_timing.remind_after);
-        self.places.ledger.configure(remind_after_ms, rules.privacy);
+        self.places.ledger.configure(remind_after_ms);
         self.rules = rules;
         self.cars.touch_all();
         self.remotes.touch_all();
         self.show_health();
+    }
+
+    /// It lasts until the next `configure`.
+    pub fn set_privacy(&mut self, privacy: bool) {
+        self.configure(Rules {
+            privacy,
+            ..self.rules.clone()
+        });
     }
 
     pub fn alert_settings(&mut self) -> &mut AlertSettings {
@@ -155,9 +167,13 @@ impl Engine {
                 car.read_subagent_logs(logs, now);
                 None
             }),
-            Observation::Posted(key, post) => self
-                .cars
-                .change(&key, places, now, |car| car.take_post(&post, now)),
+            Observation::Posted(key, mut post) => {
+                if self.rules.hides_excerpts {
+                    post.forget_excerpts();
+                }
+                self.cars
+                    .change(&key, places, now, |car| car.take_post(&post, now));
+            }
             Observation::Exited(key, exit) => self.cars.exit(&key, exit, places, now),
             Observation::Lost(key) => self.cars.lose(&key, places, now),
             Observation::FirstLookDone => self.cars.first_look_done(&self.agents, now),
@@ -169,6 +185,21 @@ impl Engine {
             }
             Observation::Vitals(process, vitals) => {
                 self.cars.take_vitals(process, vitals, &self.rules, now)
+            }
+            Observation::Checkout(id, checkout) => self.cars.take_checkout(id, checkout),
+            Observation::PortsLeftOpen(id, ports) => {
+                let is_shown_ended = places.session(id).is_some_and(|shown| shown.exit.is_some());
+                if let Some(car) = self.cars.car_mut(id).filter(|_| is_shown_ended) {
+                    car.marks.ports_left_open = ports;
+                }
+            }
+            Observation::Visited(id, done_at) => {
+                let shown = places.session(id).map(Arc::as_ref);
+                let has_exited = shown.is_some_and(|shown| shown.exit == Some(Exit::Clean));
+                let is_that_turn = has_exited || errands::done_at(shown) == Some(done_at);
+                if let Some(car) = self.cars.car_mut(id).filter(|_| is_that_turn) {
+                    car.visit(now);
+                }
             }
             Observation::Health(health) => {
                 self.health = health;
@@ -310,6 +341,10 @@ impl Engine {
         )
     }
 
+    pub fn car_of(&self, key: &SessionKey) -> Option<CarId> {
+        self.cars.id_of(key)
+    }
+
     pub fn mascot(&self) -> Mascot {
         self.shown_frame.mascot
     }
@@ -320,12 +355,12 @@ impl Engine {
     }
 
     /// The user has gone to the session's terminal. Like the next two, it returns false if there is no such session.
-    pub fn visit(&mut self, id: &str) -> bool {
+    pub fn visit(&mut self, id: &str, now: Millis) -> bool {
         let Some(id) = parse_id(id) else { return false };
         let Some(car) = self.cars.car_mut(id) else {
             return self.remotes.see_to(id, false);
         };
-        car.marks.is_unseen = false;
+        car.visit(now);
         true
     }
 
@@ -347,7 +382,25 @@ impl Engine {
         true
     }
 
+    /// Returns false if there is no dismissal of that session's to undo.
+    pub fn undo_dismissal(&mut self, id: &str, now: Millis) -> bool {
+        let Some(id) = parse_id(id) else { return false };
+        match self.cars.car_mut(id) {
+            Some(car) => car.undo_dismissal(now),
+            None => self.remotes.undo_dismissal(id),
+        }
+    }
+
+    /// How to find the jobs that its details lack.
+    pub fn job_search(&self, id: &str) -> Option<JobSearch> {
+        errands::job_search(self.cars.car(parse_id(id)?)?)
+    }
+
     pub fn detail(&self, id: &str, host: &dyn Host) -> Option<Detail> {
+        self.detail_with_jobs(id, Vec::new(), host)
+    }
+
+    pub fn detail_with_jobs(&self, id: &str, jobs: Vec<Job>, host: &dyn Host) -> Option<Detail> {
         if let Some((host_name, command)) = self.way_to_remote(id) {
             let blind_spot = Some(format!("It runs on {host_name}, which has the details."));
             return Some(Detail {
@@ -356,7 +409,8 @@ impl Engine {
                 ..Detail::default()
             });
         }
-        let mut detail = view::detail(self.cars.car(parse_id(id)?)?, &self.rules, host);
+        let mut detail = detail::detail(self.cars.car(parse_id(id)?)?, id, &self.rules, host);
+        detail.jobs = jobs;
         if self.rules.privacy {
             privacy::hide_in_detail(&mut detail);
         }
@@ -377,7 +431,7 @@ impl Engine {
     }
 
     pub fn attach_command(&self, id: &str, host: &dyn Host) -> Option<String> {
-        view::attach_command(self.cars.car(parse_id(id)?)?, host)
+        detail::attach_command(self.cars.car(parse_id(id)?)?, host)
     }
 
     pub fn terminal(&self, id: &str) -> Option<Arc<Process>> {

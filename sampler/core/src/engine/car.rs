@@ -8,10 +8,12 @@ use super::knowledge::{Knowledge, TimedReading};
 use super::news::News;
 use super::posted;
 use super::resume::Resume;
+use crate::checkout::Checkout;
 use crate::event::Outcome;
 use crate::observation::{LogUpdate, SubagentLog};
 use crate::post::{HookEvent, Post};
 use crate::probe::Findings;
+use crate::process::ProcessId;
 use crate::reading::Reading;
 use crate::requests::Requests;
 use crate::session::{Sighting, Status};
@@ -25,6 +27,11 @@ pub struct Car {
     pub marks: Marks,
     /// What the present probe has found.
     pub findings: Option<Findings>,
+    pub checkout: Option<Checkout>,
+    /// Set for as long as its dismissal can be undone.
+    pub dismissal: Option<Box<Dismissal>>,
+    /// The program that showed it last, once that no longer does.
+    pub left_by: Option<ProcessId>,
     pub deadline: Option<Millis>,
     /// Until its first judgement, what is found is dated by the evidence and not by the clock.
     pub is_judged: bool,
@@ -44,6 +51,13 @@ pub struct Car {
 pub struct Marks {
     pub judgement: Judgement,
     pub since: Millis,
+    /// When its process started, or else when it was first seen.
+    pub started_at: Millis,
+    /// The commit that was checked out then.
+    pub base_commit: Option<String>,
+    /// No command of its is older than this.
+    pub first_turn_at: Option<Millis>,
+    pub ports_left_open: Vec<u16>,
     pub is_unseen: bool,
     pub is_muted: bool,
     pub is_failure_dismissed: bool,
@@ -79,9 +93,24 @@ pub struct CarriedOver {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ending {
     pub exit: Exit,
-    pub leaves_at: Millis,
+    /// `None` keeps it on the board until it is dismissed.
+    pub leaves_at: Option<Millis>,
     /// False while the process lives, so that a new prompt can bring the car back.
     pub is_final: bool,
+}
+
+/// A car as it was before its user dismissed it.
+pub struct Dismissal {
+    pub marks: Marks,
+    /// Those that the dismissal closed.
+    pub requests: Option<Requests>,
+    pub until: Millis,
+}
+
+impl Dismissal {
+    pub fn was_waiting(&self) -> bool {
+        self.requests.is_some()
+    }
 }
 
 /// Enough of a log's reading to tell whether it has moved on since.
@@ -109,6 +138,9 @@ impl Car {
     pub fn new(sighting: Sighting, now: Millis) -> Self {
         let mut marks = Marks {
             since: now,
+            started_at: sighting
+                .terminal()
+                .map_or(now, |process| process.started_at),
             ..Marks::default()
         };
         marks.resume.note(&sighting);
@@ -117,6 +149,9 @@ impl Car {
             requests: Requests::default(),
             marks,
             findings: None,
+            checkout: None,
+            dismissal: None,
+            left_by: None,
             deadline: None,
             is_judged: false,
             is_from_before_restart: false,
@@ -158,6 +193,8 @@ impl Car {
         // A background session is meant to go on with no terminal.
         let had_viewer = before.viewer.is_some() && before.job.is_none();
         let has_viewer = sighting.viewer.is_some();
+        let viewer_before = before.viewer_id().or(self.left_by);
+        self.left_by = viewer_before.filter(|_| !has_viewer);
         self.known.set_sighting(sighting, now);
         self.marks.is_abandoned |= had_viewer && !has_viewer;
         if has_viewer && !had_viewer {
@@ -268,6 +305,7 @@ impl Car {
         if self.is_for_a_reviewer(post) {
             return None;
         }
+        self.dismissal.take_if(|dismissal| dismissal.was_waiting());
         self.follow_detour(post, now);
         let are_subagents_logged = self.known.log.is_some() && !self.known.subagents().is_empty();
         let hooks = &mut self.known.hooks.get_or_insert_default().reading;
@@ -321,8 +359,10 @@ impl Car {
     fn revive(&mut self) {
         let marks = &mut self.marks;
         marks.is_abandoned &= marks.ending.is_none() && self.known.sighting.viewer.is_none();
-        marks.ending.take_if(|ending| !ending.is_final);
+        // Whoever takes it up again knows how it ended.
+        marks.is_unseen &= marks.ending.take_if(|ending| !ending.is_final).is_none();
         marks.is_closed_mid_turn &= marks.ending.is_some();
+        marks.ports_left_open.retain(|_| marks.ending.is_some());
         marks.is_wait_dismissed = false;
     }
 
@@ -333,8 +373,13 @@ impl Car {
         let times = [
             Some(&mut marks.since),
             Some(&mut marks.rested_at),
+            Some(&mut marks.started_at),
+            marks.first_turn_at.as_mut(),
             marks.turn_started_at.as_mut(),
-            marks.ending.as_mut().map(|ending| &mut ending.leaves_at),
+            marks
+                .ending
+                .as_mut()
+                .and_then(|ending| ending.leaves_at.as_mut()),
             Some(&mut self.news_from),
             self.wakes_by.as_mut(),
             self.next_turn_by.as_mut(),
@@ -347,10 +392,14 @@ impl Car {
         }
     }
 
+    /// A server that it has left running keeps it on the board too.
+    pub fn leaves_at(&self) -> Option<Millis> {
+        let leaves_at = self.marks.ending?.leaves_at;
+        leaves_at.filter(|_| self.marks.ports_left_open.is_empty())
+    }
+
     pub fn has_left(&self, now: Millis) -> bool {
-        self.marks
-            .ending
-            .is_some_and(|ending| ending.leaves_at <= now)
+        self.leaves_at().is_some_and(|at| at <= now)
     }
 
     pub(super) fn has_stated_status(&self) -> bool {

@@ -6,15 +6,19 @@ use std::sync::Arc;
 use pitlane_shared::{Evidence, Exit, Millis, Session, State};
 
 use super::car::Car;
+use super::editors::{self, Editors};
 use super::effect::Effect;
+use super::errands;
 use super::ledger::{CarStep, Ledger};
 use super::news::News;
 use super::places::{Places, public_id};
 use super::probing;
+use super::recap::Recap;
 use super::saved::SavedCar;
 use super::view;
 use crate::agent::Description;
 use crate::alerts::Origin;
+use crate::checkout::Checkout;
 use crate::observation::{CarId, ProbeId, Rename};
 use crate::privacy;
 use crate::probe::{Findings, Probe};
@@ -34,6 +38,8 @@ pub struct Cars {
     /// Those that may have changed.
     dirty: BTreeSet<CarId>,
     deadlines: BTreeSet<(Millis, CarId)>,
+    editors: Editors,
+    recap: Recap,
     /// Saved cars whose sessions have not been sighted yet.
     expected: Vec<SavedCar>,
     expected_until: Option<Millis>,
@@ -63,6 +69,8 @@ struct Slot {
     probes_made: u64,
     /// What a car shows whose process had gone before a restart.
     last_shown: Option<Session>,
+    /// As it is on the board, with nothing hidden.
+    whole: Option<Arc<Session>>,
 }
 
 impl Slot {
@@ -75,6 +83,7 @@ impl Slot {
             probe: None,
             probes_made: 0,
             last_shown: None,
+            whole: None,
         }
     }
 
@@ -91,6 +100,39 @@ impl Slot {
 /// Observations.
 impl Cars {
     pub fn sight(&mut self, key: SessionKey, sighting: Sighting, places: &mut Places, now: Millis) {
+        let may_have_switched = sighting.is_process_shared;
+        self.add_or_update(key, sighting, places, now);
+        if may_have_switched {
+            self.see_to_switched(now);
+        }
+    }
+
+    /// Whoever has moved a terminal on to another session has seen the one that it showed.
+    fn see_to_switched(&mut self, now: Millis) {
+        let viewers: BTreeSet<ProcessId> = self
+            .living()
+            .filter_map(|(_, car)| car.known.sighting.viewer_id())
+            .collect();
+        for (&id, slot) in &mut self.all {
+            if slot
+                .car
+                .left_by
+                .take_if(|viewer| viewers.contains(viewer))
+                .is_some()
+            {
+                slot.car.visit(now);
+                self.dirty.insert(id);
+            }
+        }
+    }
+
+    fn add_or_update(
+        &mut self,
+        key: SessionKey,
+        sighting: Sighting,
+        places: &mut Places,
+        now: Millis,
+    ) {
         if self.by_key.contains_key(&key) {
             return self.change(&key, places, now, |car| {
                 car.set_sighting(sighting, now);
@@ -151,9 +193,9 @@ impl Cars {
         self.change(key, places, now, |car| {
             let was_never_shown = !car.is_judged && car.is_from_before_restart;
             let news = car.leave(exit, true, now);
-            // It ended while the sampler was down, and only a crash is still worth showing.
+            // It ended while the sampler was down, and is worth showing only with news.
             if was_never_shown && !car.marks.is_unseen {
-                car.dismiss(now);
+                car.clear(now);
             }
             news
         });
@@ -163,7 +205,7 @@ impl Cars {
     pub fn lose(&mut self, key: &SessionKey, places: &mut Places, now: Millis) {
         self.change(key, places, now, |car| {
             car.end(Some(Exit::Clean), true, now);
-            car.dismiss(now);
+            car.clear(now);
             None
         });
         self.by_key.remove(key);
@@ -179,6 +221,36 @@ impl Cars {
         slot.car.findings = Some(findings);
         self.dirty.insert(probe.car);
         true
+    }
+
+    pub fn take_checkout(&mut self, id: CarId, mut checkout: Option<Checkout>) {
+        if let Some(latest) = &checkout {
+            let living = self
+                .all
+                .iter_mut()
+                .filter(|(_, slot)| slot.car.marks.ending.is_none());
+            for (&other, slot) in living {
+                if slot
+                    .car
+                    .checkout
+                    .as_mut()
+                    .is_some_and(|own| own.share_lines_of(latest))
+                {
+                    self.dirty.insert(other);
+                }
+            }
+        }
+        let Some(car) = self.car_mut(id) else { return };
+        // The last figures stand while git is being asked again.
+        if let Some((new, old)) = checkout.as_mut().zip(car.checkout.take())
+            && new.root == old.root
+        {
+            new.work = new.work.take().or(old.work);
+        }
+        if let Some(work) = checkout.as_ref().and_then(Checkout::work) {
+            car.marks.base_commit.clone_from(&work.base);
+        }
+        car.checkout = checkout;
     }
 
     pub fn take_vitals(&mut self, process: ProcessId, vitals: Vitals, rules: &Rules, now: Millis) {
@@ -219,6 +291,10 @@ impl Cars {
             .map(|slot| &slot.car)
     }
 
+    pub fn id_of(&self, key: &SessionKey) -> Option<CarId> {
+        self.by_key.get(key).copied()
+    }
+
     /// For a change to its marks.
     pub fn car_mut(&mut self, id: CarId) -> Option<&mut Car> {
         let slot = self.all.get_mut(&id)?;
@@ -250,8 +326,13 @@ impl Cars {
             }
             saved
         };
+        // One that has been dismissed for good is here only so that this can be undone.
+        let is_kept = |(_, slot): &(&CarId, &Slot)| {
+            slot.number.is_some() || slot.car.marks.ending.is_none_or(|ending| !ending.is_final)
+        };
         self.all
             .iter()
+            .filter(is_kept)
             .map(save)
             .chain(self.expected.iter().cloned())
             .collect()
@@ -366,6 +447,15 @@ impl Cars {
         let Some(slot) = self.all.get_mut(&id) else {
             return;
         };
+        // The agent that ran it has had its result.
+        if is_delegate && slot.car.marks.ending.is_some() {
+            slot.car.visit(now);
+            if let Some(at) = slot.car.leaves_at().filter(|&at| at > now) {
+                self.deadlines.insert((at, id));
+            }
+        }
+        let edited = editors::edited_checkout(&slot.car).filter(|_| !is_delegate);
+        self.dirty.extend(self.editors.set(id, edited));
         let has_left = slot.car.has_left(now);
         if slot.number.is_none() && !has_left {
             slot.number = Some(places.take_number());
@@ -373,7 +463,12 @@ impl Cars {
         let mut session = full_session(slot, id, setting.rules);
         session.host = setting.host_name.to_owned();
         session.is_delegate = is_delegate;
+        session.shares_checkout_with = self.editors.beside(id).map(public_id).collect();
         let mut session = Arc::new(session);
+        let whole = (!has_left).then(|| session.clone());
+        let errands = errands::of_change(id, &slot.car, slot.whole.as_deref(), whole.as_deref());
+        places.effects.extend(errands);
+        slot.whole = whole;
         if is_worth_recording(places.session(id), &session, &slot.car) {
             places.effects.push(Effect::Record(
                 session.clone(),
@@ -412,8 +507,14 @@ impl Cars {
             if let Some(number) = slot.number.take() {
                 places.free_number(number);
             }
-            if slot.car.marks.ending.is_some_and(|ending| ending.is_final) {
+            let is_final = slot.car.marks.ending.is_some_and(|ending| ending.is_final);
+            if is_final && slot.car.dismissal.is_none() {
                 self.all.remove(&id);
+            }
+        }
+        for stale in self.recap.follow(id, before.as_deref(), shown.as_deref()) {
+            if let Some(car) = self.car_mut(stale) {
+                car.clear(now);
             }
         }
     }
@@ -456,6 +557,7 @@ fn full_session(slot: &Slot, id: CarId, rules: &Rules) -> Session {
             state_since: marks.since,
             is_unseen: marks.is_unseen,
             is_muted: marks.is_muted,
+            ports_left_open: marks.ports_left_open.clone(),
             ..last.clone()
         },
         None => view::session(&slot.car, public_id(id), rules),
@@ -545,5 +647,6 @@ fn change_to_save(before: Option<&Session>, after: Option<&Session>, car: &Car) 
         }
         None => before.state_since != after.state_since && after.evidence != Evidence::Process,
     };
-    (is_urgent || has_moved_on || before.is_unseen != after.is_unseen).then_some(is_urgent)
+    let has_news = before.is_unseen != after.is_unseen || before.changes != after.changes;
+    (is_urgent || has_moved_on || has_news).then_some(is_urgent)
 }

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use pitlane_shared::{Delta, Millis, Session};
 
-use crate::observation::ProbeId;
+use crate::checkout::CheckoutQuery;
+use crate::jobs::JobSearch;
+use crate::observation::{CarId, ProbeId};
 use crate::probe::Probe;
-use crate::process::{Cadence, ProcessId};
+use crate::process::{Cadence, Process, ProcessId};
 use crate::session::LogRef;
 
 #[derive(Debug, Default)]
@@ -17,12 +19,29 @@ pub struct Step {
     pub deadline: Option<Millis>,
 }
 
+/// Whether to report that the user has been at a car's terminal.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Awaited {
+    At {
+        terminal: Arc<Process>,
+        done_at: Millis,
+    },
+    /// It has exited, which is most often its user's doing.
+    OnceMore,
+    NoLonger,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     /// `None` stops the sampling.
     Sample(ProcessId, Option<Cadence>),
     /// It replaces the car's last probe. `None` ends that.
     Probe(ProbeId, Option<Probe>),
+    /// `None` ends the following of a car's checkout.
+    ReadCheckout(CarId, Option<CheckoutQuery>),
+    /// Report the ports that an ended car has left open, until there are none. `None` ends that.
+    WatchPorts(CarId, Option<JobSearch>),
+    AwaitVisit(CarId, Awaited),
     /// A session has entered a state or another log. Privacy hides nothing here.
     Record(Arc<Session>, Option<LogRef>),
     /// For other hosts: a session of this one, by its id. `None` if it has left.
@@ -30,5 +49,7 @@ pub enum Effect {
     /// The standing alerts have changed, or the settings that decide on them.
     AlertsChanged,
     /// What a restart must keep has changed. Unless it `is_urgent`, the logs could tell it again.
-    Save { is_urgent: bool },
+    Save {
+        is_urgent: bool,
+    },
 }

@@ -2,17 +2,17 @@
 
 use pitlane_shared::{AlertKind, Evidence, Exit, Millis, State};
 
-use super::car::{Car, Ending};
+use super::car::{Car, Dismissal, Ending};
 use super::judge::Judgement;
 use super::news::News;
 use crate::event::Outcome;
 use crate::reading::Reading;
 use crate::session::Status;
 
-/// How long an ended car stays, to roll off the track.
+/// How long an ended car stays, to roll off the track, if it has no news for its user.
 const EXIT_LINGER_MS: Millis = 8000;
-/// A crash stays for a user who was looking away, unless dismissed.
-const CRASH_LINGER_MS: Millis = 30 * 60_000;
+/// How long a dismissal can be undone.
+const UNDO_MS: Millis = 5 * 60_000;
 /// An agent that exits so soon after interrupting its turn did that because it was being closed.
 const PARTING_MS: Millis = 1000;
 
@@ -51,6 +51,7 @@ impl Car {
     pub fn end(&mut self, exit: Option<Exit>, is_final: bool, now: Millis) -> Option<News> {
         if let Some(ending) = &mut self.marks.ending {
             ending.is_final |= is_final;
+            self.dismissal.take_if(|dismissal| dismissal.was_waiting());
             return None;
         }
         let turn = self.known.turn();
@@ -71,14 +72,16 @@ impl Car {
             }
             _ => None,
         };
+        let failure = match self.outcome() {
+            Some(Outcome::Failed(failure)) => Some(failure),
+            _ => self.marks.judgement.failure,
+        };
+        self.dismissal = None;
         let marks = &mut self.marks;
         let turn_ms = marks.turn_started_at.take().map(|at| now - at);
-        let leaves_at = now
-            + if is_crash {
-                CRASH_LINGER_MS
-            } else {
-                EXIT_LINGER_MS
-            };
+        // What its user has not seen stays for when they are back.
+        marks.is_unseen |= kind.is_some();
+        let leaves_at = (!marks.is_unseen).then_some(now + EXIT_LINGER_MS);
         marks.ending = Some(Ending {
             exit,
             leaves_at,
@@ -92,24 +95,81 @@ impl Car {
         marks.judgement = Judgement {
             state: State::Ended,
             evidence,
+            failure: failure.filter(|_| marks.is_unseen && !is_crash),
             ..Judgement::default()
         };
         marks.since = now;
-        marks.is_unseen = is_crash;
         self.requests.close_all();
         kind.map(|kind| News::of(kind, turn_ms))
     }
 
+    /// Its user has been to its terminal.
+    pub fn visit(&mut self, now: Millis) {
+        self.marks.is_unseen = false;
+        if let Some(ending) = &mut self.marks.ending {
+            ending.leaves_at.get_or_insert(now + EXIT_LINGER_MS);
+        }
+    }
+
+    /// Its user clears its mark, and may undo that.
     pub fn dismiss(&mut self, now: Millis) {
+        let marks = self.marks.clone();
         // No exit will ever end the wait of a session with no process, so its user may.
-        if self.known.sighting.process.is_none() && !self.requests.open().is_empty() {
+        let is_waiting = self.known.sighting.process.is_none() && !self.requests.open().is_empty();
+        let requests = is_waiting.then(|| self.requests.clone());
+        if is_waiting {
             self.end(Some(Exit::Clean), false, now);
             self.marks.is_wait_dismissed = true;
         }
-        self.marks.is_unseen = false;
-        self.marks.is_failure_dismissed |= self.marks.judgement.state == State::Error;
-        if let Some(ending) = &mut self.marks.ending {
-            ending.leaves_at = now;
+        self.clear(now);
+        // A second click must not replace what the first can be undone to.
+        if self.marks != marks {
+            let until = now + UNDO_MS;
+            self.dismissal = Some(Box::new(Dismissal {
+                marks,
+                requests,
+                until,
+            }));
         }
+    }
+
+    /// Clears its mark, and takes it off the board if it has ended.
+    pub fn clear(&mut self, now: Millis) {
+        let marks = &mut self.marks;
+        marks.is_unseen = false;
+        marks.is_failure_dismissed |= marks.judgement.state == State::Error;
+        marks.ports_left_open.clear();
+        if let Some(ending) = &mut marks.ending {
+            ending.leaves_at = Some(ending.leaves_at.map_or(now, |at| at.min(now)));
+        }
+    }
+
+    /// Returns false if there is no dismissal to undo, or the session has moved on since.
+    pub fn undo_dismissal(&mut self, now: Millis) -> bool {
+        let Some(dismissal) = self
+            .dismissal
+            .take()
+            .filter(|dismissal| now < dismissal.until)
+        else {
+            return false;
+        };
+        let Dismissal {
+            mut marks,
+            requests,
+            ..
+        } = *dismissal;
+        marks.is_muted = self.marks.is_muted;
+        if let Some((before, since)) = marks.ending.as_mut().zip(self.marks.ending) {
+            before.is_final = since.is_final;
+        }
+        self.marks = marks;
+        if let Some(requests) = requests {
+            self.requests = requests;
+        }
+        true
+    }
+
+    pub fn undoable_until(&self) -> Option<Millis> {
+        self.dismissal.as_ref().map(|dismissal| dismissal.until)
     }
 }

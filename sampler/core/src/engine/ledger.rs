@@ -11,15 +11,10 @@ use super::news::{self, News};
 use super::notices::Notices;
 use crate::alerts::{Alert, AlertId, Delivery, Origin, Progress, Stage, Standing, Told};
 use crate::observation::CarId;
-use crate::privacy;
 use crate::time::earliest;
 
 /// A run that exits so soon after its turn was not closed by a user who had seen that turn.
 const ONE_SHOT_MS: Millis = 5000;
-/// Such a run is gone by the time that anyone reads of it, so its alert outlasts its car.
-const OUTLAST_MS: Millis = 12 * 3_600_000;
-/// Of the alerts that have outlasted their cars, only so many of the latest are kept.
-const MAX_OUTLASTING: usize = 64;
 /// After a restart, a notification stays up for so long in case its session is slow to show.
 const AWAITED_FOR_MS: Millis = 15_000;
 /// Its marks are kept for as long as the broker remembers another host's session.
@@ -62,9 +57,7 @@ struct Entry {
     delivery: Delivery,
     /// It came with its car's end, so that end is not the end of its cause.
     is_of_the_end: bool,
-    /// The session as it was when its car left.
-    last_shown: Option<Session>,
-    /// Set while it has no car on the board.
+    /// Set after a restart, until its car is back.
     expires_at: Option<Millis>,
     /// `None` after a restart, until its car is back.
     #[serde(skip)]
@@ -113,7 +106,7 @@ impl Entry {
 
     fn still_holds(&self, kind: AlertKind, session: &Session) -> bool {
         if self.is_of_the_end {
-            session.exit.is_some()
+            session.exit.is_some() && session.is_unseen
         } else {
             news::still_holds(kind, self.request.as_deref(), session)
         }
@@ -143,7 +136,9 @@ impl Ledger {
             self.raise(car, news, (session.clone(), origin()), now);
         }
         if step.has_left {
-            self.see_off(car, now);
+            for key in self.keys_of(car) {
+                self.remove(key);
+            }
         }
     }
 
@@ -192,28 +187,6 @@ impl Ledger {
         self.entries.insert(key, entry);
         self.note_change(key);
         self.needs_saving(key);
-    }
-
-    /// Ends the alerts of a car that has left, but for one that tells how its last turn went.
-    fn see_off(&mut self, car: CarId, now: Millis) {
-        for key in self.keys_of(car) {
-            match self.entries.get_mut(&key) {
-                Some(entry) if entry.is_of_the_end && entry.delivery.stage != Stage::Waived => {
-                    entry.last_shown = entry
-                        .about
-                        .as_ref()
-                        .map(|(session, _)| privacy::without_excerpts(session));
-                    entry.expires_at = Some(now + OUTLAST_MS);
-                    self.needs_saving(key);
-                }
-                _ => self.remove(key),
-            }
-        }
-        let has_no_car = |(_, entry): &(&Key, &Entry)| entry.last_shown.is_some();
-        let outlasting = self.entries.iter().rev().filter(has_no_car);
-        if let Some(&oldest) = outlasting.map(|(key, _)| key).nth(MAX_OUTLASTING) {
-            self.remove(oldest);
-        }
     }
 
     fn remove(&mut self, key: Key) {
@@ -285,24 +258,9 @@ impl Ledger {
 
 /// Time, settings and restarts.
 impl Ledger {
-    pub fn configure(&mut self, remind_after_ms: Millis, has_privacy: bool) {
+    pub fn configure(&mut self, remind_after_ms: Millis) {
         self.remind_after_ms = remind_after_ms;
         self.changes.concerns_outlets = true;
-        if !has_privacy {
-            return;
-        }
-        // The others are reworded with their cars.
-        let keys: Vec<Key> = self.entries.keys().copied().collect();
-        for key in keys {
-            if let Some(entry) = self.entries.get_mut(&key)
-                && let Some(last_shown) = &mut entry.last_shown
-                && let Some((session, _)) = &mut entry.about
-            {
-                privacy::hide_in_session(last_shown);
-                *session = Arc::new(last_shown.clone());
-                self.note_change(key);
-            }
-        }
     }
 
     pub fn step(&mut self, now: Millis) -> Changes {
@@ -385,23 +343,16 @@ impl Ledger {
         if let Some(told) = saved.latest {
             self.notices.set_latest(told);
         }
-        let keys: Vec<Key> = self.entries.keys().copied().collect();
-        for key in keys {
-            let Some(entry) = self.entries.get_mut(&key) else {
-                continue;
-            };
+        for entry in self.entries.values_mut() {
             entry.expires_at.get_or_insert(now + REMEMBERED_FOR_MS);
-            match &entry.last_shown {
-                Some(session) => entry.about = Some((Arc::new(session.clone()), Origin::default())),
-                None => self.awaited_until = Some(now + AWAITED_FOR_MS),
-            }
-            self.note_change(key);
+            self.awaited_until = Some(now + AWAITED_FOR_MS);
         }
     }
 }
 
 /// Whether an alert's words, or the rules' view of it, may have changed.
 fn concerns_alerts(before: &Session, after: &Session) -> bool {
+    let is_asking = after.is_asking || !after.requests.is_empty();
     before.is_muted != after.is_muted
         || before.is_unreachable != after.is_unreachable
         || before.is_delegate != after.is_delegate
@@ -409,6 +360,6 @@ fn concerns_alerts(before: &Session, after: &Session) -> bool {
         || before.title != after.title
         || before.branch != after.branch
         || before.requests != after.requests
-        || (after.is_asking && before.last_reply != after.last_reply)
+        || (is_asking && before.last_reply != after.last_reply)
         || before.cwd != after.cwd
 }

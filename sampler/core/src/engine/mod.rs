@@ -4,8 +4,11 @@
 mod board;
 mod car;
 mod cars;
+mod detail;
+mod editors;
 mod effect;
 mod endings;
+mod errands;
 mod judge;
 mod knowledge;
 mod ledger;
@@ -14,6 +17,7 @@ mod notices;
 mod places;
 mod posted;
 mod probing;
+mod recap;
 mod remote;
 mod resume;
 mod saved;
@@ -22,7 +26,7 @@ mod turns;
 mod view;
 
 pub use board::{Counts, Engine};
-pub use effect::{Effect, Step};
+pub use effect::{Awaited, Effect, Step};
 pub use saved::SavedBoard;
 
 #[cfg(test)]

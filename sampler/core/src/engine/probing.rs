@@ -38,21 +38,23 @@ pub fn probe(car: &Car, now: Millis) -> Option<Probe> {
         commands = car.requests.commands_to_seek(&situation);
         open_commands = car.requests.open_commands(&situation);
     }
-    let variable = sighting
-        .agent
-        .thread_variable
-        .filter(|_| sighting.is_process_shared);
-    let threads = variable.map(|variable| ThreadCheck {
-        variable,
-        ids: thread_ids(car),
-    });
-    (title.is_some() || !commands.is_empty()).then_some(Probe {
+    (title.is_some() || !commands.is_empty()).then(|| Probe {
         title,
         runner,
-        threads,
+        threads: thread_check(car),
         commands,
         open_commands,
         has_request,
+    })
+}
+
+/// How to tell its commands from those of the other sessions that its process runs.
+pub fn thread_check(car: &Car) -> Option<ThreadCheck> {
+    let sighting = &car.known.sighting;
+    let variable = sighting.agent.thread_variable?;
+    sighting.is_process_shared.then(|| ThreadCheck {
+        variable,
+        ids: thread_ids(car),
     })
 }
 

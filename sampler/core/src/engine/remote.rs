@@ -147,6 +147,13 @@ impl Remotes {
         true
     }
 
+    /// Returns false if there is no such session, or it was not dismissed.
+    pub fn undo_dismissal(&mut self, id: CarId) -> bool {
+        self.dirty.insert(id);
+        let remote = self.all.get_mut(&id);
+        remote.and_then(|remote| remote.marks.seen.take()).is_some()
+    }
+
     /// Returns false if there is no such session.
     pub fn mute(&mut self, id: CarId, is_muted: bool) -> bool {
         let Some(remote) = self.all.get_mut(&id) else {
@@ -237,6 +244,7 @@ impl Remote {
             session.reason = None;
         }
         session.is_unseen = false;
+        session.is_asking = false;
         Some(session)
     }
 

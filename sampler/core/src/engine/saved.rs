@@ -155,6 +155,8 @@ impl SavedCar {
         let mut car = Car::new(before, now - clock_step);
         car.is_from_before_restart = true;
         car.marks = self.marks;
+        // With its process forgotten, nothing could tell when those ports close.
+        car.marks.ports_left_open.clear();
         car.requests = self.requests;
         car.saved_position = self.log_position;
         car.known.hooks = self.hooks.map(SavedHooks::into_reading);
@@ -212,6 +214,7 @@ impl SavedHooks {
             id: saved.id,
             name: saved.tool,
             summary: None,
+            input: None,
             kind: Default::default(),
             started_at: saved.started_at,
             is_running: false,

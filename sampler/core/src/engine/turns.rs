@@ -19,6 +19,7 @@ impl Car {
     /// Brings its requests and its state up to date.
     pub fn judge(&mut self, rules: &Monitor, now: Millis) -> Option<News> {
         self.deadline = None;
+        self.dismissal.take_if(|dismissal| dismissal.until <= now);
         let mut news = None;
         if self.marks.ending.is_none() {
             self.update_requests(now);
@@ -31,7 +32,10 @@ impl Car {
             }
         }
         self.deadline = match self.marks.ending {
-            Some(ending) => Some(ending.leaves_at).filter(|&at| at > now),
+            Some(_) => self
+                .leaves_at()
+                .max(self.undoable_until())
+                .filter(|&at| at > now),
             None => earliest(self.deadline, self.requests.deadline()),
         };
         news
@@ -86,6 +90,7 @@ impl Car {
         let began_at = self.began_at(judgement.dated, now);
         let is_new_state = self.adopt(judgement, began_at, now);
         let turn_ms = self.marks.turn_started_at.map(|at| (began_at - at).max(0));
+        self.note_first_turn();
         let outcome = self.follow_turn(began_at, now);
         let kind = match (judgement.state, outcome) {
             (State::Error, Some(Outcome::Failed(_))) => AlertKind::Error,
@@ -94,7 +99,32 @@ impl Car {
             _ => return None,
         };
         self.marks.is_unseen = true;
+        self.dismissal = None;
         Some(News::of(kind, turn_ms))
+    }
+
+    fn note_first_turn(&mut self) {
+        if self.marks.first_turn_at.is_some() {
+            return;
+        }
+        let prompted_at = self
+            .known
+            .current()
+            .and_then(|(timed, _)| timed.reading.prompted_at);
+        // One that was found at work may have had earlier turns.
+        let was_found_so = !self.is_judged
+            || self
+                .known
+                .log
+                .as_ref()
+                .is_some_and(|log| log.reading.turns_closed > 1);
+        self.marks.first_turn_at = prompted_at.map(|at| {
+            if was_found_so {
+                self.marks.started_at
+            } else {
+                at
+            }
+        });
     }
 
     fn verdict(&self, rules: &Monitor, now: Millis) -> Verdict {
@@ -202,6 +232,7 @@ impl Car {
                     .turn_started_at
                     .get_or_insert(prompted_at.min(began_at));
                 self.marks.has_worked = true;
+                self.dismissal = None;
                 self.marks.is_unseen = false;
                 self.marks.is_failure_dismissed = false;
             }

@@ -1,20 +1,20 @@
 //! A car as clients see it.
 
-use pitlane_shared::{Detail, Evidence, Pace, Session, State, ToolRun, activity, words};
+use pitlane_shared::{Evidence, Pace, Progress, RequestKind, Session, State, activity, words};
 
 use super::car::Car;
 use crate::event::Detour;
 use crate::excerpt::{Excerpt, LastReply};
-use crate::host::Host;
+use crate::privacy;
 use crate::reading::{Phase, Reading};
 use crate::rules::{Rules, by_start_of_name};
 use crate::session::Status;
 use crate::text::{last_part, one_line};
 use crate::window;
 
-struct Window {
+pub struct Window {
     tokens: u64,
-    is_assumed: bool,
+    pub is_assumed: bool,
 }
 
 /// `number` and `host` are left for the board to fill in.
@@ -30,6 +30,7 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         .filter(|_| sighting.log.is_none())
         .map(|hooks| &hooks.reading);
     let cwd = cwd(car);
+    let checkout = car.checkout.as_ref();
     let program = sighting
         .process
         .as_ref()
@@ -57,7 +58,12 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
             .clone()
             .or_else(|| fact(car, |reading| reading.title.clone())),
         cwd,
-        branch: fact(car, |reading| reading.branch.clone()),
+        branch: checkout
+            .and_then(|checkout| checkout.branch.clone())
+            .or_else(|| fact(car, |reading| reading.branch.clone())),
+        repository: checkout.map(|checkout| checkout.repository.clone()),
+        changes: checkout.and_then(|checkout| Some(checkout.work()?.changes)),
+        progress: progress(car, rules),
         model: model(car).map(String::from),
         pid: sighting.certain_process().map(|process| process.id.pid),
         tmux_pane: sighting
@@ -66,6 +72,9 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
             .map(one_line),
         state: marks.judgement.state,
         state_since: marks.since,
+        turn_since: marks
+            .turn_started_at
+            .filter(|_| marks.judgement.state.is_in_turn()),
         turn_ms: marks.turn_ms,
         evidence: marks.judgement.evidence,
         reason: marks
@@ -87,11 +96,15 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         skipped_lines: log.map_or(0, |log| log.skipped_lines),
         exit: marks.ending.map(|ending| ending.exit),
         is_closed_mid_turn: marks.is_closed_mid_turn,
+        ports_left_open: marks.ports_left_open.clone(),
         activity: activity(car).map(String::from),
         ..Session::default()
     };
     session.is_asking = session.is_done() && last_reply(car).is_some_and(|reply| reply.is_asking);
     [session.last_prompt, session.last_reply] = excerpts(car, rules, |excerpt| &excerpt.line);
+    if let Some(question) = open_question(car).filter(|_| !rules.hides_excerpts) {
+        session.last_reply = Some(question);
+    }
     if session.has_activity(activity::SETTING_UP) {
         session.reason = Some("Waits at a trust or set-up dialog".into());
     } else if session.state.is_in_turn() {
@@ -101,6 +114,25 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         add_pace(&mut session, car, rules);
     }
     session
+}
+
+/// The first line of what its oldest request asks, if that is a question.
+fn open_question(car: &Car) -> Option<String> {
+    let request = car.requests.open().first()?;
+    let question = request
+        .input
+        .as_ref()
+        .filter(|_| request.kind == RequestKind::Question)?;
+    question.lines().next().map(one_line)
+}
+
+fn progress(car: &Car, rules: &Rules) -> Option<Progress> {
+    let progress = car.known.log.as_ref()?.reading.todos.progress()?;
+    Some(if rules.hides_excerpts {
+        privacy::only_counts(&progress)
+    } else {
+        progress
+    })
 }
 
 /// That of the turn which is over, from whichever of the hooks and the log has it.
@@ -113,7 +145,7 @@ fn last_reply(car: &Car) -> Option<&LastReply> {
 }
 
 /// The `part` of its last prompt, and of its last reply.
-fn excerpts(car: &Car, rules: &Rules, part: fn(&Excerpt) -> &String) -> [Option<String>; 2] {
+pub fn excerpts(car: &Car, rules: &Rules, part: fn(&Excerpt) -> &String) -> [Option<String>; 2] {
     let prompt = fact(car, |reading| reading.last_prompt.as_deref());
     let reply = last_reply(car).and_then(|reply| reply.excerpt.as_deref());
     // A posted reply may be from before they were switched off.
@@ -185,68 +217,8 @@ fn add_pace(session: &mut Session, car: &Car, rules: &Rules) {
     });
 }
 
-pub fn detail(car: &Car, rules: &Rules, host: &dyn Host) -> Detail {
-    let known = &car.known;
-    let vitals = known
-        .signals
-        .latest
-        .filter(|_| car.marks.ending.is_none())
-        .unwrap_or_default();
-    let mut detail = Detail {
-        version: fact(car, |reading| reading.version.clone()),
-        terminal: known
-            .sighting
-            .terminal()
-            .and_then(|process| host.terminal_name(process)),
-        cpu_percent: vitals.cpu_percent.map(|percent| percent.round() as u32),
-        memory_bytes: vitals.memory_bytes,
-        sockets: vitals.sockets,
-        is_window_assumed: context_window(car, rules).is_some_and(|window| window.is_assumed),
-        resume_command: resume_command(car, host),
-        blind_spot: blind_spot(car).map(str::to_owned),
-        ..Detail::default()
-    };
-    [detail.last_prompt, detail.last_reply] = excerpts(car, rules, |excerpt| &excerpt.text);
-    let Some(reading) = fact(car, Some) else {
-        return detail;
-    };
-    detail.context_history = reading.context_history.to_vec();
-    detail.rate_limits = reading.rate_limits.clone();
-    detail.recent_tools = reading
-        .recent_tools
-        .iter()
-        .map(|run| ToolRun::clone(run))
-        .collect();
-    if !car.marks.judgement.state.is_in_turn() {
-        return detail;
-    }
-    for call in &reading.open_calls {
-        detail.recent_tools.push(ToolRun {
-            name: call.name.clone(),
-            started_at: call.started_at,
-            ..ToolRun::default()
-        });
-    }
-    for subagent in known.subagents() {
-        let task = subagent.task;
-        detail.subagents.push(pitlane_shared::Subagent {
-            title: if task.title.is_empty() {
-                "Subagent".into()
-            } else {
-                task.title
-            },
-            started_at: task.started_at,
-            current_tool: subagent
-                .log
-                .and_then(|log| log.open_calls.first())
-                .map(|call| call.name.clone()),
-        });
-    }
-    detail
-}
-
 /// A fact from the log, or else from the hooks.
-fn fact<'a, T>(car: &'a Car, get: impl Fn(&'a Reading) -> Option<T>) -> Option<T> {
+pub fn fact<'a, T>(car: &'a Car, get: impl Fn(&'a Reading) -> Option<T>) -> Option<T> {
     car.known
         .log
         .iter()
@@ -254,7 +226,7 @@ fn fact<'a, T>(car: &'a Car, get: impl Fn(&'a Reading) -> Option<T>) -> Option<T
         .find_map(|timed| get(&timed.reading))
 }
 
-fn cwd(car: &Car) -> Option<String> {
+pub fn cwd(car: &Car) -> Option<String> {
     car.known
         .sighting
         .cwd
@@ -262,7 +234,7 @@ fn cwd(car: &Car) -> Option<String> {
         .or_else(|| fact(car, |reading| reading.cwd.clone()))
 }
 
-fn session_id(car: &Car) -> Option<String> {
+pub fn session_id(car: &Car) -> Option<String> {
     car.known
         .sighting
         .session_id
@@ -283,7 +255,7 @@ fn context_tokens(car: &Car) -> Option<u64> {
     fact(car, |reading| reading.context_tokens).or(is_empty.then_some(0))
 }
 
-fn context_window(car: &Car, rules: &Rules) -> Option<Window> {
+pub fn context_window(car: &Car, rules: &Rules) -> Option<Window> {
     let known = &car.known;
     let model = model(car);
     let carried_over = car.marks.carried_over.as_ref();
@@ -316,51 +288,4 @@ fn context_window(car: &Car, rules: &Rules) -> Option<Window> {
         tokens,
         is_assumed: true,
     })
-}
-
-/// For a background session that still runs, the command that shows it in a terminal.
-pub fn attach_command(car: &Car, host: &dyn Host) -> Option<String> {
-    let sighting = &car.known.sighting;
-    let command = sighting
-        .attach_command()
-        .filter(|_| car.marks.ending.is_none())?;
-    car.marks.resume.in_its_home(sighting.agent, command, host)
-}
-
-fn resume_command(car: &Car, host: &dyn Host) -> Option<String> {
-    if let Some(command) = attach_command(car, host) {
-        return Some(command);
-    }
-    let agent = car.known.sighting.agent;
-    let command = car.marks.resume.command(agent, &session_id(car)?, host)?;
-    match cwd(car) {
-        Some(cwd) => host.command_in_folder(&cwd, &command),
-        None => Some(command),
-    }
-}
-
-fn blind_spot(car: &Car) -> Option<&'static str> {
-    let sighting = &car.known.sighting;
-    let tells_of_requests = sighting
-        .status()
-        .is_some_and(|status| status != Status::Unstated)
-        || car.known.hooks.is_some()
-        || sighting.terminal_with_title().is_some();
-    if car.marks.ending.is_some() {
-        None
-    } else if sighting.is_join_in_doubt {
-        Some(
-            "Several of these agents run in this folder, so its process is unknown. \
-             A hook would tell them apart: run “pitlane hooks install”.",
-        )
-    } else if sighting.process.is_none() {
-        Some("No process on this machine is known to write this log, so its exit cannot be seen.")
-    } else if !tells_of_requests {
-        Some(
-            "A prompt for approval may leave no trace here, and then looks like a running tool. \
-             A hook would add it: run “pitlane hooks install”.",
-        )
-    } else {
-        None
-    }
 }

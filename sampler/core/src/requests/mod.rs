@@ -12,5 +12,6 @@ mod set;
 mod situation;
 mod sought_commands;
 
+pub use request::OpenRequest;
 pub use set::Requests;
 pub use situation::{AgentSays, Situation};

@@ -20,6 +20,7 @@ pub fn from_ask(
     let mut request = OpenRequest {
         tool: ask.call.tool.clone(),
         summary: ask.call.summary.clone(),
+        input: ask.call.input.clone(),
         is_command: ask.call.kind.is_command(),
         subagent: subagent.map(String::from),
         posted_id: ask.id.clone(),
@@ -57,9 +58,7 @@ pub fn from_ask(
         if request.tool.is_none() {
             request.tool = call.tool.clone();
         }
-        if request.summary.is_none() {
-            request.summary = call.summary.clone();
-        }
+        request.describe(&call.summary, &call.input);
         // A call that lost its summary in a restart only looks like the one that is asked about.
         let is_in_doubt = ask.call.summary.is_some() && call.summary.is_none();
         if call.has_id && request.posted_id.is_none() && !is_in_doubt {

@@ -1,6 +1,8 @@
 //! The calls that hooks have said to be open, on every thread. A request's hook often gives no
 //! call id, so these are what tie it to the post that ends it.
 
+use std::sync::Arc;
+
 use pitlane_shared::Millis;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +29,8 @@ pub struct Call {
     pub tool: Option<String>,
     #[serde(skip)]
     pub summary: Option<String>,
+    #[serde(skip)]
+    pub input: Option<Arc<str>>,
     pub kind: ToolKind,
     pub started_at: Millis,
 }
@@ -68,6 +72,7 @@ impl PostedCalls {
             subagent: subagent.map(String::from),
             tool: posted.tool.clone(),
             summary: posted.summary.clone(),
+            input: posted.input.clone(),
             kind: posted.kind,
             started_at: now,
         });

@@ -1,5 +1,7 @@
 //! One open request.
 
+use std::sync::Arc;
+
 use pitlane_shared::{Evidence, Millis, Request, RequestKind};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +30,9 @@ pub struct OpenRequest {
     /// Never saved. After a restart it comes back from the log, if the call is there.
     #[serde(skip)]
     pub summary: Option<String>,
+    /// Its question or plan, or all of a summary that one line does not hold.
+    #[serde(skip)]
+    pub input: Option<Arc<str>>,
     pub is_command: bool,
     /// It may have nothing to do with the calls that are open, so it takes no name from them.
     pub is_nameless: bool,
@@ -82,18 +87,41 @@ impl OpenRequest {
         if self.tool.is_none() {
             self.tool = Some(call.name.clone());
         }
-        if self.summary.is_none() {
-            self.summary = call.summary.clone();
+        self.describe(&call.summary, &call.input);
+    }
+
+    /// Takes its call's words, unless it has its own. Two commands can share their first line, so
+    /// an input only ever comes with its summary.
+    pub fn describe(&mut self, summary: &Option<String>, input: &Option<Arc<str>>) {
+        if self.summary.is_none() && self.input.is_none() {
+            self.summary.clone_from(summary);
+            self.input.clone_from(input);
         }
+    }
+
+    /// Whether its input is words of the conversation, and no command.
+    pub fn is_conversation(&self) -> bool {
+        matches!(self.kind, RequestKind::Question | RequestKind::Plan)
     }
 
     /// Takes back a name that was guessed.
     pub fn untie(&mut self) {
         self.tool = None;
         self.summary = None;
+        self.input = None;
         self.is_command = false;
         self.logged_calls.clear();
         self.calls_at_guess.clear();
+    }
+
+    /// `call` is an id in the log, or the key of a posted call.
+    pub fn may_be_about(&self, call: &str) -> bool {
+        let mut calls = self
+            .logged_calls
+            .iter()
+            .chain(&self.posted_calls)
+            .chain(&self.call_id);
+        calls.any(|own| own == call)
     }
 
     pub fn is_only_about(&self, logged_call: &str) -> bool {

@@ -15,7 +15,7 @@ mod table;
 mod vitals;
 
 pub use self::describe::{describe, is_alive};
-pub use self::os::{entry, list, lock_holders};
+pub use self::os::{entry, list, listening_ports, lock_holders};
 pub use self::scanner::ProcessScanner;
 pub use self::table::kill;
 pub use self::vitals::VitalsSampler;

@@ -1,5 +1,6 @@
 //! macOS and Windows. Neither counts a connection's bytes for an ordinary user.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use pitlane_core::process::{ProcessEntry, ProcessId};
@@ -81,6 +82,16 @@ pub fn footprints(processes: &mut [(u32, &mut SampleCache)]) -> Vec<Option<Footp
         })
     };
     pids.iter().map(footprint_of).collect()
+}
+
+pub fn listening_ports(pids: &[u32]) -> BTreeSet<u16> {
+    let sockets = listeners::get_all().into_iter().flatten();
+    sockets
+        .filter(|socket| {
+            socket.state == listeners::SocketState::Listen && pids.contains(&socket.process.pid)
+        })
+        .map(|socket| socket.socket.port())
+        .collect()
 }
 
 /// Neither system reports who holds a lock.

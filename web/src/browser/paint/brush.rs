@@ -118,11 +118,6 @@ impl Brush {
         let _ = self.fill_text(text, x, y);
     }
 
-    pub fn width_of(&self, text: &str) -> f64 {
-        self.measure_text(text)
-            .map_or(0.0, |metrics| metrics.width())
-    }
-
     /// A flag that hangs from its top left corner. `ripple` is how far the cloth swings, and `phase` where its wave is.
     pub fn flag(&self, (width, height): (f64, f64), ripple: f64, phase: f64, colours: [&str; 2]) {
         const COLUMNS: u32 = 12;

@@ -27,7 +27,6 @@ pub enum Part {
     Escort(Agent),
     Wheel,
     Hazard,
-    Beam,
 }
 
 impl Part {
@@ -37,7 +36,6 @@ impl Part {
             Self::Body(..) | Self::Escort(_) => (-160.0, -52.0, 166.0, 54.0),
             Self::Wheel => (-14.0, -14.0, 28.0, 28.0),
             Self::Hazard => (-24.0, -24.0, 48.0, 48.0),
-            Self::Beam => (0.0, -14.0, 120.0, 32.0),
         }
     }
 
@@ -75,12 +73,6 @@ impl Part {
                         .disc(0.0, 0.0, 24.0);
                 }
             }
-            Self::Beam => brush
-                .gradient(
-                    &brush.create_linear_gradient(0.0, 0.0, 120.0, 0.0),
-                    &[(0.0, "#fff6d648"), (1.0, "#fff6d600")],
-                )
-                .shape("M0 -1L120 -14V18L0 3z"),
         }
     }
 }

@@ -2,51 +2,50 @@
 
 use leptos::html::Canvas;
 use leptos::prelude::*;
-use pitlane_shared::{Command, State, words};
-use pitlane_web::details::can_dismiss;
 use pitlane_web::headline::{self, Headline};
 use pitlane_web::sim::Pose;
+use pitlane_web::waiting::{self, Cause, Entry};
 
-use super::{button, text, when};
+use super::waiting::{List, Room};
+use super::{text, when};
 use crate::browser::app::{App, Link};
 
-pub fn banner(app: App, mascot: NodeRef<Canvas>) -> impl IntoView {
-    let plain = |title: &str, detail: &str, tone| Headline {
-        title: title.into(),
-        detail: detail.into(),
-        session: None,
-        tone,
-    };
+pub fn banner(app: App, mascot: NodeRef<Canvas>, room: Room) -> impl IntoView {
+    let entries = Memo::new(move |_| match app.link.get() {
+        Link::Live => waiting::entries(&app.board.read()),
+        _ => Vec::new(),
+    });
+    let list = List::new(app, entries, room);
     let headline = Memo::new(move |_| match app.link.get() {
-        Link::Live => headline::of(&app.board.read(), app.ticking_now()),
-        Link::Connecting => plain("Connecting", "One moment.", "idle"),
-        Link::Lost => plain(
+        Link::Live => headline::while_nothing_waits(&app.board.read()),
+        Link::Connecting => Headline::new("Connecting", "One moment.", "idle"),
+        Link::Lost => Headline::new(
             "Disconnected",
             "This is the last I heard. I keep trying the sampler.",
             "error",
         ),
-        Link::Locked => plain(
+        Link::Locked => Headline::new(
             "I need the token",
             "Run “pitlane open” in a terminal.",
             "needs-you",
         ),
     });
-    let subject = move || {
-        headline
-            .read()
-            .session
-            .as_ref()
-            .and_then(|id| app.session(id))
-    };
-    let on_subject = move |command: fn(String) -> Command| {
-        move || {
-            headline
-                .get_untracked()
-                .session
-                .into_iter()
-                .for_each(|id| app.send(command(id)))
+    let calm = move || {
+        view! {
+            <div class="calm">
+                <strong>{text(move || headline.read().title.clone())}</strong>
+                <span>{text(move || headline.read().detail.clone())}</span>
+            </div>
         }
+        .into_any()
     };
+    let tone = text(move || {
+        entries
+            .read()
+            .first()
+            .map_or(headline.read().tone, |first| first.cause.tone())
+            .into()
+    });
     let pose = text(move || {
         format!(
             "The mascot: {}",
@@ -54,40 +53,28 @@ pub fn banner(app: App, mascot: NodeRef<Canvas>) -> impl IntoView {
         )
     });
     view! {
-        <section class="banner" aria-label="Summary">
+        <section class="banner" aria-label="What waits for you" class:expanded=move || list.is_expanded()>
             {scenery()}
             <canvas class="mascot" node_ref=mascot role="img" aria-label=pose></canvas>
-            <div class="bubble" data-tone=text(move || headline.read().tone.into())>
-                <div>
-                    <strong>{text(move || headline.read().title.clone())}</strong>
-                    <span dir="auto">{text(move || headline.read().detail.clone())}</span>
-                </div>
-                {when(move || subject().is_some_and(|session| can_dismiss(&session)), move || button("quiet", || "Dismiss".into(), on_subject(|id| Command::Dismiss { id })))}
-                {when(move || subject().is_some(), move || button("go", || "Go there".into(), on_subject(|id| Command::Focus { id: Some(id) })))}
+            <div class="bubble" data-tone=tone class:listing=move || !list.is_empty()>
+                {when(move || list.is_empty(), calm)}
+                {list.view()}
             </div>
-            <p class="visually-hidden" aria-live="polite" id="announcer">{text(move || announcement(app))}</p>
+            <p class="visually-hidden" aria-live="polite" id="announcer">{text(move || announcement(app, &entries.read()))}</p>
         </section>
     }
 }
 
-/// It holds no time, or a screen reader would repeat it every second.
-fn announcement(app: App) -> String {
+fn announcement(app: App, entries: &[Entry]) -> String {
     const READ_OUT: usize = 3;
     let board = app.board.read();
-    let waiting = board
-        .sessions
+    let waits = entries
         .iter()
         .rev()
-        .filter(|session| session.state == State::NeedsYou && session.is_live());
-    waiting
+        .filter(|entry| entry.cause <= Cause::Question);
+    waits
         .take(READ_OUT)
-        .map(|session| {
-            format!(
-                "{} needs you. {}. ",
-                headline::distinct_name(&board, session),
-                words::request(session)
-            )
-        })
+        .map(|entry| headline::sentence(&board, entry) + ". ")
         .collect()
 }
 

@@ -2,19 +2,24 @@
 
 use leptos::html::{Canvas, Div};
 use leptos::prelude::*;
-use pitlane_shared::State;
-use pitlane_web::headline;
-use wasm_bindgen::JsCast;
-use wasm_bindgen::closure::Closure;
+use pitlane_web::track;
 
 use super::row::row;
-use super::{button, text, when};
+use super::{text, when};
 use crate::browser::app::{App, Viewport};
 use crate::browser::page::{self, rem};
 
 /// Rows this far outside the view are built too, so that scrolling does not uncover gaps.
 const OVERSCAN: f64 = 160.0;
-const MOST_POINTERS: usize = 3;
+const SCALE_MARKS: [(u8, &str); 7] = [
+    (0, "0%"),
+    (5, "5%"),
+    (10, "10%"),
+    (25, "25%"),
+    (50, "50%"),
+    (75, "75%"),
+    (100, "Full"),
+];
 
 pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
     let scroller = NodeRef::<Div>::new();
@@ -29,11 +34,7 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
             top: pixels(element.scroll_top()).max(0.0),
         });
     };
-    scroller.on_load(move |element| {
-        let on_resize = Closure::<dyn FnMut()>::new(measure).into_js_value();
-        let _ = web_sys::ResizeObserver::new(on_resize.unchecked_ref())
-            .map(|observer| observer.observe(&element));
-    });
+    scroller.on_load(move |element| page::on_resize(&element, measure));
 
     let in_view = Memo::new(move |_| {
         let (lineup, viewport, cursor) = (app.lineup.read(), app.viewport.get(), app.cursor.read());
@@ -56,7 +57,13 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
     let length = move |of: fn(&pitlane_web::lineup::Lineup) -> f64| {
         text(move || rem(of(&app.lineup.read())))
     };
-    let is_mouse = |event: &web_sys::PointerEvent| event.pointer_type() == "mouse";
+    let mark = |(percent, label): (u8, &'static str)| {
+        let left = format!(
+            "{}%",
+            (track::place_of(f64::from(percent) / 100.0) * 100.0).round() as u32
+        );
+        view! { <span style:left=left>{label}</span> }
+    };
     let has_pits = move || app.lineup.read().lanes.iter().any(|lane| lane.is_in_pits);
     view! {
         <section class="board" aria-label="Sessions" class:stacked=move || app.lineup.read().track.tower == 0.0
@@ -64,10 +71,10 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
             style:--finish=length(|lineup| lineup.track.finish) style:--pits=length(|lineup| lineup.pits_top)>
             <div class="scale" aria-hidden="true">
                 <b>"On track"</b> <b class="what">"Context used"</b>
-                <div><span>"0%"</span><span>"25%"</span><span>"50%"</span><span>"75%"</span><span>"100%"</span></div>
+                <div>{SCALE_MARKS.map(mark)}</div>
             </div>
             <div class="scroller" node_ref=scroller on:scroll=move |_| measure()
-                on:pointerenter=move |event| app.is_pointed_at.set(is_mouse(&event)) on:pointerleave=move |_| app.is_pointed_at.set(false)>
+                on:pointermove=move |event| app.steady_lanes.pointer_moved(&event) on:pointerleave=move |_| app.steady_lanes.pointer_left()>
                 <div class="lanes" style:height=length(|lineup| lineup.height)>
                     <div class="asphalt"></div>
                     {when(has_pits, || view! { <h2 class="pits">"In the pits"</h2> }.into_any())}
@@ -75,62 +82,6 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
                     <canvas class="cars" node_ref=canvas aria-hidden="true"></canvas>
                 </div>
             </div>
-            {pointers(app)}
         </section>
     }
-}
-
-/// Whoever needs the user is never out of sight, whether scrolled away or filtered out.
-fn pointers(app: App) -> impl IntoView {
-    let hidden = Memo::new(move |_| {
-        let (board, lineup, viewport) = (app.board.read(), app.lineup.read(), app.viewport.get());
-        let mut waiting: Vec<_> = board
-            .sessions
-            .iter()
-            .filter(|session| session.state == State::NeedsYou && session.is_live())
-            .collect();
-        waiting.sort_by_key(|session| session.state_since);
-        let pointer = |session: &pitlane_shared::Session| {
-            let direction = match lineup
-                .lane(&session.id)
-                .map(|lane| lane.top + lane.height / 2.0 - viewport.top)
-            {
-                Some(..0.0) => "↑ ",
-                Some(depth) if depth > viewport.height => "↓ ",
-                Some(_) => return None,
-                None => "",
-            };
-            Some((
-                session.id.clone(),
-                format!(
-                    "{direction}{} needs you",
-                    headline::distinct_name(&board, session)
-                ),
-            ))
-        };
-        waiting.into_iter().filter_map(pointer).collect::<Vec<_>>()
-    });
-    let buttons = move || {
-        let hidden = hidden.get();
-        let more = hidden.get(MOST_POINTERS).map(|(id, _)| {
-            (
-                id.clone(),
-                format!("and {} more", hidden.len() - MOST_POINTERS),
-            )
-        });
-        let pointer = |(id, label): (String, String)| {
-            button(
-                "go",
-                move || label.clone(),
-                move || app.point_to(id.clone()),
-            )
-        };
-        hidden
-            .into_iter()
-            .take(MOST_POINTERS)
-            .chain(more)
-            .map(pointer)
-            .collect::<Vec<_>>()
-    };
-    view! { <div class="pointers">{buttons}</div> }
 }

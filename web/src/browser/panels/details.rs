@@ -3,11 +3,13 @@
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use pitlane_shared::{Command, Detail, Millis, Session};
+use pitlane_web::caption;
 use pitlane_web::details::{
-    Rows, can_dismiss, chart, distance_to_full, doing, facts, may_be_gone, rate_limits, subagents,
-    tools, why,
+    Rows, chart, distance_to_full, doing, facts, files, jobs, may_be_gone, rate_limits, requests,
+    subagents, tasks, tools, why,
 };
 use pitlane_web::filter::Group;
+use pitlane_web::waiting::can_dismiss;
 
 use super::{button, text, when};
 use crate::browser::app::{App, Link};
@@ -16,29 +18,33 @@ use crate::browser::page;
 pub fn details(app: App) -> AnyView {
     let session = Memo::new(move |_| app.inspected.read().as_ref().and_then(|id| app.session(id)));
     let detail = RwSignal::new(Detail::default());
-    Effect::new(move |before: Option<Option<String>>| {
-        let id = app
-            .inspected
-            .get()
-            .filter(|id| app.board.read_untracked().session(id).is_some());
-        if before.flatten() != id {
-            detail.set(Detail::default());
+    // What was fetched for another session, or before privacy came on, must not show.
+    let subject = Memo::new(move |_| {
+        let id = session.read().as_ref()?.id.clone();
+        Some((id, app.board.read().privacy))
+    });
+    Effect::new(move || {
+        subject.track();
+        detail.set(Detail::default());
+    });
+    Effect::new(move || {
+        let Some(asked) = subject.get().filter(|_| app.link.get() == Link::Live) else {
+            return;
+        };
+        app.tick.track();
+        spawn_local(async move {
+            if let Some(fresh) = app.detail(&asked.0).await
+                && subject.get_untracked() == Some(asked)
+            {
+                detail.set(fresh);
+            }
+        });
+    });
+    // The panel closes when its session leaves, or Back would have an unseen step to undo.
+    Effect::new(move || {
+        if session.read().is_none() && app.inspected.read().is_some() {
+            app.inspected.set(None);
         }
-        if let Some(id) = id.clone().filter(|_| app.link.get() == Link::Live) {
-            app.tick.track();
-            spawn_local(async move {
-                let answer = app
-                    .fetch(&format!("/api/sessions/{id}"), None)
-                    .await
-                    .filter(|(status, _)| *status == 200);
-                let fresh = answer.and_then(|(_, text)| serde_json::from_str(&text).ok());
-                fresh
-                    .into_iter()
-                    .filter(|_| app.inspected.get_untracked() == Some(id.clone()))
-                    .for_each(|fresh| detail.set(fresh));
-            });
-        }
-        id
     });
     when(
         move || session.read().is_some(),
@@ -72,36 +78,41 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
     };
     let command = of(|_, detail| detail.resume_command.clone().unwrap_or_default());
     let resume = move || {
-        view! { <h3>"Resume"</h3><p class="entry-line"><code id="resume">{command}</code>{button("quiet", || "Copy".into(), move || copy(app, command.get_untracked()))}</p> }.into_any()
+        view! { <h3>"Resume"</h3><p class="entry-line"><code id="resume">{command}</code>{button("quiet", || "Copy".into(), move || app.copy(command.get_untracked()))}</p> }.into_any()
     };
     view! {
-        <section class="details" id="details" tabindex="0" aria-label="Details" data-tone=of(|session, _| Group::of(session).tone().into())
+        <section class="details" id="details" tabindex="0" aria-label="Details" data-session=of(|session, _| session.id.clone()) data-tone=of(|session, _| Group::of(session).tone().into())
             data-agent=of(|session, _| session.agent.key().into())
             style=("--livery", of(|session, _| session.agent.livery()[0].into()))>
             <div class="heading">
-                <h2><bdi>{of(|session, _| session.name.clone())}</bdi></h2>
+                <h2><bdi>{of(|session, _| caption::title(session).into())}</bdi></h2>
                 <button type="button" class="plain" aria-label="Close" on:click=move |_| app.close_details()>"✕"</button>
             </div>
-            <p class="title" dir="auto">{of(|session, _| session.title.clone().unwrap_or_default())}</p>
+            <p class="why">{text(move || caption::particulars(&app.board.read(), &session.read(), false))}</p>
             <p class="state">{of(|session, _| doing(session))}</p>
-            <p class="why">{of(why)}</p>
+            <p class="remark">{text(move || caption::remark(&app.board.read(), &session.read()).unwrap_or_default())}</p>
             <p class="entry-line">
-                {button("go", || "Go there".into(), move || app.go_to(id()))}
-                {when(move || can_dismiss(&session.read()) || may_be_gone(&session.read()), move || button("quiet", || "Dismiss".into(), move || app.send(Command::Dismiss { id: id() })))}
+                {when(move || session.read().exit.is_none(), move || button("go", || "Go there".into(), move || app.go_to(id())))}
+                {when(move || can_dismiss(&session.read()) || may_be_gone(&session.read()), move || button("quiet", || "Dismiss".into(), move || app.dismiss(vec![id()])))}
                 {button("quiet", move || if session.read().is_muted { "Unmute" } else { "Mute" }.into(), mute)}
             </p>
             {excerpt("You said", of(|_, detail| detail.last_prompt.clone().unwrap_or_default()))}
             {excerpt("It said", of(|_, detail| detail.last_reply.clone().unwrap_or_default()))}
+            {excerpt("It waits for you", of(requests))}
+            {table("Tasks", tasks)}
+            {table("Files changed", files)}
+            {table("Subagents", subagents)}
+            {table("Recent tools", tools)}
+            {table("Background jobs", jobs)}
+            {when(move || !command.read().is_empty(), resume)}
             <h3>"Context"</h3>
             <p>{of(distance_to_full)}</p>
             <svg class="chart" viewBox="0 0 1000 200" preserveAspectRatio="none" role="img" aria-label="Context over time, with the full window at the top">
                 <path d=of(|session, detail| chart(&detail.context_history, session.context_window)) />
             </svg>
-            {table("Session", facts)}
-            {table("Subagents", subagents)}
-            {table("Recent tools", tools)}
             {table("Rate limits", rate_limits)}
-            {when(move || !command.read().is_empty(), resume)}
+            <div class="facts">{table("Session", facts)}</div>
+            <p class="why evidence">{of(why)}</p>
         </section>
     }
     .into_any()
@@ -135,25 +146,4 @@ fn section(title: &'static str, rows: Memo<Rows>) -> AnyView {
             view! { <h3>{title}</h3><dl>{move || (0..count.get()).map(row).collect::<Vec<_>>()}</dl> }.into_any()
         },
     )
-}
-
-fn copy(app: App, command: String) {
-    spawn_local(async move {
-        // Only a secure page has a clipboard. Elsewhere one click selects the command.
-        let is_copied = window().is_secure_context()
-            && window()
-                .navigator()
-                .clipboard()
-                .write_text(&command)
-                .await
-                .is_ok();
-        app.tell(
-            if is_copied {
-                "Copied."
-            } else {
-                "This page may not copy: click the command to select it."
-            }
-            .into(),
-        );
-    });
 }

@@ -3,7 +3,7 @@
 use leptos::html;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use pitlane_shared::{Command, Switch, words};
+use pitlane_shared::{Action, Command, Switch, words};
 use pitlane_web::cues::Cue;
 use web_sys::{Notification, NotificationPermission};
 
@@ -21,7 +21,9 @@ pub fn dialogs(app: App) -> impl IntoView {
     let title = text(move || {
         app.dialog
             .get()
-            .map_or("", |dialog| ["Alerts", "Sound", "Keys"][dialog as usize])
+            .map_or("", |dialog| {
+                ["Alerts", "Sound", "Privacy", "Keys"][dialog as usize]
+            })
             .into()
     });
     let shown = move |dialog, content: fn(App) -> AnyView| {
@@ -43,7 +45,8 @@ pub fn dialogs(app: App) -> impl IntoView {
                     <h2>{title}</h2>
                     <button type="button" class="plain" aria-label="Close" on:click=move |_| app.dialog.set(None)>"✕"</button>
                 </div>
-                {[shown(Dialog::Alerts, alerts), shown(Dialog::Sound, sound), shown(Dialog::Help, help)]}
+                {[shown(Dialog::Alerts, alerts), shown(Dialog::Sound, sound), shown(Dialog::Privacy, privacy), shown(Dialog::Help, help)]}
+                <p class="outcome" role="status">{text(move || app.toast.read().message.clone())}</p>
             </div>
         </dialog>
     }
@@ -65,12 +68,18 @@ fn alerts(app: App) -> AnyView {
             move || app.send(Command::Snooze { minutes }),
         )
     };
+    let threshold = move || settings.read().threshold_ms as f64 / 1000.0;
     let set_threshold = move |event| {
-        let seconds = js_sys::parse_float(&event_target_value(&event));
-        if seconds >= 0.0 {
+        let input: web_sys::HtmlInputElement = event_target(&event);
+        let seconds = input.value_as_number();
+        // It shows what is in force, so it changes only when that does.
+        input.set_value_as_number(untrack(threshold));
+        if (0.0..=86_400.0).contains(&seconds) {
             app.send(Command::SetThreshold {
                 ms: (seconds * 1000.0) as u32,
             });
+        } else {
+            app.tell("The threshold must be a number from 0 to 86,400 seconds.".into());
         }
     };
     let snoozed = text(move || {
@@ -94,7 +103,7 @@ fn alerts(app: App) -> AnyView {
         <div class="columns">{causes.map(toggle)}</div>
         <label class="entry-line">
             "Skip turns shorter than"
-            <input type="number" min="0" max="86400" step="any" prop:value=move || settings.read().threshold_ms as f64 / 1000.0 on:change=set_threshold />
+            <input type="number" min="0" max="86400" step="any" prop:value=threshold on:change=set_threshold />
             "seconds"
         </label>
         <h3>"How"</h3>
@@ -105,7 +114,7 @@ fn alerts(app: App) -> AnyView {
             {[(15, "15 minutes"), (60, "1 hour"), (480, "8 hours")].map(snooze)}
             {when(move || settings.read().snoozed_until.is_some(), move || snooze((0, "Wake")))}
         </p>
-        <p class="entry-line">{button("go", || "Send a test".into(), move || app.send(Command::TestAlert))} <span class="why">{move || app.toast.get()}</span></p>
+        <p class="entry-line">{button("go", || "Send a test".into(), move || app.send(Command::TestAlert))}</p>
     }
     .into_any()
 }
@@ -167,6 +176,17 @@ fn sound(app: App) -> AnyView {
         {switch("Play sounds", move || choices.read().is_on, move |_| app.sound.toggle())}
         <label class="entry-line">"Volume" <input type="range" min="0" max="100" prop:value=move || choices.read().volume on:change=set_volume /></label>
         {Cue::ALL.map(cue)}
+    }
+    .into_any()
+}
+
+fn privacy(app: App) -> AnyView {
+    view! {
+        {switch("Hide titles, prompts, replies, commands and paths", move || app.board.read().privacy, move |on| app.act(Action::SetPrivacy { on }))}
+        <p class="why">
+            "It holds for every dashboard, the terminal and alerts. Agents can reach this page too, so only "
+            <code>"pitlane privacy off"</code>" turns it off again."
+        </p>
     }
     .into_any()
 }

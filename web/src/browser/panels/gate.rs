@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use super::when;
 use crate::browser::app::{App, Link};
-use crate::browser::connection;
+use crate::browser::token;
 
 pub fn gate(app: App) -> impl IntoView {
     let is_live = move || app.link.get() == Link::Live;
@@ -26,7 +26,7 @@ fn locked(app: App) -> AnyView {
     let typed = RwSignal::new(String::new());
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
-        connection::use_token(app, &typed.get_untracked());
+        token::offer(app, &typed.get_untracked());
     };
     let verdict = move || {
         if app.token.read().is_empty() {

@@ -40,6 +40,7 @@ pub fn header(app: App) -> impl IntoView {
                 {button("plain", || "Filter".into(), toggle_filter)}
                 {button("plain", move || alerts.get(), open(Dialog::Alerts))}
                 {button("plain", move || if app.sound.choices.read().is_on { "Sound on" } else { "Sound off" }.into(), open(Dialog::Sound))}
+                {button("plain", move || if app.board.read().privacy { "Privacy on" } else { "Privacy" }.into(), open(Dialog::Privacy))}
                 <button type="button" class="plain keys" aria-label="Keys" on:click=move |_| open(Dialog::Help)()>"?"</button>
             </nav>
             <span class="link" role="status" data-link=link>{link}</span>
@@ -72,17 +73,28 @@ fn count(app: App, group: Group) -> AnyView {
 
 pub fn filter_bar(app: App) -> AnyView {
     let bar = move || {
-        let agents = Agent::ALL.map(Agent::title);
+        let agents = Agent::ALL.map(Agent::title).to_vec();
         let agent = move || app.filter.read().agent.map(|agent| agent as usize);
         let group = move || app.filter.read().group.map(|group| group as usize);
+        let to_results = move |event: web_sys::KeyboardEvent| {
+            if matches!(event.key().as_str(), "ArrowDown" | "Enter") && !event.is_composing() {
+                event.prevent_default();
+                app.cursor.set(None);
+                app.point_to_a_row();
+            }
+        };
+        let clear = move || {
+            app.filter.set(Filter::default());
+            app.point_to_a_row();
+        };
         view! {
             <div class="filter" role="search">
-                <input id="filter-text" type="search" aria-label="Filter by text" placeholder="Project, branch, model…"
+                <input id="filter-text" type="search" aria-label="Filter by text" placeholder="Title, branch, model, #number…" on:keydown=to_results
                     prop:value=move || app.filter.read().text.clone()
                     on:input=move |event| app.filter.write().text = event_target_value(&event) />
                 {choice("Any agent", agents, Signal::derive(agent), Box::new(move |place| app.filter.write().agent = place.map(|place| Agent::ALL[place])))}
-                {choice("Any state", Group::ALL.map(Group::words), Signal::derive(group), Box::new(move |place| app.filter.write().group = place.map(|place| Group::ALL[place])))}
-                {button("plain", || "Clear".into(), move || app.filter.set(Filter::default()))}
+                {choice("Any state", Group::ALL.map(Group::words).to_vec(), Signal::derive(group), Box::new(move |place| app.filter.write().group = place.map(|place| Group::ALL[place])))}
+                {button("plain", || "Clear".into(), clear)}
             </div>
         }
         .into_any()
@@ -97,13 +109,13 @@ pub fn filter_bar(app: App) -> AnyView {
 
 fn choice(
     any: &'static str,
-    names: [&'static str; 6],
+    names: Vec<&'static str>,
     chosen: Signal<Option<usize>>,
     choose: Box<dyn Fn(Option<usize>)>,
 ) -> AnyView {
     let option = |(name, place): (&'static str, Option<usize>)| view! { <option prop:selected=move || chosen.get() == place>{name}</option> };
     let options: Vec<_> = std::iter::once((any, None))
-        .chain(names.into_iter().zip((0..).map(Some)))
+        .chain(names.iter().copied().zip((0..).map(Some)))
         .map(option)
         .collect();
     let change = move |event| {

@@ -8,11 +8,13 @@ mod gate;
 mod header;
 mod history;
 mod row;
+mod waiting;
 
 use leptos::prelude::*;
 
 use super::app::{App, Link};
-use super::stage;
+use super::steady::Steady;
+use super::{small_window, stage};
 
 pub fn dashboard(app: App) -> impl IntoView {
     let (track, mascot) = (NodeRef::new(), NodeRef::new());
@@ -21,7 +23,7 @@ pub fn dashboard(app: App) -> impl IntoView {
         <div class="app" class:lost=move || app.link.get() == Link::Lost>
             {header::header(app)}
             <main>
-                {banner::banner(app, mascot)}
+                {banner::banner(app, mascot, waiting::Room::Dashboard)}
                 {history::summaries::while_away(app)}
                 {header::filter_bar(app)}
                 <div class="arena" hidden=move || app.is_history_open.get()>{board::board(app, track)} {gate::gate(app)} {details::details(app)}</div>
@@ -40,31 +42,30 @@ pub fn corner(app: App) -> impl IntoView {
     view! {
         <main class="corner" class:lost=move || app.link.get() == Link::Lost>
             <h1 class="visually-hidden">"Pitlane"</h1>
-            {banner::banner(app, mascot)}
+            {banner::banner(app, mascot, waiting::Room::Corner)}
+            {when(|| !small_window::is_this_one(), move || button("quiet pop-out", || "Open as a small window".into(), move || small_window::open(app)))}
             {toast(app)}
         </main>
     }
 }
 
 fn footer(app: App) -> impl IntoView {
-    const PRIVACY_IS_ON: &str = "Privacy is on: titles, commands and paths are hidden.";
+    const PRIVACY_IS_ON: &str = "Privacy is on: words, commands and paths are hidden.";
+    const SOUND_IS_HELD_BACK: &str = "The browser holds sound back until you click this page.";
     let has_privacy = Memo::new(move |_| app.board.read().privacy);
     let problems = Memo::new(move |_| app.board.with(|board| board.health.problems.join(" ")));
     let notice = Memo::new(move |_| {
-        app.board.with(|board| {
-            board.notice.as_ref().map(|notice| {
-                format!(
-                    "Last alert: {}. {}",
-                    notice.title,
-                    notice.body.replace('\n', "; ")
-                )
-            })
-        })
+        let board = app.board.read();
+        board
+            .notice
+            .as_ref()
+            .map(|notice| format!("Last alert: {}", notice.title))
     });
     view! {
         <footer>
             <span class="today">{history::summaries::today(app)}</span>
             <span class="privacy">{move || has_privacy.get().then_some(PRIVACY_IS_ON)}</span>
+            <span class="hint">{move || app.sound.is_held_back().then_some(SOUND_IS_HELD_BACK)}</span>
             <span class="problems" title=move || problems.get()>{move || problems.get()}</span>
             <span class="notice">{move || notice.get()}</span>
             {toast(app)}
@@ -73,7 +74,13 @@ fn footer(app: App) -> impl IntoView {
 }
 
 fn toast(app: App) -> impl IntoView {
-    view! { <p class="toast" role="status">{move || app.toast.get()}</p> }
+    let undo = move || button("undo", || "Undo".into(), move || app.undo());
+    view! {
+        <p class="toast" role="status" class:shown=move || !app.toast.read().message.is_empty()>
+            {text(move || app.toast.read().message.clone())}
+            {when(move || app.toast.read().offers_undo, undo)}
+        </p>
+    }
 }
 
 /// These helpers return one type whatever they are given, which keeps the download small.
@@ -89,13 +96,39 @@ fn button(
     build(class, Signal::derive(label), Box::new(press))
 }
 
+/// A button that acts on one of a list's sessions, and only on the one that it was aimed at.
+fn aimed_button(
+    app: App,
+    list: Steady,
+    class: &'static str,
+    label: &'static str,
+    press: Box<dyn Fn()>,
+) -> AnyView {
+    let click = move |event: web_sys::MouseEvent| match event.detail() {
+        // The keyboard's click counts none, and the second of a double click counts two.
+        1 if list.has_just_shifted() => {
+            app.tell("The list moved just then, so nothing was done.".into())
+        }
+        0 | 1 => press(),
+        _ => {}
+    };
+    view! { <button type="button" class=class on:click=click>{label}</button> }.into_any()
+}
+
 fn switch(
     label: &'static str,
     is_on: impl Fn() -> bool + Send + Sync + 'static,
     set: impl Fn(bool) + 'static,
 ) -> AnyView {
     fn build(label: &'static str, is_on: Signal<bool>, set: Box<dyn Fn(bool)>) -> AnyView {
-        let input = view! { <input type="checkbox" prop:checked=move || is_on.get() on:change=move |event| set(event_target_checked(&event)) /> };
+        // It shows what is in force, so it moves only when that does.
+        let change = move |event| {
+            let input: web_sys::HtmlInputElement = event_target(&event);
+            set(input.checked());
+            input.set_checked(is_on.get_untracked());
+        };
+        let input =
+            view! { <input type="checkbox" prop:checked=move || is_on.get() on:change=change /> };
         view! { <label class="switch">{input} {label}</label> }.into_any()
     }
     build(label, Signal::derive(is_on), Box::new(set))

@@ -72,16 +72,16 @@ fn reminders_can_be_turned_off() {
 }
 
 #[test]
-fn only_a_one_shot_run_s_result_outlasts_its_car_and_not_for_good() {
+fn only_a_one_shot_run_s_alert_outlasts_its_exit() {
     for (exits_after, outlasting) in [(100, 1), (MINUTE, 0)] {
         let mut rig = Rig::new();
         rig.log(&[Event::Prompt]).wait(MINUTE).log(&[FINISHED]);
         rig.wait(exits_after)
             .observe(Observation::Exited(KEY, Some(Exit::Clean)))
             .wait(11 * HOUR);
-        assert_eq!(rig.copy.sessions, []);
         assert_eq!(rig.standing().len(), outlasting);
-        assert_eq!(rig.wait(2 * HOUR).standing(), []);
+        rig.engine.dismiss("c1", rig.now);
+        assert_eq!(rig.step().standing(), []);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The rules, on a fake clock. This file is the rig.
 
 mod alerts;
+mod recap;
 mod states;
 mod waits;
 

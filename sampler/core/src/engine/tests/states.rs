@@ -330,8 +330,8 @@ fn a_crash_stays_for_the_user_and_a_ghost_does_not() {
         )
     );
     assert_eq!(
-        (rig.wait(1_200_000).copy.sessions.len(), rig.deadline),
-        (0, None)
+        (rig.wait(86_400_000).copy.sessions.len(), rig.deadline),
+        (1, None)
     );
 
     let mut ghost = Rig::new();

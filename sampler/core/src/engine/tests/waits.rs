@@ -29,6 +29,7 @@ fn command_call(id: Option<&str>, command: &str) -> PostedCall {
         id: id.map(String::from),
         tool: Some("Bash".into()),
         summary: Some(command.into()),
+        input: None,
         kind: ToolKind::Command,
     }
 }

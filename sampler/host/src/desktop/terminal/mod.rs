@@ -63,6 +63,26 @@ impl<'a> Terminal<'a> {
         Ok(most_cautious.unwrap_or_default())
     }
 
+    /// The same, but where no window can be told, a pane that a multiplexer shows counts as in
+    /// front. The idle time is then that of its client, whose keys can only have gone there.
+    pub fn desk_or_pane(&self) -> anyhow::Result<Desk> {
+        let desk = self.desk()?;
+        if desk.visibility != Visibility::Unknown {
+            return Ok(desk);
+        }
+        let is_showing = |route: &&Route| matches!(route.visibility(None), Ok(Visibility::Unknown));
+        let idle_ms = self
+            .routes
+            .iter()
+            .filter(is_showing)
+            .filter_map(Route::idle_ms)
+            .min();
+        Ok(idle_ms.map_or(desk, |idle_ms| Desk {
+            visibility: Visibility::InFront,
+            idle_ms: Some(idle_ms.cast_signed()),
+        }))
+    }
+
     /// Shows its window over the others, and leaves the keyboard where it is. Returns false if this
     /// desktop cannot.
     pub fn bring_forward(&self) -> anyhow::Result<bool> {

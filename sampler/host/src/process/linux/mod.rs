@@ -13,6 +13,7 @@ use pitlane_core::process::{ProcessEntry, ProcessId};
 use pitlane_shared::Millis;
 use rustix::time::{ClockId, clock_gettime};
 
+pub use self::sockets::listening_ports;
 use self::stat::{Field, Stat};
 use super::footprint::Footprint;
 use crate::clock;

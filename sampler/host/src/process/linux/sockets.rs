@@ -1,7 +1,7 @@
-//! The TCP connections that a process itself owns, with their byte counters.
+//! The TCP connections that a process itself owns, with their byte counters, and its ports.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::CStr;
 use std::fs;
 use std::mem::MaybeUninit;
@@ -172,27 +172,58 @@ fn read_u64(bytes: &[u8], offset: usize) -> Option<u64> {
 /// Lists connections without their byte counters. This is for a process in another network
 /// namespace, or a kernel without `sock_diag`.
 fn list_from_proc(pid: u32) -> Established {
-    let mut established = Established::new();
+    const ESTABLISHED: &str = "01";
+    let sockets = sockets_in_proc(pid, ESTABLISHED).into_iter();
+    sockets.map(|socket| (socket.inode, None)).collect()
+}
+
+pub fn listening_ports(pids: &[u32]) -> BTreeSet<u16> {
+    const LISTENING: &str = "0A";
+    let mut ports = BTreeSet::new();
+    for &pid in pids {
+        let Some(own) = inodes(pid).filter(|own| !own.is_empty()) else {
+            continue;
+        };
+        let listeners = sockets_in_proc(pid, LISTENING).into_iter();
+        ports.extend(
+            listeners
+                .filter(|socket| own.contains(&socket.inode))
+                .map(|socket| socket.port),
+        );
+    }
+    ports
+}
+
+struct ListedSocket {
+    inode: u64,
+    port: u16,
+}
+
+/// All that are in one state in a process's network namespace.
+fn sockets_in_proc(pid: u32, state: &str) -> Vec<ListedSocket> {
+    let mut sockets = Vec::new();
     for name in ["tcp", "tcp6"] {
         let table = fs::read_to_string(format!("/proc/{pid}/net/{name}")).unwrap_or_default();
-        for inode in table.lines().filter_map(inode_if_established) {
-            established.insert(inode, None);
-        }
+        sockets.extend(table.lines().filter_map(|row| socket_in_state(row, state)));
     }
-    established
+    sockets
 }
 
 /// Reads a row of `/proc/PID/net/tcp`.
-fn inode_if_established(row: &str) -> Option<u64> {
+fn socket_in_state(row: &str, state: &str) -> Option<ListedSocket> {
+    const ADDRESS_COLUMN: usize = 1;
     const STATE_COLUMN: usize = 3;
     const INODE_COLUMN: usize = 9;
-    const ESTABLISHED: &str = "01";
 
     let column = |index| row.split_ascii_whitespace().nth(index);
-    if column(STATE_COLUMN)? != ESTABLISHED {
+    if column(STATE_COLUMN)? != state {
         return None;
     }
-    column(INODE_COLUMN)?.parse().ok()
+    let (_, port) = column(ADDRESS_COLUMN)?.split_once(':')?;
+    Some(ListedSocket {
+        inode: column(INODE_COLUMN)?.parse().ok()?,
+        port: u16::from_str_radix(port, 16).ok()?,
+    })
 }
 
 #[cfg(test)]

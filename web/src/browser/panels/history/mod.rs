@@ -68,7 +68,7 @@ pub fn view(app: App) -> AnyView {
     Effect::new(move || {
         replay.close();
         // What was fetched before privacy came on has titles and paths.
-        if has_privacy.get() {
+        if has_privacy.get() || app.link.get() == Link::Locked {
             history.set(History::default());
         }
         if !app.is_history_open.get() || !is_live.get() {

@@ -63,7 +63,7 @@ pub fn today(app: App) -> Memo<String> {
     text(
         move || match (app.board.read().import_percent, totals.get()) {
             (Some(percent), _) => format!("Reading old logs: {percent}%"),
-            (None, totals) if totals.is_empty() => totals,
+            (None, totals) if totals.is_empty() || app.link.get() == Link::Locked => String::new(),
             (None, totals) => format!("Today: {totals}"),
         },
     )
@@ -120,5 +120,8 @@ pub fn while_away(app: App) -> AnyView {
         view! { <div class="away" role="status"><p>{text(move || news.get())}</p>{close}</div> }
             .into_any()
     };
-    when(move || !news.read().is_empty(), bar)
+    when(
+        move || !news.read().is_empty() && app.link.get() != Link::Locked,
+        bar,
+    )
 }

@@ -58,5 +58,7 @@ fn table(headings: &[&'static str], rows: Vec<Vec<String>>) -> Option<AnyView> {
         .collect();
     let row = |cells: Vec<String>| view! { <tr>{cells.into_iter().map(|cell| view! { <td>{cell}</td> }).collect::<Vec<_>>()}</tr> };
     let rows: Vec<_> = rows.into_iter().map(row).collect();
-    (!rows.is_empty()).then(|| view! { <table><tr>{headings}</tr>{rows}</table> }.into_any())
+    (!rows.is_empty()).then(|| {
+        view! { <div tabindex="0"><table><tr>{headings}</tr>{rows}</table></div> }.into_any()
+    })
 }

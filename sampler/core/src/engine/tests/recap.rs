@@ -1,0 +1,95 @@
+use super::*;
+use crate::event::Failure;
+
+const HOUR: Millis = 3_600_000;
+const EXITED: Observation = Observation::Exited(KEY, Some(Exit::Clean));
+
+fn finished() -> Rig {
+    let mut rig = Rig::new();
+    rig.log(&[Event::Prompt])
+        .wait(9000)
+        .log(&[FINISHED])
+        .wait(10);
+    rig
+}
+
+impl Rig {
+    fn dismiss(&mut self) -> &mut Self {
+        self.engine.dismiss("c1", self.now);
+        self.step()
+    }
+
+    fn undo(&mut self) -> bool {
+        let is_undone = self.engine.undo_dismissal("c1", self.now);
+        self.step();
+        is_undone
+    }
+}
+
+#[test]
+fn an_ended_car_stays_only_with_news_that_its_user_has_not_seen() {
+    assert!(
+        finished()
+            .observe(EXITED)
+            .wait(100 * HOUR)
+            .session()
+            .is_unseen
+    );
+    let mut seen = finished();
+    let done_at = seen.session().state_since;
+    seen.observe(Observation::Visited(1, done_at - 1));
+    assert_eq!(seen.label(), "Done", "that was a visit to an earlier turn");
+    seen.observe(Observation::Visited(1, done_at))
+        .observe(EXITED)
+        .wait(8000);
+    assert_eq!(seen.copy.sessions, []);
+}
+
+#[test]
+fn a_failure_keeps_its_reason_through_a_dismissal_that_is_undone_and_an_exit() {
+    let mut rig = Rig::new();
+    rig.log(&[Event::Prompt])
+        .log(&[Event::ended(Outcome::Failed(Failure::RateLimit))]);
+    let failed = rig.session().clone();
+    assert_eq!(rig.wait(5000).dismiss().label(), "Idle");
+    assert!(rig.undo());
+    assert_eq!((rig.session(), rig.alerts().len()), (&failed, 1));
+    assert_eq!(
+        rig.observe(EXITED).wait(HOUR).session().reason,
+        failed.reason
+    );
+}
+
+#[test]
+fn a_dismissal_is_final_after_five_minutes_or_once_the_session_moves_on() {
+    assert!(finished().observe(EXITED).dismiss().wait(299_000).undo());
+    let mut late = finished();
+    assert!(!late.observe(EXITED).dismiss().wait(300_000).undo());
+    assert_eq!(late.deadline, None);
+    assert!(!finished().dismiss().log(&[Event::Prompt]).undo());
+}
+
+#[test]
+fn resuming_a_session_clears_its_end_and_only_the_latest_hundred_ends_are_kept() {
+    let mut rig = Rig::unsighted(Rules::default());
+    let run = |rig: &mut Rig, id: &str| {
+        let sighting = Sighting {
+            session_id: Some(id.into()),
+            ..rig.sighting.clone()
+        };
+        rig.observe(Observation::Sighted(KEY, Box::new(sighting)));
+        rig.hook(HookEvent::Prompted)
+            .observe(Observation::Exited(KEY, None));
+    };
+    run(&mut rig, "same");
+    run(&mut rig, "same");
+    assert_eq!(rig.copy.sessions.len(), 1);
+    (0..120).for_each(|number| run(&mut rig, &number.to_string()));
+    assert_eq!(
+        (
+            rig.copy.sessions.len(),
+            rig.copy.sessions[0].session_id.as_deref()
+        ),
+        (100, Some("20"))
+    );
+}

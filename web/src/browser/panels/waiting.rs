@@ -1,0 +1,295 @@
+//! The list in the mascot's bubble.
+
+use leptos::html::Ul;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use pitlane_shared::Detail;
+use pitlane_web::waiting::{self, Cause, Entry};
+use wasm_bindgen::JsCast;
+
+use super::{aimed_button, button, text, when};
+use crate::browser::app::{App, Link};
+use crate::browser::page;
+use crate::browser::steady::Steady;
+
+/// No more entries are built until the user asks for all.
+const MOST_BUILT: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Room {
+    Dashboard,
+    /// The mascot alone, with room for one entry.
+    Corner,
+}
+
+#[derive(Clone, Copy)]
+pub struct List {
+    app: App,
+    room: Room,
+    steady: Steady,
+    entries: Memo<Vec<Entry>>,
+    wants_all: RwSignal<bool>,
+    /// Fires when an entry has grown.
+    grown: Trigger,
+}
+
+impl List {
+    pub fn new(app: App, fresh: Memo<Vec<Entry>>, room: Room) -> Self {
+        let steady = Steady::new(app.tick);
+        let entries = Memo::new(move |before: Option<&Vec<Entry>>| {
+            let fresh = fresh.get();
+            match before.filter(|_| app.link.get() == Link::Live) {
+                Some(before) if steady.keeps(waiting::is_shifted(before, &fresh)) => {
+                    waiting::held(before, fresh)
+                }
+                _ => fresh,
+            }
+        });
+        let list = Self {
+            app,
+            room,
+            steady,
+            entries,
+            wants_all: RwSignal::new(false),
+            grown: Trigger::new(),
+        };
+        Effect::new(move || {
+            if list.is_empty() {
+                list.wants_all.set(false);
+            }
+        });
+        list
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.entries.read().is_empty()
+    }
+
+    pub fn is_expanded(self) -> bool {
+        self.wants_all.get()
+    }
+
+    pub fn view(self) -> AnyView {
+        let keys = Memo::new(move |_| {
+            let most = match self.room {
+                _ if self.is_expanded() => usize::MAX,
+                Room::Dashboard => MOST_BUILT,
+                Room::Corner => 1,
+            };
+            self.entries
+                .read()
+                .iter()
+                .take(most)
+                .map(|entry| entry.key.clone())
+                .collect::<Vec<_>>()
+        });
+        let element = NodeRef::<Ul>::new();
+        let in_view = RwSignal::new(0);
+        let measure = move || {
+            in_view.set(
+                element
+                    .get_untracked()
+                    .map_or(0, |list| count_in_view(&list)),
+            )
+        };
+        element.on_load(move |list| page::on_resize(&list, measure));
+        Effect::new(move || {
+            keys.track();
+            self.grown.track();
+            set_timeout(measure, std::time::Duration::ZERO);
+        });
+        let unseen = Memo::new(move |_| {
+            self.entries
+                .read()
+                .len()
+                .saturating_sub(in_view.get().max(1))
+        });
+        view! {
+            <div class="waiting-list" hidden=move || self.is_empty()
+                on:pointermove=move |event| self.steady.pointer_moved(&event) on:pointerleave=move |_| self.steady.pointer_left()>
+                <ul node_ref=element>
+                    <For each=move || keys.get() key=String::clone children=move |key| self.entry(key) />
+                </ul>
+                {when(move || self.is_expanded() || (unseen.get() > 0), move || self.more(unseen))}
+            </div>
+        }
+        .into_any()
+    }
+
+    fn more(self, unseen: Memo<usize>) -> AnyView {
+        let label = move || {
+            if self.is_expanded() {
+                "Show fewer".into()
+            } else {
+                format!("and {} more", unseen.get())
+            }
+        };
+        let finished = move || -> Vec<String> {
+            let entries = self.entries.read();
+            let finished = entries
+                .iter()
+                .filter(|entry| entry.cause == Cause::Finished && !entry.is_gone);
+            finished.map(|entry| entry.session.clone()).collect()
+        };
+        let dismiss_finished = move || {
+            let dismiss = Box::new(move || self.app.dismiss(untrack(finished)));
+            aimed_button(
+                self.app,
+                self.steady,
+                "plain",
+                "Dismiss all finished",
+                dismiss,
+            )
+        };
+        view! {
+            <p class="more">
+                {button("plain", label, move || self.wants_all.update(|wants_all| *wants_all ^= true))}
+                {when(move || self.is_expanded() && (finished().len() > 1), dismiss_finished)}
+            </p>
+        }
+        .into_any()
+    }
+
+    fn entry(self, key: String) -> AnyView {
+        let app = self.app;
+        let brief = Memo::new(move |last: Option<&Entry>| {
+            let entries = self.entries.read();
+            entries
+                .iter()
+                .find(|entry| entry.key == key)
+                .or(last)
+                .cloned()
+                .unwrap_or_default()
+        });
+        let detail = self.fetch_detail(brief);
+        let entry = Memo::new(move |_| brief.read().completed(&detail.read()));
+        let of = move |pick: fn(&Entry) -> &String| text(move || pick(&entry.read()).clone());
+        let resume = text(move || {
+            detail
+                .read()
+                .resume_command
+                .clone()
+                .filter(|_| entry.read().has_ended)
+                .unwrap_or_default()
+        });
+        let id = move || entry.read_untracked().session.clone();
+        let action = move |class, label, act: fn(App, String)| {
+            move || {
+                aimed_button(
+                    app,
+                    self.steady,
+                    class,
+                    label,
+                    Box::new(move || act(app, id())),
+                )
+            }
+        };
+        let copy = move || {
+            aimed_button(
+                app,
+                self.steady,
+                "quiet",
+                "Copy",
+                Box::new(move || app.copy(resume.get_untracked())),
+            )
+        };
+        let show_details = move |_| match self.room {
+            Room::Dashboard => {
+                app.inspected.set(Some(id()));
+                app.point_to(id());
+            }
+            Room::Corner => app.go_to(id()),
+        };
+        view! {
+            <li data-session=of(|entry| &entry.session) data-tone=text(move || entry.read().cause.tone().into())
+                class:gone=move || entry.read().is_gone inert=move || entry.read().is_gone>
+                <div class="words">
+                    <p>
+                        <button type="button" class="subject" on:click=show_details><strong dir="auto">{of(|entry| &entry.title)}</strong></button>
+                        <span class="place">{text(move || entry.read().place_and_time(app.ticking_now()))}</span>
+                    </p>
+                    <p class="said">
+                        <span>{of(|entry| &entry.lead)}</span>" "
+                        <bdi class:command=move || entry.read().is_command>{of(|entry| &entry.words)}</bdi>
+                    </p>
+                    <p class="remark">{of(|entry| &entry.remark)}</p>
+                    <code hidden=move || resume.read().is_empty()>{resume}</code>
+                </div>
+                <div class="buttons">
+                    {when(move || !resume.read().is_empty(), copy)}
+                    {when(move || entry.read().can_dismiss, action("quiet", "Dismiss", |app, id| app.dismiss(vec![id])))}
+                    {when(move || !entry.read().has_ended, action("quiet there", "Go there", App::go_to))}
+                </div>
+            </li>
+        }
+        .into_any()
+    }
+
+    /// The board has one line of a command, and no resume command.
+    fn fetch_detail(self, entry: Memo<Entry>) -> RwSignal<Detail> {
+        let detail = RwSignal::new(Detail::default());
+        let occasion = Memo::new(move |last: Option<&Option<_>>| {
+            let entry = entry.read();
+            let board = self.app.board.read();
+            let question = board
+                .session(&entry.session)
+                .and_then(|session| session.last_reply.clone());
+            let fresh = || {
+                entry.needs_details().then(|| {
+                    (
+                        entry.session.clone(),
+                        entry.words.clone(),
+                        question,
+                        board.privacy,
+                    )
+                })
+            };
+            last.filter(|_| entry.is_gone)
+                .cloned()
+                .unwrap_or_else(fresh)
+        });
+        Effect::new(move || {
+            detail.set(Detail::default());
+            let Some(asked) = occasion.get() else { return };
+            spawn_local(async move {
+                let Some(fresh) = self.app.detail(&asked.0).await else {
+                    return;
+                };
+                if occasion.try_get_untracked() == Some(Some(asked)) {
+                    if self.has_entry_after(&entry.read_untracked()) {
+                        self.steady.shifted();
+                    }
+                    detail.set(fresh);
+                    self.grown.notify();
+                }
+            });
+        });
+        detail
+    }
+
+    fn has_entry_after(self, entry: &Entry) -> bool {
+        self.entries
+            .read_untracked()
+            .last()
+            .is_some_and(|last| last.key != entry.key)
+    }
+}
+
+/// How many entries fit whole, from the top.
+fn count_in_view(list: &web_sys::HtmlElement) -> usize {
+    let entries = std::iter::successors(list.first_element_child(), |entry| {
+        entry.next_element_sibling()
+    });
+    // If all fit, the line that counts the rest will go and make room for them.
+    let whole_height = list
+        .parent_element()
+        .map_or(0, |parent| parent.client_height());
+    let height = if list.scroll_height() <= whole_height {
+        whole_height
+    } else {
+        list.client_height()
+    };
+    let fits =
+        |entry: &web_sys::HtmlElement| entry.offset_top() + entry.offset_height() <= height + 4;
+    entries.map(JsCast::unchecked_into).take_while(fits).count()
+}

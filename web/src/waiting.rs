@@ -1,0 +1,365 @@
+//! What waits for the user, most urgent first. It is also the recap after a break.
+
+use pitlane_shared::{
+    AlertKind, Board, Detail, Millis, Request, RequestKind, Session, State, words,
+};
+
+use crate::caption;
+
+/// Of a plan the list has the start, and the details have all.
+const PLAN_CHARS: usize = 240;
+
+/// In falling order of urgency.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Request,
+    Question,
+    /// It was waiting when its host went silent.
+    Unreachable,
+    Failure,
+    Crash,
+    Stall,
+    #[default]
+    Finished,
+    /// It has ended, and a server of its has not.
+    Server,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Entry {
+    /// The id of its request, or else of its session.
+    pub key: String,
+    pub session: String,
+    pub cause: Cause,
+    pub since: Millis,
+    pub title: String,
+    /// Which session it is: `shop #3`.
+    pub place: String,
+    /// What became of it, as in "3 minutes ago it …".
+    pub verb: &'static str,
+    /// Our own words, and the agent's that follow them.
+    pub lead: String,
+    pub words: String,
+    pub is_command: bool,
+    pub remark: String,
+    pub has_ended: bool,
+    pub can_dismiss: bool,
+    /// It has left the list, and only keeps its place while that is held still.
+    pub is_gone: bool,
+}
+
+impl Cause {
+    pub fn tone(self) -> &'static str {
+        match self {
+            Self::Request | Self::Question | Self::Unreachable | Self::Stall => "needs-you",
+            Self::Failure | Self::Crash => "error",
+            Self::Finished | Self::Server => "done",
+        }
+    }
+
+    fn of(session: &Session) -> Option<Self> {
+        let is_waiting = session.state == State::NeedsYou || session.is_asking;
+        Some(match session.state {
+            _ if session.is_unreachable && is_waiting => Self::Unreachable,
+            State::NeedsYou => Self::Request,
+            // How it went is the business of the agent that runs it.
+            _ if session.is_delegate => return None,
+            State::Idle if session.is_asking => Self::Question,
+            State::Error => Self::Failure,
+            State::Ended if session.is_unseen && session.has_crashed() => Self::Crash,
+            State::Ended if session.is_unseen && session.reason.is_some() => Self::Failure,
+            State::Thinking if session.is_stalled && !session.is_unreachable => Self::Stall,
+            State::Idle | State::Ended if session.is_unseen => Self::Finished,
+            _ if !session.ports_left_open.is_empty() => Self::Server,
+            _ => return None,
+        })
+    }
+}
+
+pub fn entries(board: &Board) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for session in &board.sessions {
+        let Some(cause) = Cause::of(session) else {
+            continue;
+        };
+        let entry = Entry::of(board, session, cause);
+        if cause == Cause::Request && !session.requests.is_empty() {
+            entries.extend(
+                session
+                    .requests
+                    .iter()
+                    .map(|request| entry.about(request, session)),
+            );
+        } else {
+            entries.push(entry);
+        }
+    }
+    entries.sort_by_key(|entry| (entry.cause, entry.since));
+    entries
+}
+
+/// Whether `fresh` moves or drops one of `before`.
+pub fn is_shifted(before: &[Entry], fresh: &[Entry]) -> bool {
+    let stays =
+        |(entry, other): (&Entry, &Entry)| entry.key == other.key && entry.cause == other.cause;
+    before.len() > fresh.len() || !before.iter().zip(fresh).all(stays)
+}
+
+/// The list while it is held still. What has left keeps its place, and newcomers wait at the end.
+pub fn held(before: &[Entry], mut fresh: Vec<Entry>) -> Vec<Entry> {
+    let mut held = Vec::new();
+    for entry in before {
+        held.push(
+            match fresh.iter().position(|other| other.key == entry.key) {
+                Some(place) => fresh.remove(place),
+                None => Entry {
+                    is_gone: true,
+                    ..entry.clone()
+                },
+            },
+        );
+    }
+    held.append(&mut fresh);
+    held
+}
+
+impl Entry {
+    fn of(board: &Board, session: &Session, cause: Cause) -> Self {
+        let has_ended = session.state == State::Ended;
+        let body = |kind| words::alert_body(kind, session, session.turn_ms);
+        let last_words = session.last_reply.clone();
+        let (verb, lead, words) = match cause {
+            Cause::Request => ("waiting", words::request(session), None),
+            Cause::Question => ("asked", String::new(), Some(words::request(session))),
+            Cause::Unreachable => {
+                let lead = format!("{} has gone silent. The last that I heard:", session.host);
+                ("began to wait", lead, Some(words::request(session)))
+            }
+            Cause::Failure => ("failed", body(AlertKind::Error), None),
+            Cause::Crash if session.is_closed_mid_turn => {
+                ("closed mid-turn", body(AlertKind::Crash), None)
+            }
+            Cause::Crash => ("crashed", body(AlertKind::Crash), None),
+            Cause::Stall => ("stalled", body(AlertKind::Stall), None),
+            Cause::Finished if has_ended => ("finished and exited", String::new(), last_words),
+            Cause::Finished => ("finished", String::new(), last_words),
+            Cause::Server => ("exited", String::new(), last_words),
+        };
+        let has_no_words = cause == Cause::Finished && words.is_none();
+        let host = if session.host == board.host {
+            String::new()
+        } else {
+            format!(" on {}", session.host)
+        };
+        Self {
+            key: session.id.clone(),
+            session: session.id.clone(),
+            cause,
+            since: session.state_since,
+            title: caption::title(session).into(),
+            place: format!(
+                "{} #{}{host}",
+                caption::isolated(session.project()),
+                session.number
+            ),
+            verb,
+            lead: if has_no_words {
+                body(AlertKind::Done)
+            } else {
+                lead
+            },
+            words: words.unwrap_or_default(),
+            is_command: false,
+            remark: caption::remark(board, session)
+                .filter(|_| has_ended)
+                .unwrap_or_default(),
+            has_ended,
+            can_dismiss: can_dismiss(session),
+            is_gone: false,
+        }
+    }
+
+    fn about(&self, request: &Request, session: &Session) -> Self {
+        let is_first = session.requests.first() == Some(request);
+        let own_reason = session.reason.clone().filter(|_| is_first);
+        let reason =
+            own_reason.unwrap_or_else(|| words::reason(request.kind, request.tool.as_deref()));
+        let has_words = request.summary.is_some();
+        Self {
+            key: request.id.clone(),
+            since: request.since,
+            lead: reason + if has_words { ":" } else { "" },
+            words: request.summary.clone().unwrap_or_default(),
+            is_command: has_words,
+            ..self.clone()
+        }
+    }
+
+    /// Whether its session's details have more of it.
+    pub fn needs_details(&self) -> bool {
+        self.cause == Cause::Request
+            || self.has_ended
+            || (self.cause == Cause::Question && self.words.ends_with('…'))
+    }
+
+    /// With all of its command or question, of which the board has only one line.
+    pub fn completed(&self, detail: &Detail) -> Self {
+        let mut entry = self.clone();
+        let whole = detail
+            .requests
+            .iter()
+            .find(|whole| whole.request.id == self.key);
+        if let Some(whole) =
+            whole.filter(|whole| whole.request.summary.as_deref().unwrap_or_default() == self.words)
+            && let Some(input) = &whole.input
+        {
+            entry.words.clone_from(input);
+            if whole.request.kind == RequestKind::Plan && input.len() > PLAN_CHARS {
+                entry.words = input
+                    .chars()
+                    .take(PLAN_CHARS)
+                    .chain(['…'])
+                    .collect::<String>()
+                    .replace('\n', " ");
+            }
+            entry.lead = match whole.request.kind {
+                RequestKind::Question => String::new(),
+                _ => format!("{}:", self.lead.trim_end_matches(':')),
+            };
+        } else if let Some(reply) = detail
+            .last_reply
+            .as_ref()
+            .filter(|_| self.cause == Cause::Question)
+        {
+            let start: String = self.words.chars().take(24).collect();
+            if let Some(place) = reply.rfind(&start) {
+                entry.words = reply[place..].to_owned();
+            }
+        }
+        entry
+    }
+
+    /// `shop #3 · waiting 2m 14s`
+    pub fn place_and_time(&self, now: Millis) -> String {
+        let time = match self.cause {
+            Cause::Request => words::duration(now - self.since),
+            // Its state is older than its silence.
+            Cause::Stall => String::new(),
+            _ => caption::ago(now - self.since),
+        };
+        format!("{} · {} {time}", self.place, self.verb)
+    }
+}
+
+pub fn can_dismiss(session: &Session) -> bool {
+    session.is_unseen
+        || session.is_unreachable
+        || session.state == State::Error
+        || !session.ports_left_open.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use pitlane_shared::{Exit, WholeRequest};
+
+    use super::*;
+
+    fn request(id: &str, since: Millis) -> Request {
+        Request {
+            id: id.into(),
+            kind: RequestKind::Approval,
+            tool: Some("Bash".into()),
+            summary: Some("git push …".into()),
+            since,
+            answers: Vec::new(),
+        }
+    }
+
+    fn day() -> Board {
+        let unseen = |id: &str, state| Session {
+            id: id.into(),
+            state,
+            is_unseen: true,
+            ..Session::default()
+        };
+        let waiting = |id, requests| Session {
+            requests,
+            is_unseen: false,
+            ..unseen(id, State::NeedsYou)
+        };
+        let sessions = vec![
+            Session {
+                exit: Some(Exit::Clean),
+                ..unseen("exited", State::Ended)
+            },
+            Session {
+                exit: Some(Exit::Crashed),
+                ..unseen("crashed", State::Ended)
+            },
+            unseen("failed", State::Error),
+            Session {
+                is_unreachable: true,
+                ..waiting("silent", vec![request("r0", 0)])
+            },
+            Session {
+                is_asking: true,
+                ..unseen("asking", State::Idle)
+            },
+            waiting("one", vec![request("r1", 1), request("r3", 3)]),
+            waiting("other", vec![request("r2", 2)]),
+            Session {
+                is_delegate: true,
+                ..unseen("delegate", State::Idle)
+            },
+            Session::default(),
+        ];
+        Board {
+            sessions,
+            ..Board::default()
+        }
+    }
+
+    fn keys(entries: &[Entry]) -> Vec<&str> {
+        entries.iter().map(|entry| entry.key.as_str()).collect()
+    }
+
+    #[test]
+    fn each_request_comes_first_and_finished_work_last() {
+        assert_eq!(
+            keys(&entries(&day())),
+            [
+                "r1", "r2", "r3", "asking", "silent", "failed", "crashed", "exited"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_held_list_keeps_every_place() {
+        let all = entries(&day());
+        let (before, fresh) = (
+            &all[5..],
+            vec![all[0].clone(), all[6].clone(), all[7].clone()],
+        );
+        assert!(is_shifted(before, &fresh));
+        let held = held(before, fresh);
+        assert_eq!(keys(&held), ["failed", "crashed", "exited", "r1"]);
+        assert!(held[0].is_gone && !held[1].is_gone);
+    }
+
+    #[test]
+    fn an_entry_takes_only_its_own_request_s_whole_command() {
+        let whole = WholeRequest {
+            request: request("r3", 3),
+            input: Some("git push\n  --force".into()),
+        };
+        let detail = Detail {
+            requests: vec![whole],
+            ..Detail::default()
+        };
+        let all = entries(&day());
+        assert_eq!(
+            [&all[0], &all[2]].map(|entry| entry.completed(&detail).words),
+            ["git push …", "git push\n  --force"]
+        );
+    }
+}
