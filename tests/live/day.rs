@@ -85,7 +85,11 @@ impl Seat<'_> {
                 );
             }
             Agent::Codex => self.use_tool("update_plan", json!({"plan": list("step")})),
-            Agent::Gemini => self.use_tool("write_todos", json!({"todos": list("description")})),
+            Agent::Gemini => {
+                self.use_tool("write_todos", json!({"todos": list("description")}));
+                self.approve();
+                self.tmux.wait_for_text(&self.pane, "esc to cancel");
+            }
             _ => {
                 let todos = STEPS.map(
                     |(text, status)| json!({"content": text, "status": status, "priority": "high"}),

@@ -69,6 +69,7 @@ impl JobSearch {
                 members: Vec::new(),
             });
             family.members.push(entry.id.pid);
+            family.members.sort_unstable();
         }
         families.into_values()
     }
@@ -91,8 +92,15 @@ impl JobSearch {
         let command = command_line::command_of(&process, &self.commands, true);
         let ports = host.listening_ports(&family.members);
         // Anything else is a helper of the agent's, such as a language server.
-        (command.is_some() || !ports.is_empty()).then(|| Job {
-            command: Some(command.map_or_else(|| own_command(&process), String::from)),
+        if command.is_none() && ports.is_empty() {
+            return None;
+        }
+        let is_listening = |pid: &&u32| !host.listening_ports(&[**pid]).is_empty();
+        let server = || host.describe(*family.members.iter().find(is_listening)?);
+        Some(Job {
+            command: command
+                .map(String::from)
+                .or_else(|| Some(own_command(&server()?))),
             pid: top.id.pid,
             started_at: top.started_at,
             ports,

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use pitlane_shared::{Millis, Session};
+use pitlane_shared::{Millis, Session, Work};
 
 use super::car::Car;
 use super::effect::{Awaited, Effect};
@@ -95,6 +95,7 @@ pub fn job_search(car: &Car) -> Option<JobSearch> {
     let tasks = readings()
         .flat_map(|reading| &reading.tasks)
         .filter(|task| task.kind == TaskKind::Shell);
+    let runs = runs.filter(|run| Work::of_tool(&run.name) == Work::Running);
     let mut commands: Vec<String> = runs.filter_map(|run| run.summary.clone()).collect();
     commands.extend(tasks.map(|task| task.title.clone()));
     let open = detail::open_calls(car)

@@ -3,7 +3,8 @@
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 const MAX_ARGUMENTS: usize = 32;
-const MAX_ARGUMENT_CHARS: usize = 1024;
+/// An agent can put more than a thousand characters of its own before a command.
+const MAX_ARGUMENT_CHARS: usize = 8192;
 
 /// Even `nothing()` lists threads as processes on Linux.
 pub fn basics() -> ProcessRefreshKind {
