@@ -179,7 +179,7 @@ fn privacy_takes_the_command_out_of_an_alert_that_has_been_given() {
 }
 
 #[test]
-fn the_page_says_that_privacy_is_on_and_its_footer_and_open_history_obey() {
+fn the_page_says_that_privacy_is_on_and_its_list_and_open_history_obey() {
     let lab = Lab::default();
     let sampler = lab.serve();
     let _claude = ask_with_private_words(&lab, &sampler);
@@ -188,7 +188,7 @@ fn the_page_says_that_privacy_is_on_and_its_footer_and_open_history_obey() {
         history.contains("A secret title")
     });
     let mut browser = Browser::on(&lab, &sampler);
-    browser.wait_for("document.querySelector('footer').textContent.includes('a secret command')");
+    browser.wait_for("document.querySelector('.said')?.textContent.includes('a secret command')");
     browser.press("h");
     browser.wait_for("document.querySelector('.history').innerHTML.includes('A secret title')");
     assert_eq!(browser.texts(".privacy"), [""]);
