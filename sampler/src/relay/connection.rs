@@ -127,7 +127,9 @@ impl Connection<'_> {
     async fn tick(&mut self) -> anyhow::Result<()> {
         const TICKS_BETWEEN_RESENDS: u64 = TICKS_BETWEEN_BEATS * BEATS_BETWEEN_RESENDS;
         self.ticks += 1;
-        if self.ticks.is_multiple_of(TICKS_BETWEEN_RESENDS) {
+        // A stream that another host was still making may have missed what was sent first.
+        let is_first_beat = self.ticks == TICKS_BETWEEN_BEATS;
+        if is_first_beat || self.ticks.is_multiple_of(TICKS_BETWEEN_RESENDS) {
             self.send(Scope::Everything).await?;
         } else if self.ticks.is_multiple_of(TICKS_BETWEEN_BEATS) {
             self.send(Scope::ChangesAndIds).await?;
