@@ -59,7 +59,7 @@ record_with_patch! {
         tool_summary: Option<String>,
         /// A turn finished or failed, and the user has not since gone there, prompted it or dismissed it.
         is_unseen: bool,
-        /// The turn that `is_unseen` marks ended on a question to the user. `state` stays `idle`.
+        /// The turn that `is_unseen` marks ended on a question to the user. `state` is `idle`, or `ended` once it has exited.
         is_asking: bool,
         /// One line each. While it asks a question, in a request or at a turn's end, that is `last_reply`.
         last_prompt: Option<String>,

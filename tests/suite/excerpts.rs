@@ -92,6 +92,20 @@ fn privacy_and_excerpts_false_leave_only_that_it_asks_and_take_effect_at_once() 
 }
 
 #[test]
+fn excerpts_false_hides_a_task_s_words_in_its_call_too() {
+    let lab = Lab::default();
+    lab.configure("excerpts: false");
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    claude.begin_turn();
+    let input = json!({"subject": "A zebra", "description": "Mend the zebra form"});
+    let call = json!({"type": "tool_use", "id": "call_1", "name": "TaskCreate", "input": input});
+    claude.log.write(claude.log.assistant(call, 1000));
+    let session = sampler.wait_for_state(claude.pid, State::Tool);
+    let everything = format!("{session:?} {:?}", sampler.detail(&session.id));
+    assert!(!everything.contains("zebra"), "{everything}");
+}
+
+#[test]
 fn the_page_shows_a_reply_as_text() {
     let lab = Lab::default();
     let (claude, sampler) = (lab.claude("app"), lab.serve());

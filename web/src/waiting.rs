@@ -8,6 +8,9 @@ use crate::caption;
 
 /// Of a plan the list has the start, and the details have all.
 const PLAN_CHARS: usize = 240;
+/// A longer command would push the other waits out of sight, so the list has its start and its end.
+const MOST_LINES: usize = 6;
+const MOST_CHARS: usize = 600;
 
 /// In falling order of urgency.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +44,8 @@ pub struct Entry {
     pub lead: String,
     pub words: String,
     pub is_command: bool,
+    /// `words` leaves out a part, which the details have.
+    pub is_abridged: bool,
     pub remark: String,
     pub has_ended: bool,
     pub can_dismiss: bool,
@@ -64,7 +69,7 @@ impl Cause {
             State::NeedsYou => Self::Request,
             // How it went is the business of the agent that runs it.
             _ if session.is_delegate => return None,
-            State::Idle if session.is_asking => Self::Question,
+            State::Idle | State::Ended if session.is_asking => Self::Question,
             State::Error => Self::Failure,
             State::Ended if session.is_unseen && session.has_crashed() => Self::Crash,
             State::Ended if session.is_unseen && session.reason.is_some() => Self::Failure,
@@ -88,7 +93,7 @@ pub fn entries(board: &Board) -> Vec<Entry> {
                 session
                     .requests
                     .iter()
-                    .map(|request| entry.about(request, session)),
+                    .map(|request| entry.about(request, session, board.privacy)),
             );
         } else {
             entries.push(entry);
@@ -130,6 +135,11 @@ impl Entry {
         let last_words = session.last_reply.clone();
         let (verb, lead, words) = match cause {
             Cause::Request => ("waiting", words::request(session), None),
+            Cause::Question if has_ended => (
+                "asked and exited",
+                String::new(),
+                Some(words::request(session)),
+            ),
             Cause::Question => ("asked", String::new(), Some(words::request(session))),
             Cause::Unreachable => {
                 let lead = format!("{} has gone silent. The last that I heard:", session.host);
@@ -170,6 +180,7 @@ impl Entry {
             },
             words: words.unwrap_or_default(),
             is_command: false,
+            is_abridged: false,
             remark: caption::remark(board, session)
                 .filter(|_| has_ended)
                 .unwrap_or_default(),
@@ -179,7 +190,7 @@ impl Entry {
         }
     }
 
-    fn about(&self, request: &Request, session: &Session) -> Self {
+    fn about(&self, request: &Request, session: &Session, is_private: bool) -> Self {
         let is_first = session.requests.first() == Some(request);
         let own_reason = session.reason.clone().filter(|_| is_first);
         let reason =
@@ -191,6 +202,11 @@ impl Entry {
             lead: reason + if has_words { ":" } else { "" },
             words: request.summary.clone().unwrap_or_default(),
             is_command: has_words,
+            remark: if request.kind == RequestKind::Approval && !has_words && !is_private {
+                "Only its terminal shows what exactly.".into()
+            } else {
+                String::new()
+            },
             ..self.clone()
         }
     }
@@ -213,15 +229,12 @@ impl Entry {
             whole.filter(|whole| whole.request.summary.as_deref().unwrap_or_default() == self.words)
             && let Some(input) = &whole.input
         {
-            entry.words.clone_from(input);
-            if whole.request.kind == RequestKind::Plan && input.len() > PLAN_CHARS {
-                entry.words = input
-                    .chars()
-                    .take(PLAN_CHARS)
-                    .chain(['…'])
-                    .collect::<String>()
-                    .replace('\n', " ");
-            }
+            let abridged = match whole.request.kind {
+                RequestKind::Plan => start_of_plan(input),
+                _ => start_and_end(input),
+            };
+            entry.is_abridged = abridged.is_some();
+            entry.words = abridged.unwrap_or_else(|| input.clone());
             entry.lead = match whole.request.kind {
                 RequestKind::Question => String::new(),
                 _ => format!("{}:", self.lead.trim_end_matches(':')),
@@ -249,6 +262,31 @@ impl Entry {
         };
         format!("{} · {} {time}", self.place, self.verb)
     }
+}
+
+/// `None` if it is short enough to show whole.
+fn start_of_plan(plan: &str) -> Option<String> {
+    let (end, _) = plan.char_indices().nth(PLAN_CHARS)?;
+    Some(plan[..end].replace('\n', " ") + "…")
+}
+
+/// `None` if it is short enough to show whole.
+fn start_and_end(text: &str) -> Option<String> {
+    let lines: Vec<&str> = text.lines().collect();
+    let length = text.chars().count();
+    if lines.len() <= MOST_LINES && length <= MOST_CHARS {
+        return None;
+    }
+    let first_lines = lines[..lines.len().min(MOST_LINES - 3)].join("\n");
+    let start: String = first_lines.chars().take(MOST_CHARS / 2).collect();
+    let last_line = lines.last().copied().unwrap_or_default();
+    let unshown = last_line.chars().count().saturating_sub(MOST_CHARS / 4);
+    let end: String = last_line.chars().skip(unshown).collect();
+    let size = match lines.len() {
+        ..=MOST_LINES => words::count(length as u64, "character"),
+        count => words::count(count as u64, "line"),
+    };
+    Some(format!("{start}\n… {size} in all …\n{end}"))
 }
 
 pub fn can_dismiss(session: &Session) -> bool {
@@ -331,6 +369,18 @@ mod tests {
                 "r1", "r2", "r3", "asking", "silent", "failed", "crashed", "exited"
             ]
         );
+    }
+
+    #[test]
+    fn a_long_command_shows_its_start_and_its_end_and_says_so() {
+        let script: Vec<String> = (1..=40).map(|line| format!("step {line}")).collect();
+        assert_eq!(
+            start_and_end(&script.join("\n")).unwrap(),
+            "step 1\nstep 2\nstep 3\n… 40 lines in all …\nstep 40"
+        );
+        let one_line = start_and_end(&("é".repeat(2000) + "; rm -rf x")).unwrap();
+        assert!(one_line.contains("2010 characters") && one_line.ends_with("; rm -rf x"));
+        assert_eq!(start_and_end(&script[..6].join("\n")), None);
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub const HELP: [(&str, &str); 17] = [
     ("n", "Go to whoever has waited longest"),
     ("w", "Move to what waits for you"),
     ("d", "Dismiss its mark of done or error"),
-    ("D", "Dismiss every mark"),
+    ("D", "Dismiss every listed mark but the questions"),
     ("u", "Undo a dismissal"),
     ("m", "Mute or unmute it"),
     ("/", "Filter"),
@@ -71,8 +71,10 @@ fn press(app: App, key: &str) -> bool {
         ("w", _) => _ = focus::focus_entry(0),
         ("d", Some(session)) if can_dismiss(&session) => app.dismiss(vec![session.id]),
         ("D", _) => {
-            let board = app.board.read();
-            let marked = board.sessions.iter().filter(|session| can_dismiss(session));
+            let (board, filter) = (app.board.read(), app.filter.read());
+            let marked = board.sessions.iter().filter(|session| {
+                can_dismiss(session) && !session.is_asking && filter.admits(&board, session)
+            });
             app.dismiss(marked.map(|session| session.id.clone()).collect());
         }
         ("u", _) => app.undo(),

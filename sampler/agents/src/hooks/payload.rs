@@ -61,7 +61,7 @@ impl<'a> Payload<'a> {
         let tool = self.line("tool_name").or_else(|| self.line("tool"));
         let arguments = self.record.object("tool_input");
         let by_name = tool.as_deref().map(kind_by_name).unwrap_or_default();
-        let summary = calls::summary(&arguments);
+        let summary = calls::summary(tool.as_deref().unwrap_or_default(), &arguments);
         let input = if by_name.is_for_the_user() {
             calls::question(&arguments).map(|question| whole(&question).into())
         } else {

@@ -27,7 +27,7 @@ const PATCH_FILE_MARKS: [&str; 3] = ["*** Add File: ", "*** Update File: ", "***
 
 /// Starts a call, with the question that it asks or the task list that it writes.
 pub fn start(id: &str, name: &str, kind: ToolKind, arguments: &Object, out: &mut dyn Sink) {
-    let summary = summary(arguments);
+    let summary = summary(name, arguments);
     out.push(Event::ToolStarted {
         id,
         name,
@@ -36,13 +36,17 @@ pub fn start(id: &str, name: &str, kind: ToolKind, arguments: &Object, out: &mut
     });
     if kind.is_for_the_user() {
         out.push_question(id, &|| question(arguments));
-    } else if summary.is_none() && Work::of_tool(name) == Work::Planning {
+    } else if Work::of_tool(name) == Work::Planning {
         read_todos(arguments, out);
     }
 }
 
 /// The argument that says most about a call.
-pub fn summary<'a>(arguments: &Object<'a>) -> Option<Cow<'a, str>> {
+pub fn summary<'a>(tool: &str, arguments: &Object<'a>) -> Option<Cow<'a, str>> {
+    // A task's words belong to the conversation, and a summary goes where those may not.
+    if Work::of_tool(tool) == Work::Planning && command(arguments).is_none() {
+        return None;
+    }
     let patch = || first_of(&["command", "patchText"], arguments);
     command(arguments)
         .or_else(|| first_of(&OTHER_KEYS, arguments))

@@ -384,7 +384,9 @@ impl Engine {
 
     /// Returns false if there is no dismissal of that session's to undo.
     pub fn undo_dismissal(&mut self, id: &str, now: Millis) -> bool {
-        let Some(id) = parse_id(id) else { return false };
+        let Some(id) = parse_id(id).filter(|&id| !self.cars.is_resumed(id)) else {
+            return false;
+        };
         match self.cars.car_mut(id) {
             Some(car) => car.undo_dismissal(now),
             None => self.remotes.undo_dismissal(id),

@@ -302,6 +302,22 @@ impl Cars {
         Some(&mut slot.car)
     }
 
+    /// Whether it has ended, and a later car has taken up its session.
+    pub fn is_resumed(&self, id: CarId) -> bool {
+        let name = |slot: &Slot| {
+            Some((
+                slot.car.known.sighting.agent.id,
+                view::session_id(&slot.car)?,
+            ))
+        };
+        let ended = self.all.get(&id).filter(|_| self.has_ended(id));
+        let Some(own_name) = ended.and_then(name) else {
+            return false;
+        };
+        let mut later = self.all.range(id + 1..);
+        later.any(|(_, slot)| name(slot).as_ref() == Some(&own_name))
+    }
+
     pub fn is_probing(&self, id: CarId) -> bool {
         self.all.get(&id).is_some_and(|slot| slot.probe.is_some())
     }
@@ -556,6 +572,7 @@ fn full_session(slot: &Slot, id: CarId, rules: &Rules) -> Session {
             id: public_id(id),
             state_since: marks.since,
             is_unseen: marks.is_unseen,
+            is_asking: last.is_asking && marks.is_unseen,
             is_muted: marks.is_muted,
             ports_left_open: marks.ports_left_open.clone(),
             ..last.clone()

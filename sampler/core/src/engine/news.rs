@@ -43,7 +43,7 @@ pub fn warnings(before: &Session, after: &Session) -> Vec<News> {
 
 /// A turn that ends on a question needs its user. Its words can come a moment after its end.
 pub fn with_question(mut all: Vec<News>, before: Option<&Session>, session: &Session) -> Vec<News> {
-    if !session.is_asking {
+    if !awaits_a_reply(session) {
         return all;
     }
     let has_just_ended = all
@@ -56,9 +56,14 @@ pub fn with_question(mut all: Vec<News>, before: Option<&Session>, session: &Ses
     all
 }
 
+/// The question of an agent that has exited stays on the board, but holds nothing up.
+fn awaits_a_reply(session: &Session) -> bool {
+    session.is_asking && session.exit.is_none()
+}
+
 pub fn still_holds(kind: AlertKind, request: Option<&str>, session: &Session) -> bool {
     match kind {
-        AlertKind::NeedsYou if request.is_none() => session.is_asking,
+        AlertKind::NeedsYou if request.is_none() => awaits_a_reply(session),
         AlertKind::Done if session.is_asking => false,
         AlertKind::NeedsYou => session
             .requests

@@ -1,6 +1,8 @@
 //! A car as clients see it.
 
-use pitlane_shared::{Evidence, Pace, Progress, RequestKind, Session, State, activity, words};
+use pitlane_shared::{
+    Evidence, Exit, Pace, Progress, RequestKind, Session, State, activity, words,
+};
 
 use super::car::Car;
 use crate::event::Detour;
@@ -100,7 +102,9 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         activity: activity(car).map(String::from),
         ..Session::default()
     };
-    session.is_asking = session.is_done() && last_reply(car).is_some_and(|reply| reply.is_asking);
+    let has_exited_well = session.exit == Some(Exit::Clean) && session.reason.is_none();
+    let is_finished = session.is_done() || (session.is_unseen && has_exited_well);
+    session.is_asking = is_finished && last_reply(car).is_some_and(|reply| reply.is_asking);
     [session.last_prompt, session.last_reply] = excerpts(car, rules, |excerpt| &excerpt.line);
     if let Some(question) = open_question(car).filter(|_| !rules.hides_excerpts) {
         session.last_reply = Some(question);

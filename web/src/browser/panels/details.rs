@@ -100,7 +100,7 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
             {excerpt("It said", of(|_, detail| detail.last_reply.clone().unwrap_or_default()))}
             {excerpt("It waits for you", of(requests))}
             {table("Tasks", tasks)}
-            {table("Files changed", files)}
+            {table("Files changed in its checkout", files)}
             {table("Subagents", subagents)}
             {table("Recent tools", tools)}
             {table("Background jobs", jobs)}

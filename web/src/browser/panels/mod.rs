@@ -12,7 +12,7 @@ mod waiting;
 
 use leptos::prelude::*;
 
-use super::app::{App, Link};
+use super::app::{App, Link, Toast};
 use super::steady::Steady;
 use super::{small_window, stage};
 
@@ -74,6 +74,13 @@ fn footer(app: App) -> impl IntoView {
 }
 
 fn toast(app: App) -> impl IntoView {
+    // It may name a session by its title.
+    let has_privacy = Memo::new(move |_| app.board.read().privacy);
+    Effect::new(move || {
+        if has_privacy.get() && app.toast.read_untracked().offers_undo {
+            app.toast.set(Toast::default());
+        }
+    });
     let undo = move || button("undo", || "Undo".into(), move || app.undo());
     view! {
         <p class="toast" role="status" class:shown=move || !app.toast.read().message.is_empty()>

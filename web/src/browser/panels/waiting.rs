@@ -193,7 +193,7 @@ impl List {
                 Box::new(move || app.copy(resume.get_untracked())),
             )
         };
-        let show_details = move |_| match self.room {
+        let show_details = move || match self.room {
             Room::Dashboard => {
                 app.inspected.set(Some(id()));
                 app.point_to(id());
@@ -205,7 +205,7 @@ impl List {
                 class:gone=move || entry.read().is_gone inert=move || entry.read().is_gone>
                 <div class="words">
                     <p>
-                        <button type="button" class="subject" on:click=show_details><strong dir="auto">{of(|entry| &entry.title)}</strong></button>
+                        <button type="button" class="subject" on:click=move |_| show_details()><strong dir="auto">{of(|entry| &entry.title)}</strong></button>
                         <span class="place">{text(move || entry.read().place_and_time(app.ticking_now()))}</span>
                     </p>
                     <p class="said">
@@ -216,6 +216,7 @@ impl List {
                     <code hidden=move || resume.read().is_empty()>{resume}</code>
                 </div>
                 <div class="buttons">
+                    {when(move || entry.read().is_abridged && self.room == Room::Dashboard, move || button("quiet", || "Show all".into(), show_details))}
                     {when(move || !resume.read().is_empty(), copy)}
                     {when(move || entry.read().can_dismiss, action("quiet", "Dismiss", |app, id| app.dismiss(vec![id])))}
                     {when(move || !entry.read().has_ended, action("quiet there", "Go there", App::go_to))}

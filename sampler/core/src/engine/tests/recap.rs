@@ -1,5 +1,6 @@
 use super::*;
 use crate::event::Failure;
+use crate::excerpt::LastReply;
 
 const HOUR: Millis = 3_600_000;
 const EXITED: Observation = Observation::Exited(KEY, Some(Exit::Clean));
@@ -92,4 +93,29 @@ fn resuming_a_session_clears_its_end_and_only_the_latest_hundred_ends_are_kept()
         ),
         (100, Some("20"))
     );
+}
+
+#[test]
+fn a_dismissal_cannot_be_undone_once_its_session_is_resumed() {
+    let mut rig = Rig::unsighted(Rules::default());
+    rig.sighting.session_id = Some("same".into());
+    rig.report(BUSY).hook(HookEvent::Prompted);
+    rig.observe(Observation::Exited(KEY, None)).dismiss();
+    assert!(!rig.report(IDLE).undo());
+    assert_eq!(rig.copy.sessions.len(), 1);
+}
+
+#[test]
+fn a_question_stays_a_question_when_its_agent_exits_and_alerts_no_more() {
+    let mut rig = Rig::new();
+    let stopped = Post {
+        reply: Some(LastReply::of("Which one do you want?", true)),
+        ..Post::of(STOPPED)
+    };
+    rig.hook(HookEvent::Prompted)
+        .observe(Observation::Posted(KEY, Box::new(stopped)))
+        .wait(5000);
+    assert_eq!(rig.label(), "Asks you");
+    assert!(rig.observe(EXITED).wait(HOUR).session().is_asking);
+    assert!(rig.standing().iter().all(|alert| !alert.is_wait()));
 }
