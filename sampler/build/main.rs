@@ -14,10 +14,12 @@ use flate2::write::GzEncoder;
 use crate::toolchain::{Toolchain, WASM};
 
 const PAGE: &str = "index.html";
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 7] = [
     (PAGE, "text/html; charset=utf-8"),
     ("style.css", "text/css; charset=utf-8"),
     ("loader.js", "text/javascript; charset=utf-8"),
+    ("manifest.json", "application/manifest+json"),
+    ("icon.png", "image/png"),
     ("pitlane-web.js", "text/javascript; charset=utf-8"),
     ("pitlane-web_bg.wasm", "application/wasm"),
 ];
@@ -95,7 +97,7 @@ fn build(root: &Path, out: &Path) -> anyhow::Result<PathBuf> {
         .remove_name_section(true)
         .remove_producers_section(true)
         .generate(&dashboard)?;
-    for name in [PAGE, "style.css", "loader.js"] {
+    for name in [PAGE, "style.css", "loader.js", "manifest.json", "icon.png"] {
         fs::copy(root.join("web").join(name), dashboard.join(name))
             .with_context(|| format!("cannot copy web/{name}"))?;
     }
@@ -165,6 +167,8 @@ fn link_page(page: &str, build: &str) -> anyhow::Result<String> {
     Ok(format!(
         r#"{before}<meta name="build" content="{build}">
 <link rel="stylesheet" href="/assets/{build}/style.css">
+<link rel="manifest" href="/assets/{build}/manifest.json">
+<link rel="apple-touch-icon" href="/assets/{build}/icon.png">
 <script type="module" src="/assets/{build}/loader.js"></script>{after}"#
     ))
 }

@@ -2,6 +2,7 @@
 //! network. The program is the interface. `docs/architecture.md` has the map.
 
 mod alerts;
+mod answers;
 mod cli;
 mod client;
 mod errands;

@@ -29,6 +29,8 @@ pub struct Board {
     pub is_demo: bool,
     /// Titles, commands and paths are being hidden.
     pub privacy: bool,
+    /// Answering is on for at least one agent.
+    pub is_answering: bool,
 }
 
 /// One step of a board. An absent field is unchanged.
@@ -65,6 +67,8 @@ pub struct Delta {
     pub removed_notices: Vec<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub privacy: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub is_answering: Option<bool>,
 }
 
 impl Board {
@@ -127,6 +131,7 @@ impl Board {
                 .filter(|&id| next.notices.iter().all(|notice| notice.id != id))
                 .collect(),
             privacy: if_changed(&self.privacy, &next.privacy),
+            is_answering: if_changed(&self.is_answering, &next.is_answering),
             ..Delta::default()
         }
     }
@@ -165,6 +170,7 @@ impl Board {
         replace(&mut self.alerts, delta.alerts);
         replace(&mut self.notice, delta.notice);
         replace(&mut self.privacy, delta.privacy);
+        replace(&mut self.is_answering, delta.is_answering);
     }
 }
 

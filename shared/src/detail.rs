@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::answer::Terms;
 use crate::protocol::Millis;
 use crate::request::Request;
 
@@ -45,12 +46,16 @@ pub struct Detail {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct WholeRequest {
     #[serde(flatten)]
     pub request: Request,
     /// The command, question or plan, with its line breaks.
     pub input: Option<String>,
+    /// Set while it can be answered.
+    pub terms: Option<Terms>,
+    /// Why it can be allowed only in its terminal.
+    pub why_unanswerable: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,6 +20,22 @@ pub struct History {
     pub models: Vec<Tally>,
     /// The longest first.
     pub waits: Vec<Wait>,
+    /// The earliest first.
+    pub answers: Vec<PastAnswer>,
+}
+
+/// Something that a device had an agent do. Its words are not kept.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PastAnswer {
+    pub at: Millis,
+    pub device: String,
+    pub agent_id: String,
+    /// The project's.
+    pub name: String,
+    /// That of its request, or else `prompt` or `interrupt`.
+    pub kind: String,
+    pub decision: Option<String>,
 }
 
 /// A field that a live session has too means the same here.

@@ -4,8 +4,10 @@
 //! On the wire, `null` means unknown. Times are milliseconds since the Unix epoch on the sampler's clock.
 
 mod alerts;
+mod answer;
 mod board;
 mod detail;
+pub mod device;
 mod follower;
 mod history;
 mod message;
@@ -17,12 +19,13 @@ pub mod words;
 mod work;
 
 pub use alerts::{AlertKind, AlertSettings, Notice, Switch};
+pub use answer::{Answer, Decision, Picked, Question, QuestionOption, Terms};
 pub use board::{Board, Delta, Health, Mascot, MascotState, WatchedFolder};
 pub use detail::{
     ChangedFile, ContextSample, Detail, Job, RateLimit, Subagent, Todo, ToolRun, WholeRequest,
 };
 pub use follower::{Follower, StreamError, Update};
-pub use history::{Activity, History, PastSession, Span, Tally, Tokens, Wait};
+pub use history::{Activity, History, PastAnswer, PastSession, Span, Tally, Tokens, Wait};
 pub use message::{Action, ClientMessage, Command, Reply, ServerMessage};
 pub use protocol::{KEEP_ALIVE_MS, Millis, PROTOCOL, SUBPROTOCOL, token_subprotocol};
 pub use request::{Request, RequestKind};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::Switch;
+use crate::answer::Answer;
 use crate::board::{Board, Delta};
 use crate::protocol::Millis;
 
@@ -78,11 +79,20 @@ pub enum Action {
     SetPrivacy {
         on: bool,
     },
+    Answer(Answer),
+    /// Begin a turn in a session that has stopped.
+    Prompt {
+        id: String,
+        text: String,
+    },
+    Interrupt {
+        id: String,
+    },
 }
 
 impl Action {
     /// The value of `type` in each.
-    pub const TYPES: [&str; 2] = ["restore", "set_privacy"];
+    pub const TYPES: [&str; 5] = ["restore", "set_privacy", "answer", "prompt", "interrupt"];
 }
 
 /// The answer to a command or a refused request.

@@ -46,6 +46,9 @@ record_with_patch! {
         reason: Option<String>,
         /// The open ones, oldest first. `state` is `needs_you` exactly while there is one.
         requests: Vec<Request>,
+        /// Whether the commands `prompt` and `interrupt` would be taken now.
+        can_prompt: bool,
+        can_interrupt: bool,
         /// What `state` leaves out. An open set, which begins with the constants of [`activity`].
         activity: Option<String>,
         is_churning: bool,

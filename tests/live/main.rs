@@ -4,6 +4,7 @@
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
 mod agents;
+mod answering;
 mod day;
 mod features;
 mod model_api;

@@ -21,6 +21,8 @@ const SAMPLE_EVERY: Duration = Duration::from_millis(50);
 pub struct Options {
     pub agent: Agent,
     pub has_hooks: bool,
+    /// It goes with `has_hooks`.
+    pub is_answered: bool,
     pub is_old: bool,
     pub hides_tmux: bool,
     pub settings: &'static str,
@@ -37,6 +39,7 @@ impl Options {
         Self {
             agent,
             has_hooks: false,
+            is_answered: false,
             is_old: false,
             hides_tmux: false,
             settings: "notify: {threshold_ms: 0}",
@@ -52,9 +55,9 @@ pub struct Run<'a> {
     pub tmux: Tmux<'a>,
     pub pane: String,
     pub pid: u32,
-    lab: &'a Lab,
-    options: Options,
-    manner: Manner,
+    pub lab: &'a Lab,
+    pub options: Options,
+    pub manner: Manner,
     api: ModelApi,
     tokens: u64,
     /// Samples by the true state and the one shown.
@@ -98,7 +101,12 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
     lab.configure(options.settings);
     (options.prepare)(&lab);
     if options.has_hooks {
-        lab.cli(&["hooks", "install", options.agent.key()])
+        let flags: &[&str] = if options.is_answered {
+            &["--answer"]
+        } else {
+            &[]
+        };
+        lab.cli(&[&["hooks", "install", options.agent.key()], flags].concat())
             .succeeded();
     }
     let (sampler, tmux) = (lab.serve(), Tmux::start(&lab, "tmux"));

@@ -35,6 +35,10 @@ pub fn find_chromium() -> Option<PathBuf> {
 
 impl Browser {
     pub fn start(lab: &Lab) -> Self {
+        Self::start_with(lab, &[])
+    }
+
+    pub fn start_with(lab: &Lab, flags: &[&str]) -> Self {
         let profile = lab.folder("chromium");
         // An earlier browser's.
         let _ = std::fs::remove_file(profile.join("DevToolsActivePort"));
@@ -65,7 +69,7 @@ impl Browser {
         if rustix::process::geteuid().is_root() {
             command.arg("--no-sandbox");
         }
-        let process = Running::quietly(command.arg("about:blank"));
+        let process = Running::quietly(command.args(flags).arg("about:blank"));
         let url = wait_until("Chromium to listen", || {
             lab.read(profile.join("DevToolsActivePort"))
                 .split_once('\n')

@@ -7,8 +7,10 @@
 pub mod broker;
 pub mod browser;
 pub mod claude;
+pub mod device;
 pub mod lab;
 pub mod phone;
+pub mod plugin;
 pub mod sampler;
 pub mod socket;
 pub mod tmux;

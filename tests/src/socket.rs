@@ -67,6 +67,16 @@ impl Socket {
     }
 }
 
+impl Socket {
+    /// Whether the other end closes it, whatever it sends first.
+    pub fn is_closed_in_time(&mut self) -> bool {
+        let drain = async { while let Some(Ok(_)) = self.stream.next().await {} };
+        self.runtime
+            .block_on(async { tokio::time::timeout(PATIENCE, drain).await })
+            .is_ok()
+    }
+}
+
 /// It follows the stream with the same code as the dashboard.
 pub struct Mirror {
     pub socket: Socket,

@@ -20,13 +20,21 @@ fn with_no_command_it_starts_a_sampler_and_opens_it_and_then_only_opens_it() {
             .contains("no sampler is running")
     );
     let sampler = lab.launch(&mut lab.pitlane(&["--port", "0"]));
-    let link = format!("http://{}/#token=a%2Bb%2Fc%3D\n", sampler.address);
-    wait_to_see(link.clone(), || lab.read("opened"));
+    wait_to_see(1, || lab.read("opened").lines().count());
     assert!(
         !lab.cli(&[]).succeeded().contains("a%2Bb"),
         "its output may be a log"
     );
-    wait_to_see(link.repeat(2), || lab.read("opened"));
+    wait_to_see(2, || lab.read("opened").lines().count());
+    // A command line is public, so it has a code that works once and is worth no more than the token.
+    for link in lab.read("opened").lines() {
+        let code = json!(
+            link.strip_prefix(&format!("http://{}/#code=", sampler.address))
+                .unwrap()
+        );
+        assert_eq!(sampler.offer_code(&code, "").json()["key"], "a+b/c=");
+        assert_eq!(sampler.offer_code(&code, "").status, 403);
+    }
 }
 
 #[test]

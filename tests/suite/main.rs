@@ -3,6 +3,8 @@
 #![cfg(unix)]
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
+mod answering_page;
+mod answers;
 mod bad_input;
 #[cfg(target_os = "linux")]
 mod broker_sign_in;
@@ -29,6 +31,7 @@ mod metrics;
 mod owed_alerts;
 #[cfg(target_os = "linux")]
 mod page_controls;
+mod pairing;
 mod push;
 mod recap;
 mod released;

@@ -28,14 +28,24 @@ pub fn requests(session: &Session, detail: &Detail) -> String {
     if detail.requests.is_empty() && session.state == State::NeedsYou {
         return words::request(session);
     }
-    let text = |WholeRequest { request, input }: &WholeRequest| {
-        let reason = words::reason(request.kind, request.tool.as_deref());
-        input
-            .as_ref()
-            .map_or(reason.clone(), |input| format!("{reason}: {input}"))
+    let text = |whole: &WholeRequest| {
+        let reason = words::reason(whole.request.kind, whole.request.tool.as_deref());
+        let input = whole.input.as_ref().filter(|input| !input.is_empty());
+        match input.or(whole.request.summary.as_ref()) {
+            Some(input) => format!("{reason}: {input}"),
+            None => reason,
+        }
     };
     let texts: Vec<String> = detail.requests.iter().map(text).collect();
     texts.join("\n\n")
+}
+
+/// Why a request of its can be answered only in its terminal.
+pub fn why_unanswerable(_: &Session, detail: &Detail) -> String {
+    let mut requests = detail.requests.iter();
+    requests
+        .find_map(|whole| whole.why_unanswerable.clone())
+        .unwrap_or_default()
 }
 
 pub fn tasks(_: &Session, detail: &Detail, _now: Millis) -> Rows {

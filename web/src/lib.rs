@@ -1,6 +1,7 @@
 //! The half of the dashboard that needs no browser, and so is tested natively: what goes where, what
 //! is said, and how things move. `browser/` only feeds it and paints it.
 
+pub mod answer;
 pub mod caption;
 pub mod cues;
 pub mod details;

@@ -1,16 +1,18 @@
 //! What waits for the user, most urgent first. It is also the recap after a break.
 
 use pitlane_shared::{
-    AlertKind, Board, Detail, Millis, Request, RequestKind, Session, State, words,
+    AlertKind, Board, Detail, Millis, Request, RequestKind, Session, State, WholeRequest, words,
 };
 
-use crate::caption;
+use crate::{answer, caption};
 
 /// Of a plan the list has the start, and the details have all.
 const PLAN_CHARS: usize = 240;
 /// A longer command would push the other waits out of sight, so the list has its start and its end.
 const MOST_LINES: usize = 6;
 const MOST_CHARS: usize = 600;
+/// With more than this to say of its folder and its arguments, a command is allowed only in the dialog.
+const MOST_CONDITION_BYTES: usize = 240;
 
 /// In falling order of urgency.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +32,7 @@ pub enum Cause {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Entry {
-    /// The id of its request, or else of its session.
+    /// The lasting id of its request, or else the id of its session.
     pub key: String,
     pub session: String,
     pub cause: Cause,
@@ -46,6 +48,11 @@ pub struct Entry {
     pub is_command: bool,
     /// `words` leaves out a part, which the details have.
     pub is_abridged: bool,
+    pub request: Option<Request>,
+    /// Set if `words` and this are all that there is to know of a request that can be answered.
+    pub conditions: Option<String>,
+    pub why_unanswerable: Option<String>,
+    pub can_reply: bool,
     pub remark: String,
     pub has_ended: bool,
     pub can_dismiss: bool,
@@ -181,6 +188,10 @@ impl Entry {
             words: words.unwrap_or_default(),
             is_command: false,
             is_abridged: false,
+            request: None,
+            conditions: None,
+            why_unanswerable: None,
+            can_reply: session.can_prompt,
             remark: caption::remark(board, session)
                 .filter(|_| has_ended)
                 .unwrap_or_default(),
@@ -197,12 +208,17 @@ impl Entry {
             own_reason.unwrap_or_else(|| words::reason(request.kind, request.tool.as_deref()));
         let has_words = request.summary.is_some();
         Self {
-            key: request.id.clone(),
+            key: request.lasting_id().into(),
+            request: Some(request.clone()),
             since: request.since,
             lead: reason + if has_words { ":" } else { "" },
             words: request.summary.clone().unwrap_or_default(),
             is_command: has_words,
-            remark: if request.kind == RequestKind::Approval && !has_words && !is_private {
+            remark: if request.kind == RequestKind::Approval
+                && !has_words
+                && !is_private
+                && request.answers.is_empty()
+            {
                 "Only its terminal shows what exactly.".into()
             } else {
                 String::new()
@@ -221,24 +237,9 @@ impl Entry {
     /// With all of its command or question, of which the board has only one line.
     pub fn completed(&self, detail: &Detail) -> Self {
         let mut entry = self.clone();
-        let whole = detail
-            .requests
-            .iter()
-            .find(|whole| whole.request.id == self.key);
-        if let Some(whole) =
-            whole.filter(|whole| whole.request.summary.as_deref().unwrap_or_default() == self.words)
-            && let Some(input) = &whole.input
-        {
-            let abridged = match whole.request.kind {
-                RequestKind::Plan => start_of_plan(input),
-                _ => start_and_end(input),
-            };
-            entry.is_abridged = abridged.is_some();
-            entry.words = abridged.unwrap_or_else(|| input.clone());
-            entry.lead = match whole.request.kind {
-                RequestKind::Question => String::new(),
-                _ => format!("{}:", self.lead.trim_end_matches(':')),
-            };
+        let is_own = |whole: &&WholeRequest| Some(&whole.request) == self.request.as_ref();
+        if let Some(whole) = detail.requests.iter().find(is_own) {
+            entry.take_whole(whole);
         } else if let Some(reply) = detail
             .last_reply
             .as_ref()
@@ -250,6 +251,39 @@ impl Entry {
             }
         }
         entry
+    }
+
+    fn take_whole(&mut self, whole: &WholeRequest) {
+        let kind = whole.request.kind;
+        self.why_unanswerable.clone_from(&whole.why_unanswerable);
+        let is_diff = whole.terms.as_ref().is_some_and(|terms| terms.is_diff);
+        let Some(input) = whole
+            .input
+            .as_ref()
+            .filter(|input| !input.is_empty() && !is_diff)
+        else {
+            return;
+        };
+        let abridged = match kind {
+            RequestKind::Plan => start_of_plan(input),
+            _ => start_and_end(input),
+        };
+        self.is_abridged = abridged.is_some();
+        self.words = abridged.unwrap_or_else(|| input.clone());
+        self.lead = match kind {
+            RequestKind::Question => String::new(),
+            _ => format!("{}:", self.lead.trim_end_matches(':')),
+        };
+        let terms = whole
+            .terms
+            .as_ref()
+            .filter(|_| kind == RequestKind::Approval && !self.is_abridged);
+        let line = terms.map(|terms| {
+            let conditions = answer::conditions(terms).into_iter();
+            Vec::from_iter(conditions.map(|(name, value)| format!("{name} {value}"))).join(" · ")
+        });
+        self.conditions =
+            line.filter(|line| line.len() <= MOST_CONDITION_BYTES && !line.contains('\n'));
     }
 
     /// `shop #3 · waiting 2m 14s`
@@ -298,7 +332,7 @@ pub fn can_dismiss(session: &Session) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use pitlane_shared::{Exit, WholeRequest};
+    use pitlane_shared::{Exit, Terms};
 
     use super::*;
 
@@ -309,7 +343,7 @@ mod tests {
             tool: Some("Bash".into()),
             summary: Some("git push …".into()),
             since,
-            answers: Vec::new(),
+            ..Request::default()
         }
     }
 
@@ -384,6 +418,33 @@ mod tests {
     }
 
     #[test]
+    fn only_what_the_list_shows_whole_has_conditions_there() {
+        let conditions = |input: &str, is_diff, argument: &str| {
+            let terms = Terms {
+                folder: Some("/app".into()),
+                arguments: vec![("timeout".into(), argument.into())],
+                is_diff,
+                ..Terms::default()
+            };
+            let whole = WholeRequest {
+                request: request("r1", 1),
+                input: Some(input.into()),
+                terms: Some(terms),
+                ..WholeRequest::default()
+            };
+            let detail = Detail {
+                requests: vec![whole],
+                ..Detail::default()
+            };
+            entries(&day())[0].completed(&detail).conditions
+        };
+        assert_eq!(conditions("ls", false, "9").unwrap(), "in /app · timeout 9");
+        assert_eq!(conditions("+ls", true, "9"), None);
+        assert_eq!(conditions(&"ls\n".repeat(7), false, "9"), None);
+        assert_eq!(conditions("ls", false, &"9".repeat(240)), None);
+    }
+
+    #[test]
     fn a_held_list_keeps_every_place() {
         let all = entries(&day());
         let (before, fresh) = (
@@ -401,6 +462,7 @@ mod tests {
         let whole = WholeRequest {
             request: request("r3", 3),
             input: Some("git push\n  --force".into()),
+            ..WholeRequest::default()
         };
         let detail = Detail {
             requests: vec![whole],

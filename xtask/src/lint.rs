@@ -45,7 +45,33 @@ pub fn all() -> anyhow::Result<()> {
             .env(AS_ARCHIVER, "1");
         run(clippy.args(STRICT))?;
     }
+    check_plugins()?;
     tools::actionlint().and_then(|mut actionlint| run(actionlint.arg(".github/workflows/ci.yml")))
+}
+
+/// Type-checks each plugin for answers as it is installed, with `line.js` before it.
+fn check_plugins() -> anyhow::Result<()> {
+    let agents = std::path::Path::new("sampler/agents/src");
+    let line = std::fs::read_to_string(agents.join("answering/line.js"))?;
+    let folder = target().join("plugins");
+    std::fs::create_dir_all(&folder)?;
+    let mut tsc = tools::tsc()?;
+    tsc.args([
+        "--noEmit",
+        "--checkJs",
+        "--strict",
+        "--skipLibCheck",
+        "--module",
+        "nodenext",
+    ]);
+    for agent in std::fs::read_dir(agents)?.flatten() {
+        if let Ok(source) = std::fs::read_to_string(agent.path().join("answers.js")) {
+            let plugin = folder.join(agent.file_name()).with_extension("mjs");
+            std::fs::write(&plugin, line.clone() + &source)?;
+            tsc.arg(plugin);
+        }
+    }
+    run(&mut tsc)
 }
 
 /// For MSVC, build scripts insist that their archive exists, though nothing reads it.

@@ -11,6 +11,7 @@ use pitlane_core::source::{LogHead, Source};
 use pitlane_core::tracker::AgentSource;
 use pitlane_shared::Millis;
 
+use crate::answering::Answering;
 use crate::hooks::Hooks;
 use crate::log::{self, Parser};
 
@@ -20,6 +21,7 @@ pub struct KnownAgent {
     pub source: &'static dyn Source,
     pub archive: &'static dyn Archive,
     pub hooks: &'static dyn Hooks,
+    pub answering: Option<&'static dyn Answering>,
 }
 
 /// Gives the word that stands for a text in a redacted log. The same text always gets the same one.

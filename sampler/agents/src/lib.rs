@@ -3,6 +3,7 @@
 
 pub mod agent;
 pub mod all;
+pub mod answering;
 pub mod cast;
 mod claude;
 mod codex;

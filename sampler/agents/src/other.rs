@@ -22,6 +22,7 @@ pub static AGENT: KnownAgent = KnownAgent {
     source: &Other,
     archive: &Other,
     hooks: &Other,
+    answering: None,
 };
 
 struct Other;

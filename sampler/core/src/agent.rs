@@ -57,6 +57,17 @@ pub struct Description {
     pub next_turn_ms: Millis,
     /// When it is closed in a turn, it first logs that turn as interrupted.
     pub interrupts_as_it_leaves: bool,
+    /// `None` if it takes answers only in its terminal.
+    pub answering: Option<AnsweringLimits>,
+}
+
+/// What the user is told when an agent that can be answered is out of reach.
+#[derive(Clone, Copy, Debug)]
+pub struct AnsweringLimits {
+    /// No line leads to the session.
+    pub without_line: &'static str,
+    /// One does, and it does not offer the request.
+    pub without_offer: &'static str,
 }
 
 impl Description {
@@ -78,6 +89,7 @@ impl Description {
         may_post_several_sessions: true,
         next_turn_ms: 0,
         interrupts_as_it_leaves: false,
+        answering: None,
     };
 
     pub fn is_session(&self, command: &Invocation) -> bool {

@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod alerts;
+pub mod answering;
 pub mod checkout;
 mod command_line;
 pub mod engine;

@@ -4,6 +4,7 @@ use pitlane_shared::{Exit, Health, Millis, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::{AlertId, Progress};
+use crate::answering::{Line, LineId};
 use crate::checkout::Checkout;
 use crate::post::Post;
 use crate::probe::Findings;
@@ -29,6 +30,8 @@ pub enum Observation {
     Lost(SessionKey),
     /// Every session that was there at the start has now been sighted.
     FirstLookDone,
+    /// All that a line now says. `None` if it is lost.
+    Line(LineId, Option<Line>),
     Probed(ProbeId, Findings),
     Vitals(ProcessId, Vitals),
     /// `None` if its folder is in no repository.
@@ -96,6 +99,7 @@ pub enum Part {
     SavedBoard,
     History,
     Relay,
+    Answering,
     /// The desktop's notifications and push. Its problems name no path, so privacy leaves them.
     Outlets,
     /// The checks of which terminal is in front.

@@ -1,6 +1,9 @@
 //! The one place that decides what `privacy` hides, and what may leave this machine.
 
-use pitlane_shared::{Detail, Health, History, Progress, Request, Session};
+use pitlane_shared::{
+    Board, Decision, Delta, Detail, Health, History, Notice, Progress, Request, RequestKind,
+    Session, Terms, WholeRequest,
+};
 
 /// With privacy on it stands for any problem, since problems name paths.
 pub const PRIVATE_PROBLEM: &str =
@@ -16,6 +19,77 @@ pub fn without_excerpts(session: &Session) -> Session {
         progress: session.progress.as_ref().map(only_counts),
         ..session.clone()
     }
+}
+
+/// The same for a whole board. The token reads those words only on this machine.
+pub fn hide_words_in_board(board: &mut Board) {
+    let questions = questions(board.sessions.iter());
+    for notice in board.notices.iter_mut().chain(&mut board.notice) {
+        hide_questions(notice, &questions);
+    }
+    for session in &mut board.sessions {
+        *session = without_excerpts(session);
+    }
+}
+
+pub fn hide_words_in_delta(delta: &mut Delta, questions: impl Fn() -> Vec<String>) {
+    let latest = delta.notice.iter_mut().flatten();
+    for notice in delta.changed_notices.iter_mut().chain(latest) {
+        hide_questions(notice, &questions());
+    }
+    for patch in &mut delta.changed {
+        patch.last_prompt = None;
+        patch.last_reply = None;
+        if let Some(Some(progress)) = &mut patch.progress {
+            *progress = only_counts(progress);
+        }
+    }
+}
+
+pub fn hide_words_in_detail(detail: &mut Detail) {
+    detail.last_prompt = None;
+    detail.last_reply = None;
+    detail.tasks.clear();
+    for whole in &mut detail.requests {
+        if matches!(
+            whole.request.kind,
+            RequestKind::Question | RequestKind::Plan
+        ) {
+            hide_input(whole);
+        }
+    }
+}
+
+/// What the sessions that wait are asking, the longest first, since one may hold another.
+pub fn questions<'a>(sessions: impl Iterator<Item = &'a Session>) -> Vec<String> {
+    let asking = sessions.filter(|session| session.is_asking || !session.requests.is_empty());
+    let mut questions: Vec<String> = asking
+        .filter_map(|session| session.last_reply.clone())
+        .collect();
+    questions.retain(|question| !question.is_empty());
+    questions.sort_by_key(|question| std::cmp::Reverse(question.len()));
+    questions
+}
+
+fn hide_questions(notice: &mut Notice, questions: &[String]) {
+    for question in questions {
+        notice.body = notice.body.replace(question, "Has a question");
+    }
+}
+
+/// Nothing is allowed unseen.
+pub fn leave_only_denial(request: &mut Request) {
+    request.answers.retain(|key| key == Decision::Deny.key());
+    request.is_brief = false;
+}
+
+fn hide_input(whole: &mut WholeRequest) {
+    leave_only_denial(&mut whole.request);
+    whole.input = None;
+    whole.terms = whole.terms.as_ref().map(|terms| Terms {
+        denial_takes_reason: terms.denial_takes_reason,
+        ..Terms::default()
+    });
 }
 
 pub fn only_counts(progress: &Progress) -> Progress {
@@ -35,19 +109,18 @@ pub fn hide_in_session(session: &mut Session) {
     session.tool_summary = None;
     for request in &mut session.requests {
         request.summary = None;
+        leave_only_denial(request);
     }
 }
 
 pub fn hide_in_detail(detail: &mut Detail) {
+    hide_words_in_detail(detail);
     detail.resume_command = None;
-    detail.last_prompt = None;
-    detail.last_reply = None;
-    detail.tasks.clear();
     detail.more_files += std::mem::take(&mut detail.files).len() as u32;
     detail.changes_problem = None;
     for whole in &mut detail.requests {
         whole.request.summary = None;
-        whole.input = None;
+        hide_input(whole);
     }
     for run in &mut detail.recent_tools {
         run.summary = None;
@@ -78,13 +151,14 @@ pub fn hide_in_history(history: &mut History) {
 /// someone has decided whether it may leave.
 pub fn for_sending(session: &Session, share_details: bool) -> Session {
     let request = |request: &Request| Request {
-        id: request.id.clone(),
+        id: request.lasting_id().into(),
         kind: request.kind,
         tool: request.tool.clone(),
         summary: request.summary.clone(),
         since: request.since,
         // A request is answered only on its own machine.
         answers: Vec::new(),
+        is_brief: false,
     };
     let mut sent = Session {
         id: session.id.clone(),
@@ -115,6 +189,8 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
             .take(MAX_SENT_REQUESTS)
             .map(request)
             .collect(),
+        can_prompt: false,
+        can_interrupt: false,
         activity: session.activity.clone(),
         is_churning: session.is_churning,
         is_stalled: session.is_stalled,

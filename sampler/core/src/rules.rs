@@ -9,6 +9,8 @@ use crate::alerts::rules::Timing;
 pub struct Rules {
     pub privacy: bool,
     pub hides_excerpts: bool,
+    /// The ids of the agents that answering is on for.
+    pub answered_agents: Vec<String>,
     pub monitor: Monitor,
     pub alert_timing: Timing,
     /// The user's own windows, by a model's name or the start of it.

@@ -45,6 +45,36 @@ pub fn whole_if_longer(text: &str) -> Option<Arc<str>> {
     (text.len() > LINE_CHARS || text.contains('\n')).then(|| whole(text).into())
 }
 
+/// Spells out each character that cannot be seen or that turns the text around: `⟨U+202E⟩`.
+pub fn reveal(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_visible(character) {
+            shown.push(character);
+        } else {
+            shown += &format!("⟨U+{:04X}⟩", u32::from(character));
+        }
+    }
+    shown
+}
+
+fn is_visible(character: char) -> bool {
+    match character {
+        '\n' | '\t' | ' '..='~' => true,
+        // Unicode counts these fillers and selectors as letters and marks, and they draw nothing.
+        '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' => {
+            false
+        }
+        '\u{2800}'
+        | '\u{3164}'
+        | '\u{fe00}'..='\u{fe0f}'
+        | '\u{ffa0}'
+        | '\u{e0100}'..='\u{e01ef}' => false,
+        // After a letter, the standard library escapes only what Unicode does not call printable.
+        _ => format!("a{character}").escape_debug().count() == 2,
+    }
+}
+
 /// JSON escapes only the first block of control characters, and terminals obey the second too.
 pub fn printable_json(json: &str) -> String {
     let escape = |letter: char| {
@@ -123,6 +153,16 @@ mod tests {
             one_line(" a\x1b[31m\u{9b}b\r\nc\u{202e} <b>שלום🏁 "),
             "a[31mb c <b>שלום🏁"
         );
+    }
+
+    #[test]
+    fn what_cannot_be_seen_is_spelt_out_and_every_script_stays() {
+        assert_eq!(
+            reveal("rm\u{a0}a\u{202e}b\u{200b}\r\x1b\u{e0041}\u{3164}"),
+            "rm⟨U+00A0⟩a⟨U+202E⟩b⟨U+200B⟩⟨U+000D⟩⟨U+001B⟩⟨U+E0041⟩⟨U+3164⟩"
+        );
+        let plain = "echo \"e\u{301}\" 'नमस्ते' \\ שלום 日本語 🏁\n\tdone";
+        assert_eq!(reveal(plain), plain);
     }
 
     #[test]

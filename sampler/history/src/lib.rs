@@ -2,6 +2,7 @@
 //! here, the live view goes on and shows the problem.
 
 mod agent_log;
+mod answers;
 mod changes;
 mod clock;
 mod import;

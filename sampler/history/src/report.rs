@@ -11,7 +11,7 @@ use super::query::Query;
 use super::rows::OwnCost;
 use super::timeline::Timeline;
 use super::totals::Totals;
-use super::{store, usage};
+use super::{answers, store, usage};
 use pitlane_core::text::{last_part, one_line};
 
 /// Makes a report from the store at `path`.
@@ -45,7 +45,10 @@ fn report(connection: &Connection, query: &Query, policy: &Policy) -> anyhow::Re
             totals.add_session(session);
         }
     }
-    Ok(totals.into_history())
+    Ok(History {
+        answers: answers::read(connection, query.from, query.to)?,
+        ..totals.into_history()
+    })
 }
 
 /// The session's figures are left at zero.

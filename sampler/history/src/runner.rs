@@ -3,11 +3,14 @@
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
+use pitlane_shared::PastAnswer;
+
 pub enum Job {
     /// Changes of state are waiting.
     Wake,
     /// A query wants fresh data. The sender is dropped when the query need wait no longer.
     CatchUp(SyncSender<()>),
+    Answered(PastAnswer),
     Clear(SyncSender<anyhow::Result<()>>),
 }
 

@@ -4,11 +4,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use pitlane_shared::{Millis, Span};
+use pitlane_shared::{Millis, PastAnswer, Span};
 use rusqlite::{
     Connection, ErrorCode, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params,
 };
 
+use super::answers;
 use super::rows::{ModelCall, Profile, Turn};
 use crate::clock;
 use pitlane_agents::kit::{files, sqlite};
@@ -246,6 +247,10 @@ impl Store {
         self.execute(SQL, values)
     }
 
+    pub fn put_answer(&self, answer: &PastAnswer) -> anyhow::Result<()> {
+        Ok(answers::put(&self.connection, answer)?)
+    }
+
     /// Moves the unfiled spans to where reports read them. It writes nothing if there are none.
     pub fn file_spans(&self) -> anyhow::Result<()> {
         const HAS_ANY: &str = "SELECT EXISTS (SELECT 1 FROM unfiled_spans)";
@@ -315,6 +320,7 @@ impl Store {
             "UPDATE sessions SET started_at = ?1, own_cost = NULL WHERE started_at < ?1",
             "DELETE FROM sources WHERE stamp ->> 0 < ?",
         ];
+        answers::delete_before(&self.connection, cutoff)?;
         let has_any: bool = self
             .connection
             .query_row(HAS_ANY, [cutoff], |row| row.get(0))?;
@@ -339,6 +345,7 @@ impl Store {
             DELETE FROM sources";
         self.transact(|| {
             self.execute_batch(DELETE_ALL)?;
+            answers::delete_before(&self.connection, Millis::MAX)?;
             self.put_fact(Fact::ClearedAt, now)
         })?;
         // Without this, the erased rows would stay in free pages and in the WAL.

@@ -117,6 +117,7 @@ impl<'a> Totals<'a> {
             agents: self.agents.largest_first(),
             models: self.models.largest_first(),
             waits: self.waits,
+            answers: Vec::new(),
         }
     }
 

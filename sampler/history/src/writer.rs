@@ -14,7 +14,7 @@ use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use pitlane_core::time;
-use pitlane_shared::{Millis, Session, State};
+use pitlane_shared::{Millis, PastAnswer, Session, State};
 
 use super::agent_log::AgentLog;
 use super::changes::{PendingChanges, StateChange};
@@ -65,6 +65,7 @@ pub struct HistoryWriter {
     /// It is `None` until it has been opened, and again after it has failed or been cleared.
     store: Option<Store>,
     journal: Journal,
+    unwritten_answers: Vec<PastAnswer>,
     importer: Importer,
     live_logs: LiveLogs,
     /// Open spans must be extended at each flush, even while the store fails.
@@ -99,6 +100,7 @@ impl HistoryWriter {
             is_command: false,
             store: None,
             journal: Journal::default(),
+            unwritten_answers: Vec::new(),
             importer: Importer::new(tuning),
             live_logs: LiveLogs::default(),
             needs_flush: false,
@@ -213,7 +215,9 @@ impl HistoryWriter {
                 }
                 self.waiting_queries.push(query);
             }
+            Job::Answered(answer) => self.unwritten_answers.push(answer),
             Job::Clear(done) => {
+                self.unwritten_answers.clear();
                 self.journal.restart(clock::now());
                 self.close_store(now);
                 self.damage_notice = None;
@@ -318,6 +322,10 @@ impl HistoryWriter {
         let is_refresh_due = self.next_refresh.is_some_and(|due| due <= now);
         let is_scan_due = now >= self.next_scan;
         let was_importing = self.importer.is_busy();
+        while let Some(answer) = self.unwritten_answers.last() {
+            store.put_answer(answer)?;
+            self.unwritten_answers.pop();
+        }
         if (is_flush_due || is_refresh_due) && self.journal.has_work() {
             self.journal.write(store)?;
         }

@@ -10,6 +10,7 @@ pub mod file_events;
 pub mod folders;
 pub mod git;
 mod latest;
+pub mod local_socket;
 pub mod os;
 pub mod process;
 pub mod program;

@@ -91,6 +91,20 @@ pub enum Command {
     },
     /// Print the token, for curl and scripts
     Token,
+    /// Print a link and a QR code that let a browser or a phone answer agents
+    Pair {
+        /// Let it only look
+        #[arg(long)]
+        read_only: bool,
+        /// Print the link and its code as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// List the paired devices
+    Devices {
+        #[command(subcommand)]
+        action: Option<DevicesAction>,
+    },
     /// Set up agents' hooks, which are optional
     Hooks {
         #[arg(value_enum)]
@@ -98,6 +112,9 @@ pub enum Command {
         /// [default: each agent whose folder exists, but those that must be named]
         #[arg(value_name = "AGENT", value_parser = agent_parser())]
         agents: Vec<Agent>,
+        /// With install: also let paired devices answer, prompt and interrupt the agents
+        #[arg(long)]
+        answer: bool,
     },
     /// Forward a hook's payload from standard input; prints nothing and always succeeds
     Hook {
@@ -137,6 +154,12 @@ pub enum Command {
 pub enum HistoryAction {
     /// Erase it. The agents' own logs stay
     Clear,
+}
+
+#[derive(Subcommand)]
+pub enum DevicesAction {
+    /// Take away a device's key, and the keys of the devices that it paired
+    Revoke { name: String },
 }
 
 #[derive(Args, Default, PartialEq)]

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use pitlane_shared::{Agent, AlertSettings, Board, Detail, Session, Switch, WatchedFolder, words};
 
+use super::answering::AnsweringSetup;
 use super::hooks::{AgentInstaller, installed_version, installers};
 use super::output::say;
 use crate::client::Client;
@@ -348,7 +349,20 @@ fn check_hooks(paths: &Paths, settings: &Settings, report: &mut Report) -> anyho
     if installers.is_empty() {
         report.note("there is no agent to set up");
     }
-    for AgentInstaller { agent, installer } in installers {
+    for AgentInstaller {
+        agent,
+        home,
+        installer,
+    } in installers
+    {
+        check_answering(
+            &AnsweringSetup {
+                agent,
+                home: &home,
+                paths,
+            },
+            report,
+        );
         let name = format!("{} {}", agent.description.title, installer.file().display());
         let how_to_install = format!("run `pitlane hooks install {}`", agent.description.id);
         match installer.standing() {
@@ -373,6 +387,18 @@ fn check_hooks(paths: &Paths, settings: &Settings, report: &mut Report) -> anyho
         }
     }
     Ok(())
+}
+
+fn check_answering(setup: &AnsweringSetup, report: &mut Report) {
+    let (title, id) = (setup.agent.description.title, setup.agent.description.id);
+    match setup.standing() {
+        None => {}
+        Some(Ok(())) => report.ok(format!("{title}: answering is on")),
+        Some(Err(why)) => report.problem(
+            format!("{title}: {why}"),
+            &format!("run `pitlane hooks install --answer {id}`"),
+        ),
+    }
 }
 
 fn check_alerts(

@@ -4,7 +4,7 @@ use anyhow::{anyhow, bail};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use pitlane_core::time;
-use pitlane_shared::{Command, History, Millis, PastSession, Tally, words};
+use pitlane_shared::{Command, History, Millis, PastAnswer, PastSession, Tally, words};
 
 use super::output::{complain, say};
 use super::table;
@@ -138,7 +138,26 @@ fn as_table(history: &History, zone: &TimeZone) -> String {
         rows.push(table_row(started, session.agent.key(), &session.tally));
     }
     rows.push(table_row("Total".into(), "", &history.total));
-    table::render(TABLE_HEADING, rows)
+    let sessions = table::render(TABLE_HEADING, rows);
+    if history.answers.is_empty() {
+        return sessions;
+    }
+    format!("{sessions}\n\n{}", answers_table(&history.answers, zone))
+}
+
+fn answers_table(answers: &[PastAnswer], zone: &TimeZone) -> String {
+    let row = |answer: &PastAnswer| {
+        [
+            local_time_cell(answer.at, zone),
+            answer.name.clone(),
+            answer.agent_id.clone(),
+            answer.device.clone(),
+            answer.kind.clone(),
+            answer.decision.clone().unwrap_or_default(),
+        ]
+    };
+    let heading = ["ANSWERED", "PROJECT", "AGENT", "DEVICE", "KIND", "DECISION"];
+    table::render(heading, answers.iter().map(row))
 }
 
 fn table_row(started: String, agent: &str, tally: &Tally) -> [String; TABLE_HEADING.len()] {

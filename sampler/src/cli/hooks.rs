@@ -1,9 +1,11 @@
 //! `pitlane hooks`.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use pitlane_shared::Agent;
 
+use super::answering::AnsweringSetup;
 use super::arguments::HooksAction;
 use super::output::{complain, say};
 use crate::settings::{Overrides, Settings, SettingsFile};
@@ -18,10 +20,20 @@ use pitlane_host::{program, shell};
 /// The installer for one of an agent's folders.
 pub struct AgentInstaller {
     pub agent: &'static KnownAgent,
+    pub home: PathBuf,
     pub installer: Installer,
 }
 
-pub fn run(paths: &Paths, action: HooksAction, named: &[Agent]) -> anyhow::Result<ExitCode> {
+pub fn run(
+    paths: &Paths,
+    action: HooksAction,
+    named: &[Agent],
+    with_answering: bool,
+) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        !with_answering || action == HooksAction::Install,
+        "--answer goes only with install"
+    );
     let settings = SettingsFile::open(paths, Overrides::default())?.current();
     let installers = installers(paths, &settings, named)?;
     if installers.is_empty() {
@@ -31,18 +43,37 @@ pub fn run(paths: &Paths, action: HooksAction, named: &[Agent]) -> anyhow::Resul
         paths.create_state()?;
     }
     let mut code = ExitCode::SUCCESS;
-    for AgentInstaller { agent, installer } in installers {
+    for AgentInstaller {
+        agent,
+        home,
+        installer,
+    } in installers
+    {
         let file = printable(&installer.file().to_string_lossy());
         let heading = format!("{} ({file})", agent.description.title);
-        if action == HooksAction::Install && agent.hooks.is_opt_in() && named.is_empty() {
+        let was_chosen = with_answering
+            && installer
+                .standing()
+                .is_ok_and(|standing| !matches!(standing, Standing::Absent));
+        if action == HooksAction::Install
+            && agent.hooks.is_opt_in()
+            && named.is_empty()
+            && !was_chosen
+        {
             let id = agent.description.id;
-            say!("{heading}: left out; `pitlane hooks install {id}` adds its plugin")?;
+            let flag = if with_answering { " --answer" } else { "" };
+            say!("{heading}: left out; `pitlane hooks install{flag} {id}` adds its plugin")?;
             continue;
         }
+        let answering = AnsweringSetup {
+            agent,
+            home: &home,
+            paths,
+        };
         let outcome = match action {
-            HooksAction::Install => install(&installer),
-            HooksAction::Uninstall => uninstall(&installer),
-            HooksAction::Status => status(&installer),
+            HooksAction::Install => install(&installer, &answering, with_answering),
+            HooksAction::Uninstall => uninstall(&installer, &answering),
+            HooksAction::Status => status(&installer, &answering),
         };
         match outcome {
             Ok(report) => say!("{heading}: {report}")?,
@@ -51,6 +82,9 @@ pub fn run(paths: &Paths, action: HooksAction, named: &[Agent]) -> anyhow::Resul
                 code = ExitCode::FAILURE;
             }
         }
+    }
+    if with_answering && code == ExitCode::SUCCESS {
+        say!("To answer from a browser or a phone, open the link that `pitlane pair` prints.")?;
     }
     Ok(code)
 }
@@ -73,7 +107,11 @@ pub fn installers(
             let is_wanted = home.is_dir() || (is_named && index == 0);
             if is_wanted && let Some(setup) = agent.hooks.setup(home, &paths.home) {
                 let installer = Installer::new(setup, installation(agent.description.id, paths)?);
-                found.push(AgentInstaller { agent, installer });
+                found.push(AgentInstaller {
+                    agent,
+                    home: home.clone(),
+                    installer,
+                });
             }
         }
     }
@@ -99,27 +137,40 @@ pub fn installed_version(program: &str) -> Option<Version> {
     version_in(&program::version_text(program)?)
 }
 
-fn install(installer: &Installer) -> anyhow::Result<String> {
+fn install(
+    installer: &Installer,
+    answering: &AnsweringSetup,
+    with_answering: bool,
+) -> anyhow::Result<String> {
+    // This comes first, so that hooks are left as they are if it cannot be done.
+    let of_answering = if with_answering {
+        answering.turn_on()?
+    } else {
+        answering.turn_off()?
+    };
     let changes = installer.install()?;
-    if changes.is_empty() {
-        return Ok("installed already; nothing changed".into());
-    }
-    Ok(format!(
-        "installed{}\n  {}",
-        indented_lines(&changes),
-        installer.next()
-    ))
+    let of_hooks = match changes[..] {
+        [] if of_answering.is_empty() => "installed already; nothing changed".into(),
+        [] => "installed already".into(),
+        _ => format!(
+            "installed{}\n  {}",
+            indented_lines(&changes),
+            installer.next()
+        ),
+    };
+    Ok(of_hooks + &indented_lines(&of_answering))
 }
 
-fn uninstall(installer: &Installer) -> anyhow::Result<String> {
-    let changes = installer.uninstall()?;
+fn uninstall(installer: &Installer, answering: &AnsweringSetup) -> anyhow::Result<String> {
+    let mut changes = answering.turn_off()?;
+    changes.extend(installer.uninstall()?);
     if changes.is_empty() {
         return Ok("not installed; nothing changed".into());
     }
     Ok(format!("uninstalled{}", indented_lines(&changes)))
 }
 
-fn status(installer: &Installer) -> anyhow::Result<String> {
+fn status(installer: &Installer, answering: &AnsweringSetup) -> anyhow::Result<String> {
     let report = match installer.standing()? {
         Standing::Absent => "not installed".into(),
         Standing::Installed => "installed".into(),
@@ -132,7 +183,13 @@ fn status(installer: &Installer) -> anyhow::Result<String> {
             printable(&why)
         ),
     };
-    Ok(report)
+    Ok(match answering.standing() {
+        None => report,
+        Some(Ok(())) => format!("{report}\n  Answering is on."),
+        Some(Err(why)) => format!(
+            "{report}\n  Answering is on, but {why}; `pitlane hooks install --answer` mends that."
+        ),
+    })
 }
 
 /// Puts each change on a new line.

@@ -1,7 +1,9 @@
 //! The commands.
 
+mod answering;
 mod arguments;
 mod config;
+mod devices;
 mod doctor;
 mod history;
 mod hook;
@@ -19,7 +21,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::arguments::{Arguments, Command, HistoryAction, Serve, ServiceAction};
+use self::arguments::{Arguments, Command, DevicesAction, HistoryAction, Serve, ServiceAction};
 use self::history::Format;
 use self::output::{complain, say};
 use self::serve::Browser;
@@ -96,8 +98,8 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             demo(&Paths::find()?, port, extra, browser)?;
         }
         Command::Open => {
-            let client = Client::find(&Paths::find()?)?;
-            serve::open(&client.instance)?;
+            let paths = Paths::find()?;
+            serve::open(&paths, &Client::find(&paths)?.instance)?;
         }
         Command::Status { json, watch } => status::run(&Paths::find()?, json, watch)?,
         Command::Focus { id } => focus(&Paths::find()?, id)?,
@@ -120,7 +122,16 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         }
         Command::Privacy { switch } => privacy::run(&Paths::find()?, switch)?,
         Command::Token => print_token(&Paths::find()?)?,
-        Command::Hooks { action, agents } => return hooks::run(&Paths::find()?, action, &agents),
+        Command::Pair { read_only, json } => devices::pair(&Paths::find()?, read_only, json)?,
+        Command::Devices { action: None } => devices::list(&Paths::find()?)?,
+        Command::Devices {
+            action: Some(DevicesAction::Revoke { name }),
+        } => devices::revoke(&Paths::find()?, &name)?,
+        Command::Hooks {
+            action,
+            agents,
+            answer,
+        } => return hooks::run(&Paths::find()?, action, &agents, answer),
         Command::Hook { agent, background } => hook::run(agent, background),
         Command::Service { action } => return service(&Paths::find()?, action),
         Command::Config { init, serve } => config::run(&Paths::find()?, serve.into(), init)?,
@@ -146,7 +157,7 @@ fn open_or_serve(paths: &Paths, flags: Serve) -> anyhow::Result<()> {
              `pitlane service stop` stops it."
         )?;
     }
-    serve::open(&instance)?;
+    serve::open(paths, &instance)?;
     Ok(())
 }
 

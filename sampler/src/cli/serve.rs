@@ -7,9 +7,10 @@ use std::io::{self, IsTerminal};
 use super::output::say;
 use crate::run::sampler::{self, Source};
 use crate::settings::Overrides;
+use crate::state::codes::{self, Grant};
 use crate::state::instance::Instance;
 use crate::state::paths::Paths;
-use pitlane_host::desktop;
+use pitlane_host::{clock, desktop};
 
 /// Whether to open the dashboard in a browser once the sampler is ready.
 #[derive(Clone, Copy)]
@@ -30,24 +31,33 @@ pub fn run(
         // Errors are ignored, because the sampler has work to do whether or not anyone reads this.
         let _ = say!("{name} is at {}. Ctrl-C stops it.", instance.url());
         let _ = match browser {
-            Browser::Open => open(instance),
+            Browser::Open => open(paths, instance),
             Browser::Skip => print_link(instance),
         };
     })
 }
 
 /// Opens the dashboard in a browser if it can, and prints the link either way.
-pub fn open(instance: &Instance) -> io::Result<()> {
-    let has_browser =
-        desktop::is_present_for(None) || environment::variable("WSL_DISTRO_NAME").is_some();
-    let has_opened = match environment::variable("BROWSER") {
-        Some(browser) => open::with_detached(instance.link(), browser).is_ok(),
-        None => has_browser && open::that_detached(instance.link()).is_ok(),
-    };
-    if !has_opened {
-        say!("No browser could be opened here.")?;
+pub fn open(paths: &Paths, instance: &Instance) -> io::Result<()> {
+    if let Err(error) = open_browser(paths, instance) {
+        say!("No browser could be opened here: {error:#}.")?;
     }
     print_link(instance)
+}
+
+/// Other users can see a command line, so the browser is given a code that works once.
+fn open_browser(paths: &Paths, instance: &Instance) -> anyhow::Result<()> {
+    let chosen = environment::variable("BROWSER");
+    let has_desktop =
+        desktop::is_present_for(None) || environment::variable("WSL_DISTRO_NAME").is_some();
+    anyhow::ensure!(has_desktop || chosen.is_some(), "there is no desktop");
+    let code = codes::make(paths, Grant::Token, clock::now())?;
+    let link = format!("{}/#code={code}", instance.url());
+    match chosen {
+        Some(browser) => open::with_detached(link, browser)?,
+        None => open::that_detached(link)?,
+    }
+    Ok(())
 }
 
 /// Output that is not a terminal may be a log file, and the token must stay out of those.

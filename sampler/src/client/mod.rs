@@ -4,11 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use futures_util::StreamExt;
+use pitlane_host::clock;
 use pitlane_shared::{Board, Command, Follower, Reply, Update};
+use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use ureq::http::Response;
 
+use crate::state::codes::{self, Grant};
 use crate::state::instance::Instance;
 use crate::state::paths::Paths;
 
@@ -17,6 +20,8 @@ const LIMIT: Duration = Duration::from_secs(15);
 
 pub struct Client {
     pub instance: Instance,
+    /// The token, or else a key.
+    bearer: String,
     http: ureq::Agent,
 }
 
@@ -32,16 +37,33 @@ impl Client {
             .http_status_as_error(false)
             .timeout_global(Some(LIMIT));
         Ok(Self {
+            bearer: instance.token.clone(),
             instance,
             http: http.build().new_agent(),
         })
+    }
+
+    /// Gains a full key, which neither side stores. It takes the right to write in the state folder.
+    pub fn pair(&mut self, paths: &Paths) -> anyhow::Result<()> {
+        let code = codes::make(paths, Grant::Command, clock::now())?;
+        let reply = self.post(
+            "/api/pair",
+            &[],
+            json!({"code": code}).to_string().as_bytes(),
+        )?;
+        let reply: Value = serde_json::from_str(&reply)?;
+        self.bearer = reply["key"]
+            .as_str()
+            .context("the sampler gave no key")?
+            .into();
+        Ok(())
     }
 
     fn headers(&self) -> [(&'static str, String); 2] {
         // The sampler may listen on an address that it does not allow as a name.
         [
             ("host", "localhost".into()),
-            ("authorization", format!("Bearer {}", self.instance.token)),
+            ("authorization", format!("Bearer {}", self.bearer)),
         ]
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::Context;
-use pitlane_shared::{History, Session};
+use pitlane_shared::{History, PastAnswer, Session};
 
 use pitlane_agents::all;
 use pitlane_core::observation::{Observation, Part};
@@ -78,6 +78,10 @@ impl HistoryHandle {
         if must_wake_writer {
             self.jobs.offer(Job::Wake);
         }
+    }
+
+    pub fn note_answer(&self, answer: PastAnswer) {
+        self.jobs.offer(Job::Answered(answer));
     }
 
     /// Blocks until all that is waiting has been written, or gives up after a moment.

@@ -24,6 +24,8 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(120);
 pub type Outlet = Pin<Box<dyn Sink<Arc<str>, Error = ()> + Send>>;
 
 pub struct Client {
+    /// Whether it may be sent the words of conversations.
+    pub reads_words: bool,
     outlet: Outlet,
     /// Wakes the client's own task.
     waker: Waker,
@@ -42,6 +44,7 @@ pub fn encode(message: &ServerMessage) -> Option<Arc<str>> {
 impl Client {
     pub fn new(outlet: Outlet, now: Instant) -> Self {
         Self {
+            reads_words: true,
             outlet,
             waker: Waker::noop().clone(),
             backlog: VecDeque::new(),

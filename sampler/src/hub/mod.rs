@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use pitlane_shared::{Millis, PROTOCOL, ServerMessage};
+use pitlane_shared::{Delta, Millis, PROTOCOL, ServerMessage};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
@@ -19,7 +19,7 @@ use self::client::Client;
 pub use self::client::Outlet;
 use pitlane_core::engine::{Effect, Engine};
 use pitlane_core::observation::Observation;
-use pitlane_core::time;
+use pitlane_core::{privacy, time};
 use pitlane_host::clock::{self, ClockReading, JumpDetector};
 use pitlane_host::tuning;
 
@@ -131,8 +131,10 @@ impl Hub {
     }
 
     /// Sends a snapshot and every delta after it, until the client goes or takes nothing for too long.
-    pub async fn stream_to(&self, outlet: Outlet, build: &str) {
-        let seat = Seat::take(self, Client::new(outlet, Instant::now()));
+    pub async fn stream_to(&self, outlet: Outlet, build: &str, reads_words: bool) {
+        let mut client = Client::new(outlet, Instant::now());
+        client.reads_words = reads_words;
+        let seat = Seat::take(self, client);
         let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
         std::future::poll_fn(|task| {
             loop {
@@ -140,7 +142,10 @@ impl Hub {
                     engine, clients, ..
                 } = &mut *self.lock();
                 let snapshot = || {
-                    let (board, seq) = engine.board();
+                    let (mut board, seq) = engine.board();
+                    if !reads_words {
+                        privacy::hide_words_in_board(&mut board);
+                    }
                     ServerMessage::Snapshot {
                         protocol: PROTOCOL,
                         build: build.to_owned(),
@@ -210,14 +215,29 @@ impl Inner {
         self.patience = step.deadline.map_or(HEARTBEAT, |deadline| {
             time::duration(deadline - now).min(HEARTBEAT)
         });
-        let delta = step.delta.filter(|_| !self.clients.is_empty());
-        if let Some(text) = delta.and_then(|delta| client::encode(&ServerMessage::Delta(delta))) {
-            for client in self.clients.values_mut() {
-                client.offer(&text, self.stepped_at);
+        if let Some(delta) = step.delta {
+            if self.clients.values().any(|client| !client.reads_words) {
+                let mut wordless = delta.clone();
+                privacy::hide_words_in_delta(&mut wordless, || self.engine.questions());
+                self.send(wordless, false);
             }
+            self.send(delta, true);
         }
         for effect in step.effects {
             (self.carry_out)(effect);
+        }
+    }
+
+    fn send(&mut self, delta: Delta, has_words: bool) {
+        let mut clients = self
+            .clients
+            .values_mut()
+            .filter(|client| client.reads_words == has_words)
+            .peekable();
+        if clients.peek().is_some()
+            && let Some(text) = client::encode(&ServerMessage::Delta(delta))
+        {
+            clients.for_each(|client| client.offer(&text, self.stepped_at));
         }
     }
 }

@@ -7,10 +7,10 @@ use anyhow::Context as _;
 use pitlane_agents::all;
 use pitlane_core::engine::{Effect, Engine};
 use pitlane_core::observation::Observation;
+use pitlane_core::rules::Rules;
 use pitlane_host::desktop::Notifier;
 use pitlane_host::process::VitalsSampler;
 use pitlane_host::{System, clock, os, tuning};
-use pitlane_shared::Command;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
@@ -18,6 +18,7 @@ use super::demo;
 use super::runtime::block_on;
 use super::upkeep::Upkeep;
 use crate::alerts::{self, Alerts, Preferences, Screen};
+use crate::answers::{self, Switchboard};
 use crate::errands::{Checkouts, Ports, Visits};
 use crate::history::HistoryHandle;
 use crate::hub::Hub;
@@ -125,6 +126,13 @@ async fn watch_agents(
         workers.outbox.clone(),
     ));
 
+    let switchboard = Switchboard::new(hub.clone());
+    tokio::spawn(answers::follow_settings(
+        paths.clone(),
+        live.clone(),
+        switchboard.clone(),
+    ));
+
     let context = Arc::new(Context::new(Parts {
         hub: hub.clone(),
         system,
@@ -133,11 +141,13 @@ async fn watch_agents(
         alerts: workers.alerts.clone(),
         history: workers.history.clone(),
         preferences,
-        privacy_switch: Some(paths.privacy_switch()),
+        switchboard,
+        paths: paths.clone(),
+        address: instance.address,
         settings: live,
         token: instance.token.clone(),
     }));
-    tokio::spawn(follow_clicks(clicked, context.clone()));
+    tokio::spawn(server::follow_clicks(clicked, context.clone()));
     let upkeep = Upkeep {
         lock,
         instance: instance.clone(),
@@ -175,7 +185,11 @@ async fn play_demo(
     let instance = Instance::new(listener.local_addr()?, token::load(paths)?);
     let system = watcher::system();
 
-    let mut engine = Engine::new(settings.rules(), settings.host_name(), true, clock::now());
+    let rules = Rules {
+        answered_agents: Vec::new(),
+        ..settings.rules()
+    };
+    let mut engine = Engine::new(rules, settings.host_name(), true, clock::now());
     *engine.alert_settings() = settings.notify.clone();
     let hub = Hub::new(engine);
     let scratch = tempfile::tempdir()?;
@@ -195,6 +209,7 @@ async fn play_demo(
     demo::start(hub.clone(), extra);
 
     let context = Arc::new(Context::new(Parts {
+        switchboard: Switchboard::new(hub.clone()),
         hub,
         system,
         watcher: None,
@@ -202,7 +217,8 @@ async fn play_demo(
         alerts: workers.alerts,
         history: workers.history,
         preferences: Preferences(None),
-        privacy_switch: None,
+        paths: paths.clone(),
+        address: instance.address,
         settings: live,
         token: instance.token.clone(),
     }));
@@ -280,13 +296,5 @@ async fn apply_settings(mut live: LiveSettings, hub: Hub) {
         });
         before = settings;
         tracing::info!("the settings were read again");
-    }
-}
-
-async fn follow_clicks(mut clicked: mpsc::Receiver<String>, context: Arc<Context>) {
-    while let Some(id) = clicked.recv().await {
-        if let Err(refusal) = server::run_command(Command::Focus { id: Some(id) }, &context).await {
-            tracing::warn!("{}", refusal.1);
-        }
     }
 }

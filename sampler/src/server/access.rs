@@ -1,14 +1,17 @@
 //! Who may make a request. It must name an allowed host, must not come from another site's page,
-//! and must carry the token.
+//! and must carry the token or a device's key.
 
 use std::collections::VecDeque;
 use std::net::IpAddr;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use pitlane_shared::device::KEY_PREFIX;
 use subtle::ConstantTimeEq;
 use warp::http::{HeaderMap, HeaderValue, StatusCode, header};
 
+use super::caller::{Caller, Ends, Way};
+use super::keyring::Keyring;
 use super::refusal::Refusal;
 use crate::settings::Server;
 use pitlane_core::text::one_line;
@@ -50,7 +53,9 @@ fn is_loopback(name: &str) -> bool {
 }
 
 fn is_listed(name: &str, settings: &Server) -> bool {
-    let mut listed_hosts = settings.allowed_hosts.iter().chain([&settings.host]);
+    let public_host = settings.public_url.split_once("://").map(|(_, host)| host);
+    let named = settings.allowed_hosts.iter().chain([&settings.host]);
+    let mut listed_hosts = named.map(String::as_str).chain(public_host);
     listed_hosts.any(|listed| without_port(listed).eq_ignore_ascii_case(name))
 }
 
@@ -88,18 +93,63 @@ pub fn subprotocols(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     lists.flat_map(|list| list.split(',')).map(str::trim)
 }
 
-/// Accepts the token in the `Authorization` header, or as a WebSocket subprotocol.
-pub fn check_token(headers: &HeaderMap, token: &str) -> Result<(), Refusal> {
-    if bearer_token(headers).is_some_and(|offered| secrets_match(offered, token)) {
+/// A proxy on this machine connects from here, and gives itself away by the host that it names or
+/// the headers that it adds.
+pub fn way(headers: &HeaderMap, ends: Ends) -> Way {
+    let (peer, own) = (ends.peer.to_canonical(), ends.own.to_canonical());
+    let host = without_port(header_text(headers, "host").unwrap_or_default());
+    let is_forwarded = ["forwarded", "x-forwarded-for", "x-forwarded-proto"]
+        .iter()
+        .any(|name| headers.contains_key(*name));
+    if !peer.is_loopback() && peer != own {
+        Way::Plain
+    } else if header_text(headers, "x-forwarded-proto") == Some("https") {
+        Way::Encrypted
+    } else if !is_forwarded && (is_loopback(host) || host.parse() == Ok(own)) {
+        Way::Local
+    } else {
+        Way::Plain
+    }
+}
+
+pub fn check_way_of_key(way: Way, settings: &Server) -> Result<(), Refusal> {
+    if way != Way::Plain || settings.allows_plain_keys {
         return Ok(());
     }
-    for offered in subprotocols(headers) {
-        if secrets_match(offered, &pitlane_shared::token_subprotocol(token)) {
-            return Ok(());
-        }
+    let message =
+        "A key must not cross the network in the clear: use https, or set server.allow_plain_keys.";
+    Err(Refusal::new(StatusCode::FORBIDDEN, message))
+}
+
+/// Accepts the token or a key in the `Authorization` header, or as a WebSocket subprotocol.
+pub fn identify(
+    headers: &HeaderMap,
+    way: Way,
+    token: &str,
+    keyring: &Keyring,
+) -> Result<Caller, Refusal> {
+    let is_token = bearer_token(headers).is_some_and(|offered| secrets_match(offered, token))
+        || subprotocols(headers)
+            .any(|offered| secrets_match(offered, &pitlane_shared::token_subprotocol(token)));
+    if is_token {
+        return Ok(Caller::Token {
+            is_local: way == Way::Local,
+        });
     }
-    let message = "the token is missing or wrong: send `Authorization: Bearer TOKEN`, \
-                   with the one that `pitlane token` prints";
+    // A key has only characters that a subprotocol may have, so it is offered as it is.
+    let mut offers = bearer_token(headers)
+        .into_iter()
+        .chain(subprotocols(headers));
+    let message = match offers.find(|offered| offered.starts_with(KEY_PREFIX)) {
+        Some(key) => match keyring.holder_of(key) {
+            Some(holder) => return Ok(Caller::Device(holder)),
+            None => "this key is wrong or has been revoked: `pitlane pair` makes a new one",
+        },
+        None => {
+            "the token is missing or wrong: send `Authorization: Bearer TOKEN`, \
+                 with the one that `pitlane token` prints"
+        }
+    };
     Err(Refusal::new(StatusCode::UNAUTHORIZED, message))
 }
 
@@ -122,11 +172,12 @@ pub struct Tickets {
 
 struct Ticket {
     secret: String,
+    caller: Caller,
     issued_at: Instant,
 }
 
 impl Tickets {
-    pub fn issue(&self) -> anyhow::Result<String> {
+    pub fn issue(&self, caller: Caller) -> anyhow::Result<String> {
         let secret = crate::state::token::new_secret()?;
         let mut tickets = self
             .newest_first
@@ -134,23 +185,61 @@ impl Tickets {
             .unwrap_or_else(PoisonError::into_inner);
         tickets.push_front(Ticket {
             secret: secret.clone(),
+            caller,
             issued_at: Instant::now(),
         });
         tickets.truncate(MAX_TICKETS);
         Ok(secret)
     }
 
-    /// Uses the ticket up, and returns whether it was valid.
-    pub fn redeem(&self, offered: &str) -> bool {
+    /// Uses the ticket up, and returns who it was issued to if it is valid.
+    pub fn redeem(&self, offered: &str) -> Option<Caller> {
         let mut tickets = self
             .newest_first
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
         let is_offered = |ticket: &Ticket| secrets_match(offered, &ticket.secret);
-        let Some(index) = tickets.iter().position(is_offered) else {
-            return false;
+        let index = tickets.iter().position(is_offered)?;
+        let ticket = tickets.remove(index)?;
+        (ticket.issued_at.elapsed() < TICKET_LIFETIME).then_some(ticket.caller)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_proxy_on_this_machine_is_believed_about_tls() {
+        let way_from = |peer: &str, headers: &[(&'static str, &'static str)]| {
+            let header = |&(name, value)| {
+                (
+                    header::HeaderName::from_static(name),
+                    HeaderValue::from_static(value),
+                )
+            };
+            let ends = Ends {
+                peer: peer.parse().unwrap(),
+                own: "10.0.0.1".parse().unwrap(),
+            };
+            way(&headers.iter().map(header).collect(), ends)
         };
-        let ticket = tickets.remove(index);
-        ticket.is_some_and(|ticket| ticket.issued_at.elapsed() < TICKET_LIFETIME)
+        let (localhost, tls) = (("host", "localhost:7223"), ("x-forwarded-proto", "https"));
+        assert_eq!(way_from("::ffff:127.0.0.1", &[localhost]), Way::Local);
+        assert_eq!(
+            way_from("10.0.0.1", &[("host", "10.0.0.1:7223")]),
+            Way::Local
+        );
+        assert_eq!(
+            way_from("127.0.0.1", &[("host", "desk"), tls]),
+            Way::Encrypted
+        );
+        assert_eq!(way_from("127.0.0.1", &[("host", "desk")]), Way::Plain);
+        assert_eq!(
+            way_from("127.0.0.1", &[localhost, ("x-forwarded-for", "10.0.0.2")]),
+            Way::Plain
+        );
+        assert_eq!(way_from("10.0.0.2", &[localhost]), Way::Plain);
+        assert_eq!(way_from("10.0.0.2", &[localhost, tls]), Way::Plain);
     }
 }

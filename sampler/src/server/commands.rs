@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context as _;
 use pitlane_shared::{Action, AlertSettings, Board, Command, Millis, Session, State};
 use warp::http::StatusCode;
 
+use super::caller::Caller;
 use super::context::Context;
+use super::orders;
 use super::refusal::{Refusal, run_blocking};
+use crate::state::switches;
 use pitlane_core::engine::Engine;
 use pitlane_core::process::Process;
 use pitlane_core::text::one_line;
@@ -61,7 +63,7 @@ pub async fn run(command: Command, context: &Context) -> Result<String, Refusal>
     Ok(String::new())
 }
 
-pub async fn act(action: Action, context: &Context) -> Result<String, Refusal> {
+pub async fn act(action: Action, caller: &Caller, context: &Context) -> Result<String, Refusal> {
     match action {
         Action::Restore { id } => {
             if !context
@@ -75,33 +77,44 @@ pub async fn act(action: Action, context: &Context) -> Result<String, Refusal> {
             }
             save_board(context).await;
         }
-        Action::SetPrivacy { on } => set_privacy(on, context).await?,
+        Action::SetPrivacy { on } => set_privacy(on, caller, context).await?,
+        Action::Answer(answer) => {
+            let device = caller.full_key("Answering")?;
+            return orders::answer(&answer, &device.name, context).await;
+        }
+        Action::Prompt { id, text } => {
+            let device = caller.full_key("Replying")?;
+            return orders::prompt(&id, &text, &device.name, context).await;
+        }
+        Action::Interrupt { id } => {
+            let device = caller.full_key("Interrupting")?;
+            return orders::interrupt(&id, &device.name, context).await;
+        }
         _ => return Err(Refusal::bad_request("this sampler has no such command")),
     }
     Ok(String::new())
 }
 
-/// Agents can read the token, so it is not enough to turn privacy off.
-async fn set_privacy(is_on: bool, context: &Context) -> Result<(), Refusal> {
-    match context.parts.privacy_switch.clone() {
-        Some(_) if !is_on => {
-            let message =
-                "To turn privacy off, run “pitlane privacy off” on the sampler's machine.";
-            return Err(Refusal::new(StatusCode::FORBIDDEN, message));
-        }
-        Some(switch) => {
-            run_blocking(move || {
-                std::fs::write(&switch, "")
-                    .with_context(|| format!("cannot write {}", switch.display()))
-            })
-            .await?;
-            // The history goes by the settings, which follow the switch.
-            let mut settings = context.parts.settings.clone();
-            let _ =
-                tokio::time::timeout(PRIVACY_WAIT, settings.wait_for(|settings| settings.privacy))
-                    .await;
-        }
-        None => {}
+async fn set_privacy(is_on: bool, caller: &Caller, context: &Context) -> Result<(), Refusal> {
+    if context.is_demo() {
+        context.parts.hub.ask(|engine, _| engine.set_privacy(is_on));
+        return Ok(());
+    }
+    if !is_on && !caller.access().is_full() {
+        let message = "To turn privacy off, run “pitlane privacy off” on the sampler's machine.";
+        return Err(Refusal::new(StatusCode::FORBIDDEN, message));
+    }
+    let paths = context.parts.paths.clone();
+    run_blocking(move || switches::set_privacy(&paths, is_on)).await?;
+    // The history goes by the settings, which follow the switch.
+    let mut settings = context.parts.settings.clone();
+    let following = settings.wait_for(|settings| settings.privacy == is_on);
+    let has_followed = tokio::time::timeout(PRIVACY_WAIT, following).await.is_ok();
+    if !is_on && !has_followed {
+        return Err(Refusal::new(
+            StatusCode::CONFLICT,
+            "Privacy stays on, because the settings say so.",
+        ));
     }
     context.parts.hub.ask(|engine, _| engine.set_privacy(is_on));
     Ok(())

@@ -12,6 +12,8 @@ use tokio::task::JoinHandle;
 use warp::Filter;
 use warp::reply::Response;
 
+use super::caller::Ends;
+
 /// When there are more, the oldest is closed. One that has become a WebSocket no longer counts.
 const MAX_CONNECTIONS: usize = 256;
 /// This leaves room for the cookies of every other program on `localhost`.
@@ -19,15 +21,22 @@ const MAX_HEAD_BYTES: usize = 408 << 10;
 /// Without a pause the loop would spin: with no descriptor left, accepting fails again at once.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 
-pub async fn accept<Routes>(listener: TcpListener, routes: Routes)
+pub async fn accept<Routes>(listener: TcpListener, routes: impl Fn(Ends) -> Routes)
 where
     Routes: Filter<Extract = (Response,), Error = warp::Rejection> + Clone + Send + Sync + 'static,
 {
     let mut open: VecDeque<JoinHandle<_>> = VecDeque::new();
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, peer)) = listener.accept().await else {
             tokio::time::sleep(PAUSE_AFTER_ERROR).await;
             continue;
+        };
+        let Ok(own) = stream.local_addr() else {
+            continue;
+        };
+        let ends = Ends {
+            peer: peer.ip(),
+            own: own.ip(),
         };
         open.retain(|connection| !connection.is_finished());
         if open.len() == MAX_CONNECTIONS
@@ -35,7 +44,7 @@ where
         {
             oldest.abort();
         }
-        let service = TowerToHyperService::new(warp::service(routes.clone()));
+        let service = TowerToHyperService::new(warp::service(routes(ends)));
         let connection = http1::Builder::new()
             .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(TokioIo::new(stream), service);

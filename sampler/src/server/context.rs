@@ -1,16 +1,18 @@
 //! What all requests share.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Notify, Semaphore};
 
 use super::access::Tickets;
-use super::intake::{BodyMemory, PostBudget};
+use super::intake::{BodyMemory, Budget};
+use super::keyring::Keyring;
 use crate::alerts::{Alerts, Preferences};
+use crate::answers::Switchboard;
 use crate::history::HistoryHandle;
 use crate::hub::Hub;
 use crate::settings::LiveSettings;
+use crate::state::paths::Paths;
 use crate::state::saver::Saver;
 use crate::watcher::Watcher;
 use pitlane_host::System;
@@ -29,8 +31,10 @@ pub struct Parts {
     pub alerts: Alerts,
     pub history: HistoryHandle,
     pub preferences: Preferences,
-    /// A demo has none, and leaves the real one alone.
-    pub privacy_switch: Option<PathBuf>,
+    pub switchboard: Switchboard,
+    pub paths: Paths,
+    /// Where this machine's own programs reach it.
+    pub address: std::net::SocketAddr,
     pub settings: LiveSettings,
     pub token: String,
 }
@@ -43,7 +47,10 @@ pub struct Context {
     pub(super) body_memory: BodyMemory,
     /// Reports on history are made one at a time.
     pub(super) report_permit: Semaphore,
-    pub(super) post_budget: Mutex<PostBudget>,
+    pub(super) post_budget: Mutex<Budget>,
+    pub(super) wrong_codes: Mutex<Budget>,
+    pub(super) pairing_permit: Semaphore,
+    pub(super) keyring: Keyring,
     /// This is notified when a client asks the sampler to stop.
     pub stop: Notify,
 }
@@ -51,14 +58,22 @@ pub struct Context {
 impl Context {
     pub fn new(parts: Parts) -> Self {
         Self {
+            keyring: Keyring::new(parts.paths.clone()),
             parts,
             tickets: Tickets::default(),
             client_permits: Arc::new(Semaphore::new(MAX_CLIENTS)),
             body_memory: BodyMemory::default(),
             report_permit: Semaphore::new(1),
-            post_budget: Mutex::default(),
+            post_budget: Mutex::new(Budget::POSTS),
+            wrong_codes: Mutex::new(Budget::WRONG_CODES),
+            pairing_permit: Semaphore::new(1),
             stop: Notify::new(),
         }
+    }
+
+    /// A demo leaves the state folder's switches and devices alone.
+    pub(super) fn is_demo(&self) -> bool {
+        self.parts.watcher.is_none()
     }
 
     /// The number of WebSocket clients that are connected.

@@ -15,36 +15,58 @@ use super::refusal::Refusal;
 /// This is large because hook payloads carry whole tool outputs, and files that were read or
 /// written.
 pub const MAX_BODY_BYTES: usize = 32 << 20;
+const MAX_SMALL_BODY_BYTES: usize = 4 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// So much of each body is read without asking, so that no post can hold up a small one.
 const FREE_BYTES: usize = 64 << 10;
 /// All bodies together may take this much more, and one of them as much as it needs.
 const SHARED_BYTES: usize = 64 << 20;
-const POSTS_A_SECOND: Millis = 500;
-/// How many posts are admitted at once after a quiet time.
-const POSTS_IN_A_BURST: Millis = 2000;
 
 /// A token bucket, kept as the time at which it will be full again.
-#[derive(Default)]
-pub struct PostBudget {
+pub struct Budget {
+    noun: &'static str,
+    each_second: Millis,
+    /// How many are admitted at once after a quiet time.
+    in_a_burst: Millis,
     full_at: Millis,
 }
 
-impl PostBudget {
-    /// How long the bucket takes to gain what one post costs.
-    const COST_MS: Millis = 1000 / POSTS_A_SECOND;
-    /// How long an empty bucket takes to fill.
-    const CAPACITY_MS: Millis = POSTS_IN_A_BURST * 1000 / POSTS_A_SECOND;
+impl Budget {
+    pub const POSTS: Self = Self {
+        noun: "posts",
+        each_second: 500,
+        in_a_burst: 2000,
+        full_at: 0,
+    };
+    pub const WRONG_CODES: Self = Self {
+        noun: "wrong code",
+        each_second: 1,
+        in_a_burst: 10,
+        full_at: 0,
+    };
 
     pub fn admit(&mut self, now: Millis) -> Result<(), Refusal> {
-        let latest_full_at = now + Self::CAPACITY_MS;
+        let latest_full_at = now + self.in_a_burst * self.cost_ms();
         self.full_at = self.full_at.clamp(now, latest_full_at);
-        if self.full_at + Self::COST_MS > latest_full_at {
-            let message = format!("more than {POSTS_A_SECOND} posts a second, which is the limit");
+        if self.full_at + self.cost_ms() > latest_full_at {
+            let message = format!(
+                "more than {} {} a second, which is the limit",
+                self.each_second, self.noun
+            );
             return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, message));
         }
-        self.full_at += Self::COST_MS;
+        self.full_at += self.cost_ms();
         Ok(())
+    }
+
+    /// Takes back the last admission.
+    pub fn refund(&mut self) {
+        self.full_at -= self.cost_ms();
+    }
+
+    /// How long the bucket takes to gain what one admission costs.
+    fn cost_ms(&self) -> Millis {
+        1000 / self.each_second
     }
 }
 
@@ -111,6 +133,24 @@ pub async fn read_body<'a>(
     }
 }
 
+/// For a post that needs no token, and so may take no memory from those that do.
+pub async fn read_small_body(
+    headers: &HeaderMap,
+    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
+) -> Result<Vec<u8>, Refusal> {
+    let length: Option<usize> =
+        header_text(headers, "content-length").and_then(|length| length.parse().ok());
+    if length.is_none_or(|length| length > MAX_SMALL_BODY_BYTES)
+        || headers.contains_key("transfer-encoding")
+    {
+        let message = "the body must state its length, and 4 KiB is the limit";
+        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message));
+    }
+    Ok(read_body(headers, body, &BodyMemory::default())
+        .await?
+        .bytes)
+}
+
 /// Counts as it reads, because a chunked body states no length.
 async fn read_chunks<'a>(
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
@@ -157,7 +197,7 @@ mod tests {
 
     #[test]
     fn a_burst_is_admitted_and_a_flood_is_held_to_the_rate() {
-        let mut budget = PostBudget::default();
+        let mut budget = Budget::POSTS;
         let mut admitted_at = |now| (0..5000).filter(|_| budget.admit(now).is_ok()).count();
         assert_eq!(admitted_at(10_000), 2000);
         assert_eq!(admitted_at(11_000), 500);

@@ -2,17 +2,23 @@
 
 mod access;
 mod assets;
+mod caller;
+mod clicks;
 mod commands;
 mod connections;
 mod context;
 mod intake;
+mod invitation;
+mod keyring;
 mod listen;
 mod metrics;
+mod orders;
+mod pairing;
 mod refusal;
 mod routes;
 mod socket;
 
-pub use self::commands::run as run_command;
+pub use self::clicks::follow_clicks;
 pub use self::context::{Context, Parts};
 pub use self::intake::MAX_BODY_BYTES;
 pub use self::listen::listen;

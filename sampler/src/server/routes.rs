@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError};
 
 use futures_util::Stream;
 use jiff::tz::TimeZone;
-use pitlane_shared::{Action, Millis, Reply};
+use pitlane_shared::{Action, Command, Millis, Reply};
 use serde_json::json;
 use tokio::net::TcpListener;
 use warp::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -15,11 +15,13 @@ use warp::ws::Ws;
 use warp::{Buf, Filter};
 
 use super::access::{self, header_text};
+use super::caller::{Caller, Ends, Way};
 use super::context::{Context, Parts};
 use super::intake::Body;
 use super::refusal::{Refusal, run_blocking};
-use super::{assets, commands, connections, intake, metrics, socket};
+use super::{assets, commands, connections, intake, invitation, metrics, pairing, socket};
 use crate::watcher::{HookPost, Posted};
+use pitlane_core::privacy;
 use pitlane_history::Query;
 use pitlane_host::clock;
 
@@ -31,7 +33,7 @@ macro_rules! content_policy {
     ($framed_by:literal) => {
         concat!(
             "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; ",
-            "img-src 'self' data:; connect-src 'self'; frame-src 'self'; base-uri 'none'; ",
+            "img-src 'self' data:; manifest-src 'self'; connect-src 'self'; frame-src 'self'; base-uri 'none'; ",
             "form-action 'none'; frame-ancestors ",
             $framed_by
         )
@@ -53,6 +55,7 @@ struct Request {
     path: FullPath,
     parameters: Parameters,
     headers: HeaderMap,
+    way: Way,
     /// This is present if the client asks for a WebSocket.
     upgrade: Option<Ws>,
 }
@@ -64,6 +67,8 @@ enum Route<'a> {
     Metrics,
     State,
     Ticket,
+    Access,
+    Invitation,
     History,
     Session { id: &'a str },
     Command,
@@ -77,6 +82,8 @@ impl<'a> Route<'a> {
             "/metrics" => Some(Self::Metrics),
             "/api/state" => Some(Self::State),
             "/api/ticket" => Some(Self::Ticket),
+            "/api/access" => Some(Self::Access),
+            "/api/invitation" => Some(Self::Invitation),
             "/api/history" => Some(Self::History),
             "/api/command" => Some(Self::Command),
             "/api/hooks/event" => Some(Self::HookEvent),
@@ -87,19 +94,30 @@ impl<'a> Route<'a> {
         }
     }
 
-    fn check_method(self, method: &Method) -> Result<(), Refusal> {
-        let takes_post = matches!(self, Self::Command | Self::HookEvent);
-        if takes_post && *method != Method::POST {
-            return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use POST"));
-        }
-        if !takes_post && !is_get_or_head(method) {
-            return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use GET"));
-        }
-        Ok(())
+    /// Only these change anything.
+    fn takes_post(self) -> bool {
+        matches!(self, Self::Command | Self::HookEvent | Self::Invitation)
     }
 }
 
+fn check_method(method: &Method, takes_post: bool) -> Result<(), Refusal> {
+    if takes_post && *method != Method::POST {
+        return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use POST"));
+    }
+    if !takes_post && !is_get_or_head(method) {
+        return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "use GET"));
+    }
+    Ok(())
+}
+
 pub async fn serve(listener: TcpListener, context: Arc<Context>) {
+    connections::accept(listener, |ends| routes(ends, context.clone())).await;
+}
+
+fn routes(
+    ends: Ends,
+    context: Arc<Context>,
+) -> impl Filter<Extract = (Response,), Error = warp::Rejection> + Clone {
     let upgrade_if_any = warp::ws().map(Some).or(warp::any().map(|| None)).unify();
     let parameters_if_any = warp::query::<Parameters>()
         .or(warp::any().map(Parameters::new))
@@ -110,11 +128,12 @@ pub async fn serve(listener: TcpListener, context: Arc<Context>) {
         .and(warp::header::headers_cloned())
         .and(upgrade_if_any)
         .and(warp::body::stream());
-    let routes = any_request.then(move |method, path, parameters, headers, upgrade, body| {
+    any_request.then(move |method, path, parameters, headers, upgrade, body| {
         let request = Request {
             method,
             path,
             parameters,
+            way: access::way(&headers, ends),
             headers,
             upgrade,
         };
@@ -134,8 +153,7 @@ pub async fn serve(listener: TcpListener, context: Arc<Context>) {
             add_standard_headers(response.headers_mut(), policy);
             response
         }
-    });
-    connections::accept(listener, routes).await;
+    })
 }
 
 async fn answer(
@@ -157,27 +175,53 @@ async fn answer(
         return Ok("ok\n".into_response());
     }
 
-    // Everything under `/api/` needs the token, even a path that does not exist.
-    let route = Route::parse(path);
-    if route.is_some() || path.starts_with("/api/") {
-        authorise(&request, &context)?;
+    // These two are how a device comes to send its key.
+    if path == "/api/pair" {
+        check_method(&request.method, true)?;
+        let body = intake::read_small_body(headers, body).await?;
+        let key = pairing::pair(&body, request.way, &context).await?;
+        return Ok(as_json(&json!({"key": key})));
     }
-    let Some(route) = route else {
-        return Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such page"));
-    };
-    route.check_method(&request.method)?;
+    if path == "/api/proof" {
+        check_method(&request.method, false)?;
+        return get_proof(&request, &context);
+    }
+
+    // Everything else under `/api/` needs the token or a key, even a path that does not exist.
+    let no_such_page = || Refusal::new(StatusCode::NOT_FOUND, "there is no such page");
+    let route = Route::parse(path);
+    if route.is_none() && !path.starts_with("/api/") {
+        return Err(no_such_page());
+    }
+    let caller = authorise(&request, &context)?;
+    let route = route.ok_or_else(no_such_page)?;
+    check_method(&request.method, route.takes_post())?;
+    if route.takes_post() && caller.is_read_only() {
+        return Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            "This device may only read.",
+        ));
+    }
 
     match route {
         Route::Socket => match request.upgrade {
-            Some(upgrade) => socket::upgrade(upgrade, headers, context),
+            Some(upgrade) => socket::upgrade(upgrade, headers, caller, context),
             None => Err(Refusal::bad_request("/ws takes only WebSocket connections")),
         },
         Route::Metrics => Ok(get_metrics(&context)),
-        Route::State => Ok(get_state(&context)),
-        Route::Ticket => get_ticket(&context),
+        Route::State => Ok(get_state(&caller, &context)),
+        Route::Ticket => get_ticket(caller, &context),
+        Route::Access => Ok(as_json(&caller.access())),
+        Route::Invitation => {
+            let is_read_only = request.parameters.contains_key("readOnly");
+            let inviter = caller.full_key("Pairing")?;
+            Ok(as_json(
+                &invitation::make(inviter, is_read_only, &context).await?,
+            ))
+        }
         Route::History => get_history(&request.parameters, &context).await,
-        Route::Session { id } => get_session(id, &context).await,
-        Route::Command => post_command(headers, body, &context).await,
+        Route::Session { id } => get_session(id, &caller, &context).await,
+        Route::Command => post_command(headers, body, &caller, &context).await,
         Route::HookEvent => post_hook_event(headers, body, &context).await,
     }
 }
@@ -186,15 +230,35 @@ fn is_get_or_head(method: &Method) -> bool {
     matches!(*method, Method::GET | Method::HEAD)
 }
 
-/// Requires the token, except that a WebSocket may use up a ticket instead.
-fn authorise(request: &Request, context: &Context) -> Result<(), Refusal> {
-    if request.path.as_str() == "/ws"
-        && let Some(ticket) = request.parameters.get("ticket")
-        && context.tickets.redeem(ticket)
-    {
-        return Ok(());
+/// Requires the token or a key, except that a WebSocket may use up a ticket instead.
+fn authorise(request: &Request, context: &Context) -> Result<Caller, Refusal> {
+    let ticket = request
+        .parameters
+        .get("ticket")
+        .filter(|_| request.path.as_str() == "/ws");
+    let caller = match ticket.and_then(|ticket| context.tickets.redeem(ticket)) {
+        Some(Caller::Token { is_local }) => Caller::Token {
+            is_local: is_local && request.way == Way::Local,
+        },
+        Some(device) => device,
+        None => access::identify(
+            &request.headers,
+            request.way,
+            &context.parts.token,
+            &context.keyring,
+        )?,
+    };
+    if matches!(caller, Caller::Device(_)) {
+        access::check_way_of_key(request.way, &context.parts.settings.borrow().server)?;
     }
-    access::check_token(&request.headers, &context.parts.token)
+    Ok(caller)
+}
+
+/// It is refused where a key would be, so that a page does not send its key there.
+fn get_proof(request: &Request, context: &Context) -> Result<Response, Refusal> {
+    access::check_way_of_key(request.way, &context.parts.settings.borrow().server)?;
+    let parameter = |name| request.parameters.get(name).map_or("", String::as_str);
+    Ok(pairing::proof(parameter("id"), parameter("challenge"), context)?.into_response())
 }
 
 fn get_metrics(context: &Context) -> Response {
@@ -209,17 +273,23 @@ fn get_metrics(context: &Context) -> Response {
     warp::reply::with_header(text, "content-type", "text/plain; version=0.0.4").into_response()
 }
 
-fn get_state(context: &Context) -> Response {
-    let (board, _) = context.parts.hub.ask(|engine, _| engine.board());
+fn get_state(caller: &Caller, context: &Context) -> Response {
+    let (mut board, _) = context.parts.hub.ask(|engine, _| engine.board());
+    if !caller.reads_words() {
+        privacy::hide_words_in_board(&mut board);
+    }
     as_json(&board)
 }
 
-fn get_ticket(context: &Context) -> Result<Response, Refusal> {
-    let ticket = context.tickets.issue().map_err(Refusal::unavailable)?;
+fn get_ticket(caller: Caller, context: &Context) -> Result<Response, Refusal> {
+    let ticket = context
+        .tickets
+        .issue(caller)
+        .map_err(Refusal::unavailable)?;
     Ok(ticket.into_response())
 }
 
-async fn get_session(id: &str, context: &Context) -> Result<Response, Refusal> {
+async fn get_session(id: &str, caller: &Caller, context: &Context) -> Result<Response, Refusal> {
     let Parts {
         hub,
         system,
@@ -235,10 +305,12 @@ async fn get_session(id: &str, context: &Context) -> Result<Response, Refusal> {
         Some(search) => run_blocking(move || Ok(search.find(system))).await?,
         None => Vec::new(),
     };
-    match hub.ask(|engine, _| engine.detail_with_jobs(id, jobs, system)) {
-        Some(detail) => Ok(as_json(&detail)),
-        None => Err(Refusal::no_session(id)),
+    let detail = hub.ask(|engine, _| engine.detail_with_jobs(id, jobs, system));
+    let mut detail = detail.ok_or_else(|| Refusal::no_session(id))?;
+    if !caller.reads_words() {
+        privacy::hide_words_in_detail(&mut detail);
     }
+    Ok(as_json(&detail))
 }
 
 async fn get_history(parameters: &Parameters, context: &Context) -> Result<Response, Refusal> {
@@ -288,14 +360,20 @@ fn time_parameter(parameters: &Parameters, name: &str, default: Millis) -> Resul
 async fn post_command(
     headers: &HeaderMap,
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
+    caller: &Caller,
     context: &Context,
 ) -> Result<Response, Refusal> {
     let body = read_post(headers, body, context).await?;
     let Typed { r#type } = serde_json::from_slice(&body.bytes).unwrap_or_default();
     let message = if Action::TYPES.contains(&r#type.as_str()) {
-        commands::act(parse_command(body)?, context).await?
+        commands::act(parse_command(body)?, caller, context).await?
     } else {
-        commands::run(parse_command(body)?, context).await?
+        let command = parse_command(body)?;
+        // Whoever could stop the sampler could take its port, and serve a page that steals a key.
+        if command == Command::Stop && !context.parts.settings.borrow().answered_agents.is_empty() {
+            caller.full_key("With answering on, stopping the sampler")?;
+        }
+        commands::run(command, context).await?
     };
     Ok(as_json(&Reply::Ok { message }))
 }

@@ -9,6 +9,7 @@ use warp::http::{HeaderMap, HeaderValue, StatusCode, header};
 use warp::reply::{Reply, Response};
 use warp::ws::{Message, WebSocket, Ws};
 
+use super::caller::Caller;
 use super::context::{Context, MAX_CLIENTS};
 use super::refusal::Refusal;
 use super::{access, assets};
@@ -17,7 +18,12 @@ use crate::hub::Outlet;
 /// This is small because clients only ever say whether their user is looking.
 const MAX_MESSAGE_BYTES: usize = 4096;
 
-pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Response, Refusal> {
+pub fn upgrade(
+    ws: Ws,
+    headers: &HeaderMap,
+    caller: Caller,
+    context: Arc<Context>,
+) -> Result<Response, Refusal> {
     let Ok(permit) = context.client_permits.clone().try_acquire_owned() else {
         let message = format!("{MAX_CLIENTS} clients are connected, which is the limit");
         return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, message));
@@ -28,8 +34,9 @@ pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Res
     let serve = |socket: WebSocket| async move {
         let (outgoing, incoming) = socket.split();
         tokio::select! {
-            () = context.parts.hub.stream_to(as_outlet(outgoing), assets::BUILD) => {}
-            () = track_presence(incoming, &context) => {}
+            () = context.parts.hub.stream_to(as_outlet(outgoing), assets::BUILD, caller.reads_words()) => {}
+            () = track_presence(incoming, &caller, &context) => {}
+            () = context.keyring.until_revoked(&caller) => {}
         }
         drop(permit);
     };
@@ -44,13 +51,14 @@ pub fn upgrade(ws: Ws, headers: &HeaderMap, context: Arc<Context>) -> Result<Res
 }
 
 /// Reads the client's messages until its connection ends.
-async fn track_presence(mut incoming: SplitStream<WebSocket>, context: &Context) {
+async fn track_presence(mut incoming: SplitStream<WebSocket>, caller: &Caller, context: &Context) {
     // The user counts as looking at the dashboard for as long as this holds a guard.
     let mut _presence_guard = None;
     while let Some(Ok(message)) = incoming.next().await {
         let message = serde_json::from_slice(message.as_bytes());
         if let Ok(ClientMessage::Presence { looking }) = message {
-            _presence_guard = looking.then(|| context.parts.alerts.onlooker());
+            let counts = looking && !caller.is_read_only();
+            _presence_guard = counts.then(|| context.parts.alerts.onlooker());
         }
     }
 }

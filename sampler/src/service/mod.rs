@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
+use pitlane_shared::Command::Stop;
 
 use crate::client::Client;
 use crate::settings::{Overrides, SettingsFile};
@@ -89,14 +90,20 @@ impl<'a> Service<'a> {
             // This fails for a service that is not loaded, which is as good as stopped.
             let _ = self.manager.stop();
         }
-        let Some(client) = client else {
+        let Some(mut client) = client else {
             return Ok("No sampler was running.".into());
         };
         let pid = client.instance.pid;
         let has_stopped = || Instance::find(self.paths).is_none_or(|instance| instance.pid != pid);
         if !has_stopped() {
             // The request has its own thread, because a sampler that hangs would not answer it.
-            std::thread::spawn(move || client.command(&pitlane_shared::Command::Stop).is_ok());
+            let paths = self.paths.clone();
+            std::thread::spawn(move || {
+                // With answering on, the token is not enough.
+                if client.command(&Stop).is_err() && client.pair(&paths).is_ok() {
+                    let _ = client.command(&Stop);
+                }
+            });
         }
         if !wait_until(STOP_TIMEOUT, has_stopped) {
             pitlane_host::process::kill(pid);

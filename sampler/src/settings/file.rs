@@ -11,6 +11,7 @@ use tokio::sync::watch;
 
 use super::types::Settings;
 use crate::state::paths::Paths;
+use crate::state::switches::Switches;
 use pitlane_agents::kit::files::Stamp;
 use pitlane_core::text;
 
@@ -66,9 +67,11 @@ pub struct SettingsFile {
     overrides: Overrides,
     /// The file's stamp when it was last loaded.
     stamp: Option<Stamp>,
-    /// The last good settings, before the privacy switch is applied.
+    /// The last good settings, before the switches are applied.
     loaded: Settings,
-    privacy_switch: PathBuf,
+    /// The default settings have none.
+    paths: Option<Paths>,
+    switches: Switches,
     /// Why the last reload failed, if it did.
     reload_problem: Option<String>,
     /// The settings as they were at the start.
@@ -85,17 +88,15 @@ impl SettingsFile {
         };
         let stamp = Stamp::of(&path);
         let loaded = load(&path, &overrides)?;
-        let privacy_switch = paths.privacy_switch();
-        let settings = Arc::new(Settings {
-            privacy: loaded.privacy || privacy_switch.exists(),
-            ..loaded.clone()
-        });
+        let switches = Switches::read(paths);
+        let settings = Arc::new(with_switches(&loaded, &switches));
         Ok(Self {
             path,
             overrides,
             stamp,
             loaded,
-            privacy_switch,
+            paths: Some(paths.clone()),
+            switches,
             reload_problem: None,
             initial: settings.clone(),
             live: watch::Sender::new(settings),
@@ -109,7 +110,8 @@ impl SettingsFile {
             overrides: Overrides::default(),
             stamp: None,
             loaded: Settings::default(),
-            privacy_switch: PathBuf::new(),
+            paths: None,
+            switches: Switches::default(),
             reload_problem: None,
             initial: Arc::default(),
             live: watch::Sender::default(),
@@ -124,17 +126,16 @@ impl SettingsFile {
         self.live.subscribe()
     }
 
-    /// Returns the new settings if the file or the privacy switch has changed.
+    /// Returns the new settings if the file or a switch has changed.
     pub fn reload(&mut self) -> Option<Arc<Settings>> {
         let is_reloaded = self.load_if_changed();
-        let privacy = self.loaded.privacy || self.privacy_switch.exists();
-        if !is_reloaded && privacy == self.current().privacy {
+        let switches = self.paths.as_ref().map(Switches::read).unwrap_or_default();
+        if !is_reloaded && switches == self.switches {
             return None;
         }
-        self.live.send_replace(Arc::new(Settings {
-            privacy,
-            ..self.loaded.clone()
-        }));
+        self.switches = switches;
+        self.live
+            .send_replace(Arc::new(with_switches(&self.loaded, &self.switches)));
         Some(self.current())
     }
 
@@ -173,12 +174,21 @@ impl SettingsFile {
     }
 }
 
+fn with_switches(loaded: &Settings, switches: &Switches) -> Settings {
+    Settings {
+        privacy: loaded.privacy || switches.privacy,
+        answered_agents: switches.answered_agents.clone(),
+        ..loaded.clone()
+    }
+}
+
 fn load(path: &Path, overrides: &Overrides) -> anyhow::Result<Settings> {
     let text = read_text(path)?;
     let mut settings = Settings::parse(&text)
         .map_err(|error| anyhow!("{}, line {}: {}", path.display(), error.line, error.message))?;
     settings.read_environment(environment::variable)?;
     overrides.apply_to(&mut settings)?;
+    settings.push.board_url = settings.server.outside_url(settings.server.port);
     Ok(settings)
 }
 

@@ -109,6 +109,18 @@ pub static KEYS: &[Key] = &[
         quoted
     ),
     key!(
+        "server.public_url",
+        "Where a phone finds the dashboard, such as https://desk.example.com",
+        server.public_url = Value::site,
+        quoted
+    ),
+    key!(
+        "server.allow_plain_keys",
+        "Let a paired device's key cross the network without TLS",
+        server.allows_plain_keys = Value::flag,
+        plain
+    ),
+    key!(
         "monitor.poll_interval",
         "How often live files are checked, in case a file event is lost",
         monitor.poll_interval = |value: &Value| value.duration(POLL_INTERVAL_RANGE),

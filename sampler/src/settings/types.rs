@@ -4,6 +4,7 @@ use pitlane_agents::kit::environment::expand_home;
 use pitlane_host::environment;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ use pitlane_host::os;
 pub struct Settings {
     pub privacy: bool,
     pub hides_excerpts: bool,
+    /// The ids of the agents that `pitlane hooks install --answer` has been run for.
+    pub answered_agents: Vec<String>,
     pub server: Server,
     pub monitor: Monitor,
     pub notify: AlertSettings,
@@ -39,6 +42,7 @@ impl Settings {
         Rules {
             privacy: self.privacy,
             hides_excerpts: self.hides_excerpts,
+            answered_agents: self.answered_agents.clone(),
             monitor: self.monitor.clone(),
             alert_timing: self.alert_timing,
             context_windows: self.context_windows.clone(),
@@ -95,6 +99,30 @@ pub struct Server {
     pub host: String,
     pub port: u16,
     pub allowed_hosts: Vec<String>,
+    /// Empty if it is not set.
+    pub public_url: String,
+    pub allows_plain_keys: bool,
+}
+
+impl Server {
+    /// Where another device finds the dashboard, if it can.
+    pub fn outside_url(&self, port: u16) -> Option<String> {
+        if !self.public_url.is_empty() {
+            return Some(self.public_url.clone());
+        }
+        let host = self.host.trim_matches(['[', ']']);
+        let name = match host.parse::<IpAddr>() {
+            Ok(address) if address.is_loopback() => return None,
+            Ok(address) if address.is_unspecified() => self.allowed_hosts.first()?,
+            Err(_) if host.eq_ignore_ascii_case("localhost") => return None,
+            _ => host,
+        };
+        Some(match name.parse::<IpAddr>() {
+            Ok(address) => format!("http://{}", SocketAddr::new(address, port)),
+            Err(_) if name.contains(':') => format!("http://{name}"),
+            Err(_) => format!("http://{name}:{port}"),
+        })
+    }
 }
 
 impl Default for Server {
@@ -103,6 +131,8 @@ impl Default for Server {
             host: "127.0.0.1".into(),
             port: 7223,
             allowed_hosts: Vec::new(),
+            public_url: String::new(),
+            allows_plain_keys: false,
         }
     }
 }
@@ -155,6 +185,8 @@ pub struct Push {
     pub webhook_token: Secret,
     pub after: Duration,
     pub share_details: bool,
+    /// Where a tap on a push leads. It follows from the server's settings.
+    pub board_url: Option<String>,
 }
 
 /// A value that is never printed.

@@ -36,6 +36,18 @@ impl Value<'_> {
         Err(format!("must be an address that starts with {schemes}://"))
     }
 
+    /// An address with no path, which is given without a slash at its end.
+    pub fn site(&self) -> Result<String, String> {
+        let Secret(url) = self.url(&["https", "http"])?;
+        let site = url.trim_end_matches('/');
+        let (_, host) = site.split_once("://").unwrap_or_default();
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter);
+        if url.is_empty() || (!host.is_empty() && host.chars().all(is_plain)) {
+            return Ok(site.to_owned());
+        }
+        Err("must be only a host's address, such as https://desk.example.com".into())
+    }
+
     pub fn name(&self) -> Result<String, String> {
         let name = self.single()?;
         if name.is_empty() || is_name(name) {

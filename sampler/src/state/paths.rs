@@ -51,6 +51,26 @@ impl Paths {
         self.state.join("privacy")
     }
 
+    /// The ids of the agents that answering is on for.
+    pub fn answering_switch(&self) -> PathBuf {
+        self.state.join("answering.json")
+    }
+
+    /// Where the agents' plugins reach the sampler while answering is on.
+    pub fn agents_socket(&self) -> PathBuf {
+        self.state.join("agents.sock")
+    }
+
+    /// A file for each one-time code that has not been used.
+    pub fn codes(&self) -> PathBuf {
+        self.state.join("codes")
+    }
+
+    /// A file for each paired device.
+    pub fn devices(&self) -> PathBuf {
+        self.state.join("devices")
+    }
+
     /// The board as a restart must keep it.
     pub fn board(&self) -> PathBuf {
         self.state.join("board.json")
@@ -86,6 +106,14 @@ impl Paths {
     pub fn create_state(&self) -> anyhow::Result<()> {
         os::create_private_folder(&self.state)
             .with_context(|| format!("cannot create {}", self.state.display()))
+    }
+}
+
+/// A file that is not there is no error.
+pub fn remove(file: &Path) -> anyhow::Result<()> {
+    match std::fs::remove_file(file) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome.with_context(|| format!("cannot remove {}", file.display())),
     }
 }
 

@@ -31,6 +31,8 @@ fn main() -> io::Result<()> {
                     .args(["-c", script])
                     .status()?,
             ),
+            #[cfg(unix)]
+            ("relay", socket) => relay(socket.to_owned())?,
             ("lock", path) => {
                 let file = std::fs::File::options()
                     .create(true)
@@ -42,5 +44,30 @@ fn main() -> io::Result<()> {
             _ => {}
         }
     }
+    Ok(())
+}
+
+/// Passes connections on to a socket, whose other end then sees this process. Its port goes into `relay-port`.
+#[cfg(unix)]
+fn relay(socket: String) -> io::Result<()> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    std::fs::write("relay-port", listener.local_addr()?.port().to_string())?;
+    let pass_on = move |mut outer: TcpStream| {
+        let mut inner = std::os::unix::net::UnixStream::connect(&socket)?;
+        let (mut from, mut to) = (outer.try_clone()?, inner.try_clone()?);
+        std::thread::spawn(move || {
+            io::copy(&mut from, &mut to).and(to.shutdown(std::net::Shutdown::Both))
+        });
+        std::thread::spawn(move || {
+            io::copy(&mut inner, &mut outer).and(outer.shutdown(std::net::Shutdown::Both))
+        });
+        io::Result::Ok(())
+    };
+    std::thread::spawn(move || {
+        listener
+            .incoming()
+            .flatten()
+            .for_each(|outer| drop(pass_on(outer)))
+    });
     Ok(())
 }

@@ -18,10 +18,7 @@ impl App {
         {
             Some(Reply::Ok { message }) => (true, message),
             Some(Reply::Error { message }) => (false, message),
-            None => (
-                false,
-                "The sampler does not answer, so nothing has changed.".into(),
-            ),
+            None => (false, "The sampler does not answer.".into()),
         };
         if !message.is_empty() {
             self.tell(message);
@@ -35,6 +32,11 @@ impl App {
 
     pub fn act(self, action: Action) {
         spawn_local(async move { _ = self.post(serde_json::to_string(&action).ok()).await });
+    }
+
+    /// Returns once the agent has taken the order, or has not.
+    pub async fn order(self, action: Action) -> bool {
+        self.post(serde_json::to_string(&action).ok()).await
     }
 
     pub fn go_to(self, id: String) {

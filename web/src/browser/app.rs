@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use gloo_net::http::Request;
 use leptos::prelude::*;
+use pitlane_shared::device::Access;
 use pitlane_shared::{Board, Millis, Session};
 use pitlane_web::filter::Filter;
 use pitlane_web::lineup::Lineup;
@@ -27,6 +28,16 @@ pub enum Dialog {
     Sound,
     Privacy,
     Help,
+    Phone,
+    Answer,
+    Reply,
+}
+
+/// What the dialog for an answer or a reply is about.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Addressee {
+    pub session: String,
+    pub request: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,9 +63,13 @@ pub struct App {
     /// Goes up when the board jumps, so that the race cuts to it.
     pub cuts: RwSignal<u32>,
     pub link: RwSignal<Link>,
-    /// The one in use, and one from a link or the gate that the sampler has yet to take.
+    /// The token or the key in use, and a token from a link or the gate that the sampler has yet to take.
     pub token: RwSignal<String>,
     pub offered_token: RwSignal<String>,
+    /// What the one in use may do.
+    pub access: RwSignal<Access>,
+    /// The sampler serves another page than this, which holds a key and so does not reload by itself.
+    pub is_outdated: RwSignal<bool>,
     /// The sampler's clock less the browser's.
     pub skew: StoredValue<Millis>,
     /// The moment that is shown in a replay, or while the sampler is lost.
@@ -73,6 +88,7 @@ pub struct App {
     /// The session whose details are open.
     pub inspected: RwSignal<Option<String>>,
     pub dialog: RwSignal<Option<Dialog>>,
+    pub addressee: RwSignal<Addressee>,
     pub toast: RwSignal<Toast>,
     /// The sessions of each dismissal that was made here, latest last.
     pub dismissed: StoredValue<Vec<Vec<String>>>,
@@ -115,6 +131,9 @@ impl App {
             link: RwSignal::new(Link::Connecting),
             token: RwSignal::new(page::remembered("token").unwrap_or_default()),
             offered_token: RwSignal::default(),
+            access: RwSignal::default(),
+            is_outdated: RwSignal::new(false),
+            addressee: RwSignal::default(),
             skew: StoredValue::new(0),
             stopped_clock: StoredValue::new(None),
             is_history_open: RwSignal::new(false),
@@ -149,6 +168,38 @@ impl App {
 
     pub fn session(self, id: &str) -> Option<Session> {
         self.board.with(|board| board.session(id).cloned())
+    }
+
+    pub fn can_answer(self) -> bool {
+        self.access.read().is_full() && self.link.get() == Link::Live
+    }
+
+    pub fn open_answer(self, session: String, request: String) {
+        self.addressee.set(Addressee { session, request });
+        self.dialog.set(Some(Dialog::Answer));
+    }
+
+    pub fn open_reply(self, session: String) {
+        self.addressee.set(Addressee {
+            session,
+            request: String::new(),
+        });
+        self.dialog.set(Some(Dialog::Reply));
+    }
+
+    /// Opens its first request that can be answered, or else a reply. Returns false if it takes neither.
+    pub fn address(self, session: &Session) -> bool {
+        let request = session
+            .requests
+            .iter()
+            .find(|request| !request.answers.is_empty());
+        match request {
+            _ if !self.can_answer() => return false,
+            Some(request) => self.open_answer(session.id.clone(), request.id.clone()),
+            None if session.can_prompt => self.open_reply(session.id.clone()),
+            None => return false,
+        }
+        true
     }
 
     /// The status and the body. With a `body` it is a POST.

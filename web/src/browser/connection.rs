@@ -6,6 +6,7 @@ use gloo_net::websocket::Message;
 use gloo_net::websocket::futures::WebSocket;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
+use pitlane_shared::device::{Access, KEY_PREFIX};
 use pitlane_shared::{
     AlertKind, Board, ClientMessage, Follower, Millis, SUBPROTOCOL, StreamError, Update,
 };
@@ -13,7 +14,7 @@ use pitlane_web::cues::Cue;
 
 use super::announcer::Announcer;
 use super::app::{App, Link};
-use super::{page, token};
+use super::{fragment, page, pairing, token};
 
 const FIRST_RETRY_MS: u32 = 250;
 const SLOWEST_RETRY_MS: u32 = 5000;
@@ -23,13 +24,15 @@ const REFRESH_MS: u32 = 60;
 const PULSE_MS: u32 = 1000;
 
 pub fn start(app: App) {
-    read_fragment(app);
-    page::listen(&window(), "hashchange", move || read_fragment(app));
+    page::listen(&window(), "hashchange", move || {
+        spawn_local(fragment::follow(app))
+    });
     spawn_local(async move {
+        fragment::follow(app).await;
         let mut retry_ms = FIRST_RETRY_MS;
         let mut announcer = Announcer::new(app);
         loop {
-            let offered = app.offered_token.get_untracked();
+            let (offered, key) = (app.offered_token.get_untracked(), pairing::key());
             let link = try_each_token(app, &mut announcer).await;
             if app.link.get_untracked() == Link::Live {
                 retry_ms = FIRST_RETRY_MS;
@@ -40,11 +43,13 @@ pub fn start(app: App) {
                 app.board.set(Board::default());
                 app.inspected.set(None);
                 app.is_history_open.set(false);
+                app.dialog.set(None);
             }
             app.link.set(link);
             let is_offer_the_same = |_: &u32| {
                 app.offered_token
                     .with_untracked(|now| *now == offered || now.is_empty())
+                    && pairing::key() == key
             };
             for _ in (0..retry_ms / FIRST_RETRY_MS).take_while(is_offer_the_same) {
                 page::sleep(FIRST_RETRY_MS).await;
@@ -54,9 +59,27 @@ pub fn start(app: App) {
     });
 }
 
-/// Follows the board with the first token that the sampler takes. Returns why that has ended.
+/// Follows the board with its key, or else the first token that the sampler takes. Returns why that has ended.
 async fn try_each_token(app: App, announcer: &mut Announcer) -> Link {
-    for token in token::candidates(app) {
+    if let Some(key) = pairing::proven_key(app).await {
+        let token = app.token.get_untracked();
+        app.token.set(key.clone());
+        talk(app, &key, announcer).await;
+        // Whoever has the port next must prove itself again.
+        app.token.set(token);
+        return Link::Lost;
+    }
+    let candidates = token::candidates(app);
+    // A device that has only a key is not locked out by a sampler that is merely down.
+    if candidates.is_empty()
+        && app
+            .fetch("/healthz", None)
+            .await
+            .is_none_or(|(status, _)| status != 200)
+    {
+        return Link::Lost;
+    }
+    for token in candidates {
         app.token.set(token.clone());
         talk(app, &token, announcer).await;
         if app.link.get_untracked() == Link::Live {
@@ -71,34 +94,23 @@ async fn try_each_token(app: App, announcer: &mut Announcer) -> Link {
     Link::Locked
 }
 
-/// `#token=…` lets the page in, and `#focus=…` is where a click on a notification can lead.
-fn read_fragment(app: App) {
-    let fragment = page::location().hash().unwrap_or_default();
-    let Some((name, value)) = fragment.trim_start_matches('#').split_once('=') else {
-        return;
-    };
-    let value = js_sys::decode_uri_component(value).map_or_else(|_| value.to_owned(), String::from);
-    match name {
-        "token" => token::offer(app, &value),
-        "focus" if !value.is_empty() => app.go_to(value),
-        _ => {}
+async fn read_access(app: App, token: &str) -> Option<Access> {
+    if !token.starts_with(KEY_PREFIX) {
+        return Some(Access::default());
     }
-    // Out of the address bar, the history and any screenshot.
-    let bare = page::location().pathname().unwrap_or_default()
-        + &page::location().search().unwrap_or_default();
-    let _ = window().history().and_then(|history| {
-        history.replace_state_with_url(&wasm_bindgen::JsValue::NULL, "", Some(&bare))
-    });
+    let (_, text) = app.fetch("/api/access", None).await?;
+    serde_json::from_str(&text).ok()
 }
 
 async fn open(app: App, token: &str) -> Option<WebSocket> {
     let url = page::location().origin().ok()?.replacen("http", "ws", 1) + "/ws";
     if own_build().is_some() {
-        return WebSocket::open_with_protocols(
-            &url,
-            &[SUBPROTOCOL, &pitlane_shared::token_subprotocol(token)],
-        )
-        .ok();
+        let offer = if token.starts_with(KEY_PREFIX) {
+            token.to_owned()
+        } else {
+            pitlane_shared::token_subprotocol(token)
+        };
+        return WebSocket::open_with_protocols(&url, &[SUBPROTOCOL, &offer]).ok();
     }
     // Trunk's proxy answers no subprotocol, and a browser then gives up.
     let (_, ticket) = app
@@ -117,6 +129,8 @@ fn own_build() -> Option<String> {
 }
 
 async fn talk(app: App, token: &str, announcer: &mut Announcer) -> Option<()> {
+    let key = pairing::key();
+    app.access.set(read_access(app, token).await?);
     let mut socket = open(app, token).await?;
     let mut follower = Follower::default();
     let mut heard_at = js_sys::Date::now();
@@ -138,6 +152,10 @@ async fn talk(app: App, token: &str, announcer: &mut Announcer) -> Option<()> {
                 return None;
             }
             Either::Right(_) => {}
+        }
+        // This tab or another has been paired since.
+        if pairing::key() != key {
+            return None;
         }
         let looking = app.link.get_untracked() == Link::Live
             && document().has_focus().unwrap_or(false)
@@ -164,7 +182,7 @@ fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announ
     let now = match received {
         Ok(Update::Snapshot { now, build }) => {
             if own_build().is_some_and(|own| own != build) {
-                reload_once(&build);
+                reload_once(app, &build);
             }
             // A sampler that has lost its saved board gives the same ids to other sessions.
             if inspected_before.is_none() || inspected_pid() != inspected_before {
@@ -203,7 +221,7 @@ fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announ
         }
         Ok(Update::Nothing) => return Some(()),
         Err(StreamError::OtherProtocol { protocol, build }) => {
-            reload_once(&format!("{protocol} {build}"));
+            reload_once(app, &format!("{protocol} {build}"));
             return None;
         }
         Err(StreamError::Malformed | StreamError::MissedDelta) => return None,
@@ -213,7 +231,11 @@ fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announ
 }
 
 /// Once for each version, or a page that stays outdated would reload for ever.
-fn reload_once(version: &str) {
+fn reload_once(app: App, version: &str) {
+    // New code could read the key, so it is loaded only on the user's say.
+    if pairing::key().is_some() {
+        return app.is_outdated.set(true);
+    }
     if let Some(storage) = page::tab_storage()
         && storage.get_item("reloaded-for").ok().flatten().as_deref() != Some(version)
         && storage.set_item("reloaded-for", version).is_ok()

@@ -9,13 +9,14 @@ use pitlane_web::waiting::can_dismiss;
 use super::app::{App, Dialog};
 use super::{focus, page};
 
-pub const HELP: [(&str, &str); 17] = [
+pub const HELP: [(&str, &str); 18] = [
     ("↓ ↑ or j k", "Move between sessions"),
     ("Home End", "The first or the last"),
     ("Enter", "Show its details"),
     ("g", "Go to its terminal"),
     ("n", "Go to whoever has waited longest"),
     ("w", "Move to what waits for you"),
+    ("r", "Answer it, or reply to it"),
     ("d", "Dismiss its mark of done or error"),
     ("D", "Dismiss every listed mark but the questions"),
     ("u", "Undo a dismissal"),
@@ -77,6 +78,7 @@ fn press(app: App, key: &str) -> bool {
             });
             app.dismiss(marked.map(|session| session.id.clone()).collect());
         }
+        ("r", Some(session)) => return app.address(&session),
         ("u", _) => app.undo(),
         ("m", Some(session)) => app.send(Command::Mute {
             muted: !session.is_muted,

@@ -2,6 +2,7 @@
 //! old link cannot replace a good one.
 
 use leptos::prelude::*;
+use pitlane_shared::device::KEY_PREFIX;
 
 use super::app::App;
 use super::page;
@@ -32,6 +33,9 @@ pub fn candidates(app: App) -> Vec<String> {
 
 /// The one in use has been taken.
 pub fn remember(app: App) {
-    page::remember("token", &app.token.get_untracked());
+    let token = app.token.get_untracked();
+    if !token.starts_with(KEY_PREFIX) {
+        page::remember("token", &token);
+    }
     app.offered_token.set(String::new());
 }

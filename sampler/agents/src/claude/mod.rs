@@ -1,5 +1,6 @@
 //! Claude Code. None of its files is a documented interface; these rules were observed on 2.1.358.
 
+mod answers;
 mod command;
 mod folders;
 mod hooks;
@@ -13,7 +14,7 @@ mod workflow;
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::{Description, Variables};
+use pitlane_core::agent::{AnsweringLimits, Description, Variables};
 use pitlane_core::event::TaskKind;
 use pitlane_core::host::Host;
 use pitlane_core::process::Process;
@@ -33,6 +34,7 @@ pub static AGENT: KnownAgent = KnownAgent {
     source: &Claude,
     archive: &Claude,
     hooks: &hooks::ClaudeHooks,
+    answering: Some(&answers::ClaudeAnswers),
 };
 
 static DESCRIPTION: Description = Description {
@@ -57,6 +59,10 @@ static DESCRIPTION: Description = Description {
     // Its registry stays busy from one turn to the next.
     next_turn_ms: 0,
     interrupts_as_it_leaves: false,
+    answering: Some(AnsweringLimits {
+        without_line: "This session has not loaded Pitlane's plugin: /reload-plugins does that. A headless run cannot be answered.",
+        without_offer: "Claude Code takes this only in its terminal, as it does all that a background subagent asks.",
+    }),
 };
 
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";

@@ -14,7 +14,7 @@ use tungstenite::{Message, WebSocket};
 
 use super::threads::{DaemonThread, DaemonThreads};
 
-const SOCKET: &str = "app-server-control/app-server-control.sock";
+pub const SOCKET: &str = "app-server-control/app-server-control.sock";
 /// The time between two tries to connect. A quiet connection notices this soon that it is no
 /// longer wanted.
 const RETRY: Duration = Duration::from_secs(2);
@@ -74,11 +74,7 @@ impl Listener {
         let stream = self.host.connect(&self.socket, RETRY)?;
         let (mut socket, _) = tungstenite::client("ws://localhost/", stream)
             .map_err(|error| anyhow::anyhow!("{error}"))?;
-        let client = json!({"name": "pitlane", "version": env!("CARGO_PKG_VERSION")});
-        send(
-            &mut socket,
-            &json!({"id": "hello", "method": "initialize", "params": {"clientInfo": client}}),
-        )?;
+        send(&mut socket, &hello())?;
 
         let mut threads = DaemonThreads::default();
         while self.is_wanted() {
@@ -105,6 +101,11 @@ impl Listener {
     }
 }
 
+pub fn hello() -> Value {
+    let client = json!({"name": "pitlane", "version": env!("CARGO_PKG_VERSION")});
+    json!({"id": "hello", "method": "initialize", "params": {"clientInfo": client}})
+}
+
 fn send(socket: &mut Socket, message: &Value) -> tungstenite::Result<()> {
     socket.send(Message::text(message.to_string()))
 }
@@ -123,7 +124,7 @@ fn receive(socket: &mut Socket) -> tungstenite::Result<Option<Value>> {
 }
 
 /// Notes what a message says of threads, and returns the requests that it calls for.
-fn take_in(message: &Value, threads: &mut DaemonThreads) -> Vec<Value> {
+pub fn take_in(message: &Value, threads: &mut DaemonThreads) -> Vec<Value> {
     let result = &message["result"];
     let pushed = &message["params"];
     if message["id"] == "hello" {

@@ -1,8 +1,10 @@
 //! Codex, as observed on 0.177.3. By default a shared daemon runs every thread, and the program in
 //! the terminal only shows one.
 
+mod answers;
 mod command;
 mod daemon;
+mod dialogue;
 mod folders;
 mod hooks;
 mod locks;
@@ -12,7 +14,7 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::{Description, Role, Variables};
+use pitlane_core::agent::{AnsweringLimits, Description, Role, Variables};
 use pitlane_core::host::Host;
 use pitlane_core::process::Process;
 use pitlane_core::reading::{Reading, Task};
@@ -31,6 +33,7 @@ pub static AGENT: KnownAgent = KnownAgent {
     source: &Codex,
     archive: &Codex,
     hooks: &hooks::CodexHooks,
+    answering: Some(&answers::CodexAnswers),
 };
 
 static DESCRIPTION: Description = Description {
@@ -50,6 +53,10 @@ static DESCRIPTION: Description = Description {
     may_post_several_sessions: false,
     next_turn_ms: 400,
     interrupts_as_it_leaves: false,
+    answering: Some(AnsweringLimits {
+        without_line: "This session does not run in Codex's daemon, which is the only way to answer it.",
+        without_offer: "Codex takes this kind of request only in its terminal.",
+    }),
 };
 
 const HOME_VARIABLE: &str = "CODEX_HOME";

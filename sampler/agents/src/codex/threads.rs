@@ -38,7 +38,7 @@ impl DaemonThreads {
     }
 
     /// A thread, and then its ancestors.
-    fn lineage<'a>(&'a self, thread: &'a str) -> impl Iterator<Item = &'a str> {
+    pub fn lineage<'a>(&'a self, thread: &'a str) -> impl Iterator<Item = &'a str> {
         let parent_of = |id: &&str| self.0.get(*id)?.parent.as_deref();
         std::iter::successors(Some(thread), parent_of).take(MAX_NESTING)
     }

@@ -25,6 +25,7 @@ pub static AGENT: KnownAgent = KnownAgent {
     source: &Gemini,
     archive: &Gemini,
     hooks: &hooks::GeminiHooks,
+    answering: None,
 };
 
 static DESCRIPTION: Description = Description {
@@ -44,6 +45,8 @@ static DESCRIPTION: Description = Description {
     may_post_several_sessions: false,
     next_turn_ms: 300,
     interrupts_as_it_leaves: false,
+    // Its hooks can deny, and cannot allow.
+    answering: None,
 };
 
 /// It names the folder that `.gemini` is in.

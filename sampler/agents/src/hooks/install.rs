@@ -1,5 +1,5 @@
 //! `pitlane hooks install`, `uninstall` and `status`.
-//! This is the only code that writes to an agent's files.
+//! Only this and `answering/install.rs` write to an agent's files.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;

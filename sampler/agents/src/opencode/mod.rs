@@ -1,5 +1,6 @@
 //! opencode, as observed on 1.19.5. All its sessions are in one store, whose rows change in place.
 
+mod answers;
 mod conversation;
 mod database;
 mod export;
@@ -14,7 +15,7 @@ mod window;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::{Description, Role};
+use pitlane_core::agent::{AnsweringLimits, Description, Role};
 use pitlane_core::event::Sink;
 use pitlane_core::host::Host;
 use pitlane_core::process::{Invocation, Process};
@@ -35,6 +36,7 @@ pub static AGENT: KnownAgent = KnownAgent {
     source: &Opencode,
     archive: &Opencode,
     hooks: &hooks::OpencodeHooks,
+    answering: Some(&answers::OpencodeAnswers),
 };
 
 static DESCRIPTION: Description = Description {
@@ -60,6 +62,10 @@ static DESCRIPTION: Description = Description {
     may_post_several_sessions: false,
     next_turn_ms: 300,
     interrupts_as_it_leaves: true,
+    answering: Some(AnsweringLimits {
+        without_line: "This session has not loaded Pitlane's plugin for answers, or has had no turn since. It loads at opencode's next start.",
+        without_offer: "opencode takes this only in its terminal.",
+    }),
 };
 
 const DATABASE_VARIABLE: &str = "OPENCODE_DB";

@@ -1,12 +1,13 @@
 //! pi, as observed on 1.10.0. It keeps no registry, so only its extension can name a session's process.
 
+mod answers;
 mod hooks;
 mod session;
 mod settings;
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::{Description, Role, Variables};
+use pitlane_core::agent::{AnsweringLimits, Description, Role, Variables};
 use pitlane_core::host::Host;
 use pitlane_core::process::{Invocation, Process};
 use pitlane_core::reading::Reading;
@@ -25,6 +26,7 @@ pub static AGENT: KnownAgent = KnownAgent {
     source: &Pi,
     archive: &Pi,
     hooks: &hooks::PiHooks,
+    answering: Some(&answers::PiAnswers),
 };
 
 static DESCRIPTION: Description = Description {
@@ -44,6 +46,10 @@ static DESCRIPTION: Description = Description {
     may_post_several_sessions: false,
     next_turn_ms: 200,
     interrupts_as_it_leaves: true,
+    answering: Some(AnsweringLimits {
+        without_line: "This session has not loaded Pitlane's extension for answers: /reload does that.",
+        without_offer: "pi takes the answer to an extension's dialog only in its terminal.",
+    }),
 };
 
 const HOME_VARIABLE: &str = "PI_CODING_AGENT_DIR";

@@ -12,6 +12,8 @@ pub struct Tally {
     pub named_requests: u64,
     pub unnamed_requests: u64,
     pub restarts: u64,
+    pub answers: u64,
+    pub stale_answers: u64,
 }
 
 impl Tally {
@@ -19,6 +21,8 @@ impl Tally {
         self.named_requests += other.named_requests;
         self.unnamed_requests += other.unnamed_requests;
         self.restarts += other.restarts;
+        self.answers += other.answers;
+        self.stale_answers += other.stale_answers;
     }
 }
 
@@ -114,7 +118,7 @@ pub fn marks(board: &Board, clock_step: Millis) -> BTreeSet<String> {
         let requests: Vec<_> = car
             .requests
             .iter()
-            .map(|request| (&request.id, request.since - clock_step))
+            .map(|request| (request.lasting_id(), request.since - clock_step))
             .collect();
         format!(
             "{} #{} {:?} {:?} unseen: {} {requests:?}",

@@ -20,6 +20,7 @@ use self::disk::Machine;
 const DAYS: u64 = 2000;
 /// Later days that hold a rare run of events, each of which tries a rule that the first days do not.
 const RARE_DAYS: [u64; 6] = [8248, 11_649, 11_977, 12_202, 12_672, 18_465];
+const ANSWERED_DAYS: u64 = 500;
 const THREADS: u64 = 2;
 
 fn number_in(variable: &str) -> Option<u64> {
@@ -68,5 +69,31 @@ fn each_open_request_is_on_the_board_under_its_own_command_and_no_closed_one_is(
     assert!(
         tally.named_requests > days,
         "the days are too quiet to show anything: {tally:?}"
+    );
+}
+
+#[test]
+fn an_answer_however_late_reaches_the_request_that_was_shown_and_no_other() {
+    let machine = Machine::leaked();
+    let mut tally = Tally::default();
+    let seeds = match number_in("SIMULATION_SEED") {
+        Some(seed) => seed..seed + 1,
+        None => 0..number_in("SIMULATION_DAYS").unwrap_or(ANSWERED_DAYS),
+    };
+    let is_verbose = seeds.end - seeds.start == 1;
+    let play = |seed| {
+        let outcome = Day::new(seed, machine, is_verbose)
+            .with_lines()
+            .play(&mut tally);
+        outcome
+            .err()
+            .map(|failure| format!("seed {seed}: {failure}"))
+    };
+    let failures: Vec<String> = seeds.filter_map(play).collect();
+    println!("{tally:?}");
+    assert_eq!(failures, [""; 0]);
+    assert!(
+        tally.answers > 0 && tally.stale_answers > tally.answers,
+        "{tally:?}"
     );
 }

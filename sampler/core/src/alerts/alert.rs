@@ -109,7 +109,7 @@ impl Alert {
         line
     }
 
-    fn reason(&self) -> String {
+    pub(super) fn reason(&self) -> String {
         words::alert_body(self.kind, &self.session, self.turn_ms)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pitlane_shared::AlertKind;
+use pitlane_shared::{AlertKind, Request};
 
 use super::alert::Alert;
 use super::delivery::AlertId;
@@ -17,6 +17,8 @@ pub struct Banner {
     pub kind: AlertKind,
     /// Where a click goes.
     pub session: Option<String>,
+    /// The id of a request that it shows whole, and so may have Allow and Deny for.
+    pub request: Option<String>,
     pub title: String,
     pub body: String,
 }
@@ -31,9 +33,18 @@ impl Banner {
             number,
             kind: first.kind,
             session,
+            request: None,
             title: first.title(),
             body: first.body(),
         };
+        if let Some((request, folder)) = brief_request(first).filter(|_| others.is_empty()) {
+            banner.request = Some(request.id.clone());
+            banner.body = banner.body.replacen(
+                &first.reason(),
+                &format!("{}\nin {folder}", first.reason()),
+                1,
+            );
+        }
         if !others.is_empty() {
             banner.title += &format!(", and {} more", others.len());
         }
@@ -42,6 +53,16 @@ impl Banner {
         }
         Some(banner)
     }
+}
+
+/// The request that an alert names, with its folder, if one line says all of it.
+fn brief_request(alert: &Alert) -> Option<(&Request, &str)> {
+    let request = alert
+        .session
+        .requests
+        .first()
+        .filter(|request| alert.is_wait() && request.is_brief)?;
+    Some((request, alert.session.cwd.as_deref()?))
 }
 
 /// The alerts that have been told, by the number of their banner.

@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pitlane_shared::{
-    AlertSettings, Board, Delta, Detail, Exit, Health, Job, Mascot, Millis, Session,
+    AlertSettings, Answer, Board, Delta, Detail, Exit, Health, Job, Mascot, Millis, Session,
 };
 
+use super::car::Car;
 use super::cars::{self, Cars, Setting};
 use super::effect::{Effect, Step};
 use super::places::{Places, parse_id};
 use super::remote::Remotes;
 use super::saved::SavedBoard;
-use super::{detail, errands};
+use super::{detail, errands, orders};
 use crate::agent::Description;
 use crate::alerts::Standing;
+use crate::answering::{Dispatch, Refused};
 use crate::host::Host;
 use crate::jobs::JobSearch;
 use crate::observation::{CarId, Observation, Part};
@@ -58,6 +60,7 @@ impl Engine {
             importing: true,
             is_demo,
             privacy: rules.privacy,
+            is_answering: !rules.answered_agents.is_empty(),
             ..Board::default()
         };
         let mut engine = Self {
@@ -107,6 +110,7 @@ impl Engine {
 
     pub fn configure(&mut self, rules: Rules) {
         self.frame.privacy = rules.privacy;
+        self.frame.is_answering = !rules.answered_agents.is_empty();
         let remind_after_ms = time::span(rules.alert_timing.remind_after);
         self.places.ledger.configure(remind_after_ms);
         self.rules = rules;
@@ -177,6 +181,7 @@ impl Engine {
             Observation::Exited(key, exit) => self.cars.exit(&key, exit, places, now),
             Observation::Lost(key) => self.cars.lose(&key, places, now),
             Observation::FirstLookDone => self.cars.first_look_done(&self.agents, now),
+            Observation::Line(id, line) => self.cars.take_line(id, line),
             Observation::Probed(probe, findings) => {
                 let problems = findings.problem.clone().into_iter().collect();
                 if self.cars.take_findings(probe, findings) {
@@ -459,5 +464,46 @@ impl Engine {
             waited_ms,
             skipped_messages: self.skipped_messages,
         }
+    }
+}
+
+/// Orders for agents. Each is only checked and addressed here: the caller sends it.
+impl Engine {
+    pub fn address_answer(&self, answer: &Answer) -> Result<(Dispatch, Arc<Session>), Refused> {
+        let car_id = answer.request.split('r').next().unwrap_or_default();
+        let (car, shown) = self.own_car(car_id).map_err(|_| Refused::Closed)?;
+        Ok((
+            orders::answer(car, shown, answer, &self.rules)?,
+            shown.clone(),
+        ))
+    }
+
+    pub fn address_prompt(
+        &self,
+        id: &str,
+        text: &str,
+    ) -> Result<(Dispatch, Arc<Session>), Refused> {
+        let (car, shown) = self.own_car(id)?;
+        Ok((
+            orders::prompt(car, shown, text, &self.rules)?,
+            shown.clone(),
+        ))
+    }
+
+    pub fn address_interrupt(&self, id: &str) -> Result<(Dispatch, Arc<Session>), Refused> {
+        let (car, shown) = self.own_car(id)?;
+        Ok((orders::interrupt(car, shown, &self.rules)?, shown.clone()))
+    }
+
+    fn own_car(&self, id: &str) -> Result<(&Car, &Arc<Session>), Refused> {
+        let id = parse_id(id).ok_or(Refused::NoSuchSession)?;
+        let shown = self.places.session(id).ok_or(Refused::NoSuchSession)?;
+        let elsewhere = || Refused::Cannot(format!("It takes answers only on {}.", shown.host));
+        Ok((self.cars.car(id).ok_or_else(elsewhere)?, shown))
+    }
+
+    /// The questions that notices may quote.
+    pub fn questions(&self) -> Vec<String> {
+        privacy::questions(self.places.sessions().into_iter().map(Arc::as_ref))
     }
 }

@@ -8,6 +8,7 @@ use super::knowledge::{Knowledge, TimedReading};
 use super::news::News;
 use super::posted;
 use super::resume::Resume;
+use crate::answering::LineId;
 use crate::checkout::Checkout;
 use crate::event::Outcome;
 use crate::observation::{LogUpdate, SubagentLog};
@@ -28,6 +29,8 @@ pub struct Car {
     /// What the present probe has found.
     pub findings: Option<Findings>,
     pub checkout: Option<Checkout>,
+    /// The one that can prompt and interrupt it.
+    pub line: Option<LineId>,
     /// Set for as long as its dismissal can be undone.
     pub dismissal: Option<Box<Dismissal>>,
     /// The program that showed it last, once that no longer does.
@@ -150,6 +153,7 @@ impl Car {
             marks,
             findings: None,
             checkout: None,
+            line: None,
             dismissal: None,
             left_by: None,
             deadline: None,

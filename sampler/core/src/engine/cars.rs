@@ -11,6 +11,7 @@ use super::effect::Effect;
 use super::errands;
 use super::ledger::{CarStep, Ledger};
 use super::news::News;
+use super::orders::Lines;
 use super::places::{Places, public_id};
 use super::probing;
 use super::recap::Recap;
@@ -18,6 +19,7 @@ use super::saved::SavedCar;
 use super::view;
 use crate::agent::Description;
 use crate::alerts::Origin;
+use crate::answering::{Line, LineId};
 use crate::checkout::Checkout;
 use crate::observation::{CarId, ProbeId, Rename};
 use crate::privacy;
@@ -38,6 +40,7 @@ pub struct Cars {
     /// Those that may have changed.
     dirty: BTreeSet<CarId>,
     deadlines: BTreeSet<(Millis, CarId)>,
+    lines: Lines,
     editors: Editors,
     recap: Recap,
     /// Saved cars whose sessions have not been sighted yet.
@@ -253,6 +256,23 @@ impl Cars {
         car.checkout = checkout;
     }
 
+    pub fn take_line(&mut self, id: LineId, line: Option<Line>) {
+        let Some(pid) = self.lines.set(id, line) else {
+            return;
+        };
+        for (&id, slot) in &self.all {
+            if slot
+                .car
+                .known
+                .sighting
+                .process_id()
+                .is_some_and(|process| process.pid == pid)
+            {
+                self.dirty.insert(id);
+            }
+        }
+    }
+
     pub fn take_vitals(&mut self, process: ProcessId, vitals: Vitals, rules: &Rules, now: Millis) {
         if let Some(&id) = self.by_process.get(&process)
             && let Some(slot) = self.all.get_mut(&id)
@@ -425,6 +445,7 @@ impl Cars {
             self.deadlines.remove(&(at, id));
         }
         let is_first_sight = !slot.car.is_judged && !slot.car.is_from_before_restart;
+        self.lines.connect(&mut slot.car, now);
         let news = slot.car.judge(&setting.rules.monitor, now);
         let is_old = is_first_sight && slot.car.marks.since < setting.started_at;
         if !is_old {
@@ -606,13 +627,14 @@ fn note_new_request(slot: &mut Slot, id: CarId, ledger: &Ledger, now: Millis) {
         return;
     };
     let request = request.shown(&public_id(id));
-    if !ledger.has_wait(id, &request.id) {
+    if !ledger.has_wait(id, request.lasting_id()) {
         let turn_ms = slot
             .car
             .marks
             .turn_started_at
             .map(|at| (request.since - at).max(0));
-        slot.news.push(News::of_wait(request.id, turn_ms));
+        slot.news
+            .push(News::of_wait(request.lasting_id().into(), turn_ms));
     }
 }
 

@@ -1,10 +1,12 @@
 //! What a client gets of one car when it asks.
 
-use pitlane_shared::{Detail, Subagent, ToolRun, WholeRequest};
+use pitlane_shared::{Detail, Request, Subagent, ToolRun, WholeRequest};
 
 use super::car::Car;
-use super::view::{context_window, cwd, excerpts, fact, session_id};
+use super::orders;
+use super::view::{self, context_window, cwd, excerpts, fact, session_id};
 use crate::host::Host;
+use crate::privacy;
 use crate::reading::OpenCall;
 use crate::requests::OpenRequest;
 use crate::rules::Rules;
@@ -18,10 +20,14 @@ pub fn detail(car: &Car, id: &str, rules: &Rules, host: &dyn Host) -> Detail {
         .latest
         .filter(|_| car.marks.ending.is_none())
         .unwrap_or_default();
-    let requests = car.requests.open().iter();
+    let requests = car
+        .requests
+        .open()
+        .iter()
+        .zip(view::requests(car, id, rules));
     let mut detail = Detail {
         requests: requests
-            .map(|request| whole_request(request, id, rules))
+            .map(|(request, shown)| whole_request(car, request, shown, rules))
             .collect(),
         version: fact(car, |reading| reading.version.clone()),
         terminal: known
@@ -42,9 +48,7 @@ pub fn detail(car: &Car, id: &str, rules: &Rules, host: &dyn Host) -> Detail {
     if let Some(reading) = fact(car, Some) {
         detail.context_history = reading.context_history.to_vec();
         detail.rate_limits = reading.rate_limits.clone();
-        if !rules.hides_excerpts {
-            detail.tasks = reading.todos.iter().cloned().collect();
-        }
+        detail.tasks = reading.todos.iter().cloned().collect();
     }
     match car
         .checkout
@@ -55,15 +59,22 @@ pub fn detail(car: &Car, id: &str, rules: &Rules, host: &dyn Host) -> Detail {
         Some(Err(problem)) => detail.changes_problem = Some(problem),
         None => {}
     }
+    if rules.hides_excerpts {
+        privacy::hide_words_in_detail(&mut detail);
+    }
     detail
 }
 
-fn whole_request(request: &OpenRequest, car_id: &str, rules: &Rules) -> WholeRequest {
-    let is_hidden = request.is_conversation() && rules.hides_excerpts;
-    let input = request.input.as_deref().filter(|_| !is_hidden);
+fn whole_request(car: &Car, request: &OpenRequest, shown: Request, rules: &Rules) -> WholeRequest {
+    let input = request.whole_input().or(request.summary.as_deref());
     WholeRequest {
-        request: request.shown(car_id),
-        input: input.or(request.summary.as_deref()).map(String::from),
+        request: shown,
+        input: input.map(String::from),
+        terms: request
+            .offer
+            .as_ref()
+            .map(|offer| offer.proposal.terms.clone()),
+        why_unanswerable: orders::why_unanswerable(car, request, rules).map(String::from),
     }
 }
 

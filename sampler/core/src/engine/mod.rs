@@ -14,6 +14,7 @@ mod knowledge;
 mod ledger;
 mod news;
 mod notices;
+mod orders;
 mod places;
 mod posted;
 mod probing;

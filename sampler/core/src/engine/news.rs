@@ -68,7 +68,7 @@ pub fn still_holds(kind: AlertKind, request: Option<&str>, session: &Session) ->
         AlertKind::NeedsYou => session
             .requests
             .iter()
-            .any(|open| Some(open.id.as_str()) == request),
+            .any(|open| Some(open.lasting_id()) == request),
         AlertKind::Done | AlertKind::Error => session.is_unseen && session.exit.is_none(),
         AlertKind::Crash => session.is_unseen,
         AlertKind::Stall => session.is_stalled,

@@ -281,9 +281,9 @@ impl Remote {
         let session = session.unwrap_or_else(gone);
         let mut news = std::mem::take(&mut self.news);
         if let Some(request) = session.requests.first()
-            && !places.ledger.has_wait(id, &request.id)
+            && !places.ledger.has_wait(id, request.lasting_id())
         {
-            news.push(News::of_wait(request.id.clone(), session.turn_ms));
+            news.push(News::of_wait(request.lasting_id().into(), session.turn_ms));
         }
         let step = CarStep {
             car: id,
@@ -314,7 +314,7 @@ fn with_own_requests(mut session: Session, id: CarId) -> Session {
             tool: session.current_tool.clone(),
             summary: session.tool_summary.clone(),
             since: session.state_since,
-            answers: Vec::new(),
+            ..Request::default()
         });
     }
     for request in &mut session.requests {

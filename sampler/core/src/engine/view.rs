@@ -1,7 +1,7 @@
 //! A car as clients see it.
 
 use pitlane_shared::{
-    Evidence, Exit, Pace, Progress, RequestKind, Session, State, activity, words,
+    Evidence, Exit, Pace, Progress, Request, RequestKind, Session, State, activity, words,
 };
 
 use super::car::Car;
@@ -38,13 +38,11 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         .as_ref()
         .filter(|_| sighting.agent.is_other())
         .map(|process| process.name.as_str());
+    let is_in_reach = car.line.is_some() && marks.ending.is_none();
     let mut session = Session {
-        requests: car
-            .requests
-            .open()
-            .iter()
-            .map(|request| request.shown(&id))
-            .collect(),
+        requests: requests(car, &id, rules),
+        can_prompt: is_in_reach && !marks.judgement.state.is_in_turn(),
+        can_interrupt: is_in_reach && marks.judgement.state.is_in_turn(),
         id,
         session_id: session_id(car),
         agent: sighting.agent.released_name(),
@@ -120,12 +118,29 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
     session
 }
 
+pub fn requests(car: &Car, id: &str, rules: &Rules) -> Vec<Request> {
+    let is_answered = car.requests.unanswered().is_empty();
+    let mut all = Vec::new();
+    for request in car.requests.open() {
+        let mut shown = request.shown(id);
+        if let Some(offer) = request.offer.as_ref().filter(|_| !is_answered) {
+            let decisions = offer.proposal.decisions();
+            shown.answers = decisions.map(|decision| decision.key().into()).collect();
+            shown.is_brief = offer.proposal.is_brief(cwd(car).as_deref());
+        }
+        if rules.hides_excerpts && request.is_conversation() {
+            privacy::leave_only_denial(&mut shown);
+        }
+        all.push(shown);
+    }
+    all
+}
+
 /// The first line of what its oldest request asks, if that is a question.
 fn open_question(car: &Car) -> Option<String> {
     let request = car.requests.open().first()?;
     let question = request
-        .input
-        .as_ref()
+        .whole_input()
         .filter(|_| request.kind == RequestKind::Question)?;
     question.lines().next().map(one_line)
 }

@@ -4,6 +4,7 @@
 //! throughout: a request closes only on evidence about that request, and it names a command only
 //! when it is known which call is asked about.
 
+mod from_offers;
 mod from_posts;
 mod naming;
 mod posted_calls;

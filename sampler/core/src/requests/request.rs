@@ -5,7 +5,9 @@ use std::sync::Arc;
 use pitlane_shared::{Evidence, Millis, Request, RequestKind};
 use serde::{Deserialize, Serialize};
 
+use crate::answering::Offer;
 use crate::reading::OpenCall;
+use crate::text::one_line;
 
 /// How a request became known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +35,9 @@ pub struct OpenRequest {
     /// Its question or plan, or all of a summary that one line does not hold.
     #[serde(skip)]
     pub input: Option<Arc<str>>,
+    /// While it has one, all that is shown of it comes from that.
+    #[serde(skip)]
+    pub offer: Option<Arc<Offer>>,
     pub is_command: bool,
     /// It may have nothing to do with the calls that are open, so it takes no name from them.
     pub is_nameless: bool,
@@ -149,14 +154,50 @@ impl OpenRequest {
         }
     }
 
+    pub fn has_offer(&self, offer: &Offer) -> bool {
+        self.offer
+            .as_ref()
+            .is_some_and(|own| own.stamp == offer.stamp)
+    }
+
+    /// Its agent will say when it is over, so nothing else may.
+    pub fn is_held_by_offer(&self) -> bool {
+        self.offer
+            .as_ref()
+            .is_some_and(|offer| !offer.proposal.may_linger)
+    }
+
+    pub fn id(&self, car: &str) -> String {
+        match &self.offer {
+            Some(offer) => format!("{car}r{}-{}", self.serial, offer.stamp),
+            None => format!("{car}r{}", self.serial),
+        }
+    }
+
+    /// All of its command, question or plan that is known.
+    pub fn whole_input(&self) -> Option<&str> {
+        match &self.offer {
+            Some(offer) => Some(&offer.proposal.input),
+            None => self.input.as_deref(),
+        }
+    }
+
+    /// It offers no answers: those are for the caller to add.
     pub fn shown(&self, car: &str) -> Request {
+        let (kind, tool, summary) = match self.offer.as_ref().map(|offer| &offer.proposal) {
+            Some(offered) if offered.is_command => {
+                (offered.kind, &offered.tool, Some(one_line(&offered.input)))
+            }
+            Some(offered) => (offered.kind, &offered.tool, offered.summary.clone()),
+            None => (self.kind, &self.tool, self.summary.clone()),
+        };
         Request {
-            id: format!("{car}r{}", self.serial),
-            kind: self.kind,
-            tool: self.tool.clone(),
-            summary: self.summary.clone(),
+            id: self.id(car),
+            kind,
+            tool: tool.clone(),
+            summary,
             since: self.since,
-            answers: Vec::new(),
+            ..Request::default()
         }
     }
 }

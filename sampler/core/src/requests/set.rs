@@ -48,6 +48,9 @@ pub struct Requests {
     pub(super) posted_calls: PostedCalls,
     /// Calls in the log that are known not to be waiting.
     pub(super) settled: Vec<String>,
+    /// The stamps of offers that linger after their requests have closed.
+    #[serde(skip)]
+    pub(super) spent_offers: Vec<String>,
     last_serial: u64,
     /// The call that an unnamed request seems to be about, and since when.
     #[serde(skip)]
@@ -75,6 +78,11 @@ impl Requests {
             }
             _ => &self.open,
         }
+    }
+
+    /// Those of `open` that have not just been answered.
+    pub fn unanswered(&self) -> &[OpenRequest] {
+        &self.open
     }
 
     /// When `update` must be called again, even if nothing is observed.
@@ -187,6 +195,16 @@ impl Requests {
     }
 
     pub(super) fn close_where(&mut self, now: Millis, is_over: impl Fn(&OpenRequest) -> bool) {
+        self.close_even_if_offered(now, |request| {
+            !request.is_held_by_offer() && is_over(request)
+        });
+    }
+
+    pub(super) fn close_even_if_offered(
+        &mut self,
+        now: Millis,
+        is_over: impl Fn(&OpenRequest) -> bool,
+    ) {
         self.unconfirmed.retain(|request| !is_over(request));
         let closed: Vec<OpenRequest> = self
             .open
@@ -198,6 +216,8 @@ impl Requests {
             {
                 self.settle(call);
             }
+            self.spent_offers
+                .extend(request.offer.as_ref().map(|offer| offer.stamp.clone()));
             self.just_closed = Some((request, now));
         }
     }
@@ -205,7 +225,8 @@ impl Requests {
     /// The agent says that it waits for nobody.
     fn hold_back(&mut self, now: Millis) {
         let unconfirmed = std::mem::take(&mut self.unconfirmed);
-        self.close_where(now, |_| true);
+        // An offer can be ahead of the status, and is withdrawn if it is not.
+        self.close_where(now, |request| request.offer.is_none());
         self.just_closed = None;
         self.held_since = None;
         self.suspect = None;
@@ -244,7 +265,7 @@ impl Requests {
     }
 
     /// Puts a request on the board. It takes the place and the id of one that was only known to exist.
-    fn show(&mut self, mut request: OpenRequest) {
+    pub(super) fn show(&mut self, mut request: OpenRequest) {
         let is_the_same = |known: &&mut OpenRequest| {
             let has_its_call =
                 !known.logged_calls.is_empty() && known.logged_calls == request.logged_calls;

@@ -23,6 +23,6 @@ pub use self::bell::ring;
 pub use self::description::{abilities, describe_terminal};
 pub use self::environment::{VARIABLES, is_present_for};
 pub use self::machine::{LocalMachine, Machine, Os};
-pub use self::notifier::{Notifier, ShownNotifications};
+pub use self::notifier::{Click, Notifier, ShownNotifications};
 pub use self::panes::pane_title;
 pub use self::terminal::Terminal;

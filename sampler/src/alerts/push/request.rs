@@ -103,6 +103,8 @@ fn post(alert: &Alert, target: PushTarget, settings: &Push) -> Result<Response, 
     alert.session = Arc::new(privacy::for_sending(&alert.session, settings.share_details));
     let title = alert.title();
     let body = alert.body();
+    let board_url = settings.board_url.as_ref();
+    let link = board_url.map(|url| format!("{url}/#session={}", alert.session.id));
     match target {
         PushTarget::Ntfy => {
             let priority = match alert.kind {
@@ -113,6 +115,7 @@ fn post(alert: &Alert, target: PushTarget, settings: &Push) -> Result<Response, 
             request
                 .query("title", &title)
                 .query("priority", priority)
+                .query_pairs(link.map(|link| ("click", link)))
                 .send(body)
         }
         PushTarget::Webhook => {
@@ -121,6 +124,7 @@ fn post(alert: &Alert, target: PushTarget, settings: &Push) -> Result<Response, 
                 "topic": alert.topic(),
                 "title": title,
                 "body": body,
+                "link": link,
                 "durationMs": alert.turn_ms,
                 "session": *alert.session,
             });

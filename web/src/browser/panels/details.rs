@@ -2,16 +2,16 @@
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use pitlane_shared::{Command, Detail, Millis, Session};
+use pitlane_shared::{Action, Command, Detail, Millis, Session};
 use pitlane_web::caption;
 use pitlane_web::details::{
     Rows, chart, distance_to_full, doing, facts, files, jobs, may_be_gone, rate_limits, requests,
-    subagents, tasks, tools, why,
+    subagents, tasks, tools, why, why_unanswerable,
 };
 use pitlane_web::filter::Group;
 use pitlane_web::waiting::can_dismiss;
 
-use super::{button, text, when};
+use super::{button, order_button, text, when};
 use crate::browser::app::{App, Link};
 use crate::browser::page;
 
@@ -76,6 +76,18 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
             muted: !session.read_untracked().is_muted,
         })
     };
+    let is_answerable = move || {
+        session
+            .read()
+            .requests
+            .iter()
+            .any(|request| !request.answers.is_empty())
+    };
+    let address = move || _ = untrack(|| app.address(&session.get()));
+    let interrupt = move || {
+        let order = Signal::derive(move || Some(Action::Interrupt { id: id() }));
+        order_button(app, None, "quiet", "Interrupt", order)
+    };
     let command = of(|_, detail| detail.resume_command.clone().unwrap_or_default());
     let resume = move || {
         view! { <h3>"Resume"</h3><p class="entry-line"><code id="resume">{command}</code>{button("quiet", || "Copy".into(), move || app.copy(command.get_untracked()))}</p> }.into_any()
@@ -92,13 +104,17 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
             <p class="state">{of(|session, _| doing(session))}</p>
             <p class="remark">{text(move || caption::remark(&app.board.read(), &session.read()).unwrap_or_default())}</p>
             <p class="entry-line">
-                {when(move || session.read().exit.is_none(), move || button("go", || "Go there".into(), move || app.go_to(id())))}
+                {when(move || app.can_answer() && is_answerable(), move || button("go", || "Answer…".into(), address))}
+                {when(move || app.can_answer() && session.read().can_prompt, move || button("go", || "Reply…".into(), address))}
+                {when(move || app.can_answer() && session.read().can_interrupt, interrupt)}
+                {when(move || session.read().exit.is_none(), move || button("go there", || "Go there".into(), move || app.go_to(id())))}
                 {when(move || can_dismiss(&session.read()) || may_be_gone(&session.read()), move || button("quiet", || "Dismiss".into(), move || app.dismiss(vec![id()])))}
                 {button("quiet", move || if session.read().is_muted { "Unmute" } else { "Mute" }.into(), mute)}
             </p>
             {excerpt("You said", of(|_, detail| detail.last_prompt.clone().unwrap_or_default()))}
             {excerpt("It said", of(|_, detail| detail.last_reply.clone().unwrap_or_default()))}
             {excerpt("It waits for you", of(requests))}
+            <p class="why">{of(why_unanswerable)}</p>
             {table("Tasks", tasks)}
             {table("Files changed in its checkout", files)}
             {table("Subagents", subagents)}

@@ -1,14 +1,15 @@
-//! Alerts, sound and the list of keys, in the browser's own modal dialog.
+//! Alerts, sound, answers and the like, in the browser's own modal dialog.
 
 use leptos::html;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 use pitlane_shared::{Action, Command, Switch, words};
+use pitlane_web::caption;
 use pitlane_web::cues::Cue;
 use web_sys::{Notification, NotificationPermission};
 
-use super::{button, switch, text, when};
-use crate::browser::app::{App, Dialog};
+use super::{answer, button, phone, reply, switch, text, when};
+use crate::browser::app::{App, Dialog, Toast};
 use crate::browser::{announcer, keys, page};
 
 pub fn dialogs(app: App) -> impl IntoView {
@@ -18,13 +19,30 @@ pub fn dialogs(app: App) -> impl IntoView {
         (Some(element), None) => element.close(),
         _ => {}
     });
-    let title = text(move || {
-        app.dialog
-            .get()
-            .map_or("", |dialog| {
-                ["Alerts", "Sound", "Privacy", "Keys"][dialog as usize]
-            })
-            .into()
+    let is_for_an_agent = move || matches!(app.dialog.get(), Some(Dialog::Answer | Dialog::Reply));
+    let title = text(move || match app.dialog.get() {
+        None => String::new(),
+        Some(Dialog::Alerts) => "Alerts".into(),
+        Some(Dialog::Sound) => "Sound".into(),
+        Some(Dialog::Privacy) => "Privacy".into(),
+        Some(Dialog::Help) => "Keys".into(),
+        Some(Dialog::Phone) => "Phone".into(),
+        Some(Dialog::Answer | Dialog::Reply) => {
+            let session = app
+                .session(&app.addressee.read().session)
+                .unwrap_or_default();
+            format!(
+                "#{} {}",
+                session.number,
+                caption::isolated(caption::title(&session))
+            )
+        }
+    });
+    // What was said before it opened is about something else.
+    Effect::new(move || {
+        if is_for_an_agent() {
+            app.toast.set(Toast::default());
+        }
     });
     let shown = move |dialog, content: fn(App) -> AnyView| {
         when(
@@ -32,20 +50,21 @@ pub fn dialogs(app: App) -> impl IntoView {
             move || content(app),
         )
     };
-    // The dialog itself is hit only through its backdrop.
+    // The dialog itself is hit only through its backdrop. A stray click must not lose an answer's words.
     let click = move |event: web_sys::MouseEvent| {
-        if event.target() == element.get_untracked().map(Into::into) {
+        if event.target() == element.get_untracked().map(Into::into) && !untrack(is_for_an_agent) {
             app.dialog.set(None);
         }
     };
     view! {
-        <dialog node_ref=element aria-label=title on:close=move |_: web_sys::Event| app.dialog.set(None) on:click=click>
+        <dialog node_ref=element aria-label=title class:wide=is_for_an_agent on:close=move |_: web_sys::Event| app.dialog.set(None) on:click=click>
             <div>
                 <div class="heading">
                     <h2>{title}</h2>
                     <button type="button" class="plain" aria-label="Close" on:click=move |_| app.dialog.set(None)>"✕"</button>
                 </div>
                 {[shown(Dialog::Alerts, alerts), shown(Dialog::Sound, sound), shown(Dialog::Privacy, privacy), shown(Dialog::Help, help)]}
+                {[shown(Dialog::Phone, phone::dialog), shown(Dialog::Answer, answer::dialog), shown(Dialog::Reply, reply::dialog)]}
                 <p class="outcome" role="status">{text(move || app.toast.read().message.clone())}</p>
             </div>
         </dialog>
@@ -184,7 +203,7 @@ fn privacy(app: App) -> AnyView {
     view! {
         {switch("Hide titles, prompts, replies, commands and paths", move || app.board.read().privacy, move |on| app.act(Action::SetPrivacy { on }))}
         <p class="why">
-            "It holds for every dashboard, the terminal and alerts. Agents can reach this page too, so only "
+            "It holds for every dashboard, the terminal and alerts. Agents can reach this page too, so only a paired device or "
             <code>"pitlane privacy off"</code>" turns it off again."
         </p>
     }

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use super::when;
 use crate::browser::app::{App, Link};
-use crate::browser::token;
+use crate::browser::{pairing, token};
 
 pub fn gate(app: App) -> impl IntoView {
     let is_live = move || app.link.get() == Link::Live;
@@ -26,10 +26,18 @@ fn locked(app: App) -> AnyView {
     let typed = RwSignal::new(String::new());
     let submit = move |event: leptos::ev::SubmitEvent| {
         event.prevent_default();
-        token::offer(app, &typed.get_untracked());
+        let text = typed.get_untracked();
+        match text.split_once("#pair=").map(|(_, code)| code.to_owned()) {
+            Some(code) => {
+                leptos::task::spawn_local(async move { pairing::redeem(app, &code).await })
+            }
+            None => token::offer(app, &text),
+        }
     };
     let verdict = move || {
-        if app.token.read().is_empty() {
+        if pairing::key().is_some() {
+            "The sampler does not take this device's key"
+        } else if app.token.read().is_empty() {
             "This page needs the token"
         } else {
             "The sampler does not take this token"
@@ -38,7 +46,7 @@ fn locked(app: App) -> AnyView {
     view! {
         <form class="gate" on:submit=submit>
             <h2>{verdict}</h2>
-            <p>"Run "<code>"pitlane open"</code>" on the sampler's machine, or paste what "<code>"pitlane token"</code>" prints."</p>
+            <p>"Run "<code>"pitlane open"</code>" on the sampler's machine, or paste what "<code>"pitlane token"</code>" prints, or the link from "<code>"pitlane pair"</code>"."</p>
             <p class="entry-line">
                 <input type="password" aria-label="Token" autocomplete="off" on:input=move |event| typed.set(event_target_value(&event)) />
                 <button class="go">"Open"</button>

@@ -41,6 +41,7 @@ pub fn header(app: App) -> impl IntoView {
                 {button("plain", move || alerts.get(), open(Dialog::Alerts))}
                 {button("plain", move || if app.sound.choices.read().is_on { "Sound on" } else { "Sound off" }.into(), open(Dialog::Sound))}
                 {button("plain", move || if app.board.read().privacy { "Privacy on" } else { "Privacy" }.into(), open(Dialog::Privacy))}
+                {button("plain phone", || "Phone".into(), open(Dialog::Phone))}
                 <button type="button" class="plain keys" aria-label="Keys" on:click=move |_| open(Dialog::Help)()>"?"</button>
             </nav>
             <span class="link" role="status" data-link=link>{link}</span>

@@ -1,5 +1,6 @@
 //! Everything in the DOM. Text from logs only ever goes in as text nodes.
 
+mod answer;
 mod banner;
 mod board;
 mod details;
@@ -7,14 +8,23 @@ mod dialogs;
 mod gate;
 mod header;
 mod history;
+mod phone;
+mod reply;
 mod row;
 mod waiting;
 
+use std::time::Duration;
+
 use leptos::prelude::*;
+use leptos::task::spawn_local;
+use pitlane_shared::Action;
 
 use super::app::{App, Link, Toast};
 use super::steady::Steady;
-use super::{small_window, stage};
+use super::{page, small_window, stage};
+
+const ARMING: Duration = Duration::from_millis(700);
+const LIST_HAS_MOVED: &str = "The list moved just then, so nothing was done.";
 
 pub fn dashboard(app: App) -> impl IntoView {
     let (track, mascot) = (NodeRef::new(), NodeRef::new());
@@ -23,6 +33,7 @@ pub fn dashboard(app: App) -> impl IntoView {
         <div class="app" class:lost=move || app.link.get() == Link::Lost>
             {header::header(app)}
             <main>
+                {outdated_notice(app)}
                 {banner::banner(app, mascot, waiting::Room::Dashboard)}
                 {history::summaries::while_away(app)}
                 {header::filter_bar(app)}
@@ -45,8 +56,25 @@ pub fn corner(app: App) -> impl IntoView {
             {banner::banner(app, mascot, waiting::Room::Corner)}
             {when(|| !small_window::is_this_one(), move || button("quiet pop-out", || "Open as a small window".into(), move || small_window::open(app)))}
             {toast(app)}
+            {dialogs::dialogs(app)}
         </main>
     }
+}
+
+fn outdated_notice(app: App) -> AnyView {
+    const NOTICE: &str =
+        "The sampler now serves another version of this page. Reload if you have upgraded Pitlane.";
+    let reload = || {
+        button(
+            "plain",
+            || "Reload".into(),
+            || drop(page::location().reload()),
+        )
+    };
+    when(
+        move || app.is_outdated.get(),
+        move || view! { <p class="away">{NOTICE}{reload()}</p> }.into_any(),
+    )
 }
 
 fn footer(app: App) -> impl IntoView {
@@ -113,13 +141,43 @@ fn aimed_button(
 ) -> AnyView {
     let click = move |event: web_sys::MouseEvent| match event.detail() {
         // The keyboard's click counts none, and the second of a double click counts two.
-        1 if list.has_just_shifted() => {
-            app.tell("The list moved just then, so nothing was done.".into())
-        }
+        1 if list.has_just_shifted() => app.tell(LIST_HAS_MOVED.into()),
         0 | 1 => press(),
         _ => {}
     };
     view! { <button type="button" class=class on:click=click>{label}</button> }.into_any()
+}
+
+/// A button that has an agent do something. It takes no press in its first moment, which was aimed
+/// at whatever was there before, nor while `order` is `None` or is on its way.
+fn order_button(
+    app: App,
+    list: Option<Steady>,
+    class: &'static str,
+    label: &'static str,
+    order: Signal<Option<Action>>,
+) -> AnyView {
+    let is_ready = RwSignal::new(false);
+    set_timeout(move || _ = is_ready.try_set(true), ARMING);
+    let click = move |event: web_sys::MouseEvent| {
+        let Some(action) = order.get_untracked().filter(|_| event.detail() < 2) else {
+            return;
+        };
+        if event.detail() == 1 && list.is_some_and(Steady::has_just_shifted) {
+            return app.tell(LIST_HAS_MOVED.into());
+        }
+        is_ready.set(false);
+        spawn_local(async move {
+            let is_taken = app.order(action).await;
+            // The button lives only as long as the dialog that it is in.
+            if is_ready.try_set(true).is_none() && is_taken && list.is_none() {
+                app.dialog.set(None);
+            }
+        });
+    };
+    let is_disabled = move || !is_ready.get() || !app.can_answer() || order.read().is_none();
+    view! { <button type="button" class=class disabled=is_disabled on:click=click>{label}</button> }
+        .into_any()
 }
 
 fn switch(

@@ -3,11 +3,12 @@
 use leptos::html::Ul;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use pitlane_shared::Detail;
+use pitlane_shared::{Action, Answer, Decision, Detail, RequestKind};
+use pitlane_web::answer;
 use pitlane_web::waiting::{self, Cause, Entry};
 use wasm_bindgen::JsCast;
 
-use super::{aimed_button, button, text, when};
+use super::{aimed_button, button, order_button, text, when};
 use crate::browser::app::{App, Link};
 use crate::browser::page;
 use crate::browser::steady::Steady;
@@ -202,6 +203,7 @@ impl List {
         };
         view! {
             <li data-session=of(|entry| &entry.session) data-tone=text(move || entry.read().cause.tone().into())
+                class:answerable=move || is_answerable(app, &entry.read())
                 class:gone=move || entry.read().is_gone inert=move || entry.read().is_gone>
                 <div class="words">
                     <p>
@@ -212,11 +214,15 @@ impl List {
                         <span>{of(|entry| &entry.lead)}</span>" "
                         <bdi class:command=move || entry.read().is_command>{of(|entry| &entry.words)}</bdi>
                     </p>
+                    <p class="command why">{text(move || entry.read().conditions.clone().filter(|_| app.can_answer()).unwrap_or_default())}</p>
                     <p class="remark">{of(|entry| &entry.remark)}</p>
+                    <p class="why">{text(move || hindrance(app, &entry.read()))}</p>
                     <code hidden=move || resume.read().is_empty()>{resume}</code>
                 </div>
                 <div class="buttons">
-                    {when(move || entry.read().is_abridged && self.room == Room::Dashboard, move || button("quiet", || "Show all".into(), show_details))}
+                    {self.answers(entry)}
+                    {when(move || entry.read().can_reply && app.can_answer(), move || action(if entry.read().cause == Cause::Question { "go" } else { "quiet" }, "Reply", App::open_reply)())}
+                    {when(move || entry.read().is_abridged && self.room == Room::Dashboard && !is_answerable(app, &entry.read()), move || button("quiet", || "Show all".into(), show_details))}
                     {when(move || !resume.read().is_empty(), copy)}
                     {when(move || entry.read().can_dismiss, action("quiet", "Dismiss", |app, id| app.dismiss(vec![id])))}
                     {when(move || !entry.read().has_ended, action("quiet there", "Go there", App::go_to))}
@@ -224,6 +230,51 @@ impl List {
             </li>
         }
         .into_any()
+    }
+
+    /// Allow and Deny for what the entry shows whole, and a way to the dialog. They are made anew
+    /// for another request.
+    fn answers(self, entry: Memo<Entry>) -> AnyView {
+        let app = self.app;
+        let offer = Memo::new(move |_| {
+            let entry = entry.read();
+            let request = entry
+                .request
+                .clone()
+                .filter(|_| is_answerable(app, &entry))?;
+            Some((request, entry.conditions.is_some()))
+        });
+        let buttons = move || {
+            let (request, is_shown_whole) = offer.get()?;
+            let decide = |decision, class| {
+                let answer = Answer {
+                    request: request.id.clone(),
+                    decision,
+                    message: None,
+                    answers: None,
+                };
+                let order = Signal::stored(Some(Action::Answer(answer)));
+                let label = answer::button_label(request.kind, decision);
+                (is_shown_whole && request.offers(decision))
+                    .then(|| order_button(app, Some(self.steady), class, label, order))
+            };
+            let (class, label) = match request.kind {
+                _ if is_shown_whole => ("quiet", "More…"),
+                RequestKind::Question => ("go", "Answer…"),
+                _ => ("go", "Review…"),
+            };
+            let id = request.id.clone();
+            let open = Box::new(move || {
+                app.open_answer(entry.read_untracked().session.clone(), id.clone())
+            });
+            let to_dialog = aimed_button(app, self.steady, class, label, open);
+            Some([
+                decide(Decision::Allow, "go"),
+                decide(Decision::Deny, "quiet"),
+                Some(to_dialog),
+            ])
+        };
+        buttons.into_any()
     }
 
     /// The board has one line of a command, and no resume command.
@@ -240,6 +291,7 @@ impl List {
                     (
                         entry.session.clone(),
                         entry.words.clone(),
+                        entry.request.clone(),
                         question,
                         board.privacy,
                     )
@@ -273,6 +325,39 @@ impl List {
             .read_untracked()
             .last()
             .is_some_and(|last| last.key != entry.key)
+    }
+}
+
+fn is_answerable(app: App, entry: &Entry) -> bool {
+    app.can_answer()
+        && entry
+            .request
+            .as_ref()
+            .is_some_and(|request| !request.answers.is_empty())
+}
+
+/// Why a request has no Allow. Whoever has not turned answering on is not told at every request.
+fn hindrance(app: App, entry: &Entry) -> String {
+    let board = app.board.read();
+    let access = app.access.read();
+    let Some(request) = entry
+        .request
+        .as_ref()
+        .filter(|_| board.is_answering && !access.is_read_only)
+    else {
+        return String::new();
+    };
+    let other_host = board
+        .session(&entry.session)
+        .map(|session| &session.host)
+        .filter(|host| **host != board.host);
+    match (&entry.why_unanswerable, other_host) {
+        (Some(why), _) => why.clone(),
+        (None, Some(host)) => format!("It takes answers only on {host}."),
+        _ if !access.is_full() && !request.answers.is_empty() => {
+            "To answer here, open the link that “pitlane pair” prints.".into()
+        }
+        _ => String::new(),
     }
 }
 

@@ -1,16 +1,19 @@
 //! The script of one day: agents start, work, ask and leave, while hooks, the clock and the sampler misbehave.
 
 mod acts;
+mod lines;
 mod news;
 
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
+use pitlane_core::answering::Line;
 use pitlane_core::process::ProcessId;
 use pitlane_core::source::{Claim, LogHead};
 use pitlane_shared::Millis;
 use serde_json::Value;
 
+use self::lines::Lines;
 use crate::agent::Agent;
 use crate::check::{self, Tally};
 use crate::disk::{Log, Machine, REGISTRY};
@@ -42,6 +45,7 @@ enum News {
     },
     Claim(Claim),
     Title(u32, &'static str),
+    Offers(Line),
     Post {
         agent: &'static str,
         pid: u32,
@@ -63,6 +67,8 @@ pub struct Day {
     /// Each session and command that has been asked about since the board last settled.
     asked: Vec<(String, String)>,
     serial: u64,
+    /// `None` on a day with answering off.
+    lines: Option<Lines>,
 }
 
 impl Day {
@@ -79,6 +85,7 @@ impl Day {
             on_its_way: Vec::new(),
             asked: Vec::new(),
             serial: 0,
+            lines: None,
         }
     }
 
@@ -86,6 +93,7 @@ impl Day {
         for _ in 0..BURSTS {
             for _ in 0..self.rng.usize(1..5) {
                 self.act();
+                self.tell_offers();
                 let pause = self.rng.i64(260..700);
                 self.pass(pause)?;
             }
@@ -147,6 +155,7 @@ impl Day {
             }
             if let Some(monitor) = &self.monitor {
                 check::names_nothing_unasked(&monitor.board, &self.asked)?;
+                self.check_answers()?;
             }
         }
         self.now = until;
@@ -184,6 +193,7 @@ impl Day {
         self.pass(SETTLING_MS)?;
         self.say(|| "check".into());
         check::agrees(&self.monitor.as_ref().unwrap().board, &self.agents, tally)?;
+        self.check_offers(tally)?;
         self.asked.clear();
         for agent in &self.agents {
             self.asked.extend(
@@ -209,6 +219,9 @@ impl Day {
             .unwrap();
         self.say(|| format!("the clock is set by {by}"));
         self.now += by;
+        if let Some(lines) = &mut self.lines {
+            lines.told_at = 0;
+        }
         self.machine.host.machine().set_clock(by);
         for agent in &mut self.agents {
             agent.line_at = 0;
@@ -241,6 +254,7 @@ impl Day {
         let goes_on_meanwhile = self.rng.bool();
         if goes_on_meanwhile {
             self.act();
+            self.tell_offers();
             self.let_news_arrive()?;
         }
         let clock_step = if self.one_in(5) { self.step_clock() } else { 0 };
@@ -260,6 +274,7 @@ impl Day {
         let before = check::marks(&before, 0);
         let after = check::marks(&after, clock_step);
         self.monitor = Some(monitor_now);
+        self.reopen_lines();
         self.say(|| format!("the sampler starts: {}", self.describe_board()));
         if !goes_on_meanwhile && before != after {
             let lost: Vec<_> = before.difference(&after).collect();
@@ -287,6 +302,7 @@ impl Day {
                 self.machine.host.machine().titles.insert(pid, title.into());
                 return;
             }
+            News::Offers(line) => return self.take_line(line),
             News::Post { agent, pid, body } => {
                 self.say(|| format!("    post {body}"));
                 if let Some(monitor) = &mut self.monitor {

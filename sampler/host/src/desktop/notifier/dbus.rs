@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::Context;
 use futures_util::StreamExt;
-use pitlane_shared::AlertKind;
+use pitlane_shared::{AlertKind, Decision, Millis};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use zbus::{Connection, MessageStream};
 
-use crate::environment;
+use super::click::Click;
+use crate::{clock, environment};
 use pitlane_core::alerts::Banner;
 use pitlane_core::process::Process;
 
@@ -21,6 +22,9 @@ const OBJECT: &str = "/org/freedesktop/Notifications";
 const ANSWER_LIMIT: Duration = Duration::from_secs(2);
 /// Older notifications are forgotten, and a click on one does nothing.
 const MAX_SHOWN: usize = 128;
+/// A click so soon after a notification has changed its request was aimed at the one before.
+const AIMING_MS: Millis = 700;
+const BUTTONS: [(Decision, &str); 2] = [(Decision::Allow, "Allow"), (Decision::Deny, "Deny")];
 const NO_BUS: &str = "there is no desktop session (no D-Bus)";
 
 // The specification gives these values of `Notify`'s arguments a special meaning.
@@ -31,12 +35,35 @@ const DEFAULT_EXPIRY: i32 = -1;
 /// The notifications that are on the screen, by banner number.
 type Shown = BTreeMap<u64, Notification>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 struct Notification {
     /// The id that the service gave it.
     id: u32,
     /// The session that a click goes to.
     session: Option<String>,
+    /// The service's own name on the bus. Any program can send a signal, and only its count.
+    server: String,
+    /// The request that its buttons answer, and from when.
+    request: Option<String>,
+    armed_at: Millis,
+}
+
+impl Notification {
+    fn click(&self, action: &str, now: Millis) -> Option<Click> {
+        let Some(request) = self.request.clone().filter(|_| action != "default") else {
+            let session = self.session.clone().filter(|_| action == "default")?;
+            return Some(Click::GoTo { session });
+        };
+        let mut decisions = BUTTONS.into_iter().map(|(decision, _)| decision);
+        let decision = decisions.find(|&decision| action_key(decision, &request) == action)?;
+        (now >= self.armed_at).then_some(Click::Decide { request, decision })
+    }
+}
+
+/// It names the request, so that a click on words that have since been replaced does nothing.
+fn action_key(decision: Decision, request: &str) -> String {
+    format!("{} {request}", decision.key())
 }
 
 /// What the next run needs to revise and withdraw the notifications that this one has shown.
@@ -50,7 +77,7 @@ pub struct ShownNotifications {
 
 pub struct Notifier {
     runtime: Handle,
-    clicks: mpsc::Sender<String>,
+    clicks: mpsc::Sender<Click>,
     bus: Option<Bus>,
 }
 
@@ -62,14 +89,15 @@ struct Bus {
     connection: Connection,
     /// The service reads a notification's body as markup.
     reads_markup: bool,
+    shows_body_and_buttons: bool,
     shown: Arc<Mutex<Shown>>,
     listener: tokio::task::AbortHandle,
 }
 
 impl Notifier {
-    /// The id of each clicked session goes to `clicks`. The methods block, so call them on a
+    /// Each click goes to `clicks`. The methods block, so call them on a
     /// thread of their own.
-    pub fn new(_dashboard_url: String, clicks: mpsc::Sender<String>) -> Self {
+    pub fn new(_dashboard_url: String, clicks: mpsc::Sender<Click>) -> Self {
         Self {
             runtime: Handle::current(),
             clicks,
@@ -182,7 +210,7 @@ fn remember(shown: &mut Shown, number: u64, notification: Notification) {
 }
 
 impl Bus {
-    async fn connect(address: &str, clicks: mpsc::Sender<String>) -> anyhow::Result<Self> {
+    async fn connect(address: &str, clicks: mpsc::Sender<Click>) -> anyhow::Result<Self> {
         let connection = zbus::connection::Builder::address(address)
             .build()
             .await
@@ -192,14 +220,8 @@ impl Bus {
             .await
             .context("no notification service is running")?;
         let capabilities: Vec<String> = reply.body().deserialize()?;
-        let reads_markup = capabilities.iter().any(|name| name == "body-markup");
-
-        let owner = reply
-            .header()
-            .sender()
-            .map(ToString::to_string)
-            .unwrap_or_default();
-        let service = format!("{} {owner}", connection.server_guid());
+        let can = |capability: &str| capabilities.iter().any(|name| name == capability);
+        let service = format!("{} {}", connection.server_guid(), sender_of(&reply));
 
         let rule = format!("type='signal',sender='{SERVICE}',interface='{SERVICE}'");
         let signals = MessageStream::for_match_rule(rule.as_str(), &connection, None).await?;
@@ -209,7 +231,8 @@ impl Bus {
             address: address.to_owned(),
             service,
             connection,
-            reads_markup,
+            reads_markup: can("body-markup"),
+            shows_body_and_buttons: can("body") && can("actions"),
             shown,
             listener,
         })
@@ -217,19 +240,28 @@ impl Bus {
 
     /// Shows a banner, in place of any earlier one with the same number.
     async fn notify(&self, banner: &Banner) -> anyhow::Result<()> {
-        let replaced_id = lock(&self.shown)
-            .get(&banner.number)
+        let earlier = lock(&self.shown).get(&banner.number).cloned();
+        let replaced_id = earlier
+            .as_ref()
             .map_or(REPLACES_NOTHING, |earlier| earlier.id);
         let body = if self.reads_markup {
             escape_markup(&banner.body)
         } else {
             banner.body.clone()
         };
-        let actions: &[&str] = if banner.session.is_some() {
-            &["default", "Go there"]
-        } else {
-            &[]
-        };
+        let request = banner
+            .request
+            .clone()
+            .filter(|_| self.shows_body_and_buttons);
+        let mut actions = Vec::new();
+        if banner.session.is_some() {
+            actions.extend(["default".to_owned(), "Go there".to_owned()]);
+        }
+        if let Some(request) = &request {
+            for (decision, label) in BUTTONS {
+                actions.extend([action_key(decision, request), label.to_owned()]);
+            }
+        }
         let hints: HashMap<&str, zbus::Variant> = HashMap::new();
         // A blocked agent stays blocked, so its notification stays until it is withdrawn.
         let expiry = if banner.kind == AlertKind::NeedsYou {
@@ -253,9 +285,13 @@ impl Bus {
             .connection
             .call_method(Some(SERVICE), OBJECT, Some(SERVICE), "Notify", &arguments)
             .await?;
+        let same_request = earlier.filter(|earlier| earlier.request == request);
         let notification = Notification {
             id: reply.body().deserialize()?,
             session: banner.session.clone(),
+            server: sender_of(&reply),
+            request,
+            armed_at: same_request.map_or(clock::now() + AIMING_MS, |earlier| earlier.armed_at),
         };
         remember(&mut lock(&self.shown), banner.number, notification);
         Ok(())
@@ -283,26 +319,27 @@ fn escape_markup(text: &str) -> String {
 }
 
 /// Passes clicks on, and forgets the notifications that have been closed.
-async fn listen(
-    mut signals: MessageStream,
-    shown: Arc<Mutex<Shown>>,
-    clicks: mpsc::Sender<String>,
-) {
+async fn listen(mut signals: MessageStream, shown: Arc<Mutex<Shown>>, clicks: mpsc::Sender<Click>) {
     while let Some(Ok(signal)) = signals.next().await {
         let header = signal.header();
         let body = signal.body();
+        let sender = sender_of(&signal);
+        let is_meant = |notification: &Notification, id| {
+            notification.id == id && notification.server == sender
+        };
         match header.member().map(|name| name.as_str()) {
             Some("ActionInvoked") => {
-                if let Ok((clicked_id, _action)) = body.deserialize::<(u32, String)>()
-                    && let Some(session) = session_of(&shown, clicked_id)
+                if let Ok((id, action)) = body.deserialize::<(u32, String)>()
+                    && let Some(clicked) = lock(&shown).values().find(|one| is_meant(one, id))
+                    && let Some(click) = clicked.click(&action, clock::now())
                 {
                     // A second click while the first is being carried out adds nothing.
-                    let _ = clicks.try_send(session);
+                    let _ = clicks.try_send(click);
                 }
             }
             Some("NotificationClosed") => {
-                if let Ok((closed_id, _reason)) = body.deserialize::<(u32, u32)>() {
-                    lock(&shown).retain(|_, notification| notification.id != closed_id);
+                if let Ok((id, _reason)) = body.deserialize::<(u32, u32)>() {
+                    lock(&shown).retain(|_, notification| !is_meant(notification, id));
                 }
             }
             _ => {}
@@ -310,10 +347,9 @@ async fn listen(
     }
 }
 
-fn session_of(shown: &Mutex<Shown>, id: u32) -> Option<String> {
-    let shown = lock(shown);
-    let notification = shown.values().find(|notification| notification.id == id)?;
-    notification.session.clone()
+fn sender_of(message: &zbus::Message) -> String {
+    let header = message.header();
+    header.sender().map(ToString::to_string).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -321,14 +357,27 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_button_answers_only_the_request_that_has_been_shown_for_a_moment() {
+        let notification = Notification {
+            request: Some("c1r2-b".into()),
+            armed_at: 700,
+            ..Notification::default()
+        };
+        assert_eq!(notification.click("allow c1r1-a", 9000), None);
+        assert_eq!(notification.click("allow c1r2-b", 699), None);
+        assert_eq!(notification.click("allow_always c1r2-b", 700), None);
+        let denial = Click::Decide {
+            request: "c1r2-b".into(),
+            decision: Decision::Deny,
+        };
+        assert_eq!(notification.click("deny c1r2-b", 700), Some(denial));
+    }
+
+    #[test]
     fn only_the_latest_notifications_take_a_click() {
         let mut shown = Shown::new();
         for number in 1..=130 {
-            let notification = Notification {
-                id: 0,
-                session: None,
-            };
-            remember(&mut shown, number, notification);
+            remember(&mut shown, number, Notification::default());
         }
         assert_eq!(shown.len(), 128);
         assert_eq!(shown.keys().next(), Some(&3));

@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
+use super::click::Click;
 use crate::program::{self, Call};
 use pitlane_core::alerts::Banner;
 use pitlane_core::process::Process;
@@ -43,7 +44,7 @@ pub struct Notifier {
 
 impl Notifier {
     /// A click comes back by way of `pitlane focus` or the dashboard, so `_clicks` is not used.
-    pub fn new(dashboard_url: String, _clicks: mpsc::Sender<String>) -> Self {
+    pub fn new(dashboard_url: String, _clicks: mpsc::Sender<Click>) -> Self {
         Self { dashboard_url }
     }
 
@@ -178,6 +179,7 @@ mod tests {
             number: 3,
             kind: pitlane_shared::AlertKind::Done,
             session: Some("c7".into()),
+            request: None,
             title: title.clone(),
             body: "Finished".into(),
         };

@@ -1,0 +1,60 @@
+//! What an agent has to supply to be answered.
+
+use std::path::{Path, PathBuf};
+
+use pitlane_core::answering::{Proposal, Verdict};
+use serde_json::Value;
+
+use super::wire::{Instruction, Report};
+
+pub trait Answering: Sync {
+    /// What `pitlane hooks install --answer` puts into the agent whose folder is `home`.
+    fn plugin(&self, _home: &Path, _user_home: &Path) -> Option<Plugin> {
+        None
+    }
+
+    /// For an agent that is answered through a daemon: its WebSocket's file, and what to say there.
+    fn daemon(&self, _home: &Path) -> Option<(PathBuf, Box<dyn Dialogue>)> {
+        None
+    }
+
+    /// What the user is told on turning it on.
+    fn what_changes(&self) -> &'static str;
+
+    /// `None` for a request that is not understood well enough to be answered.
+    fn read(&self, _request: &Value) -> Option<Proposal> {
+        None
+    }
+
+    /// What the agent is handed. Any command or rule in it comes from `request`, never from a client.
+    fn reply(&self, _request: &Value, _verdict: &Verdict) -> Value {
+        Value::Null
+    }
+
+    /// What an interrupt leaves undone.
+    fn after_interrupt(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+pub struct Plugin {
+    pub script: PathBuf,
+    /// It can call the `openLine` of `line.js`.
+    pub source: &'static str,
+    /// Further files that make the agent load the script, each with its text.
+    pub manifests: Vec<(PathBuf, &'static str)>,
+    /// Empty folders are removed up to this one, which stays.
+    pub root: PathBuf,
+}
+
+/// One connection to a daemon, with no I/O. Each method returns the messages to send.
+pub trait Dialogue: Send {
+    fn begin(&mut self) -> Vec<Value>;
+
+    fn hear(&mut self, message: &Value) -> Vec<Value>;
+
+    fn carry_out(&mut self, instruction: Instruction) -> Vec<Value>;
+
+    /// All that is on offer now, and the outcomes since the last report. `None` if nothing is new.
+    fn report(&mut self) -> Option<Report>;
+}

@@ -1,0 +1,265 @@
+//! Answers through Codex's daemon, as a second client beside the terminal.
+//!
+//! A thread is subscribed to only while it waits, since a subscriber keeps it loaded after its
+//! terminal has closed. A request that is not answered gets no reply at all: an error would deny it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::daemon;
+use super::threads::DaemonThreads;
+use crate::answering::terms::{items, text, written_out};
+use crate::answering::{Asked, Dialogue, Instruction, Outcome, Report, Task};
+
+pub const COMMAND: &str = "item/commandExecution/requestApproval";
+pub const EDIT: &str = "item/fileChange/requestApproval";
+pub const QUESTION: &str = "item/tool/requestUserInput";
+
+#[derive(Default)]
+pub struct DaemonDialogue {
+    threads: DaemonThreads,
+    subscribed: BTreeSet<String>,
+    /// The daemon's open requests, oldest first.
+    requests: Vec<OpenRequest>,
+    /// The changes of each edit that is under way, by its thread and its item.
+    edits: BTreeMap<(String, String), Value>,
+    /// What to do with the reply to each of our own calls.
+    calls: BTreeMap<u64, Next>,
+    last_call: u64,
+    outcomes: Vec<Outcome>,
+    reported: Report,
+}
+
+struct OpenRequest {
+    message: Value,
+    /// The number of the instruction that has answered it.
+    answered_by: Option<u64>,
+}
+
+enum Next {
+    TakeEdits { thread: String },
+    Send(Value),
+    Interrupt { thread: String, number: u64 },
+    Tell { number: u64 },
+    Nothing,
+}
+
+impl Dialogue for DaemonDialogue {
+    fn begin(&mut self) -> Vec<Value> {
+        let mut hello = daemon::hello();
+        // Without it, a command's further permissions would be left out of its request.
+        hello["params"]["capabilities"] = json!({"experimentalApi": true});
+        vec![hello]
+    }
+
+    fn hear(&mut self, message: &Value) -> Vec<Value> {
+        let params = &message["params"];
+        let mut out = daemon::take_in(message, &mut self.threads);
+        match message["method"].as_str() {
+            Some(COMMAND | EDIT | QUESTION) => self.open(message),
+            Some("item/started") => {
+                self.note_edit(&written_out(&params["threadId"]), &params["item"])
+            }
+            Some("serverRequest/resolved") => {
+                self.close_where(|request| request["id"] == params["requestId"])
+            }
+            Some(_) => {}
+            None => out.extend(self.take_reply(message)),
+        }
+        out.extend(self.follow_waits());
+        out
+    }
+
+    fn carry_out(&mut self, instruction: Instruction) -> Vec<Value> {
+        let number = instruction.number;
+        let thread = instruction.session.unwrap_or_default();
+        let message = match instruction.task {
+            Task::Answer { key, reply } => {
+                return Vec::from_iter(self.answer(number, &key, &reply));
+            }
+            Task::Prompt { text } => {
+                let params = json!({"threadId": thread, "input": [{"type": "text", "text": text}]});
+                self.call("turn/start", params, Next::Tell { number })
+            }
+            Task::Interrupt => {
+                let params = json!({"threadId": thread, "limit": 1, "itemsView": "notLoaded"});
+                self.call(
+                    "thread/turns/list",
+                    params,
+                    Next::Interrupt { thread, number },
+                )
+            }
+        };
+        vec![message]
+    }
+
+    fn report(&mut self) -> Option<Report> {
+        let awaits_edits = self
+            .calls
+            .values()
+            .any(|next| matches!(next, Next::TakeEdits { .. }));
+        let requests = self
+            .requests
+            .iter()
+            .map(|request| self.asked(&request.message));
+        let is_whole = |asked: &Asked| {
+            !(awaits_edits && asked.request["method"] == EDIT && asked.request["changes"].is_null())
+        };
+        let report = Report {
+            sessions: Some(self.threads.0.keys().cloned().collect()),
+            requests: requests.filter(is_whole).collect(),
+            outcomes: Vec::new(),
+        };
+        if report == self.reported && self.outcomes.is_empty() {
+            return None;
+        }
+        self.reported = report.clone();
+        Some(Report {
+            outcomes: std::mem::take(&mut self.outcomes),
+            ..report
+        })
+    }
+}
+
+impl DaemonDialogue {
+    fn call(&mut self, method: &str, params: Value, next: Next) -> Value {
+        self.last_call += 1;
+        self.calls.insert(self.last_call, next);
+        json!({"id": self.last_call, "method": method, "params": params})
+    }
+
+    fn take_reply(&mut self, reply: &Value) -> Option<Value> {
+        let result = &reply["result"];
+        let error = text(&reply["error"]["message"]);
+        match self.calls.remove(&reply["id"].as_u64()?)? {
+            Next::TakeEdits { thread } => {
+                for item in items(&result["initialTurnsPage"]["data"][0]["items"]) {
+                    self.note_edit(&thread, item);
+                }
+            }
+            Next::Send(message) => return Some(message),
+            Next::Interrupt { thread, number } if error.is_none() => {
+                let params = json!({"threadId": thread, "turnId": result["data"][0]["id"]});
+                return Some(self.call("turn/interrupt", params, Next::Tell { number }));
+            }
+            Next::Interrupt { number, .. } | Next::Tell { number } => {
+                self.outcomes.push(Outcome { number, error })
+            }
+            Next::Nothing => {}
+        }
+        None
+    }
+
+    /// Subscribing has the daemon send a thread's open requests again.
+    fn follow_waits(&mut self) -> Vec<Value> {
+        let threads = self.threads.0.iter();
+        let waiting: BTreeSet<String> = threads
+            .filter(|(_, thread)| thread.waits_for.is_some())
+            .map(|(id, _)| id.clone())
+            .collect();
+        let before = std::mem::replace(&mut self.subscribed, waiting.clone());
+        let mut out = Vec::new();
+        for thread in before.difference(&waiting) {
+            self.close_where(|request| request["params"]["threadId"] == **thread);
+            self.edits.retain(|(owner, _), _| owner != thread);
+            out.push(self.call(
+                "thread/unsubscribe",
+                json!({"threadId": thread}),
+                Next::Nothing,
+            ));
+        }
+        for thread in waiting.difference(&before).cloned() {
+            let last_turn = json!({"limit": 1, "itemsView": "full"});
+            let params =
+                json!({"threadId": thread, "excludeTurns": true, "initialTurnsPage": last_turn});
+            out.push(self.call("thread/resume", params, Next::TakeEdits { thread }));
+        }
+        out
+    }
+
+    fn note_edit(&mut self, thread: &str, item: &Value) {
+        if item["type"] == "fileChange"
+            && item["status"] == "inProgress"
+            && self.subscribed.contains(thread)
+        {
+            let key = (thread.to_owned(), written_out(&item["id"]));
+            self.edits.insert(key, item["changes"].clone());
+        }
+    }
+
+    fn open(&mut self, message: &Value) {
+        let is_known = self
+            .requests
+            .iter()
+            .any(|request| request.message["id"] == message["id"]);
+        // One that comes after we have left is sent again if its thread still waits.
+        if !is_known
+            && self
+                .subscribed
+                .contains(&written_out(&message["params"]["threadId"]))
+        {
+            self.requests.push(OpenRequest {
+                message: json!({"id": message["id"], "method": message["method"], "params": message["params"]}),
+                answered_by: None,
+            });
+        }
+    }
+
+    fn close_where(&mut self, is_over: impl Fn(&Value) -> bool) {
+        for request in self
+            .requests
+            .extract_if(.., |request| is_over(&request.message))
+        {
+            let outcome = request.answered_by.map(|number| Outcome {
+                number,
+                error: None,
+            });
+            self.outcomes.extend(outcome);
+        }
+    }
+
+    fn asked(&self, message: &Value) -> Asked {
+        let thread = written_out(&message["params"]["threadId"]);
+        let root = self
+            .threads
+            .lineage(&thread)
+            .last()
+            .unwrap_or(&thread)
+            .to_owned();
+        let mut request = message.clone();
+        request["subagent"] = json!((root != thread).then_some(&thread));
+        request["changes"] = json!(
+            self.edits
+                .get(&(thread, written_out(&message["params"]["itemId"])))
+        );
+        Asked {
+            key: message["id"].to_string(),
+            session: Some(root),
+            request,
+        }
+    }
+
+    fn answer(&mut self, number: u64, key: &str, reply: &Value) -> Option<Value> {
+        let id: Value = serde_json::from_str(key).unwrap_or_default();
+        let mut requests = self.requests.iter_mut();
+        let Some(request) =
+            requests.find(|request| request.message["id"] == id && request.answered_by.is_none())
+        else {
+            self.outcomes.push(Outcome {
+                number,
+                error: Some(Outcome::CLOSED.into()),
+            });
+            return None;
+        };
+        request.answered_by = Some(number);
+        let answer = json!({"id": id, "result": reply["result"]});
+        let Some(reason) = reply["reason"].as_str() else {
+            return Some(answer);
+        };
+        // A denial holds no words. Sent into the turn first, they reach the model together with it.
+        let asked = &request.message["params"];
+        let params = json!({"threadId": asked["threadId"], "expectedTurnId": asked["turnId"], "input": [{"type": "text", "text": reason}]});
+        Some(self.call("turn/steer", params, Next::Send(answer)))
+    }
+}
