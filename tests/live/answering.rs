@@ -98,9 +98,20 @@ fn deny_with_a_reason(run: &mut Run, device: &Device) {
     assert!(!run.lab.path("project/started").exists());
 }
 
+/// A dialog takes no key in its first moment.
+fn approve_in_the_terminal(run: &Run) {
+    wait_for("the command to start", || {
+        if run.tmux.screen(&run.pane).contains(run.manner.asking) {
+            run.tmux.keys(&run.pane, &[run.manner.approve]);
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        run.lab.path("project/started").exists()
+    });
+}
+
 fn the_terminal_is_first(run: &mut Run, device: &Device) {
     let (tool, request) = risky_offer(run, "Ask me here");
-    run.tmux.keys(&run.pane, &[run.manner.approve]);
+    approve_in_the_terminal(run);
     run.expect(State::Tool);
     assert_eq!(
         device
@@ -153,10 +164,7 @@ fn without_the_sampler(run: &mut Run, device: &Device) {
     run.sampler.process.signal(Signal::STOP);
     run.ask_to_run("While it hangs", RISKY);
     run.tmux.wait_for_text(&run.pane, run.manner.asking);
-    run.tmux.keys(&run.pane, &[run.manner.approve]);
-    wait_for("the command to start", || {
-        run.lab.path("project/started").exists()
-    });
+    approve_in_the_terminal(run);
     run.sampler.process.signal(Signal::KILL);
     run.sampler.process.exit_code();
     run.lab.write("project/released", "");

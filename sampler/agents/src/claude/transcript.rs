@@ -220,7 +220,11 @@ fn read_session_facts(record: &Object, is_subagent: bool, out: &mut dyn Sink) {
     }
     out.push(Event::SessionId(&session_id));
     out.push(Event::Folder(&record.text("cwd")));
-    out.push(Event::Branch(&record.text("gitBranch")));
+    let branch = record.text("gitBranch");
+    // That is what it logs outside a repository.
+    if branch != "HEAD" {
+        out.push(Event::Branch(&branch));
+    }
     out.push(Event::Version(&record.text("version")));
 }
 

@@ -68,6 +68,11 @@ impl Requests {
     }
 }
 
+pub(super) fn may_be_offered_as(request: &OpenRequest, other: &OpenRequest) -> bool {
+    let offer = other.offer.as_ref();
+    offer.is_some_and(|offer| likeness(request, &offer.proposal).is_some())
+}
+
 /// Of equally likely ones, the oldest.
 fn likeliest(requests: &[OpenRequest], proposal: &Proposal) -> Option<(Likeness, usize)> {
     let free = requests.iter().enumerate().rev();

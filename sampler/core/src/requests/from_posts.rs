@@ -2,9 +2,9 @@
 
 use pitlane_shared::Millis;
 
-use super::naming;
 use super::request::{OpenRequest, Origin};
 use super::set::{MAX_OPEN, Requests};
+use super::{from_offers, naming};
 use crate::post::{Ask, PostedCall};
 
 impl Requests {
@@ -122,8 +122,15 @@ impl Requests {
     /// be of the one that it has left, and still waits.
     pub fn session_changed(&mut self, now: Millis) {
         self.posted_calls.clear();
-        self.close_where(now, |request| request.posted_id.is_none());
-        for request in &mut self.open {
+        // Word of the move can come after the new session's first offer.
+        self.close_where(now, |request| {
+            request.posted_id.is_none() && request.offer.is_none()
+        });
+        for request in self
+            .open
+            .iter_mut()
+            .filter(|request| request.posted_id.is_some())
+        {
             request.logged_calls.clear();
             request.is_of_other_session = true;
         }
@@ -180,6 +187,10 @@ fn is_about_something_else(request: &OpenRequest, call: &PostedCall) -> bool {
 fn is_repeat(known: &OpenRequest, new: &OpenRequest) -> bool {
     if known.origin != Origin::Hook || known.subagent != new.subagent {
         return false;
+    }
+    // A hook can come after the offer, and call the same thing by another name.
+    if known.is_held_by_offer() && from_offers::may_be_offered_as(new, known) {
+        return true;
     }
     if known.posted_id.is_some() || new.posted_id.is_some() {
         return known.posted_id == new.posted_id;

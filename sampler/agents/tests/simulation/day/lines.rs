@@ -91,6 +91,8 @@ impl Day {
                 offers: Vec::new(),
             };
             let line = fresh.entry(pid).or_insert(line);
+            // A PID is used again.
+            line.agent = agent.kind.id();
             for open in offered(agent) {
                 let offer = offer(agent, open);
                 let subject = (Some(agent.session.clone()), Some(open.call.text.clone()));
