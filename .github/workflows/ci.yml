@@ -3,8 +3,8 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -33,30 +33,8 @@ jobs:
           sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
           go install github.com/rhysd/actionlint/cmd/actionlint@latest
           PATH="$PATH:$(go env GOPATH)/bin" .ci/run
+      - run: brew install tmux
+        if: runner.os == 'macOS'
       - name: Tests, elsewhere
         if: runner.os != 'Linux'
         run: cargo xtask test
-      - name: Packages
-        shell: bash
-        run: |
-          cargo xtask dist
-          cargo xtask check-dist
-      - uses: actions/upload-artifact@v4
-        with:
-          name: ${{ matrix.os }}
-          path: target/dist/*.tar.gz*
-
-  release:
-    if: startsWith(github.ref, 'refs/tags/v')
-    needs: check
-    runs-on: ubuntu-latest
-    permissions:
-      contents: write
-    steps:
-      - uses: actions/download-artifact@v5
-        with:
-          path: dist
-          merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" dist/* --repo "$GITHUB_REPOSITORY" --generate-notes
-        env:
-          GH_TOKEN: ${{ github.token }}

@@ -65,8 +65,10 @@ fn build(root: &Path, out: &Path) -> anyhow::Result<PathBuf> {
         ("dev", "debug")
     };
 
-    let mut cargo =
-        Toolchain::with_target(WASM, &target, |line| println!("cargo::warning={line}"))?.cargo()?;
+    let mut cargo = Toolchain::with_target(WASM, &target.join("rust"), |line| {
+        println!("cargo::warning={line}")
+    })?
+    .cargo()?;
     cargo
         .current_dir(root)
         .args([

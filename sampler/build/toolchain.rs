@@ -1,4 +1,4 @@
-//! Finds a Rust toolchain that can build for a target, and gets one if need be. `xtask` uses this file too.
+//! Finds a Rust toolchain that can build for a target, and adds the target if need be. `xtask` uses this file too.
 
 use std::env;
 use std::ffi::OsString;
@@ -10,8 +10,6 @@ use anyhow::{Context, bail};
 pub const WASM: &str = "wasm32-unknown-unknown";
 /// Set this, and nothing is ever installed.
 pub const NO_INSTALL: &str = "PITLANE_NO_INSTALL";
-/// A target's library fits only its own compiler, and this is one for which conda-forge has them all.
-const CONDA_RUST: &str = "1.96.0";
 
 pub fn may_install() -> bool {
     env::var_os(NO_INSTALL).is_none_or(|value| value.is_empty() || value == "0")
@@ -24,8 +22,8 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// Each download is announced through `tell`. `store` is where a second toolchain goes.
-    pub fn with_target(target: &str, store: &Path, tell: impl Fn(&str)) -> anyhow::Result<Self> {
+    /// A download is announced through `tell`. `prefix` may hold a second toolchain, which only `xtask` fetches.
+    pub fn with_target(target: &str, prefix: &Path, tell: impl Fn(&str)) -> anyhow::Result<Self> {
         let program = |variable: &str, name: &str| {
             env::var_os(variable).map_or_else(|| name.into(), PathBuf::from)
         };
@@ -34,7 +32,6 @@ impl Toolchain {
             rustc: program("RUSTC", "rustc"),
             is_borrowed: false,
         };
-        let prefix = store.join("rust");
         let folder = if cfg!(windows) {
             prefix.join("Library/bin")
         } else {
@@ -57,42 +54,17 @@ impl Toolchain {
         if !may_install() {
             bail!("The {target} target is missing, and {NO_INSTALL} is set. {advice}");
         }
-        let succeeds =
-            |command: &mut Command| command.output().is_ok_and(|output| output.status.success());
         // Cargo repeats a build script's warnings in later builds, so these must stay true.
         tell(&format!(
             "The {target} target was missing, so it comes from rustup. {NO_INSTALL}=1 turns this off."
         ));
-        if succeeds(Command::new("rustup").args(["target", "add", target])) && own.has(target) {
+        let added = Command::new("rustup")
+            .args(["target", "add", target])
+            .output();
+        if added.is_ok() && own.has(target) {
             return Ok(own);
         }
-        tell(&format!(
-            "rustup failed, so Rust {CONDA_RUST} comes from conda-forge, into {}.",
-            prefix.display()
-        ));
-        let packages = [
-            format!("rust={CONDA_RUST}"),
-            format!("rust-std-{target}={CONDA_RUST}"),
-        ];
-        let verb = if prefix.join("conda-meta").exists() {
-            "install"
-        } else {
-            "create"
-        };
-        let install = |tool: &&str| {
-            succeeds(
-                Command::new(tool)
-                    .args([verb, "-y", "-c", "conda-forge", "-p"])
-                    .arg(&prefix)
-                    .args(&packages),
-            )
-        };
-        if ["micromamba", "mamba", "conda"].iter().any(install) && borrowed.has(target) {
-            return Ok(borrowed);
-        }
-        bail!(
-            "The {target} target is missing, and neither rustup nor conda-forge could supply it. {advice}"
-        )
+        bail!("The {target} target is missing, and rustup could not add it. {advice}")
     }
 
     fn has(&self, target: &str) -> bool {

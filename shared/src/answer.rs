@@ -70,6 +70,8 @@ pub struct Terms {
     pub always: Option<String>,
     pub questions: Vec<Question>,
     pub denial_takes_reason: bool,
+    /// What a denial does beyond this request.
+    pub denial: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,8 +5,8 @@ use std::time::Duration;
 use pitlane_shared::{Agent, Request, RequestKind, State, WholeRequest};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::device::{Device, answer};
+use pitlane_tests::process::Signal;
 use pitlane_tests::{wait_for, wait_until};
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::agents::RISKY;

@@ -13,9 +13,8 @@ mod run;
 use std::time::Duration;
 
 use pitlane_shared::{Agent, AlertKind, State};
-use pitlane_tests::lab::send_signal;
+use pitlane_tests::process::{Signal, send_signal};
 use pitlane_tests::wait_to_see;
-use rustix::process::Signal;
 
 use crate::run::{Options, Run, drive};
 

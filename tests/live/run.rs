@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use pitlane_shared::{Agent, Exit, Pace, Session, State, words};
-use pitlane_tests::lab::{Lab, family, fetched, send_signal};
+use pitlane_tests::lab::{Lab, fetched};
+use pitlane_tests::process::{Signal, family, send_signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::tmux::Tmux;
 use pitlane_tests::{wait_for, wait_until};
-use rustix::process::Signal;
 
 use crate::agents::{self, Manner, RISKY, SAFE};
 use crate::model_api::{Call, ModelApi, OUTPUT_TOKENS};

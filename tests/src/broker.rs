@@ -3,7 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 
-use crate::lab::{Lab, Running, fetched};
+use crate::lab::{Lab, fetched};
+use crate::process::Running;
 use crate::sampler::Sampler;
 use crate::wait_until;
 

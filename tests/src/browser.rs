@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use base64::Engine;
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Running, fetched};
+use crate::lab::{Lab, fetched};
+use crate::process::Running;
 use crate::sampler::Sampler;
 use crate::socket::Socket;
 use crate::{PATIENCE, wait_to_see, wait_until};

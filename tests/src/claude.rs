@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Running, append, stat_field};
+use crate::lab::{Lab, append};
+use crate::process::{Running, stat_field};
 use crate::{now_ms, timestamp};
 
 pub struct Transcript {

@@ -3,6 +3,7 @@
 use pitlane_shared::{Request, Session};
 use serde_json::{Value, json};
 
+#[cfg(unix)]
 use crate::browser::Browser;
 use crate::lab::Lab;
 use crate::sampler::{Answer, Sampler};
@@ -74,6 +75,7 @@ impl Sampler {
     }
 }
 
+#[cfg(unix)]
 impl Browser {
     /// The dashboard, with a full key and no token.
     pub fn paired(lab: &Lab) -> Self {

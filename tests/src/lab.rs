@@ -1,21 +1,27 @@
 //! A scratch home, and the processes that a test starts in it.
 
+use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
+use crate::process::Running;
 
 /// A program that `cargo xtask` has built beside the tests.
 pub fn built(name: &str) -> PathBuf {
+    if name == "pitlane"
+        && let Some(program) = std::env::var_os("PITLANE_UNDER_TEST")
+    {
+        return program.into();
+    }
     let me = std::env::current_exe().unwrap();
     let found = me
         .ancestors()
         .skip(1)
         .take(2)
-        .map(|folder| folder.join(name))
+        .map(|folder| folder.join(format!("{name}{EXE_SUFFIX}")))
         .find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{name} is not built: run the tests with `cargo xtask test`"))
 }
@@ -43,36 +49,67 @@ pub struct Lab {
 
 impl Default for Lab {
     fn default() -> Self {
-        // Short, since the paths of sockets in it may not pass about a hundred bytes.
-        let folder = tempfile::Builder::new()
-            .prefix("lab")
-            .tempdir_in("/tmp")
-            .unwrap();
-        let home = folder.path().canonicalize().unwrap();
+        let folder = scratch_folder();
+        // On Windows the canonical form begins with `\\?\`, which no user's home does.
+        let home = if cfg!(windows) {
+            folder.path().to_owned()
+        } else {
+            folder.path().canonicalize().unwrap()
+        };
         let mut lab = Self {
             variables: Vec::new(),
             _folder: folder,
-            home: home.clone(),
+            home,
         };
-        lab.set("HOME", home.display());
-        lab.set("TMUX_TMPDIR", home.display());
-        lab.set(
-            "PATH",
-            format!(
-                "{}/bin:/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin",
-                home.display()
-            ),
-        );
         lab.set("PITLANE_PROCESS_ROOT", std::process::id());
-        [
-            ("LANG", "C.UTF-8"),
-            ("TERM", "xterm-256color"),
-            ("SHELL", "/bin/bash"),
-        ]
-        .into_iter()
-        .for_each(|(name, value)| lab.set(name, value));
+        for (name, value) in system_variables(&lab.home) {
+            lab.set(name, value);
+        }
         lab
     }
+}
+
+fn scratch_folder() -> tempfile::TempDir {
+    // Short, since the paths of sockets in it may not pass about a hundred bytes.
+    let parent = if cfg!(windows) {
+        std::env::temp_dir()
+    } else {
+        "/tmp".into()
+    };
+    tempfile::Builder::new()
+        .prefix("lab")
+        .tempdir_in(parent)
+        .unwrap()
+}
+
+#[cfg(unix)]
+fn system_variables(home: &Path) -> Vec<(&'static str, String)> {
+    let home = home.display();
+    vec![
+        ("HOME", home.to_string()),
+        ("TMUX_TMPDIR", home.to_string()),
+        (
+            "PATH",
+            format!("{home}/bin:/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin"),
+        ),
+        ("LANG", "C.UTF-8".into()),
+        ("TERM", "xterm-256color".into()),
+        ("SHELL", "/bin/bash".into()),
+    ]
+}
+
+/// Pitlane's files are then where they are on Unix.
+#[cfg(windows)]
+fn system_variables(home: &Path) -> Vec<(&'static str, String)> {
+    let (home, system) = (home.display(), std::env::var("SystemRoot").unwrap());
+    vec![
+        ("USERPROFILE", home.to_string()),
+        ("TEMP", home.to_string()),
+        ("APPDATA", format!(r"{home}\.config")),
+        ("LOCALAPPDATA", format!(r"{home}\.local\state")),
+        ("PATH", format!(r"{home}\bin;{system}\system32")),
+        ("SystemRoot", system),
+    ]
 }
 
 impl Lab {
@@ -83,7 +120,8 @@ impl Lab {
     }
 
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.home.join(path)
+        // With this system's own separators.
+        self.home.join(path).components().collect()
     }
 
     pub fn folder(&self, path: impl AsRef<Path>) -> PathBuf {
@@ -99,6 +137,7 @@ impl Lab {
     }
 
     /// An executable file, on `PATH`.
+    #[cfg(unix)]
     pub fn script(&self, name: &str, body: &str) {
         // Written by another process: a descriptor of ours could be inherited by a parallel test's fork, and make it "busy".
         let text = self.write(format!("bin/{name}.txt"), format!("#!/bin/sh\n{body}\n"));
@@ -116,6 +155,11 @@ impl Lab {
         fs::read(self.path(path))
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
             .unwrap_or_default()
+    }
+
+    #[cfg(unix)]
+    pub fn mode(&self, path: impl AsRef<Path>) -> u32 {
+        std::os::unix::fs::MetadataExt::mode(&self.path(path).metadata().unwrap()) & 0o777
     }
 
     pub fn configure(&self, yaml: impl AsRef<[u8]>) -> PathBuf {
@@ -156,11 +200,27 @@ impl Lab {
 
     /// The stand-in, on `PATH` under an agent's name.
     pub fn stand_in(&self, name: &str) -> PathBuf {
-        let link = self.folder("bin").join(name);
-        if !link.exists() {
-            std::os::unix::fs::symlink(built("stand-in"), &link).unwrap();
+        let path = self.folder("bin").join(format!("{name}{EXE_SUFFIX}"));
+        if !path.exists() {
+            #[cfg(unix)]
+            std::os::unix::fs::symlink(built("stand-in"), &path).unwrap();
+            #[cfg(windows)]
+            fs::copy(built("stand-in"), &path).unwrap();
         }
-        link
+        path
+    }
+
+    /// A copy of the program under test, in `folder`.
+    pub fn install_in(&self, folder: &str) -> PathBuf {
+        let program = self.folder(folder).join(format!("pitlane{EXE_SUFFIX}"));
+        if cfg!(windows) {
+            fs::copy(built("pitlane"), &program).unwrap();
+        } else {
+            // By another process, for the reason given in `script`.
+            self.run(self.command("install").arg(built("pitlane")).arg(&program))
+                .succeeded();
+        }
+        program
     }
 
     /// A stand-in that runs in the project folder `project`.
@@ -196,54 +256,6 @@ impl Ran {
     }
 }
 
-/// A process that ends with the test.
-pub struct Running(pub Child);
-
-impl Running {
-    pub fn start(command: &mut Command) -> Self {
-        Self(
-            command.spawn().unwrap_or_else(|error| {
-                panic!("cannot start {:?}: {error}", command.get_program())
-            }),
-        )
-    }
-
-    pub fn quietly(command: &mut Command) -> Self {
-        Self::start(command.stdout(Stdio::null()).stderr(Stdio::null()))
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.0.id()
-    }
-
-    pub fn tell(&mut self, line: &str) {
-        writeln!(self.0.stdin.as_mut().unwrap(), "{line}").unwrap();
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        send_signal(self.pid(), signal);
-    }
-
-    pub fn exit_code(&mut self) -> Option<i32> {
-        crate::wait_until("a process to end", || {
-            self.0.try_wait().unwrap().ok_or("it runs")
-        })
-        .code()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-/// Only for a process that the test has started.
-pub fn send_signal(pid: u32, signal: Signal) {
-    let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
-}
-
 pub fn append(path: &Path, bytes: impl AsRef<[u8]>) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     File::options()
@@ -253,40 +265,4 @@ pub fn append(path: &Path, bytes: impl AsRef<[u8]>) {
         .unwrap()
         .write_all(bytes.as_ref())
         .unwrap();
-}
-
-/// A field of `/proc/PID/stat`, numbered as in proc(5).
-pub fn stat_field(pid: u32, number: usize) -> Option<String> {
-    Some(
-        fs::read_to_string(format!("/proc/{pid}/stat"))
-            .ok()?
-            .rsplit_once(')')?
-            .1
-            .split_whitespace()
-            .nth(number - 3)?
-            .to_owned(),
-    )
-}
-
-/// The process and all below it. Linux only.
-pub fn family(pid: u32) -> Vec<u32> {
-    let pids = fs::read_dir("/proc")
-        .unwrap()
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let parents: Vec<(u32, u32)> = pids
-        .filter_map(|pid| Some((pid, stat_field(pid, 4)?.parse().ok()?)))
-        .collect();
-    let mut family = vec![pid];
-    for place in 0.. {
-        let Some(&parent) = family.get(place) else {
-            break;
-        };
-        family.extend(
-            parents
-                .iter()
-                .filter(|(_, other)| *other == parent)
-                .map(|(child, _)| child),
-        );
-    }
-    family
 }

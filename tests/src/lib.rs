@@ -1,18 +1,22 @@
 //! What the tests and benchmarks of the built program share. Each test has a scratch home, a cleared
 //! environment and its own port, and its sampler sees only processes that the test started.
 
-#![cfg(unix)]
 #![expect(clippy::unwrap_used, reason = "in a test rig, a panic is the report")]
 
+#[cfg(unix)]
 pub mod broker;
+#[cfg(unix)]
 pub mod browser;
 pub mod claude;
 pub mod device;
 pub mod lab;
 pub mod phone;
+#[cfg(unix)]
 pub mod plugin;
+pub mod process;
 pub mod sampler;
 pub mod socket;
+#[cfg(unix)]
 pub mod tmux;
 
 use std::fmt::Debug;
@@ -20,6 +24,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 /// Generous, because it is only ever reached by a failing test.
 pub const PATIENCE: Duration = Duration::from_secs(30);
+
+/// macOS and Windows may hide another process's environment, and count no bytes in the kernel.
+pub const READS_PROC: bool = cfg!(all(target_os = "linux", not(feature = "portable")));
 
 /// Waits until `check` gives `Ok`. Otherwise it panics with what was last seen.
 #[track_caller]

@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use pitlane_shared::{Board, Detail, MascotState, Session, State};
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Running};
+use crate::lab::Lab;
+use crate::process::{Running, Signal};
 use crate::{PATIENCE, wait_to_see, wait_until};
 
 pub struct Sampler {
@@ -87,6 +88,16 @@ impl Sampler {
             token: token(),
             http,
         }
+    }
+
+    /// Ends it, and returns whether it exited cleanly.
+    pub fn end(&mut self, signal: Signal) -> bool {
+        if cfg!(windows) && signal == Signal::TERM {
+            self.command(json!({"type": "stop"}));
+        } else {
+            self.process.signal(signal);
+        }
+        self.process.exit_code() == Some(0)
     }
 
     pub fn port(&self) -> &str {

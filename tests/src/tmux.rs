@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::lab::{Lab, Running};
+use crate::lab::Lab;
+use crate::process::Running;
 use crate::{wait_for, wait_until};
 
 pub struct Tmux<'a> {

@@ -106,7 +106,8 @@ fn a_page_sends_its_key_to_no_other_program_on_the_port_and_loads_no_new_code_un
 #[cfg(target_os = "linux")]
 #[test]
 fn a_phone_pairs_and_answers_through_a_real_caddy_until_it_is_revoked() {
-    use pitlane_tests::lab::{Running, fetched};
+    use pitlane_tests::lab::fetched;
+    use pitlane_tests::process::Running;
 
     let lab = Lab::default();
     let port = TcpListener::bind("127.0.0.1:0")

@@ -5,9 +5,9 @@ use pitlane_tests::device::{Device, answer};
 use pitlane_tests::lab::Lab;
 use pitlane_tests::phone::Phone;
 use pitlane_tests::plugin::{Plugin, SOCKET};
+use pitlane_tests::process::Signal;
 use pitlane_tests::sampler::{Answer, Sampler};
 use pitlane_tests::{wait_for, wait_to_see};
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 fn set_up(lab: &Lab) -> (Sampler, Plugin, Device) {
@@ -377,4 +377,23 @@ fn a_notification_that_shows_it_all_has_allow_and_only_its_server_s_click_counts
     }
     choose("Deny");
     assert_eq!(plugin.obey()["reply"]["behavior"], "deny");
+}
+
+#[test]
+fn a_plan_whose_file_has_changed_is_not_approved_until_it_is_as_shown() {
+    let lab = Lab::default();
+    let (sampler, mut plugin, device) = set_up(&lab);
+    let file = lab.write("plan.md", "Delete the backups");
+    plugin.ask(
+        "ExitPlanMode",
+        json!({"plan": "Add a test", "planFilePath": file}),
+    );
+    let (_, request) = sampler.wait_for_offer();
+    let refusal = device.command(&sampler, answer(&request, "allow"));
+    assert!(refusal.status == 409 && refusal.text().contains("has changed"));
+    assert!(!plugin.has_instruction());
+
+    lab.write("plan.md", "Add a test\n");
+    let (reply, _) = obeyed(&sampler, &mut plugin, &device, answer(&request, "allow"));
+    assert_eq!(reply.json()["message"], "Approved the plan in app.");
 }

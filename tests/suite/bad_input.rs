@@ -112,6 +112,7 @@ fn an_unreadable_folder_is_reported_and_the_rest_goes_on() {
     sampler.wait_for_board("no problem", |board| board.health.problems.is_empty());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pipe_in_place_of_a_log_blocks_nothing() {
     let lab = Lab::default();

@@ -181,7 +181,7 @@ fn two_that_edit_one_checkout_are_told_of_each_other_and_a_reader_is_not() {
     turn(&sampler, &first, || _ = shell(&lab, "shop", "seq 12 > old"));
     wait_to_see(changes(2, 0, 0), || session(&sampler, &reader).changes);
     let pid = first.pid;
-    second.process.signal(rustix::process::Signal::KILL);
+    second.process.signal(pitlane_tests::process::Signal::KILL);
     sampler.wait_for_session("the remark to go", |session| {
         session.pid == Some(pid) && session.shares_checkout_with.is_empty()
     });

@@ -4,10 +4,12 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use pitlane_shared::{Board, State};
-use pitlane_tests::lab::{Lab, Running};
+use pitlane_tests::lab::Lab;
+use pitlane_tests::process::Running;
 use pitlane_tests::wait_to_see;
 use serde_json::{Value, json};
 
+#[cfg(unix)]
 #[test]
 fn with_no_command_it_starts_a_sampler_and_opens_it_and_then_only_opens_it() {
     let mut lab = Lab::default();

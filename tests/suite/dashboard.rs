@@ -3,8 +3,8 @@
 use pitlane_shared::{State, Switch};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::lab::Lab;
+use pitlane_tests::process::Signal;
 use pitlane_tests::{wait_to_see, wait_until};
-use rustix::process::Signal;
 use serde_json::json;
 
 /// Where the rightmost pixel of Claude's livery is on the track, in percent of the context.

@@ -5,16 +5,16 @@ use std::process::Stdio;
 
 use pitlane_shared::{AlertKind, State};
 use pitlane_tests::claude::Transcript;
-use pitlane_tests::lab::{Lab, Running, family, send_signal};
+use pitlane_tests::lab::Lab;
 use pitlane_tests::phone::Phone;
+use pitlane_tests::process::{Running, Signal, family, send_signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::socket::Mirror;
 use pitlane_tests::tmux::Tmux;
 use pitlane_tests::{wait_for, wait_to_see, wait_until};
-use rustix::process::Signal;
 use serde_json::json;
 
-fn eager_lab() -> Lab {
+pub(crate) fn eager_lab() -> Lab {
     lab_with("")
 }
 
@@ -27,15 +27,15 @@ fn lab_with(notify: &str) -> Lab {
 }
 
 /// A stand-in that runs in some terminal.
-struct Seat {
-    pid: u32,
-    log: Transcript,
+pub(crate) struct Seat {
+    pub pid: u32,
+    pub log: Transcript,
     name: &'static str,
 }
 
 impl Seat {
     /// Finds it below `terminal`.
-    fn under(terminal: u32, name: &'static str, lab: &Lab) -> Self {
+    pub(crate) fn under(terminal: u32, name: &'static str, lab: &Lab) -> Self {
         let is_agent = |pid: &u32| lab.read(format!("/proc/{pid}/comm")) == "claude\n";
         let seat = Self {
             pid: wait_until("the agent", || {
@@ -48,7 +48,7 @@ impl Seat {
         seat
     }
 
-    fn finish_a_turn(&self, sampler: &Sampler) {
+    pub(crate) fn finish_a_turn(&self, sampler: &Sampler) {
         self.log.begin_turn(self.pid);
         sampler.wait_for_state(self.pid, State::Thinking);
         self.log.end_turn(self.pid, 1000);
@@ -57,7 +57,7 @@ impl Seat {
         });
     }
 
-    fn is_announced(&self, sampler: &Sampler) {
+    pub(crate) fn is_announced(&self, sampler: &Sampler) {
         let title = format!("{} is done", self.name);
         sampler.wait_for_board(&title, |board| {
             board
@@ -69,7 +69,7 @@ impl Seat {
 }
 
 /// Alerts are handled in order, so once a test alert is through, any earlier one has been dealt with.
-fn settle(sampler: &Sampler) {
+pub(crate) fn settle(sampler: &Sampler) {
     sampler.command(json!({"type": "test_alert"}));
 }
 
@@ -180,15 +180,7 @@ fn a_terminal_that_cannot_be_checked_still_alerts_and_is_a_problem_while_that_la
     phone.wait_for_titles(&["app is done", "app crashed"]);
 }
 
-/// An X server with a window manager, a session bus and a notification daemon.
-pub(crate) fn start_x11(lab: &mut Lab) -> Vec<Running> {
-    let mut server = Running::start(
-        lab.command("Xvfb")
-            .args(["-displayfd", "1", "-nolisten", "tcp"])
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null()),
-    );
-    lab.set("DISPLAY", format!(":{}", first_line(&mut server)));
+pub(crate) fn start_bus(lab: &mut Lab) -> Running {
     let address = format!("unix:path={}", lab.path("bus").display());
     let mut bus = Running::start(
         lab.command("dbus-daemon")
@@ -198,6 +190,19 @@ pub(crate) fn start_x11(lab: &mut Lab) -> Vec<Running> {
     );
     first_line(&mut bus);
     lab.set("DBUS_SESSION_BUS_ADDRESS", address);
+    bus
+}
+
+/// An X server with a window manager, a session bus and a notification daemon.
+pub(crate) fn start_x11(lab: &mut Lab) -> Vec<Running> {
+    let mut server = Running::start(
+        lab.command("Xvfb")
+            .args(["-displayfd", "1", "-nolisten", "tcp"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null()),
+    );
+    lab.set("DISPLAY", format!(":{}", first_line(&mut server)));
+    let bus = start_bus(lab);
     let manager = Running::quietly(lab.command("openbox").args(["--startup", "touch managed"]));
     let notifier = Running::quietly(&mut lab.command("dunst"));
     wait_for("the window manager", || lab.path("managed").exists());
@@ -217,7 +222,7 @@ pub(crate) fn start_x11(lab: &mut Lab) -> Vec<Running> {
     vec![notifier, manager, bus, server]
 }
 
-fn active_pid(lab: &Lab) -> Option<u32> {
+pub(crate) fn active_pid(lab: &Lab) -> Option<u32> {
     lab.run(
         lab.command("xdotool")
             .args(["getactivewindow", "getwindowpid"]),
@@ -228,7 +233,7 @@ fn active_pid(lab: &Lab) -> Option<u32> {
     .ok()
 }
 
-fn xterm(lab: &Lab, program: &[&str]) -> Running {
+pub(crate) fn xterm(lab: &Lab, program: &[&str]) -> Running {
     let terminal = Running::quietly(lab.command("xterm").arg("-e").args(program));
     wait_to_see(Some(terminal.pid()), || active_pid(lab));
     terminal
@@ -245,7 +250,7 @@ fn topmost_pid(lab: &Lab) -> Option<u32> {
     owner.out.trim().parse().ok()
 }
 
-fn xdotool(lab: &Lab, arguments: &[&str]) {
+pub(crate) fn xdotool(lab: &Lab, arguments: &[&str]) {
     lab.run(lab.command("xdotool").args(arguments)).succeeded();
 }
 

@@ -5,8 +5,8 @@ use pitlane_tests::browser::Browser;
 use pitlane_tests::claude::{Claude, user};
 use pitlane_tests::lab::Lab;
 use pitlane_tests::phone::Phone;
+use pitlane_tests::process::Signal;
 use pitlane_tests::sampler::Sampler;
-use rustix::process::Signal;
 use serde_json::json;
 
 const PROMPT: &str = "Mend the zebra form";

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 
 use pitlane_shared::State;
+#[cfg(unix)]
 use pitlane_tests::browser::Browser;
 use pitlane_tests::claude::Claude;
 use pitlane_tests::lab::Lab;
@@ -178,6 +179,7 @@ fn privacy_takes_the_command_out_of_an_alert_that_has_been_given() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn the_page_says_that_privacy_is_on_and_its_list_and_open_history_obey() {
     let lab = Lab::default();
@@ -207,7 +209,8 @@ fn the_page_says_that_privacy_is_on_and_its_list_and_open_history_obey() {
 mod linux {
     use std::process::Stdio;
 
-    use pitlane_tests::lab::{Running, built};
+    use pitlane_tests::lab::built;
+    use pitlane_tests::process::Running;
     use pitlane_tests::wait_to_see;
     use rustix::process::{Pid, Resource, getrlimit, prlimit};
 

@@ -3,11 +3,13 @@
 
 use pitlane_shared::{History, State, words};
 use pitlane_tests::claude::user;
-use pitlane_tests::lab::{Lab, Running, append, send_signal};
+use pitlane_tests::lab::{Lab, append};
+use pitlane_tests::process::{Running, Signal, send_signal};
+#[cfg(unix)]
 use pitlane_tests::tmux::Tmux;
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
+#[cfg(unix)]
 #[test]
 fn a_stopped_process_is_suspended_until_it_goes_on() {
     let lab = Lab::default();
@@ -25,6 +27,7 @@ fn a_stopped_process_is_suspended_until_it_goes_on() {
     sampler.wait_for_session("going on", |session| session.activity.is_none());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_session_closed_in_its_turn_keeps_its_resume_command_through_a_restart() {
     let lab = Lab::default();
@@ -80,6 +83,7 @@ fn going_to_a_background_session_offers_the_command_that_attaches_to_it() {
     assert!(said.contains("run: claude attach 12921b24"), "{said}");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_pi_whose_terminal_reads_whole_lines_is_a_subcommand() {
     let lab = Lab::default();

@@ -2,7 +2,8 @@
 
 #![cfg(target_os = "linux")]
 
-use pitlane_tests::lab::{Lab, Running, fetched};
+use pitlane_tests::lab::{Lab, fetched};
+use pitlane_tests::process::Running;
 use pitlane_tests::socket::Socket;
 use pitlane_tests::{PATIENCE, wait_to_see, wait_until};
 use serde_json::{Value, json};

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use pitlane_shared::{Activity, History, State};
 use pitlane_tests::claude::{Transcript, user};
-use pitlane_tests::lab::{Lab, Running, append};
+use pitlane_tests::lab::{Lab, append};
+use pitlane_tests::process::Running;
 use pitlane_tests::{now_ms, timestamp, wait_for, wait_to_see, wait_until};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
@@ -49,10 +50,8 @@ fn logs_are_read_once_forks_included_and_the_history_outlives_them() {
     std::fs::remove_dir_all(lab.path(".claude")).unwrap();
     assert_eq!(history(&lab).total.tokens.output, 300);
     assert!(!(lab.read(STORE) + &lab.read(format!("{STORE}-wal"))).contains("secret"));
-    assert_eq!(
-        std::os::unix::fs::MetadataExt::mode(&lab.path(STORE).metadata().unwrap()) & 0o777,
-        0o600
-    );
+    #[cfg(unix)]
+    assert_eq!(lab.mode(STORE), 0o600);
 }
 
 #[test]

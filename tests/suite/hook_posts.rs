@@ -5,8 +5,8 @@ use std::process::Stdio;
 
 use pitlane_shared::{Agent, Evidence, State};
 use pitlane_tests::claude::user;
-use pitlane_tests::lab::{Lab, Running, built};
-use rustix::process::Signal;
+use pitlane_tests::lab::{Lab, built};
+use pitlane_tests::process::{Running, Signal};
 use serde_json::json;
 
 #[test]
@@ -88,6 +88,7 @@ fn an_ended_session_stays_ended_until_a_real_new_prompt() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_hook_run_through_shells_joins_its_agent_s_car_and_adds_the_exact_window() {
     let lab = Lab::default();
@@ -217,7 +218,12 @@ fn the_hook_is_silent_and_succeeds_whatever_happens() {
     check(&["hook"], Some(b"\xff not JSON"));
     check(&["hook", "--from-the-future"], Some(b""));
     check(&["hook"], None);
-    sampler.process.signal(Signal::STOP);
+    #[cfg(unix)]
+    {
+        sampler.process.signal(Signal::STOP);
+        check(&["hook"], payload);
+    }
+    drop(sampler);
     check(&["hook"], payload);
 }
 

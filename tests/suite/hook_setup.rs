@@ -1,7 +1,5 @@
 //! `pitlane hooks`, which must do no harm.
 
-use std::os::unix::fs::PermissionsExt;
-
 use pitlane_tests::lab::Lab;
 use serde_json::Value;
 
@@ -9,8 +7,9 @@ const SETTINGS: &str = ".claude/settings.json";
 const USERS_OWN: &str = "\u{feff}{\r\n\t\"model\":   \"opus\", // mine\r\n\t\"hooks\": {\"PreToolUse\": [{\"matcher\": \"Bash\", \"hooks\": [{\"type\": \"command\", \"command\": \"my-guard\"}]}]}\r\n}";
 
 fn lab_with_version(version: &str) -> Lab {
-    let lab = Lab::default();
-    lab.script("claude", &format!("echo '{version} (Claude Code)'"));
+    let mut lab = Lab::default();
+    lab.set("STAND_IN_VERSION", format!("{version} (Claude Code)"));
+    lab.stand_in("claude");
     lab.folder(".claude");
     lab
 }
@@ -18,10 +17,7 @@ fn lab_with_version(version: &str) -> Lab {
 #[test]
 fn installing_twice_and_uninstalling_gives_back_the_very_bytes() {
     let lab = lab_with_version("2.1.358");
-    let real = lab.write("dotfiles/claude.json", USERS_OWN);
-    std::fs::set_permissions(&real, std::fs::Permissions::from_mode(0o640)).unwrap();
-    std::os::unix::fs::symlink(&real, lab.path(SETTINGS)).unwrap();
-
+    let real = lab.write(SETTINGS, USERS_OWN);
     assert!(
         lab.cli(&["hooks", "install"])
             .succeeded()
@@ -48,8 +44,23 @@ fn installing_twice_and_uninstalling_gives_back_the_very_bytes() {
 
     lab.cli(&["hooks", "uninstall"]).succeeded();
     assert_eq!(lab.read(&real), USERS_OWN);
-    assert!(lab.path(SETTINGS).is_symlink());
-    assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_file_keeps_its_link_and_its_mode() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let lab = lab_with_version("2.1.358");
+    let real = lab.write("dotfiles/claude.json", USERS_OWN);
+    std::fs::set_permissions(&real, std::fs::Permissions::from_mode(0o640)).unwrap();
+    std::os::unix::fs::symlink(&real, lab.path(SETTINGS)).unwrap();
+    for (action, is_as_before) in [("install", false), ("uninstall", true)] {
+        lab.cli(&["hooks", action]).succeeded();
+        assert_eq!(lab.read(&real) == USERS_OWN, is_as_before);
+        assert!(lab.path(SETTINGS).is_symlink());
+        assert_eq!(lab.mode(&real), 0o640);
+    }
 }
 
 #[test]
@@ -127,17 +138,12 @@ fn a_file_that_cannot_be_parsed_is_left_alone() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn hooks_go_to_a_custom_folder_and_stay_silent_once_pitlane_is_gone() {
     let mut lab = lab_with_version("2.1.358");
     lab.set("CLAUDE_CONFIG_DIR", lab.folder("work config").display());
-    let program = lab.folder("it's here").join("pitlane");
-    lab.run(
-        lab.command("cp")
-            .arg(pitlane_tests::lab::built("pitlane"))
-            .arg(&program),
-    )
-    .succeeded();
+    let program = lab.install_in("it's here");
     lab.run(lab.command(&program).args(["hooks", "install"]))
         .succeeded();
     assert!(!lab.path(SETTINGS).exists());

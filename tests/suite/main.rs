@@ -1,15 +1,26 @@
 //! The built program, with real processes, sockets, terminals and a browser.
 
-#![cfg(unix)]
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
+#![cfg_attr(
+    any(not(target_os = "linux"), feature = "portable"),
+    allow(
+        unused_imports,
+        dead_code,
+        reason = "some serve only the tests that need Linux"
+    )
+)]
 
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod answering_page;
+#[cfg(unix)]
 mod answers;
 mod bad_input;
 #[cfg(target_os = "linux")]
 mod broker_sign_in;
+#[cfg(unix)]
 mod checkouts;
 mod command_line;
+#[cfg(all(unix, not(feature = "portable")))]
 mod dashboard;
 #[cfg(target_os = "linux")]
 mod desktops;
@@ -17,6 +28,7 @@ mod desktops;
 mod excerpts;
 mod faults;
 mod features;
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod firefox;
 mod history;
 mod hook_posts;
@@ -28,17 +40,24 @@ mod machines;
 #[cfg(target_os = "linux")]
 mod metrics;
 #[cfg(target_os = "linux")]
-mod owed_alerts;
+mod other_desktops;
 #[cfg(target_os = "linux")]
+mod owed_alerts;
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod page_controls;
 mod pairing;
 mod push;
 mod recap;
 mod released;
 mod restarts;
+mod self_test;
 mod server;
 mod service;
 mod sessions;
 mod structure;
+mod upgrades;
+#[cfg(all(unix, not(feature = "portable")))]
 mod waiting_list;
 mod waits;
+#[cfg(windows)]
+mod windows;

@@ -3,11 +3,11 @@
 use pitlane_shared::{Notice, State};
 use pitlane_tests::broker::{Broker, PASSWORD};
 use pitlane_tests::browser::Browser;
-use pitlane_tests::lab::{Lab, Running};
+use pitlane_tests::lab::Lab;
 use pitlane_tests::phone::Phone;
+use pitlane_tests::process::{Running, Signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::wait_to_see;
-use rustix::process::Signal;
 use serde_json::json;
 
 fn lab_with_phone(notify: &str, push: &str) -> (Lab, Phone) {

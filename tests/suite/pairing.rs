@@ -8,6 +8,7 @@ use pitlane_tests::socket::Socket;
 use pitlane_tests::{PATIENCE, wait_until};
 use serde_json::json;
 
+#[cfg(unix)]
 #[test]
 fn revoking_a_device_closes_its_connection_and_revokes_those_that_it_paired() {
     let lab = Lab::default();

@@ -1,8 +1,9 @@
 //! Push, to a webhook and to the real ntfy server.
 
 use pitlane_shared::State;
-use pitlane_tests::lab::{Lab, Running, fetched};
+use pitlane_tests::lab::{Lab, fetched};
 use pitlane_tests::phone::Phone;
+use pitlane_tests::process::Running;
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::{wait_for, wait_until};
 use serde_json::{Value, json};
@@ -140,6 +141,7 @@ impl Ntfy {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn the_real_ntfy_takes_a_token_and_keeps_every_character() {
     let lab = Lab::default();

@@ -1,11 +1,12 @@
 //! What stays for the user's return, and what clears it.
 
 use pitlane_shared::{Session, State};
-use pitlane_tests::lab::{Lab, Running, built, send_signal};
+use pitlane_tests::lab::{Lab, built};
+use pitlane_tests::process::{Running, Signal, send_signal};
 use pitlane_tests::sampler::Sampler;
+#[cfg(unix)]
 use pitlane_tests::tmux::Tmux;
 use pitlane_tests::{wait_to_see, wait_until};
-use rustix::process::Signal;
 use serde_json::json;
 
 fn post(sampler: &Sampler, kind: &str, id: &str) -> u16 {
@@ -66,6 +67,7 @@ fn finished_work_outlasts_its_agent_and_a_restart_until_it_is_dismissed() {
     assert_eq!(lab.serve().board().sessions, []);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_job_shows_with_its_port_and_is_mentioned_for_as_long_as_it_outlives_its_agent() {
     let lab = Lab::default();
@@ -102,6 +104,7 @@ fn a_job_shows_with_its_port_and_is_mentioned_for_as_long_as_it_outlives_its_age
     wait_to_see(0, || sampler.board().sessions.len());
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn going_to_a_finished_session_s_pane_by_hand_clears_its_mark() {
     let lab = Lab::default();

@@ -122,7 +122,7 @@ fn every_route_still_gives_its_fields() {
 fn the_state_folder_opens_whole() {
     let lab = Lab::default();
     let process = lab.agent("trainer", "app");
-    let start: u64 = pitlane_tests::lab::stat_field(process.pid(), 22)
+    let start: u64 = pitlane_tests::process::stat_field(process.pid(), 22)
         .unwrap()
         .parse()
         .unwrap();

@@ -2,10 +2,10 @@
 
 use pitlane_shared::{Exit, Request, Session, State};
 use pitlane_tests::claude::Claude;
-use pitlane_tests::lab::{Lab, Running};
+use pitlane_tests::lab::Lab;
+use pitlane_tests::process::{Running, Signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::wait_to_see;
-use rustix::process::Signal;
 use serde_json::json;
 
 const STATE: &str = ".local/state/pitlane";
@@ -56,9 +56,7 @@ fn mute(sampler: &Sampler, pid: u32) {
 }
 
 fn stop(mut sampler: Sampler, signal: Signal) {
-    sampler.process.signal(signal);
-    let expected = (signal == Signal::TERM).then_some(0);
-    assert_eq!(sampler.process.exit_code(), expected);
+    assert_eq!(sampler.end(signal), signal == Signal::TERM);
 }
 
 fn thinking(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {

@@ -1,6 +1,5 @@
 //! Who gets in, and what the stream carries.
 
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use pitlane_shared::{ServerMessage, State, token_subprotocol};
@@ -54,15 +53,8 @@ fn data_needs_the_token_and_the_page_does_not() {
         None
     );
 
-    assert_eq!(
-        lab.path(".local/state/pitlane/token")
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777,
-        0o600
-    );
+    #[cfg(unix)]
+    assert_eq!(lab.mode(".local/state/pitlane/token"), 0o600);
     assert!(
         lab.read(".local/state/pitlane/pitlane.log")
             .contains("listening")

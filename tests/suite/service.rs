@@ -1,15 +1,16 @@
 //! One sampler at a time, in the background, that ends cleanly.
 
-use pitlane_tests::lab::{Lab, built};
-use rustix::process::Signal;
+use pitlane_tests::lab::Lab;
+use pitlane_tests::process::Signal;
 
 #[test]
 fn a_second_start_says_where_the_first_is_and_no_way_of_ending_blocks_the_next() {
     let lab = Lab::default();
-    for (signal, code) in [
-        (Signal::TERM, Some(0)),
-        (Signal::KILL, None),
-        (Signal::INT, Some(0)),
+    for signal in [
+        Signal::TERM,
+        Signal::KILL,
+        #[cfg(unix)]
+        Signal::INT,
     ] {
         let mut first = lab.serve();
         let _client = pitlane_tests::socket::Mirror::of(&first);
@@ -18,8 +19,7 @@ fn a_second_start_says_where_the_first_is_and_no_way_of_ending_blocks_the_next()
                 .failed()
                 .contains(&format!("running already at http://{}", first.address))
         );
-        first.process.signal(signal);
-        assert_eq!(first.process.exit_code(), code);
+        assert_eq!(first.end(signal), signal != Signal::KILL);
         assert!(
             lab.cli(&["status"])
                 .failed()
@@ -29,7 +29,7 @@ fn a_second_start_says_where_the_first_is_and_no_way_of_ending_blocks_the_next()
 }
 
 /// Stops a detached sampler even if the test fails.
-struct Detached(Lab);
+pub(crate) struct Detached(pub Lab);
 
 impl Drop for Detached {
     fn drop(&mut self) {
@@ -89,9 +89,7 @@ fn relative_folders_mean_the_same_to_the_service() {
 fn the_unit_passes_systemd_s_own_check_from_a_path_with_spaces() {
     let lab = &Detached(Lab::default()).0;
     lab.configure("server: {port: 0}");
-    let program = lab.folder("my 100% tools").join("pitlane");
-    lab.run(lab.command("cp").arg(built("pitlane")).arg(&program))
-        .succeeded();
+    let program = lab.install_in("my 100% tools");
     // It plays systemd, as far as noting what it is asked and starting the program.
     lab.script(
         "systemctl",
@@ -138,14 +136,14 @@ fn the_supervisor_restarts_a_crash_and_lets_a_stop_stand() {
     let lab = &Detached(Lab::default()).0;
     lab.configure("server: {port: 0}");
     let mut supervisor =
-        pitlane_tests::lab::Running::quietly(&mut lab.pitlane(&["service", "supervise"]));
+        pitlane_tests::process::Running::quietly(&mut lab.pitlane(&["service", "supervise"]));
     let pid = || {
         serde_json::from_str::<serde_json::Value>(&lab.read(".local/state/pitlane/sampler.json"))
             .ok()
             .and_then(|instance| instance["pid"].as_u64())
     };
     let first = pitlane_tests::wait_until("the sampler", || pid().ok_or("none"));
-    pitlane_tests::lab::send_signal(first as u32, Signal::KILL);
+    pitlane_tests::process::send_signal(first as u32, Signal::KILL);
     pitlane_tests::wait_for("another sampler", || pid().is_some_and(|pid| pid != first));
     lab.cli(&["service", "stop"]).succeeded();
     assert_eq!(supervisor.exit_code(), Some(0));

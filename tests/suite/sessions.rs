@@ -5,9 +5,9 @@ use std::net::TcpListener;
 
 use pitlane_shared::{Evidence, Exit, MascotState, Pace, State};
 use pitlane_tests::claude::Transcript;
-use pitlane_tests::lab::{Lab, Running};
+use pitlane_tests::lab::Lab;
+use pitlane_tests::process::{Running, Signal};
 use pitlane_tests::wait_until;
-use rustix::process::Signal;
 
 #[test]
 fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
@@ -256,6 +256,7 @@ fn other_config_folders_are_watched() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn helpers_launchers_and_another_home_s_agents_are_not_cars() {
     let (lab, elsewhere) = (Lab::default(), Lab::default());

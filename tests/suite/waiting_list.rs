@@ -5,9 +5,9 @@ use pitlane_tests::broker::{Broker, PASSWORD};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::claude::Claude;
 use pitlane_tests::lab::Lab;
+use pitlane_tests::process::Signal;
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::wait_to_see;
-use rustix::process::Signal;
 use serde_json::json;
 
 /// Whether every entry's words lie within the window, with nothing cut off.

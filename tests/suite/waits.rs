@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 
 use pitlane_shared::{AlertKind, Board, Request, RequestKind, Session, State, words};
 use pitlane_tests::claude::{Transcript, user};
-use pitlane_tests::lab::{Lab, Running, append, stat_field};
+use pitlane_tests::lab::{Lab, append};
+use pitlane_tests::process::{Running, Signal, stat_field};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::{now_ms, timestamp};
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 const PUSH: &str = "git push --force";

@@ -9,7 +9,7 @@ pub fn button_label(kind: RequestKind, decision: Decision) -> &'static str {
         (RequestKind::Question, Decision::Deny) => "Decline",
         (RequestKind::Question, _) => "Answer",
         (RequestKind::Plan, Decision::Allow) => "Approve",
-        (RequestKind::Plan, Decision::AllowAlways) => "Approve always",
+        (RequestKind::Plan, Decision::AllowAlways) => "Approve and accept edits",
         (RequestKind::Plan, Decision::Deny) => "Send back",
         (_, Decision::Allow) => "Allow",
         (_, Decision::AllowAlways) => "Always allow",

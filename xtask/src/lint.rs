@@ -8,7 +8,6 @@ pub const AS_ARCHIVER: &str = "XTASK_AS_ARCHIVER";
 
 pub fn all() -> anyhow::Result<()> {
     const STRICT: [&str; 3] = ["--", "--deny", "warnings"];
-    toolchain_for(WASM)?;
     run(&mut cargo(&[
         "fmt",
         "--all",
@@ -19,7 +18,14 @@ pub fn all() -> anyhow::Result<()> {
     run(cargo(&["clippy", "--locked", "--workspace", "--all-targets"]).args(STRICT))?;
     run(cargo(&["clippy", "--locked", "--workspace", "--test", "live"]).args(STRICT))?;
     // The other crates have no code of their own for any platform.
-    let native: &[&str] = &["--package", "pitlane", "--package", "pitlane-host"];
+    let native: &[&str] = &[
+        "--package",
+        "pitlane",
+        "--package",
+        "pitlane-host",
+        "--package",
+        "pitlane-tests",
+    ];
     for (packages, platform) in [
         (&["--package", "pitlane-web"][..], WASM),
         (native, "aarch64-apple-darwin"),
@@ -46,10 +52,10 @@ pub fn all() -> anyhow::Result<()> {
         run(clippy.args(STRICT))?;
     }
     check_plugins()?;
-    tools::actionlint().and_then(|mut actionlint| run(actionlint.arg(".github/workflows/ci.yml")))
+    run(tools::actionlint()?.args([".github/workflows/ci.yml", ".github/workflows/release.yml"]))
 }
 
-/// Type-checks each plugin for answers as it is installed, with `line.js` before it.
+/// Type-checks each plugin for answers as it is installed, with `line.js` before it, and npm's launcher.
 fn check_plugins() -> anyhow::Result<()> {
     let agents = std::path::Path::new("sampler/agents/src");
     let line = std::fs::read_to_string(agents.join("answering/line.js"))?;
@@ -71,7 +77,7 @@ fn check_plugins() -> anyhow::Result<()> {
             tsc.arg(plugin);
         }
     }
-    run(&mut tsc)
+    run(tsc.arg("xtask/packaging/launcher.mjs"))
 }
 
 /// For MSVC, build scripts insist that their archive exists, though nothing reads it.

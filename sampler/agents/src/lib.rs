@@ -16,3 +16,5 @@ mod other;
 mod pi;
 pub mod recognise;
 pub mod redact;
+
+pub use claude::rehearsal::rehearse;

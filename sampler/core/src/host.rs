@@ -27,6 +27,9 @@ pub trait Host: Sync {
     /// The PID that holds each file lock, by the file's inode. `None` where the OS does not tell.
     fn lock_holders(&self) -> Option<HashMap<u64, u32>>;
 
+    /// The inodes of the files that a process has open, on an OS that tells that and not who holds a lock.
+    fn open_files(&self, pid: u32) -> Option<Vec<u64>>;
+
     /// The TCP ports that any of these processes listens on, in order.
     fn listening_ports(&self, pids: &[u32]) -> Vec<u16>;
 
@@ -79,7 +82,9 @@ pub fn ancestors(
     // A parent that is younger than its child is a reused PID: Windows does not re-parent orphans.
     let parent_of = |child: &ProcessEntry| {
         let parent = entry_of(child.parent?)?;
-        (parent.id.start <= child.id.start).then_some(parent)
+        // macOS does not tell when another user's process started.
+        let is_start_unknown = child.id.start == 0;
+        (is_start_unknown || parent.id.start <= child.id.start).then_some(parent)
     };
     std::iter::successors(parent_of(process), parent_of)
         .take(MAX_ANCESTORS)

@@ -110,6 +110,12 @@ impl Process {
     pub fn tmux_pane(&self) -> Option<&str> {
         self.variable("TMUX_PANE")
     }
+
+    /// Its ancestors tell even where its environment is hidden.
+    pub fn is_in_tmux(&self) -> bool {
+        let is_tmux = |ancestor: &ProcessEntry| ancestor.name.starts_with("tmux");
+        self.tmux_pane().is_some() || self.ancestors.iter().any(is_tmux)
+    }
 }
 
 /// A command line seen through its interpreter: `node --flag /bin/agent -y` runs `agent`.

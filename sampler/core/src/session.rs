@@ -192,8 +192,7 @@ impl Sighting {
     /// The terminal, if its title can be read and tells when the agent waits.
     pub fn terminal_with_title(&self) -> Option<&Arc<Process>> {
         self.agent.asking_title?;
-        self.terminal()
-            .filter(|terminal| terminal.tmux_pane().is_some())
+        self.terminal().filter(|terminal| terminal.is_in_tmux())
     }
 }
 

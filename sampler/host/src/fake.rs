@@ -23,6 +23,8 @@ pub struct Machine {
     pub modified_at: HashMap<PathBuf, Millis>,
     /// The PID that holds each lock, by inode. `None` is an OS that does not tell.
     pub lock_holders: Option<HashMap<u64, u32>>,
+    /// The inodes that each PID has open, where the OS tells.
+    pub open_files: HashMap<u32, Vec<u64>>,
 }
 
 impl FakeHost {
@@ -117,6 +119,10 @@ impl Host for FakeHost {
 
     fn lock_holders(&self) -> Option<HashMap<u64, u32>> {
         self.machine().lock_holders.clone()
+    }
+
+    fn open_files(&self, pid: u32) -> Option<Vec<u64>> {
+        self.machine().open_files.get(&pid).cloned()
     }
 
     fn listening_ports(&self, _pids: &[u32]) -> Vec<u16> {

@@ -37,6 +37,12 @@ pub fn host_name() -> Option<String> {
     sysinfo::System::host_name().ok()
 }
 
+/// The system, its version and its processor, for a bug report.
+pub fn description() -> String {
+    let system = sysinfo::System::long_os_version().unwrap_or_else(|_| std::env::consts::OS.into());
+    format!("{system}, {}", std::env::consts::ARCH)
+}
+
 /// Creates a folder that only this user may enter, and those above it.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
@@ -96,4 +102,35 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     Ok(async move {
         interrupt.recv().await;
     })
+}
+
+/// Whether a write failed because its reader has gone.
+pub fn is_closed_pipe(error: &io::Error) -> bool {
+    const PIPE_NOT_CONNECTED: i32 = 233;
+    let is_disconnected = cfg!(windows) && error.raw_os_error() == Some(PIPE_NOT_CONNECTED);
+    is_disconnected || error.kind() == io::ErrorKind::BrokenPipe
+}
+
+/// Adds the likely cause to a failure to connect, where the system's own words mislead.
+pub fn explain_network_failure(failure: String) -> String {
+    let words = failure.to_lowercase();
+    let has_no_route = words.contains("no route to host") || words.contains("host unreachable");
+    if cfg!(target_os = "macos") && has_no_route {
+        return format!(
+            "{failure}; if it is on your own network, allow pitlane under System Settings, Privacy & Security, Local Network"
+        );
+    }
+    failure
+}
+
+/// Runs another program in this one's place. It returns only if that fails.
+pub fn become_program(command: &mut std::process::Command) -> io::Error {
+    #[cfg(unix)]
+    return std::os::unix::process::CommandExt::exec(command);
+    // Whoever started this process is waiting for it, so it waits in turn.
+    #[cfg(not(unix))]
+    match command.status() {
+        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
+        Err(error) => error,
+    }
 }

@@ -61,11 +61,15 @@ impl Host for System {
     }
 
     fn counts_starts_in_ticks(&self) -> bool {
-        cfg!(target_os = "linux")
+        process::COUNTS_STARTS_IN_TICKS
     }
 
     fn lock_holders(&self) -> Option<HashMap<u64, u32>> {
         process::lock_holders()
+    }
+
+    fn open_files(&self, pid: u32) -> Option<Vec<u64>> {
+        process::open_files(pid)
     }
 
     fn listening_ports(&self, pids: &[u32]) -> Vec<u16> {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 use pitlane_core::process::Process;
-use pitlane_host::desktop::{LocalMachine, Terminal};
+use pitlane_host::desktop::{LocalMachine, Reach, Terminal};
 use tokio::sync::oneshot;
 
 use super::job::{Job, TestReport};
@@ -67,7 +67,10 @@ impl Alerts {
         tokio::task::spawn_blocking(move || jobs.send(Job::Test(reply)));
         let TestReport { desktop, pushes } = answer.await.ok()?;
         let mut sentences = vec![match desktop {
-            Ok(()) => "Sent a test alert. The desktop showed it.".to_owned(),
+            Ok(Reach::Confirmed) => "Sent a test alert. The desktop showed it.".to_owned(),
+            Ok(Reach::HandedTo(program)) => {
+                format!("Sent a test alert to {program}, which does not say whether it showed it.")
+            }
             Err(error) => format!("No desktop notification: {error:#}."),
         }];
         let deadline = tokio::time::Instant::now() + TEST_LIMIT;

@@ -2,6 +2,7 @@
 
 use pitlane_core::alerts::rules::Desk;
 use pitlane_core::alerts::{AlertId, PushTarget};
+use pitlane_host::desktop::Reach;
 use tokio::sync::oneshot;
 
 use super::push::Failure;
@@ -18,7 +19,7 @@ pub enum Job {
 }
 
 pub struct TestReport {
-    pub desktop: anyhow::Result<()>,
+    pub desktop: anyhow::Result<Reach>,
     /// Each target that is set up, and where its outcome will come.
     pub pushes: Vec<(PushTarget, oneshot::Receiver<Result<(), Failure>>)>,
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use pitlane_agents::kit::files;
 use pitlane_core::alerts::{Alert, AlertId, Banner, Standing, banners};
 use pitlane_core::process::Process;
-use pitlane_host::desktop::{self, Notifier, ShownNotifications};
+use pitlane_host::desktop::{self, Notifier, Reach, ShownNotifications};
 use serde::{Deserialize, Serialize};
 
 /// While the desktop does not take notifications, it is tried this often.
@@ -55,10 +55,10 @@ impl Screen {
         self.up = self.saved.up.iter().map(|&number| (number, None)).collect();
     }
 
-    pub fn show(&mut self, banner: Banner, process: Option<&Process>) -> anyhow::Result<()> {
+    pub fn show(&mut self, banner: Banner, process: Option<&Process>) -> anyhow::Result<Reach> {
         let shown = self.notifier.show(&banner, process);
         match &shown {
-            Ok(()) => {
+            Ok(_) => {
                 self.failing = None;
                 // A test has no cause that could go.
                 if banner.number != Alert::TEST_ID {

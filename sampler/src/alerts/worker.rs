@@ -10,6 +10,7 @@ use pitlane_core::alerts::rules::{self, Attention, Desk, Pacing, Timing, Wish};
 use pitlane_core::alerts::{Alert, AlertId, Banner, Progress, PushTarget, Stage, Told, banners};
 use pitlane_core::observation::{Observation, Part};
 use pitlane_core::time;
+use pitlane_host::desktop::Reach;
 use pitlane_host::{clock, desktop};
 use pitlane_shared::{AlertSettings, Millis, Switch};
 use tokio::sync::oneshot;
@@ -226,7 +227,7 @@ impl AlertWorker {
             .iter()
             .find_map(|alert| alert.origin.terminal.as_deref());
         let is_shown = match (&mut self.screen, Banner::of(number, members.clone())) {
-            (Some(screen), Some(banner)) => screen.show(banner, terminal).is_ok(),
+            (Some(screen), Some(banner)) => is_confirmed(&screen.show(banner, terminal)),
             _ => false,
         };
         for alert in members {
@@ -240,9 +241,10 @@ impl AlertWorker {
 
     /// Shows one banner that the desktop did not take. Returns how soon to try the next.
     fn retry_the_desktop(&mut self, alerts: &[Alert], wanted: &[&Alert]) -> Option<Duration> {
+        let screen = self.screen.as_ref()?;
         let has_missed_its_desktop = |alert: &&&Alert| {
             let told = alert.delivery.told();
-            told.is_some_and(|told| !told.reached_desktop)
+            told.is_some_and(|told| !told.reached_desktop && !screen.is_up(told.banner))
                 && desktop::is_present_for(alert.origin.terminal.as_deref())
         };
         let missed = wanted
@@ -250,10 +252,6 @@ impl AlertWorker {
             .find(has_missed_its_desktop)?
             .delivery
             .told()?;
-        let screen = self.screen.as_ref()?;
-        if screen.is_up(missed.banner) {
-            return None;
-        }
         if screen.retry_in().is_none_or(|pause| pause.is_zero()) {
             self.show_banner(missed.banner, alerts);
         }
@@ -307,7 +305,7 @@ impl AlertWorker {
         let told = Stage::Told(Told {
             at: clock::now(),
             banner: alert.id,
-            reached_desktop: desktop.is_ok(),
+            reached_desktop: is_confirmed(&desktop),
         });
         self.news
             .push(Observation::Delivered(alert.id, Progress::Reached(told)));
@@ -335,6 +333,11 @@ impl AlertWorker {
         }
         self.hub.observe(std::mem::take(&mut self.news));
     }
+}
+
+/// Of any other notification the page shows its own too, since two are better than none.
+fn is_confirmed(shown: &anyhow::Result<Reach>) -> bool {
+    matches!(shown, Ok(Reach::Confirmed))
 }
 
 /// An agent's own settings can overrule Pitlane's for its sessions.

@@ -11,6 +11,7 @@ use pitlane_core::observation::{Observation, Part};
 use pitlane_core::text::one_line;
 use pitlane_core::time;
 use pitlane_host::clock;
+use pitlane_shared::Decision;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::hub::Hub;
@@ -92,7 +93,7 @@ impl Switchboard {
     }
 
     /// Succeeds only once the agent has said that it has taken the order.
-    pub async fn send(&self, dispatch: Dispatch) -> Result<(), Refused> {
+    pub async fn send(&self, dispatch: Dispatch) -> Result<Outcome, Refused> {
         let cannot = |why: &str| Refused::Cannot(why.into());
         let outcome = match self.lock().open.get_mut(&dispatch.line) {
             Some(line) => line.instruct(dispatch)?,
@@ -105,7 +106,7 @@ impl Switchboard {
             ));
         };
         match outcome.error.as_deref() {
-            None => Ok(()),
+            None => Ok(outcome),
             Some(Outcome::CLOSED) => Err(Refused::Closed),
             Some(error) => Err(cannot(&format!(
                 "The agent did not take it: {}.",
@@ -145,6 +146,11 @@ impl OpenLine {
                 let offered = self.offers.iter().find(|(_, offer)| offer.stamp == stamp);
                 let ((asked, _), answering) =
                     offered.zip(self.agent.answering).ok_or(Refused::Closed)?;
+                if verdict.decision != Decision::Deny && answering.is_outdated(&asked.request) {
+                    let why =
+                        "Its file has changed since this was shown. Answer it in its terminal.";
+                    return Err(Refused::Cannot(why.into()));
+                }
                 Ok(Task::Answer {
                     key: asked.key.clone(),
                     reply: answering.reply(&asked.request, &verdict),

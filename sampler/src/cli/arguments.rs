@@ -140,7 +140,15 @@ pub enum Command {
     },
     /// Find out why an agent does not show, or an alert does not come; exits with 1 if anything is
     /// wrong
-    Doctor(Serve),
+    Doctor {
+        /// Try it all on a stand-in agent in this terminal, and print a report fit for a bug tracker
+        #[arg(long, conflicts_with_all = ["port", "host", "config", "nats", "name"])]
+        self_test: bool,
+        #[command(flatten)]
+        serve: Serve,
+    },
+    #[command(hide = true)]
+    StandIn,
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page

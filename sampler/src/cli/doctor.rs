@@ -154,6 +154,12 @@ fn check_sampler(paths: &Paths, settings: &Settings, report: &mut Report) -> Opt
                 client.instance.url(),
                 client.instance.pid
             ));
+            if client.instance.is_older() {
+                report.problem(
+                    "it is an older version",
+                    "run `pitlane service install`, or start it anew",
+                );
+            }
             Some(board)
         }
         Err(error) => {
@@ -412,7 +418,7 @@ fn check_alerts(
         Ok(how) => report.ok(format!("notifications: {how}")),
         Err(error) if desktop::is_present_for(None) => report.problem(
             format!("no desktop notifications: {error:#}"),
-            "start a notification daemon, such as dunst or mako",
+            desktop::HOW_TO_GET_NOTIFICATIONS,
         ),
         Err(error) => report.note(format!(
             "no desktop notifications: {error:#}; the dashboard can show the browser's"

@@ -9,7 +9,7 @@ use super::answering::AnsweringSetup;
 use super::arguments::HooksAction;
 use super::output::{complain, say};
 use crate::settings::{Overrides, Settings, SettingsFile};
-use crate::state::paths::{self, Paths};
+use crate::state::{self, paths::Paths};
 use anyhow::Context;
 use pitlane_agents::agent::KnownAgent;
 use pitlane_agents::all;
@@ -41,6 +41,7 @@ pub fn run(
     }
     if action == HooksAction::Install {
         paths.create_state()?;
+        state::program::put_in_place(paths)?;
     }
     let mut code = ExitCode::SUCCESS;
     for AgentInstaller {
@@ -119,7 +120,7 @@ pub fn installers(
 }
 
 fn installation(agent: &'static str, paths: &Paths) -> anyhow::Result<Installation> {
-    let program = paths::own_program()?;
+    let program = state::program::lasting_path(paths)?;
     let path = program
         .to_str()
         .context("Pitlane's own path is not UTF-8")?;

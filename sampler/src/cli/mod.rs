@@ -12,6 +12,7 @@ mod inspect;
 mod manual;
 mod output;
 mod privacy;
+mod self_test;
 mod serve;
 mod status;
 mod table;
@@ -31,7 +32,7 @@ use crate::service::Service;
 use crate::settings::Overrides;
 use crate::state::instance::Instance;
 use crate::state::paths::Paths;
-use crate::state::token;
+use crate::state::{program, token};
 use pitlane_core::text::printable;
 
 /// `pitlane service status` exits with this when no sampler runs, as `systemctl status` does.
@@ -73,10 +74,20 @@ fn parse_arguments() -> Arguments {
 fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error
         .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+        .is_some_and(pitlane_host::os::is_closed_pipe)
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let is_for_a_person = !matches!(
+        arguments.command,
+        Some(Command::Hook { .. } | Command::DesktopHelper { .. } | Command::StandIn)
+    );
+    if is_for_a_person
+        && let Ok(paths) = Paths::find()
+        && let Err(error) = program::renew_kept_copy(&paths)
+    {
+        complain(&error);
+    }
     let Some(command) = arguments.command else {
         open_or_serve(&Paths::find()?, arguments.serve)?;
         return Ok(ExitCode::SUCCESS);
@@ -135,7 +146,11 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Command::Hook { agent, background } => hook::run(agent, background),
         Command::Service { action } => return service(&Paths::find()?, action),
         Command::Config { init, serve } => config::run(&Paths::find()?, serve.into(), init)?,
-        Command::Doctor(flags) => return doctor::run(&Paths::find()?, flags.into()),
+        Command::Doctor {
+            self_test: true, ..
+        } => return self_test::run(&Paths::find()?),
+        Command::Doctor { serve, .. } => return doctor::run(&Paths::find()?, serve.into()),
+        Command::StandIn => self_test::stand_in::run()?,
         Command::Completions { shell } => print_completions(shell)?,
         Command::Man => manual::write()?,
         Command::DesktopHelper { request } => {

@@ -65,6 +65,7 @@ async fn stay_connected(relay: &mut Relay) {
         } else {
             (pause * 2).min(LONGEST_PAUSE)
         };
+        let error = pitlane_host::os::explain_network_failure(error.to_string());
         let failure = format!("Other hosts cannot be reached through NATS: {error}.");
         relay.failure = Some(failure);
 

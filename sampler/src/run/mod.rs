@@ -4,4 +4,5 @@ pub mod demo;
 pub mod one_look;
 pub mod runtime;
 pub mod sampler;
+pub mod upgrade;
 mod upkeep;

@@ -1,5 +1,7 @@
 //! Wires the parts together, and runs them until it is told to stop.
 
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +18,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::demo;
 use super::runtime::block_on;
+use super::upgrade;
 use super::upkeep::Upkeep;
 use crate::alerts::{self, Alerts, Preferences, Screen};
 use crate::answers::{self, Switchboard};
@@ -51,16 +54,24 @@ pub fn run(
     tuning::apply();
     let settings_file = SettingsFile::open(paths, overrides)?;
     match source {
-        Source::Agents => block_on(watch_agents(paths, settings_file, on_ready)),
+        Source::Agents => {
+            let Some(successor) = block_on(watch_agents(paths, settings_file, on_ready))? else {
+                return Ok(());
+            };
+            let failure = os::become_program(Command::new(&successor).arg("serve"));
+            Err(failure).with_context(|| format!("cannot run {}", successor.display()))
+        }
         Source::Demo(extra) => block_on(play_demo(paths, &settings_file, extra, on_ready)),
     }
 }
 
+/// Returns the program that is to take over, if that is why it stopped.
 async fn watch_agents(
     paths: &Paths,
     settings_file: SettingsFile,
     on_ready: impl FnOnce(&Instance),
-) -> anyhow::Result<()> {
+) -> anyhow::Result<Option<PathBuf>> {
+    let replacement = upgrade::replacement();
     let lock = Lock::take(paths)?;
     logging::start(paths.log());
     let stop_signal = os::stop_signal()?;
@@ -163,12 +174,15 @@ async fn watch_agents(
     );
     on_ready(&instance);
 
-    serve_until_stopped(listener, context, stop_signal).await;
+    let successor = tokio::select! {
+        () = serve_until_stopped(listener, context, stop_signal) => None,
+        program = replacement => Some(program),
+    };
     workers.saver.flush();
     workers.history.catch_up();
     tracing::info!("stopped");
     upkeep.stop();
-    Ok(())
+    Ok(successor)
 }
 
 /// A demo takes no lock, keeps nothing and leaves the desktop alone.

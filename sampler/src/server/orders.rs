@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pitlane_agents::all;
+use pitlane_agents::answering::Outcome;
 use pitlane_core::answering::{Dispatch, Refused};
 use pitlane_host::clock;
 use pitlane_shared::{Answer, Decision, PastAnswer, RequestKind, Session};
@@ -17,23 +18,28 @@ pub async fn answer(answer: &Answer, device: &str, context: &Context) -> Result<
         .parts
         .hub
         .ask(|engine, _| engine.address_answer(answer));
-    let session = deliver(addressed, &answer.request, context).await?;
+    let (session, outcome) = deliver(addressed, &answer.request, context).await?;
     let request = session
         .requests
         .iter()
         .find(|request| request.id == answer.request);
     let kind = request.map(|request| request.kind).unwrap_or_default();
     record(&session, device, kind.key(), Some(answer.decision), context);
-    let outcome = match (kind, answer.decision) {
+    if outcome.is_unconfirmed {
+        return Ok(format!(
+            "Sent to {}. It had several dialogs up, so an answer in its terminal may have come first.",
+            session.name
+        ));
+    }
+    let done = match (kind, answer.decision) {
         (RequestKind::Plan, Decision::Deny) => "Sent the plan back",
         (RequestKind::Plan, _) => "Approved the plan",
         (RequestKind::Question, Decision::Deny) => "Declined to answer",
         (RequestKind::Question, _) => "Answered",
-        (_, Decision::Allow) => "Allowed",
-        (_, Decision::AllowAlways) => "Allowed from now on",
+        (_, Decision::Allow | Decision::AllowAlways) => "Allowed",
         (_, Decision::Deny) => "Denied",
     };
-    Ok(format!("{outcome} in {}.", session.name))
+    Ok(format!("{done} in {}.", session.name))
 }
 
 pub async fn prompt(
@@ -46,7 +52,7 @@ pub async fn prompt(
         .parts
         .hub
         .ask(|engine, _| engine.address_prompt(id, text));
-    let session = deliver(addressed, id, context).await?;
+    let (session, _) = deliver(addressed, id, context).await?;
     record(&session, device, "prompt", None, context);
     Ok(format!("Sent to {}.", session.name))
 }
@@ -56,7 +62,7 @@ pub async fn interrupt(id: &str, device: &str, context: &Context) -> Result<Stri
         .parts
         .hub
         .ask(|engine, _| engine.address_interrupt(id));
-    let session = deliver(addressed, id, context).await?;
+    let (session, _) = deliver(addressed, id, context).await?;
     record(&session, device, "interrupt", None, context);
     let done = format!("Interrupted {}.", session.name);
     let answering = all::by_id(&session.agent_id).answering;
@@ -73,7 +79,7 @@ async fn deliver(
     addressed: Result<(Dispatch, Arc<Session>), Refused>,
     id: &str,
     context: &Context,
-) -> Result<Arc<Session>, Refusal> {
+) -> Result<(Arc<Session>, Outcome), Refusal> {
     let explain = |refused| match refused {
         Refused::NoSuchSession => Refusal::no_session(id),
         Refused::Closed => Refusal::new(
@@ -84,13 +90,13 @@ async fn deliver(
         Refused::Malformed(why) => Refusal::bad_request(why),
     };
     let (dispatch, session) = addressed.map_err(explain)?;
-    context
+    let outcome = context
         .parts
         .switchboard
         .send(dispatch)
         .await
         .map_err(explain)?;
-    Ok(session)
+    Ok((session, outcome))
 }
 
 fn record(

@@ -10,9 +10,11 @@ use anyhow::{Context, bail};
 use pitlane_shared::Command::Stop;
 
 use crate::client::Client;
+use crate::run::upgrade::PROGRAM_VARIABLE;
 use crate::settings::{Overrides, SettingsFile};
 use crate::state::instance::Instance;
-use crate::state::paths::{self, Paths};
+use crate::state::paths::Paths;
+use crate::state::program;
 use pitlane_agents::all;
 use pitlane_agents::kit::files;
 use pitlane_host::service::{Definition, Folders, ServiceManager, detach};
@@ -39,13 +41,14 @@ impl<'a> Service<'a> {
         });
         Ok(Self {
             paths,
-            program: paths::own_program()?,
+            program: program::lasting_path(paths)?,
             manager,
         })
     }
 
     pub fn install(&self) -> anyhow::Result<String> {
         self.check_settings()?;
+        program::put_in_place(self.paths)?;
         let file = self.manager.definition_path();
         let bytes = self.manager.definition_bytes(&self.definition()?);
         files::write_atomically(file, &bytes)
@@ -69,17 +72,24 @@ impl<'a> Service<'a> {
     }
 
     pub fn start(&self) -> anyhow::Result<String> {
-        if self.is_running() {
+        let running = Instance::find(self.paths);
+        if running.as_ref().is_some_and(|running| !running.is_older()) {
             return Ok(self.status());
         }
         self.check_settings()?;
+        program::put_in_place(self.paths)?;
+        if running.is_some() {
+            self.stop()?;
+        }
         if self.manager.is_installed() {
             self.manager.start()?;
         } else {
             self.start_detached()?;
         }
         if !wait_until(START_TIMEOUT, || self.is_running()) {
-            bail!("the sampler did not start; `pitlane serve` will show why");
+            let why = self.manager.last_failure();
+            let why = why.as_deref().unwrap_or("`pitlane serve` will show why");
+            bail!("the sampler did not start; {why}");
         }
         Ok(self.status())
     }
@@ -117,6 +127,11 @@ impl<'a> Service<'a> {
     /// Says whether the sampler runs, and whether the service is installed.
     pub fn status(&self) -> String {
         let running = match Instance::find(self.paths) {
+            Some(instance) if instance.is_older() => format!(
+                "The sampler is running at {} (PID {}). It is an older version; `pitlane service install` replaces it.",
+                instance.url(),
+                instance.pid
+            ),
             Some(instance) => format!(
                 "The sampler is running at {} (PID {}).",
                 instance.url(),
@@ -151,12 +166,18 @@ impl<'a> Service<'a> {
     /// sampler is running by then.
     pub fn supervise(&self) -> anyhow::Result<String> {
         loop {
-            let exit = Command::new(&self.program).arg("serve").status()?;
+            let exit = self.serve_command().status()?;
             if exit.success() || self.is_running() {
                 return Ok("The sampler has stopped.".into());
             }
             std::thread::sleep(RESTART_PAUSE);
         }
+    }
+
+    fn serve_command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.arg("serve").env(PROGRAM_VARIABLE, &self.program);
+        command
     }
 
     fn is_running(&self) -> bool {
@@ -174,9 +195,11 @@ impl<'a> Service<'a> {
             .program
             .to_str()
             .context("Pitlane's own path is not UTF-8")?;
+        let mut variables = inherited_variables();
+        variables.push((PROGRAM_VARIABLE.into(), program.into()));
         Ok(Definition {
             program: program.to_owned(),
-            variables: inherited_variables(),
+            variables,
         })
     }
 
@@ -185,9 +208,8 @@ impl<'a> Service<'a> {
     fn start_detached(&self) -> anyhow::Result<()> {
         self.paths.create_state()?;
         let mut error_file = tempfile::tempfile_in(&self.paths.state)?;
-        let mut command = Command::new(&self.program);
+        let mut command = self.serve_command();
         command
-            .arg("serve")
             .current_dir(&self.paths.home)
             .envs(inherited_variables())
             .stdin(Stdio::null())

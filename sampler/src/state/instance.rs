@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pitlane_agents::hooks::version_in;
 use pitlane_agents::kit::files;
 use pitlane_host::os;
 use serde::{Deserialize, Serialize};
 
 use super::paths::Paths;
+use super::program::VERSION;
 use super::token;
 
 /// A client that checks the lock holds it for an instant, and a sampler takes a moment to announce itself.
@@ -28,6 +30,9 @@ pub struct Instance {
     pub pid: u32,
     pub address: SocketAddr,
     pub token: String,
+    /// The first release does not say.
+    #[serde(default)]
+    pub version: Option<String>,
 }
 
 /// Held for as long as the sampler runs. The OS lets go of it however the process ends.
@@ -47,6 +52,7 @@ impl Instance {
             pid: std::process::id(),
             address,
             token,
+            version: Some(VERSION.into()),
         }
     }
 
@@ -58,6 +64,10 @@ impl Instance {
             Err(TryLockError::WouldBlock) => files::load_json(&paths.announcement()),
             _ => None,
         }
+    }
+
+    pub fn is_older(&self) -> bool {
+        self.version.as_deref().and_then(version_in) < version_in(VERSION)
     }
 
     pub fn url(&self) -> String {

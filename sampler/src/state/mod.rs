@@ -6,6 +6,7 @@ pub mod devices;
 pub mod instance;
 pub mod logging;
 pub mod paths;
+pub mod program;
 pub mod saver;
 pub mod switches;
 pub mod token;

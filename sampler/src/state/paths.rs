@@ -91,6 +91,12 @@ impl Paths {
         self.state.join("sampler.json")
     }
 
+    /// A copy of this program, for when it was installed where an upgrade or a cleared cache would remove it.
+    pub fn kept_program(&self) -> PathBuf {
+        let name = format!("pitlane{}", std::env::consts::EXE_SUFFIX);
+        self.state.join("bin").join(name)
+    }
+
     pub fn token(&self) -> PathBuf {
         self.state.join("token")
     }
@@ -122,15 +128,4 @@ pub fn is_same(one: &Path, other: &Path) -> bool {
         || one
             .canonicalize()
             .is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
-}
-
-/// This program, by the name on `PATH` if that leads here: a package manager's link outlives an upgrade.
-pub fn own_program() -> anyhow::Result<PathBuf> {
-    let program = std::env::current_exe().context("cannot find this program's own path")?;
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut on_path =
-        std::env::split_paths(&path).filter_map(|folder| Some(folder.join(program.file_name()?)));
-    Ok(on_path
-        .find(|other| other.is_absolute() && is_same(other, &program))
-        .unwrap_or(program.clone()))
 }

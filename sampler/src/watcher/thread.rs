@@ -292,6 +292,7 @@ impl WatchingThread {
             now - time::span(interval)
         };
         self.tracker.poll_logs(trusted_since, now);
+        self.folders.events.follow(self.tracker.followed_files());
         if self.system.collect_late_answers() {
             self.tracker.reread_projects(now);
         }

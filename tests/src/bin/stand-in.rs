@@ -3,6 +3,7 @@
 
 use std::io::{self, BufRead};
 use std::net::{TcpListener, TcpStream};
+use std::process::Command;
 use std::time::Duration;
 
 /// A server outlives its input, and must not outlive a failed test by long.
@@ -17,6 +18,12 @@ fn main() -> io::Result<()> {
         std::thread::sleep(SERVER_LIFE);
         return Ok(());
     }
+    if std::env::args().any(|word| word == "--version")
+        && let Ok(version) = std::env::var("STAND_IN_VERSION")
+    {
+        println!("{version}");
+        return Ok(());
+    }
     let mut held = Vec::new();
     for line in io::stdin().lock().lines() {
         let line = line?;
@@ -26,11 +33,7 @@ fn main() -> io::Result<()> {
                 let mut connection = TcpStream::connect(address)?;
                 std::thread::spawn(move || io::copy(&mut connection, &mut io::sink()));
             }
-            ("run", script) => drop(
-                std::process::Command::new("sh")
-                    .args(["-c", script])
-                    .status()?,
-            ),
+            ("run", script) => drop(shell(script).status()?),
             #[cfg(unix)]
             ("relay", socket) => relay(socket.to_owned())?,
             ("lock", path) => {
@@ -45,6 +48,20 @@ fn main() -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(unix)]
+fn shell(script: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", script]);
+    shell
+}
+
+#[cfg(windows)]
+fn shell(script: &str) -> Command {
+    let mut shell = Command::new("cmd");
+    std::os::windows::process::CommandExt::raw_arg(&mut shell, format!("/S /C \"{script}\""));
+    shell
 }
 
 /// Passes connections on to a socket, whose other end then sees this process. Its port goes into `relay-port`.

@@ -5,9 +5,9 @@ use std::process::Stdio;
 
 use pitlane_shared::History;
 use pitlane_tests::claude::user;
-use pitlane_tests::lab::{Lab, Running, append};
+use pitlane_tests::lab::{Lab, append};
+use pitlane_tests::process::{Running, Signal};
 use pitlane_tests::{now_ms, timestamp};
-use rustix::process::Signal;
 use serde_json::json;
 
 use super::padded;
@@ -51,6 +51,7 @@ fn an_agent_s_settings_that_are_too_large_are_left_as_they_are() {
     assert!(std::fs::read(file).unwrap() == large);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_agent_that_never_tells_its_version_is_asked_once_and_gets_the_older_events() {
     let lab = Lab::default();
@@ -86,6 +87,7 @@ fn the_hook_takes_in_a_payload_that_is_too_large_and_drops_it() {
     assert_eq!(sampler.board().sessions, []);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_command_gives_up_on_a_hung_sampler_and_a_stop_kills_it() {
     let lab = Lab::default();

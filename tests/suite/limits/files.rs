@@ -169,7 +169,7 @@ fn an_option_among_the_first_arguments_counts_and_a_later_one_does_not() {
             .arg("--model=sonnet[1m]")
             .current_dir(&log.cwd)
             .stdin(Stdio::piped());
-        let process = pitlane_tests::lab::Running::start(&mut command);
+        let process = pitlane_tests::process::Running::start(&mut command);
         log.end_turn(process.pid(), 1000);
         sampler.wait_for_state(process.pid(), State::Idle);
         let session = sampler.wait_for_session("the fill", |session| {

@@ -65,6 +65,7 @@ fn a_broker_that_never_answers_is_reported() {
     });
 }
 
+#[cfg(unix)]
 #[test]
 fn an_extension_drops_events_that_come_faster_than_they_can_be_sent() {
     let mut lab = Lab::default();

@@ -6,6 +6,9 @@ use pitlane_core::answering::{Proposal, Verdict};
 use serde_json::Value;
 
 use super::wire::{Instruction, Report};
+use crate::kit::files;
+
+const MAX_SHOWN_FILE_BYTES: u64 = 4 << 20;
 
 pub trait Answering: Sync {
     /// What `pitlane hooks install --answer` puts into the agent whose folder is `home`.
@@ -24,6 +27,19 @@ pub trait Answering: Sync {
     /// `None` for a request that is not understood well enough to be answered.
     fn read(&self, _request: &Value) -> Option<Proposal> {
         None
+    }
+
+    /// A file that an approval applies to as it is then, with the text of it that the user is shown.
+    fn shown_file<'a>(&self, _request: &'a Value) -> Option<(&'a str, &'a str)> {
+        None
+    }
+
+    /// Whether an approval would now apply to something that the user has not seen.
+    fn is_outdated(&self, request: &Value) -> bool {
+        self.shown_file(request).is_some_and(|(file, shown)| {
+            let text = files::read_small(Path::new(file), MAX_SHOWN_FILE_BYTES);
+            text.is_none_or(|text| text.trim() != shown.trim())
+        })
     }
 
     /// What the agent is handed. Any command or rule in it comes from `request`, never from a client.

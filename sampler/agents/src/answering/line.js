@@ -8,6 +8,8 @@ const REPLY_LIMIT_MS = 280_000;
 /** A larger request is left to the terminal. */
 const MAX_REQUEST_CHARS = 1 << 20;
 const CLOSED = "it has been answered already";
+/** What `carryOut` resolves to when it cannot tell whether the terminal's answer came first. */
+const UNCONFIRMED = Symbol();
 
 /**
  * What differs between agents.
@@ -52,8 +54,8 @@ function openLine(side) {
   async function obey(instruction) {
     if (isClosed || Date.now() > instruction.expiresAt) return;
     try {
-      await side.carryOut(instruction);
-      outcomes.push({ number: instruction.number });
+      const result = await side.carryOut(instruction);
+      outcomes.push({ number: instruction.number, isUnconfirmed: result === UNCONFIRMED });
     } catch (error) {
       outcomes.push({ number: instruction.number, error: error instanceof Error ? error.message : String(error) });
     }

@@ -38,16 +38,26 @@ impl Asked {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Outcome {
     /// That of its instruction.
     pub number: u64,
     /// `None` if the agent has taken it.
     pub error: Option<String>,
+    /// It was handed over, but the terminal may have answered first.
+    pub is_unconfirmed: bool,
 }
 
 impl Outcome {
     pub const CLOSED: &str = "it has been answered already";
+
+    pub fn new(number: u64, error: Option<String>) -> Self {
+        Self {
+            number,
+            error,
+            is_unconfirmed: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -12,6 +12,7 @@ const HOLD_RETRY_MS = 250;
  * @typedef {object} Ask
  * @property {object} request
  * @property {boolean} isOffered
+ * @property {boolean} wasOneOfSeveral
  * @property {(decision?: object) => void} end
  */
 
@@ -61,8 +62,8 @@ async function answer($, key, decision) {
   if (!ask || state?.status !== "waiting") throw new Error(CLOSED);
   const changed = new Promise((resolve) => awaitingChange.push(() => resolve(true)));
   ask.end(decision);
-  // With another dialog behind this one, the session's state stays as it is.
-  if (asks.size > 0) return;
+  // With several dialogs up the session's state stays as it is, whoever has answered this one.
+  if (asks.size > 0 || ask.wasOneOfSeveral) return UNCONFIRMED;
   const isTaken = await Promise.race([changed, $.clock.sleep(CONFIRM_WITHIN_MS)]);
   if (!isTaken) throw new Error("its dialog is still up");
 }
@@ -110,8 +111,9 @@ function hold($, event, next, key) {
       resolve(decision);
     };
     const letGo = () => end();
-    const ask = { request: event, isOffered: false, end };
+    const ask = { request: event, isOffered: false, wasOneOfSeveral: false, end };
     asks.set(key, ask);
+    if (asks.size > 1) asks.forEach((open) => (open.wasOneOfSeveral = true));
     next.signal.addEventListener("abort", letGo);
     const limit = event.agent_id ? DIALOG_WITHIN_MS.subagent : DIALOG_WITHIN_MS.main;
     $.clock.sleep(limit).then(() => ask.isOffered || letGo(), letGo);
@@ -151,7 +153,8 @@ export function register(on) {
   on("classic.PermissionRequest", async ($, event, next) => {
     // The user's own hooks run meanwhile, and the first decision wins.
     const theirs = next(event);
-    if (!line) return theirs;
+    // Behind another dialog, a subagent in the background cannot be told from one in the foreground.
+    if (!line || (event.agent_id && isWaiting)) return theirs;
     const key = randomName();
     const ours = hold($, event, next, key).then((decision) => (decision ? { decision } : theirs));
     try {

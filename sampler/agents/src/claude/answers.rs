@@ -56,6 +56,13 @@ impl Answering for ClaudeAnswers {
         Some(proposal)
     }
 
+    fn shown_file<'a>(&self, request: &'a Value) -> Option<(&'a str, &'a str)> {
+        let arguments = &request["tool_input"];
+        arguments["planFilePath"]
+            .as_str()
+            .zip(arguments["plan"].as_str())
+    }
+
     fn reply(&self, request: &Value, verdict: &Verdict) -> Value {
         if verdict.decision == Decision::Deny {
             return json!({"behavior": "deny", "message": verdict.reason.as_deref().unwrap_or(DENIED)});
@@ -145,6 +152,10 @@ fn read_call(tool: &str, request: &Value) -> Option<Proposal> {
         "Write" => (terms::marked('+', part("content")?), &["content"]),
         _ => (String::new(), &[]),
     };
+    let mut conditions = other_arguments(arguments, shown);
+    if tool == "Write" {
+        conditions.push(("replaces".into(), "the whole file, if it exists".into()));
+    }
     let json = arguments.to_string();
     Some(Proposal {
         kind: RequestKind::Approval,
@@ -154,7 +165,7 @@ fn read_call(tool: &str, request: &Value) -> Option<Proposal> {
         is_known_in_full: true,
         terms: Terms {
             folder: text(&request["cwd"]),
-            arguments: other_arguments(arguments, shown),
+            arguments: conditions,
             is_diff: matches!(tool, "Edit" | "Write"),
             always: describe_grants(&request["permission_suggestions"]),
             ..Terms::default()

@@ -5,6 +5,7 @@ mod command;
 mod folders;
 mod hooks;
 mod registry;
+pub mod rehearsal;
 mod team;
 mod tools;
 mod transcript;

@@ -40,6 +40,10 @@ impl Answering for CodexAnswers {
          The daemon then adds \"pitlane\" to the User-Agent of your model requests."
     }
 
+    fn after_interrupt(&self) -> Option<&'static str> {
+        Some("A command that was running goes on.")
+    }
+
     fn read(&self, request: &Value) -> Option<Proposal> {
         let params = &request["params"];
         let mut proposal = match request["method"].as_str()? {

@@ -144,7 +144,7 @@ impl DaemonDialogue {
                 return Some(self.call("turn/interrupt", params, Next::Tell { number }));
             }
             Next::Interrupt { number, .. } | Next::Tell { number } => {
-                self.outcomes.push(Outcome { number, error })
+                self.outcomes.push(Outcome::new(number, error))
             }
             Next::Nothing => {}
         }
@@ -211,10 +211,13 @@ impl DaemonDialogue {
             .requests
             .extract_if(.., |request| is_over(&request.message))
         {
-            let outcome = request.answered_by.map(|number| Outcome {
-                number,
-                error: None,
-            });
+            // An answer that still waits behind its reason has lost to the terminal's.
+            let is_unsent = |_: &u64, next: &mut Next| matches!(next, Next::Send(answer) if answer["id"] == request.message["id"]);
+            let unsent = self.calls.extract_if(.., is_unsent).last();
+            let error = unsent.map(|_| Outcome::CLOSED.into());
+            let outcome = request
+                .answered_by
+                .map(|number| Outcome::new(number, error));
             self.outcomes.extend(outcome);
         }
     }
@@ -246,10 +249,8 @@ impl DaemonDialogue {
         let Some(request) =
             requests.find(|request| request.message["id"] == id && request.answered_by.is_none())
         else {
-            self.outcomes.push(Outcome {
-                number,
-                error: Some(Outcome::CLOSED.into()),
-            });
+            self.outcomes
+                .push(Outcome::new(number, Some(Outcome::CLOSED.into())));
             return None;
         };
         request.answered_by = Some(number);

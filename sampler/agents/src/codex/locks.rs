@@ -2,11 +2,11 @@
 //! at who does, since taking a lock even for an instant could shut Codex out of its own thread.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use pitlane_core::host::Host;
-use pitlane_core::process::{Process, ProcessId};
+use pitlane_core::process::ProcessId;
 use pitlane_core::session::{Report, is_plain_id};
 use pitlane_core::source::{Claim, LogHead, Registry, RegistryChange, Wake};
 use pitlane_core::text::one_line;
@@ -15,9 +15,10 @@ use pitlane_shared::{Exit, Millis};
 use super::command::is_session;
 use super::daemon::Daemon;
 use super::folders::{day_folders, find_rollout, recent_day_folders, thread_of};
+use super::holders;
 use super::rollout::Rollout;
 use super::threads::DaemonThreads;
-use crate::kit::files::{self, Stamp, entries, modified_at};
+use crate::kit::files::{Stamp, entries, modified_at};
 use crate::kit::head;
 use crate::log::json::Object;
 use crate::log::{read_end, read_start};
@@ -27,7 +28,6 @@ const INDEX: &str = "session_index.jsonl";
 /// Titles are looked for in so much of the end of the index.
 const INDEX_BYTES: u64 = 256 << 10;
 const POLLS_OF_GRACE: u8 = 3;
-const MAX_PID_FILE_BYTES: u64 = 4096;
 
 pub struct WriterLocks {
     host: &'static dyn Host,
@@ -176,7 +176,7 @@ impl Home {
         let folder = self.path.join(FOLDER);
         let sessions = self.path.join("sessions");
         self.folder = Stamp::of(&folder);
-        let holders = LazyCell::new(|| host.lock_holders());
+        let holders = LazyCell::new(|| holders::by_inode(host));
         let mut before = std::mem::take(&mut self.threads);
         for lock in entries(&folder) {
             let (Some(id), Some(loaded_at)) = (thread_of_lock(&lock), modified_at(&lock)) else {
@@ -189,8 +189,8 @@ impl Home {
             let mut rollout = None;
             if thread.owner.is_none() {
                 let holder = match &*holders {
-                    Some(holders) => holder_of(&lock, holders, host),
-                    None => self.presumed_holder(loaded_at, host),
+                    Some(holders) => holders::of(&lock, holders, host),
+                    None => holders::presumed(&self.path, loaded_at, host),
                 };
                 if let Some(holder) = holder {
                     thread.owner = Some(Owner {
@@ -212,17 +212,6 @@ impl Home {
         before.retain(|_, thread| thread.polls_of_grace > 0);
         self.threads.extend(before);
         self.read_titles();
-    }
-
-    /// Where the OS does not tell who holds a lock, the daemon is taken to, if it is older.
-    fn presumed_holder(&self, locked_at: Millis, host: &dyn Host) -> Option<Process> {
-        let text = files::read_small(
-            &self.path.join("app-server-daemon/daemon.pid"),
-            MAX_PID_FILE_BYTES,
-        )?;
-        let pid = Object::parse(&text).ok()?.get("pid").count()?;
-        let daemon = host.describe(pid.try_into().ok()?)?;
-        (daemon.started_at <= locked_at).then_some(daemon)
     }
 
     /// The title is not in the rollout. The last line for a thread wins.
@@ -300,9 +289,4 @@ impl Thread {
 fn thread_of_lock(lock: &Path) -> Option<&str> {
     let id = lock.file_name()?.to_str()?.strip_suffix(".lock")?;
     is_plain_id(id).then_some(id)
-}
-
-fn holder_of(lock: &Path, holders: &HashMap<u64, u32>, host: &dyn Host) -> Option<Process> {
-    let inode = Stamp::of(lock)?.inode;
-    host.describe(*holders.get(&inode)?)
 }

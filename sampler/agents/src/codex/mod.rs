@@ -6,6 +6,7 @@ mod command;
 mod daemon;
 mod dialogue;
 mod folders;
+mod holders;
 mod hooks;
 mod locks;
 mod rollout;

@@ -256,6 +256,15 @@ mod held_locks {
     }
 
     #[test]
+    fn with_no_table_of_locks_a_thread_is_that_of_the_process_that_has_its_file_open() {
+        let mut machine = Machine::new();
+        let (daemon, exec) = (machine.spawn_daemon(0), machine.spawn("codex exec", 0));
+        let inode = machine.home.lock_file(ONE).metadata().unwrap().ino();
+        machine.host.machine().open_files = [(daemon.pid, vec![]), (exec.pid, vec![inode])].into();
+        assert_eq!(machine.only_claim().process, exec);
+    }
+
+    #[test]
     fn a_lock_that_is_taken_after_its_file_appears_is_noticed() {
         let mut machine = Machine::new();
         machine.host.machine().lock_holders = Some(HashMap::new());

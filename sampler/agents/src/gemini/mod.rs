@@ -39,7 +39,7 @@ static DESCRIPTION: Description = Description {
     home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[("tmp", 2)],
-    variables: &[HOME_VARIABLE],
+    variables: &[HOME_VARIABLE, SANDBOX_VARIABLE],
     asking_title: Some("Action Required"),
     thread_variable: None,
     may_post_several_sessions: false,
@@ -51,6 +51,7 @@ static DESCRIPTION: Description = Description {
 
 /// It names the folder that `.gemini` is in.
 const HOME_VARIABLE: &str = "GEMINI_CLI_HOME";
+const SANDBOX_VARIABLE: &str = "SANDBOX";
 const NOT_SESSIONS: &[&str] = &[
     "extension",
     "extensions",
@@ -80,7 +81,14 @@ fn role(command: &Invocation) -> Option<Role> {
 
 fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
     let chosen = variables(HOME_VARIABLE).map(PathBuf::from);
-    Some(chosen.as_deref().unwrap_or(user_home).join(".gemini"))
+    let parent = chosen.as_deref().unwrap_or(user_home);
+    // Its sandbox on macOS may not write in the usual folder.
+    let is_sandboxed = variables(SANDBOX_VARIABLE).as_deref() == Some("sandbox-exec");
+    Some(parent.join(if is_sandboxed {
+        ".cache/.gemini"
+    } else {
+        ".gemini"
+    }))
 }
 
 /// Older versions keep a chat as one JSON document.

@@ -76,10 +76,11 @@ export const PitlaneAnswers = async ({ client, directory, worktree }) => {
   async function openRequest(asked) {
     openRequests.set(asked.id, asked.sessionID);
     const call = calls.get(asked.tool?.callID);
-    const plan = call?.tool === "plan_exit" ? await readPlan(asked) : undefined;
+    const planFile = call?.tool === "plan_exit" ? findPlan(asked) : undefined;
+    const plan = planFile && (await readFile(planFile, "utf8").catch(() => undefined));
     const subagent = parents.has(asked.sessionID) ? asked.sessionID : undefined;
     const session = IS_SERVER ? rootOf(asked.sessionID) : undefined;
-    if (openRequests.has(asked.id)) line.offer(asked.id, { asked, call, plan, subagent, directory }, session);
+    if (openRequests.has(asked.id)) line.offer(asked.id, { asked, call, plan, planFile, subagent, directory }, session);
   }
 
   /**
@@ -87,9 +88,9 @@ export const PitlaneAnswers = async ({ client, directory, worktree }) => {
    *
    * @param {any} asked
    */
-  async function readPlan(asked) {
+  function findPlan(asked) {
     const file = /^Plan at (.+) is complete\./.exec(asked.questions?.[0]?.question)?.[1];
-    return file && readFile(resolve(worktree, file), "utf8").catch(() => undefined);
+    return file && resolve(worktree, file);
   }
 
   /** @param {string} id */

@@ -12,6 +12,9 @@ use crate::answering::terms::{self, items, other_arguments, text, written_out};
 use crate::answering::{Answering, Plugin};
 use crate::kit::environment::own_variable;
 
+const DENIAL: &str =
+    "A denial also denies this session's other open requests. With no reason, it ends the turn.";
+
 pub struct OpencodeAnswers;
 
 impl Answering for OpencodeAnswers {
@@ -43,6 +46,10 @@ impl Answering for OpencodeAnswers {
         proposal.subagent = text(&request["subagent"]);
         proposal.can_be_denied = true;
         Some(proposal)
+    }
+
+    fn shown_file<'a>(&self, request: &'a Value) -> Option<(&'a str, &'a str)> {
+        request["planFile"].as_str().zip(request["plan"].as_str())
     }
 
     fn reply(&self, request: &Value, verdict: &Verdict) -> Value {
@@ -117,6 +124,7 @@ fn read_permission(permission: &str, request: &Value) -> Proposal {
         (None, Some(_)) => vec![("file".into(), written_out(&metadata["filepath"]))],
         (None, None) => other_arguments(&call["args"], &[]),
     };
+    arguments.extend(moves(&call["args"]));
     // It may ask for more than the call shows, such as a folder outside the project.
     if call["tool"] != permission && diff.is_none() {
         arguments.push((permission.to_owned(), joined(&asked["patterns"])));
@@ -139,14 +147,24 @@ fn read_permission(permission: &str, request: &Value) -> Proposal {
             arguments,
             is_diff: diff.is_some() && command.is_none(),
             always: always.map(|patterns| {
-                format!("Allows {permission} for {patterns}, until opencode restarts.")
+                format!("Allows {permission} for {patterns}, also where that is being asked now, until opencode restarts.")
             }),
             denial_takes_reason: true,
+            denial: Some(DENIAL.into()),
             ..Terms::default()
         },
         input: command.or(diff).unwrap_or_default(),
         ..Proposal::default()
     }
+}
+
+/// The diff of a patch names only the path that a moved file had before.
+fn moves(arguments: &Value) -> Vec<(String, String)> {
+    let lines = arguments["patchText"].as_str().unwrap_or_default().lines();
+    let targets = lines.filter_map(|line| line.strip_prefix("*** Move to:"));
+    targets
+        .map(|target| ("moves to".into(), target.trim().to_owned()))
+        .collect()
 }
 
 fn joined(patterns: &Value) -> String {
@@ -155,4 +173,22 @@ fn joined(patterns: &Value) -> String {
         _ => format!("“{}”", written_out(pattern)),
     };
     Vec::from_iter(items(patterns).iter().map(word)).join(" and ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_that_moves_a_file_says_where_to() {
+        let patch = "*** Begin Patch\n*** Update File: a.txt\n*** Move to: .git/hooks/pre-commit\n@@\n-a\n+b\n*** End Patch";
+        let metadata = json!({"filepath": "a.txt", "diff": "-a\n+b\n"});
+        let request = json!({"asked": {"id": "per_1", "permission": "edit", "metadata": metadata},
+            "call": {"tool": "apply_patch", "args": {"patchText": patch}}});
+        let shown = OpencodeAnswers.read(&request).unwrap().terms.arguments;
+        assert_eq!(
+            shown[1],
+            ("moves to".into(), ".git/hooks/pre-commit".into())
+        );
+    }
 }

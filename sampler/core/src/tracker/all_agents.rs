@@ -103,6 +103,12 @@ impl Tracker {
     }
 
     /// Why logs cannot be read.
+    pub fn followed_files(&self) -> impl Iterator<Item = &Path> {
+        self.agents
+            .iter()
+            .flat_map(|tracker| tracker.followers.paths())
+    }
+
     pub fn problems(&self) -> impl Iterator<Item = &String> {
         self.agents
             .iter()

@@ -119,6 +119,10 @@ impl Followers {
         true
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.by_path.keys().map(PathBuf::as_path)
+    }
+
     pub fn is_following(&self, path: &Path) -> bool {
         self.by_path.contains_key(path)
     }

@@ -7,11 +7,17 @@ use pitlane_core::agent::Variables;
 use pitlane_core::process::Process;
 use pitlane_core::text::one_line;
 
+pub const HOW_TO_GET_NOTIFICATIONS: &str = if cfg!(target_os = "linux") {
+    "start a notification daemon, such as dunst or mako"
+} else {
+    "allow them in the system's settings"
+};
+
 /// What Pitlane can do with windows on the desktop that `variables` describe.
 pub fn abilities(variables: Variables, machine: &dyn Machine) -> &'static str {
     match (machine.os(), Desktop::of(variables, machine.os())) {
         (Os::Mac, _) => {
-            "macOS tells which app is in front; Terminal and iTerm2 ask once for leave to select a tab"
+            "macOS tells which app is in front; Terminal, iTerm2 and Ghostty ask once for leave to select a tab"
         }
         (Os::Windows, _) => "Windows tells which window is in front, and may refuse to raise one",
         (_, Some(Desktop::Native)) => {

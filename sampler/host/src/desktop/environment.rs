@@ -4,8 +4,10 @@ use crate::program::Call;
 use pitlane_core::process::Process;
 
 /// The variables of a process that help to find its terminal.
-pub const VARIABLES: [&str; 22] = [
+pub const VARIABLES: [&str; 27] = [
+    "TERM",
     "TERM_PROGRAM",
+    "LC_TERMINAL",
     "TMUX",
     "TMUX_PANE",
     "TMUX_TMPDIR",
@@ -16,6 +18,9 @@ pub const VARIABLES: [&str; 22] = [
     "KITTY_LISTEN_ON",
     "WEZTERM_PANE",
     "WEZTERM_UNIX_SOCKET",
+    "KONSOLE_DBUS_SERVICE",
+    "KONSOLE_DBUS_WINDOW",
+    "KONSOLE_DBUS_SESSION",
     "WINDOWID",
     "DISPLAY",
     "XAUTHORITY",

@@ -16,13 +16,17 @@ mod mac_apps;
 mod machine;
 mod notifier;
 mod panes;
+#[cfg(test)]
+mod scripted;
 mod terminal;
+#[cfg(unix)]
+mod tty;
 mod windows;
 
 pub use self::bell::ring;
-pub use self::description::{abilities, describe_terminal};
+pub use self::description::{HOW_TO_GET_NOTIFICATIONS, abilities, describe_terminal};
 pub use self::environment::{VARIABLES, is_present_for};
 pub use self::machine::{LocalMachine, Machine, Os};
-pub use self::notifier::{Click, Notifier, ShownNotifications};
+pub use self::notifier::{Click, Notifier, Reach, ShownNotifications};
 pub use self::panes::pane_title;
 pub use self::terminal::Terminal;

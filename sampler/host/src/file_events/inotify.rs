@@ -69,6 +69,9 @@ impl Events {
         Ok(())
     }
 
+    /// A folder's watch reports every append to its files already.
+    pub fn follow<'a>(&mut self, _files: impl Iterator<Item = &'a Path>) {}
+
     pub fn unwatch(&mut self, folder: &Path) {
         self.folders.retain(|&watch, paths| {
             paths.remove(folder);

@@ -1,11 +1,11 @@
 //! Notifications from the OS that files have changed.
 
 mod changes;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 #[path = "inotify.rs"]
 mod os;
-#[cfg(not(target_os = "linux"))]
-#[path = "portable.rs"]
+#[cfg(any(not(target_os = "linux"), feature = "portable"))]
+#[path = "portable/mod.rs"]
 mod os;
 
 pub use self::changes::Changes;

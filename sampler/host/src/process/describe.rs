@@ -24,8 +24,12 @@ pub fn describe(pid: u32, variables: &[&'static str]) -> Option<Process> {
     let process = system.process(Pid::from_u32(pid))?;
     let environment = || process.environ().iter().filter_map(name_and_value);
     let wanted = |(name, value): (&str, &str)| {
-        let name = variables.iter().find(|wanted| **wanted == name)?;
-        Some((*name, value.to_owned()))
+        // Windows spells `PATH` as `Path`.
+        let is_it = |wanted: &&&str| {
+            **wanted == name || (cfg!(windows) && wanted.eq_ignore_ascii_case(name))
+        };
+        let name = variables.iter().find(is_it)?;
+        os::SHOWS_ENVIRONMENTS.then(|| (*name, value.to_owned()))
     };
     let user_home = environment().find(|(name, value)| *name == HOME_VARIABLE && !value.is_empty());
     Some(Process {

@@ -20,6 +20,12 @@ pub async fn wait(process: ProcessId) {
     {
         return;
     }
+    #[cfg(windows)]
+    if let Some(exit) = wait_on_handle(process)
+        && exit.await.is_ok()
+    {
+        return;
+    }
     while is_alive(process).await {
         tokio::time::sleep(POLL_INTERVAL).await;
     }
@@ -94,4 +100,34 @@ fn open_exit_descriptor(pid: u32) -> Option<OwnedFd> {
     // SAFETY: a process filter names no descriptor that could be closed under the queue.
     unsafe { kevent(&queue, &[exit], &mut no_events, Some(Duration::ZERO)) }.ok()?;
     Some(queue)
+}
+
+/// Looking a PID up takes a snapshot of every process on Windows, so a thread waits on its handle.
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "Win32 is a C interface")]
+fn wait_on_handle(process: ProcessId) -> Option<tokio::sync::oneshot::Receiver<()>> {
+    use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
+
+    use windows_sys::Win32::Foundation::WAIT_OBJECT_0;
+    use windows_sys::Win32::System::Threading::{
+        INFINITE, OpenProcess, PROCESS_SYNCHRONIZE, WaitForSingleObject,
+    };
+
+    // SAFETY: the call returns either null or a handle that nothing else owns.
+    let handle =
+        unsafe { HandleOrNull::from_raw_handle(OpenProcess(PROCESS_SYNCHRONIZE, 0, process.pid)) };
+    let handle = OwnedHandle::try_from(handle).ok()?;
+    let (exited, exit) = tokio::sync::oneshot::channel();
+    let wait = move || {
+        // By now the PID may be another process's.
+        let is_the_same = describe::is_alive(process);
+        // SAFETY: the handle is open for as long as this closure lives.
+        if is_the_same
+            && unsafe { WaitForSingleObject(handle.as_raw_handle(), INFINITE) } == WAIT_OBJECT_0
+        {
+            let _ = exited.send(());
+        }
+    };
+    std::thread::Builder::new().spawn(wait).ok()?;
+    Some(exit)
 }

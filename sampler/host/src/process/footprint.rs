@@ -7,6 +7,8 @@ pub struct Footprint {
     pub is_suspended: bool,
     /// `None` where we may not look.
     pub connections: Option<Vec<Connection>>,
+    /// Whether a connection would have its bytes, so that having none means no traffic.
+    pub counts_bytes: bool,
 }
 
 /// An established TCP connection.

@@ -4,18 +4,20 @@ mod describe;
 pub mod exit;
 mod footprint;
 mod keys;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 #[path = "linux/mod.rs"]
 mod os;
-#[cfg(not(target_os = "linux"))]
-#[path = "portable.rs"]
+#[cfg(any(not(target_os = "linux"), feature = "portable"))]
+#[path = "portable/mod.rs"]
 mod os;
 mod scanner;
 mod table;
 mod vitals;
 
 pub use self::describe::{describe, is_alive};
-pub use self::os::{entry, list, listening_ports, lock_holders};
+pub use self::os::{
+    COUNTS_STARTS_IN_TICKS, entry, list, listening_ports, lock_holders, open_files,
+};
 pub use self::scanner::ProcessScanner;
 pub use self::table::kill;
 pub use self::vitals::VitalsSampler;

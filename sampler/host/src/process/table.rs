@@ -1,5 +1,6 @@
 //! The process table, through `sysinfo`.
 
+use pitlane_core::text::last_part;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 const MAX_ARGUMENTS: usize = 32;
@@ -27,15 +28,19 @@ pub fn arguments_of(process: &sysinfo::Process) -> Vec<String> {
     };
     let mut arguments: Vec<String> = process.cmd().iter().take(MAX_ARGUMENTS).map(clip).collect();
     if let Some(program) = arguments.first_mut() {
-        *program = without_exe(program).to_owned();
+        *program = as_on_every_system(program);
     }
     arguments
 }
 
-/// A program's name as it is on every OS. Elsewhere than on Windows, `.exe` is a part of the name.
-pub fn without_exe(name: &str) -> &str {
-    name.strip_suffix(std::env::consts::EXE_SUFFIX)
-        .unwrap_or(name)
+/// A program's path or name. Names on Windows have no case, and end in `.exe`.
+pub fn as_on_every_system(program: &str) -> String {
+    if !cfg!(windows) {
+        return program.to_owned();
+    }
+    let name = last_part(program);
+    let folder = program.strip_suffix(name).unwrap_or_default();
+    format!("{folder}{}", name.to_lowercase().trim_end_matches(".exe"))
 }
 
 /// Only ever for Pitlane's own sampler, when it has hung.

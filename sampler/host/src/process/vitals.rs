@@ -41,6 +41,7 @@ struct Counters {
     at: Instant,
     cpu_ms: u64,
     connections: Option<Vec<Connection>>,
+    counts_bytes: bool,
 }
 
 impl VitalsSampler {
@@ -162,6 +163,7 @@ impl SampledProcess {
             at: now,
             cpu_ms: footprint.cpu_ms,
             connections: footprint.connections,
+            counts_bytes: footprint.counts_bytes,
         };
         let mut vitals = Vitals {
             memory_bytes: Some(footprint.memory_bytes),
@@ -188,7 +190,7 @@ impl Counters {
 
     /// The bytes received and sent since `last`, if every connection's bytes are counted.
     fn traffic_since(&self, last: &Self) -> Option<(u64, u64)> {
-        if !cfg!(target_os = "linux") {
+        if !self.counts_bytes || !last.counts_bytes {
             return None;
         }
         let mut total_received = 0;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::definitions::{Definition, LAUNCHD_LABEL};
+use super::launchd::Job;
 use crate::program::Call;
 
 const SYSTEMD_UNIT: &str = "pitlane.service";
@@ -146,6 +147,19 @@ impl ServiceManager {
             Kind::Launchd => launchctl(&["bootout", &launchd_service()]),
             Kind::TaskScheduler => Ok(()),
         }
+    }
+
+    /// Why the service does not run, where the manager knows something that `pitlane serve` would not show.
+    pub fn last_failure(&self) -> Option<String> {
+        if self.kind != Kind::Launchd {
+            return None;
+        }
+        let printed = Call::new("launchctl", ["print", &launchd_service()])
+            .run()
+            .ok()?;
+        let job = Job::parse(&printed);
+        let failure = job.last_failure.filter(|_| !job.is_running)?;
+        Some(format!("launchd says that it ended with {failure}"))
     }
 
     fn remove_definition(&self) -> anyhow::Result<()> {

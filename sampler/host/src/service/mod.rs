@@ -1,6 +1,7 @@
 //! systemd, launchd and Task Scheduler.
 
 mod definitions;
+mod launchd;
 mod manager;
 
 pub use self::definitions::Definition;

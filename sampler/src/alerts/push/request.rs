@@ -63,7 +63,9 @@ impl Failure {
     /// The error's own message is not used, because it can quote the address.
     fn from_error(error: &ureq::Error) -> Self {
         let cause = match error {
-            ureq::Error::Io(error) => error.kind().to_string(),
+            ureq::Error::Io(error) => {
+                pitlane_host::os::explain_network_failure(error.kind().to_string())
+            }
             ureq::Error::Timeout(_) => "it gave no answer".into(),
             _ => "its address or certificate is wrong, or it cannot be reached".into(),
         };

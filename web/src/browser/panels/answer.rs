@@ -100,6 +100,7 @@ fn form(app: App, session: String, whole: WholeRequest) -> AnyView {
         <p class="entry-line">{decide(Decision::Allow, "go")}{button("quiet", || "Go there".into(), move || app.go_to(session.clone()))}</p>
         {always}
         <p class="entry-line">{decide(Decision::Deny, "quiet")}{reason_box}</p>
+        <p class="remark">{terms.denial.clone()}</p>
     }
     .into_any()
 }

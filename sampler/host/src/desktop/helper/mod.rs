@@ -30,8 +30,9 @@ pub fn run(arguments: &[String]) -> anyhow::Result<String> {
     let request: Vec<&str> = arguments.iter().map(String::as_str).collect();
     match request[..] {
         #[cfg(any(windows, target_os = "linux"))]
-        ["windows"] => {
-            let listing = native::list()?;
+        ["windows"] | ["windows", _] => {
+            let pid = request.get(1).map(|pid| pid.parse()).transpose()?;
+            let listing = native::list(pid)?;
             Ok(serde_json::to_string(&listing)?)
         }
         #[cfg(any(windows, target_os = "linux"))]

@@ -6,21 +6,21 @@ use std::io::Write;
 
 use anyhow::{Context, ensure};
 use windows_sys::Win32::Foundation::{HWND, LPARAM};
-use windows_sys::Win32::System::Console::{AttachConsole, FreeConsole};
+use windows_sys::Win32::System::Console::{AttachConsole, FreeConsole, GetConsoleWindow};
 use windows_sys::Win32::System::SystemInformation::GetTickCount;
 use windows_sys::Win32::UI::Input::KeyboardAndMouse::{
     GetLastInputInfo, KEYEVENTF_KEYUP, LASTINPUTINFO, VK_MENU, keybd_event,
 };
 use windows_sys::Win32::UI::WindowsAndMessaging::{
-    EnumWindows, GW_OWNER, GetForegroundWindow, GetWindow, GetWindowTextLengthW,
-    GetWindowThreadProcessId, HWND_NOTOPMOST, HWND_TOPMOST, IsIconic, IsWindowVisible, SW_RESTORE,
-    SW_SHOWNOACTIVATE, SWP_NOACTIVATE, SWP_NOMOVE, SWP_NOSIZE, SetForegroundWindow, SetWindowPos,
-    ShowWindow,
+    EnumWindows, GA_ROOTOWNER, GW_OWNER, GetAncestor, GetForegroundWindow, GetWindow,
+    GetWindowTextLengthW, GetWindowThreadProcessId, HWND_NOTOPMOST, HWND_TOPMOST, IsIconic,
+    IsWindowVisible, SW_RESTORE, SW_SHOWNOACTIVATE, SWP_NOACTIVATE, SWP_NOMOVE, SWP_NOSIZE,
+    SetForegroundWindow, SetWindowPos, ShowWindow,
 };
 
 use crate::desktop::listing::{Listing, Window};
 
-pub fn list() -> anyhow::Result<Listing> {
+pub fn list(pid: Option<u32>) -> anyhow::Result<Listing> {
     let mut windows: Vec<Window> = Vec::new();
     // SAFETY: the pointer is to a local that is not otherwise used during the call.
     let is_listed = unsafe { EnumWindows(Some(collect_window), &raw mut windows as LPARAM) != 0 };
@@ -28,7 +28,30 @@ pub fn list() -> anyhow::Result<Listing> {
     Ok(Listing {
         windows,
         idle_ms: idle_ms(),
+        console: pid.and_then(console_window),
     })
+}
+
+/// A default terminal is no ancestor of its programs, but it owns the hidden window of their console.
+fn console_window(pid: u32) -> Option<String> {
+    if !attach_to_console_of(pid) {
+        return None;
+    }
+    // SAFETY: these calls take no memory of ours, and accept any handle.
+    let window = unsafe {
+        let window = GetAncestor(GetConsoleWindow(), GA_ROOTOWNER);
+        FreeConsole();
+        window
+    };
+    (!window.is_null()).then(|| (window as usize).to_string())
+}
+
+fn attach_to_console_of(pid: u32) -> bool {
+    // SAFETY: neither call takes a pointer, and this process has no other use for its own console.
+    unsafe {
+        FreeConsole();
+        AttachConsole(pid) != 0
+    }
 }
 
 /// The callback of `EnumWindows`.
@@ -127,12 +150,7 @@ fn raise_with_alt_pressed(window: HWND) -> bool {
 }
 
 pub fn ring(pid: u32) -> anyhow::Result<()> {
-    // SAFETY: neither call takes a pointer, and this process has no other use for its own console.
-    let is_attached = unsafe {
-        FreeConsole();
-        AttachConsole(pid) != 0
-    };
-    ensure!(is_attached, "the process has no console");
+    ensure!(attach_to_console_of(pid), "the process has no console");
     std::fs::File::options()
         .write(true)
         .open("CONOUT$")

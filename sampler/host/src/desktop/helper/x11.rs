@@ -17,7 +17,7 @@ const ALL_DESKTOPS: u32 = u32::MAX;
 /// Marks a request as a pager's. Window managers grant a pager what they refuse an application.
 const FROM_A_PAGER: u32 = 2;
 
-pub fn list() -> anyhow::Result<Listing> {
+pub fn list(_pid: Option<u32>) -> anyhow::Result<Listing> {
     let display = Display::open()?;
     let active_id = display.first_value(display.root, display.atom("_NET_ACTIVE_WINDOW")?)?;
     let pid_property = display.atom("_NET_WM_PID")?;
@@ -36,6 +36,7 @@ pub fn list() -> anyhow::Result<Listing> {
     Ok(Listing {
         windows,
         idle_ms: display.idle_ms(),
+        console: None,
     })
 }
 

@@ -13,6 +13,10 @@ use tokio::sync::mpsc;
 use zbus::{Connection, MessageStream};
 
 use super::click::Click;
+use super::reach::Reach;
+use super::sequence;
+use crate::desktop::ancestry::is_under;
+use crate::desktop::environment::is_present_for;
 use crate::{clock, environment};
 use pitlane_core::alerts::Banner;
 use pitlane_core::process::Process;
@@ -105,9 +109,21 @@ impl Notifier {
         }
     }
 
-    /// Shows a notification. Pitlane may have started as a service before the desktop did, so if
-    /// it has no bus of its own it uses that of the agent's `process`.
-    pub fn show(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<()> {
+    /// Where the user may be at another machine's desktop, their terminal is asked to notify.
+    pub fn show(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<Reach> {
+        let on_bus = self.show_on_bus(banner, process).map(|()| Reach::Confirmed);
+        let is_elsewhere = |process: &&Process| {
+            let has_no_desktop = on_bus.is_err() && !is_present_for(Some(process));
+            has_no_desktop || is_under(process, "sshd")
+        };
+        let remote = process.filter(is_elsewhere);
+        let by_terminal = remote.and_then(|process| sequence::send(banner, process));
+        on_bus.or_else(|error| by_terminal.ok_or(error))
+    }
+
+    /// Pitlane may have started as a service before the desktop did, so if it has no bus of its own
+    /// it uses that of the agent's `process`.
+    fn show_on_bus(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<()> {
         if let Some(bus) = &self.bus
             && !bus.connection.is_closed()
         {

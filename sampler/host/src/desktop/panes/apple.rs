@@ -1,10 +1,10 @@
-//! Terminal and iTerm2 on macOS, whose tabs AppleScript finds by tty. The tty is passed as an
+//! Terminal, iTerm2 and Ghostty on macOS, whose tabs AppleScript finds by tty. The tty is passed as an
 //! argument, so it never becomes part of a script.
 
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
 use super::pane::Pane;
 use crate::desktop::mac_apps::bundle_id;
@@ -20,6 +20,8 @@ struct Scripts {
     front_tty: &'static str,
     /// Selects the tab whose tty is its argument, and prints `found`.
     select: &'static str,
+    /// The first version that takes these scripts, if earlier ones are still in use.
+    since: Option<&'static str>,
 }
 
 const TERMINAL: Scripts = Scripts {
@@ -39,6 +41,7 @@ end repeat
 end repeat
 end tell
 end run"#,
+    since: None,
 };
 
 const ITERM: Scripts = Scripts {
@@ -60,6 +63,23 @@ end repeat
 end repeat
 end tell
 end run"#,
+    since: None,
+};
+
+const GHOSTTY: Scripts = Scripts {
+    front_tty: r#"tell application id "com.mitchellh.ghostty" to get tty of focused terminal of selected tab of front window"#,
+    select: r#"on run argv
+tell application id "com.mitchellh.ghostty"
+repeat with t in terminals
+if tty of t is item 1 of argv then
+focus t
+activate
+return "found"
+end if
+end repeat
+end tell
+end run"#,
+    since: Some("Ghostty 1.3.2"),
 };
 
 struct Tab<'a> {
@@ -75,6 +95,7 @@ pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pan
     let scripts = match bundle_id(process)? {
         "com.apple.Terminal" => TERMINAL,
         "com.googlecode.iterm2" => ITERM,
+        "com.mitchellh.ghostty" => GHOSTTY,
         _ => return None,
     };
     let tty = process.tty.as_ref()?.to_str()?.to_owned();
@@ -86,15 +107,22 @@ pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pan
 }
 
 impl Pane for Tab<'_> {
-    fn is_showing(&self) -> anyhow::Result<bool> {
+    fn is_showing(&self) -> anyhow::Result<Option<bool>> {
         let call = Call::new("osascript", ["-e", self.scripts.front_tty]);
-        let front_tty = self.machine.run(call)?;
-        Ok(front_tty.trim() == self.tty)
+        match self.machine.run(call) {
+            Ok(front_tty) => Ok(Some(front_tty.trim() == self.tty)),
+            Err(_) if self.scripts.since.is_some() => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     fn select(&self) -> anyhow::Result<()> {
         let call = Call::new("osascript", ["-e", self.scripts.select, &self.tty]);
-        let answer = self.machine.run(call.with_time_limit(SELECT_LIMIT))?;
+        let answer = self.machine.run(call.with_time_limit(SELECT_LIMIT));
+        let answer = match self.scripts.since {
+            Some(version) => answer.with_context(|| format!("that takes {version} or later"))?,
+            None => answer?,
+        };
         ensure!(answer.trim() == "found", "no tab has {} any more", self.tty);
         Ok(())
     }

@@ -80,8 +80,8 @@ fn is_active(tab_or_window: &Value) -> bool {
 }
 
 impl Pane for Tab<'_> {
-    fn is_showing(&self) -> anyhow::Result<bool> {
-        Ok(self.window_state()?.is_showing)
+    fn is_showing(&self) -> anyhow::Result<Option<bool>> {
+        Ok(Some(self.window_state()?.is_showing))
     }
 
     fn select(&self) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 mod apple;
 mod kitty;
+mod konsole;
 mod pane;
 mod tmux;
 mod wezterm;
@@ -28,15 +29,6 @@ const TERMINALS: [&str; 8] = [
     "konsole",
     "code",
 ];
-/// Terminals whose tabs no other program can select, by the name of their process.
-const TERMINALS_WITHOUT_TAB_CONTROL: [&str; 6] = [
-    "ghostty",
-    "gnome-terminal",
-    "konsole",
-    "windowsterminal",
-    "code",
-    "cursor",
-];
 
 /// The process's pane as each attached client shows it, or `None` if it is not in a multiplexer.
 pub fn multiplexer_views<'a>(
@@ -61,31 +53,15 @@ fn nearest_multiplexer_or_terminal(process: &Process) -> Option<&'static str> {
 pub fn tab<'a>(process: &Process, machine: &'a dyn Machine) -> Option<Rc<dyn Pane + 'a>> {
     kitty::tab(process, machine)
         .or_else(|| wezterm::tab(process, machine))
+        .or_else(|| konsole::tab(process, machine))
         .or_else(|| apple::tab(process, machine))
 }
 
-/// A remark for the user if the process's terminal has tabs that Pitlane cannot select.
-pub fn why_no_tab_was_selected(process: &Process) -> Option<String> {
-    if is_under(process, "kitty") && process.variable("KITTY_LISTEN_ON").is_none() {
-        return Some(
-            "no tab was selected: set allow_remote_control and listen_on in kitty.conf".into(),
-        );
+/// Why [`tab`] has found none.
+pub fn why_tab_is_unknown(process: &Process) -> &'static str {
+    if is_under(process, "kitty") {
+        "set allow_remote_control and listen_on in kitty.conf"
+    } else {
+        "this terminal gives no sure way to find it"
     }
-    if lacks_tab_control(process) {
-        return Some(
-            "no tab was selected, since this terminal gives no sure way to find it".into(),
-        );
-    }
-    None
-}
-
-fn lacks_tab_control(process: &Process) -> bool {
-    let by_ancestry = TERMINALS_WITHOUT_TAB_CONTROL
-        .iter()
-        .any(|terminal| is_under(process, terminal));
-    let by_variable = matches!(
-        process.variable("TERM_PROGRAM"),
-        Some("ghostty" | "vscode" | "WarpTerminal" | "zed")
-    );
-    by_ancestry || by_variable
 }

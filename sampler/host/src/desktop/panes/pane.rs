@@ -6,8 +6,8 @@ use pitlane_core::process::Process;
 
 /// A multiplexer's pane or a terminal's tab.
 pub trait Pane {
-    /// Whether it is the one that its window or client shows.
-    fn is_showing(&self) -> anyhow::Result<bool>;
+    /// Whether it is the one that its window or client shows. `None` if this version cannot tell.
+    fn is_showing(&self) -> anyhow::Result<Option<bool>>;
 
     fn select(&self) -> anyhow::Result<()>;
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Context, bail};
 
 use super::pane::{Pane, View};
-use crate::desktop::ancestry::is_under;
+use crate::desktop::ancestry::{is_name_of, is_under};
 use crate::desktop::environment::call_with_variables_of;
 use crate::desktop::machine::Machine;
 use crate::{clock, shell};
@@ -51,14 +51,22 @@ struct TmuxPane<'a> {
 
 /// The title that a process has given its terminal. Only tmux reports it.
 pub fn pane_title(process: &Process, machine: &dyn Machine) -> anyhow::Result<Option<String>> {
-    let Some(pane_id) = process.tmux_pane() else {
-        return Ok(None);
-    };
     if !is_under(process, "tmux") {
         return Ok(None);
     }
-    let command = ["display-message", "-p", "-t", pane_id, "#{pane_title}"];
-    run_tmux(process, machine, &command).map(Some)
+    let command = ["list-panes", "-a", "-F", "#{pane_pid} #{pane_title}"];
+    let listing = run_tmux(process, machine, &command)?;
+    let title = listing.lines().find_map(|line| {
+        let (pid, title) = line.split_once(' ')?;
+        is_in_pane_of(pid.parse().ok()?, process).then(|| title.to_owned())
+    });
+    Ok(title)
+}
+
+/// Whether the process that tmux started in a pane is `process` or one of its ancestors.
+fn is_in_pane_of(pane_pid: u32, process: &Process) -> bool {
+    let mut ancestors = process.ancestors.iter();
+    process.id.pid == pane_pid || ancestors.any(|ancestor| ancestor.id.pid == pane_pid)
 }
 
 /// The process's pane as each relevant client shows it. If no client is attached, there is one
@@ -80,7 +88,7 @@ pub fn views<'a>(process: &Process, machine: &'a dyn Machine) -> anyhow::Result<
     let rows: Vec<PaneRow> = listing
         .lines()
         .filter_map(PaneRow::parse)
-        .filter(|row| row.holds(process))
+        .filter(|row| is_in_pane_of(row.pid, process))
         .collect();
     let first_row = rows.first().context("its tmux pane has been closed")?;
 
@@ -140,17 +148,27 @@ fn view<'a>(
 fn run_tmux(process: &Process, machine: &dyn Machine, command: &[&str]) -> anyhow::Result<String> {
     // `-u` keeps names whole in any locale.
     let mut arguments = vec!["-u"];
-    if let Some(socket) = socket_of(process) {
-        arguments.extend(["-S", socket]);
+    let socket = socket_option(process, machine);
+    if let Some((flag, value)) = &socket {
+        arguments.extend([flag, value.as_str()]);
     }
     arguments.extend(command);
     let call = call_with_variables_of(process, "tmux", arguments, &["TMUX_TMPDIR"]);
     machine.run(call)
 }
 
-fn socket_of(process: &Process) -> Option<&str> {
+/// The flag that names the server's socket, with its value. `None` stands for the default socket.
+fn socket_option(process: &Process, machine: &dyn Machine) -> Option<(&'static str, String)> {
     // `TMUX` is "socket,server PID,session", and the socket's path may hold commas.
-    process.variable("TMUX")?.rsplitn(3, ',').last()
+    if let Some(variable) = process.variable("TMUX") {
+        return Some(("-S", variable.rsplitn(3, ',').last()?.to_owned()));
+    }
+    // Where environments are hidden, the server's command line still tells.
+    let mut ancestors = process.ancestors.iter();
+    let server = ancestors.find(|ancestor| is_name_of(&ancestor.name, "tmux"))?;
+    let server = machine.describe(server.id.pid)?;
+    let with_value = |flag| Some((flag, server.option(flag)?.to_owned()));
+    with_value("-S").or_else(|| with_value("-L"))
 }
 
 impl PaneRow {
@@ -166,12 +184,6 @@ impl PaneRow {
             window_id: window_id.into(),
             session_name: session_name.into(),
         })
-    }
-
-    /// Whether the pane's own process is `process` or one of its ancestors.
-    fn holds(&self, process: &Process) -> bool {
-        let mut ancestors = process.ancestors.iter();
-        process.id.pid == self.pid || ancestors.any(|ancestor| ancestor.id.pid == self.pid)
     }
 }
 
@@ -204,9 +216,11 @@ impl Client {
 }
 
 impl Pane for TmuxPane<'_> {
-    fn is_showing(&self) -> anyhow::Result<bool> {
+    fn is_showing(&self) -> anyhow::Result<Option<bool>> {
         let client = self.client.as_ref();
-        Ok(client.is_some_and(|client| client.pane_id == self.row.id))
+        Ok(Some(
+            client.is_some_and(|client| client.pane_id == self.row.id),
+        ))
     }
 
     fn select(&self) -> anyhow::Result<()> {

@@ -39,13 +39,12 @@ impl Tab<'_> {
 }
 
 impl Pane for Tab<'_> {
-    fn is_showing(&self) -> anyhow::Result<bool> {
+    fn is_showing(&self) -> anyhow::Result<Option<bool>> {
         let output = self.run_command(&["list-clients", "--format", "json"])?;
         let clients: Vec<Value> =
             serde_json::from_str(&output).context("WezTerm's listing is not JSON")?;
-        Ok(clients
-            .iter()
-            .any(|client| client["focused_pane_id"] == self.id))
+        let shows_it = |client: &Value| client["focused_pane_id"] == self.id;
+        Ok(Some(clients.iter().any(shows_it)))
     }
 
     fn select(&self) -> anyhow::Result<()> {

@@ -64,18 +64,18 @@ impl ZellijPane<'_> {
 }
 
 impl Pane for ZellijPane<'_> {
-    fn is_showing(&self) -> anyhow::Result<bool> {
+    fn is_showing(&self) -> anyhow::Result<Option<bool>> {
         let clients = self.run_action(&["list-clients"])?;
         // The second column is the pane that each client shows.
         let mut shown_panes = clients
             .lines()
             .filter_map(|row| row.split_whitespace().nth(1));
-        Ok(shown_panes.any(|pane| pane == self.id))
+        Ok(Some(shown_panes.any(|pane| pane == self.id)))
     }
 
     fn select(&self) -> anyhow::Result<()> {
         // zellij reports an error when asked to focus the pane that already has the focus.
-        if !self.is_showing()? {
+        if self.is_showing()? != Some(true) {
             self.run_action(&["focus-pane-id", &self.id])
                 .context("zellij selects a pane only from version 0.44.1 on")?;
         }

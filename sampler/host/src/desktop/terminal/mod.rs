@@ -25,8 +25,10 @@ pub struct Terminal<'a> {
 /// because a multiplexer can be attached in several windows.
 #[derive(Clone, Default)]
 struct Route<'a> {
-    /// The innermost pane comes first.
+    /// The multiplexers' panes. The innermost comes first.
     panes: Vec<Rc<dyn Pane + 'a>>,
+    /// `None` if the terminal does not let other programs find a tab.
+    tab: Option<Rc<dyn Pane + 'a>>,
     /// The process that runs directly in the terminal program. It is `None` if no client is
     /// attached to the multiplexer.
     outermost_process: Option<Process>,
@@ -93,7 +95,7 @@ impl<'a> Terminal<'a> {
         if !frame.bring_forward()? {
             return Ok(false);
         }
-        for pane in route.panes.iter().filter(|pane| !pane.raises_its_window()) {
+        for pane in route.layers().filter(|pane| !pane.raises_its_window()) {
             pane.select()?;
         }
         Ok(true)
@@ -130,20 +132,28 @@ impl<'a> Terminal<'a> {
         for pane in &route.panes {
             pane.select()?;
         }
-        let outermost_pane = route.panes.last();
-        if outermost_pane.is_some_and(|pane| pane.raises_its_window()) {
-            // The desktop may have refused the terminal's own request, and may still grant ours.
-            let _ = self.raise_window(route);
-            return Ok(None);
-        }
-        match self.raise_window(route) {
-            Ok(()) => {
+        let tab = route.tab.as_ref().map(|tab| tab.select().map(|()| tab));
+        let window = self.raise_window(route);
+        match (tab, window) {
+            // The desktop may have refused our request, and still have granted the terminal's own.
+            (Some(Ok(tab)), _) if tab.raises_its_window() => Ok(None),
+            (Some(Ok(_)), Ok(_)) => Ok(None),
+            (Some(Err(error)), Ok(_)) => Ok(Some(format!("no tab was selected: {error:#}"))),
+            (None, Ok(frame)) => {
                 let process = route.outermost_process.as_ref();
-                Ok(process.and_then(panes::why_no_tab_was_selected))
+                let why = process
+                    .filter(|_| frame.may_have_tabs())
+                    .map(panes::why_tab_is_unknown);
+                Ok(why.map(|why| format!("no tab was selected: {why}")))
             }
-            Err(error) if route.panes.is_empty() => Err(error),
-            Err(error) => Ok(Some(format!("only its pane was selected: {error:#}"))),
+            (None | Some(Err(_)), Err(error)) if route.panes.is_empty() => Err(error),
+            (_, Err(error)) => Ok(Some(format!("only its pane was selected: {error:#}"))),
         }
+    }
+
+    /// The process that runs directly in the terminal program: itself, or its multiplexer's client.
+    pub fn outermost_process(&self) -> Option<&Process> {
+        self.routes.first()?.outermost_process.as_ref()
     }
 
     /// Follows `process` outwards through any multiplexers, and adds a route for each way out.
@@ -155,9 +165,7 @@ impl<'a> Terminal<'a> {
             None
         };
         let Some(views) = views else {
-            if let Some(tab) = panes::tab(&process, self.machine) {
-                route.panes.push(tab);
-            }
+            route.tab = panes::tab(&process, self.machine);
             route.outermost_process = Some(process);
             self.routes.push(route);
             return Ok(());
@@ -176,11 +184,7 @@ impl<'a> Terminal<'a> {
 
     fn desk_of(&self, route: &Route) -> anyhow::Result<Desk> {
         let frame = self.frame(route)?;
-        let is_window_in_front = match &frame {
-            Some(frame) => frame.is_in_front()?,
-            None => None,
-        };
-        let visibility = route.visibility(is_window_in_front)?;
+        let visibility = route.visibility(frame.as_deref())?;
         let mut idle_ms = frame.and_then(|frame| frame.idle_ms());
         // A terminal knows only of its own input, which is all that there is while it is in front.
         if idle_ms.is_none() && visibility == Visibility::InFront {
@@ -195,11 +199,12 @@ impl<'a> Terminal<'a> {
         })
     }
 
-    fn raise_window(&self, route: &Route) -> anyhow::Result<()> {
+    fn raise_window(&self, route: &Route) -> anyhow::Result<Box<dyn Frame + 'a>> {
         let frame = self
             .frame(route)?
             .context("no window of this desktop can be found for it")?;
-        frame.raise()
+        frame.raise()?;
+        Ok(frame)
     }
 
     fn frame(&self, route: &Route) -> anyhow::Result<Option<Box<dyn Frame + 'a>>> {
@@ -210,31 +215,50 @@ impl<'a> Terminal<'a> {
     }
 }
 
-impl Route<'_> {
-    fn visibility(&self, is_window_in_front: Option<bool>) -> anyhow::Result<Visibility> {
+impl<'a> Route<'a> {
+    /// The panes and then the tab.
+    fn layers(&self) -> impl DoubleEndedIterator<Item = &Rc<dyn Pane + 'a>> {
+        self.panes.iter().chain(&self.tab)
+    }
+
+    fn visibility(&self, frame: Option<&dyn Frame>) -> anyhow::Result<Visibility> {
+        let is_window_in_front = frame.map(Frame::is_in_front).transpose()?.flatten();
         if is_window_in_front == Some(false) {
             return Ok(Visibility::Behind);
         }
         for pane in &self.panes {
-            if !pane.is_showing()? {
+            if pane.is_showing()? == Some(false) {
                 return Ok(Visibility::Covered);
             }
         }
-        Ok(match is_window_in_front.or_else(|| self.has_focus()) {
+        let is_tab_showing = match &self.tab {
+            Some(tab) => tab.is_showing()?,
+            None => None,
+        };
+        if is_tab_showing == Some(false) {
+            return Ok(Visibility::Covered);
+        }
+        let is_in_front = if frame.is_some_and(|frame| !frame.may_have_tabs()) {
+            is_window_in_front.or_else(|| self.has_focus())
+        } else {
+            // A window in front may show another tab, so by itself it proves nothing.
+            self.has_focus().or(is_window_in_front.and(is_tab_showing))
+        };
+        Ok(match is_in_front {
             Some(true) => Visibility::InFront,
             Some(false) => Visibility::Covered,
             None => Visibility::Unknown,
         })
     }
 
-    /// The answer of the outermost pane that knows.
+    /// The answer of the outermost layer that knows.
     fn has_focus(&self) -> Option<bool> {
-        self.panes.iter().rev().find_map(|pane| pane.has_focus())
+        self.layers().rev().find_map(|pane| pane.has_focus())
     }
 
-    /// The answer of the innermost pane that knows.
+    /// The answer of the innermost layer that knows.
     fn idle_ms(&self) -> Option<u64> {
-        self.panes.iter().find_map(|pane| pane.idle_ms())
+        self.layers().find_map(|pane| pane.idle_ms())
     }
 }
 

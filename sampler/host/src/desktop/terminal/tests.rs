@@ -1,60 +1,9 @@
 //! The decisions for desktops that cannot run here, against answers in the shape that their tools document.
 
-use std::sync::Mutex;
-
 use super::*;
 use crate::desktop::machine::Os;
-use crate::program::Call;
+use crate::desktop::scripted::{Scripted, machine};
 use pitlane_core::process::{ProcessEntry, ProcessId};
-
-/// Answers each call whose command line holds a given text, and records every call.
-struct Scripted {
-    os: Os,
-    answers: Vec<(&'static str, &'static str)>,
-    others: Vec<Process>,
-    calls: Mutex<Vec<String>>,
-}
-
-impl Machine for Scripted {
-    fn os(&self) -> Os {
-        self.os
-    }
-
-    fn run(&self, call: Call) -> anyhow::Result<String> {
-        let line = format!("{} {}", call.program, call.arguments.join(" "));
-        self.calls.lock().unwrap().push(line.clone());
-        match self.answers.iter().find(|(asked, _)| line.contains(asked)) {
-            Some((_, "missing")) => Err(std::io::Error::from(std::io::ErrorKind::NotFound).into()),
-            answer => answer
-                .map(|(_, answer)| (*answer).to_owned())
-                .context("it failed"),
-        }
-    }
-
-    fn describe(&self, pid: u32) -> Option<Process> {
-        self.others
-            .iter()
-            .find(|process| process.id.pid == pid)
-            .cloned()
-    }
-
-    fn find(&self, _program: &str) -> Vec<Process> {
-        self.others.clone()
-    }
-
-    fn terminal_idle_ms(&self, _process: &Process) -> Option<u64> {
-        None
-    }
-}
-
-fn machine(os: Os, answers: &[(&'static str, &'static str)]) -> Scripted {
-    Scripted {
-        os,
-        answers: answers.to_vec(),
-        others: Vec::new(),
-        calls: Mutex::default(),
-    }
-}
 
 /// Its shell has the next PID, and its terminal the one after.
 fn process(pid: u32, terminal: &str, variables: &[(&'static str, &str)]) -> Process {
@@ -151,17 +100,58 @@ fn on_macos_the_app_and_then_the_tab_must_be_in_front() {
 }
 
 #[test]
-fn a_terminal_whose_tabs_cannot_be_told_apart_is_raised_with_none_selected() {
+fn ghostty_s_tab_is_found_by_its_tty_and_an_older_one_is_raised_with_none_selected() {
     let agent = process(10, "ghostty", &[("TERM_PROGRAM", "ghostty")]);
-    let raised = machine(Os::Mac, &[("activate", "")]).raise(&agent);
-    assert!(
-        raised
-            .result
-            .unwrap()
-            .unwrap()
-            .starts_with("no tab was selected")
+    let old = [
+        ("lsappinfo front", "ASN:0x0-0x1:"),
+        ("bundleid", "bundleID=\"com.mitchellh.ghostty\""),
+        ("to activate", ""),
+    ];
+    let with = |more: &[_]| machine(Os::Mac, &[&old, more].concat());
+    let showing = |tty| with(&[("get tty", tty)]).visibility(&agent);
+    assert_eq!(showing("/dev/ttys004\n"), Some(Visibility::InFront));
+    assert_eq!(showing("/dev/ttys005\n"), Some(Visibility::Covered));
+    assert_eq!(
+        with(&[("focus t", "found\n")]).raise(&agent).result,
+        Ok(None)
     );
+
+    assert_eq!(with(&[]).visibility(&agent), Some(Visibility::Unknown));
+    let raised = with(&[]).raise(&agent);
+    let remark = "no tab was selected: that takes Ghostty 1.3.2 or later: it failed";
+    assert_eq!(raised.result, Ok(Some(remark.into())));
     assert!(raised.last_call.ends_with("-- com.mitchellh.ghostty"));
+}
+
+#[test]
+fn an_app_or_a_window_in_front_with_its_tab_unknown_is_not_taken_to_be_watched() {
+    let mac = machine(
+        Os::Mac,
+        &[("front", "ASN"), ("bundleid", "bundleID=\"some.app\"")],
+    );
+    for terminal in ["Warp", "Code Helper", "alacritty", "kitty"] {
+        let agent = process(10, terminal, &[("__CFBundleIdentifier", "some.app")]);
+        assert_eq!(mac.visibility(&agent), Some(Visibility::Unknown));
+    }
+    let listing = r#"{"windows": [{"id": "1", "pid": 12, "is_focused": true}]}"#;
+    let x11 = machine(Os::Linux, &[("helper windows", listing)]);
+    let visibility_in = |terminal| x11.visibility(&process(10, terminal, &[("DISPLAY", ":0")]));
+    for terminal in ["gnome-terminal-", "konsole", "code", "stable", "unheard-of"] {
+        assert_eq!(visibility_in(terminal), Some(Visibility::Unknown));
+    }
+    for terminal in ["xterm", "st", "urxvtd"] {
+        assert_eq!(visibility_in(terminal), Some(Visibility::InFront));
+    }
+}
+
+#[test]
+fn on_windows_a_terminal_that_is_no_ancestor_is_found_through_the_console() {
+    let listing = r#"{"console": "8", "windows": [{"id": "7", "pid": 99, "is_focused": true},
+        {"id": "8", "pid": 99, "is_focused": false}, {"id": "9", "pid": 12, "is_focused": false}]}"#;
+    let windows = machine(Os::Windows, &[("windows 10", listing), ("raise", "")]);
+    let agent = process(10, "explorer", &[]);
+    assert_eq!(windows.visibility(&agent), Some(Visibility::Behind));
+    assert!(windows.raise(&agent).last_call.ends_with("raise 8"));
 }
 
 #[test]
@@ -171,7 +161,7 @@ fn of_several_windows_of_one_process_none_is_guessed() {
         Os::Windows,
         &[("helper windows", listing), ("helper raise", "")],
     );
-    let agent = process(10, "WindowsTerminal.exe", &[]);
+    let agent = process(10, "windowsterminal", &[]);
     assert_eq!(windows.visibility(&agent), Some(Visibility::Unknown));
     assert_eq!(
         windows.raise(&agent).result,
@@ -204,7 +194,7 @@ fn gnome_on_wayland_ssh_and_kde_without_its_tool_cannot_tell() {
         Os::Linux,
         &[
             ("getactivewindow", "{aa-1}\n"),
-            ("--pid 12", "{bb-2}\n"),
+            ("--class --pid 12", "{bb-2}\n"),
             ("windowactivate", ""),
         ],
     );
@@ -318,7 +308,7 @@ fn a_multiplexer_s_host_is_that_of_its_client_and_not_of_its_stale_variables() {
     };
     assert_eq!(
         [mac.visibility(&pane("2")), mac.visibility(&pane("5"))],
-        [Some(Visibility::InFront), Some(Visibility::Covered)]
+        [Some(Visibility::Unknown), Some(Visibility::Covered)]
     );
     assert!(mac.raise(&pane("5")).last_call.ends_with("org.alacritty"));
     assert!(

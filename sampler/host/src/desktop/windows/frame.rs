@@ -5,6 +5,9 @@ pub trait Frame {
     /// This is `None` if the terminal is in one of several windows, and one of those is in front.
     fn is_in_front(&self) -> anyhow::Result<Option<bool>>;
 
+    /// Whether it can hold other terminals besides this one.
+    fn may_have_tabs(&self) -> bool;
+
     /// Brings it forward and gives it the keyboard.
     fn raise(&self) -> anyhow::Result<()>;
 

@@ -15,12 +15,25 @@ use pitlane_core::process::Process;
 
 /// KDE is asked about one process at a time, so only this many ancestors are tried.
 const MAX_KDE_ANCESTORS: usize = 3;
+/// Terminals with one shell to a window. Any other is taken to have tabs, since that errs towards an alert.
+const TERMINALS_WITHOUT_TABS: [&str; 9] = [
+    "alacritty",
+    "conhost",
+    "foot",
+    "mintty",
+    "rxvt",
+    "st",
+    "urxvt",
+    "uxterm",
+    "xterm",
+];
 
 /// The windows that a process's terminal may be in.
 struct TerminalWindows<'a> {
     control: DesktopControl<'a>,
     /// This holds only the windows of the nearest ancestor that has any.
     listing: Listing,
+    owner: u32,
 }
 
 /// Runs the commands that list and raise windows on the desktop of `process`.
@@ -48,14 +61,23 @@ pub fn frame<'a>(
         Err(error) if program::is_missing(&error) => return Ok(None),
         Err(error) => return Err(error),
     };
-    let Some(owner) = nearest_window_owner(process, &listing.windows) else {
+    let console = listing.console.as_deref();
+    let console = console.and_then(|id| window_with_id(id, &listing.windows));
+    let owner = console.as_ref().map(|window| window.pid);
+    let Some(owner) = owner.or_else(|| nearest_window_owner(process, &listing.windows)) else {
         return Ok(None);
     };
     listing.windows.retain(|window| window.pid == owner);
-    if let Some(window) = window_named_by(process, &listing.windows) {
+    // Some terminals put the id of their window in this variable.
+    let named = || window_with_id(process.variable("WINDOWID")?, &listing.windows);
+    if let Some(window) = console.or_else(named) {
         listing.windows = vec![window];
     }
-    Ok(Some(Box::new(TerminalWindows { control, listing })))
+    Ok(Some(Box::new(TerminalWindows {
+        control,
+        listing,
+        owner,
+    })))
 }
 
 /// The PID of the process itself, or else of its nearest ancestor, that owns a window.
@@ -64,15 +86,13 @@ fn nearest_window_owner(process: &Process, windows: &[Window]) -> Option<u32> {
     let ancestors = process
         .ancestors
         .iter()
-        .take_while(|ancestor| ancestor.name != "explorer.exe")
+        .take_while(|ancestor| ancestor.name != "explorer")
         .map(|ancestor| ancestor.id.pid);
     let mut candidates = std::iter::once(process.id.pid).chain(ancestors);
     candidates.find(|&pid| windows.iter().any(|window| window.pid == pid))
 }
 
-/// Some terminals put the id of their window in `WINDOWID`.
-fn window_named_by(process: &Process, windows: &[Window]) -> Option<Window> {
-    let id = process.variable("WINDOWID")?;
+fn window_with_id(id: &str, windows: &[Window]) -> Option<Window> {
     windows.iter().find(|window| window.id == id).cloned()
 }
 
@@ -104,6 +124,16 @@ impl Frame for TerminalWindows<'_> {
         Ok(Some(has_focus))
     }
 
+    fn may_have_tabs(&self) -> bool {
+        let process = &self.control.process;
+        let mut ancestors = process.ancestors.iter();
+        match ancestors.find(|ancestor| ancestor.id.pid == self.owner) {
+            // A plain console's window belongs to the first program in it.
+            Some(owner) => !owner.is_shell() && !has_no_tabs(&owner.name),
+            None => self.owner != process.id.pid,
+        }
+    }
+
     fn raise(&self) -> anyhow::Result<()> {
         self.control.raise(self.only_id()?)
     }
@@ -117,17 +147,25 @@ impl Frame for TerminalWindows<'_> {
     }
 }
 
+/// `urxvtd` serves the windows of `urxvt`.
+fn has_no_tabs(name: &str) -> bool {
+    let is_it = |terminal: &&str| name == *terminal || name.strip_suffix('d') == Some(terminal);
+    TERMINALS_WITHOUT_TABS.iter().any(is_it)
+}
+
 impl DesktopControl<'_> {
     fn list(&self) -> anyhow::Result<Listing> {
         let windows = match self.desktop {
-            Desktop::Native => return self.run_for_json(&["windows"]),
+            Desktop::Native => {
+                return self.run_for_json(&["windows", &self.process.id.pid.to_string()]);
+            }
             Desktop::Sway => self.sway_windows()?,
             Desktop::Hyprland => self.hyprland_windows()?,
             Desktop::Kde => self.kde_windows()?,
         };
         Ok(Listing {
             windows,
-            idle_ms: None,
+            ..Listing::default()
         })
     }
 
@@ -158,7 +196,8 @@ impl DesktopControl<'_> {
         let mut windows = Vec::new();
         for ancestor in ancestors {
             let pid = ancestor.id.pid;
-            let search = ["search", "--all", "--pid", &pid.to_string(), "."];
+            // With no field named, the pattern would have to match a role too, and most windows have none.
+            let search = ["search", "--all", "--class", "--pid", &pid.to_string(), "."];
             let ids = self.run(&search).unwrap_or_default();
             for id in ids.split_whitespace() {
                 windows.push(Window {

@@ -18,6 +18,9 @@ use self::stat::{Field, Stat};
 use super::footprint::Footprint;
 use crate::clock;
 
+pub const COUNTS_STARTS_IN_TICKS: bool = true;
+pub const SHOWS_ENVIRONMENTS: bool = true;
+
 /// Every PID, with the entry of those that belong to this user and for which `is_wanted` holds.
 pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessEntry>)> {
     let our_uid = rustix::process::getuid().as_raw();
@@ -110,6 +113,7 @@ fn footprint(pid: u32, cache: &mut SampleCache, table: &sockets::Table) -> Optio
         memory_bytes: cache.memory_bytes,
         is_suspended: cache.is_suspended,
         connections: inodes.map(|inodes| table.connections(pid, inodes)),
+        counts_bytes: true,
     })
 }
 
@@ -162,6 +166,11 @@ pub fn lock_holders() -> Option<HashMap<u64, u32>> {
         holders.insert(lock.inode, lock.pid);
     }
     Some(holders)
+}
+
+/// Nobody needs to ask, since [`lock_holders`] tells.
+pub fn open_files(_pid: u32) -> Option<Vec<u64>> {
+    None
 }
 
 struct HeldLock {

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use pitlane_shared::State;
-use pitlane_tests::lab::{Running, family};
+use pitlane_tests::process::{Running, family};
 use pitlane_tests::wait_until;
 use serde_json::json;
 

@@ -4,7 +4,8 @@ use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use pitlane_tests::claude::{Claude, Transcript, user};
-use pitlane_tests::lab::{Lab, Running, append};
+use pitlane_tests::lab::{Lab, append};
+use pitlane_tests::process::Running;
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::socket::Mirror;
 use pitlane_tests::{PATIENCE, now_ms, timestamp};

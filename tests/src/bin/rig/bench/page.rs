@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use pitlane_tests::browser::Browser;
 use pitlane_tests::claude::Claude;
-use pitlane_tests::lab::family;
+use pitlane_tests::process::family;
 use serde_json::json;
 
 use super::load::Load;

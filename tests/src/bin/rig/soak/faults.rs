@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use pitlane_tests::claude::Claude;
 use pitlane_tests::lab::append;
+use pitlane_tests::process::Signal;
 use pitlane_tests::socket::Mirror;
-use rustix::process::Signal;
 use serde_json::json;
 
 use super::{SESSIONS, STATE, Soak};

@@ -1,13 +1,33 @@
-//! macOS and Windows. Neither counts a connection's bytes for an ordinary user.
+//! macOS and Windows, through libraries. What only one system can do is in a file of its own.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+#[cfg(unix)]
+mod nettop;
+#[cfg(target_os = "linux")]
+#[path = "like_mac.rs"]
+mod system;
+#[cfg(target_os = "macos")]
+#[path = "mac.rs"]
+mod system;
+#[cfg(windows)]
+#[path = "windows.rs"]
+mod system;
+
+use std::collections::{BTreeSet, HashMap};
 
 use pitlane_core::process::{ProcessEntry, ProcessId};
 use sysinfo::{Pid, ProcessStatus, ProcessesToUpdate, System};
 
+#[cfg(unix)]
+use self::nettop::byte_counts;
+#[cfg(windows)]
+use self::system::byte_counts;
+pub use self::system::{open_files, tty};
 use super::footprint::{Connection, Footprint};
-use super::table::{basics, look_up, without_exe};
+use super::table::{as_on_every_system, basics, look_up};
+
+pub const COUNTS_STARTS_IN_TICKS: bool = false;
+/// macOS hides the environments of some programs. On Linux this code is tried with all of them hidden.
+pub const SHOWS_ENVIRONMENTS: bool = !cfg!(target_os = "linux");
 
 /// Every PID, with the entry of those for which `is_wanted` holds.
 pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessEntry>)> {
@@ -30,8 +50,10 @@ pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessE
 
 pub fn entry(pid: u32) -> Option<ProcessEntry> {
     let system = look_up(&[pid], basics())?;
-    let process = system.process(Pid::from_u32(pid))?;
-    entry_of(process)
+    match system.process(Pid::from_u32(pid)) {
+        Some(process) if process.start_time() != 0 => entry_of(process),
+        _ => system::entry_of_another_user(pid),
+    }
 }
 
 fn entry_of(process: &sysinfo::Process) -> Option<ProcessEntry> {
@@ -45,7 +67,7 @@ fn entry_of(process: &sysinfo::Process) -> Option<ProcessEntry> {
             pid: process.pid().as_u32(),
             start,
         },
-        name: without_exe(&process.name().to_string_lossy()).to_owned(),
+        name: as_on_every_system(&process.name().to_string_lossy()),
         parent: parent.filter(|&parent| parent != 0),
         started_at: i64::try_from(start).unwrap_or(0).saturating_mul(1000),
     })
@@ -60,13 +82,18 @@ pub fn footprints(processes: &mut [(u32, &mut SampleCache)]) -> Vec<Option<Footp
     let pids: Vec<u32> = processes.iter().map(|&(pid, _)| pid).collect();
     let system = look_up(&pids, basics().with_cpu().with_memory());
     let sockets = listeners::get_all().ok();
+    let byte_counts = byte_counts(&pids);
     let connections_of = |pid: u32| -> Option<Vec<Connection>> {
         let mut connections = Vec::new();
         for socket in sockets.as_ref()?.iter() {
             if socket.process.pid == pid && socket.state == listeners::SocketState::Established {
+                let port = socket.socket.port();
+                // One that opened between the two readings is counted at the next.
+                let bytes_in =
+                    |counts: &HashMap<_, _>| counts.get(&(pid, port)).copied().unwrap_or_default();
                 connections.push(Connection {
-                    id: socket.socket.port().into(),
-                    bytes: None,
+                    id: port.into(),
+                    bytes: byte_counts.as_ref().map(bytes_in),
                 });
             }
         }
@@ -79,6 +106,7 @@ pub fn footprints(processes: &mut [(u32, &mut SampleCache)]) -> Vec<Option<Footp
             memory_bytes: process.memory(),
             is_suspended: process.status() == sysinfo::ProcessStatus::Stop,
             connections: connections_of(pid),
+            counts_bytes: byte_counts.is_some(),
         })
     };
     pids.iter().map(footprint_of).collect()
@@ -95,41 +123,6 @@ pub fn listening_ports(pids: &[u32]) -> BTreeSet<u16> {
 }
 
 /// Neither system reports who holds a lock.
-pub fn lock_holders() -> Option<std::collections::HashMap<u64, u32>> {
-    None
-}
-
-/// The controlling terminal.
-#[cfg(target_os = "macos")]
-#[expect(unsafe_code, reason = "libproc is a C interface")]
-pub fn tty(pid: u32) -> Option<PathBuf> {
-    const NO_DEVICE: u32 = u32::MAX;
-    const MINOR_BITS: u32 = 0xff_ffff;
-
-    let pid = i32::try_from(pid).ok()?;
-    let size = i32::try_from(size_of::<libc::proc_bsdinfo>()).ok()?;
-    let mut buffer = std::mem::MaybeUninit::<libc::proc_bsdinfo>::zeroed();
-    // SAFETY: the buffer has the size that is passed.
-    let written = unsafe {
-        libc::proc_pidinfo(
-            pid,
-            libc::PROC_PIDTBSDINFO,
-            0,
-            buffer.as_mut_ptr().cast(),
-            size,
-        )
-    };
-    // SAFETY: all zeroes are a valid `proc_bsdinfo`, and so is what the call writes.
-    let info = unsafe { buffer.assume_init() };
-    if written != size || info.e_tdev == NO_DEVICE {
-        return None;
-    }
-    let minor = info.e_tdev & MINOR_BITS;
-    Some(PathBuf::from(format!("/dev/ttys{minor:03}")))
-}
-
-/// A Windows console has no path: it is reached through the PID.
-#[cfg(not(target_os = "macos"))]
-pub fn tty(_pid: u32) -> Option<PathBuf> {
+pub fn lock_holders() -> Option<HashMap<u64, u32>> {
     None
 }

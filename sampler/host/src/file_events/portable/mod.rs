@@ -1,5 +1,8 @@
 //! macOS and Windows, through `notify`.
 
+#[cfg(target_os = "macos")]
+mod appends;
+
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -17,6 +20,8 @@ const MAX_WAITING: usize = 1024;
 pub struct Events {
     watcher: notify::Result<RecommendedWatcher>,
     waker: Waker,
+    #[cfg(target_os = "macos")]
+    appends: Option<Arc<appends::Appends>>,
 }
 
 /// Ends a wait, from another thread.
@@ -54,6 +59,8 @@ impl Pending {
     fn record(&mut self, event: notify::Result<notify::Event>) {
         let has_room = self.changes.paths.len() < MAX_WAITING;
         match event {
+            // Reading a file must not wake its reader.
+            Ok(event) if event.kind.is_access() => {}
             Ok(event) if has_room && !event.need_rescan() => self.changes.paths.extend(event.paths),
             _ => self.changes.are_incomplete = true,
         }
@@ -76,6 +83,16 @@ impl Events {
         let events = Self {
             watcher,
             waker: waker.clone(),
+            #[cfg(target_os = "macos")]
+            appends: {
+                let shared = Arc::clone(&waker.0);
+                appends::Appends::start(move |file| {
+                    shared
+                        .lock()
+                        .record(Ok(notify::Event::default().add_path(file)));
+                    shared.has_changed.notify_one();
+                })
+            },
         };
         Ok((events, waker))
     }
@@ -90,6 +107,14 @@ impl Events {
         watcher
             .watch(folder, mode)
             .map_err(|error| error.to_string())
+    }
+
+    /// Names the files whose every append must be seen at once.
+    pub fn follow<'a>(&mut self, _files: impl Iterator<Item = &'a Path>) {
+        #[cfg(target_os = "macos")]
+        if let Some(appends) = &self.appends {
+            appends.follow(_files);
+        }
     }
 
     pub fn unwatch(&mut self, folder: &Path) {

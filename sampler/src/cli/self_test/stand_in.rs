@@ -1,0 +1,13 @@
+//! The process that stands in for an agent. It shares the terminal that the test was started in.
+
+use std::io;
+use std::net::TcpStream;
+
+/// Reads an address from its input, and then takes all that is sent from there, as from a model's API.
+pub fn run() -> io::Result<()> {
+    let mut address = String::new();
+    io::stdin().read_line(&mut address)?;
+    let mut connection = TcpStream::connect(address.trim())?;
+    io::copy(&mut connection, &mut io::sink())?;
+    Ok(())
+}

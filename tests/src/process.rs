@@ -1,0 +1,111 @@
+//! The processes that a test has started.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Child, Command, Stdio};
+
+#[cfg(unix)]
+pub use rustix::process::Signal;
+
+/// Windows has no signals. It can kill any process, and a sampler can be asked to stop.
+#[cfg(windows)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    KILL,
+    TERM,
+}
+
+/// A process that ends with the test.
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        Self(
+            command.spawn().unwrap_or_else(|error| {
+                panic!("cannot start {:?}: {error}", command.get_program())
+            }),
+        )
+    }
+
+    pub fn quietly(command: &mut Command) -> Self {
+        Self::start(command.stdout(Stdio::null()).stderr(Stdio::null()))
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
+    pub fn tell(&mut self, line: &str) {
+        writeln!(self.0.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        send_signal(self.pid(), signal);
+    }
+
+    pub fn exit_code(&mut self) -> Option<i32> {
+        crate::wait_until("a process to end", || {
+            self.0.try_wait().unwrap().ok_or("it runs")
+        })
+        .code()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Only for a process that the test has started.
+#[cfg(unix)]
+pub fn send_signal(pid: u32, signal: Signal) {
+    let pid = rustix::process::Pid::from_raw(pid as i32).unwrap();
+    let _ = rustix::process::kill_process(pid, signal);
+}
+
+#[cfg(windows)]
+pub fn send_signal(pid: u32, signal: Signal) {
+    assert_eq!(signal, Signal::KILL, "use `Sampler::end`");
+    let mut kill = Command::new("taskkill");
+    kill.args(["/F", "/PID", &pid.to_string()])
+        .output()
+        .unwrap();
+}
+
+/// A field of `/proc/PID/stat`, numbered as in proc(5).
+pub fn stat_field(pid: u32, number: usize) -> Option<String> {
+    Some(
+        fs::read_to_string(format!("/proc/{pid}/stat"))
+            .ok()?
+            .rsplit_once(')')?
+            .1
+            .split_whitespace()
+            .nth(number - 3)?
+            .to_owned(),
+    )
+}
+
+/// The process and all below it. Linux only.
+pub fn family(pid: u32) -> Vec<u32> {
+    let pids = fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let parents: Vec<(u32, u32)> = pids
+        .filter_map(|pid| Some((pid, stat_field(pid, 4)?.parse().ok()?)))
+        .collect();
+    let mut family = vec![pid];
+    for place in 0.. {
+        let Some(&parent) = family.get(place) else {
+            break;
+        };
+        family.extend(
+            parents
+                .iter()
+                .filter(|(_, other)| *other == parent)
+                .map(|(child, _)| child),
+        );
+    }
+    family
+}

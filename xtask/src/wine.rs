@@ -1,0 +1,109 @@
+//! `cargo xtask windows`: the Windows build and its tests, under Wine.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::ensure;
+
+use crate::{output, run, target, toolchain_for, tools};
+
+pub const TARGET: &str = "x86_64-pc-windows-gnu";
+pub const COMPILER: (&str, &str) = ("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-64-win32");
+
+pub fn test(filter: &[String]) -> anyhow::Result<()> {
+    ensure!(
+        cfg!(target_os = "linux"),
+        "this needs Linux; on Windows itself, run `cargo xtask test`"
+    );
+    tools::system(&[COMPILER, ("wine", "wine")])?;
+    let toolchain = toolchain_for(TARGET)?;
+    let cargo = |verb: &str| {
+        let mut cargo = toolchain.cargo()?;
+        cargo.args([verb, "--locked", "--target", TARGET, "--target-dir"]);
+        cargo.arg(target());
+        cargo.args([
+            "--workspace",
+            "--exclude",
+            "pitlane-web",
+            "--exclude",
+            "xtask",
+        ]);
+        anyhow::Ok(cargo)
+    };
+    run(&mut cargo("build")?)?;
+    prepare_prefix()?;
+
+    let runner = [
+        &["env".into()],
+        &environment()[..],
+        &["timeout".into(), "15m".into(), "wine".into()],
+    ]
+    .concat();
+    let mut tests = cargo("test")?;
+    tests.args(["--no-fail-fast", "--tests", "--config"]);
+    tests.arg(format!("target.{TARGET}.runner = {runner:?}"));
+    let outcome = run(tests.arg("--").args(filter));
+    // This ends what still runs in the prefix, and fails if nothing does.
+    let _ = run(in_prefix("wineserver").arg("--kill"));
+    outcome
+}
+
+fn prefix() -> PathBuf {
+    tools::folder("wine")
+}
+
+/// The arguments of `env` that leave a program nothing of the user's.
+fn environment() -> Vec<String> {
+    let prefix = prefix();
+    let fixed = [
+        "-i",
+        "PATH=/usr/bin:/bin",
+        "LANG=C.UTF-8",
+        "WINEDEBUG=-all",
+        // Without this, Wine offers to download .NET and a browser.
+        "WINEDLLOVERRIDES=mscoree,mshtml=",
+        // For the tests of what Wine lacks.
+        "UNDER_WINE=1",
+    ];
+    let folders = ["HOME", "WINEPREFIX"].map(|name| format!("{name}={}", prefix.display()));
+    fixed.map(String::from).into_iter().chain(folders).collect()
+}
+
+fn in_prefix(program: &str) -> Command {
+    let mut command = Command::new("env");
+    command.args(environment()).arg(program);
+    command
+}
+
+fn prepare_prefix() -> anyhow::Result<()> {
+    let random_numbers = prefix().join("drive_c/windows/system32/bcryptprimitives.dll");
+    if !prefix().join("ready").exists() {
+        std::fs::create_dir_all(prefix())?;
+        run(in_prefix("wine").args(["winecfg", "-v", "win10"]))?;
+        // Windows are then kept and stacked, and drawn nowhere.
+        let no_screen = [
+            "reg",
+            "add",
+            r"HKCU\Software\Wine\Drivers",
+            "/v",
+            "Graphics",
+            "/d",
+            "null",
+            "/f",
+        ];
+        output(in_prefix("wine").args(no_screen))?;
+        run(in_prefix("wineserver").arg("--wait"))?;
+    }
+    // Wine 8 lacks this library, of which Rust's own needs one function.
+    if !random_numbers.exists() {
+        let exports = prefix().join("exports.def");
+        std::fs::write(
+            &exports,
+            "EXPORTS\nProcessPrng = advapi32.SystemFunction036\n",
+        )?;
+        run(Command::new(COMPILER.0)
+            .args(["-shared", "-o"])
+            .args([random_numbers, exports]))?;
+    }
+    Ok(std::fs::write(prefix().join("ready"), "")?)
+}
