@@ -66,12 +66,18 @@ pub fn send_signal(pid: u32, signal: Signal) {
 }
 
 #[cfg(windows)]
+#[expect(unsafe_code, reason = "Win32 is a C interface")]
 pub fn send_signal(pid: u32, signal: Signal) {
+    use windows_sys::Win32::Foundation::CloseHandle;
+    use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
+
     assert_eq!(signal, Signal::KILL, "use `Sampler::end`");
-    let mut kill = Command::new("taskkill");
-    kill.args(["/F", "/PID", &pid.to_string()])
-        .output()
-        .unwrap();
+    // SAFETY: no call takes a pointer, and each fails cleanly on a null handle.
+    unsafe {
+        let process = OpenProcess(PROCESS_TERMINATE, 0, pid);
+        TerminateProcess(process, 1);
+        CloseHandle(process);
+    }
 }
 
 /// A field of `/proc/PID/stat`, numbered as in proc(5).

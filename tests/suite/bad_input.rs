@@ -106,9 +106,9 @@ fn an_unreadable_folder_is_reported_and_the_rest_goes_on() {
             .health
             .problems
             .iter()
-            .any(|problem| problem.contains("other/projects"))
+            .any(|problem| problem.contains(blocked.to_str().unwrap()))
     });
-    std::fs::remove_file(blocked).unwrap();
+    std::fs::remove_file(&blocked).unwrap();
     sampler.wait_for_board("no problem", |board| board.health.problems.is_empty());
 }
 
@@ -135,7 +135,12 @@ fn a_pipe_in_place_of_a_log_blocks_nothing() {
 #[test]
 fn text_from_a_log_cannot_drive_the_terminal() {
     let lab = Lab::default();
-    let claude = lab.claude("a\x1b[2Jb\u{9b}c");
+    // Windows allows no escape character in a folder's name.
+    let claude = lab.claude(if cfg!(windows) {
+        "a[2Jb\u{9b}c"
+    } else {
+        "a\x1b[2Jb\u{9b}c"
+    });
     claude.end_turn(1000);
     claude
         .log

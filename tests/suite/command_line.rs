@@ -118,7 +118,7 @@ fn inspect_reads_a_log_by_its_content_and_names_what_is_wrong_with_anything_else
     assert!(
         lab.cli(&["inspect", "missing"])
             .failed()
-            .contains("No such file")
+            .contains("(os error 2)")
     );
     assert!(lab.cli(&["inspect", "app"]).failed().contains("a folder"));
 }
@@ -248,6 +248,8 @@ fn edits_apply_at_once_and_a_broken_one_keeps_the_last_good_settings() {
 #[test]
 fn the_doctor_finds_problems_with_their_fixes_and_is_content_without() {
     let lab = Lab::default();
+    // The machine's own desktop may refuse notifications.
+    lab.configure("notify: {enabled: false}");
     let sick = lab.cli(&["doctor"]);
     assert_eq!(
         (

@@ -298,7 +298,10 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     let (claude, sampler) = (lab.claude("app"), lab.serve());
     let mut browser = Browser::start(&lab);
     browser.visit(&format!("http://{}/", sampler.address));
-    browser.wait_for_texts(".gate code", &["pitlane open", "pitlane token"]);
+    browser.wait_for_texts(
+        ".gate code",
+        &["pitlane open", "pitlane token", "pitlane pair"],
+    );
     browser.assert_accessible();
     browser.click(".gate input", "");
     browser.call(

@@ -32,6 +32,8 @@ fn assert_commands_and_hooks_find(sampler: &Sampler, lab: &Lab) {
     assert!(status.contains("heard-of"), "{status}");
 }
 
+/// Windows lets no one delete a folder with open files in it.
+#[cfg(unix)]
 #[test]
 fn commands_and_hooks_find_the_sampler_again_after_its_state_folder_is_deleted() {
     let lab = Lab::default();

@@ -171,7 +171,7 @@ fn of_a_server_s_sessions_from_before_the_start_only_one_in_a_turn_gets_a_car() 
     let mut command = lab.command(lab.stand_in("opencode"));
     let server = Running::start(command.arg("serve").stdin(std::process::Stdio::piped()));
     // A file's date trails the clock by a tick, and these must not seem older than their server.
-    let now = pitlane_tests::now_ms() + 20;
+    let now = pitlane_tests::now_ms() + if pitlane_tests::READS_PROC { 20 } else { 1000 };
     pitlane_tests::wait_for("the next tick", || pitlane_tests::now_ms() > now);
     let store = lab.path(".local/share/opencode/storage");
     let question =

@@ -220,6 +220,9 @@ fn kwin_on_wayland_tells_its_window_and_raises_it() {
     lab.set("XDG_CURRENT_DESKTOP", "KDE");
     lab.set("KDE_SESSION_VERSION", "5");
     let _bus = start_bus(&mut lab);
+    // The installed file asks for a capability that a container may not have. A copy asks for none.
+    lab.run(lab.command("cp").args(["/usr/bin/kwin_wayland", "bin"]))
+        .succeeded();
     let options = ["--virtual", "--no-lockscreen", "--socket", "wayland-kde"];
     let _kwin = Running::quietly(lab.command("kwin_wayland").args(options));
     wait_for("KWin", || lab.path("run/wayland-kde").exists());

@@ -20,7 +20,14 @@ fn wait_for_problem(sampler: &Sampler, words: &str) {
 }
 
 fn wait_for_no_problem(sampler: &Sampler) {
-    sampler.wait_for_board("no problem", |board| board.health.problems.is_empty());
+    // The machine's own desktop may refuse notifications.
+    sampler.wait_for_board("no problem", |board| {
+        board
+            .health
+            .problems
+            .iter()
+            .all(|problem| problem.contains("desktop"))
+    });
 }
 
 #[test]
@@ -60,11 +67,16 @@ fn a_refusal_shows_on_the_board_in_doctor_and_in_the_test_and_the_alert_stays_ow
     let problem = "Alerts do not reach the webhook: it answered 401 Unauthorized";
     wait_for_problem(&sampler, problem);
     assert!(lab.cli(&["doctor"]).out.contains(problem));
-    assert_eq!(
-        test_alert(&sampler),
-        "No desktop notification: there is no desktop session (no D-Bus). \
-         No push to the webhook: it answered 401 Unauthorized."
+    let outcome = test_alert(&sampler);
+    assert!(
+        outcome.ends_with(" No push to the webhook: it answered 401 Unauthorized."),
+        "{outcome}"
     );
+    if cfg!(target_os = "linux") {
+        assert!(
+            outcome.starts_with("No desktop notification: there is no desktop session (no D-Bus).")
+        );
+    }
 
     phone.answer_with(Phone::OK);
     configure("right");

@@ -169,7 +169,8 @@ fn the_state_folder_opens_whole() {
 #[test]
 fn hooks_that_it_installed_come_out_to_the_byte() {
     let lab = Lab::default();
-    let receipts = fixture("state/hooks.json").replace("{home}", lab.home.to_str().unwrap());
+    let file = serde_json::json!(lab.path(".claude/settings.json")).to_string();
+    let receipts = fixture("state/hooks.json").replace("\"{home}/.claude/settings.json\"", &file);
     lab.write(format!("{STATE}/hooks.json"), &receipts);
     let receipts: Value = serde_json::from_str(&receipts).unwrap();
     let (file, receipt) = receipts.as_object().unwrap().iter().next().unwrap();

@@ -235,7 +235,11 @@ fn a_made_up_circle_is_found_unless_only_a_test_closes_it() {
     lab.write("b/mod.rs", "#[path = \"linux.rs\"]\nmod os;\n");
     let call = "fn call() { super::super::a::run() }";
     lab.write("b/linux.rs", call);
-    assert_eq!(circles(&root), ["a.rs -> b/mod.rs -> b/linux.rs -> a.rs"]);
+    let circle = "a.rs -> b/mod.rs -> b/linux.rs -> a.rs";
+    assert_eq!(
+        circles(&root),
+        [circle.replace('/', std::path::MAIN_SEPARATOR_STR)]
+    );
 
     lab.write(
         "b/linux.rs",

@@ -801,8 +801,7 @@ fn each_agent_s_request_outlasts_a_kill_of_the_sampler_and_can_still_be_answered
         let mute = json!({"type": "mute", "id": before.id, "muted": true});
         agent.sampler.command(mute);
 
-        agent.sampler.process.signal(Signal::KILL);
-        assert_eq!(agent.sampler.process.exit_code(), None);
+        assert!(!agent.sampler.end(Signal::KILL));
         agent.sampler = agent.lab.serve();
         let after = agent.wait_for_state(State::NeedsYou);
         assert_eq!(after.id, before.id);

@@ -83,7 +83,8 @@ fn a_program_s_name_has_no_case() {
 
 #[test]
 fn a_hook_runs_from_a_path_with_spaces_and_other_alphabets() {
-    let lab = Lab::default();
+    let mut lab = Lab::default();
+    lab.set("STAND_IN_VERSION", "2.1.358");
     let mut claude = lab.claude("проект 1");
     let program = lab.install_in("Zoë O'Neil/Мои программы/R&D");
     lab.run(lab.command(program).args(["hooks", "install"]))

@@ -1,21 +1,28 @@
 //! `cargo xtask windows`: the Windows build and its tests, under Wine.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::ensure;
 
-use crate::{output, run, target, toolchain_for, tools};
+use crate::{output, run, sealed, target, toolchain_for, tools};
 
 pub const TARGET: &str = "x86_64-pc-windows-gnu";
 pub const COMPILER: (&str, &str) = ("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-64-win32");
+
+/// These run only on Windows itself.
+const BEYOND_WINE: [&str; 1] = [
+    // Wine 8 does not tell another process's CPU time.
+    "a_busy_process_churns_before_it_has_any_file",
+];
 
 pub fn test(filter: &[String]) -> anyhow::Result<()> {
     ensure!(
         cfg!(target_os = "linux"),
         "this needs Linux; on Windows itself, run `cargo xtask test`"
     );
-    tools::system(&[COMPILER, ("wine", "wine")])?;
+    tools::system(&[COMPILER, ("wine", "wine"), ("ip", "iproute2")])?;
     let toolchain = toolchain_for(TARGET)?;
     let cargo = |verb: &str| {
         let mut cargo = toolchain.cargo()?;
@@ -33,19 +40,21 @@ pub fn test(filter: &[String]) -> anyhow::Result<()> {
     run(&mut cargo("build")?)?;
     prepare_prefix()?;
 
-    let runner = [
-        &["env".into()],
-        &environment()[..],
-        &["timeout".into(), "15m".into(), "wine".into()],
-    ]
-    .concat();
+    // Wine reads every socket and process that it can see, again and again, so it is shown only its own.
+    let mut wine = sealed(Path::new("env"), false)?;
+    wine.args(environment())
+        .args(["timeout", "--signal=KILL", "15m", "wine"]);
+    let path = format!("PATH={}:/usr/sbin:/sbin", std::env::var("PATH")?);
+    let words = [wine.get_program()].into_iter().chain(wine.get_args());
+    let runner = Vec::from_iter([OsStr::new("env"), path.as_ref()].into_iter().chain(words));
     let mut tests = cargo("test")?;
     tests.args(["--no-fail-fast", "--tests", "--config"]);
     tests.arg(format!("target.{TARGET}.runner = {runner:?}"));
-    let outcome = run(tests.arg("--").args(filter));
-    // This ends what still runs in the prefix, and fails if nothing does.
-    let _ = run(in_prefix("wineserver").arg("--kill"));
-    outcome
+    tests.arg("--").args(filter);
+    for test in BEYOND_WINE {
+        tests.args(["--skip", test]);
+    }
+    run(&mut tests)
 }
 
 fn prefix() -> PathBuf {
@@ -62,8 +71,6 @@ fn environment() -> Vec<String> {
         "WINEDEBUG=-all",
         // Without this, Wine offers to download .NET and a browser.
         "WINEDLLOVERRIDES=mscoree,mshtml=",
-        // For the tests of what Wine lacks.
-        "UNDER_WINE=1",
     ];
     let folders = ["HOME", "WINEPREFIX"].map(|name| format!("{name}={}", prefix.display()));
     fixed.map(String::from).into_iter().chain(folders).collect()
@@ -79,7 +86,8 @@ fn prepare_prefix() -> anyhow::Result<()> {
     let random_numbers = prefix().join("drive_c/windows/system32/bcryptprimitives.dll");
     if !prefix().join("ready").exists() {
         std::fs::create_dir_all(prefix())?;
-        run(in_prefix("wine").args(["winecfg", "-v", "win10"]))?;
+        // For any later version, `sysinfo` asks for a command line in a way that Wine 8 lacks.
+        run(in_prefix("wine").args(["winecfg", "-v", "win8"]))?;
         // Windows are then kept and stacked, and drawn nowhere.
         let no_screen = [
             "reg",
@@ -92,7 +100,7 @@ fn prepare_prefix() -> anyhow::Result<()> {
             "/f",
         ];
         output(in_prefix("wine").args(no_screen))?;
-        run(in_prefix("wineserver").arg("--wait"))?;
+        run(in_prefix("wineserver").arg("--kill"))?;
     }
     // Wine 8 lacks this library, of which Rust's own needs one function.
     if !random_numbers.exists() {

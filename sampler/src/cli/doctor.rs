@@ -416,10 +416,11 @@ fn check_alerts(
     check_switches(alerts, report);
     match notifications {
         Ok(how) => report.ok(format!("notifications: {how}")),
-        Err(error) if desktop::is_present_for(None) => report.problem(
-            format!("no desktop notifications: {error:#}"),
-            desktop::HOW_TO_GET_NOTIFICATIONS,
-        ),
+        Err(error) if alerts.is_on(Switch::Enabled) && desktop::is_present_for(None) => report
+            .problem(
+                format!("no desktop notifications: {error:#}"),
+                desktop::HOW_TO_GET_NOTIFICATIONS,
+            ),
         Err(error) => report.note(format!(
             "no desktop notifications: {error:#}; the dashboard can show the browser's"
         )),

@@ -11,8 +11,12 @@ use crate::client::Client;
 use crate::server::{AGENT_HEADER, MAX_BODY_BYTES, PID_HEADER};
 use crate::state::paths::Paths;
 
-/// With the time that a process takes to start and end, this stays under 200 ms.
-const PATIENCE: Duration = Duration::from_millis(140);
+/// With the time that a process takes to start and end, 140 ms stays under 200.
+const PATIENCE: Duration = Duration::from_millis(if process::ARE_SLOW_TO_LOOK_UP {
+    1000
+} else {
+    140
+});
 /// A script's input ends only when its agent's event loop next turns, which can take a while.
 const BACKGROUND_PATIENCE: Duration = Duration::from_secs(5);
 

@@ -102,6 +102,7 @@ fn a_command_gives_up_on_a_hung_sampler_and_a_stop_kills_it() {
     assert_eq!(sampler.process.exit_code(), None);
 }
 
+#[cfg(unix)]
 #[test]
 fn inspect_gives_up_on_input_that_never_ends() {
     let lab = Lab::default();

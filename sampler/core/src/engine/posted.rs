@@ -62,7 +62,7 @@ fn apply_to_main_thread(
         HookEvent::SessionStarted => {
             reading.tasks.clear();
             reading.push(Event::Ready);
-            requests.turn_ended(None, now);
+            requests.turn_replaced(now);
         }
         HookEvent::Prompted => {
             reading.push(Event::Prompt);

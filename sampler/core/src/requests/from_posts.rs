@@ -94,21 +94,25 @@ impl Requests {
         });
     }
 
-    /// The turn of the main thread, or of a subagent, is over or has been replaced.
+    /// The turn of the main thread, or of a subagent, is over.
     pub fn turn_ended(&mut self, subagent: Option<&str>, now: Millis) {
         self.posted_calls.end_thread(subagent);
         // The others go when their calls leave the log, or the agent stops saying that it waits.
+        self.close_where(now, |request| is_posted_by(request, subagent));
+    }
+
+    /// A session or a turn begins. Word of that can come after its first offer, so offers stay.
+    pub fn turn_replaced(&mut self, now: Millis) {
+        self.posted_calls.end_thread(None);
         self.close_where(now, |request| {
-            request.origin == Origin::Hook
-                && request.subagent.as_deref() == subagent
-                && !request.is_of_other_session
+            is_posted_by(request, None) && request.offer.is_none()
         });
     }
 
     /// A prompt replaces the turn, unless the agent still waits: it has then only been queued.
     pub fn prompted(&mut self, now: Millis) {
         if !self.does_agent_wait {
-            self.turn_ended(None, now);
+            self.turn_replaced(now);
         }
     }
 
@@ -151,6 +155,12 @@ impl Requests {
             .flat_map(|request| request.posted_calls.clone())
             .collect()
     }
+}
+
+fn is_posted_by(request: &OpenRequest, subagent: Option<&str>) -> bool {
+    request.origin == Origin::Hook
+        && request.subagent.as_deref() == subagent
+        && !request.is_of_other_session
 }
 
 /// Whether all that is known of a request's call fits a call that has ended.

@@ -10,6 +10,9 @@ pub struct Listing {
     /// On Windows, the id of the window that shows the console of the process that was asked about.
     #[serde(default)]
     pub console: Option<String>,
+    /// That window is the console's own, and no terminal's.
+    #[serde(default)]
+    pub is_plain_console: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

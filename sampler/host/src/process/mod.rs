@@ -22,3 +22,6 @@ pub use self::scanner::ProcessScanner;
 pub use self::table::kill;
 pub use self::vitals::VitalsSampler;
 pub use keys::takes_single_keys;
+
+/// On Windows each look at one process takes a snapshot of them all.
+pub const ARE_SLOW_TO_LOOK_UP: bool = cfg!(windows);

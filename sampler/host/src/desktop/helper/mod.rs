@@ -12,6 +12,7 @@ use crate::program::Call;
 
 /// The hidden subcommand that runs the helper.
 pub const COMMAND: &str = "desktop-helper";
+const MAX_LIFE: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// A call that starts the helper with `arguments` as its request.
 pub fn call(arguments: &[&str]) -> Call {
@@ -27,6 +28,11 @@ pub fn call(arguments: &[&str]) -> Call {
 
 /// Carries out a request inside the helper, and returns what to print.
 pub fn run(arguments: &[String]) -> anyhow::Result<String> {
+    // The sampler kills a helper that hangs, unless it has been stopped itself.
+    std::thread::spawn(|| {
+        std::thread::sleep(MAX_LIFE);
+        std::process::exit(1);
+    });
     let request: Vec<&str> = arguments.iter().map(String::as_str).collect();
     match request[..] {
         #[cfg(any(windows, target_os = "linux"))]

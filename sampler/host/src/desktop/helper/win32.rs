@@ -25,25 +25,32 @@ pub fn list(pid: Option<u32>) -> anyhow::Result<Listing> {
     // SAFETY: the pointer is to a local that is not otherwise used during the call.
     let is_listed = unsafe { EnumWindows(Some(collect_window), &raw mut windows as LPARAM) != 0 };
     ensure!(is_listed, "Windows would not list its windows");
+    let console = pid.and_then(console_window);
     Ok(Listing {
         windows,
         idle_ms: idle_ms(),
-        console: pid.and_then(console_window),
+        console: console.map(|console| (root_owner(console) as usize).to_string()),
+        is_plain_console: console.is_some_and(|console| root_owner(console) == console),
     })
 }
 
-/// A default terminal is no ancestor of its programs, but it owns the hidden window of their console.
-fn console_window(pid: u32) -> Option<String> {
+fn console_window(pid: u32) -> Option<HWND> {
     if !attach_to_console_of(pid) {
         return None;
     }
-    // SAFETY: these calls take no memory of ours, and accept any handle.
+    // SAFETY: neither call takes an argument.
     let window = unsafe {
-        let window = GetAncestor(GetConsoleWindow(), GA_ROOTOWNER);
+        let window = GetConsoleWindow();
         FreeConsole();
         window
     };
-    (!window.is_null()).then(|| (window as usize).to_string())
+    (!window.is_null()).then_some(window)
+}
+
+/// A default terminal is no ancestor of its programs, but it owns the hidden window of their console.
+fn root_owner(window: HWND) -> HWND {
+    // SAFETY: the call accepts any handle.
+    unsafe { GetAncestor(window, GA_ROOTOWNER) }
 }
 
 fn attach_to_console_of(pid: u32) -> bool {

@@ -36,7 +36,7 @@ pub fn list(_pid: Option<u32>) -> anyhow::Result<Listing> {
     Ok(Listing {
         windows,
         idle_ms: display.idle_ms(),
-        console: None,
+        ..Listing::default()
     })
 }
 

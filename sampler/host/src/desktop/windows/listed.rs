@@ -16,9 +16,8 @@ use pitlane_core::process::Process;
 /// KDE is asked about one process at a time, so only this many ancestors are tried.
 const MAX_KDE_ANCESTORS: usize = 3;
 /// Terminals with one shell to a window. Any other is taken to have tabs, since that errs towards an alert.
-const TERMINALS_WITHOUT_TABS: [&str; 9] = [
+const TERMINALS_WITHOUT_TABS: [&str; 8] = [
     "alacritty",
-    "conhost",
     "foot",
     "mintty",
     "rxvt",
@@ -63,6 +62,8 @@ pub fn frame<'a>(
     };
     let console = listing.console.as_deref();
     let console = console.and_then(|id| window_with_id(id, &listing.windows));
+    // An editor's terminal has a console too, whose window is hidden and so not listed.
+    listing.is_plain_console &= console.is_some();
     let owner = console.as_ref().map(|window| window.pid);
     let Some(owner) = owner.or_else(|| nearest_window_owner(process, &listing.windows)) else {
         return Ok(None);
@@ -125,11 +126,13 @@ impl Frame for TerminalWindows<'_> {
     }
 
     fn may_have_tabs(&self) -> bool {
+        if self.listing.is_plain_console {
+            return false;
+        }
         let process = &self.control.process;
         let mut ancestors = process.ancestors.iter();
         match ancestors.find(|ancestor| ancestor.id.pid == self.owner) {
-            // A plain console's window belongs to the first program in it.
-            Some(owner) => !owner.is_shell() && !has_no_tabs(&owner.name),
+            Some(owner) => !has_no_tabs(&owner.name),
             None => self.owner != process.id.pid,
         }
     }
