@@ -100,6 +100,19 @@ impl Sampler {
         self.process.exit_code() == Some(0)
     }
 
+    /// Mutes a session. That is saved before it is answered, and with it all that was on the board by then.
+    pub fn save_by_muting(&self, id: &str, lab: &Lab) {
+        self.command(json!({"type": "mute", "id": id, "muted": true}));
+        // The answer waits for the disk only so long, which Wine can exceed.
+        if cfg!(windows) {
+            let is_saved = || {
+                lab.read(".local/state/pitlane/board.json")
+                    .contains(r#""is_muted":true"#)
+            };
+            crate::wait_for("the board to be saved", is_saved);
+        }
+    }
+
     pub fn port(&self) -> &str {
         self.address.rsplit(':').next().unwrap()
     }

@@ -1,4 +1,5 @@
 //! Alerts and "Go there" on real terminals: tmux, X11 with xterm, sway with foot, and dunst on D-Bus.
+//! A window is found through its agent's environment, which the portable build hides.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -279,6 +280,7 @@ fn type_on(lab: &Lab) -> Running {
     typist
 }
 
+#[cfg(not(feature = "portable"))]
 #[test]
 fn on_x11_a_finished_turn_comes_forward_without_the_keyboard_and_a_prompt_waits_for_a_click() {
     let mut lab = eager_lab();
@@ -332,6 +334,7 @@ fn on_x11_a_finished_turn_comes_forward_without_the_keyboard_and_a_prompt_waits_
     wait_to_see("0", || notifications_shown(&lab));
 }
 
+#[cfg(not(feature = "portable"))]
 #[test]
 fn on_x11_a_terminal_in_front_alerts_once_the_desk_is_idle() {
     let (mut lab, phone) = (eager_lab(), Phone::start());
@@ -356,6 +359,7 @@ fn on_x11_a_terminal_in_front_alerts_once_the_desk_is_idle() {
     wait_to_see("1", || notifications_shown(&lab));
 }
 
+#[cfg(not(feature = "portable"))]
 #[test]
 fn on_x11_a_minimised_terminal_takes_the_keyboard_only_from_an_idle_desk() {
     let mut lab = lab_with("raise_after_idle: 5s");
@@ -390,6 +394,7 @@ fn a_notification_is_owed_until_the_desktop_can_show_it() {
     assert_eq!(notifications_shown(&lab), "1");
 }
 
+#[cfg(not(feature = "portable"))]
 #[test]
 fn on_x11_nothing_is_raised_over_a_user_who_types_or_looks_at_the_dashboard() {
     let mut lab = eager_lab();
@@ -424,6 +429,7 @@ fn on_x11_nothing_is_raised_over_a_user_who_types_or_looks_at_the_dashboard() {
     wait_to_see(Some(terminal.pid()), || active_pid(&lab));
 }
 
+#[cfg(not(feature = "portable"))]
 #[test]
 fn on_sway_the_agent_s_own_window_is_marked_and_then_raised_once_the_desk_is_idle() {
     let mut lab = lab_with("raise_after_idle: 4s");

@@ -33,6 +33,9 @@ fn a_session_closed_in_its_turn_keeps_its_resume_command_through_a_restart() {
     let lab = Lab::default();
     let config = lab.folder("work's claude");
     let log = pitlane_tests::claude::Transcript::new(&config, &lab.folder("app"));
+    if cfg!(feature = "portable") {
+        lab.configure(format!("folders: {{claude: [{config:?}]}}"));
+    }
     let mut command = lab.command(lab.stand_in("claude"));
     command
         .env("CLAUDE_CONFIG_DIR", &config)

@@ -40,8 +40,7 @@ fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
         (Agent::Other, "site", Some("Compile"))
     );
 
-    // A command is saved before it is answered, and the board with it.
-    sampler.command(json!({"type": "mute", "id": session.id, "muted": true}));
+    sampler.save_by_muting(&session.id, &lab);
     drop(sampler);
     let sampler = lab.serve();
     assert_eq!(

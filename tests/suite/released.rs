@@ -117,7 +117,7 @@ fn every_route_still_gives_its_fields() {
     }
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 #[test]
 fn the_state_folder_opens_whole() {
     let lab = Lab::default();

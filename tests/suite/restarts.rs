@@ -48,10 +48,9 @@ fn session_of(sampler: &Sampler, pid: u32) -> Session {
     sampler.wait_for_session(&format!("PID {pid}"), |session| session.pid == Some(pid))
 }
 
-/// A command is saved before it is answered, and with it all that was on the board by then.
-fn mute(sampler: &Sampler, pid: u32) {
+fn mute(lab: &Lab, sampler: &Sampler, pid: u32) {
     let id = session_of(sampler, pid).id;
-    sampler.command(json!({"type": "mute", "id": id, "muted": true}));
+    sampler.save_by_muting(&id, lab);
     assert!(session_of(sampler, pid).is_muted);
 }
 
@@ -173,7 +172,7 @@ fn check_that_the_board_is_kept(signal: Signal) {
     let asking = waiting(&lab, &sampler, "asking");
     let hooked = waiting_by_hooks_alone(&lab, &sampler, "hooked");
     let muted = thinking(&lab, &sampler, "muted");
-    mute(&sampler, muted.pid);
+    mute(&lab, &sampler, muted.pid);
 
     let pids = [
         crashed.pid,
@@ -195,7 +194,7 @@ fn check_that_the_board_is_kept(signal: Signal) {
     assert_eq!(sampler.board().sessions.len(), pids.len());
 
     // What a restarted sampler saves is as good as what the first one did.
-    mute(&sampler, muted.pid);
+    mute(&lab, &sampler, muted.pid);
     stop(sampler, signal);
     let sampler = lab.serve();
     wait_for_the_command(&sampler, asking.pid);
@@ -227,7 +226,7 @@ fn a_turn_that_ends_while_no_sampler_runs_is_done_and_a_death_is_a_crash() {
         let dying = thinking(&lab, &sampler, "dying");
         let finishing = thinking(&lab, &sampler, "finishing");
         let bystander = lab.claude("bystander");
-        mute(&sampler, bystander.pid);
+        mute(&lab, &sampler, bystander.pid);
         let before = [dying.pid, finishing.pid].map(|pid| session_of(&sampler, pid));
         stop(sampler, signal);
 
@@ -255,7 +254,7 @@ fn a_request_known_only_from_hooks_still_closes_when_its_call_ends() {
         let lab = Lab::default();
         let sampler = lab.serve();
         let hooked = waiting_by_hooks_alone(&lab, &sampler, "app");
-        mute(&sampler, hooked.pid());
+        mute(&lab, &sampler, hooked.pid());
         stop(sampler, signal);
 
         let sampler = lab.serve();
@@ -289,7 +288,7 @@ fn no_file_in_the_state_folder_holds_a_command_or_a_prompt() {
         dying.process.signal(Signal::KILL);
         let finished = done(&lab, &sampler, "done");
         sampler.wait_for_state(dying.pid, State::Ended);
-        mute(&sampler, finished.pid);
+        mute(&lab, &sampler, finished.pid);
         assert_eq!(sampler.get("/api/history").status, 200);
         assert_no_secret_is_stored(&lab);
         stop(sampler, signal);
@@ -309,7 +308,7 @@ fn a_damaged_board_file_costs_only_the_marks() {
         let sampler = lab.serve();
         let asking = waiting(&lab, &sampler, "asking");
         let finished = done(&lab, &sampler, "done");
-        mute(&sampler, finished.pid);
+        mute(&lab, &sampler, finished.pid);
         let token = sampler.token.clone();
         stop(sampler, Signal::TERM);
         lab.write(BOARD_FILE, damage(&lab.read(BOARD_FILE)));
@@ -326,7 +325,7 @@ fn a_damaged_board_file_costs_only_the_marks() {
             sampler.get("/api/history").json()["total"]["tokens"]["output"].take()
         });
 
-        mute(&sampler, finished.pid);
+        mute(&lab, &sampler, finished.pid);
         stop(sampler, Signal::KILL);
         let is_kept = session_of(&lab.serve(), finished.pid).is_muted;
         assert!(is_kept, "marks are saved again");
@@ -346,7 +345,7 @@ mod notifications {
         // The notice appears once the notification's id has been saved.
         sampler.wait_for_board("the notice", |board| board.notice.is_some());
         let bystander = lab.claude("bystander");
-        mute(&sampler, bystander.pid);
+        mute(&lab, &sampler, bystander.pid);
         stop(sampler, signal);
         assert_eq!(notifications_shown(lab), "1");
         assert_no_secret_is_stored(lab);

@@ -104,7 +104,7 @@ fn a_killed_agent_has_crashed_even_while_it_is_a_zombie() {
     );
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 #[test]
 fn an_entry_whose_pid_has_been_reused_is_no_session() {
     let lab = Lab::default();
@@ -245,7 +245,12 @@ fn other_config_folders_are_watched() {
     lab.configure("folders:\n  claude: [~/from-settings]\n");
     let mut serve = lab.pitlane(&["serve", "--port", "0"]);
     let sampler = lab.launch(serve.env("CLAUDE_CONFIG_DIR", lab.path("from-variable")));
-    for config in ["from-settings", "from-variable", "its-own"] {
+    // An agent's own folder is named only in its environment.
+    let its_own = (!cfg!(feature = "portable")).then_some("its-own");
+    for config in ["from-settings", "from-variable"]
+        .into_iter()
+        .chain(its_own)
+    {
         lab.set("CLAUDE_CONFIG_DIR", lab.path(config).display());
         let (process, log) = (
             lab.agent("claude", config),
@@ -358,7 +363,7 @@ fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
     let (mut connection, _) = api.accept().unwrap();
     assert!(pace(claude.pid, Pace::Revving).is_churning);
     assert!(!pace(neighbour.pid, Pace::Coasting).is_churning);
-    if cfg!(target_os = "linux") {
+    if pitlane_tests::READS_PROC || cfg!(target_os = "macos") {
         let is_streaming = |session: &pitlane_shared::Session| {
             session.pace == Some(Pace::Streaming) && session.byte_rate > Some(1000)
         };
@@ -377,6 +382,27 @@ fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
         !sampler.wait_for_state(claude.pid, State::Idle).is_churning,
         "its socket is still open"
     );
+}
+
+#[cfg(feature = "portable")]
+#[test]
+fn byte_counts_from_nettop_show_a_reply_streaming() {
+    let lab = Lab::default();
+    lab.configure("monitor:\n  process_poll_interval: 100ms\n");
+    let (mut claude, api) = (lab.claude("app"), TcpListener::bind("127.0.0.1:0").unwrap());
+    claude
+        .process
+        .tell(&format!("connect {}", api.local_addr().unwrap()));
+    let (_connection, own_end) = api.accept().unwrap();
+    // Each sample has a thousand bytes more.
+    let table = format!(
+        ",bytes_in,bytes_out,\nclaude.{},0,0,\ntcp4 {own_end}<->192.0.2.1:443,$(wc -c < ~/samples)000,900,",
+        claude.pid
+    );
+    lab.script("nettop", &format!("echo >> ~/samples; echo \"{table}\""));
+    claude.begin_turn();
+    lab.serve()
+        .wait_for_session("streaming", |session| session.pace == Some(Pace::Streaming));
 }
 
 #[test]

@@ -797,9 +797,7 @@ fn each_agent_s_request_outlasts_a_kill_of_the_sampler_and_can_still_be_answered
         agent.prompt();
         agent.start_and_ask(&push);
         let before = agent.wait_for_state(State::NeedsYou);
-        // A command is answered only once the board is saved.
-        let mute = json!({"type": "mute", "id": before.id, "muted": true});
-        agent.sampler.command(mute);
+        agent.sampler.save_by_muting(&before.id, &agent.lab);
 
         assert!(!agent.sampler.end(Signal::KILL));
         agent.sampler = agent.lab.serve();

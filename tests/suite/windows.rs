@@ -97,11 +97,13 @@ fn a_hook_runs_from_a_path_with_spaces_and_other_alphabets() {
     sampler.wait_for_state(claude.pid, State::Idle);
 
     claude.begin_turn();
+    claude.log.register(claude.pid, "waiting");
+    sampler.wait_for_state(claude.pid, State::NeedsYou);
     let payload = json!({"hook_event_name": "PermissionRequest", "session_id": claude.log.id,
         "tool_name": "Bash", "tool_input": {"command": "echo 日本語"}});
     lab.write("проект 1/payload", payload.to_string());
     claude.process.tell(&format!("run {hook} < payload"));
-    let session = sampler.wait_for_state(claude.pid, State::NeedsYou);
+    let session = sampler.wait_for_session("its command", |session| session.tool_summary.is_some());
     assert_eq!(
         (&*session.name, session.tool_summary.as_deref()),
         ("проект 1", Some("echo 日本語"))

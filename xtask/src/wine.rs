@@ -12,7 +12,9 @@ pub const TARGET: &str = "x86_64-pc-windows-gnu";
 pub const COMPILER: (&str, &str) = ("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-64-win32");
 
 /// These run only on Windows itself.
-const BEYOND_WINE: [&str; 1] = [
+const BEYOND_WINE: [&str; 2] = [
+    // Its 1,900 posts take minutes there.
+    "a_client_that_stops_reading_slows_no_one",
     // Wine 8 does not tell another process's CPU time.
     "a_busy_process_churns_before_it_has_any_file",
 ];

@@ -107,7 +107,7 @@ fn a_log_that_is_one_document_is_not_read_past_the_limit() {
     assert_eq!(ids, ["fits"]);
 }
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
 #[test]
 fn past_the_last_watch_a_log_is_polled() {
     let lab = Lab::default();

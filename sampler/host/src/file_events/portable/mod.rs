@@ -4,11 +4,12 @@
 mod appends;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::event::CreateKind;
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::changes::Changes;
 
@@ -39,6 +40,7 @@ struct Shared {
 #[derive(Default)]
 struct Pending {
     changes: Changes,
+    new_folders: Vec<PathBuf>,
     is_woken: bool,
 }
 
@@ -61,7 +63,12 @@ impl Pending {
         match event {
             // Reading a file must not wake its reader.
             Ok(event) if event.kind.is_access() => {}
-            Ok(event) if has_room && !event.need_rescan() => self.changes.paths.extend(event.paths),
+            Ok(event) if has_room && !event.need_rescan() => {
+                if event.kind == EventKind::Create(CreateKind::Folder) {
+                    self.new_folders.extend(event.paths.iter().cloned());
+                }
+                self.changes.paths.extend(event.paths);
+            }
             _ => self.changes.are_incomplete = true,
         }
     }
@@ -134,6 +141,32 @@ impl Events {
             .wait_timeout_while(shared.lock(), timeout, keeps_waiting)
             .unwrap_or_else(PoisonError::into_inner);
         pending.is_woken = false;
-        std::mem::take(&mut pending.changes)
+        let mut changes = std::mem::take(&mut pending.changes);
+        let new_folders = std::mem::take(&mut pending.new_folders);
+        drop(pending);
+        if !new_folders.is_empty() {
+            self.add_first_files(new_folders, &mut changes);
+        }
+        changes
+    }
+
+    /// What is written into a new folder before it is watched gives no event.
+    fn add_first_files(&mut self, mut folders: Vec<PathBuf>, changes: &mut Changes) {
+        if let Ok(watcher) = &mut self.watcher {
+            // This changes nothing, and returns once the watcher's thread has caught up.
+            let _ = watcher.configure(notify::Config::default());
+        }
+        while let Some(folder) = folders.pop() {
+            for entry in folder.read_dir().into_iter().flatten().flatten() {
+                if changes.paths.len() >= MAX_WAITING {
+                    changes.are_incomplete = true;
+                    return;
+                }
+                if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                    folders.push(entry.path());
+                }
+                changes.paths.extend([entry.path()]);
+            }
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use pitlane_core::process::ProcessEntry;
+use rustix::time::{ClockId, clock_gettime};
 
 pub fn tty(pid: u32) -> Option<PathBuf> {
     let streams =
@@ -12,6 +13,20 @@ pub fn tty(pid: u32) -> Option<PathBuf> {
     streams
         .into_iter()
         .find(|path| path.starts_with("/dev/pts"))
+}
+
+/// Rounded down once, as macOS gives it. On Linux `sysinfo` rounds twice, and can be two seconds early.
+pub fn start_second(pid: u32) -> Option<i64> {
+    const START_AFTER_NAME: usize = 19;
+    const MS_PER_TICK: i64 = 10;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+    let ticks: i64 = fields.nth(START_AFTER_NAME)?.parse().ok()?;
+    let [now, uptime] = [ClockId::Realtime, ClockId::Boottime]
+        .map(clock_gettime)
+        .map(|time| time.tv_sec * 1000 + time.tv_nsec / 1_000_000);
+    // A tick is added, since the count of them is rounded down too.
+    Some((now - uptime + (ticks + 1) * MS_PER_TICK) / 1000)
 }
 
 /// Linux shows every user's processes in full.

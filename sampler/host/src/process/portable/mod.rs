@@ -61,6 +61,10 @@ fn entry_of(process: &sysinfo::Process) -> Option<ProcessEntry> {
         return None;
     }
     let start = process.start_time();
+    #[cfg(not(target_os = "linux"))]
+    let started_at_second = i64::try_from(start).unwrap_or(0);
+    #[cfg(target_os = "linux")]
+    let started_at_second = system::start_second(process.pid().as_u32())?;
     let parent = process.parent().map(Pid::as_u32);
     Some(ProcessEntry {
         id: ProcessId {
@@ -69,7 +73,7 @@ fn entry_of(process: &sysinfo::Process) -> Option<ProcessEntry> {
         },
         name: as_on_every_system(&process.name().to_string_lossy()),
         parent: parent.filter(|&parent| parent != 0),
-        started_at: i64::try_from(start).unwrap_or(0).saturating_mul(1000),
+        started_at: started_at_second.saturating_mul(1000),
     })
 }
 
