@@ -31,7 +31,7 @@ fn assert_silent(lab: &Lab, sampler: &Sampler, seat: &Seat) {
         saved
             .contains("Watched")
             .then_some(())
-            .ok_or(sampler.board())
+            .ok_or(sampler.board().notices)
     });
     assert_eq!(sampler.board().notices, []);
 }

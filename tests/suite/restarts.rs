@@ -345,7 +345,7 @@ mod notifications {
         // The notice appears once the notification's id has been saved.
         sampler.wait_for_board("the notice", |board| board.notice.is_some());
         let bystander = lab.claude("bystander");
-        mute(&lab, &sampler, bystander.pid);
+        mute(lab, &sampler, bystander.pid);
         stop(sampler, signal);
         assert_eq!(notifications_shown(lab), "1");
         assert_no_secret_is_stored(lab);

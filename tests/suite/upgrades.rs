@@ -59,14 +59,40 @@ fn after_an_upgrade_the_new_program_takes_over_and_a_wait_is_kept() {
             }
         })
     };
-    let (before, request) = wait_for_request("");
+    let (mut running, request) = wait_for_request("");
 
-    // Any command of the new version renews the copy.
-    let new = lab.install_in("new/node_modules");
-    if cfg!(windows) {
-        // There a copy keeps its date, and would pass for the same build.
-        pitlane_tests::lab::append(&new, [0]);
+    // Any command of a new version renews the copy. On Windows the earlier ones still run.
+    for version in 1..=2 {
+        let new = lab.install_in(&format!("{version}/node_modules"));
+        let mut grow = lab.agent("grow", &format!("{version}/node_modules"));
+        grow.tell(&format!(
+            "run echo version {version} >> {}",
+            new.file_name().unwrap().display()
+        ));
+        drop(grow.0.stdin.take());
+        assert_eq!(grow.exit_code(), Some(0));
+        run(lab, &new, &["status"]);
+        let (next, kept_request) = wait_for_request(&running);
+        assert_eq!(kept_request, request);
+        running = next;
     }
-    run(lab, &new, &["status"]);
-    assert_eq!(wait_for_request(&before).1, request);
+}
+
+#[test]
+fn a_second_copy_of_the_same_build_changes_nothing() {
+    let lab = Lab::default();
+    lab.folder(".claude");
+    run(
+        &lab,
+        &lab.install_in("global/node_modules"),
+        &["hooks", "install"],
+    );
+    let modified = || kept_program(&lab).metadata().unwrap().modified().unwrap();
+    let before = modified();
+    run(
+        &lab,
+        &lab.install_in("npx/node_modules"),
+        &["hooks", "status"],
+    );
+    assert_eq!(modified(), before);
 }

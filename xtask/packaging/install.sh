@@ -13,6 +13,12 @@ fail() {
 main() {
   url=${PITLANE_DOWNLOAD_URL:-'@URL@'}
   folder=${PITLANE_INSTALL_DIR:-$HOME/.local/bin}
+  folder=${folder%/}
+  [ $# = 0 ] || fail "this script takes no arguments, only PITLANE_INSTALL_DIR and PITLANE_DOWNLOAD_URL"
+  case $folder in
+    '~'*) fail "write PITLANE_INSTALL_DIR with \$HOME, not ~" ;;
+  esac
+  [ ! -d "$folder/pitlane" ] || fail "$folder/pitlane is a folder"
   chip=$(uname -m | sed 's/arm64/aarch64/')
   case $(uname -s) in
     Linux) target=$chip-unknown-linux-musl sum_of=sha256sum ;;
@@ -42,4 +48,4 @@ main() {
   esac
 }
 
-main
+main "$@"

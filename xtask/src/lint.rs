@@ -17,6 +17,8 @@ pub fn all() -> anyhow::Result<()> {
     ]))?;
     run(cargo(&["clippy", "--locked", "--workspace", "--all-targets"]).args(STRICT))?;
     run(cargo(&["clippy", "--locked", "--workspace", "--test", "live"]).args(STRICT))?;
+    let portable = ["--package", "pitlane-host", "--features", "portable"];
+    run(cargo(&["clippy", "--locked"]).args(portable).args(STRICT))?;
     // The other crates have no code of their own for any platform.
     let native: &[&str] = &[
         "--package",

@@ -3,6 +3,7 @@
 
 use pitlane_host::environment;
 use std::io::{self, IsTerminal};
+use std::process::{Command, Stdio};
 
 use super::output::say;
 use crate::run::sampler::{self, Source};
@@ -54,8 +55,24 @@ fn open_browser(paths: &Paths, instance: &Instance) -> anyhow::Result<()> {
     let code = codes::make(paths, Grant::Token, clock::now())?;
     let link = format!("{}/#code={code}", instance.url());
     match chosen {
-        Some(browser) => open::with_detached(link, browser)?,
+        Some(browser) => open_with(&browser, &link)?,
         None => open::that_detached(link)?,
+    }
+    Ok(())
+}
+
+/// `browser` is a program, or on macOS and Windows may be an app's name.
+fn open_with(browser: &str, link: &str) -> io::Result<()> {
+    let mut command = Command::new(browser);
+    command
+        .arg(link)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    pitlane_host::service::detach(&mut command);
+    match command.spawn() {
+        Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
+        Err(_) => open::with_detached(link, browser)?,
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use pitlane_host::program::Call;
 use super::paths::{self, Paths};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+const SET_ASIDE: &str = "old";
 
 /// The path may lead nowhere until [`put_in_place`] has been called.
 pub fn lasting_path(paths: &Paths) -> anyhow::Result<PathBuf> {
@@ -31,7 +32,8 @@ pub fn put_in_place(paths: &Paths) -> anyhow::Result<()> {
     if !is_from_npm(&program) || Build::at(&program) == Build::at(&kept) {
         return Ok(());
     }
-    if version_of(&kept) > version_in(VERSION) {
+    // A global install and `npx` each have a copy of one build, and must not keep restarting the service.
+    if version_of(&kept) > version_in(VERSION) || fs::read(&program).ok() == fs::read(&kept).ok() {
         return Ok(());
     }
     paths.create_state()?;
@@ -81,8 +83,9 @@ fn is_from_npm(program: &Path) -> bool {
 
 /// No hook ever finds the file half written.
 fn replace(program: &Path, kept: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(kept.with_file_name(""))?;
-    let fresh = kept.with_extension(format!("new{}", std::process::id()));
+    let folder = kept.with_file_name("");
+    fs::create_dir_all(&folder)?;
+    let fresh = tempfile::NamedTempFile::new_in(&folder)?.into_temp_path();
     fs::copy(program, &fresh)?;
     let modified = program.metadata()?.modified()?;
     File::options()
@@ -91,7 +94,19 @@ fn replace(program: &Path, kept: &Path) -> std::io::Result<()> {
         .set_modified(modified)?;
     fs::rename(&fresh, kept).or_else(|_| {
         // Windows lets a running program be moved, and not replaced.
-        fs::rename(kept, kept.with_extension("old"))?;
+        let aside = format!("{}.{SET_ASIDE}", fastrand::u32(..));
+        fs::rename(kept, folder.join(aside))?;
         fs::rename(&fresh, kept)
-    })
+    })?;
+    for entry in fs::read_dir(folder)?.flatten() {
+        if entry
+            .path()
+            .extension()
+            .is_some_and(|ending| ending == SET_ASIDE)
+        {
+            // This fails for one that still runs, which goes at a later upgrade.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    Ok(())
 }

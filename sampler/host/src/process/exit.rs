@@ -120,11 +120,12 @@ fn wait_on_handle(process: ProcessId) -> Option<tokio::sync::oneshot::Receiver<(
     let (exited, exit) = tokio::sync::oneshot::channel();
     let wait = move || {
         // By now the PID may be another process's.
-        let is_the_same = describe::is_alive(process);
+        if !describe::is_alive(process) {
+            return;
+        }
         // SAFETY: the handle is open for as long as this closure lives.
-        if is_the_same
-            && unsafe { WaitForSingleObject(handle.as_raw_handle(), INFINITE) } == WAIT_OBJECT_0
-        {
+        let outcome = unsafe { WaitForSingleObject(handle.as_raw_handle(), INFINITE) };
+        if outcome == WAIT_OBJECT_0 {
             let _ = exited.send(());
         }
     };

@@ -58,7 +58,10 @@ pub fn run(paths: &Paths) -> anyhow::Result<ExitCode> {
     let mut failures = 0;
     for (title, step) in STEPS {
         let started = Instant::now();
-        let line = match step(&mut stage) {
+        // A limit is no excuse for a sampler that has gone.
+        let finding = step(&mut stage).and_then(|finding| stage.client.board().map(|_| finding));
+        stage::ensure_not_interrupted()?;
+        let line = match finding {
             Ok(Finding::Works) => format!("ok      {title} ({} ms)", started.elapsed().as_millis()),
             Ok(Finding::Limit(limit)) => format!("limit   {title}: {limit}"),
             Err(error) => {
@@ -139,9 +142,17 @@ fn shows_a_notification(stage: &mut Stage) -> anyhow::Result<Finding> {
 fn goes_to_its_terminal(stage: &mut Stage) -> anyhow::Result<Finding> {
     Ok(match stage.client.command(&Command::Focus { id: None }) {
         Ok(message) if message.ends_with("self-test.") => Finding::Works,
-        Ok(message) => Finding::Limit(message),
-        Err(error) => Finding::Limit(format!("{error:#}")),
+        Ok(message) => Finding::Limit(without_advice(&message)),
+        Err(error) => Finding::Limit(without_advice(&format!("{error:#}"))),
     })
+}
+
+/// Advice is a command in backticks, which can name the user's own tmux session.
+fn without_advice(message: &str) -> String {
+    message
+        .split_once("; `")
+        .map_or(message, |(cause, _)| cause)
+        .to_owned()
 }
 
 fn takes_the_alert_back(stage: &mut Stage) -> anyhow::Result<Finding> {

@@ -3,20 +3,30 @@
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use pitlane_agents::all;
-use pitlane_host::{clock, environment};
+use pitlane_host::{clock, environment, os};
 use pitlane_shared::{Board, State};
 
 use crate::client::Client;
+use crate::run::runtime::block_on;
 use crate::state::paths::Paths;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// The user is watching this terminal, which must not keep the alert from coming.
 const SETTINGS: &str = "notify: {away_after: 0s}\nserver: {port: 0}\n";
+
+/// The test ends by itself on a signal, so that it leaves no process and no file behind.
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+pub fn ensure_not_interrupted() -> anyhow::Result<()> {
+    ensure!(!IS_INTERRUPTED.load(Ordering::Relaxed), "interrupted");
+    Ok(())
+}
 
 /// A process that ends with the test.
 struct Own(Child);
@@ -32,7 +42,16 @@ pub struct Stage {
 
 impl Stage {
     pub fn set(user_paths: &Paths) -> anyhow::Result<Self> {
-        let home = tempfile::tempdir()?;
+        std::thread::spawn(|| {
+            block_on(async {
+                os::stop_signal()?.await;
+                IS_INTERRUPTED.store(true, Ordering::Relaxed);
+                Ok(())
+            })
+        });
+        // The error's own text would name the folder.
+        let home = tempfile::tempdir()
+            .map_err(|error| anyhow!("cannot make a temporary folder: {}", error.kind()))?;
         let paths = Paths {
             home: home.path().to_owned(),
             config: home.path().to_owned(),
@@ -131,6 +150,7 @@ fn keep_apart(serve: &mut Command, paths: &Paths, user_paths: &Paths) -> anyhow:
 fn wait<T>(mut look: impl FnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
     let deadline = Instant::now() + PATIENCE;
     while Instant::now() < deadline {
+        ensure_not_interrupted()?;
         if let Some(found) = look()? {
             return Ok(found);
         }

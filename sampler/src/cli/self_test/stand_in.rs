@@ -6,7 +6,9 @@ use std::net::TcpStream;
 /// Reads an address from its input, and then takes all that is sent from there, as from a model's API.
 pub fn run() -> io::Result<()> {
     let mut address = String::new();
-    io::stdin().read_line(&mut address)?;
+    if io::stdin().read_line(&mut address)? == 0 {
+        return Ok(());
+    }
     let mut connection = TcpStream::connect(address.trim())?;
     io::copy(&mut connection, &mut io::sink())?;
     Ok(())
