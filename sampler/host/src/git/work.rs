@@ -136,7 +136,9 @@ fn count_lines(file: &Path) -> u64 {
 
 /// A rebase makes old commits anew, so they are told by when they were written.
 fn count_commits(git: &Git, base: Option<&str>, since: Millis) -> anyhow::Result<u32> {
-    let since = since / 1000;
+    // Git's dates are whole seconds. With no base to tell, a commit in the session's first second
+    // is its user's, as in `git commit && agent`.
+    let since = since / 1000 + i64::from(base.is_none());
     let not_older = format!("--max-age={since}");
     let not_in_base = base.map(|commit| format!("^{commit}"));
     let mut command = vec![
