@@ -460,8 +460,10 @@ fn short_turn_of_claude_s_from_a_phone() {
         phone.press_button(".buttons", "More…");
         phone.type_into("dialog input", "Use the ladder");
         phone.press_button("dialog", "Deny");
-        call_that_has(run, "Use the ladder").use_tool(tool, json!({"command": RISKY}));
-        phone.wait_for("!document.querySelector('dialog').open");
+        let call = call_that_has(run, "Use the ladder");
+        // The buttons of the request that was denied must not be taken for those of the next.
+        phone.wait_for("!document.querySelector('dialog[open], .buttons .go')");
+        call.use_tool(tool, json!({"command": RISKY}));
         phone.press_button(".buttons", "Allow");
         run.run_to_the_end(tool, RISKY);
 

@@ -96,6 +96,24 @@ impl Description {
         (self.role)(command) == Some(Role::Session)
     }
 
+    /// The value of `home_variable` that gives it the folder `home`, if it needs one.
+    pub fn value_for(&self, home: &Path, user_home: &Path) -> Option<String> {
+        let leads_there = |value: Option<&str>| {
+            let variables = |name: &str| {
+                let value = value.filter(|_| self.home_variable == Some(name));
+                value.map(String::from)
+            };
+            (self.home)(user_home, &variables).as_deref() == Some(home)
+        };
+        if leads_there(None) {
+            return None;
+        }
+        let mut values = home.ancestors().filter_map(Path::to_str);
+        values
+            .find(|value| leads_there(Some(value)))
+            .map(String::from)
+    }
+
     /// Whether a version is later than the one that was tested.
     pub fn is_untested(&self, version: &str) -> bool {
         let numbers = |version: &str| -> Vec<u32> {

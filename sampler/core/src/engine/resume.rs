@@ -19,10 +19,19 @@ pub struct Resume {
 impl Resume {
     pub fn note(&mut self, sighting: &Sighting) {
         let process = sighting.terminal().or(sighting.process.as_ref());
-        if let Some((process, name)) = process.zip(sighting.agent.home_variable)
-            && let Some(value) = process.variable(name)
-        {
-            self.moved_home = Some(value.to_owned());
+        let Some((process, name)) = process.zip(sighting.agent.home_variable) else {
+            return;
+        };
+        let stated = process.variable(name).map(String::from);
+        // The OS may hide the variable, but the session's folder still tells of it.
+        let implied = || {
+            let user_home = process.user_home.as_deref()?;
+            sighting
+                .agent
+                .value_for(sighting.home.as_deref()?, user_home)
+        };
+        if let Some(value) = stated.or_else(implied) {
+            self.moved_home = Some(value);
         }
     }
 

@@ -112,9 +112,9 @@ impl AgentTracker {
     }
 
     /// Takes on a process of this agent, unless it lives in another user home. Returns whether it did.
-    pub fn adopt(&mut self, process: Process, user_home: &Path, context: &mut Context) -> bool {
+    pub fn adopt(&mut self, mut process: Process, user_home: &Path, context: &mut Context) -> bool {
         let host = context.host;
-        let its_user_home = process.user_home.as_deref().unwrap_or(user_home);
+        let its_user_home = &process.user_home.get_or_insert(user_home.into()).clone();
         let Some(home) = (self.agent.home)(its_user_home, &|name| {
             process.variable(name).map(String::from)
         }) else {
