@@ -16,14 +16,19 @@ pub enum Signal {
 }
 
 /// A process that ends with the test.
-pub struct Running(pub Child);
+pub struct Running(pub Child, #[cfg(windows)] job::Job);
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
+        let child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
+        #[cfg(windows)]
+        let job = job::Job::around(&child);
         Self(
-            command.spawn().unwrap_or_else(|error| {
-                panic!("cannot start {:?}: {error}", command.get_program())
-            }),
+            child,
+            #[cfg(windows)]
+            job,
         )
     }
 
@@ -55,6 +60,41 @@ impl Drop for Running {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
+        #[cfg(windows)]
+        self.1.end();
+    }
+}
+
+/// A process that is killed while it starts another leaves that one suspended for good, with every
+/// pipe and socket that it has inherited. Under Wine, starting a process takes long enough for that.
+#[cfg(windows)]
+#[expect(unsafe_code, reason = "Win32 is a C interface")]
+mod job {
+    use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+    use std::process::Child;
+
+    use windows_sys::Win32::System::JobObjects::{
+        AssignProcessToJobObject, CreateJobObjectW, TerminateJobObject,
+    };
+
+    /// A process and all that it starts.
+    pub struct Job(OwnedHandle);
+
+    impl Job {
+        pub fn around(child: &Child) -> Self {
+            // SAFETY: null stands for the defaults, and the handle that is returned is ours alone.
+            let job = unsafe {
+                OwnedHandle::from_raw_handle(CreateJobObjectW(std::ptr::null(), std::ptr::null()))
+            };
+            // SAFETY: both handles are open.
+            unsafe { AssignProcessToJobObject(job.as_raw_handle(), child.as_raw_handle()) };
+            Self(job)
+        }
+
+        pub fn end(&self) {
+            // SAFETY: the handle is open.
+            unsafe { TerminateJobObject(self.0.as_raw_handle(), 1) };
+        }
     }
 }
 
