@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::alerts::{AlertSettings, Notice};
 use crate::protocol::Millis;
+use crate::quota::Quota;
 use crate::session::{Agent, Session, SessionPatch, State};
 
 /// What `GET /api/state` returns.
@@ -31,6 +32,10 @@ pub struct Board {
     pub privacy: bool,
     /// Answering is on for at least one agent.
     pub is_answering: bool,
+    /// Each limit of each account on this machine.
+    pub quotas: Vec<Quota>,
+    /// When this sampler last erased the history. Any copy from before is out of date.
+    pub history_cleared_at: Option<Millis>,
 }
 
 /// One step of a board. An absent field is unchanged.
@@ -69,6 +74,13 @@ pub struct Delta {
     pub privacy: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub is_answering: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quotas: Option<Vec<Quota>>,
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "crate::patch::present"
+    )]
+    pub history_cleared_at: Option<Option<Millis>>,
 }
 
 impl Board {
@@ -132,6 +144,8 @@ impl Board {
                 .collect(),
             privacy: if_changed(&self.privacy, &next.privacy),
             is_answering: if_changed(&self.is_answering, &next.is_answering),
+            quotas: if_changed(&self.quotas, &next.quotas),
+            history_cleared_at: if_changed(&self.history_cleared_at, &next.history_cleared_at),
             ..Delta::default()
         }
     }
@@ -171,6 +185,8 @@ impl Board {
         replace(&mut self.notice, delta.notice);
         replace(&mut self.privacy, delta.privacy);
         replace(&mut self.is_answering, delta.is_answering);
+        replace(&mut self.quotas, delta.quotas);
+        replace(&mut self.history_cleared_at, delta.history_cleared_at);
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::Millis;
-use crate::session::Agent;
+use crate::session::{Agent, SessionPatch};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -14,7 +14,12 @@ pub struct History {
     pub sessions: Vec<PastSession>,
     pub total: Tally,
     pub days: Vec<Tally>,
+    /// One for each folder. Where two have the same name, each has more of its path.
     pub projects: Vec<Tally>,
+    /// All of a repository's worktrees together. A folder that is in none stands for itself.
+    pub repositories: Vec<Tally>,
+    /// Each is named `REPOSITORY · BRANCH`.
+    pub branches: Vec<Tally>,
     pub agents: Vec<Tally>,
     /// Tokens and cost only: time is not told apart by model.
     pub models: Vec<Tally>,
@@ -48,6 +53,7 @@ pub struct PastSession {
     pub host: String,
     pub title: Option<String>,
     pub cwd: Option<String>,
+    pub repository: Option<String>,
     pub branch: Option<String>,
     pub model: Option<String>,
     pub started_at: Millis,
@@ -56,10 +62,15 @@ pub struct PastSession {
     pub context_window: Option<u64>,
     pub tool_calls: u64,
     pub output_tokens: u64,
+    /// Unknown once its log has gone.
+    pub resume_command: Option<String>,
+    /// The names of the report's tallies of projects, repositories, branches, agents, models and
+    /// days that it counts towards, each after its list's name: `days:2026-12-25`.
+    pub counts_towards: Vec<String>,
     /// Its `name` is the project's.
     #[serde(flatten)]
     pub tally: Tally,
-    /// These three are given only for a timeline. Between spans it was idle.
+    /// These four are given only for a timeline. Between spans it was idle.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub spans: Vec<Span>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -67,6 +78,31 @@ pub struct PastSession {
     /// Each call's start, duration and name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<(Millis, Millis, String)>,
+    /// Its model, branch, window, failure and exit from each of these times on, the earliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<(Millis, SessionPatch)>,
+}
+
+impl PastSession {
+    /// Whether each word of `search` is somewhere in what names it, in any case.
+    pub fn matches(&self, search: &str) -> bool {
+        let always = [&self.tally.name, &self.session_id, self.agent.title()];
+        let optional = [
+            &self.title,
+            &self.cwd,
+            &self.repository,
+            &self.branch,
+            &self.model,
+        ];
+        let names = optional
+            .into_iter()
+            .filter_map(Option::as_deref)
+            .chain(always);
+        let names: Vec<String> = names.map(str::to_lowercase).collect();
+        let search = search.to_lowercase();
+        let mut words = search.split_whitespace();
+        words.all(|word| names.iter().any(|name| name.contains(word)))
+    }
 }
 
 /// A start, an end, and what went on between them.
@@ -116,6 +152,9 @@ pub struct Tokens {
 #[serde(rename_all = "camelCase", default)]
 pub struct Wait {
     pub name: String,
+    /// The `id` of its session in the same report.
+    pub session: String,
+    /// A wait is given whole, even if it began before the stretch asked for.
     pub started_at: Millis,
     pub duration_ms: Millis,
 }
@@ -125,6 +164,13 @@ impl Tokens {
         [self.input, self.output, self.cache_read, self.cache_write]
     }
 
+    pub fn add(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+    }
+
     pub fn total(self) -> u64 {
         self.parts().into_iter().fold(0, u64::saturating_add)
     }
@@ -132,15 +178,7 @@ impl Tokens {
 
 impl Tally {
     pub fn add(&mut self, other: &Self) {
-        let (mine, theirs) = (self.tokens.parts(), other.tokens.parts());
-        let [input, output, cache_read, cache_write] =
-            std::array::from_fn(|part| mine[part].saturating_add(theirs[part]));
-        self.tokens = Tokens {
-            input,
-            output,
-            cache_read,
-            cache_write,
-        };
+        self.tokens.add(other.tokens);
         self.turns += other.turns;
         self.working_ms += other.working_ms;
         self.waiting_ms += other.waiting_ms;

@@ -13,6 +13,7 @@ mod history;
 mod message;
 mod patch;
 mod protocol;
+mod quota;
 mod request;
 mod session;
 pub mod words;
@@ -28,6 +29,7 @@ pub use follower::{Follower, StreamError, Update};
 pub use history::{Activity, History, PastAnswer, PastSession, Span, Tally, Tokens, Wait};
 pub use message::{Action, ClientMessage, Command, Reply, ServerMessage};
 pub use protocol::{KEEP_ALIVE_MS, Millis, PROTOCOL, SUBPROTOCOL, token_subprotocol};
+pub use quota::Quota;
 pub use request::{Request, RequestKind};
 pub use session::{
     Agent, Changes, Evidence, Exit, Pace, Progress, Session, SessionPatch, State, activity,

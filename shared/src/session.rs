@@ -81,6 +81,10 @@ record_with_patch! {
         background_tasks: u32,
         tool_calls: Option<u64>,
         output_tokens: Option<u64>,
+        /// In US dollars, with its subagents'. Unknown if none of its models has a price.
+        cost_usd: Option<f64>,
+        /// It has failed on a usage limit, which lifts then.
+        limited_until: Option<Millis>,
         /// Lines of its log that are damaged or too long.
         skipped_lines: u64,
         /// Set once `state` is `ended`.

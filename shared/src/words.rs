@@ -179,6 +179,20 @@ pub fn tokens(count: u64) -> String {
     }
 }
 
+/// `$1,204.50`
+pub fn dollars(amount: f64) -> String {
+    let cents = (amount * 100.0).round() as u64;
+    format!("${}.{:02}", with_commas(cents / 100), cents % 100)
+}
+
+/// A time that is further off than this is named with its day.
+pub const SAME_DAY_MS: Millis = 20 * 3_600_000;
+
+/// `time` is in the reader's zone: `21:30`, or `Thu 21:30`.
+pub fn limited_until(time: &str) -> String {
+    format!("Limited until {time}")
+}
+
 /// `46%`, or `?` where the fill is unknown.
 pub fn percent(session: &Session) -> String {
     session.fill().map_or_else(

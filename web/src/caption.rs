@@ -74,6 +74,7 @@ pub fn of(session: &Session) -> Caption {
         counted(session.subagents, "subagent"),
         counted(session.background_tasks, "background task"),
         context(session),
+        session.cost_usd.map(words::dollars),
         Some(engine(session)).filter(|_| !has_second),
     ]);
     let count = session

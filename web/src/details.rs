@@ -183,6 +183,12 @@ pub fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {
                 .output_tokens
                 .map(|count| format!("{} tokens", words::tokens(count))),
         ),
+        (
+            "Cost",
+            session
+                .cost_usd
+                .map(|dollars| format!("about {}", words::dollars(dollars))),
+        ),
         ("Background tasks", counted(session.background_tasks.into())),
         ("Log lines skipped", counted(session.skipped_lines)),
         ("PID", unknown(session.pid.map(|pid| pid.to_string()))),

@@ -3,6 +3,7 @@
 
 pub mod answer;
 pub mod caption;
+pub mod chart;
 pub mod cues;
 pub mod details;
 pub mod filter;
@@ -11,5 +12,6 @@ pub mod hold;
 pub mod lineup;
 pub mod past;
 pub mod sim;
+pub mod tables;
 pub mod track;
 pub mod waiting;

@@ -1,7 +1,7 @@
 //! The history, as the timeline draws it, the replay races it, and a sentence sums it up.
 
 use pitlane_shared::{
-    Activity, Board, History, Mascot, Millis, PastSession, Session, Span, State, Tally, words,
+    Activity, Board, History, Mascot, Millis, Pace, PastSession, Session, Span, State, Tally, words,
 };
 
 /// The timeline's width in its own units: a quarter of a minute each, for a day.
@@ -70,65 +70,94 @@ fn car_at(past: &PastSession, number: u32, at: Millis) -> Option<Session> {
     if at > past.spans.last()?.1 + LINGER_MS {
         return None;
     }
-    let tool = past
-        .tools
-        .iter()
-        .rfind(|&&(start, duration, _)| (start..=start + duration).contains(&at));
-    let (state, current_tool) = match activity {
-        _ if at > end => (State::Idle, None),
-        Activity::Thinking => (State::Thinking, None),
-        Activity::Tool => (State::Tool, tool.map(|(_, _, name)| name.clone())),
-        // The replay claims no more than the log does.
-        Activity::Unknown => (State::Tool, Some("Unknown".into())),
-        Activity::NeedsYou => (State::NeedsYou, None),
-        Activity::Error => (State::Error, None),
-    };
-    Some(Session {
-        id: format!("past-{number}"),
-        number,
+    let context = past.context.iter().rfind(|&&(when, _)| when <= at);
+    let mut car = Session {
         agent: past.agent,
         host: past.host.clone(),
         name: past.tally.name.clone(),
         title: past.title.clone(),
-        branch: past.branch.clone(),
-        model: past.model.clone(),
-        state,
+        repository: past.repository.clone(),
+        context_tokens: context.map(|&(_, tokens)| tokens),
         state_since: if at > end { end } else { start },
-        pace: (state == State::Thinking).then_some(pitlane_shared::Pace::Steady),
-        current_tool,
-        context_tokens: past
-            .context
-            .iter()
-            .rfind(|&&(when, _)| when <= at)
-            .map(|&(_, tokens)| tokens),
-        context_window: past.context_window,
         ..Session::default()
-    })
+    };
+    let changed_at = put_on_looks(&mut car, past, at);
+    car.id = format!("past-{number}");
+    car.number = number;
+
+    // A look from before this span is that of an end which it has come back from.
+    let has_ended = car.exit.is_some() && changed_at >= start && at >= end;
+    car.state = match activity {
+        _ if has_ended => State::Ended,
+        Activity::Error => State::Error,
+        _ if at > end => State::Idle,
+        Activity::Thinking => State::Thinking,
+        Activity::Tool | Activity::Unknown => State::Tool,
+        Activity::NeedsYou => State::NeedsYou,
+    };
+    match car.state {
+        State::Thinking => car.pace = Some(Pace::Steady),
+        // The replay claims no more than the log does.
+        State::Tool if activity == Activity::Unknown => car.current_tool = Some("Unknown".into()),
+        State::Tool => car.current_tool = tool_at(past, at),
+        _ => {}
+    }
+    if !has_ended {
+        car.exit = None;
+        car.is_closed_mid_turn = false;
+    }
+    if !matches!(car.state, State::Error | State::Ended) {
+        car.reason = None;
+        car.limited_until = None;
+    }
+    Some(car)
+}
+
+/// Returns when it last changed. What was not recorded over time is as it last was.
+fn put_on_looks(car: &mut Session, past: &PastSession, at: Millis) -> Millis {
+    let patches = || past.patches.iter().map(|(_, patch)| patch);
+    car.model = patches()
+        .find_map(|patch| patch.model.clone())
+        .unwrap_or(past.model.clone());
+    car.branch = patches()
+        .find_map(|patch| patch.branch.clone())
+        .unwrap_or(past.branch.clone());
+    car.context_window = patches()
+        .find_map(|patch| patch.context_window)
+        .unwrap_or(past.context_window);
+    let mut changed_at = 0;
+    for (when, patch) in past.patches.iter().take_while(|(when, _)| *when <= at) {
+        car.apply(patch.clone());
+        changed_at = *when;
+    }
+    changed_at
+}
+
+fn tool_at(past: &PastSession, at: Millis) -> Option<String> {
+    let mut calls = past.tools.iter();
+    let call = calls.rfind(|&&(start, duration, _)| (start..=start + duration).contains(&at));
+    call.map(|(_, _, name)| name.clone())
 }
 
 /// Empty if nothing happened.
 pub fn summary(total: &Tally) -> String {
-    if total.turns == 0 && total.working_ms + total.waiting_ms == 0 {
+    let time = total.working_ms + total.waiting_ms + total.unknown_ms;
+    let tokens = total.tokens.total();
+    if total.turns == 0 && time == 0 && tokens == 0 {
         return String::new();
     }
-    let (worked, waited) = (
-        words::duration(total.working_ms),
-        words::duration(total.waiting_ms),
-    );
-    let spent = match total.tokens.total() {
-        0 => String::new(),
-        tokens => format!(
-            " · {} tokens · cost {}",
-            words::tokens(tokens),
-            total.cost()
-        ),
-    };
-    let turns = if total.turns > 0 {
-        words::count(total.turns, "turn") + " · "
-    } else {
-        String::new()
-    };
-    format!("{turns}{worked} of work · {waited} waiting on you{spent}")
+    let parts = [
+        (total.turns > 0).then(|| words::count(total.turns, "turn")),
+        Some(format!("{} of work", words::duration(total.working_ms))),
+        Some(format!(
+            "{} waiting on you",
+            words::duration(total.waiting_ms)
+        )),
+        (total.unknown_ms >= 1000)
+            .then(|| format!("{} unknown", words::duration(total.unknown_ms))),
+        (tokens > 0).then(|| format!("{} tokens · cost {}", words::tokens(tokens), total.cost())),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
 #[cfg(test)]
@@ -171,14 +200,76 @@ mod tests {
     }
 
     #[test]
+    fn a_car_has_the_looks_of_its_time_and_a_failure_lasts() {
+        let patch = |fields| serde_json::from_value(fields).unwrap();
+        let session = PastSession {
+            model: Some("last".into()),
+            context_window: Some(1000),
+            spans: vec![
+                Span(1000, 2000, Activity::Thinking),
+                Span(2000, 2000, Activity::Error),
+                Span(4000, 5000, Activity::Thinking),
+            ],
+            context: vec![(1000, 190)],
+            patches: vec![
+                (
+                    1000,
+                    patch(serde_json::json!({"id": "", "model": "first", "contextWindow": 200})),
+                ),
+                (
+                    2000,
+                    patch(serde_json::json!({"id": "", "reason": "Rate limited"})),
+                ),
+                (
+                    4000,
+                    patch(
+                        serde_json::json!({"id": "", "reason": null, "model": "last", "contextWindow": 1000}),
+                    ),
+                ),
+                (
+                    5000,
+                    patch(serde_json::json!({"id": "", "exit": "crashed"})),
+                ),
+            ],
+            ..PastSession::default()
+        };
+        let seen = |at| {
+            let car = car_at(&session, 1, at).unwrap();
+            format!(
+                "{} {} {}",
+                words::label(&car),
+                car.model.as_ref().unwrap(),
+                words::percent(&car)
+            )
+        };
+        assert_eq!(
+            [1500, 3000, 4500, 6000].map(seen),
+            [
+                "Thinking first 95%",
+                "Rate limited first 95%",
+                "Thinking last 19%",
+                "Crashed last 19%"
+            ]
+        );
+    }
+
+    #[test]
+    fn time_that_was_not_watched_is_in_the_summary() {
+        let total = Tally {
+            unknown_ms: 1_200_000,
+            ..Tally::default()
+        };
+        assert_eq!(
+            summary(&total),
+            "0s of work · 0s waiting on you · 20m unknown"
+        );
+    }
+
+    #[test]
     fn a_band_is_to_scale() {
         let history = history();
         assert_eq!(
-            band(
-                &history.sessions[0],
-                Activity::Tool,
-                extent(&history).unwrap()
-            ),
+            band(&history.sessions[0], Activity::Tool, (1000, 5000)),
             "M1440 0h1440"
         );
     }

@@ -75,8 +75,14 @@ fn check_plugins() -> anyhow::Result<()> {
     for agent in std::fs::read_dir(agents)?.flatten() {
         if let Ok(source) = std::fs::read_to_string(agent.path().join("answers.js")) {
             let plugin = folder.join(agent.file_name()).with_extension("mjs");
-            std::fs::write(&plugin, line.clone() + &source)?;
-            tsc.arg(plugin);
+            let meter = std::fs::read_to_string(agent.path().join("meter.js")).unwrap_or_default();
+            std::fs::write(&plugin, [line.as_str(), &meter, &source].concat())?;
+            tsc.arg(&plugin);
+            if let Ok(end) = std::fs::read_to_string(agent.path().join("meter_alone.js")) {
+                let alone = plugin.with_extension("meter.mjs");
+                std::fs::write(&alone, meter + &end)?;
+                tsc.arg(alone);
+            }
         }
     }
     run(tsc.arg("xtask/packaging/launcher.mjs"))

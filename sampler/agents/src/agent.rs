@@ -13,6 +13,7 @@ use pitlane_shared::Millis;
 
 use crate::answering::Answering;
 use crate::hooks::Hooks;
+use crate::kit::models;
 use crate::log::{self, Parser};
 
 pub struct KnownAgent {
@@ -37,6 +38,11 @@ pub trait Archive: Sync {
         Vec::new()
     }
 
+    /// Where the logs of a live session's subagents are.
+    fn subagent_folders(&self, log: &Path) -> Vec<PathBuf> {
+        vec![log.with_extension("")]
+    }
+
     /// Whether a file under one of those is a log.
     fn is_log(&self, path: &Path) -> bool {
         path.extension()
@@ -55,6 +61,9 @@ pub trait Archive: Sync {
 
     /// Tells the whole of a session that is not kept as lines.
     fn replay(&self, log: &LogRef, out: &mut dyn Sink) -> io::Result<()> {
+        if log::is_packed(&log.path) {
+            return log::read_packed(&log.path, self.parser(), out);
+        }
         log::read_whole(&log.path, self.parser(), out)
     }
 
@@ -86,6 +95,16 @@ pub trait Archive: Sync {
     /// The folder of a session whose log does not name it.
     fn folder_of(&self, _log: &Path) -> Option<String> {
         None
+    }
+
+    /// The context window of a session whose log does not state it.
+    fn window_of(&self, model: &str) -> Option<u64> {
+        models::window(model)
+    }
+
+    /// For an agent whose logs lack them: each session's id and title, the latest last.
+    fn titles(&self, _home: &Path) -> Vec<(String, String)> {
+        Vec::new()
     }
 
     /// The parent session of a subagent whose log does not name it.

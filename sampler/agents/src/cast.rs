@@ -273,3 +273,31 @@ pub const CAST: &[Role] = &[
         ..USUAL
     },
 ];
+
+pub struct Limit {
+    pub agent: &'static str,
+    pub window_minutes: u64,
+    pub used_percent: f64,
+    pub hours_left: i64,
+}
+
+pub const LIMITS: [Limit; 3] = [
+    Limit {
+        agent: "claude",
+        window_minutes: 300,
+        used_percent: 58.0,
+        hours_left: 2,
+    },
+    Limit {
+        agent: "claude",
+        window_minutes: 10_080,
+        used_percent: 31.0,
+        hours_left: 70,
+    },
+    Limit {
+        agent: "codex",
+        window_minutes: 300,
+        used_percent: 17.0,
+        hours_left: 4,
+    },
+];

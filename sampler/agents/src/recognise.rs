@@ -11,7 +11,7 @@ use pitlane_core::source::LogHead;
 
 use crate::agent::KnownAgent;
 use crate::all;
-use crate::log::Reader;
+use crate::log::{self, Reader};
 
 /// Every parser is tried on this much of the start, or more while none has recognised a line.
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -36,7 +36,7 @@ pub fn read_any(path: &Path) -> anyhow::Result<(&'static KnownAgent, Vec<Reading
             })?;
             return Ok((agent, read_store(agent, &sessions)?));
         }
-        if is_multiline_document(path)
+        if (is_multiline_document(path) || log::is_packed(path) && agent.archive.is_log(path))
             && let Ok(reading) = replay(agent, &path.to_owned().into())
             && reading.names_a_session()
         {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use pitlane_shared::{Agent, Millis};
 
 use crate::process::Invocation;
+use crate::text::is_plain_id;
 
 /// Looks up a variable in the environment of the sampler, or of an agent's process.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -94,6 +95,12 @@ impl Description {
 
     pub fn is_session(&self, command: &Invocation) -> bool {
         (self.role)(command) == Some(Role::Session)
+    }
+
+    /// `None` for an id that a shell or the agent could take for anything else.
+    pub fn resume_command(&self, session_id: &str) -> Option<String> {
+        let is_safe = is_plain_id(session_id) && !session_id.starts_with('-');
+        Some(format!("{} {session_id}", self.resume.filter(|_| is_safe)?))
     }
 
     /// The value of `home_variable` that gives it the folder `home`, if it needs one.

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use pitlane_shared::{Millis, RateLimit, RequestKind};
+use pitlane_shared::{Millis, RateLimit, RequestKind, Tokens};
 use serde::{Deserialize, Serialize};
 
+use crate::prices::Consumption;
 use crate::todos::TodoChange;
 
 /// Takes the events of a log. Tool output never reaches it.
@@ -57,9 +58,19 @@ pub enum Event<'a> {
     Usage(Usage<'a>),
     /// That of a subagent whose lines are in the main log, with its model.
     SubagentUsage(Usage<'a>, &'a str),
-    /// The agent's own figure for the session so far, in US dollars.
-    TotalCost(f64),
-    RateLimits(&'a [RateLimit]),
+    /// The agent's own figure for the session so far. A fork's includes its parent's.
+    TotalCost {
+        dollars: f64,
+        /// The tokens that it is for, if the agent tells.
+        covers: Option<Tokens>,
+    },
+    /// `scope` is empty for the limits on all of an account's use.
+    RateLimits {
+        scope: &'a str,
+        limits: &'a [RateLimit],
+    },
+    /// The turn is about to fail on a usage limit, which lifts then.
+    LimitedUntil(Millis),
 
     /// The agent is at its prompt with nothing asked yet.
     Ready,
@@ -261,18 +272,45 @@ impl Failure {
     }
 }
 
-/// The tokens of one model call. A later one with the same `id` replaces it.
+/// One model call. A later one with the same `id` replaces it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage<'a> {
+    /// Format 1 of the history is keyed by it, so an agent's way of making it must not change.
     pub id: &'a str,
-    /// Neither read from a cache nor written to one.
-    pub input: u64,
-    /// Reasoning included.
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
+    /// Where `id` does not do so: what all copies of this call have, and no other call in any log.
+    pub mark: Option<&'a str>,
+    pub provenance: Provenance,
+    pub copies: CopyDates,
+    pub used: Consumption,
     /// The agent's own figure, in US dollars.
     pub cost: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Provenance {
+    /// As far as its log tells.
+    #[default]
+    Own,
+    /// Another session made it, of which this one is a fork.
+    Copied,
+    /// It only repeats the figures of an earlier call, under a new `id`.
+    Repeated,
+}
+
+/// The history looks for a call's copies by their time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CopyDates {
+    #[default]
+    Kept,
+    /// A copy may be dated anew, but still tells this time. Zero if it tells none.
+    Telling(Millis),
+}
+
+impl Usage<'_> {
+    /// An agent logs a cost of zero if it knows no price.
+    pub fn logged_cost(&self) -> Option<f64> {
+        self.cost.filter(|&dollars| dollars > 0.0)
+    }
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use crate::checkout::Checkout;
 use crate::post::Post;
 use crate::probe::Findings;
 use crate::process::{ProcessId, Vitals};
+use crate::quotas::{AccountKey, LimitsReport};
 use crate::reading::{Reading, Task};
 use crate::session::{SessionKey, Sighting};
 
@@ -24,6 +25,16 @@ pub enum Observation {
     Log(SessionKey, LogUpdate),
     Subagents(SessionKey, Vec<SubagentLog>),
     Posted(SessionKey, Box<Post>),
+    Measured(Box<Measure>),
+    /// What all of a session's subagents have cost so far.
+    SubagentsCost {
+        agent_id: String,
+        session_id: String,
+        dollars: f64,
+    },
+    /// From a log that no car may have.
+    OldLimits(AccountKey, LimitsReport),
+    HistoryCleared,
     /// Its process has died, or its thread was unloaded. With no `Exit`, its last state decides.
     Exited(SessionKey, Option<Exit>),
     /// It turned out to be no session, or nothing more can be known of it. It goes without a word.
@@ -52,6 +63,15 @@ pub enum Observation {
     Delivered(AlertId, Progress),
     /// The machine slept, or its clock was set, by so much.
     ClockJumped(Millis),
+}
+
+/// What an agent's plugin has posted of a session's cost and its account's limits.
+#[derive(Clone, Debug)]
+pub struct Measure {
+    pub agent_id: String,
+    pub session_id: String,
+    pub total_cost: Option<f64>,
+    pub reports: Vec<LimitsReport>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The one place that decides what `privacy` hides, and what may leave this machine.
 
 use pitlane_shared::{
-    Board, Decision, Delta, Detail, Health, History, Notice, Progress, Request, RequestKind,
+    Board, Decision, Delta, Detail, Health, Notice, PastSession, Progress, Request, RequestKind,
     Session, Terms, WholeRequest,
 };
 
@@ -140,11 +140,10 @@ pub fn hide_in_health(health: &mut Health) {
     }
 }
 
-pub fn hide_in_history(history: &mut History) {
-    for session in &mut history.sessions {
-        session.title = None;
-        session.cwd = None;
-    }
+pub fn hide_in_past_session(session: &mut PastSession) {
+    session.title = None;
+    session.cwd = None;
+    session.resume_command = None;
 }
 
 /// A session as NATS and push carry it. Every field is named, so a new one does not compile until
@@ -213,6 +212,8 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
         background_tasks: session.background_tasks,
         tool_calls: session.tool_calls,
         output_tokens: session.output_tokens,
+        cost_usd: session.cost_usd,
+        limited_until: session.limited_until,
         skipped_lines: session.skipped_lines,
         exit: session.exit,
         is_closed_mid_turn: session.is_closed_mid_turn,

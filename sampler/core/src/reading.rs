@@ -5,16 +5,19 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use pitlane_shared::{ContextSample, Millis, RateLimit, ToolRun, Work};
+use pitlane_shared::{ContextSample, Millis, ToolRun, Work};
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Detour, Event, Outcome, Sink, TaskKind, ToolKind, Usage};
+use crate::event::{Detour, Event, Outcome, Provenance, Sink, TaskKind, ToolKind, Usage};
 use crate::excerpt::{Excerpt, LastReply};
+use crate::quotas::LimitsReport;
+use crate::spending::Spending;
 use crate::text::{one_line, whole, whole_if_longer};
 use crate::todos::Todos;
 
 /// Past this many open calls, or tasks, the oldest is forgotten.
 const MAX_OPEN: usize = 64;
+const MAX_LIMIT_SCOPES: usize = 4;
 const RECENT_TOOLS: usize = 12;
 /// When the history is full, every other sample goes, so it still spans the whole session.
 const CONTEXT_SAMPLES: usize = 96;
@@ -120,12 +123,16 @@ pub struct Reading {
     pub peak_tokens: u64,
     pub window: Option<u64>,
     pub compactions: u32,
-    pub rate_limits: Vec<RateLimit>,
+    /// The latest for each scope.
+    pub rate_limits: Arc<Vec<LimitsReport>>,
+    /// Set while its last turn stands failed on a usage limit.
+    pub limited_until: Option<Millis>,
 
     /// Only the end of the log has been read, so the totals are not yet totals.
     pub is_partial: bool,
     pub tool_calls: u64,
     pub output_tokens: u64,
+    pub spending: Spending,
     pub skipped_lines: u64,
     /// Those since the last reply whose tokens were understood.
     unknown_records: u32,
@@ -166,6 +173,7 @@ impl Reading {
             context_history: self.context_history.clone(),
             todos: self.todos.clone(),
             rate_limits: self.rate_limits.clone(),
+            spending: self.spending.clone(),
             recent_calls: self.recent_calls.clone(),
             recent_messages: VecDeque::new(),
             ..*self
@@ -241,6 +249,7 @@ impl Reading {
     fn enter(&mut self, phase: Phase) {
         if phase == Phase::Awaiting {
             self.last_reply = None;
+            self.limited_until = None;
         }
         self.detour = None;
         self.phase = phase;
@@ -338,25 +347,38 @@ impl Reading {
 
     fn count_usage(&mut self, usage: &Usage) {
         self.unknown_records = 0;
-        let id = fingerprint(usage.id);
-        let mut latest_first = self.recent_messages.iter_mut().rev();
-        let earlier = latest_first.find(|seen| seen.id == id && !usage.id.is_empty());
+        if usage.provenance == Provenance::Repeated {
+            return;
+        }
+        let id = fingerprint(usage.mark.unwrap_or(usage.id));
+        let output_tokens = usage.used.tokens.output;
+        let model = self.model.as_deref().unwrap_or_default();
+        let mut latest_first = self.recent_messages.iter_mut().rev().enumerate();
+        let earlier = latest_first.find(|(_, seen)| seen.id == id && !usage.id.is_empty());
         let gained = match earlier {
-            Some(seen) => {
-                let gained = usage.output.saturating_sub(seen.output_tokens);
+            Some((calls_since, seen)) => {
+                let gained = output_tokens.saturating_sub(seen.output_tokens);
                 seen.output_tokens += gained;
+                if calls_since == 0 && gained > 0 {
+                    self.spending.amend_latest_call(model, usage);
+                }
                 gained
             }
             None => {
-                let seen = SeenMessage {
-                    id,
-                    output_tokens: usage.output,
-                };
+                let seen = SeenMessage { id, output_tokens };
                 push_bounded(&mut self.recent_messages, seen, REMEMBERED_IDS);
-                usage.output
+                self.spending.add_call(model, usage);
+                output_tokens
             }
         };
         self.output_tokens = self.output_tokens.saturating_add(gained);
+    }
+
+    fn set_rate_limits(&mut self, report: LimitsReport) {
+        let reports = Arc::make_mut(&mut self.rate_limits);
+        reports.retain(|other| other.scope != report.scope);
+        reports.truncate(MAX_LIMIT_SCOPES - 1);
+        reports.insert(0, report);
     }
 
     fn set_model(&mut self, name: &str, is_requested: bool) {
@@ -418,10 +440,8 @@ impl Sink for Reading {
                     set_line(&mut self.title, text);
                 }
             }
-            Event::Model { name: "", .. }
-            | Event::Window(0)
-            | Event::SubagentUsage(..)
-            | Event::TotalCost(_) => {}
+            Event::Model { name: "", .. } | Event::Window(0) | Event::SubagentUsage(..) => {}
+            Event::TotalCost { dollars, .. } => self.spending.own_total = Some(dollars),
             Event::Model { name, is_requested } => self.set_model(name, is_requested),
             Event::Window(window) => self.window = Some(window),
             Event::Context(tokens) => self.set_context(tokens),
@@ -431,7 +451,12 @@ impl Sink for Reading {
             }
             Event::Detour(detour) => self.detour = Some(detour),
             Event::Usage(usage) => self.count_usage(&usage),
-            Event::RateLimits(limits) => self.rate_limits = limits.to_vec(),
+            Event::RateLimits { scope, limits } => self.set_rate_limits(LimitsReport {
+                scope: one_line(scope),
+                limits: limits.to_vec(),
+                seen_at: self.at,
+            }),
+            Event::LimitedUntil(at) => self.limited_until = Some(at),
             Event::Ready => {
                 self.open_calls.clear();
                 self.enter(Phase::Ready);

@@ -3,7 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
+use pitlane_shared::Millis;
+
 use crate::alerts::rules::Timing;
+use crate::prices::UserPrices;
+use crate::time;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
@@ -15,6 +20,15 @@ pub struct Rules {
     pub alert_timing: Timing,
     /// The user's own windows, by a model's name or the start of it.
     pub context_windows: BTreeMap<String, u64>,
+    pub prices: UserPrices,
+    /// The one that times are named in. Without it, that is UTC.
+    pub zone: Option<TimeZone>,
+}
+
+impl Rules {
+    pub fn name_time(&self, at: Millis, now: Millis) -> String {
+        time::name(at, now, self.zone.as_ref().unwrap_or(&TimeZone::UTC))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,13 +50,4 @@ impl Default for Monitor {
             stall_after: Duration::from_secs(120),
         }
     }
-}
-
-/// The entry of the longest name that `model` starts with.
-pub fn by_start_of_name<T: Copy>(table: &BTreeMap<String, T>, model: &str) -> Option<T> {
-    let (_, value) = table
-        .iter()
-        .rev()
-        .find(|(name, _)| model.starts_with(name.as_str()))?;
-    Some(*value)
 }

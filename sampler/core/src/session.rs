@@ -195,9 +195,3 @@ impl Sighting {
         self.terminal().filter(|terminal| terminal.is_in_tmux())
     }
 }
-
-/// Ids from files and posts go into paths, so they must be plain.
-pub fn is_plain_id(id: &str) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    (1..=128).contains(&id.len()) && id.bytes().all(is_plain)
-}

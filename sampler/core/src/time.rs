@@ -2,7 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use pitlane_shared::Millis;
+use jiff::tz::TimeZone;
+use pitlane_shared::{Millis, words};
 
 /// The year 9999. No later time from outside is believed.
 pub const LAST_TIME: Millis = 253_402_300_799_000;
@@ -23,4 +24,17 @@ pub fn duration(span: Millis) -> Duration {
 /// The earlier of two deadlines, either of which may be missing.
 pub fn earliest(one: Option<Millis>, other: Option<Millis>) -> Option<Millis> {
     one.into_iter().chain(other).min()
+}
+
+/// `21:30`, or `Thu 21:30` for a time that is not within hours of `now`.
+pub fn name(at: Millis, now: Millis, zone: &TimeZone) -> String {
+    let format = if (at - now).abs() < words::SAME_DAY_MS {
+        "%H:%M"
+    } else {
+        "%a %H:%M"
+    };
+    let time = jiff::Timestamp::from_millisecond(at).unwrap_or_default();
+    time.to_zoned_datetime(zone.clone())
+        .strftime(format)
+        .to_string()
 }

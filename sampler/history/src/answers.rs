@@ -16,6 +16,10 @@ const CREATE: &str = "
         decision TEXT
     )";
 
+pub fn create(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch(CREATE)
+}
+
 pub fn put(connection: &Connection, answer: &PastAnswer) -> rusqlite::Result<()> {
     let PastAnswer {
         at,
@@ -25,7 +29,7 @@ pub fn put(connection: &Connection, answer: &PastAnswer) -> rusqlite::Result<()>
         kind,
         decision,
     } = answer;
-    connection.execute_batch(CREATE)?;
+    create(connection)?;
     let values = params![at, device, agent_id, name, kind, decision];
     connection.execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", values)?;
     Ok(())

@@ -9,17 +9,17 @@ use std::thread::{self, Scope};
 use pitlane_shared::Millis;
 
 use super::agent_log::AgentLog;
+use super::findings::Findings;
 use super::pass::{ImportPass, ReadResult};
 use super::recorder::Recorder;
-use super::rows::Profile;
-use super::runner::Tuning;
+use super::runner::Machine;
 use super::scan::{self, FoundLog};
-use super::store::Store;
+use super::store::{Owner, Store};
 use pitlane_agents::all;
-use pitlane_agents::kit::{files, models};
-use pitlane_agents::log::Tailed;
+use pitlane_agents::kit::files;
+use pitlane_agents::log::{self, Tailed};
 use pitlane_core::session::LogRef;
-use pitlane_core::{time, window};
+use pitlane_core::time;
 
 /// At most this much of a log is read before what it says is saved.
 const CHUNK_BYTES: u64 = 16 << 20;
@@ -35,11 +35,12 @@ const MAX_UNSAVED_RESULTS: usize = 4;
 const MAX_OPEN_PASSES: usize = 128;
 
 pub struct Importer {
-    tuning: Tuning,
+    machine: Machine,
     queue: VecDeque<FoundLog>,
     /// The passes through logs that are partly read or still growing.
     open_passes: HashMap<PathBuf, ImportPass>,
     progress: Progress,
+    pub findings: Findings,
 }
 
 /// Counted since the queue was last empty.
@@ -64,12 +65,13 @@ struct ReadTask {
 }
 
 impl Importer {
-    pub fn new(tuning: Tuning) -> Self {
+    pub fn new(machine: Machine) -> Self {
         Self {
-            tuning,
+            machine,
             queue: VecDeque::new(),
             open_passes: HashMap::new(),
             progress: Progress::default(),
+            findings: Findings::default(),
         }
     }
 
@@ -135,7 +137,7 @@ impl Importer {
         }
         thread::scope(|scope| {
             let results_by_thread =
-                tasks_by_thread.map(|tasks| spawn_reader(scope, tasks, self.tuning));
+                tasks_by_thread.map(|tasks| spawn_reader(scope, tasks, self.machine));
             for index in 0..count {
                 let result = results_by_thread[index % READER_THREADS].recv()?;
                 let is_done = self.save_first(store, result, cutoff)?;
@@ -178,7 +180,7 @@ impl Importer {
             self.save_first(store, result, cutoff)?;
         } else {
             self.progress.read_bytes += first.bytes;
-            import_whole(store, first, cutoff)?;
+            import_whole(store, first, cutoff, &mut self.findings)?;
             self.queue.pop_front();
         }
         Ok(())
@@ -204,7 +206,7 @@ impl Importer {
             pass = ImportPass::resume(agent_log, None, cutoff);
         }
 
-        save_recorded(store, &mut pass.recorder, agent_log)?;
+        save_recorded(store, &mut pass.recorder, agent_log, &mut self.findings)?;
         let stamp = is_fully_read.then_some(first.stamp.as_str());
         let bookmark = serde_json::to_string(&pass.bookmark)?;
         store.put_read_position(&agent_log.name(), stamp, Some(&bookmark))?;
@@ -240,11 +242,11 @@ fn resume_pass(store: &Store, agent_log: &AgentLog, cutoff: Millis) -> anyhow::R
 fn spawn_reader<'scope>(
     scope: &'scope Scope<'scope, '_>,
     tasks: Vec<ReadTask>,
-    tuning: Tuning,
+    machine: Machine,
 ) -> Receiver<ReadResult> {
     let (sender, results) = mpsc::sync_channel(MAX_UNSAVED_RESULTS);
     scope.spawn(move || {
-        (tuning.lower_thread_priority)();
+        (machine.lower_thread_priority)();
         for task in tasks {
             let result = task.pass.read(&task.path, CHUNK_BYTES);
             if sender.send(result).is_err() {
@@ -257,14 +259,21 @@ fn spawn_reader<'scope>(
 
 /// Imports a log that is not made of lines. If it cannot be read, it gets no stamp, so that the
 /// next scan finds it again.
-fn import_whole(store: &Store, found: &FoundLog, cutoff: Millis) -> anyhow::Result<()> {
+fn import_whole(
+    store: &Store,
+    found: &FoundLog,
+    cutoff: Millis,
+    findings: &mut Findings,
+) -> anyhow::Result<()> {
     let agent_log = &found.agent_log;
     let mut recorder = Recorder::new(agent_log.agent, cutoff);
     let replayed = all::by_released_name(agent_log.agent)
         .archive
         .replay(&agent_log.log, &mut recorder);
-    save_recorded(store, &mut recorder, agent_log)?;
-    let stamp = replayed.is_ok().then_some(found.stamp.as_str());
+    save_recorded(store, &mut recorder, agent_log, findings)?;
+    // A packed log is written once, so it will be no better the next time.
+    let is_final = replayed.is_ok() || log::is_packed(&agent_log.log.path);
+    let stamp = is_final.then_some(found.stamp.as_str());
     store.put_read_position(&agent_log.name(), stamp, None)
 }
 
@@ -272,30 +281,38 @@ fn save_recorded(
     store: &Store,
     recorder: &mut Recorder,
     agent_log: &AgentLog,
+    findings: &mut Findings,
 ) -> anyhow::Result<()> {
+    let path = &agent_log.log.path;
+    findings.note_limits(agent_log, &recorder.reading);
     for mut batch in recorder.take() {
         let profile = &mut batch.profile;
-        if profile.context_window.is_none() {
-            profile.context_window = assumed_window(profile, recorder.reading.peak_tokens);
-        }
         if profile.cwd.is_none() {
             profile.cwd = all::by_released_name(agent_log.agent)
                 .archive
-                .folder_of(&agent_log.log.path);
+                .folder_of(path);
         }
-        let session_key = store.put_session(profile)?;
+        let key = store.put_session(profile)?;
+        if batch.is_of_main_log {
+            store.put_main_log(key, path, profile)?;
+        }
+        let old_key = match &batch.subagent_id {
+            Some(id) => store.session_key(profile.agent, id)?,
+            None => None,
+        };
+        let owner = Owner {
+            key,
+            old_key: old_key.unwrap_or(key),
+        };
         for turn in &batch.turns {
-            store.put_turn(session_key, turn)?;
+            store.put_turn(owner, turn)?;
         }
         for call in &batch.calls {
-            store.put_call(session_key, call)?;
+            store.put_call(owner, call)?;
+        }
+        if batch.calls.iter().any(|call| call.is_subagent) {
+            findings.note_subagent_calls(profile.agent, &profile.session_id);
         }
     }
     Ok(())
-}
-
-/// The context window of a session whose log states none.
-fn assumed_window(profile: &Profile, peak_tokens: u64) -> Option<u64> {
-    let model = profile.model.as_deref()?;
-    window::corrected(models::window(model)?, peak_tokens)
 }

@@ -1,11 +1,12 @@
 //! Holds the spans that the sampler sees for itself, until they are written.
 
 use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use pitlane_shared::{Activity, Millis, Session, Span, State};
 
-use super::rows::Profile;
+use super::rows::{Look, Profile};
 use super::store::Store;
 use pitlane_core::time;
 
@@ -23,15 +24,26 @@ pub struct Journal {
     /// By the session's id on the board.
     open: HashMap<String, SessionSpan>,
     closed: VecDeque<SessionSpan>,
+    /// The last of each car on the board, by its id there, with the id of its session.
+    last_looks: HashMap<String, (Option<String>, Look)>,
+    unwritten_looks: VecDeque<SessionLook>,
     keys: SessionKeys,
     /// When the open spans were last extended.
     extended_at: Option<Instant>,
+    /// No span reaches back before this.
+    restarted_at: Millis,
 }
 
 /// A span, and the session that it belongs to.
 struct SessionSpan {
     profile: Profile,
     span: Span,
+}
+
+struct SessionLook {
+    profile: Profile,
+    at: Millis,
+    look: Look,
 }
 
 /// The sessions that have been written since the spans were last filed, by the agent's own id.
@@ -46,7 +58,7 @@ struct WrittenSession {
 
 impl Journal {
     pub fn has_work(&self) -> bool {
-        !self.open.is_empty() || !self.closed.is_empty()
+        !self.open.is_empty() || !self.closed.is_empty() || !self.unwritten_looks.is_empty()
     }
 
     pub fn has_open_spans(&self) -> bool {
@@ -57,6 +69,7 @@ impl Journal {
     pub fn record(&mut self, mut session: Session, now: Millis) {
         let id = std::mem::take(&mut session.id);
         let had_open_span = self.close_span_of(&id, now);
+        self.record_look(&id, &session, now);
         let activity = match session.state {
             State::Thinking => Activity::Thinking,
             State::Tool => Activity::Tool,
@@ -64,9 +77,16 @@ impl Journal {
             State::Error if had_open_span => Activity::Error,
             State::Error | State::Idle | State::Ended => return,
         };
+        // A wait can have begun before this run of the sampler, and is then the same span as before.
+        let start = match activity {
+            Activity::NeedsYou if session.state_since > 0 => {
+                session.state_since.clamp(self.restarted_at.min(now), now)
+            }
+            _ => now,
+        };
         let entry = SessionSpan {
             profile: profile_of(session, now),
-            span: Span(now, now, activity),
+            span: Span(start, now, activity),
         };
         // An error has no duration, since nothing is going on after it.
         if activity == Activity::Error {
@@ -97,14 +117,20 @@ impl Journal {
         let mut keys = std::mem::take(&mut self.keys);
         store.transact(|| {
             for entry in self.closed.iter().chain(self.open.values()) {
-                let key = keys.find_or_write(store, entry)?;
+                let Span(start, end, _) = entry.span;
+                let key = keys.find_or_write(store, &entry.profile, start..end)?;
                 store.put_span(key, entry.span)?;
+            }
+            for SessionLook { profile, at, look } in &self.unwritten_looks {
+                let key = keys.find_or_write(store, profile, *at..*at)?;
+                store.put_look(key, *at, look)?;
             }
             Ok(())
         })?;
         self.keys = keys;
         // `clear` would keep the memory that a backlog took while the disk was full.
         self.closed = VecDeque::new();
+        self.unwritten_looks = VecDeque::new();
         Ok(())
     }
 
@@ -116,8 +142,37 @@ impl Journal {
     /// Forgets all that was before `now`.
     pub fn restart(&mut self, now: Millis) {
         self.closed = VecDeque::new();
+        self.unwritten_looks = VecDeque::new();
+        self.last_looks.clear();
+        self.restarted_at = now;
         for entry in self.open.values_mut() {
             entry.restart(now);
+        }
+    }
+
+    /// A car has looks from its first turn on, so one that only idles leaves nothing in the store.
+    fn record_look(&mut self, id: &str, session: &Session, now: Millis) {
+        let look = Look::of(session);
+        let last = self
+            .last_looks
+            .remove(id)
+            .filter(|(session_id, _)| *session_id == session.session_id);
+        if last.is_none() && !session.state.is_in_turn() {
+            return;
+        }
+        if last.is_none_or(|(_, last)| last != look)
+            && self.unwritten_looks.len() < MAX_CLOSED_SPANS
+        {
+            let profile = profile_of(session.clone(), now);
+            self.unwritten_looks.push_back(SessionLook {
+                profile,
+                at: now,
+                look: look.clone(),
+            });
+        }
+        if session.state != State::Ended {
+            self.last_looks
+                .insert(id.to_owned(), (session.session_id.clone(), look));
         }
     }
 
@@ -173,18 +228,21 @@ impl SessionSpan {
 }
 
 impl SessionKeys {
-    /// The key of the entry's session, which is written first if it is new or has changed.
-    fn find_or_write(&mut self, store: &Store, entry: &SessionSpan) -> anyhow::Result<i64> {
-        let profile = &entry.profile;
+    /// The key of a session, which is written first if it is new or has changed.
+    fn find_or_write(
+        &mut self,
+        store: &Store,
+        profile: &Profile,
+        active: Range<Millis>,
+    ) -> anyhow::Result<i64> {
         if let Some(written) = self.0.get(&profile.session_id)
             && written.profile == *profile
         {
             return Ok(written.key);
         }
-        let Span(started_at, ended_at, _) = entry.span;
         let key = store.put_session(&Profile {
-            started_at,
-            ended_at,
+            started_at: active.start,
+            ended_at: active.end,
             ..profile.clone()
         })?;
         let written = WrittenSession {

@@ -34,6 +34,9 @@ pub struct Bookmark {
     model: Option<String>,
     is_subagent: bool,
     parent: Option<String>,
+    branch: Option<String>,
+    /// The parser's own.
+    memo: serde_json::Value,
 }
 
 /// A pass that has read further, and has yet to be saved.
@@ -55,7 +58,10 @@ impl ImportPass {
                 ..Bookmark::default()
             },
         };
-        let parser = all::by_released_name(agent_log.agent).archive.parser();
+        let mut parser = all::by_released_name(agent_log.agent).archive.parser();
+        if bookmark.offset > 0 {
+            parser.recall(&bookmark.memo);
+        }
         Self {
             tail: Tail::at(bookmark.offset),
             reader: Reader::new(parser),
@@ -81,6 +87,7 @@ impl ImportPass {
                 if self.recorder.prompts != prompts_before {
                     self.bookmark
                         .move_to(self.line_start, &self.recorder.reading);
+                    self.bookmark.memo = self.reader.memo();
                 }
                 if line.ends_with(b"\n") {
                     self.line_start = offset;
@@ -110,6 +117,8 @@ impl Bookmark {
             model: reading.model.clone(),
             is_subagent: reading.is_subagent,
             parent: reading.parent.clone(),
+            branch: reading.branch.clone(),
+            memo: serde_json::Value::Null,
         };
     }
 }
@@ -122,6 +131,9 @@ fn recorder_at(bookmark: &Bookmark, agent_log: &AgentLog, cutoff: Millis) -> Rec
     }
     let session_id = bookmark.session_id.as_deref().unwrap_or_default();
     recorder.push(Event::SessionId(session_id));
+    recorder.push(Event::Branch(
+        bookmark.branch.as_deref().unwrap_or_default(),
+    ));
     recorder.push(Event::Model {
         name: bookmark.model.as_deref().unwrap_or_default(),
         is_requested: false,

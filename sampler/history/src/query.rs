@@ -3,6 +3,7 @@
 use jiff::tz::TimeZone;
 use pitlane_shared::Millis;
 
+#[derive(Clone)]
 pub struct Query {
     pub from: Millis,
     /// The first moment that is left out.
@@ -11,4 +12,6 @@ pub struct Query {
     pub zone: TimeZone,
     /// Whether to give each session's spans, context sizes and tool calls.
     pub with_timeline: bool,
+    /// Only the sessions that match it are covered.
+    pub search: String,
 }

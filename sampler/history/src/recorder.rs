@@ -1,19 +1,21 @@
 //! Turns a log's events into what history keeps: turns and model calls.
 
-use pitlane_shared::{Activity, Agent, Millis, Span, Tokens};
-use sha2::{Digest, Sha256};
-
-use super::rows::{Course, ModelCall, OwnCost, Profile, Turn};
-use crate::clock;
-use pitlane_core::event::{Event, Outcome, Sink, Usage};
+use pitlane_agents::all;
+use pitlane_core::event::{CopyDates, Event, Outcome, Provenance, Sink, Usage};
 use pitlane_core::reading::Reading;
 use pitlane_core::text::one_line;
+use pitlane_core::{prices, window};
+use pitlane_shared::{Activity, Agent, Millis, Span};
+
+use super::key::{self, RowKey};
+use super::rows::{Course, Look, ModelCall, OwnCost, Profile, Turn};
+use crate::clock;
 
 /// A longer tool call may have spent its time waiting for approval, which no log tells.
 const LONGEST_CERTAIN_TOOL_MS: Millis = 3000;
 /// No reply takes longer than this. If one seems to, the machine slept or the agent was stopped.
 const LONGEST_THINKING_MS: Millis = 30 * 60_000;
-/// A logged time is ignored if it is this far before its turn began, or this far in the future.
+/// Within a turn, a time is ignored if it is this far before the turn, or after both it and now.
 const CLOCK_SLACK_MS: Millis = 86_400_000;
 /// A turn with more entries goes on in another row.
 const MAX_ROW_ENTRIES: usize = 600;
@@ -27,6 +29,8 @@ pub struct Recorder {
     pub prompts: u64,
     turn: Option<Turn>,
     open_span: Option<OpenSpan>,
+    /// The model that a window was last looked up for, and that window.
+    listed_window: (Option<String>, Option<u64>),
     batch: Batch,
     /// The batches of sessions that the log has moved on from.
     closed_batches: Vec<Batch>,
@@ -36,6 +40,9 @@ pub struct Recorder {
 #[derive(Default)]
 pub struct Batch {
     pub profile: Profile,
+    /// The id of the subagent whose log this is. Format 1 kept some of those as sessions.
+    pub subagent_id: Option<String>,
+    pub is_of_main_log: bool,
     pub turns: Vec<Turn>,
     pub calls: Vec<ModelCall>,
 }
@@ -56,6 +63,7 @@ impl Recorder {
             prompts: 0,
             turn: None,
             open_span: None,
+            listed_window: (None, None),
             batch: Batch::default(),
             closed_batches: Vec::new(),
         }
@@ -77,6 +85,7 @@ impl Recorder {
     /// Completes the batch's profile. A batch that is empty or has no session is dropped.
     fn close_batch(&mut self) {
         let mut batch = std::mem::take(&mut self.batch);
+        let context_window = self.window();
         let reading = &self.reading;
         let Some(session_id) = reading.parent.as_ref().or(reading.session_id.as_ref()) else {
             return;
@@ -92,21 +101,45 @@ impl Recorder {
         profile.cwd = reading.cwd.clone();
         profile.started_at = started_at;
         profile.ended_at = ended_at;
-        if !reading.is_subagent {
+        if reading.is_subagent {
+            batch.subagent_id = reading.session_id.clone();
+        } else {
+            batch.is_of_main_log = true;
             profile.title = reading.title.clone();
             profile.branch = reading.branch.clone();
             profile.model = reading.model.clone();
-            profile.context_window = reading.window;
+            profile.context_window = context_window;
         }
         self.closed_batches.push(batch);
     }
 
-    fn add_to_batch(&mut self, turn: Turn) {
-        // A turn has no id until its first model call. Until then nothing has happened in it, and
-        // nothing tells it from a fork's copy of it.
-        if turn.id.is_some() && turn.started_at >= self.cutoff && !self.reading.is_subagent {
-            self.batch.turns.push(turn);
+    /// The one that the log states, or else the one that the model is taken to have.
+    fn window(&mut self) -> Option<u64> {
+        let model = &self.reading.model;
+        if self.listed_window.0 != *model {
+            let archive = all::by_released_name(self.agent).archive;
+            let tokens = model.as_deref().and_then(|model| archive.window_of(model));
+            self.listed_window = (model.clone(), tokens);
         }
+        let assumed = || window::corrected(self.listed_window.1?, self.reading.peak_tokens);
+        self.reading.window.or_else(assumed)
+    }
+
+    fn add_to_batch(&mut self, mut turn: Turn) {
+        // A turn has no key until its first model call. Until then nothing has happened in it, and
+        // nothing tells it from a fork's copy of it.
+        if turn.key.is_none() || turn.started_at < self.cutoff {
+            return;
+        }
+        if self.reading.is_subagent {
+            // It only shows that its session was at work.
+            turn.is_subagent = true;
+            turn.course = Course {
+                spans: turn.course.spans,
+                ..Course::default()
+            };
+        }
+        self.batch.turns.push(turn);
     }
 
     fn close_turn(&mut self) {
@@ -134,10 +167,12 @@ impl Recorder {
         if turn.course.entry_count() < MAX_ROW_ENTRIES {
             return;
         }
-        let next_id = turn.id.map(|id| hash(self.agent, "more", &id.to_string()));
+        let key = turn.key.map(|key| key.next(self.agent));
+        let is_copied = turn.is_copied;
         self.close_turn();
         self.turn = Some(Turn {
-            id: next_id,
+            key,
+            is_copied,
             is_continued: true,
             ..self.empty_turn()
         });
@@ -145,61 +180,103 @@ impl Recorder {
 
     fn empty_turn(&self) -> Turn {
         Turn {
-            id: None,
             started_at: self.reading.at,
             ended_at: self.reading.at,
-            is_continued: false,
-            course: Course::default(),
-        }
-    }
-
-    /// Gives the turn an id made from `text`, unless it has one.
-    fn identify_turn(&mut self, text: &str) {
-        if let Some(turn) = &mut self.turn
-            && turn.id.is_none()
-        {
-            turn.id = Some(hash(self.agent, "turn", text));
+            ..Turn::default()
         }
     }
 
     /// A turn that ends with no model call has only its start to be known by.
     fn identify_turn_by_start(&mut self) {
-        if let Some(turn) = &self.turn {
-            let start = turn.started_at.to_string();
-            self.identify_turn(&start);
+        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.key.is_none()) {
+            let start = turn.started_at;
+            turn.key = Some(RowKey::new(
+                self.agent,
+                "turn",
+                &start.to_string(),
+                None,
+                start,
+            ));
         }
     }
 
     /// `subagent_model` is given for the call of a subagent whose lines are in the main log.
     fn record_model_call(&mut self, usage: &Usage, subagent_model: Option<&str>) {
-        let id = if usage.id.is_empty() {
-            format!("{:?} {}", self.reading.session_id, self.reading.at)
-        } else {
-            usage.id.to_owned()
+        let at = self.reading.at;
+        let id = match usage.id {
+            "" => format!("{:?} {at}", self.reading.session_id),
+            id => id.to_owned(),
         };
-        if subagent_model.is_none() {
-            self.identify_turn(&id);
+        let keyed_at = match usage.copies {
+            CopyDates::Kept => at,
+            CopyDates::Telling(time) => time,
+        };
+        let key_of = |kind, mark| RowKey::new(self.agent, kind, &id, mark, keyed_at);
+        let has_tokens = usage.used.tokens.total() > 0;
+        let begins_turn =
+            has_tokens && subagent_model.is_none() && usage.provenance != Provenance::Repeated;
+        if let Some(turn) = self
+            .turn
+            .as_mut()
+            .filter(|turn| turn.key.is_none() && begins_turn)
+        {
+            turn.key = Some(key_of("turn", usage.mark));
+            turn.is_copied = usage.provenance == Provenance::Copied;
         }
-        let tokens = Tokens {
-            input: usage.input,
-            output: usage.output,
-            cache_read: usage.cache_read,
-            cache_write: usage.cache_write,
-        };
-        if tokens.total() == 0 || self.reading.at < self.cutoff.max(1) {
+        if !has_tokens || at < self.cutoff.max(1) {
             return;
         }
         let model = subagent_model
             .or(self.reading.model.as_deref())
             .unwrap_or_default();
         self.batch.add_call(ModelCall {
-            id: hash(self.agent, "call", &id),
-            at: self.reading.at,
+            key: key_of("call", usage.mark),
+            at,
             model: one_line(model.trim_end_matches("[1m]")),
             is_subagent: self.reading.is_subagent || subagent_model.is_some(),
-            tokens,
+            provenance: usage.provenance,
+            used: usage.used,
             cost: usage.cost,
         });
+    }
+
+    /// A turn's first look is dated at its start, so that a report of any day has one.
+    fn record_look(&mut self) {
+        let window = self.window();
+        let reading = &self.reading;
+        let Some(turn) = &mut self.turn else {
+            return;
+        };
+        let failure = match reading.outcome() {
+            Some(Outcome::Failed(failure)) => Some(failure.words()),
+            _ => None,
+        };
+        let last = turn.course.looks.last().map(|(_, look)| look);
+        let is_same = |look: &Look| {
+            (
+                &look.model,
+                &look.branch,
+                look.window,
+                look.failure.as_deref(),
+            ) == (&reading.model, &reading.branch, window, failure)
+        };
+        if last.is_some_and(is_same) {
+            return;
+        }
+        let at = if last.is_none() && failure.is_none() {
+            turn.started_at
+        } else {
+            reading.at
+        };
+        let look = Look {
+            model: reading.model.clone(),
+            branch: reading.branch.clone(),
+            window,
+            failure: failure.map(String::from),
+            limited_until: reading.limited_until,
+            ..Look::default()
+        };
+        turn.course.looks.push((at, look));
     }
 
     /// Adds to the turn the tool calls that `event` ends.
@@ -270,12 +347,14 @@ impl Recorder {
 
 impl Sink for Recorder {
     fn set_time(&mut self, at: Millis) {
-        // One wrong date would make a span of years.
-        let is_too_early = self
-            .turn
-            .as_ref()
-            .is_some_and(|turn| at < turn.started_at - CLOCK_SLACK_MS);
-        if !is_too_early && at < clock::now() + CLOCK_SLACK_MS {
+        // One wrong date would make a span of years. The clock alone is no judge, as it can be wrong too.
+        let is_out_of_turn = self.reading.is_turn_open()
+            && self.turn.as_ref().is_some_and(|turn| {
+                let is_far_ahead = |time: Millis| at > time + CLOCK_SLACK_MS;
+                at < turn.started_at - CLOCK_SLACK_MS
+                    || (is_far_ahead(self.reading.at) && is_far_ahead(clock::now()))
+            });
+        if !is_out_of_turn && at < key::LAST_TIME {
             self.reading.set_time(at);
         }
     }
@@ -295,18 +374,31 @@ impl Sink for Recorder {
             }
             Event::Output | Event::ToolStarted { .. } => self.begin_turn_if_none(),
             Event::TurnEnded { .. } => self.identify_turn_by_start(),
-            Event::Usage(usage) => self.record_model_call(usage, None),
-            Event::SubagentUsage(usage, model) => self.record_model_call(usage, Some(model)),
-            &Event::TotalCost(dollars) if self.reading.started_at >= Some(self.cutoff) => {
+            // The reading would only price these, which reports do for themselves.
+            Event::Usage(usage) => return self.record_model_call(usage, None),
+            Event::SubagentUsage(usage, model) => {
+                return self.record_model_call(usage, Some(model));
+            }
+            &Event::TotalCost { dollars, covers }
+                if self.reading.started_at >= Some(self.cutoff) =>
+            {
                 let until = self.reading.at;
-                self.batch.profile.own_cost = Some(OwnCost { dollars, until });
+                self.batch.profile.own_cost = Some(OwnCost {
+                    dollars,
+                    until,
+                    weight: covers.map(prices::weight),
+                });
             }
             &Event::Context(Some(tokens)) if self.reading.context_tokens != Some(tokens) => {
                 self.record_context_size(tokens);
             }
             _ => {}
         }
+        let may_look_different = matches!(event, Event::Context(_) | Event::TurnEnded { .. });
         self.reading.push(event);
+        if may_look_different {
+            self.record_look();
+        }
         self.follow_activity();
         self.continue_turn_if_full();
     }
@@ -316,8 +408,8 @@ impl Batch {
     /// If a call is logged several times in a row, the entry with the most output is kept.
     fn add_call(&mut self, call: ModelCall) {
         match self.calls.last_mut() {
-            Some(last) if last.id == call.id => {
-                if last.tokens.output < call.tokens.output {
+            Some(last) if last.key.is_of_same_call(call.key) => {
+                if last.used.tokens.output < call.used.tokens.output {
                     *last = call;
                 }
             }
@@ -348,14 +440,4 @@ impl OpenSpan {
         };
         Span(self.since, at, activity)
     }
-}
-
-/// The result is stored, so it must stay the same across versions.
-fn hash(agent: Agent, kind: &str, id: &str) -> i64 {
-    let digest = Sha256::new()
-        .chain_update(agent.key())
-        .chain_update(kind)
-        .chain_update(id)
-        .finalize();
-    i64::from_le_bytes(std::array::from_fn(|index| digest[index]))
 }

@@ -3,51 +3,97 @@
 use std::path::Path;
 
 use anyhow::Context;
+use pitlane_core::privacy;
+use pitlane_core::text::{last_part, one_line};
 use pitlane_shared::{Agent, History, Millis, PastSession, Tally};
 use rusqlite::{Connection, Row};
 
 use super::policy::Policy;
 use super::query::Query;
 use super::rows::OwnCost;
+use super::store::{self, Fact};
 use super::timeline::Timeline;
-use super::totals::Totals;
-use super::{answers, store, usage};
-use pitlane_core::text::{last_part, one_line};
+use super::totals::{Place, Totals};
+use super::usage::Pricer;
+use super::{answers, clock};
+
+/// Gives the command that takes a session up again, from the path of its log.
+pub type ResumeCommand<'a> = &'a mut dyn FnMut(&PastSession, &Path) -> Option<String>;
 
 /// Makes a report from the store at `path`.
-pub fn read(path: &Path, query: &Query, policy: &Policy) -> anyhow::Result<History> {
+pub fn read(
+    path: &Path,
+    query: &Query,
+    policy: &Policy,
+    resume: ResumeCommand,
+) -> anyhow::Result<History> {
     store::open_for_reading(path)
-        .and_then(|connection| report(&connection, query, policy))
+        .and_then(|connection| report(&connection, query, policy, resume))
         .with_context(|| format!("cannot read the history in {}", path.display()))
 }
 
-fn report(connection: &Connection, query: &Query, policy: &Policy) -> anyhow::Result<History> {
+fn report(
+    connection: &Connection,
+    asked: &Query,
+    policy: &Policy,
+    resume: ResumeCommand,
+) -> anyhow::Result<History> {
     const SESSIONS: &str = "
-        SELECT * FROM sessions INDEXED BY sessions_by_end
+        SELECT sessions.*, path, own_cost_weight, repository
+        FROM sessions INDEXED BY sessions_by_end
+        LEFT JOIN main_logs ON session = key
+        LEFT JOIN folders USING (cwd)
         WHERE ended_at >= ? AND started_at < ?
         ORDER BY started_at, key";
     // Within one transaction, all queries see the store as it was at one moment.
     let _snapshot = connection.unchecked_transaction()?;
+    let query = &within_retention(connection, asked)?;
     let mut totals = Totals::new(query);
+    let mut pricer = Pricer::new(&policy.prices);
     let mut statement = connection.prepare(SESSIONS)?;
     let mut rows = statement.query([query.from, query.to])?;
     while let Some(row) = rows.next()? {
         let key = row.get("key")?;
         let mut session = read_session(row, key, &policy.host)?;
-        let own_cost = read_own_cost(row)?;
-
-        let timeline = Timeline::read(connection, key, query)?;
-        totals.add_timeline(&mut session, timeline)?;
-        for group in usage::read(connection, key, own_cost, query, policy)? {
-            totals.add_usage(&mut session, &group)?;
+        let repository: Option<String> = row.get("repository")?;
+        session.repository = repository.as_deref().map(last_part).map(one_line);
+        let project = session
+            .cwd
+            .clone()
+            .unwrap_or_else(|| session.tally.name.clone());
+        let place = Place {
+            repository: repository.unwrap_or_else(|| project.clone()),
+            project,
+        };
+        let log: Option<String> = row.get("path")?;
+        session.resume_command = log.and_then(|log| resume(&session, Path::new(&log)));
+        // This comes before the search, which could otherwise find out what is hidden.
+        if policy.privacy {
+            privacy::hide_in_past_session(&mut session);
         }
-        if !is_empty(&session.tally) {
-            totals.add_session(session);
+        if session.matches(&query.search) {
+            let timeline = Timeline::read(connection, key, query)?;
+            let calls = pricer.read(connection, key, read_own_cost(row)?, query.from..query.to)?;
+            totals.add_session(session, place, timeline, &calls)?;
         }
     }
     Ok(History {
+        from: asked.from,
+        to: asked.to,
         answers: answers::read(connection, query.from, query.to)?,
-        ..totals.into_history()
+        ..totals.into_history(policy.privacy)
+    })
+}
+
+/// What is too old stays in the store for a while, in case that is a mistake.
+fn within_retention(connection: &Connection, query: &Query) -> rusqlite::Result<Query> {
+    let oldest_shown = match Fact::RetentionInForce.read(connection)? {
+        0 => 0,
+        retention => clock::now() - retention,
+    };
+    Ok(Query {
+        from: query.from.max(oldest_shown),
+        ..query.clone()
     })
 }
 
@@ -81,17 +127,11 @@ fn read_session(row: &Row, key: i64, host: &str) -> rusqlite::Result<PastSession
 fn read_own_cost(row: &Row) -> rusqlite::Result<Option<OwnCost>> {
     let dollars: Option<f64> = row.get("own_cost")?;
     let until: Option<Millis> = row.get("own_cost_at")?;
-    Ok(match (dollars, until) {
-        (Some(dollars), Some(until)) => Some(OwnCost { dollars, until }),
-        _ => None,
-    })
-}
-
-/// Whether the tally has nothing but a name.
-fn is_empty(tally: &Tally) -> bool {
-    let empty = Tally {
-        name: tally.name.clone(),
-        ..Tally::default()
-    };
-    *tally == empty
+    let weight = row.get("own_cost_weight")?;
+    let stated = dollars.zip(until);
+    Ok(stated.map(|(dollars, until)| OwnCost {
+        dollars,
+        until,
+        weight,
+    }))
 }

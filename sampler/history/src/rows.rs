@@ -1,7 +1,11 @@
 //! What the store keeps of a session, a turn and a model call.
 
-use pitlane_shared::{Agent, Millis, Span, Tokens};
+use pitlane_core::event::Provenance;
+use pitlane_core::prices::Consumption;
+use pitlane_shared::{Agent, Exit, Millis, Session, Span};
 use serde::{Deserialize, Serialize};
+
+use super::key::RowKey;
 
 /// What is known of a session. A field that is unknown leaves the stored one as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,13 +27,17 @@ pub struct Profile {
 pub struct OwnCost {
     pub dollars: f64,
     pub until: Millis,
+    /// That of the tokens which it is for, if the agent tells.
+    pub weight: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Turn {
-    /// A hash of what a fork copies with the turn, which is usually the id of its first model
-    /// call. It is `None` until the log has told that.
-    pub id: Option<i64>,
+    /// It comes from what a fork copies with the turn, which is usually its first model call. It
+    /// is `None` until the log has told that.
+    pub key: Option<RowKey>,
+    pub is_copied: bool,
+    pub is_subagent: bool,
     pub started_at: Millis,
     pub ended_at: Millis,
     /// This row goes on with a turn that had too many entries for the row before.
@@ -47,6 +55,59 @@ pub struct Course {
     pub tools: Vec<(Millis, Millis, String)>,
     /// Each change of the context's size: its time, and the new size in tokens.
     pub context: Vec<(Millis, u64)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub looks: Vec<(Millis, Look)>,
+}
+
+/// What a car showed from some time on, besides its state. It is stored as JSON.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Look {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limited_until: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit: Option<Exit>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_closed_mid_turn: bool,
+}
+
+impl Look {
+    pub fn of(session: &Session) -> Self {
+        Self {
+            model: session.model.clone(),
+            branch: session.branch.clone(),
+            window: session.context_window,
+            failure: session
+                .reason
+                .clone()
+                .filter(|_| !session.state.is_in_turn()),
+            limited_until: session.limited_until,
+            exit: session.exit,
+            is_closed_mid_turn: session.is_closed_mid_turn,
+        }
+    }
+
+    /// A model, a branch or a window that it does not know stays as it was.
+    pub fn put_on(self, before: &Session) -> Session {
+        Session {
+            model: self.model.or_else(|| before.model.clone()),
+            branch: self.branch.or_else(|| before.branch.clone()),
+            context_window: self.window.or(before.context_window),
+            reason: self.failure,
+            limited_until: self.limited_until,
+            exit: self.exit,
+            is_closed_mid_turn: self.is_closed_mid_turn,
+            ..Session::default()
+        }
+    }
 }
 
 impl Course {
@@ -61,11 +122,12 @@ impl Course {
 
 #[derive(Clone, Debug)]
 pub struct ModelCall {
-    pub id: i64,
+    pub key: RowKey,
     pub at: Millis,
     pub model: String,
     pub is_subagent: bool,
-    pub tokens: Tokens,
+    pub provenance: Provenance,
+    pub used: Consumption,
     /// In US dollars, if the agent logged it.
     pub cost: Option<f64>,
 }

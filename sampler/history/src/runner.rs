@@ -11,19 +11,21 @@ pub enum Job {
     /// A query wants fresh data. The sender is dropped when the query need wait no longer.
     CatchUp(SyncSender<()>),
     Answered(PastAnswer),
+    /// A query has found the store damaged. The sender is dropped as that of `CatchUp` is.
+    Repair(SyncSender<()>),
     Clear(SyncSender<anyhow::Result<()>>),
 }
 
 pub trait Inbox {
     /// Waits up to `timeout` for a job, and takes all that are there. `None` once no more can come.
     fn take_all(&self, timeout: Duration) -> Option<Vec<Job>>;
-
-    fn is_empty(&self) -> bool;
 }
 
-/// The calls to the OS that keep an import out of the agents' way.
+/// The calls to the OS.
 #[derive(Clone, Copy)]
-pub struct Tuning {
+pub struct Machine {
+    /// For a folder, a path that all its repository's worktrees share. It can block.
+    pub repository_of: fn(&str) -> Option<String>,
     pub lower_thread_priority: fn(),
     pub give_memory_back: fn(),
 }

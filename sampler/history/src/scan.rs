@@ -1,5 +1,6 @@
 //! Finds the logs that have changed since they were last read into the store.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -57,12 +58,36 @@ pub fn among_live_logs<'a>(
     cutoff: Millis,
 ) -> anyhow::Result<Vec<FoundLog>> {
     let mut search = Search::new(store, cutoff);
+    let mut searched = HashSet::new();
     for AgentLog { agent, log } in live_logs {
-        let subagent_folder = log.path.with_extension("");
-        search.check_folder(*agent, &subagent_folder, SUBAGENT_FOLDER_DEPTH)?;
+        for folder in all::by_released_name(*agent)
+            .archive
+            .subagent_folders(&log.path)
+        {
+            if searched.insert(folder.clone()) {
+                search.check_folder(*agent, &folder, SUBAGENT_FOLDER_DEPTH)?;
+            }
+        }
         search.check_file(*agent, log.path.clone())?;
     }
     Ok(search.changed)
+}
+
+/// When any log in the agents' homes last changed.
+pub fn latest_change(folders: &[(Agent, PathBuf)]) -> Option<Millis> {
+    let mut logs = Vec::new();
+    for (agent, home) in folders {
+        let archive = all::by_released_name(*agent).archive;
+        for store in archive.stores(home) {
+            logs.push(sqlite::companion(&store, "-wal"));
+            logs.extend(files::walk(&store, LOG_FOLDER_DEPTH));
+            logs.push(store);
+        }
+        for folder in archive.log_folders(home) {
+            logs.extend(files::walk(&folder, LOG_FOLDER_DEPTH));
+        }
+    }
+    logs.iter().filter_map(|log| files::modified_at(log)).max()
 }
 
 /// Whether a log has changed so recently that it is expected to change again.

@@ -1,111 +1,173 @@
-//! Reads the tokens that one session used in the period of a query, and works out their cost.
+//! Reads the model calls of one session, and works out what each cost.
 
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use pitlane_core::prices::{self, Bill, Consumption, Listing, Tier, UserPrices};
 use pitlane_shared::{Millis, Tally, Tokens};
 use rusqlite::{Connection, Row};
 
-use super::policy::Policy;
-use super::prices::{self, Price};
-use super::query::Query;
 use super::rows::OwnCost;
 
-/// Calls are summed by quarters of an hour, because every time zone's midnight falls on one.
-const BUCKET_MS: Millis = 15 * 60_000;
-/// The usual ratio of the four prices, by which an agent's own total is spread over its calls.
-const WEIGHTS: Price = [1.0, 5.0, 0.1, 1.25];
-/// The columns that `read_tokens` expects at the start of a row.
-const TOKEN_SUMS: &str = "total(input), total(output), total(cache_read), total(cache_write)";
+/// Format 1 kept nothing of tiers, so its rows stay at the base price.
+const CALLS: &str = "
+    SELECT at, model, is_subagent, is_counted, cost, input, output, cache_read, cache_write,
+           hour_cache_write, prompt_tokens, web_searches, tier, is_kept_in_us
+    FROM calls WHERE session = ?1 AND at >= ?2 AND at < ?3
+    UNION ALL
+    SELECT at, model, is_subagent, 1, cost, input, output, cache_read, cache_write, 0, 0, 0, 0, 0
+    FROM usage WHERE session = ?1 AND at >= ?2 AND at < ?3";
+/// Sums of the same tokens can differ by so much.
+const ROUNDING: f64 = 1e-6;
 
-/// Calls to one model in one quarter of an hour, whose cost is found in the same way.
-pub struct CallGroup {
-    /// The time of the first of them.
+pub struct PricedCall {
     pub at: Millis,
-    pub model: String,
+    pub model: Rc<Model>,
     pub is_subagent: bool,
-    /// Their tokens and cost.
+    /// If not, another session has it too, and counts it.
+    is_counted: bool,
+    /// Its tokens and cost.
     pub tally: Tally,
 }
 
-pub fn read(
-    connection: &Connection,
-    session_key: i64,
-    own_cost: Option<OwnCost>,
-    query: &Query,
-    policy: &Policy,
-) -> rusqlite::Result<Vec<CallGroup>> {
-    let own_cost_until = own_cost.map_or(0, |cost| cost.until);
-    let rate = match own_cost {
-        Some(own_cost) => dollars_per_weight(connection, session_key, own_cost)?,
-        None => None,
-    };
-    // A logged cost of zero counts as none, because an agent logs that if it knows no price.
-    let sql = format!(
-        "SELECT {TOKEN_SUMS}, min(at), model, is_subagent, nullif(sum(cost), 0), at <= ?4
-         FROM usage
-         WHERE session = ?1 AND at >= ?2 AND at < ?3
-         GROUP BY at / {BUCKET_MS}, model, is_subagent, at <= ?4, cost > 0"
-    );
-    let mut statement = connection.prepare_cached(&sql)?;
-    let mut rows = statement.query([session_key, query.from, query.to, own_cost_until])?;
-    let mut groups = Vec::new();
-    while let Some(row) = rows.next()? {
-        let tokens = read_tokens(row)?;
-        let at = row.get(4)?;
-        let model: String = row.get(5)?;
-        let is_subagent = row.get(6)?;
-        let logged_cost: Option<f64> = row.get(7)?;
-        let is_in_own_total: bool = row.get(8)?;
+pub struct Model {
+    pub name: String,
+    listing: Option<Listing>,
+}
 
-        let share_of_total = match rate {
-            Some(rate) if is_in_own_total => Some(rate * prices::cost(tokens, WEIGHTS)),
-            _ => None,
-        };
-        let tally = priced_tally(tokens, logged_cost.or(share_of_total), &model, policy);
-        groups.push(CallGroup {
-            at,
-            model,
-            is_subagent,
-            tally,
-        });
+/// Prices the calls of any number of sessions, and looks each model up once.
+pub struct Pricer<'a> {
+    user_prices: &'a UserPrices,
+    models: HashMap<String, Rc<Model>>,
+}
+
+impl<'a> Pricer<'a> {
+    pub fn new(user_prices: &'a UserPrices) -> Self {
+        Self {
+            user_prices,
+            models: HashMap::new(),
+        }
     }
-    Ok(groups)
+
+    /// The calls that a session made in `period`.
+    pub fn read(
+        &mut self,
+        connection: &Connection,
+        session_key: i64,
+        own_cost: Option<OwnCost>,
+        period: Range<Millis>,
+    ) -> rusqlite::Result<Vec<PricedCall>> {
+        // An agent's own total is shared among all the calls that it covers.
+        let needed = if own_cost.is_some() {
+            0..Millis::MAX
+        } else {
+            period.clone()
+        };
+        let mut statement = connection.prepare_cached(CALLS)?;
+        let calls = statement.query_map([session_key, needed.start, needed.end], |row| {
+            self.price(row)
+        })?;
+        let mut calls = calls.collect::<Result<Vec<_>, _>>()?;
+        if let Some(own_cost) = own_cost {
+            let covered = calls.iter_mut().filter(|call| call.at <= own_cost.until);
+            share_total(own_cost, covered.collect());
+        }
+        calls.retain(|call| call.is_counted && period.contains(&call.at));
+        Ok(calls)
+    }
+
+    fn price(&mut self, row: &Row) -> rusqlite::Result<PricedCall> {
+        let model = self.model(row.get_ref(1)?.as_str().unwrap_or_default());
+        let logged_cost: Option<f64> = row.get(4)?;
+        let used = read_consumption(row)?;
+        let mut tally = Tally {
+            tokens: used.tokens,
+            ..Tally::default()
+        };
+        // An agent logs a cost of zero if it knows no price.
+        tally.cost_usd = logged_cost.filter(|&dollars| dollars > 0.0);
+        if tally.cost_usd.is_none() {
+            let mut bill = Bill::default();
+            bill.add(&used, model.listing.as_ref());
+            tally.cost_usd = bill.dollars(&model.name, model.listing.as_ref(), self.user_prices);
+            tally.is_cost_estimated = tally.cost_usd.is_some();
+        }
+        if tally.cost_usd.is_none() {
+            tally.unpriced_tokens = used.tokens.total();
+        }
+        Ok(PricedCall {
+            at: row.get(0)?,
+            model,
+            is_subagent: row.get(2)?,
+            is_counted: row.get(3)?,
+            tally,
+        })
+    }
+
+    fn model(&mut self, name: &str) -> Rc<Model> {
+        if let Some(model) = self.models.get(name) {
+            return model.clone();
+        }
+        let model = Rc::new(Model {
+            name: name.to_owned(),
+            listing: Listing::of(name),
+        });
+        self.models.insert(name.to_owned(), model.clone());
+        model
+    }
 }
 
-/// The agent's own total divided by the weight of all the calls that it covers, if they have any.
-fn dollars_per_weight(
-    connection: &Connection,
-    session_key: i64,
-    own_cost: OwnCost,
-) -> rusqlite::Result<Option<f64>> {
-    let sql = format!("SELECT {TOKEN_SUMS} FROM usage WHERE session = ? AND at <= ?");
-    let mut statement = connection.prepare_cached(&sql)?;
-    let covered = statement.query_row([session_key, own_cost.until], read_tokens)?;
-    let rate = own_cost.dollars / prices::cost(covered, WEIGHTS);
-    Ok(rate.is_finite().then_some(rate))
-}
-
-fn read_tokens(row: &Row) -> rusqlite::Result<Tokens> {
-    let count = |column| row.get::<_, f64>(column).map(|sum| sum as u64);
-    Ok(Tokens {
-        input: count(0)?,
-        output: count(1)?,
-        cache_read: count(2)?,
-        cache_write: count(3)?,
+fn read_consumption(row: &Row) -> rusqlite::Result<Consumption> {
+    let count = |column| row.get(column).map(i64::unsigned_abs);
+    Ok(Consumption {
+        tokens: Tokens {
+            input: count(5)?,
+            output: count(6)?,
+            cache_read: count(7)?,
+            cache_write: count(8)?,
+        },
+        hour_cache_write: count(9)?,
+        prompt_tokens: count(10)?,
+        web_searches: count(11)?,
+        tier: Tier::numbered(row.get(12)?),
+        is_kept_in_us: row.get(13)?,
     })
 }
 
-/// The cost is the agent's own figure if there is one, and otherwise an estimate from the price.
-fn priced_tally(tokens: Tokens, own_figure: Option<f64>, model: &str, policy: &Policy) -> Tally {
-    let mut tally = Tally {
-        tokens,
-        ..Tally::default()
-    };
-    if own_figure.is_some() {
-        tally.cost_usd = own_figure;
-    } else if let Some(price) = policy.price(model) {
-        tally.cost_usd = Some(prices::cost(tokens, price));
-        tally.is_cost_estimated = true;
-    } else {
-        tally.unpriced_tokens = tokens.total();
+/// An agent's total also has the calls that it never logs, so it outranks the list. But a fork's
+/// includes its parent's, and one that was begun again after a crash lacks what came before. Such
+/// a total only gives a rate for the calls that have no price.
+fn share_total(total: OwnCost, mut calls: Vec<&mut PricedCall>) {
+    let weight_of = |call: &PricedCall| prices::weight(call.tally.tokens);
+    let logged_weight: f64 = calls.iter().map(|call| weight_of(call)).sum();
+    let total_weight = total.weight.unwrap_or(logged_weight);
+    let is_for_these_calls = calls.iter().all(|call| call.is_counted)
+        && total_weight >= logged_weight * (1.0 - ROUNDING);
+    if !is_for_these_calls {
+        for call in calls
+            .iter_mut()
+            .filter(|call| call.tally.cost_usd.is_none())
+        {
+            call.set_cost(total.dollars * weight_of(call) / total_weight, true);
+        }
+        return;
     }
-    tally
+    let has_prices = calls.iter().all(|call| call.tally.cost_usd > Some(0.0));
+    let share_of = |call: &PricedCall| match call.tally.cost_usd {
+        Some(dollars) if has_prices => dollars,
+        _ => weight_of(call),
+    };
+    let shares: f64 = calls.iter().map(|call| share_of(call)).sum();
+    for call in calls {
+        call.set_cost(total.dollars * share_of(call) / shares, false);
+    }
+}
+
+impl PricedCall {
+    fn set_cost(&mut self, dollars: f64, is_estimated: bool) {
+        self.tally.cost_usd = Some(dollars);
+        self.tally.is_cost_estimated = is_estimated;
+        self.tally.unpriced_tokens = 0;
+    }
 }

@@ -7,24 +7,25 @@
 //! - A *refresh* files the written spans and reads the logs of live sessions.
 //! - A *scan* deletes what is too old and looks through all the agents' folders for changed logs.
 
-use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
-use pitlane_core::time;
-use pitlane_shared::{Millis, PastAnswer, Session, State};
+use pitlane_core::observation::{Observation, Part};
+use pitlane_shared::{Millis, PastAnswer, State};
 
 use super::agent_log::AgentLog;
 use super::changes::{PendingChanges, StateChange};
 use super::import::Importer;
 use super::journal::Journal;
+use super::live_logs::LiveLogs;
 use super::policy::Policy;
-use super::runner::{Inbox, Job, Tuning};
-use super::scan;
-use super::store::{self, Fact, Store};
-use crate::clock;
+use super::retention::{Reach, Retention};
+use super::runner::{Inbox, Job, Machine};
+use super::store::{self, Store, damage};
+use super::{beside_logs, clearing, clock, scan};
 
 /// What the sampler sees is written this often, so a kill loses no more than this.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(900);
@@ -43,25 +44,29 @@ const RETRY_DELAY: Duration = Duration::from_secs(5);
 const IMPORT_SLICE: Duration = Duration::from_millis(400);
 /// A query does not wait for an import of more than this. A few lines of a live log are far less.
 const LARGE_IMPORT_BYTES: u64 = 64 << 20;
-/// An import's cache and slices grow with its size, up to this size.
-const LARGEST_IMPORT_GB: u64 = 10;
-const CACHE_MB_PER_GB: u32 = 10;
-const GB: u64 = 1_000_000_000;
+/// After a refresh, the folders of the sessions that were active within this time are looked at.
+const RECENT_MS: Millis = 3_600_000;
 
 /// What the user is shown about the history.
 #[derive(Clone, PartialEq)]
-pub struct Status {
+struct Status {
     /// How far the import has come, if one is under way.
-    pub import_percent: Option<u8>,
-    pub problem: Option<String>,
+    import_percent: Option<u8>,
+    problem: Option<String>,
 }
 
 pub struct HistoryWriter {
     path: PathBuf,
-    tuning: Tuning,
-    /// It runs for a command, whose settings may differ from those that the sampler had. A command
-    /// deletes nothing that the sampler would keep.
-    is_command: bool,
+    machine: Machine,
+    retention: Retention,
+    /// A command holds the store's lock from its start to its end. The sampler takes it when it must.
+    held_lock: Option<File>,
+    /// Every page of the store has been found sound in this run.
+    is_checked: bool,
+    /// A scan has been made whose import has yet to end.
+    is_scanning: bool,
+    /// For the board.
+    observations: Vec<Observation>,
     /// It is `None` until it has been opened, and again after it has failed or been cleared.
     store: Option<Store>,
     journal: Journal,
@@ -82,26 +87,21 @@ pub struct HistoryWriter {
     damage_notice: Option<String>,
 }
 
-/// The logs that the next refresh reads.
-#[derive(Default)]
-struct LiveLogs {
-    /// The logs of the sessions that are in a turn, by the session's id on the board.
-    in_turn: HashMap<String, AgentLog>,
-    /// Other logs that may have grown since they were last read.
-    unread: HashSet<AgentLog>,
-}
-
 impl HistoryWriter {
-    pub fn new(path: PathBuf, tuning: Tuning) -> Self {
+    pub fn new(path: PathBuf, machine: Machine) -> Self {
         let now = Instant::now();
         Self {
             path,
-            tuning,
-            is_command: false,
+            machine,
+            retention: Retention::default(),
+            held_lock: None,
+            is_checked: false,
+            is_scanning: false,
+            observations: Vec::new(),
             store: None,
             journal: Journal::default(),
             unwritten_answers: Vec::new(),
-            importer: Importer::new(tuning),
+            importer: Importer::new(machine),
             live_logs: LiveLogs::default(),
             needs_flush: false,
             next_flush: now,
@@ -114,27 +114,46 @@ impl HistoryWriter {
         }
     }
 
-    /// Reads the logs in now, for when no sampler runs. Returns what the user should be told.
-    pub fn import_once(path: &Path, policy: &Policy, tuning: Tuning) -> Option<String> {
-        let mut writer = Self::new(path.to_owned(), tuning);
-        writer.is_command = true;
+    /// For when no sampler runs. Another command waits until this is dropped.
+    pub fn for_command(path: &Path, machine: Machine) -> Self {
+        let mut writer = Self::new(path.to_owned(), machine);
+        writer.retention.is_of_command = true;
+        // If this fails, it fails again when the store is opened, and is reported then.
+        writer.held_lock = store::lock(path).ok();
+        writer
+    }
+
+    /// Reads the logs in now. Returns what the user should be told.
+    pub fn import_all(&mut self, policy: &Policy) -> Option<String> {
         loop {
-            writer.work_or_recover(policy, &|| false);
-            let is_done = writer.store.is_some() && !writer.importer.is_busy();
-            if is_done || writer.failure.is_some() {
-                return writer.problem();
+            self.work_or_recover(policy);
+            let is_done = self.store.is_some() && !self.importer.is_busy();
+            if is_done || self.failure.is_some() {
+                return self.problem();
             }
         }
     }
 
-    /// Works until all senders of jobs have gone. It calls `report_status` once at first, and then
-    /// whenever the status changes.
+    /// Sets the store aside, and keeps what can be read of it. The next import does the rest.
+    pub fn repair(&mut self) {
+        let now = Instant::now();
+        self.close_store(now);
+        match self.with_lock(damage::repair) {
+            Ok(notice) => {
+                self.damage_notice = Some(notice);
+                self.failure = None;
+            }
+            Err(error) => self.fail(&error, now),
+        }
+    }
+
+    /// Works until all senders of jobs have gone, and has `tell_board` pass on what is new.
     pub fn run(
         &mut self,
         inbox: &impl Inbox,
         changes: &PendingChanges,
         mut current_policy: impl FnMut() -> Arc<Policy>,
-        mut report_status: impl FnMut(Status),
+        mut tell_board: impl FnMut(Vec<Observation>),
     ) {
         let mut reported: Option<Status> = None;
         loop {
@@ -147,17 +166,24 @@ impl HistoryWriter {
                 self.record(change, &policy);
             }
             for job in jobs {
-                self.accept(job);
+                self.accept(job, &policy);
             }
-            self.work_or_recover(&policy, &|| !inbox.is_empty());
+            self.work_or_recover(&policy);
             self.needs_flush = changes.plan_collection(self.journal.has_work());
             self.release_queries();
 
             let status = self.status();
             if reported.as_ref() != Some(&status) {
                 log_new_problem(&status, reported.as_ref());
-                report_status(status.clone());
+                let problems = Vec::from_iter(status.problem.clone());
+                self.observations
+                    .push(Observation::Importing(status.import_percent));
+                self.observations
+                    .push(Observation::Problems(Part::History, problems));
                 reported = Some(status);
+            }
+            if !self.observations.is_empty() {
+                tell_board(std::mem::take(&mut self.observations));
             }
         }
     }
@@ -188,6 +214,7 @@ impl HistoryWriter {
             _ => None,
         };
         self.live_logs.update(&session, log);
+        self.importer.findings.follow(&session);
         let has_ended = session.state == State::Ended;
         self.journal.record(Arc::unwrap_or_clone(session), at);
 
@@ -203,7 +230,7 @@ impl HistoryWriter {
         }
     }
 
-    fn accept(&mut self, job: Job) {
+    fn accept(&mut self, job: Job, policy: &Policy) {
         let now = Instant::now();
         match job {
             Job::Wake => {}
@@ -216,12 +243,18 @@ impl HistoryWriter {
                 self.waiting_queries.push(query);
             }
             Job::Answered(answer) => self.unwritten_answers.push(answer),
+            Job::Repair(query) => {
+                self.repair();
+                self.waiting_queries.push(query);
+            }
             Job::Clear(done) => {
                 self.unwritten_answers.clear();
                 self.journal.restart(clock::now());
                 self.close_store(now);
                 self.damage_notice = None;
-                let _ = done.send(store::clear(&self.path));
+                let outcome = clearing::clear(&self.path, policy);
+                self.observations.push(Observation::HistoryCleared);
+                let _ = done.send(outcome);
             }
         }
     }
@@ -250,11 +283,23 @@ impl HistoryWriter {
     /// Gives up the store and any import into it, and plans a scan that starts afresh.
     fn close_store(&mut self, now: Instant) {
         self.store = None;
-        self.importer = Importer::new(self.tuning);
+        let findings = std::mem::take(&mut self.importer.findings);
+        self.importer = Importer::new(self.machine);
+        self.importer.findings = findings;
+        // The scan finds these logs again.
+        self.live_logs.unread.clear();
         self.next_scan = now;
     }
 
-    fn work_or_recover(&mut self, policy: &Policy, is_job_waiting: &dyn Fn() -> bool) {
+    fn with_lock<T>(&self, work: impl FnOnce(&Path) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let _lock = match self.held_lock {
+            Some(_) => None,
+            None => Some(store::lock(&self.path)?),
+        };
+        work(&self.path)
+    }
+
+    fn work_or_recover(&mut self, policy: &Policy) {
         let now = Instant::now();
         // Whatever is written to a file that has been deleted is lost at the next start.
         if self.store.is_some() && !self.path.exists() {
@@ -269,55 +314,39 @@ impl HistoryWriter {
         if is_awaiting_retry {
             return;
         }
-        match self.open_store_and_work(policy, is_flush_due, is_job_waiting) {
+        match self.open_store_and_work(policy, is_flush_due) {
             Ok(()) => self.failure = None,
-            Err(error) => self.recover(&error, now),
+            Err(error) if damage::is_damage(&error) => self.repair(),
+            Err(error) => self.fail(&error, now),
         }
     }
 
-    /// Sets a damaged store aside. After any other error, it plans a retry.
-    fn recover(&mut self, error: &anyhow::Error, now: Instant) {
+    fn fail(&mut self, error: &anyhow::Error, now: Instant) {
         self.close_store(now);
-        // The scan that follows a recovery finds these logs again.
-        self.live_logs.unread.clear();
-        if store::is_damage(error)
-            && let Ok(notice) = store::set_aside(&self.path)
-        {
-            self.damage_notice = Some(notice);
-            self.failure = None;
-        } else {
-            let path = self.path.display();
-            self.failure = Some(format!("History is not being kept in {path}: {error:#}."));
-            self.next_scan = now + RETRY_DELAY;
-        }
+        let path = self.path.display();
+        self.failure = Some(format!("History is not being kept in {path}: {error:#}."));
+        self.next_scan = now + RETRY_DELAY;
     }
 
-    fn open_store_and_work(
-        &mut self,
-        policy: &Policy,
-        is_flush_due: bool,
-        is_job_waiting: &dyn Fn() -> bool,
-    ) -> anyhow::Result<()> {
+    fn open_store_and_work(&mut self, policy: &Policy, is_flush_due: bool) -> anyhow::Result<()> {
         let store = match self.store.take() {
             Some(store) => store,
             None => {
                 self.journal.forget_keys();
-                Store::open(&self.path)?
+                self.with_lock(Store::open)?
             }
         };
-        self.work(&store, policy, is_flush_due, is_job_waiting)?;
+        if !self.is_checked {
+            damage::check(&store.connection)?;
+            self.is_checked = true;
+        }
+        self.work(&store, policy, is_flush_due)?;
         self.store = Some(store);
         Ok(())
     }
 
     /// Does whatever is due, and one slice of any import.
-    fn work(
-        &mut self,
-        store: &Store,
-        policy: &Policy,
-        is_flush_due: bool,
-        is_job_waiting: &dyn Fn() -> bool,
-    ) -> anyhow::Result<()> {
+    fn work(&mut self, store: &Store, policy: &Policy, is_flush_due: bool) -> anyhow::Result<()> {
         let now = Instant::now();
         let is_refresh_due = self.next_refresh.is_some_and(|due| due <= now);
         let is_scan_due = now >= self.next_scan;
@@ -333,125 +362,88 @@ impl HistoryWriter {
             return Ok(());
         }
 
-        let retention = self.settle_retention(store, policy)?;
-        let oldest_kept = clock::now() - retention;
-        // Nothing from before the cutoff is read in.
-        let cutoff = oldest_kept.max(store.fact(Fact::ClearedAt)?);
+        let reach = self
+            .retention
+            .settle(store, policy.retention, clock::now())?;
         if is_scan_due {
-            store.prune(oldest_kept)?;
-            self.scan(store, policy, cutoff)?;
+            self.scan(store, policy, reach)?;
             self.next_scan = now + SCAN_INTERVAL;
             self.last_scan_took = now.elapsed();
         }
         if is_refresh_due {
-            self.refresh(store, cutoff)?;
+            self.refresh(store, reach)?;
             let is_work_going_on = self.journal.has_open_spans();
             self.next_refresh = is_work_going_on.then_some(now + REFRESH_INTERVAL);
         }
         if self.importer.is_busy() {
-            self.import_slice(store, cutoff, was_importing, is_job_waiting)?;
+            // Most imports are a few lines of a live log, and end within this first short slice.
+            let length = if was_importing {
+                IMPORT_SLICE
+            } else {
+                IMPORT_SLICE / 10
+            };
+            let began = Instant::now();
+            self.importer
+                .work(store, reach.records_from, || began.elapsed() < length)?;
         }
-
-        // Rows have random keys, so each commit writes most of a table again. A large import keeps
-        // its pace with a cache that holds that table.
-        let is_importing = self.importer.is_busy();
-        if is_importing && !was_importing {
-            store.use_import_cache(CACHE_MB_PER_GB * self.import_gigabytes())?;
-        } else if was_importing && !is_importing {
-            store.use_small_cache()?;
-        }
-        if !is_importing && (was_importing || is_scan_due) {
-            self.importer.release_idle_logs();
-            (self.tuning.give_memory_back)();
+        if !self.importer.is_busy() {
+            self.finish_import(store, policy, was_importing)?;
+        } else if !was_importing {
+            store.use_import_cache()?;
         }
         Ok(())
     }
 
-    /// Returns how long things are kept. The sampler stores its setting for commands to respect.
-    fn settle_retention(&self, store: &Store, policy: &Policy) -> anyhow::Result<Millis> {
-        let own = time::span(policy.retention);
-        let stored = store.fact(Fact::Retention)?;
-        if self.is_command {
-            return Ok(own.max(stored));
-        }
-        if own != stored {
-            store.put_fact(Fact::Retention, own)?;
-        }
-        Ok(own)
-    }
-
-    fn scan(&mut self, store: &Store, policy: &Policy, cutoff: Millis) -> anyhow::Result<()> {
+    fn scan(&mut self, store: &Store, policy: &Policy, reach: Reach) -> anyhow::Result<()> {
+        self.retention.expire(store, clock::now())?;
         if policy.reads_logs() {
-            let changed = scan::in_folders(store, &policy.folders, cutoff)?;
+            let changed = scan::in_folders(store, &policy.folders, reach.logs_from)?;
             self.importer.enqueue(changed);
+            self.is_scanning = true;
         }
         Ok(())
     }
 
-    fn refresh(&mut self, store: &Store, cutoff: Millis) -> anyhow::Result<()> {
+    fn refresh(&mut self, store: &Store, reach: Reach) -> anyhow::Result<()> {
         store.file_spans()?;
         self.journal.forget_keys();
-        let changed = scan::among_live_logs(store, self.live_logs.all(), cutoff)?;
+        let changed = scan::among_live_logs(store, self.live_logs.all(), reach.logs_from)?;
         self.importer.enqueue(changed);
         self.live_logs.unread.clear();
         Ok(())
     }
 
-    fn import_slice(
+    fn finish_import(
         &mut self,
         store: &Store,
-        cutoff: Millis,
-        was_importing: bool,
-        is_job_waiting: &dyn Fn() -> bool,
+        policy: &Policy,
+        was_long: bool,
     ) -> anyhow::Result<()> {
-        let length = self.slice_length(was_importing);
-        let began = Instant::now();
-        let may_go_on = || {
-            let elapsed = began.elapsed();
-            elapsed < length && (elapsed < IMPORT_SLICE || !is_job_waiting())
-        };
-        self.importer.work(store, cutoff, may_go_on)
-    }
-
-    /// Each slice ends in a commit, which is costly in a large import. So its slices grow as it
-    /// goes on, as long as there are no spans to flush.
-    fn slice_length(&self, was_importing: bool) -> Duration {
-        if !was_importing {
-            return IMPORT_SLICE / 10;
+        let was_scan = std::mem::take(&mut self.is_scanning);
+        if was_scan && self.importer.progress().total_bytes > 0 {
+            beside_logs::add_titles(store, policy)?;
         }
-        if self.journal.has_work() {
-            return IMPORT_SLICE;
+        if policy.reads_logs() {
+            let since = if was_scan {
+                0
+            } else {
+                clock::now() - RECENT_MS
+            };
+            beside_logs::add_repositories(store, self.machine, since)?;
         }
-        let gigabytes_read = (self.importer.progress().read_bytes / GB) as u32;
-        IMPORT_SLICE * 2 * (1 + gigabytes_read).min(self.import_gigabytes())
-    }
-
-    /// The size of the import, for choosing its cache and its slices.
-    fn import_gigabytes(&self) -> u32 {
-        let gigabytes = self.importer.progress().total_bytes / GB;
-        gigabytes.clamp(1, LARGEST_IMPORT_GB) as u32
-    }
-}
-
-impl LiveLogs {
-    fn update(&mut self, session: &Session, log: Option<AgentLog>) {
-        if let Some(previous) = self.in_turn.remove(&session.id)
-            && log.as_ref() != Some(&previous)
-        {
-            self.unread.insert(previous);
+        let findings = &mut self.importer.findings;
+        self.observations.extend(findings.take(store, policy)?);
+        if self.live_logs.unread.is_empty() {
+            findings.forget_ended_sessions();
         }
-        let Some(log) = log else {
-            return;
-        };
-        if session.state.is_in_turn() {
-            self.in_turn.insert(session.id.clone(), log);
-        } else {
-            self.unread.insert(log);
+        if was_long {
+            store.use_small_cache()?;
         }
-    }
-
-    fn all(&self) -> impl Iterator<Item = &AgentLog> {
-        self.in_turn.values().chain(&self.unread)
+        if was_long || was_scan {
+            self.importer.release_idle_logs();
+            (self.machine.give_memory_back)();
+        }
+        Ok(())
     }
 }
 

@@ -1,13 +1,15 @@
-//! The part of `pitlane hooks` that turns answering on and off, for one of an agent's folders.
+//! The part of `pitlane hooks` that sees to an agent's plugin, and turns answering on and off.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use pitlane_agents::agent::KnownAgent;
-use pitlane_agents::answering::{PluginInstaller, PluginStanding};
+use pitlane_agents::answering;
+use pitlane_agents::kit::plugin::{Plugin, PluginInstaller, PluginStanding};
 use pitlane_host::local_socket;
 
 use crate::state::paths::Paths;
+use crate::state::program;
 use crate::state::switches::{self, Switches};
 
 pub struct AnsweringSetup<'a> {
@@ -25,10 +27,11 @@ impl AnsweringSetup<'_> {
         ensure!(local_socket::IS_SUPPORTED, "answering needs Linux or macOS");
         let mut lines = Vec::new();
         if let Some(installer) = self.plugin_installer()? {
+            let socket = self.socket()?;
             ensure!(
-                installer.socket.as_os_str().len() <= local_socket::MAX_PATH_BYTES,
+                socket.as_os_str().len() <= local_socket::MAX_PATH_BYTES,
                 "{} is longer than {} bytes, the limit for a socket: set PITLANE_STATE_DIR to a shorter path",
-                installer.socket.display(),
+                socket.display(),
                 local_socket::MAX_PATH_BYTES
             );
             lines = installer.install()?;
@@ -38,16 +41,40 @@ impl AnsweringSetup<'_> {
         Ok(lines)
     }
 
+    /// It leaves the plugin that only measures, if the agent has one.
     pub fn turn_off(&self) -> anyhow::Result<Vec<String>> {
-        let was_on = switches::set_answering(self.paths, self.agent.description.id, false)?;
+        let Some(meter) = self.meter_installer()? else {
+            return self.remove();
+        };
+        let mut lines = meter.install()?;
+        if !lines.is_empty() {
+            lines.push("That plugin only reports cost and usage limits. Running sessions load it with /reload-plugins.".into());
+        }
+        lines.extend(self.switch_off()?);
+        Ok(lines)
+    }
+
+    pub fn remove(&self) -> anyhow::Result<Vec<String>> {
+        let of_switch = self.switch_off()?;
         let mut lines = match self.plugin_installer()? {
             Some(installer) => installer.uninstall()?,
             None => Vec::new(),
         };
-        if was_on {
-            lines.push("Answering is now off.".into());
-        }
+        lines.extend(of_switch);
         Ok(lines)
+    }
+
+    /// Whether the agent has a plugin that measures, and neither form of it is in place.
+    pub fn lacks_meter(&self) -> anyhow::Result<bool> {
+        let Some(meter) = self.meter_installer()? else {
+            return Ok(false);
+        };
+        Ok(self.standing().is_none() && meter.standing() != PluginStanding::Installed)
+    }
+
+    fn switch_off(&self) -> anyhow::Result<Option<String>> {
+        let was_on = switches::set_answering(self.paths, self.agent.description.id, false)?;
+        Ok(was_on.then(|| "Answering is now off.".into()))
     }
 
     /// `None` if it is off. An error says what is wrong.
@@ -71,7 +98,27 @@ impl AnsweringSetup<'_> {
             .agent
             .answering
             .and_then(|answering| answering.plugin(self.home, &self.paths.home));
-        let socket = std::path::absolute(self.paths.agents_socket())?;
-        Ok(plugin.map(|plugin| PluginInstaller { plugin, socket }))
+        self.installer(plugin, answering::prelude(&self.socket()?))
+    }
+
+    fn meter_installer(&self) -> anyhow::Result<Option<PluginInstaller>> {
+        self.installer(self.agent.hooks.meter(self.home), String::new())
+    }
+
+    fn installer(
+        &self,
+        plugin: Option<Plugin>,
+        prelude: String,
+    ) -> anyhow::Result<Option<PluginInstaller>> {
+        let program = program::lasting_path(self.paths)?;
+        Ok(plugin.map(|plugin| PluginInstaller {
+            plugin,
+            prelude,
+            program,
+        }))
+    }
+
+    fn socket(&self) -> std::io::Result<PathBuf> {
+        std::path::absolute(self.paths.agents_socket())
     }
 }

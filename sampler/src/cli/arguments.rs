@@ -65,6 +65,12 @@ pub enum Command {
         /// Print CSV, a row for each session
         #[arg(long, conflicts_with = "json")]
         csv: bool,
+        /// Only sessions with these words in their title, folder, branch, model or id; prints their resume commands
+        #[arg(long, value_name = "WORDS")]
+        search: Option<String>,
+        /// Print totals in place of sessions
+        #[arg(long, value_enum, conflicts_with_all = ["json", "csv"])]
+        by: Option<Grouping>,
     },
     /// Show made-up agents in every state, apart from your real ones
     Demo {
@@ -124,6 +130,9 @@ pub enum Command {
         /// The sender does not wait for it, so it may take seconds
         #[arg(long)]
         background: bool,
+        /// It is cost and usage limits, from the plugin that `hooks install` adds
+        #[arg(long)]
+        usage: bool,
     },
     /// Run the sampler in the background, from log-in on
     Service {
@@ -237,4 +246,14 @@ fn agent_parser() -> impl TypedValueParser<Value = Agent> {
 pub enum OnOrOff {
     On,
     Off,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Grouping {
+    Day,
+    Project,
+    Repository,
+    Branch,
+    Agent,
+    Model,
 }

@@ -25,6 +25,7 @@ use pitlane_core::alerts::rules::Visibility;
 use pitlane_core::privacy::PRIVATE_PROBLEM;
 use pitlane_core::process::Process;
 use pitlane_core::text::printable;
+use pitlane_history::health::{self, Health};
 use pitlane_host::clock;
 use pitlane_host::desktop::{self, Notifier, Terminal};
 use pitlane_host::desktop::{LocalMachine, Machine};
@@ -45,6 +46,8 @@ pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
     let running = check_sampler(paths, &settings, &mut report);
     let running = running.as_ref();
     report.note(Service::new(paths)?.standing());
+
+    check_history(paths, &mut report);
 
     let survey = block_on(survey(paths, file))?;
     check_health(&survey.board, running, &mut report);
@@ -94,6 +97,29 @@ impl Report {
         self.lines.push(format!("  PROBLEM  {fact}"));
         self.lines.push(format!("           Fix: {fix}"));
         self.problems += 1;
+    }
+}
+
+fn check_history(paths: &Paths, report: &mut Report) {
+    let path = paths.history();
+    let name = path.display();
+    match health::check(&path) {
+        Health::Absent => {}
+        Health::Sound => report.ok(format!("The history in {name} is sound")),
+        Health::Damaged => report.problem(
+            format!("The history in {name} is damaged"),
+            "run `pitlane history`, or restart the sampler. All that can be read is kept, and the rest is read again from the logs",
+        ),
+        Health::Unreadable(error) => report.problem(
+            format!("The history in {name} cannot be read: {error:#}"),
+            "put that right, or move the file away to begin a new history",
+        ),
+    }
+    for copy in health::damaged_copies(&path) {
+        report.note(format!(
+            "A damaged history was set aside as {}. You can delete it",
+            copy.display()
+        ));
     }
 }
 

@@ -6,6 +6,8 @@ use jiff::tz::TimeZone;
 use pitlane_core::time;
 use pitlane_shared::{Command, History, Millis, PastAnswer, PastSession, Tally, words};
 
+use super::arguments::Grouping;
+use super::history_csv::as_csv;
 use super::output::{complain, say};
 use super::table;
 use crate::client::Client;
@@ -13,7 +15,7 @@ use crate::history;
 use crate::settings::{Overrides, Settings, SettingsFile};
 use crate::state::paths::Paths;
 use pitlane_core::text::{printable, printable_json};
-use pitlane_history::{Query, zoned};
+use pitlane_history::{Query, is_damage, zoned};
 use pitlane_host::clock;
 use pitlane_host::tuning;
 
@@ -24,18 +26,19 @@ const TABLE_HEADING: [&str; 9] = [
 #[derive(Clone, Copy)]
 pub enum Format {
     Table,
+    Totals(Grouping),
     Json,
     Csv,
 }
 
 impl Format {
-    pub fn from_flags(json: bool, csv: bool) -> Self {
+    pub fn from_flags(json: bool, csv: bool, by: Option<Grouping>) -> Self {
         if json {
             Self::Json
         } else if csv {
             Self::Csv
         } else {
-            Self::Table
+            by.map_or(Self::Table, Self::Totals)
         }
     }
 }
@@ -45,13 +48,21 @@ pub fn clear(paths: &Paths) -> anyhow::Result<()> {
         client.command(&Command::ClearHistory)?;
     } else {
         paths.create_state()?;
-        pitlane_history::clear(&paths.history())?;
+        // Settings that cannot be read are no reason to keep the history.
+        let file = SettingsFile::open(paths, Overrides::default())
+            .unwrap_or_else(|_| SettingsFile::defaults());
+        history::clear(&paths.history(), &paths.home, &file.current())?;
     }
     say!("The history is erased, and nothing from before now will be read in again.")?;
     Ok(())
 }
 
-pub fn show(paths: &Paths, since: Option<&str>, format: Format) -> anyhow::Result<()> {
+pub fn show(
+    paths: &Paths,
+    since: Option<&str>,
+    search: Option<String>,
+    format: Format,
+) -> anyhow::Result<()> {
     let zone = TimeZone::system();
     let now = clock::now();
     let from = match since {
@@ -59,47 +70,60 @@ pub fn show(paths: &Paths, since: Option<&str>, format: Format) -> anyhow::Resul
         None => 0,
     };
     let settings = SettingsFile::open(paths, Overrides::default())?.current();
-    let warning = bring_up_to_date(paths, &settings, now)?;
-
-    // The history is read here even if a sampler runs, so that it is in this shell's time zone.
+    let is_search = search.is_some();
     let query = Query {
         from,
         to: Millis::MAX,
         zone: zone.clone(),
         with_timeline: false,
+        search: search.unwrap_or_default(),
     };
-    let mut history = history::read(&paths.history(), &query, &settings)?;
+    let mut history = read_up_to_date(paths, &query, &settings)?;
     history.to = now;
 
-    if let Some(warning) = warning {
-        complain(&anyhow!(warning));
-    }
     let text = match format {
         Format::Json => printable_json(&serde_json::to_string(&history)?),
         Format::Csv => as_csv(&history)?,
+        Format::Table if history.sessions.is_empty() && is_search => {
+            "No session matches that.".into()
+        }
+        Format::Table if history.sessions.is_empty() => "There is no history for that time.".into(),
+        Format::Table if is_search => as_matches(&history, &zone),
         Format::Table => as_table(&history, &zone),
+        Format::Totals(grouping) => as_totals(&history, grouping),
     };
     say!("{}", text.trim_end())?;
     Ok(())
 }
 
-/// Gets what is new in the agents' logs into the history. Returns a warning if some may be missing.
-fn bring_up_to_date(
-    paths: &Paths,
-    settings: &Settings,
-    now: Millis,
-) -> anyhow::Result<Option<String>> {
+/// Gets what is new in the agents' logs into the history first, and warns if some may be missing.
+fn read_up_to_date(paths: &Paths, query: &Query, settings: &Settings) -> anyhow::Result<History> {
     let Ok(client) = Client::find(paths) else {
         tuning::apply();
         paths.create_state()?;
-        return Ok(history::import(&paths.history(), &paths.home, settings));
+        let (history, warning) =
+            history::import_and_read(&paths.history(), &paths.home, query, settings);
+        if let Some(warning) = warning {
+            complain(&anyhow!(warning));
+        }
+        return history;
     };
     // Any question about the history makes the sampler catch up, so the answer is not needed.
-    client.get(&format!("/api/history?from={now}"))?;
-    let import_percent = client.board()?.import_percent;
-    let warning = import_percent
-        .map(|percent| format!("old logs are still being read ({percent}%), so this is not all"));
-    Ok(warning)
+    client.get(&format!("/api/history?from={}", clock::now()))?;
+    // It is read here even so, to be in this shell's time zone.
+    let read = || history::read(&paths.history(), Some(&paths.home), query, settings);
+    let mut history = read();
+    if history.as_ref().is_err_and(is_damage) {
+        // The sampler repairs the store when it meets the damage itself.
+        client.get(&format!("/api/history?from={}&to={}", query.from, query.to))?;
+        history = read();
+    }
+    if let Some(percent) = client.board()?.import_percent {
+        complain(&anyhow!(
+            "old logs are still being read ({percent}%), so this is not all"
+        ));
+    }
+    history
 }
 
 fn parse_since(text: &str, now: Millis, zone: &TimeZone) -> anyhow::Result<Millis> {
@@ -129,9 +153,6 @@ fn parse_since(text: &str, now: Millis, zone: &TimeZone) -> anyhow::Result<Milli
 }
 
 fn as_table(history: &History, zone: &TimeZone) -> String {
-    if history.sessions.is_empty() {
-        return "There is no history for that time.".into();
-    }
     let mut rows = Vec::new();
     for session in &history.sessions {
         let started = local_time_cell(session.started_at, zone);
@@ -143,6 +164,66 @@ fn as_table(history: &History, zone: &TimeZone) -> String {
         return sessions;
     }
     format!("{sessions}\n\n{}", answers_table(&history.answers, zone))
+}
+
+/// The latest comes last, next to the prompt.
+fn as_matches(history: &History, zone: &TimeZone) -> String {
+    let mut sessions: Vec<&PastSession> = history.sessions.iter().collect();
+    sessions.sort_by_key(|session| session.ended_at);
+    let describe = |session: &PastSession| {
+        let ended = local_time_cell(session.ended_at, zone);
+        let cost = session.tally.cost();
+        let facts = [
+            Some(&ended),
+            Some(&session.tally.name),
+            session.branch.as_ref(),
+            Some(&cost),
+        ];
+        let facts: Vec<&str> = facts.into_iter().flatten().map(String::as_str).collect();
+        let title = session.title.as_deref().unwrap_or(session.agent.title());
+        let resume = session
+            .resume_command
+            .as_deref()
+            .unwrap_or("(no resume command)");
+        let [title, facts, resume] = [title, &facts.join(" · "), resume].map(printable);
+        format!("{title}\n  {facts}\n  {resume}")
+    };
+    let descriptions: Vec<String> = sessions.into_iter().map(describe).collect();
+    descriptions.join("\n\n")
+}
+
+fn as_totals(history: &History, grouping: Grouping) -> String {
+    let (name, tallies) = match grouping {
+        Grouping::Day => ("DAY", &history.days),
+        Grouping::Project => ("PROJECT", &history.projects),
+        Grouping::Repository => ("REPOSITORY", &history.repositories),
+        Grouping::Branch => ("BRANCH", &history.branches),
+        Grouping::Agent => ("AGENT", &history.agents),
+        Grouping::Model => ("MODEL", &history.models),
+    };
+    let total = Tally {
+        name: "Total".into(),
+        ..history.total.clone()
+    };
+    let row = |tally: &Tally| {
+        let [_, name, _, turns, worked, waited, unknown, tokens, cost] =
+            table_row(String::new(), "", tally);
+        [name, turns, worked, waited, unknown, tokens, cost]
+    };
+    let rows = tallies.iter().chain([&total]).map(row);
+    if grouping == Grouping::Model {
+        // Time is not told apart by model.
+        return table::render(
+            [name, "TOKENS", "COST"],
+            rows.map(|[name, .., tokens, cost]| [name, tokens, cost]),
+        );
+    }
+    table::render(
+        [
+            name, "TURNS", "WORKED", "WAITED", "UNKNOWN", "TOKENS", "COST",
+        ],
+        rows,
+    )
 }
 
 fn answers_table(answers: &[PastAnswer], zone: &TimeZone) -> String {
@@ -177,82 +258,5 @@ fn table_row(started: String, agent: &str, tally: &Tally) -> [String; TABLE_HEAD
 fn local_time_cell(at: Millis, zone: &TimeZone) -> String {
     zoned(at, zone)
         .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
-        .unwrap_or_default()
-}
-
-struct CsvColumn {
-    name: &'static str,
-    cell: fn(&PastSession) -> String,
-}
-
-fn csv_columns() -> [CsvColumn; 23] {
-    fn column(name: &'static str, cell: fn(&PastSession) -> String) -> CsvColumn {
-        CsvColumn { name, cell }
-    }
-    [
-        column("sessionId", |past| text_cell(Some(&past.session_id))),
-        column("agent", |past| past.agent.key().into()),
-        column("host", |past| text_cell(Some(&past.host))),
-        column("name", |past| text_cell(Some(&past.tally.name))),
-        column("title", |past| text_cell(past.title.as_deref())),
-        column("cwd", |past| text_cell(past.cwd.as_deref())),
-        column("branch", |past| text_cell(past.branch.as_deref())),
-        column("model", |past| text_cell(past.model.as_deref())),
-        column("startedAt", |past| timestamp_cell(past.started_at)),
-        column("endedAt", |past| timestamp_cell(past.ended_at)),
-        column("turns", |past| past.tally.turns.to_string()),
-        column("toolCalls", |past| past.tool_calls.to_string()),
-        column("outputTokens", |past| past.output_tokens.to_string()),
-        column("workingMs", |past| past.tally.working_ms.to_string()),
-        column("waitingMs", |past| past.tally.waiting_ms.to_string()),
-        column("unknownMs", |past| past.tally.unknown_ms.to_string()),
-        column("tokens.input", |past| past.tally.tokens.input.to_string()),
-        column("tokens.output", |past| past.tally.tokens.output.to_string()),
-        column("tokens.cacheRead", |past| {
-            past.tally.tokens.cache_read.to_string()
-        }),
-        column("tokens.cacheWrite", |past| {
-            past.tally.tokens.cache_write.to_string()
-        }),
-        column("costUsd", |past| cost_cell(past.tally.cost_usd)),
-        column("isCostEstimated", |past| {
-            past.tally.is_cost_estimated.to_string()
-        }),
-        column("unpricedTokens", |past| {
-            past.tally.unpriced_tokens.to_string()
-        }),
-    ]
-}
-
-fn as_csv(history: &History) -> anyhow::Result<String> {
-    let columns = csv_columns();
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns.iter().map(|column| column.name))?;
-    for session in &history.sessions {
-        writer.write_record(columns.iter().map(|column| (column.cell)(session)))?;
-    }
-    let bytes = writer.into_inner()?;
-    Ok(String::from_utf8(bytes)?)
-}
-
-/// Puts an apostrophe before text that starts like a formula, because a spreadsheet would run it.
-fn text_cell(text: Option<&str>) -> String {
-    let text = text.map(printable).unwrap_or_default();
-    if text.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{text}")
-    } else {
-        text
-    }
-}
-
-fn timestamp_cell(at: Millis) -> String {
-    jiff::Timestamp::from_millisecond(at)
-        .map(|time| time.to_string())
-        .unwrap_or_default()
-}
-
-fn cost_cell(cost_usd: Option<f64>) -> String {
-    cost_usd
-        .map(|cost| format!("{cost:.6}"))
         .unwrap_or_default()
 }

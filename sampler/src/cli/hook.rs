@@ -20,7 +20,12 @@ const PATIENCE: Duration = Duration::from_millis(if process::ARE_SLOW_TO_LOOK_UP
 /// A script's input ends only when its agent's event loop next turns, which can take a while.
 const BACKGROUND_PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn run(agent: Option<Agent>, is_background: bool) {
+pub fn run(agent: Option<Agent>, is_background: bool, is_usage: bool) {
+    let route = if is_usage {
+        "/api/hooks/usage"
+    } else {
+        "/api/hooks/event"
+    };
     let patience = if is_background {
         BACKGROUND_PATIENCE
     } else {
@@ -29,13 +34,13 @@ pub fn run(agent: Option<Agent>, is_background: bool) {
     std::panic::set_hook(Box::new(|_| std::process::exit(0)));
     let (done, finished) = std::sync::mpsc::channel();
     // Whatever the thread is stuck on, be it input that never ends or a hung sampler, it ends with the process.
-    let thread = std::thread::Builder::new().spawn(move || done.send(forward(agent)));
+    let thread = std::thread::Builder::new().spawn(move || done.send(forward(agent, route)));
     if thread.is_ok() {
         let _ = finished.recv_timeout(patience);
     }
 }
 
-fn forward(agent: Option<Agent>) -> Option<()> {
+fn forward(agent: Option<Agent>, route: &str) -> Option<()> {
     let body = read_input()?;
     let client = Client::find(&Paths::find().ok()?).ok()?;
     let pid = sender_pid(agent)?.to_string();
@@ -43,7 +48,7 @@ fn forward(agent: Option<Agent>) -> Option<()> {
         (PID_HEADER, pid.as_str()),
         (AGENT_HEADER, agent.map_or("", Agent::key)),
     ];
-    client.post("/api/hooks/event", &headers, &body).ok()?;
+    client.post(route, &headers, &body).ok()?;
     Some(())
 }
 

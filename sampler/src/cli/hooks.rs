@@ -163,7 +163,7 @@ fn install(
 }
 
 fn uninstall(installer: &Installer, answering: &AnsweringSetup) -> anyhow::Result<String> {
-    let mut changes = answering.turn_off()?;
+    let mut changes = answering.remove()?;
     changes.extend(installer.uninstall()?);
     if changes.is_empty() {
         return Ok("not installed; nothing changed".into());
@@ -174,6 +174,10 @@ fn uninstall(installer: &Installer, answering: &AnsweringSetup) -> anyhow::Resul
 fn status(installer: &Installer, answering: &AnsweringSetup) -> anyhow::Result<String> {
     let report = match installer.standing()? {
         Standing::Absent => "not installed".into(),
+        Standing::Installed if answering.lacks_meter()? => {
+            "installed, but without the plugin for usage limits; `pitlane hooks install` adds it"
+                .into()
+        }
         Standing::Installed => "installed".into(),
         Standing::Outdated => {
             "installed by an earlier release; `pitlane hooks install` renews it".into()

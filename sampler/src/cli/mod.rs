@@ -6,6 +6,7 @@ mod config;
 mod devices;
 mod doctor;
 mod history;
+mod history_csv;
 mod hook;
 mod hooks;
 mod inspect;
@@ -64,6 +65,7 @@ fn parse_arguments() -> Arguments {
             command: Some(Command::Hook {
                 agent: None,
                 background: false,
+                usage: false,
             }),
             serve: Serve::default(),
         };
@@ -127,9 +129,11 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             since,
             json,
             csv,
+            search,
+            by,
         } => {
-            let format = Format::from_flags(json, csv);
-            history::show(&Paths::find()?, since.as_deref(), format)?;
+            let format = Format::from_flags(json, csv, by);
+            history::show(&Paths::find()?, since.as_deref(), search, format)?;
         }
         Command::Privacy { switch } => privacy::run(&Paths::find()?, switch)?,
         Command::Token => print_token(&Paths::find()?)?,
@@ -143,7 +147,11 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             agents,
             answer,
         } => return hooks::run(&Paths::find()?, action, &agents, answer),
-        Command::Hook { agent, background } => hook::run(agent, background),
+        Command::Hook {
+            agent,
+            background,
+            usage,
+        } => hook::run(agent, background, usage),
         Command::Service { action } => return service(&Paths::find()?, action),
         Command::Config { init, serve } => config::run(&Paths::find()?, serve.into(), init)?,
         Command::Doctor {

@@ -4,7 +4,9 @@ use crate::run::runtime::block_on;
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use pitlane_shared::{Board, Millis, Session, State, words};
+use jiff::tz::TimeZone;
+use pitlane_core::time;
+use pitlane_shared::{Board, Millis, Quota, Session, State, words};
 
 use super::output::say;
 use super::table;
@@ -16,8 +18,8 @@ use pitlane_host::clock;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
 /// A terminal is redrawn this often even without a change, so that the durations keep counting.
 const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
-const HEADING: [&str; 8] = [
-    "ID", "PROJECT", "AGENT", "STATE", "FOR", "CONTEXT", "PID", "ABOUT",
+const HEADING: [&str; 9] = [
+    "ID", "PROJECT", "AGENT", "STATE", "FOR", "CONTEXT", "PID", "COST", "ABOUT",
 ];
 
 pub fn run(paths: &Paths, as_json: bool, watch: bool) -> anyhow::Result<()> {
@@ -67,6 +69,12 @@ fn render(board: &Board, now: Millis) -> String {
             .map(|session| row(session, &board.host, now));
         lines.push(table::render(HEADING, rows));
     }
+    lines.extend(
+        board
+            .quotas
+            .iter()
+            .map(|quota| printable(&quota_line(quota, now))),
+    );
     for session in &board.sessions {
         if session.skipped_lines > 0 {
             let skipped = words::count(session.skipped_lines, "line");
@@ -80,6 +88,18 @@ fn render(board: &Board, now: Millis) -> String {
         lines.push(printable(problem));
     }
     lines.join("\n")
+}
+
+fn quota_line(quota: &Quota, now: Millis) -> String {
+    let zone = TimeZone::system();
+    let facts = quota.facts(now, |at| time::name(at, now, &zone));
+    format!(
+        "{}, {} limit: {} used, {}",
+        quota.owner(),
+        quota.window(),
+        quota.percent(),
+        facts.join(", ")
+    )
 }
 
 fn row(session: &Session, own_host: &str, now: Millis) -> [String; HEADING.len()] {
@@ -108,6 +128,7 @@ fn row(session: &Session, own_host: &str, now: Millis) -> [String; HEADING.len()
         words::duration(now - session.state_since),
         context,
         pid,
+        session.cost_usd.map_or("?".into(), words::dollars),
         about,
     ]
 }

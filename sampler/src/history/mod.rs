@@ -1,26 +1,28 @@
 //! Connects the history to the hub and the settings.
 
+mod resume;
+
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::Context;
-use pitlane_shared::{History, PastAnswer, Session};
-
 use pitlane_agents::all;
-use pitlane_core::observation::{Observation, Part};
-use pitlane_core::privacy;
 use pitlane_core::session::LogRef;
 use pitlane_history::{
-    HistoryWriter, Inbox, Job, PendingChanges, Policy, Query, StateChange, Status, Tuning,
+    HistoryWriter, Inbox, Job, Machine, PendingChanges, Policy, Query, StateChange, is_damage,
 };
+use pitlane_host::git::Repository;
 use pitlane_host::{clock, tuning};
+use pitlane_shared::{History, PastAnswer, Session};
 
+use self::resume::ResumeCommands;
 use crate::hub::Hub;
 use crate::hub::queue::{Queue, Receiver, Sender};
 use crate::settings::{LiveSettings, Settings};
 
-const TUNING: Tuning = Tuning {
+const MACHINE: Machine = Machine {
+    repository_of,
     lower_thread_priority: tuning::lower_thread_priority,
     give_memory_back: tuning::give_memory_back,
 };
@@ -28,6 +30,8 @@ const TUNING: Tuning = Tuning {
 const MAX_WAITING_JOBS: usize = 64;
 /// A query waits this long at most for the writer to catch up with the logs.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_millis(500);
+/// And this long for a damaged store to be replaced.
+const REPAIR_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// A handle on the history thread.
 #[derive(Clone)]
@@ -35,6 +39,7 @@ pub struct HistoryHandle {
     jobs: Sender<Job>,
     changes: Arc<PendingChanges>,
     path: PathBuf,
+    user_home: Option<PathBuf>,
 }
 
 impl HistoryHandle {
@@ -47,22 +52,19 @@ impl HistoryHandle {
     ) -> Self {
         let (jobs, inbox) = Queue::History.open(MAX_WAITING_JOBS);
         let changes = Arc::new(PendingChanges::default());
-        let mut writer = HistoryWriter::new(path.clone(), TUNING);
+        let mut writer = HistoryWriter::new(path.clone(), MACHINE);
         let handle = Self {
             jobs,
             changes: changes.clone(),
             path,
+            user_home: user_home.clone(),
         };
         std::thread::spawn(move || {
             tuning::lower_thread_priority();
             let current_policy = follow_settings(settings, user_home);
-            let report_status = |status: Status| {
-                hub.observe_soon(vec![
-                    Observation::Importing(status.import_percent),
-                    Observation::Problems(Part::History, Vec::from_iter(status.problem)),
-                ]);
-            };
-            writer.run(&inbox, &changes, current_policy, report_status);
+            writer.run(&inbox, &changes, current_policy, |news| {
+                hub.observe_soon(news)
+            });
         });
         handle
     }
@@ -94,7 +96,14 @@ impl HistoryHandle {
     /// Catches up and then reads the store. It blocks.
     pub fn report(&self, query: &Query, settings: &Settings) -> anyhow::Result<History> {
         self.catch_up();
-        let history = read(&self.path, query, settings);
+        let read = || read(&self.path, self.user_home.as_deref(), query, settings);
+        let mut history = read();
+        if history.as_ref().is_err_and(is_damage) {
+            let (done, repaired) = mpsc::sync_channel(1);
+            self.jobs.offer(Job::Repair(done));
+            let _ = repaired.recv_timeout(REPAIR_TIMEOUT);
+            history = read();
+        }
         tuning::give_memory_back();
         history
     }
@@ -107,27 +116,67 @@ impl HistoryHandle {
     }
 }
 
-/// Reads the logs in now, for when no sampler runs. Returns what the user should be told.
-pub fn import(path: &Path, user_home: &Path, settings: &Settings) -> Option<String> {
-    HistoryWriter::import_once(path, &policy_of(settings, Some(user_home)), TUNING)
+/// For when no sampler runs: reads the logs in first. It also returns what the user should be told.
+pub fn import_and_read(
+    path: &Path,
+    user_home: &Path,
+    query: &Query,
+    settings: &Settings,
+) -> (anyhow::Result<History>, Option<String>) {
+    let policy = policy_of(settings, Some(user_home));
+    let mut writer = HistoryWriter::for_command(path, MACHINE);
+    let mut warning = writer.import_all(&policy);
+    let mut history = read(path, Some(user_home), query, settings);
+    if history.as_ref().is_err_and(is_damage) {
+        writer.repair();
+        warning = writer.import_all(&policy);
+        history = read(path, Some(user_home), query, settings);
+    }
+    (history, warning)
+}
+
+/// For when no sampler runs.
+pub fn clear(path: &Path, user_home: &Path, settings: &Settings) -> anyhow::Result<()> {
+    pitlane_history::clear(path, &policy_of(settings, Some(user_home)))
 }
 
 /// Makes a report of what is stored at `path`.
-pub fn read(path: &Path, query: &Query, settings: &Settings) -> anyhow::Result<History> {
-    let mut history = pitlane_history::report(path, query, &policy_of(settings, None))?;
-    if settings.privacy {
-        privacy::hide_in_history(&mut history);
-    }
-    Ok(history)
+pub fn read(
+    path: &Path,
+    user_home: Option<&Path>,
+    query: &Query,
+    settings: &Settings,
+) -> anyhow::Result<History> {
+    let mut commands = user_home.map(ResumeCommands::new);
+    pitlane_history::report(
+        path,
+        query,
+        &policy_of(settings, None),
+        &mut |session, log| commands.as_mut()?.of(session, log),
+    )
+}
+
+fn repository_of(folder: &str) -> Option<String> {
+    // Agents keep their worktrees in a folder of this name, and delete each when they are done.
+    const WORKTREES: &str = "worktrees";
+    let folder = Path::new(folder);
+    let of_deleted_worktree = || {
+        let worktrees = folder
+            .ancestors()
+            .find(|above| above.ends_with(WORKTREES))?;
+        Repository::around(worktrees.parent()?.parent()?)
+    };
+    let repository = if folder.exists() {
+        Repository::around(folder)
+    } else {
+        of_deleted_worktree()
+    };
+    Some(repository?.path.to_string_lossy().into_owned())
 }
 
 impl Inbox for Receiver<Job> {
     fn take_all(&self, timeout: Duration) -> Option<Vec<Job>> {
         self.take(timeout, usize::MAX)
-    }
-
-    fn is_empty(&self) -> bool {
-        Receiver::is_empty(self)
     }
 }
 
@@ -160,5 +209,6 @@ fn policy_of(settings: &Settings, user_home: Option<&Path>) -> Policy {
         prices: settings.prices().clone(),
         folders,
         host: settings.host_name(),
+        privacy: settings.privacy,
     }
 }

@@ -51,10 +51,6 @@ impl Queue {
         (sender, receiver)
     }
 
-    fn depth(self) -> i64 {
-        DEPTHS[self as usize].load(Ordering::Relaxed)
-    }
-
     /// For a backlog that is kept elsewhere than in a channel.
     pub fn set_depth(self, depth: usize) {
         DEPTHS[self as usize].store(depth as i64, Ordering::Relaxed);
@@ -103,10 +99,6 @@ impl<T> Sender<T> {
 }
 
 impl<T> Receiver<T> {
-    pub fn is_empty(&self) -> bool {
-        self.queue.depth() <= 0
-    }
-
     /// Waits up to `timeout` for an item, and then takes what is there, up to `limit` items.
     /// Returns `None` once all senders have gone.
     pub fn take(&self, timeout: Duration, limit: usize) -> Option<Vec<T>> {

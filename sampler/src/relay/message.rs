@@ -137,6 +137,12 @@ fn sanitise(session: &mut Session) {
     {
         session.tmux_pane = None;
     }
+    session
+        .limited_until
+        .take_if(|until| !is_valid_time(*until));
+    session
+        .cost_usd
+        .take_if(|dollars| !(0.0..MAX_COUNT as f64).contains(dollars));
     let counts = [
         &mut session.context_tokens,
         &mut session.context_window,

@@ -18,6 +18,11 @@ use pitlane_core::todos::TodoChange;
 use pitlane_host::clock;
 use pitlane_shared::{ChangedFile, Changes, Millis, RequestKind};
 
+use pitlane_agents::cast::LIMITS;
+use pitlane_core::prices::Consumption;
+use pitlane_core::quotas::{AccountKey, LimitsReport};
+use pitlane_shared::{RateLimit, Tokens};
+
 use crate::hub::Hub;
 
 /// Two minutes of silence are not worth waiting for.
@@ -29,6 +34,8 @@ const TICKS_A_LAP: u32 = 56 * TICKS_A_SECOND;
 const TICKS_A_GROWTH: u32 = 6;
 /// Above any real PID, so that nothing real is ever sampled.
 const FIRST_PID: u32 = 1 << 30;
+/// For each token of its context, which is paid for again at each call.
+const DOLLARS_A_TOKEN: f64 = 1.5e-5;
 
 struct Player {
     role: &'static Role,
@@ -63,6 +70,9 @@ pub fn start(hub: Hub, extra: usize) {
             for player in &mut players {
                 player.play(tick, clock::now(), &mut out);
             }
+            if tick % TICKS_A_LAP == 0 {
+                out.extend(made_up_limits(clock::now()));
+            }
             let is_new =
                 |observation: &Observation| matches!(observation, Observation::Sighted(..));
             let has_new_car = out.iter().any(is_new);
@@ -77,6 +87,30 @@ pub fn start(hub: Hub, extra: usize) {
             std::thread::sleep(TICK);
         }
     });
+}
+
+/// Each is always as far from its reset, so no alert comes of them.
+fn made_up_limits(now: Millis) -> impl Iterator<Item = Observation> {
+    const HOUR_MS: Millis = 3_600_000;
+    LIMITS.iter().map(move |limit| {
+        let account = AccountKey {
+            agent_id: limit.agent.into(),
+            ..AccountKey::default()
+        };
+        let limit = RateLimit {
+            used_percent: limit.used_percent,
+            window_minutes: Some(limit.window_minutes),
+            resets_at: Some((now / HOUR_MS + limit.hours_left) * HOUR_MS),
+        };
+        Observation::OldLimits(
+            account,
+            LimitsReport {
+                scope: String::new(),
+                limits: vec![limit],
+                seen_at: now,
+            },
+        )
+    })
 }
 
 impl Player {
@@ -248,6 +282,10 @@ impl Player {
                 .push(Event::Context(Some(self.role.tokens * percent / 100)));
         }
         self.reading.set_time(now);
+        self.reading.push(Event::Usage(Usage {
+            cost: Some(self.role.tokens as f64 * DOLLARS_A_TOKEN),
+            ..Usage::default()
+        }));
         self.reading.push(Event::Ready);
     }
 
@@ -255,7 +293,11 @@ impl Player {
         let context = self.reading.context_tokens.map(|before| before + tokens);
         self.reading.push(Event::Context(context));
         self.reading.push(Event::Usage(Usage {
-            output: tokens / 4,
+            used: Consumption::of(Tokens {
+                output: tokens / 4,
+                ..Tokens::default()
+            }),
+            cost: Some(tokens as f64 * DOLLARS_A_TOKEN),
             ..Usage::default()
         }));
     }

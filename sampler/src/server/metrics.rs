@@ -1,6 +1,6 @@
-//! `GET /metrics`, in Prometheus's text format. Labels come only from fixed lists.
+//! `GET /metrics`, in Prometheus's text format. Labels come from fixed lists, but for a quota's.
 
-use pitlane_shared::{Agent, Board, Millis, Session, State};
+use pitlane_shared::{Agent, Board, Millis, Quota, Session, State};
 
 use pitlane_core::engine::Counts;
 
@@ -47,17 +47,23 @@ pub fn render(
     page.add_family(
         "context_tokens",
         "Tokens in the contexts of the sessions on the board.",
-        sum_by_agent(board, |session| session.context_tokens),
+        sum_by_agent(board, |session| Some(session.context_tokens? as f64)),
     );
     page.add_family(
         "output_tokens",
         "Tokens that the sessions on the board have put out.",
-        sum_by_agent(board, |session| session.output_tokens),
+        sum_by_agent(board, |session| Some(session.output_tokens? as f64)),
     );
+    page.add_family(
+        "cost_usd",
+        "What the sessions on the board have cost, in US dollars.",
+        sum_by_agent(board, |session| session.cost_usd),
+    );
+    add_quotas(&mut page, &board.quotas);
     page.add_family(
         "skipped_lines",
         "Unreadable lines in the logs of the sessions on the board.",
-        sum_by_agent(board, |session| Some(session.skipped_lines)),
+        sum_by_agent(board, |session| Some(session.skipped_lines as f64)),
     );
     page.add_value(
         "skipped_broker_messages_total",
@@ -130,18 +136,61 @@ fn count_by_agent_and_state(board: &Board) -> Vec<Sample> {
     samples
 }
 
-fn sum_by_agent(board: &Board, figure_of: fn(&Session) -> Option<u64>) -> Vec<Sample> {
+fn sum_by_agent(board: &Board, figure_of: fn(&Session) -> Option<f64>) -> Vec<Sample> {
     let mut samples = Vec::new();
     for agent in Agent::ALL {
         // With `sum`, an agent that has no sessions would be printed as `-0`.
         let value = reachable_sessions(board)
             .filter(|session| session.agent == agent)
             .filter_map(figure_of)
-            .fold(0.0, |sum, figure| sum + figure as f64);
+            .fold(0.0, |sum, figure| sum + figure);
         let labels = format!("{{agent=\"{}\"}}", agent.key());
         samples.push(Sample { labels, value });
     }
     samples
+}
+
+fn add_quotas(page: &mut Page, quotas: &[Quota]) {
+    let mut add = |name, help, value_of: fn(&Quota) -> Option<f64>| {
+        let sample = |quota| {
+            Some(Sample {
+                labels: quota_labels(quota),
+                value: value_of(quota)?,
+            })
+        };
+        page.add_family(name, help, quotas.iter().filter_map(sample));
+    };
+    add(
+        "quota_used_percent",
+        "How much of a usage limit is used.",
+        |quota| Some(quota.used_percent),
+    );
+    add(
+        "quota_reset_timestamp_seconds",
+        "When a usage limit resets.",
+        |quota| quota.resets_at.map(as_seconds),
+    );
+    add(
+        "quota_seen_timestamp_seconds",
+        "When a usage limit was last read.",
+        |quota| Some(as_seconds(quota.seen_at)),
+    );
+}
+
+fn quota_labels(quota: &Quota) -> String {
+    let escaped = |text: &Option<String>| {
+        let text = text.as_deref().unwrap_or_default();
+        text.replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n")
+    };
+    format!(
+        r#"{{agent="{}",account="{}",scope="{}",window_minutes="{}"}}"#,
+        quota.agent_id,
+        escaped(&quota.account),
+        escaped(&quota.scope),
+        quota.window_minutes.unwrap_or(0),
+    )
 }
 
 fn longest_wait(board: &Board, now: Millis) -> Millis {

@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError};
 
 use futures_util::Stream;
-use jiff::tz::TimeZone;
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+use pitlane_agents::all;
+use pitlane_agents::log::json::Object;
+use pitlane_core::observation::Observation;
 use pitlane_shared::{Action, Command, Millis, Reply};
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -73,6 +76,7 @@ enum Route<'a> {
     Session { id: &'a str },
     Command,
     HookEvent,
+    HookUsage,
 }
 
 impl<'a> Route<'a> {
@@ -87,6 +91,7 @@ impl<'a> Route<'a> {
             "/api/history" => Some(Self::History),
             "/api/command" => Some(Self::Command),
             "/api/hooks/event" => Some(Self::HookEvent),
+            "/api/hooks/usage" => Some(Self::HookUsage),
             _ => {
                 let id = path.strip_prefix("/api/sessions/")?;
                 Some(Self::Session { id })
@@ -96,7 +101,10 @@ impl<'a> Route<'a> {
 
     /// Only these change anything.
     fn takes_post(self) -> bool {
-        matches!(self, Self::Command | Self::HookEvent | Self::Invitation)
+        matches!(
+            self,
+            Self::Command | Self::HookEvent | Self::HookUsage | Self::Invitation
+        )
     }
 }
 
@@ -223,6 +231,7 @@ async fn answer(
         Route::Session { id } => get_session(id, &caller, &context).await,
         Route::Command => post_command(headers, body, &caller, &context).await,
         Route::HookEvent => post_hook_event(headers, body, &context).await,
+        Route::HookUsage => post_usage(headers, body, &context).await,
     }
 }
 
@@ -315,11 +324,15 @@ async fn get_session(id: &str, caller: &Caller, context: &Context) -> Result<Res
 
 async fn get_history(parameters: &Parameters, context: &Context) -> Result<Response, Refusal> {
     let query = history_query(parameters)?;
+    let wants_only_totals = parameters.contains_key("totals");
     let history = context.parts.history.clone();
     let settings = context.parts.settings.borrow().clone();
     let _permit = context.report_permit.acquire().await;
     run_blocking(move || {
-        let report = history.report(&query, &settings)?;
+        let mut report = history.report(&query, &settings)?;
+        if wants_only_totals {
+            report.sessions.clear();
+        }
         Ok(as_json(&report))
     })
     .await
@@ -328,15 +341,19 @@ async fn get_history(parameters: &Parameters, context: &Context) -> Result<Respo
 fn history_query(parameters: &Parameters) -> Result<Query, Refusal> {
     let zone = match parameters.get("zone") {
         None => TimeZone::system(),
-        Some(name) => TimeZone::get(name).map_err(|_| {
-            Refusal::bad_request("\"zone\" must name a time zone, such as Europe/Paris")
-        })?,
+        // Browsers still give old names such as `Asia/Calcutta`, which some systems have dropped.
+        Some(name) => TimeZone::get(name)
+            .or_else(|_| TimeZoneDatabase::bundled().get(name))
+            .map_err(|_| {
+                Refusal::bad_request("\"zone\" must name a time zone, such as Europe/Paris")
+            })?,
     };
     let query = Query {
         from: time_parameter(parameters, "from", 0)?,
         to: time_parameter(parameters, "to", clock::now() + 1)?,
         zone,
         with_timeline: parameters.contains_key("timeline"),
+        search: parameters.get("search").cloned().unwrap_or_default(),
     };
     if query.with_timeline && query.to - query.from > LONGEST_TIMELINE_MS {
         return Err(Refusal::bad_request("a timeline spans eight days at most"));
@@ -417,6 +434,29 @@ async fn post_hook_event(
         reply["note"] = format!("no process has the PID {pid}, so nothing is tracked").into();
     }
     Ok(as_json(&reply))
+}
+
+/// Unlike an event, it never starts or moves a session, so it may come as late as it likes.
+async fn post_usage(
+    headers: &HeaderMap,
+    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
+    context: &Context,
+) -> Result<Response, Refusal> {
+    let body = read_post(headers, body, context).await?;
+    let agent = all::by_id(header_text(headers, AGENT_HEADER).unwrap_or_default());
+    let measure = Object::parse(&String::from_utf8_lossy(&body.bytes))
+        .ok()
+        .and_then(|figures| {
+            agent
+                .hooks
+                .measure(agent.description.id, &figures, clock::now())
+        })
+        .ok_or_else(|| Refusal::bad_request("the body is not what that agent's plugin posts"))?;
+    context
+        .parts
+        .hub
+        .observe(vec![Observation::Measured(Box::new(measure))]);
+    Ok(as_json(&json!({"status": "ok"})))
 }
 
 /// Reads a post's body and counts the post against the rate limit.

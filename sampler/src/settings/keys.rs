@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use pitlane_history::DEFAULT_RETENTION;
 use pitlane_shared::{Agent, Switch};
 
 use super::types::Settings;
@@ -198,8 +199,8 @@ pub static KEYS: &[Key] = &[
     key!(
         "history.retention",
         "How long history is kept",
-        history.retention = |value: &Value| value.duration(RETENTION_RANGE),
-        in_days
+        history.retention = |value: &Value| value.duration(RETENTION_RANGE).map(Some),
+        |stated: &Option<Duration>| in_days(&stated.unwrap_or(DEFAULT_RETENTION))
     ),
     key!(
         "nats.url",

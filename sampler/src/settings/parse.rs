@@ -9,8 +9,8 @@ use super::keys::{KEYS, Key, PRICE_PARTS, PRICES_SECTION, WINDOWS_SECTION, usual
 use super::types::Settings;
 use super::value::Value;
 use super::yaml::{self, Entry, ParseError};
+use pitlane_core::prices::Listing;
 use pitlane_core::text::one_line;
-use pitlane_history::prices;
 
 /// The sections whose keys are names of models.
 const MODEL_SECTIONS: [&str; 2] = [WINDOWS_SECTION, PRICES_SECTION];
@@ -122,7 +122,9 @@ impl Settings {
             .ok_or_else(wrong_key)?;
         let dollars = value.dollars()?;
         // The parts that the user leaves out keep their listed price, or else are zero.
-        let listed = prices::listed(model).unwrap_or_default();
+        let listed = Listing::of(model)
+            .map(|listing| listing.base_price())
+            .unwrap_or_default();
         let price = self.prices.entry(model.to_owned()).or_insert(listed);
         price[part_index] = dollars;
         Ok(())

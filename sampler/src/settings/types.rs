@@ -12,9 +12,9 @@ use pitlane_shared::{Agent, AlertSettings};
 
 use pitlane_core::agent::Description;
 use pitlane_core::alerts::rules::Timing;
+use pitlane_core::prices::Price;
 use pitlane_core::rules::{Monitor, Rules};
 use pitlane_core::text::plain_name;
-use pitlane_history::prices::Price;
 use pitlane_host::os;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,6 +46,8 @@ impl Settings {
             monitor: self.monitor.clone(),
             alert_timing: self.alert_timing,
             context_windows: self.context_windows.clone(),
+            prices: self.prices.clone(),
+            zone: Some(jiff::tz::TimeZone::system()),
         }
     }
 
@@ -137,20 +139,12 @@ impl Default for Server {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
-    pub retention: Duration,
+    /// `None` if it is not set.
+    pub retention: Option<Duration>,
 }
 
-impl Default for History {
-    fn default() -> Self {
-        Self {
-            retention: Duration::from_secs(90 * 86_400),
-        }
-    }
-}
-
-/// An empty text means that the setting is not set.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Nats {
     pub url: Secret,

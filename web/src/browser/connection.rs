@@ -14,6 +14,7 @@ use pitlane_web::cues::Cue;
 
 use super::announcer::Announcer;
 use super::app::{App, Link};
+use super::calendar;
 use super::{fragment, page, pairing, token};
 
 const FIRST_RETRY_MS: u32 = 250;
@@ -179,6 +180,7 @@ fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announ
     };
     let inspected_before = inspected_pid();
     let received = follower.receive(text, &mut app.board.write_untracked());
+    calendar::localise_limits(&mut app.board.write_untracked());
     let now = match received {
         Ok(Update::Snapshot { now, build }) => {
             if own_build().is_some_and(|own| own != build) {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::wire::{Instruction, Report};
 use crate::kit::files;
+use crate::kit::plugin::{self, Plugin};
 
 const MAX_SHOWN_FILE_BYTES: u64 = 4 << 20;
 
@@ -53,14 +54,9 @@ pub trait Answering: Sync {
     }
 }
 
-pub struct Plugin {
-    pub script: PathBuf,
-    /// It can call the `openLine` of `line.js`.
-    pub source: &'static str,
-    /// Further files that make the agent load the script, each with its text.
-    pub manifests: Vec<(PathBuf, &'static str)>,
-    /// Empty folders are removed up to this one, which stays.
-    pub root: PathBuf,
+/// What every plugin for answers begins with. The sampler listens for it at `socket`.
+pub fn prelude(socket: &Path) -> String {
+    plugin::with_path(include_str!("line.js"), "socket", socket)
 }
 
 /// One connection to a daemon, with no I/O. Each method returns the messages to send.

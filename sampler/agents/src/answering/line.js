@@ -1,4 +1,4 @@
-// Written by `pitlane hooks install --answer`, and removed by `pitlane hooks uninstall`.
+// `pitlane hooks install --answer` has added the parts that answer.
 
 /** It is in a folder that only this user can enter, so no one else can pose as the sampler. */
 const SOCKET = "{socket}";

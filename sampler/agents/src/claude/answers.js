@@ -124,6 +124,8 @@ function hold($, event, next, key) {
 
 /** @param {(event: string, hook: ($: any, event: any, next: any) => unknown) => void} on */
 export function register(on) {
+  registerMeter(on);
+
   on("session.start", ($, event, next) => {
     // A headless run has no dialog, and would wait for as long as a request was held.
     if (event.isInteractive) {

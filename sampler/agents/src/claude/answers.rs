@@ -8,31 +8,19 @@ use pitlane_shared::{Decision, RequestKind, Terms};
 use serde_json::{Map, Value, json};
 
 use super::tools;
+use crate::answering::Answering;
 use crate::answering::terms::{self, items, other_arguments, text, written_out};
-use crate::answering::{Answering, Plugin};
 use crate::kit::calls;
+use crate::kit::plugin::Plugin;
 use crate::log::json::Object;
 
-const MANIFEST: &str = r#"{"name": "pitlane", "version": "1.0.0", "description": "Lets Pitlane answer for you"}
-"#;
-const MODULES: &str = r#"{"modules": ["./register.js"]}
-"#;
 const DENIED: &str = "The user denied this.";
 
 pub struct ClaudeAnswers;
 
 impl Answering for ClaudeAnswers {
     fn plugin(&self, home: &Path, _user_home: &Path) -> Option<Plugin> {
-        let folder = home.join("skills/pitlane");
-        Some(Plugin {
-            script: folder.join("hooks/register.js"),
-            source: include_str!("answers.js"),
-            manifests: vec![
-                (folder.join("hooks/hooks.json"), MODULES),
-                (folder.join(".claude-plugin/plugin.json"), MANIFEST),
-            ],
-            root: home.to_owned(),
-        })
+        Some(super::plugin::answering(home))
     }
 
     fn what_changes(&self) -> &'static str {

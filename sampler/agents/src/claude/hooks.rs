@@ -3,10 +3,14 @@
 use std::path::Path;
 
 use pitlane_core::event::ToolKind;
+use pitlane_core::observation::Measure;
 use pitlane_core::post::{Ask, HookEvent};
+use pitlane_shared::Millis;
 
-use super::tools;
+use super::{plugin, tools};
 use crate::hooks::{Hooks, Payload, Setup, Version, common};
+use crate::kit::plugin::Plugin;
+use crate::log::json::Object;
 
 /// Each event with the first version known to accept it. One unknown name makes an older version
 /// skip the whole settings file.
@@ -58,6 +62,14 @@ impl Hooks for ClaudeHooks {
             events: EVENTS.to_vec(),
             next: "Running sessions pick the hooks up within seconds.",
         })
+    }
+
+    fn meter(&self, home: &Path) -> Option<Plugin> {
+        Some(plugin::measuring(home))
+    }
+
+    fn measure(&self, agent_id: &str, figures: &Object, now: Millis) -> Option<Measure> {
+        plugin::read_measure(agent_id, figures, now)
     }
 
     fn are_dispensable(&self) -> bool {

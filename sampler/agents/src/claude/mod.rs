@@ -4,12 +4,14 @@ mod answers;
 mod command;
 mod folders;
 mod hooks;
+mod plugin;
 mod registry;
 pub mod rehearsal;
 mod team;
 mod tools;
 mod transcript;
 mod typed;
+mod usage;
 mod window;
 mod workflow;
 
@@ -20,8 +22,9 @@ use pitlane_core::event::TaskKind;
 use pitlane_core::host::Host;
 use pitlane_core::process::Process;
 use pitlane_core::reading::{Reading, Task};
-use pitlane_core::session::{LogRef, Sighting, is_plain_id};
+use pitlane_core::session::{LogRef, Sighting};
 use pitlane_core::source::{Feed, LogHead, Registry, Source, Wake};
+use pitlane_core::text::is_plain_id;
 use pitlane_shared::Millis;
 
 use crate::agent::{Archive, KnownAgent, StandIn};
@@ -142,6 +145,10 @@ impl Archive for Claude {
 
     fn is_log(&self, path: &Path) -> bool {
         folders::session_of(path).is_some() && !workflow::is_journal(path)
+    }
+
+    fn window_of(&self, model: &str) -> Option<u64> {
+        window::of_model(model)
     }
 
     fn parent_of(&self, log: &Path) -> Option<String> {

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use pitlane_core::host::Host;
 use pitlane_core::process::{ProcessEntry, ProcessId, START_SLACK_MS};
-use pitlane_core::session::{LogRef, Report, Status, is_plain_id};
+use pitlane_core::session::{LogRef, Report, Status};
 use pitlane_core::source::{Claim, Registry, RegistryChange};
+use pitlane_core::text::is_plain_id;
 use pitlane_core::text::one_line;
 use pitlane_shared::{Exit, Millis, RequestKind};
 

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, TaskKind, Usage};
+use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, TaskKind};
 use pitlane_core::todos::TodoChange;
 use pitlane_shared::Millis;
 
+use super::usage::{self, UsageReader};
 use super::{team, tools};
 use crate::agent::StandIn;
 use crate::kit::calls;
@@ -64,6 +65,7 @@ pub struct Transcript {
     open_request: Option<String>,
     /// No prompt or tool result has come since the last reply.
     is_reply_last: bool,
+    usage: UsageReader,
 }
 
 impl Parser for Transcript {
@@ -87,7 +89,7 @@ impl Parser for Transcript {
                 .is_subagent_log
                 .get_or_insert_with(|| is_sidechain && record.has("agentId"));
             if is_sidechain != is_subagent_log {
-                read_subagent_usage(record, out);
+                self.usage.read_subagent_s_reply(record, out);
                 return true;
             }
             read_session_facts(record, is_sidechain, out);
@@ -110,7 +112,7 @@ impl Parser for Transcript {
                 out.push(Event::AllTasksEnded);
                 out.push(Event::Ready);
             }
-            "cost-state" => read_cost(record, out),
+            "cost-state" => usage::read_total_cost(record, out),
             "ai-title" => out.push(Event::Title {
                 text: &record.text("aiTitle"),
                 is_chosen: false,
@@ -135,6 +137,7 @@ impl Transcript {
         let message = record.object("message");
         if record.is_true("isApiErrorMessage") {
             let failure = api_failure(record, &message);
+            usage::read_limit(record, out);
             out.push(Event::ended(Outcome::Failed(failure)));
             return;
         }
@@ -153,8 +156,7 @@ impl Transcript {
             });
         }
 
-        let id = message.text("id");
-        read_usage(&message.object("usage"), &id, out);
+        self.usage.read_reply(record, &message, out);
         read_reply_content(record, &message, out);
     }
 
@@ -228,73 +230,11 @@ fn read_session_facts(record: &Object, is_subagent: bool, out: &mut dyn Sink) {
     out.push(Event::Version(&record.text("version")));
 }
 
-fn read_subagent_usage(record: &Object, out: &mut dyn Sink) {
-    let message = record.object("message");
-    let id = message.text("id");
-    let model = message.text("model");
-    out.push(Event::SubagentUsage(
-        usage_of(&message.object("usage"), &id),
-        &model,
-    ));
-}
-
-fn read_cost(record: &Object, out: &mut dyn Sink) {
-    if let Some(cost) = record.get("totalCostUSD").number()
-        && cost > 0.0
-        && !record.is_true("hasUnknownModelCost")
-    {
-        out.push(Event::TotalCost(cost));
-    }
-}
-
 fn api_failure(record: &Object, message: &Object) -> Failure {
     let status = record.get("apiErrorStatus").count();
     let error = record.text("error");
     let explanation = first_text(message.get("content"));
     Failure::of(status, &format!("{error} {explanation}"))
-}
-
-/// One reply can be several calls to the model, around an advisor's. Its usage then adds up the
-/// model's own, and the context is that of the last.
-fn read_usage(counts: &Object, id: &str, out: &mut dyn Sink) {
-    let mut last_call = None;
-    for (index, call) in counts
-        .get("iterations")
-        .items()
-        .map(Json::object)
-        .enumerate()
-    {
-        match call.text("type").as_ref() {
-            "message" => last_call = Some(call),
-            "advisor_message" => {
-                let id = format!("{id}/{index}");
-                out.push(Event::SubagentUsage(
-                    usage_of(&call, &id),
-                    &call.text("model"),
-                ));
-            }
-            _ => {}
-        }
-    }
-    let last_call = usage_of(last_call.as_ref().unwrap_or(counts), id);
-    let context = last_call.input + last_call.cache_read + last_call.cache_write;
-    if context > 0 {
-        out.push(Event::Context(Some(context)));
-    }
-    out.push(Event::Usage(usage_of(counts, id)));
-}
-
-/// The usage carries the message's id, because every block of a message is a line of its own that
-/// repeats it.
-fn usage_of<'a>(counts: &Object, id: &'a str) -> Usage<'a> {
-    Usage {
-        id,
-        input: counts.count("input_tokens"),
-        output: counts.count("output_tokens"),
-        cache_read: counts.count("cache_read_input_tokens"),
-        cache_write: counts.count("cache_creation_input_tokens"),
-        cost: None,
-    }
 }
 
 /// Starts a reply's tool calls, or else reports whether it ends the turn.
@@ -482,6 +422,10 @@ pub fn redact(text: &str, stand_in: StandIn) -> Option<String> {
         let tag = |id| format!("<task-id>{}</task-id>", stand_in(id));
         let tags: String = notified_tasks(text).map(tag).collect();
         return Some(format!("{TASK_NOTIFICATION}{tags}"));
+    }
+    let time = text.strip_prefix(usage::OLD_LIMIT_NOTICE);
+    if time.is_some_and(|time| time.parse::<u32>().is_ok()) {
+        return Some(text.to_owned());
     }
     let mut starts = NOT_PROMPTS.iter().chain([&INTERRUPTED]);
     let start = starts.find(|start| text.starts_with(**start))?;

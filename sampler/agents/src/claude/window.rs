@@ -42,7 +42,13 @@ pub fn assume(reading: &Reading, session: &Sighting, host: &dyn Host) -> Option<
     {
         return Some(window::MILLION);
     }
-    models::window(model)
+    of_model(model)
+}
+
+/// Some models that the list gives a million get that from Claude Code only when it is asked for.
+pub fn of_model(model: &str) -> Option<u64> {
+    let usual = models::window_by_family(model).filter(|_| !models::is_asked_for_a_million(model));
+    usual.or_else(|| models::window(model))
 }
 
 /// The project's settings, and then the user's.

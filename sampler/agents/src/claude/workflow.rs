@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pitlane_core::event::{Event, Sink, TaskKind};
-use pitlane_core::session::is_plain_id;
+use pitlane_core::text::is_plain_id;
 
 use crate::log::Parser;
 use crate::log::json::Object;

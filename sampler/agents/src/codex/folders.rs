@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::session::is_plain_id;
+use pitlane_core::text::is_plain_id;
 
 use crate::kit::files::entries;
 

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use pitlane_core::host::Host;
 use pitlane_core::process::ProcessId;
-use pitlane_core::session::{Report, is_plain_id};
+use pitlane_core::session::Report;
 use pitlane_core::source::{Claim, LogHead, Registry, RegistryChange, Wake};
+use pitlane_core::text::is_plain_id;
 use pitlane_core::text::one_line;
 use pitlane_shared::{Exit, Millis};
 

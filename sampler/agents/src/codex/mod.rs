@@ -12,6 +12,7 @@ mod locks;
 mod rollout;
 mod threads;
 mod tools;
+mod usage;
 
 use std::path::{Path, PathBuf};
 
@@ -27,7 +28,8 @@ use self::folders::{find_rollout, recent_day_folders, thread_of};
 use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::changed_files;
 use crate::kit::{head, models};
-use crate::log::{LogFeed, Parser};
+use crate::log::json::Object;
+use crate::log::{LogFeed, Parser, read_end};
 
 pub static AGENT: KnownAgent = KnownAgent {
     description: &DESCRIPTION,
@@ -61,6 +63,8 @@ static DESCRIPTION: Description = Description {
 };
 
 const HOME_VARIABLE: &str = "CODEX_HOME";
+/// So much of its end has the titles of some 30,000 sessions.
+const MAX_INDEX_BYTES: u64 = 4 << 20;
 const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
 
 fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
@@ -123,6 +127,24 @@ impl Archive for Codex {
 
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
         vec![home.join("sessions"), home.join("archived_sessions")]
+    }
+
+    fn subagent_folders(&self, log: &Path) -> Vec<PathBuf> {
+        let sessions = log.ancestors().nth(4);
+        sessions.into_iter().flat_map(recent_day_folders).collect()
+    }
+
+    fn is_log(&self, path: &Path) -> bool {
+        let name = path.to_string_lossy();
+        name.ends_with(".jsonl") || name.ends_with(".jsonl.zst")
+    }
+
+    fn titles(&self, home: &Path) -> Vec<(String, String)> {
+        let index = read_end(&home.join("session_index.jsonl"), MAX_INDEX_BYTES);
+        let entries = index.lines().filter_map(|line| Object::parse(line).ok());
+        entries
+            .map(|entry| (entry.text("id").into(), entry.text("thread_name").into()))
+            .collect()
     }
 
     fn own_words(&self) -> &'static [&'static str] {

@@ -3,10 +3,12 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usage};
-use pitlane_shared::{Millis, RateLimit};
+use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind};
+use pitlane_shared::Millis;
+use serde_json::Value;
 
 use super::tools;
+use super::usage::UsageReader;
 use crate::agent::StandIn;
 use crate::kit::content::first_text;
 use crate::kit::{calls, jsonc};
@@ -30,12 +32,15 @@ pub struct Rollout {
     marks_turns: bool,
     turn_has_compaction: bool,
     turn_has_reply: bool,
-    turn_id: String,
+    /// The time of the latest dated record.
+    at: Millis,
+    usage: UsageReader,
 }
 
 impl Parser for Rollout {
     fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool {
         if let Some(at) = record.get("timestamp").time() {
+            self.at = at;
             out.set_time(at);
         }
         let payload = record.object("payload");
@@ -43,6 +48,7 @@ impl Parser for Rollout {
             "session_meta" => self.read_header(&payload, out),
             "turn_context" => {
                 out.push(Event::Folder(&payload.text("cwd")));
+                self.usage.read_tier(&payload);
                 read_settings(&payload, out);
             }
             "event_msg" => return self.read_event(&payload, out),
@@ -50,7 +56,8 @@ impl Parser for Rollout {
             "token_usage_record" => {
                 let call = payload.object("usage");
                 let totals = payload.object("thread_token_usage");
-                self.read_usage(&call, &totals, out);
+                self.usage.read_tier(&payload);
+                self.usage.read_call(&call, &totals, out);
             }
             "compacted" => {
                 self.turn_has_compaction = true;
@@ -67,6 +74,16 @@ impl Parser for Rollout {
             other => return BOOKKEEPING.contains(&other),
         }
         true
+    }
+
+    fn memo(&self) -> Value {
+        self.usage.memo()
+    }
+
+    fn recall(&mut self, memo: &Value) {
+        // A parent's header may follow, which is not this log's.
+        self.has_header = true;
+        self.usage.recall(memo);
     }
 }
 
@@ -97,10 +114,7 @@ impl Rollout {
     fn read_event(&mut self, event: &Object, out: &mut dyn Sink) -> bool {
         match event.text("type").as_ref() {
             "task_started" | "turn_started" => self.start_turn(event, out),
-            "task_complete" | "turn_complete" => {
-                out.push_reply(&|| event.text("last_agent_message"));
-                out.push(Event::ended(self.turn_outcome(event)));
-            }
+            "task_complete" | "turn_complete" => self.end_turn(event, out),
             "turn_aborted" => out.push(Event::ended(Outcome::Interrupted)),
             "user_message" => {
                 if !self.marks_turns {
@@ -113,7 +127,11 @@ impl Rollout {
                 self.note_reply(out);
             }
             "token_count" => self.read_token_count(event, out),
-            "thread_settings_applied" => read_settings(&event.object("thread_settings"), out),
+            "thread_settings_applied" => {
+                let settings = event.object("thread_settings");
+                self.usage.read_tier(&settings);
+                read_settings(&settings, out);
+            }
             "item_completed" => self.read_completed_item(&event.object("item"), out),
             _ => return false,
         }
@@ -124,7 +142,7 @@ impl Rollout {
         self.marks_turns = true;
         self.turn_has_compaction = false;
         self.turn_has_reply = false;
-        self.turn_id = pitlane_core::text::one_line(&event.text("turn_id"));
+        self.usage.start_turn(&event.text("turn_id"));
         out.push(Event::Window(event.count("model_context_window")));
         out.push(Event::Prompt);
     }
@@ -173,40 +191,26 @@ impl Rollout {
         }
     }
 
-    fn read_token_count(&self, event: &Object, out: &mut dyn Sink) {
+    fn read_token_count(&mut self, event: &Object, out: &mut dyn Sink) {
         let info = event.object("info");
         out.push(Event::Window(info.count("model_context_window")));
         let call = info.object("last_token_usage");
         let totals = info.object("total_token_usage");
-        self.read_usage(&call, &totals, out);
-        read_rate_limits(&event.object("rate_limits"), out);
+        self.usage.read_tier(event);
+        self.usage.read_call(&call, &totals, out);
+        self.usage
+            .read_limits(&event.object("rate_limits"), self.at, out);
     }
 
-    fn read_usage(&self, call: &Object, totals: &Object, out: &mut dyn Sink) {
-        let context = call.count("total_tokens");
-        if context == 0 {
-            return;
+    fn end_turn(&self, event: &Object, out: &mut dyn Sink) {
+        let outcome = self.turn_outcome(event);
+        if outcome == Outcome::Failed(Failure::RateLimit)
+            && let Some(until) = self.usage.used_up_until()
+        {
+            out.push(Event::LimitedUntil(until));
         }
-        out.push(Event::Context(Some(context)));
-        let input_with_cache = call.count("input_tokens");
-        // After a compaction there is a report of the new size, with no call behind it.
-        if input_with_cache == 0 {
-            return;
-        }
-        // One call is reported more than once, and its reports have the same running totals.
-        let total_input = totals.count("input_tokens");
-        let total_output = totals.count("output_tokens");
-        let id = format!("{} {total_input}+{total_output}", self.turn_id);
-        let cache_read = call.count("cached_input_tokens");
-        let cache_write = call.count("cache_write_input_tokens");
-        out.push(Event::Usage(Usage {
-            id: &id,
-            input: input_with_cache.saturating_sub(cache_read + cache_write),
-            output: call.count("output_tokens"),
-            cache_read,
-            cache_write,
-            cost: None,
-        }));
+        out.push_reply(&|| event.text("last_agent_message"));
+        out.push(Event::ended(outcome));
     }
 }
 
@@ -231,10 +235,16 @@ fn is_bare_header(record: &Object) -> bool {
 
 /// The session that a subagent belongs to.
 fn parent_session<'a>(header: &Object<'a>) -> Cow<'a, str> {
-    match header.get("session_id").text() {
-        Some(session_id) if session_id != header.text("id") => session_id,
-        _ => header.text("parent_thread_id"),
-    }
+    let spawn = header
+        .object("source")
+        .object("subagent")
+        .object("thread_spawn");
+    let root = header
+        .get("session_id")
+        .text()
+        .filter(|id| *id != header.text("id"));
+    root.or_else(|| header.get("parent_thread_id").text())
+        .unwrap_or_else(|| spawn.text("parent_thread_id"))
 }
 
 fn read_bare_user_message(message: &Object, out: &mut dyn Sink) {
@@ -366,23 +376,4 @@ fn command_in_script(script: &str) -> Option<String> {
         .or_else(|| script.split_once("cmd:"))?;
     let mut values = serde_json::Deserializer::from_str(after_key).into_iter();
     values.next()?.ok()
-}
-
-fn read_rate_limits(limits: &Object, out: &mut dyn Sink) {
-    let known: Vec<RateLimit> = ["primary", "secondary"]
-        .into_iter()
-        .filter_map(|name| rate_limit(&limits.object(name)))
-        .collect();
-    if !known.is_empty() {
-        out.push(Event::RateLimits(&known));
-    }
-}
-
-fn rate_limit(limit: &Object) -> Option<RateLimit> {
-    let reset_seconds = limit.get("resets_at").count();
-    Some(RateLimit {
-        used_percent: limit.get("used_percent").number()?,
-        window_minutes: limit.get("window_minutes").count(),
-        resets_at: reset_seconds.map(|seconds| seconds.cast_signed() * 1000),
-    })
 }

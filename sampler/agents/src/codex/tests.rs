@@ -40,7 +40,10 @@ fn a_turn_gives_its_window_tool_and_limits_and_counts_each_call_once() {
         (Some(1000), Some(258_400), 100)
     );
     assert_eq!(
-        (reading.open_calls.len(), reading.rate_limits[0].resets_at),
+        (
+            reading.open_calls.len(),
+            reading.rate_limits[0].limits[0].resets_at
+        ),
         (1, Some(7000))
     );
     assert_any_chunking_reads_the_same(&Codex, &turn());

@@ -5,7 +5,8 @@
 //! lines are read in the order that they came, and the history is never replayed.
 
 use pitlane_core::event::{Event, Failure, Outcome, Sink, Usage};
-use pitlane_shared::Millis;
+use pitlane_core::prices::Consumption;
+use pitlane_shared::{Millis, Tokens};
 
 use super::tools;
 use crate::agent::StandIn;
@@ -249,12 +250,15 @@ fn read_usage(message: &Object, out: &mut dyn Sink) {
     out.push(Event::Context(Some(total)));
     let cache_read = tokens.count("cached");
     let input_with_cache = tokens.count("input") + tokens.count("tool");
-    out.push(Event::Usage(Usage {
-        id: &message.text("id"),
+    let used = Consumption::of(Tokens {
         input: input_with_cache.saturating_sub(cache_read),
         output: tokens.count("output") + tokens.count("thoughts"),
         cache_read,
         cache_write: 0,
-        cost: None,
+    });
+    out.push(Event::Usage(Usage {
+        id: &message.text("id"),
+        used,
+        ..Usage::default()
     }));
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::session::is_plain_id;
+use pitlane_core::text::is_plain_id;
 use sha2::{Digest, Sha256};
 
 use crate::kit::files::{entries, read_small};

@@ -172,6 +172,10 @@ impl Archive for Gemini {
             .collect()
     }
 
+    fn subagent_folders(&self, log: &Path) -> Vec<PathBuf> {
+        folders::subagent_folder(log).into_iter().collect()
+    }
+
     fn is_log(&self, path: &Path) -> bool {
         is_whole_document(path)
             || path

@@ -3,10 +3,14 @@
 use std::path::Path;
 
 use pitlane_core::event::ToolKind;
+use pitlane_core::observation::Measure;
 use pitlane_core::post::HookEvent;
+use pitlane_shared::Millis;
 
 use super::payload::Payload;
 use super::setup::Setup;
+use crate::kit::plugin::Plugin;
+use crate::log::json::Object;
 
 pub trait Hooks: Sync {
     /// What a post says. `None` if this agent sends no such event.
@@ -19,6 +23,16 @@ pub trait Hooks: Sync {
 
     /// How `pitlane hooks install` sets up the agent whose folder is `home`.
     fn setup(&self, _home: &Path, _user_home: &Path) -> Option<Setup> {
+        None
+    }
+
+    /// A plugin that only posts cost and limits. The one for answers takes its place, and does so too.
+    fn meter(&self, _home: &Path) -> Option<Plugin> {
+        None
+    }
+
+    /// What such a post says. `None` if it is not one.
+    fn measure(&self, _agent_id: &str, _figures: &Object, _now: Millis) -> Option<Measure> {
         None
     }
 

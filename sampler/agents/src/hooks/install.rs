@@ -1,5 +1,5 @@
 //! `pitlane hooks install`, `uninstall` and `status`.
-//! Only this and `answering/install.rs` write to an agent's files.
+//! Only this and `kit/plugin.rs` write to an agent's files.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;

@@ -3,7 +3,7 @@
 use pitlane_core::event::ToolKind;
 use pitlane_core::excerpt::LastReply;
 use pitlane_core::post::{HookEvent, Post, PostedCall};
-use pitlane_core::session::is_plain_id;
+use pitlane_core::text::is_plain_id;
 use pitlane_core::text::{one_line, whole, whole_if_longer};
 
 use crate::kit::calls;

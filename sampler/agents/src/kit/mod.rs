@@ -7,6 +7,7 @@ pub mod files;
 pub mod head;
 pub mod jsonc;
 pub mod models;
+pub mod plugin;
 pub mod sqlite;
 #[cfg(test)]
 pub mod testing;

@@ -1,14 +1,26 @@
 //! Context windows by model, for agents that do not log them.
 //! `context_windows` in the settings overrides these.
 
+use pitlane_core::prices::Listing;
 use pitlane_core::window::{MILLION, STANDARD};
 
 /// A model's context window in tokens, or `None` for a model that is not known.
 pub fn window(model: &str) -> Option<u64> {
+    if is_asked_for_a_million(model) {
+        return Some(MILLION);
+    }
+    let listed = Listing::of(model).and_then(|listing| listing.window);
+    listed.or_else(|| window_by_family(model))
+}
+
+pub fn is_asked_for_a_million(model: &str) -> bool {
+    model.to_lowercase().ends_with("[1m]")
+}
+
+/// What a model is given unless more is asked for. It holds for those that are too new for the list.
+pub fn window_by_family(model: &str) -> Option<u64> {
     let name = model.to_lowercase();
-    if name.ends_with("[1m]") {
-        Some(MILLION)
-    } else if name.contains("claude-") {
+    if name.contains("claude-") {
         claude_window(&name)
     } else if name.contains("gemma-4") {
         Some(256_000)
@@ -42,24 +54,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn windows_follow_the_model_name() {
-        for name in [
-            "claude-opus-5-6",
-            "claude-sonnet-5-6",
-            "claude-haiku-5-5",
-            "claude-opus-4-7",
-            "claude-sonnet-4-5[1m]",
-        ] {
-            assert_eq!(window(name), Some(1_000_000), "{name}");
+    fn a_window_comes_from_the_list_or_else_from_the_family() {
+        let cases = [
+            ("claude-fable-5-1", Some(1_000_000)),
+            ("claude-mythos-5", Some(1_000_000)),
+            ("claude-opus-5-6", Some(1_000_000)),
+            ("claude-sonnet-4-5[1m]", Some(1_000_000)),
+            ("claude-haiku-4-5", Some(200_000)),
+            ("claude-3-7-sonnet-20250219", Some(200_000)),
+            ("gpt-5.6-terra", Some(922_000)),
+            ("some-new-model", None),
+        ];
+        for (model, tokens) in cases {
+            assert_eq!(window(model), tokens, "{model}");
         }
-        for name in [
-            "claude-opus-4-6",
-            "claude-sonnet-4-20250514",
-            "claude-haiku-4-5",
-            "claude-3-7-sonnet-20250219",
-        ] {
-            assert_eq!(window(name), Some(200_000), "{name}");
-        }
-        assert_eq!(window("some-new-model"), None);
     }
 }

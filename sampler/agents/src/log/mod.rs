@@ -4,12 +4,14 @@ mod feed;
 pub mod json;
 mod lines;
 mod outline;
+mod packed;
 mod parser;
 mod reader;
 mod tail;
 mod whole;
 
 pub use feed::{LogFeed, read_end, read_start};
+pub use packed::{is_packed, read_packed};
 pub use parser::{NoLines, Parser};
 pub use reader::Reader;
 pub use tail::{Tail, Tailed};

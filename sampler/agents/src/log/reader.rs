@@ -46,6 +46,10 @@ impl Reader {
         });
     }
 
+    pub fn memo(&self) -> serde_json::Value {
+        self.parser.memo()
+    }
+
     /// For a file that will grow no more. A last line that lacks only its newline is read too.
     pub fn finish(&mut self, out: &mut dyn Sink) {
         let last_line = lossy_text(self.splitter.partial());

@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use pitlane_core::answering::{Proposal, Verdict};
-use pitlane_core::session::is_plain_id;
+use pitlane_core::text::is_plain_id;
 use pitlane_shared::{Decision, RequestKind, Terms};
 use serde_json::{Value, json};
 
 use super::folders::CONFIG;
+use crate::answering::Answering;
 use crate::answering::terms::{self, items, other_arguments, text, written_out};
-use crate::answering::{Answering, Plugin};
 use crate::kit::environment::own_variable;
+use crate::kit::plugin::Plugin;
 
 const DENIAL: &str =
     "A denial also denies this session's other open requests. With no reason, it ends the turn.";

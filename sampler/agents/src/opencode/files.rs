@@ -9,7 +9,8 @@ use pitlane_shared::Millis;
 use super::store::{MessageRow, SessionRow, Stamps, Store, StoredSession};
 use crate::kit::files::{self, Stamp, changed_files, entries};
 use crate::log::json::Object;
-use pitlane_core::session::{LogRef, is_plain_id};
+use pitlane_core::session::LogRef;
+use pitlane_core::text::is_plain_id;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// A file's own time is coarser than the one written in it, so slightly older files are read too.

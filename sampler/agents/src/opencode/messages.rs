@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, ToolKind, Usage};
+use pitlane_core::event::{CopyDates, Detour, Event, Failure, Outcome, Sink, ToolKind, Usage};
+use pitlane_core::prices::Consumption;
+use pitlane_shared::Tokens;
 
 use super::store::{MessageRow, SessionRow};
 use super::tools;
@@ -147,17 +149,24 @@ fn read_reply(
 fn read_usage(id: &str, reply: &Object, is_complete: bool, out: &mut dyn Sink) {
     let tokens = reply.object("tokens");
     let cache = tokens.object("cache");
-    let usage = Usage {
-        id,
+    let counts = Tokens {
         input: tokens.count("input"),
         output: tokens.count("output") + tokens.count("reasoning"),
         cache_read: cache.count("read"),
         cache_write: cache.count("write"),
-        cost: reply.get("cost").number(),
     };
-    let sum = usage.input + usage.output + usage.cache_read + usage.cache_write;
-    let context = tokens.get("total").count().unwrap_or(sum);
-    out.push(Event::Usage(usage));
+    // A fork gives each copy a new id, and keeps the rest.
+    let created_at = reply.object("time").get("created").time();
+    let mark = created_at.map(|at| format!("{at} {:?}", counts.parts()));
+    out.push(Event::Usage(Usage {
+        id,
+        mark: mark.as_deref(),
+        copies: created_at.map_or(CopyDates::Kept, CopyDates::Telling),
+        used: Consumption::of(counts),
+        cost: reply.get("cost").number(),
+        ..Usage::default()
+    }));
+    let context = tokens.get("total").count().unwrap_or(counts.total());
 
     // Tokens are zero until a step ends, and a summary's are not those of the new context.
     let is_summary = reply.is_true("summary");

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::answering::{Answering, Plugin};
+use crate::answering::Answering;
+use crate::kit::plugin::Plugin;
 
 pub struct PiAnswers;
 

@@ -1,7 +1,8 @@
 //! Parses pi's session log, `sessions/--<folder>--/<time>_<id>.jsonl`.
 
 use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, ToolKind, Usage};
-use pitlane_shared::Millis;
+use pitlane_core::prices::Consumption;
+use pitlane_shared::{Millis, Tokens};
 
 use crate::kit::calls;
 use crate::kit::content::{first_text, last_text};
@@ -147,12 +148,19 @@ fn total_tokens(usage: &Object) -> u64 {
 fn read_usage(record: &Object, usage: &Object, out: &mut dyn Sink) {
     // A fork copies the id and the time with the record, so together they identify the call.
     let id = format!("{}@{}", record.text("id"), record.text("timestamp"));
-    out.push(Event::Usage(Usage {
-        id: &id,
+    let tokens = Tokens {
         input: usage.count("input"),
         output: usage.count("output"),
         cache_read: usage.count("cacheRead"),
         cache_write: usage.count("cacheWrite"),
+    };
+    out.push(Event::Usage(Usage {
+        id: &id,
+        used: Consumption {
+            hour_cache_write: usage.count("cacheWrite1h"),
+            ..Consumption::of(tokens)
+        },
         cost: usage.object("cost").get("total").number(),
+        ..Usage::default()
     }));
 }

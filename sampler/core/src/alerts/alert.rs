@@ -30,6 +30,8 @@ pub struct Origin {
     /// The folder of its agent.
     pub home: Option<PathBuf>,
     pub is_remote: bool,
+    /// It is about an account's limits. Its session then only holds its words, as `name` and `reason`.
+    pub is_account: bool,
 }
 
 /// The alerts whose causes hold.
@@ -64,9 +66,17 @@ impl Alert {
         self.kind == AlertKind::NeedsYou
     }
 
+    /// The id of the session that a click goes to.
+    pub fn session_id(&self) -> Option<&str> {
+        let has_session = self.kind != AlertKind::Test && !self.origin.is_account;
+        has_session.then_some(&self.session.id)
+    }
+
     /// What sets it apart from other alerts of its kind.
     pub fn topic(&self) -> Option<&'static str> {
         match self.kind {
+            AlertKind::Done if self.origin.is_account => Some(Notice::LIMIT_LIFTED),
+            _ if self.origin.is_account => Some(Notice::QUOTA),
             AlertKind::NeedsYou if self.is_reminder => Some(Notice::REMINDER),
             AlertKind::NeedsYou if self.session.is_asking => Some(Notice::QUESTION),
             AlertKind::Crash if self.session.is_closed_mid_turn => Some(Notice::CLOSED),
@@ -82,6 +92,7 @@ impl Alert {
             name.clone()
         };
         match self.topic() {
+            Some(Notice::QUOTA | Notice::LIMIT_LIFTED) => name,
             Some(Notice::REMINDER) => format!("{name} still needs you"),
             Some(Notice::QUESTION) => words::question_title(&name),
             Some(Notice::CLOSED) => format!("{name} was closed mid-turn"),
@@ -110,6 +121,9 @@ impl Alert {
     }
 
     pub(super) fn reason(&self) -> String {
+        if self.origin.is_account {
+            return self.session.reason.clone().unwrap_or_default();
+        }
         words::alert_body(self.kind, &self.session, self.turn_ms)
     }
 }

@@ -28,7 +28,7 @@ impl Banner {
     pub fn of(number: AlertId, mut alerts: Vec<&Alert>) -> Option<Self> {
         alerts.sort_by_key(|alert| (alert.kind, alert.id));
         let (first, others) = alerts.split_first()?;
-        let session = Some(first.session.id.clone()).filter(|_| first.kind != AlertKind::Test);
+        let session = first.session_id().map(String::from);
         let mut banner = Self {
             number,
             kind: first.kind,

@@ -45,6 +45,8 @@ pub enum Wish {
 
 pub fn wish(alert: &Alert, settings: &AlertSettings) -> Wish {
     let switch = match alert.kind {
+        // It is not about a turn or a context, so their switches say nothing of it.
+        _ if alert.origin.is_account => Switch::Enabled,
         AlertKind::NeedsYou => Switch::NeedsYou,
         AlertKind::Error => Switch::Error,
         AlertKind::Crash => Switch::Crash,
@@ -55,8 +57,7 @@ pub fn wish(alert: &Alert, settings: &AlertSettings) -> Wish {
     };
     let session = &alert.session;
     let is_switched_off = !settings.is_on(Switch::Enabled) || !settings.is_on(switch);
-    let is_too_short =
-        alert.kind == AlertKind::Done && alert.turn_ms.unwrap_or(0) < settings.threshold_ms;
+    let is_too_short = switch == Switch::Done && alert.turn_ms.unwrap_or(0) < settings.threshold_ms;
     let is_refused = is_switched_off || is_too_short || session.is_muted || session.is_delegate;
     // An agent that waits is still blocked when alerts come back on. Anything else is old news by then.
     if is_refused && !alert.is_wait() {

@@ -7,13 +7,14 @@ use pitlane_shared::{
     AlertSettings, Answer, Board, Delta, Detail, Exit, Health, Job, Mascot, Millis, Session,
 };
 
+use super::accounts::Accounts;
 use super::car::Car;
 use super::cars::{self, Cars, Setting};
 use super::effect::{Effect, Step};
 use super::places::{Places, parse_id};
 use super::remote::Remotes;
 use super::saved::SavedBoard;
-use super::{detail, errands, orders};
+use super::{detail, errands, orders, spent};
 use crate::agent::Description;
 use crate::alerts::Standing;
 use crate::answering::{Dispatch, Refused};
@@ -31,6 +32,7 @@ pub struct Engine {
     started_at: Millis,
     cars: Cars,
     remotes: Remotes,
+    accounts: Accounts,
     places: Places,
     /// Those that saved cars can be of.
     agents: Vec<&'static Description>,
@@ -68,6 +70,7 @@ impl Engine {
             started_at: now,
             cars: Cars::default(),
             remotes: Remotes::default(),
+            accounts: Accounts::default(),
             places: Places::default(),
             agents: Vec::new(),
             publishes: false,
@@ -96,6 +99,7 @@ impl Engine {
         self.cars.expect(saved.cars, clock_step, &mut self.places);
         self.remotes.expect(saved.remotes, &mut self.places, now);
         self.places.ledger.restore(saved.alerts, clock_step, now);
+        self.accounts.restore(saved.accounts);
         self.configure(self.rules.clone());
     }
 
@@ -105,6 +109,7 @@ impl Engine {
             cars: self.cars.saved(&self.places, &self.rules),
             remotes: self.remotes.saved(),
             alerts: self.places.ledger.saved(),
+            accounts: self.accounts.saved(),
         }
     }
 
@@ -164,9 +169,37 @@ impl Engine {
             Observation::Sighted(key, sighting) => self.cars.sight(key, *sighting, places, now),
             Observation::Renamed(renames) => self.cars.rename(renames),
             Observation::Log(key, update) => self.cars.change(&key, places, now, |car| {
+                spent::take_limits(
+                    &car.known.sighting,
+                    &update.reading,
+                    &mut self.accounts,
+                    now,
+                );
                 car.read_log(update, now);
                 None
             }),
+            Observation::Measured(measure) => {
+                if let Some(car) = self
+                    .cars
+                    .car_of_session(&measure.agent_id, &measure.session_id)
+                {
+                    spent::take_measure(car, *measure, &mut self.accounts, now);
+                }
+            }
+            Observation::SubagentsCost {
+                agent_id,
+                session_id,
+                dollars,
+            } => {
+                if let Some(car) = self.cars.car_of_session(&agent_id, &session_id) {
+                    car.marks.spent.of(session_id).by_subagents = Some(dollars);
+                }
+            }
+            Observation::OldLimits(key, report) => {
+                self.accounts
+                    .change(key, |account| account.take(&report, now));
+            }
+            Observation::HistoryCleared => self.frame.history_cleared_at = Some(now),
             Observation::Subagents(key, logs) => self.cars.change(&key, places, now, |car| {
                 car.read_subagent_logs(logs, now);
                 None
@@ -244,6 +277,9 @@ impl Engine {
         self.cars.step(&mut self.places, &setting, now);
         self.remotes.step(&mut self.places, self.rules.privacy, now);
         self.frame.mascot = self.places.mascot();
+        if let Some(quotas) = self.accounts.step(&mut self.places, &self.rules, now) {
+            self.frame.quotas = quotas;
+        }
         self.step_alerts(now);
         self.forget_ended_probes();
         if let Some(is_urgent) = self.places.unsaved.take() {
@@ -253,10 +289,11 @@ impl Engine {
             self.places.ledger.deadline(),
             self.frame.alerts.snoozed_until,
         );
+        let board_deadline = earliest(self.cars.deadline(), self.accounts.deadline());
         Step {
             delta: self.take_delta(now),
             effects: std::mem::take(&mut self.places.effects),
-            deadline: earliest(self.cars.deadline(), alerts_deadline),
+            deadline: earliest(board_deadline, alerts_deadline),
         }
     }
 

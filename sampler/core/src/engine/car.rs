@@ -18,6 +18,7 @@ use crate::process::ProcessId;
 use crate::reading::Reading;
 use crate::requests::Requests;
 use crate::session::{Sighting, Status};
+use crate::spending::Spent;
 
 /// A post that comes later than this after its turn's end is about another turn.
 const LATE_POST_MS: Millis = 5000;
@@ -36,6 +37,8 @@ pub struct Car {
     /// The program that showed it last, once that no longer does.
     pub left_by: Option<ProcessId>,
     pub deadline: Option<Millis>,
+    /// The usage limit that it has failed on has yet to lift.
+    pub is_limited: bool,
     /// Until its first judgement, what is found is dated by the evidence and not by the clock.
     pub is_judged: bool,
     pub is_from_before_restart: bool,
@@ -72,6 +75,7 @@ pub struct Marks {
     pub ending: Option<Ending>,
     pub is_closed_mid_turn: bool,
     pub resume: Resume,
+    pub spent: Spent,
     /// Set once its process has moved on to another session, as at `/clear`.
     pub carried_over: Option<CarriedOver>,
     /// The program that showed it has gone, so it ends when its turn does.
@@ -157,6 +161,7 @@ impl Car {
             dismissal: None,
             left_by: None,
             deadline: None,
+            is_limited: false,
             is_judged: false,
             is_from_before_restart: false,
             saved_position: None,

@@ -16,6 +16,7 @@ use super::places::{Places, public_id};
 use super::probing;
 use super::recap::Recap;
 use super::saved::SavedCar;
+use super::spent;
 use super::view;
 use crate::agent::Description;
 use crate::alerts::Origin;
@@ -95,7 +96,7 @@ impl Slot {
         Origin {
             terminal: sighting.terminal().cloned(),
             home: sighting.home.clone(),
-            is_remote: false,
+            ..Origin::default()
         }
     }
 }
@@ -322,6 +323,16 @@ impl Cars {
         Some(&mut slot.car)
     }
 
+    /// The latest car of a session, for a change.
+    pub fn car_of_session(&mut self, agent_id: &str, session_id: &str) -> Option<&mut Car> {
+        let is_its = |car: &Car| {
+            car.known.sighting.agent.id == agent_id
+                && view::session_id(car).as_deref() == Some(session_id)
+        };
+        let (&id, _) = self.all.iter().rfind(|(_, slot)| is_its(&slot.car))?;
+        self.car_mut(id)
+    }
+
     /// Whether it has ended, and a later car has taken up its session.
     pub fn is_resumed(&self, id: CarId) -> bool {
         let name = |slot: &Slot| {
@@ -447,6 +458,7 @@ impl Cars {
         let is_first_sight = !slot.car.is_judged && !slot.car.is_from_before_restart;
         self.lines.connect(&mut slot.car, now);
         let news = slot.car.judge(&setting.rules.monitor, now);
+        spent::follow_limit(&mut slot.car, now);
         let is_old = is_first_sight && slot.car.marks.since < setting.started_at;
         if !is_old {
             slot.news.extend(news);

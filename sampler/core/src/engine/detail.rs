@@ -47,7 +47,10 @@ pub fn detail(car: &Car, id: &str, rules: &Rules, host: &dyn Host) -> Detail {
     [detail.last_prompt, detail.last_reply] = excerpts(car, rules, |excerpt| &excerpt.text);
     if let Some(reading) = fact(car, Some) {
         detail.context_history = reading.context_history.to_vec();
-        detail.rate_limits = reading.rate_limits.clone();
+        let latest = reading.rate_limits.first();
+        detail.rate_limits = latest
+            .map(|report| report.limits.clone())
+            .unwrap_or_default();
         detail.tasks = reading.todos.iter().cloned().collect();
     }
     match car

@@ -142,6 +142,35 @@ impl Ledger {
         }
     }
 
+    /// For an account, whose alert stands for as long as it has `words`. They are worded once.
+    pub fn follow_account(
+        &mut self,
+        key: Key,
+        words: Option<Arc<Session>>,
+        is_new: bool,
+        now: Millis,
+    ) {
+        let (id, kind) = key;
+        let origin = Origin {
+            is_account: true,
+            ..Origin::default()
+        };
+        let Some(words) = words else {
+            return self.remove(key);
+        };
+        if is_new {
+            self.raise(id, News::of(kind, None), (words, origin), now);
+        } else if let Some(entry) = self
+            .entries
+            .get_mut(&key)
+            .filter(|entry| entry.about.is_none())
+        {
+            entry.about = Some((words, origin));
+            entry.expires_at = None;
+            self.note_change(key);
+        }
+    }
+
     /// Whether this request of a car's already has its alert.
     pub fn has_wait(&self, car: CarId, request: &str) -> bool {
         let entry = self.entries.get(&(car, AlertKind::NeedsYou));

@@ -1,6 +1,7 @@
 //! The rules. Observations and the time go in; changes, effects and the next deadline come out.
 //! There is no clock and no I/O here, so an hour of silence is an instant test.
 
+mod accounts;
 mod board;
 mod car;
 mod cars;
@@ -23,6 +24,7 @@ mod remote;
 mod resume;
 mod saved;
 mod signals;
+mod spent;
 mod turns;
 mod view;
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::Description;
 use crate::host::Host;
-use crate::session::{Sighting, is_plain_id};
+use crate::session::Sighting;
 
 /// It is saved, since it is most needed once the process has gone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,10 +36,8 @@ impl Resume {
     }
 
     pub fn command(&self, agent: &Description, id: &str, host: &dyn Host) -> Option<String> {
-        if !self.has_log || !is_plain_id(id) || id.starts_with('-') {
-            return None;
-        }
-        self.in_its_home(agent, format!("{} {id}", agent.resume?), host)
+        let command = agent.resume_command(id).filter(|_| self.has_log)?;
+        self.in_its_home(agent, command, host)
     }
 
     /// Makes a command of the agent's use the folder that the session is in.

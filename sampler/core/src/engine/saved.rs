@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use pitlane_shared::{Millis, Session};
 use serde::{Deserialize, Serialize};
 
+use super::accounts::SavedAccounts;
 use super::car::{Car, LogPosition, Marks};
 use super::knowledge::{Lead, TimedReading};
 use super::ledger::SavedLedger;
@@ -23,6 +24,7 @@ pub struct SavedBoard {
     pub(super) cars: Vec<SavedCar>,
     pub(super) remotes: Vec<(RemoteKey, RemoteMarks)>,
     pub(super) alerts: SavedLedger,
+    pub(super) accounts: SavedAccounts,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

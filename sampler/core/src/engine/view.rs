@@ -5,11 +5,13 @@ use pitlane_shared::{
 };
 
 use super::car::Car;
+use super::spent;
 use crate::event::Detour;
 use crate::excerpt::{Excerpt, LastReply};
+use crate::model_table::by_start_of_name;
 use crate::privacy;
 use crate::reading::{Phase, Reading};
-use crate::rules::{Rules, by_start_of_name};
+use crate::rules::Rules;
 use crate::session::Status;
 use crate::text::{last_part, one_line};
 use crate::window;
@@ -100,6 +102,7 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         activity: activity(car).map(String::from),
         ..Session::default()
     };
+    spent::add_to(&mut session, car, rules);
     let has_exited_well = session.exit == Some(Exit::Clean) && session.reason.is_none();
     let is_finished = session.is_done() || (session.is_unseen && has_exited_well);
     session.is_asking = is_finished && last_reply(car).is_some_and(|reply| reply.is_asking);

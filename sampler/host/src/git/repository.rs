@@ -19,6 +19,8 @@ pub struct Repository {
     pub git_folder: PathBuf,
     /// The same for all of its worktrees.
     pub name: String,
+    /// So is this, which ends in that name and tells it from its namesakes.
+    pub path: PathBuf,
     /// What `HEAD` held when it was found.
     pub head: Vec<u8>,
 }
@@ -37,11 +39,13 @@ impl Repository {
         };
         let head = read_small_file(&git_folder.join("HEAD"))?;
         let common = git_folder.join(first_line(&git_folder.join("commondir")).unwrap_or_default());
-        let name = name_of(&common.canonicalize().ok()?)?;
+        let path = path_of(&common.canonicalize().ok()?)?;
+        let name = one_line(&path.file_name()?.to_string_lossy());
         Some(Self {
             root: root.to_owned(),
             git_folder,
             name,
+            path,
             head,
         })
     }
@@ -66,12 +70,9 @@ fn first_line(file: &Path) -> Option<String> {
 }
 
 /// `shop/.git`, `shop/.bare` and `shop.git` are all `shop`.
-fn name_of(common: &Path) -> Option<String> {
-    let own = common.file_name()?.to_string_lossy();
-    let name = if own.starts_with('.') {
-        common.parent()?.file_name()?.to_string_lossy()
-    } else {
-        own
-    };
-    Some(one_line(name.trim_end_matches(".git")))
+fn path_of(common: &Path) -> Option<PathBuf> {
+    let is_hidden = common.file_name()?.to_string_lossy().starts_with('.');
+    let folder = if is_hidden { common.parent()? } else { common };
+    let name = folder.file_name()?.to_string_lossy();
+    Some(folder.with_file_name(name.trim_end_matches(".git")))
 }

@@ -106,7 +106,10 @@ fn post(alert: &Alert, target: PushTarget, settings: &Push) -> Result<Response, 
     let title = alert.title();
     let body = alert.body();
     let board_url = settings.board_url.as_ref();
-    let link = board_url.map(|url| format!("{url}/#session={}", alert.session.id));
+    let link = board_url.map(|url| match alert.session_id() {
+        Some(id) => format!("{url}/#session={id}"),
+        None => format!("{url}/"),
+    });
     match target {
         PushTarget::Ntfy => {
             let priority = match alert.kind {

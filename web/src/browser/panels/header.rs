@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use pitlane_shared::{Agent, Switch};
 use pitlane_web::filter::{Filter, Group};
 
-use super::{button, text, when};
+use super::{button, gauges, text, when};
 use crate::browser::app::{App, Dialog, Link};
 use crate::browser::page;
 
@@ -45,6 +45,7 @@ pub fn header(app: App) -> impl IntoView {
                 <button type="button" class="plain keys" aria-label="Keys" on:click=move |_| open(Dialog::Help)()>"?"</button>
             </nav>
             <span class="link" role="status" data-link=link>{link}</span>
+            {gauges::gauges(app)}
         </header>
     }
 }

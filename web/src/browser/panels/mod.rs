@@ -6,6 +6,7 @@ mod board;
 mod details;
 mod dialogs;
 mod gate;
+mod gauges;
 mod header;
 mod history;
 mod phone;

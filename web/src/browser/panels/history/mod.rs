@@ -1,123 +1,85 @@
-//! The History view: a stretch of days, its timeline, and where its time and tokens went.
+//! The History view: a stretch of days or a search, where its time and money went, and its timeline.
 
+mod chart;
 mod replay;
+mod request;
+mod shown;
 pub mod summaries;
 mod tables;
 mod timeline;
 
 use leptos::prelude::*;
-use leptos::task::spawn_local;
-use pitlane_shared::{History, Millis, Reply};
-use pitlane_web::past;
 
 use self::replay::Replay;
+use self::shown::{Shown, Stretch};
 use super::{button, text};
 use crate::browser::app::{App, Link};
 use crate::browser::calendar;
 
 const STRETCHES: [(&str, i32); 3] = [("Day", 1), ("Week", 7), ("30 days", 30)];
-/// The sampler gives no timeline for more.
-const MOST_TIMELINE_DAYS: i32 = 7;
-
-async fn fetch(app: App, from: Millis, to: Millis, with_timeline: bool) -> Result<History, String> {
-    let zone = calendar::zone().map(|zone| {
-        format!(
-            "&zone={}",
-            String::from(js_sys::encode_uri_component(&zone))
-        )
-    });
-    let path = format!(
-        "/api/history?from={from}&to={to}{}{}",
-        zone.unwrap_or_default(),
-        if with_timeline { "&timeline" } else { "" }
-    );
-    let (status, body) = app
-        .fetch(&path, None)
-        .await
-        .ok_or("The sampler does not answer.")?;
-    let refusal = || match serde_json::from_str(&body) {
-        Ok(Reply::Error { message }) => message,
-        _ => "The sampler's answer cannot be read.".into(),
-    };
-    serde_json::from_str(&body)
-        .ok()
-        .filter(|_| status == 200)
-        .ok_or_else(refusal)
-}
 
 pub fn view(app: App) -> AnyView {
-    let (history, status) = (
-        RwSignal::new(History::default()),
-        RwSignal::new(String::new()),
-    );
-    // How many days are shown, and how many days ago the last of them was.
-    let stretch = RwSignal::new((1, 0));
-    let bounds = move || {
-        stretch.with(|&(days, ago)| {
-            (
-                calendar::midnight(app.now(), 1 - ago - days),
-                calendar::midnight(app.now(), 1 - ago),
-            )
-        })
-    };
-    let replay = Replay::new(history);
-
-    let is_importing = Memo::new(move |_| app.board.read().importing);
-    let is_live = Memo::new(move |_| app.link.get() == Link::Live);
-    let has_privacy = Memo::new(move |_| app.board.read().privacy);
+    let shown = Shown::new(app);
+    let replay = Replay::new(shown.history);
     Effect::new(move || {
+        shown.question.track();
         replay.close();
-        // What was fetched before privacy came on has titles and paths.
-        if has_privacy.get() || app.link.get() == Link::Locked {
-            history.set(History::default());
-        }
-        if !app.is_history_open.get() || !is_live.get() {
-            return;
-        }
-        let (asked, (from, to)) = (stretch.get(), bounds());
-        let was_private = has_privacy.get_untracked();
-        // An import that is under way is waited for. One that starts later must not cut into a replay.
-        let is_partial = is_importing.get_untracked() && is_importing.get();
-        spawn_local(async move {
-            let answer = fetch(app, from, to, asked.0 <= MOST_TIMELINE_DAYS).await;
-            if stretch.get_untracked() == asked && has_privacy.get_untracked() == was_private {
-                status.set(match &answer {
-                    Err(cause) => cause.clone(),
-                    Ok(_) if is_partial => {
-                        "Old logs are still being read, so this is not all.".into()
-                    }
-                    Ok(found) if found.sessions.is_empty() => {
-                        "No agent worked in this stretch.".into()
-                    }
-                    Ok(found) => past::summary(&found.total),
-                });
-                history.set(answer.unwrap_or_default());
-            }
-        });
     });
+    let is_replay_open = Memo::new(move |_| replay.playhead.read().is_some());
+    shown.keep_up_to_date(move || is_replay_open.get());
 
-    let title = text(move || match (stretch.get(), bounds()) {
-        ((1, 0), _) if app.is_history_open.get() => "Today".into(),
-        ((1, _), (from, _)) => calendar::day(from),
-        (_, (from, to)) => format!("{} to {}", calendar::day(from), calendar::day(to - 1)),
-    });
-    let shift =
-        move |by: i32| move || stretch.update(|(days, ago)| *ago = (*ago + by * *days).max(0));
+    let choose = move |stretch: Stretch| {
+        shown.search.set(String::new());
+        shown.stretch.set(stretch);
+    };
+    let shift = move |by: i32| {
+        move || {
+            let Stretch { days, days_ago } = shown.stretch.get_untracked();
+            choose(Stretch {
+                days,
+                days_ago: (days_ago + by * days).max(0),
+            });
+        }
+    };
     let length = |(name, days): (&'static str, i32)| {
-        view! { <button type="button" class="plain" aria-pressed=text(move || (stretch.get().0 == days).to_string()) on:click=move |_| stretch.set((days, 0))>{name}</button> }
+        let is_chosen =
+            text(move || (shown.stretch.get().days == days && !shown.is_search()).to_string());
+        view! { <button type="button" class="plain" aria-pressed=is_chosen on:click=move |_| choose(Stretch { days, days_ago: 0 })>{name}</button> }
     };
     view! {
         <section class="history" aria-label="History" hidden=move || !app.is_history_open.get()>
             <div class="toolbar">
-                <h2>{title}</h2>
+                <h2>{text(move || title(app, shown))}</h2>
+                <input type="search" aria-label="Search all sessions" placeholder="Search all sessions…" maxlength="200"
+                    prop:value=move || shown.search.get() on:input=move |event| shown.search.set(event_target_value(&event)) />
                 {button("plain", || "‹ Earlier".into(), shift(1))} {button("plain", || "Later ›".into(), shift(-1))}
                 <span>{STRETCHES.map(length)}</span>
             </div>
-            <p class="total" role="status">{text(move || status.get())}</p>
+            <p class="total" role="status">{text(move || shown.status())}</p>
+            {chart::view(app, shown)}
+            {tables::view(app, shown)}
             {replay::view(replay)}
-            {timeline::view(history, replay)}
-            <div class="tables">{move || tables::view(&history.read())}</div>
+            {timeline::view(shown.history, replay)}
         </section>
     }
     .into_any()
+}
+
+fn title(app: App, shown: Shown) -> String {
+    let Some(question) = shown.question.get() else {
+        return String::new();
+    };
+    match shown.stretch.get() {
+        _ if shown.is_search() => "All that is kept".into(),
+        Stretch {
+            days: 1,
+            days_ago: 0,
+        } if app.link.get() != Link::Lost => "Today".into(),
+        Stretch { days: 1, .. } => calendar::day(question.from),
+        _ => format!(
+            "{} to {}",
+            calendar::day(question.from),
+            calendar::day(question.to - 1)
+        ),
+    }
 }

@@ -43,9 +43,9 @@ impl Replay {
     fn show(self, at: Millis) {
         self.playhead.set(Some(at));
         self.app.stopped_clock.set_value(Some(at));
-        self.app
-            .board
-            .set(past::board_at(&self.history.read_untracked(), at));
+        let mut board = past::board_at(&self.history.read_untracked(), at);
+        calendar::localise_limits(&mut board);
+        self.app.board.set(board);
         self.app.tick.notify();
     }
 
@@ -101,7 +101,7 @@ pub fn view(replay: Replay) -> AnyView {
     stage::run(replay.app, track, NodeRef::new());
     let extent = move || replay.extent.get().unwrap_or((0, 1));
     let at = move || replay.playhead.get().unwrap_or(extent().0);
-    let time = text(move || format!("{} {}", calendar::day(at()), calendar::minute(at())));
+    let time = text(move || calendar::day_and_minute(at()));
     let scrub = move |event| {
         let ((start, end), place) = (
             extent(),

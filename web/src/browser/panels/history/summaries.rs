@@ -2,10 +2,10 @@
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use pitlane_shared::{Millis, words};
+use pitlane_shared::{History, Millis, words};
 use pitlane_web::past;
 
-use super::fetch;
+use super::request::{Depth, fetch};
 use crate::browser::app::{App, Link};
 use crate::browser::panels::{button, text, when};
 use crate::browser::{calendar, page};
@@ -32,8 +32,11 @@ pub fn today(app: App) -> Memo<String> {
         } else {
             calendar::midnight(now, 0)
         };
-        (app.link.get() == Link::Live && app.is_visible.get() && !board.importing)
-            .then_some((period, done))
+        (app.link.get() == Link::Live && app.is_visible.get() && !board.importing).then_some((
+            period,
+            done,
+            board.history_cleared_at,
+        ))
     });
     let (totals, is_asking, asked_on) = (
         RwSignal::new(String::new()),
@@ -50,7 +53,13 @@ pub fn today(app: App) -> Memo<String> {
         }
         is_asking.set(true);
         spawn_local(async move {
-            let history = fetch(app, calendar::midnight(app.now(), 0), app.now() + 1, false).await;
+            let history = fetch(
+                app,
+                calendar::midnight(app.now(), 0),
+                app.now() + 1,
+                &Depth::Totals,
+            )
+            .await;
             totals.set(
                 history
                     .map(|history| past::summary(&history.total))
@@ -71,6 +80,8 @@ pub fn today(app: App) -> Memo<String> {
 
 pub fn while_away(app: App) -> AnyView {
     let (news, returned) = (RwSignal::new(String::new()), Trigger::new());
+    // When the user left and came back.
+    let absence = RwSignal::new(None::<(Millis, Millis)>);
     // Remembered, so that closing the page counts as being away.
     let leave = move || {
         if page::remembered("left").is_none_or(|left| left.is_empty()) {
@@ -90,33 +101,32 @@ pub fn while_away(app: App) -> AnyView {
             app.now(),
         );
         page::remember("left", "");
-        let Some(left) = left.filter(|left| now - left >= SHORTEST_ABSENCE_MS) else {
-            return;
+        if let Some(left) = left.filter(|left| now - left >= SHORTEST_ABSENCE_MS) {
+            absence.set(Some((left, now)));
+        }
+    });
+    // It is asked for again when an import ends, and after a clearing.
+    let store = Memo::new(move |_| {
+        app.board
+            .with(|board| (board.importing, board.history_cleared_at))
+    });
+    Effect::new(move || {
+        let (asked, store_then) = (absence.get(), store.get());
+        let Some((left, back)) = asked else {
+            return news.set(String::new());
         };
         spawn_local(async move {
-            let Ok(history) = fetch(app, left, now, false).await else {
-                return;
-            };
-            let longest = history.waits.first().map(|wait| {
-                format!(
-                    ". {} waited longest, {}",
-                    wait.name,
-                    words::duration(wait.duration_ms)
-                )
-            });
-            let summary = Some(past::summary(&history.total)).filter(|summary| !summary.is_empty());
-            let sentence = |summary| {
-                format!(
-                    "While you were away for {}: {summary}{}.",
-                    words::duration(now - left),
-                    longest.unwrap_or_default()
-                )
-            };
-            news.set(summary.map(sentence).unwrap_or_default());
+            let answer = fetch(app, left, back, &Depth::Totals).await;
+            if let Ok(history) = answer
+                && (absence.get_untracked(), store.get_untracked()) == (asked, store_then)
+            {
+                let (is_importing, _) = store_then;
+                news.set(news_of(&history, is_importing));
+            }
         });
     });
     let bar = move || {
-        let close = button("plain", || "Close".into(), move || news.set(String::new()));
+        let close = button("plain", || "Close".into(), move || absence.set(None));
         view! { <div class="away" role="status"><p>{text(move || news.get())}</p>{close}</div> }
             .into_any()
     };
@@ -124,4 +134,27 @@ pub fn while_away(app: App) -> AnyView {
         move || !news.read().is_empty() && app.link.get() != Link::Locked,
         bar,
     )
+}
+
+/// Empty if nothing happened.
+fn news_of(history: &History, is_partial: bool) -> String {
+    let summary = past::summary(&history.total);
+    if summary.is_empty() {
+        return summary;
+    }
+    let mut news = format!(
+        "While you were away for {}: {summary}.",
+        words::duration(history.to - history.from)
+    );
+    if let Some(wait) = history.waits.first() {
+        news += &format!(
+            " {} waited longest, {}.",
+            wait.name,
+            words::duration(wait.duration_ms)
+        );
+    }
+    if is_partial {
+        news += " That is partial: old logs are still being read.";
+    }
+    news
 }

@@ -1,64 +1,191 @@
-//! The longest waits, and the totals by day, project, agent and model.
+//! The sessions and the totals, as tables that can be sorted. Every row leads to its sessions.
 
 use leptos::prelude::*;
-use pitlane_shared::{History, Tally, Wait, words};
+use pitlane_shared::{PastSession, words};
+use pitlane_web::tables::{self, Order, Row, Table, Target};
 
-use crate::browser::calendar;
+use super::shown::Shown;
+use crate::browser::app::App;
+use crate::browser::panels::{button, text, when};
+use crate::browser::{calendar, page};
 
-pub fn view(history: &History) -> Vec<AnyView> {
-    let spent = |tally: &Tally| {
-        vec![
-            tally.name.clone(),
-            words::tokens(tally.tokens.total()),
-            tally.cost(),
-        ]
-    };
-    let all = |tally: &Tally| {
-        let mut row = spent(tally);
-        row.splice(
-            1..1,
-            [tally.working_ms, tally.waiting_ms, tally.unknown_ms].map(words::duration),
-        );
-        row
-    };
-    let by = |name, tallies: &[Tally]| {
-        table(
-            &[name, "Worked", "Waited", "Unknown", "Tokens", "Cost"],
-            tallies.iter().map(all).collect(),
-        )
-    };
-    let wait = |wait: &Wait| {
-        let since = format!(
-            "{} {}",
-            calendar::day(wait.started_at),
-            calendar::minute(wait.started_at)
-        );
-        vec![wait.name.clone(), since, words::duration(wait.duration_ms)]
-    };
-    let tables = [
-        table(
-            &["Longest waits", "Since", "Waited"],
-            history.waits.iter().map(wait).collect(),
-        ),
-        by("Project", &history.projects),
-        by("Agent", &history.agents),
-        table(
-            &["Model", "Tokens", "Cost"],
-            history.models.iter().map(spent).collect(),
-        ),
-        by("Day", &history.days),
-    ];
-    tables.into_iter().flatten().collect()
+/// A table shows so many rows, and each click on its last line so many more.
+const FIRST_ROWS: usize = 8;
+const MORE_ROWS: usize = 100;
+const SESSIONS_ID: &str = "past-sessions";
+const SESSION_ID: &str = "past-session";
+
+/// What the user has picked among the rows.
+#[derive(Clone, Copy)]
+struct Picked {
+    group: RwSignal<Option<String>>,
+    session: RwSignal<Option<String>>,
 }
 
-fn table(headings: &[&'static str], rows: Vec<Vec<String>>) -> Option<AnyView> {
-    let headings: Vec<_> = headings
-        .iter()
-        .map(|&heading| view! { <th>{heading}</th> })
+pub fn view(app: App, shown: Shown) -> AnyView {
+    let picked = Picked {
+        group: RwSignal::new(None),
+        session: RwSignal::new(None),
+    };
+    Effect::new(move || {
+        shown.question.track();
+        picked.group.set(None);
+        picked.session.set(None);
+    });
+    let history = shown.history;
+    let sessions = Memo::new(move |_| {
+        tables::sessions(
+            &history.read(),
+            picked.group.read().as_ref(),
+            calendar::day_and_minute,
+        )
+    });
+    let totals = Memo::new(move |_| tables::totals(&history.read(), calendar::day_and_minute));
+    let of_totals = |place: usize| table(Memo::new(move |_| totals.read()[place].clone()), picked);
+    let count = totals.read_untracked().len();
+
+    let group = move || {
+        let name = text(move || {
+            let group = picked.group.get().unwrap_or_default();
+            group
+                .split_once(':')
+                .map(|(_, name)| name.to_owned())
+                .unwrap_or_default()
+        });
+        let show_all = button(
+            "plain",
+            || "Show all".into(),
+            move || picked.group.set(None),
+        );
+        view! { <p class="picked">"Sessions of "<bdi>{name}</bdi>{show_all}</p> }.into_any()
+    };
+    let opened = Memo::new(move |_| {
+        let id = picked.session.get()?;
+        history
+            .read()
+            .sessions
+            .iter()
+            .find(|session| session.id == id)
+            .cloned()
+    });
+    view! {
+        <div class="sessions" id=SESSIONS_ID tabindex="-1">
+            {when(move || picked.group.read().is_some(), group)}
+            {move || opened.get().map(|session| card(app, session, picked))}
+            {table(sessions, picked)}
+        </div>
+        <div class="tables">{(0..count).map(of_totals).collect::<Vec<_>>()}</div>
+    }
+    .into_any()
+}
+
+fn card(app: App, session: PastSession, picked: Picked) -> AnyView {
+    let title = session
+        .title
+        .clone()
+        .unwrap_or_else(|| session.tally.name.clone());
+    let time = format!(
+        "{} to {}",
+        calendar::day_and_minute(session.started_at),
+        calendar::day_and_minute(session.ended_at)
+    );
+    let facts = [
+        Some(session.agent.title().to_owned()),
+        session.model.as_deref().map(words::model),
+        session.cwd,
+        session.branch,
+        Some(time),
+    ];
+    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+    let resume = match session.resume_command {
+        Some(command) => {
+            let copied = command.clone();
+            let copy = button("quiet", || "Copy".into(), move || app.copy(copied.clone()));
+            view! { <p class="entry-line"><code>{command}</code>{copy}</p> }.into_any()
+        }
+        None if app.board.read_untracked().privacy => ().into_any(),
+        None => view! { <p class="why">"It has no log to resume from."</p> }.into_any(),
+    };
+    let close = move || {
+        picked.session.set(None);
+        page::focus_soon(SESSIONS_ID.into());
+    };
+    view! {
+        <div class="card" id=SESSION_ID tabindex="-1" style=("--livery", session.agent.livery()[0])>
+            <div class="heading"><h2><bdi>{title}</bdi></h2>{button("plain", || "Close".into(), close)}</div>
+            <p class="why"><bdi>{facts}</bdi></p>
+            {resume}
+        </div>
+    }
+    .into_any()
+}
+
+fn table(table: Memo<Table>, picked: Picked) -> AnyView {
+    let order = RwSignal::new(None::<Order>);
+    let most_rows = RwSignal::new(FIRST_ROWS);
+    let heading = |(column, name): (usize, &'static str)| {
+        let direction = move || {
+            let order = order.get().filter(|order| order.column == column)?;
+            Some(if order.is_descending {
+                "descending"
+            } else {
+                "ascending"
+            })
+        };
+        let sort = move || {
+            order.set(Some(
+                table
+                    .read_untracked()
+                    .order_after_click(column, order.get_untracked()),
+            ))
+        };
+        view! { <th scope="col" aria-sort=direction>{button("", move || name.into(), sort)}</th> }
+    };
+    let headings = table.read_untracked().headings.clone();
+    let rows = move || {
+        let mut table = table.get();
+        if let Some(order) = order.get() {
+            table.sort(order);
+        }
+        let shown = table.rows.into_iter().take(most_rows.get());
+        shown.map(|row| row_view(row, picked)).collect::<Vec<_>>()
+    };
+    let left_out = move || table.read().rows.len().saturating_sub(most_rows.get());
+    let more = move || {
+        button(
+            "plain",
+            move || format!("{} more", left_out()),
+            move || *most_rows.write() += MORE_ROWS,
+        )
+    };
+    view! {
+        <div class="table" hidden=move || table.read().rows.is_empty()>
+            <table>
+                <thead><tr>{headings.into_iter().enumerate().map(heading).collect::<Vec<_>>()}</tr></thead>
+                <tbody>{rows}</tbody>
+            </table>
+            {when(move || left_out() > 0, more)}
+        </div>
+    }
+    .into_any()
+}
+
+fn row_view(Row { cells, target }: Row, picked: Picked) -> AnyView {
+    let mut texts = cells.into_iter().map(|cell| cell.text);
+    let name = texts.next().unwrap_or_default();
+    let open = move |_| match &target {
+        Target::Session(id) => {
+            picked.session.set(Some(id.clone()));
+            page::focus_soon(SESSION_ID.into());
+        }
+        Target::Sessions(group) => {
+            picked.group.set(Some(group.clone()));
+            picked.session.set(None);
+            page::focus_soon(SESSIONS_ID.into());
+        }
+    };
+    let others: Vec<_> = texts
+        .map(|text| view! { <td><bdi>{text}</bdi></td> })
         .collect();
-    let row = |cells: Vec<String>| view! { <tr>{cells.into_iter().map(|cell| view! { <td>{cell}</td> }).collect::<Vec<_>>()}</tr> };
-    let rows: Vec<_> = rows.into_iter().map(row).collect();
-    (!rows.is_empty()).then(|| {
-        view! { <div tabindex="0"><table><tr>{headings}</tr>{rows}</table></div> }.into_any()
-    })
+    view! { <tr on:click=open><td><button type="button"><bdi>{name}</bdi></button></td>{others}</tr> }.into_any()
 }

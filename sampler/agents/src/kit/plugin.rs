@@ -1,20 +1,32 @@
-//! Writes and removes the plugin through which an agent is answered.
+//! Writes and removes a plugin of Pitlane's in an agent's folder.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::dialect::Plugin;
-use crate::kit::files;
+use super::files;
 
-const SCRIPT_START: &str = include_str!("line.js");
+/// A script of Pitlane's, of any version, is known by this.
+const FIRST_LINE: &str = "// A plugin of Pitlane's. `pitlane hooks uninstall` removes it.\n";
 const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub struct Plugin {
+    pub script: PathBuf,
+    /// One for answers can call the `openLine` of `line.js`.
+    pub source: &'static str,
+    /// Further files that make the agent load the script, each with its text.
+    pub manifests: Vec<(PathBuf, &'static str)>,
+    /// Empty folders are removed up to this one, which stays.
+    pub root: PathBuf,
+}
 
 pub struct PluginInstaller {
     pub plugin: Plugin,
-    /// Where the sampler listens for plugins.
-    pub socket: PathBuf,
+    /// What comes before the plugin's own source.
+    pub prelude: String,
+    /// Pitlane's own program.
+    pub program: PathBuf,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -70,8 +82,8 @@ impl PluginInstaller {
 
     /// The script comes first, since it is what shows the others to be Pitlane's.
     fn files(&self) -> Vec<(&Path, String)> {
-        let socket = serde_json::Value::from(self.socket.to_string_lossy()).to_string();
-        let script = SCRIPT_START.replace("\"{socket}\"", &socket) + self.plugin.source;
+        let source = with_path(self.plugin.source, "program", &self.program);
+        let script = [FIRST_LINE, &self.prelude, &source].concat();
         let mut files = vec![(self.plugin.script.as_path(), script)];
         for (file, text) in &self.plugin.manifests {
             files.push((file, (*text).to_owned()));
@@ -79,10 +91,9 @@ impl PluginInstaller {
         files
     }
 
-    /// A script of Pitlane's, of any version, is known by its first line.
     fn ensure_own(&self) -> anyhow::Result<()> {
         let script = read(&self.plugin.script).unwrap_or_default();
-        if script.lines().next() == SCRIPT_START.lines().next() {
+        if script.lines().next() == FIRST_LINE.lines().next() {
             return Ok(());
         }
         for (file, text) in self.files() {
@@ -100,6 +111,12 @@ impl PluginInstaller {
             }
         }
     }
+}
+
+/// Puts a path in the place of the string `"{name}"` in a script.
+pub fn with_path(script: &str, name: &str, path: &Path) -> String {
+    let quoted = serde_json::Value::from(path.to_string_lossy()).to_string();
+    script.replace(&format!("\"{{{name}}}\""), &quoted)
 }
 
 fn read(file: &Path) -> Option<String> {

@@ -1,25 +1,33 @@
-//! The history file: opening it whatever state it is in, and writing to it.
+//! The history file: opening it, and writing to it.
 
+pub mod damage;
+pub mod erase;
+mod logged;
+
+use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
-use pitlane_shared::{Millis, PastAnswer, Span};
+use anyhow::bail;
+use pitlane_agents::kit::{files, sqlite};
+use pitlane_shared::{Agent, Millis, PastAnswer, Span};
 use rusqlite::{
-    Connection, ErrorCode, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params,
+    Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params,
 };
 
+pub use self::logged::Owner;
 use super::answers;
-use super::rows::{ModelCall, Profile, Turn};
-use crate::clock;
-use pitlane_agents::kit::{files, sqlite};
+use super::rows::{Look, Profile};
 
+const FORMAT_2: &str = include_str!("format-2.sql");
 /// Each brings a store up from the format before. A store's `user_version` counts those applied.
-const MIGRATIONS: &[&str] = &[include_str!("format-1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("format-1.sql"), FORMAT_2];
 const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Store {
-    connection: Connection,
+    pub(crate) connection: Connection,
+    /// If not, no row has to be looked for in the tables of format 1.
+    has_old_rows: bool,
 }
 
 /// Something about the store as a whole.
@@ -27,16 +35,36 @@ pub struct Store {
 pub enum Fact {
     /// Nothing from before this time is read in again.
     ClearedAt,
-    /// How long the last sampler was set to keep things.
-    Retention,
+    /// How long the last sampler kept things.
+    SamplerRetention,
+    /// The last that any settings have stated.
+    StatedRetention,
+    /// Reports leave out what is older than this.
+    RetentionInForce,
+    /// What is from before this time is deleted, if a later run finds the same.
+    ProposedCutoff,
+    ProposedAt,
+    DeletedBefore,
 }
 
 impl Fact {
     fn name(self) -> &'static str {
         match self {
             Self::ClearedAt => "cleared_at",
-            Self::Retention => "retention_ms",
+            Self::SamplerRetention => "retention_ms",
+            Self::StatedRetention => "stated_retention_ms",
+            Self::RetentionInForce => "retention_in_force_ms",
+            Self::ProposedCutoff => "proposed_cutoff",
+            Self::ProposedAt => "proposed_at",
+            Self::DeletedBefore => "deleted_before",
         }
+    }
+
+    /// Zero if it was never set.
+    pub fn read(self, connection: &Connection) -> rusqlite::Result<Millis> {
+        let mut statement = connection.prepare_cached("SELECT value FROM facts WHERE name = ?")?;
+        let value = statement.query_row([self.name()], |row| row.get(0));
+        Ok(value.optional()?.unwrap_or(0))
     }
 }
 
@@ -49,38 +77,12 @@ pub struct ReadPosition {
     pub bookmark: Option<String>,
 }
 
-/// Whether `error` means that the store is damaged, so that trying again cannot help.
-pub fn is_damage(error: &anyhow::Error) -> bool {
-    let code = error
-        .downcast_ref::<rusqlite::Error>()
-        .and_then(rusqlite::Error::sqlite_error_code);
-    matches!(
-        code,
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-    )
-}
-
-/// Renames a damaged store, and returns what to tell the user.
-pub fn set_aside(path: &Path) -> anyhow::Result<String> {
-    let new_path = sqlite::companion(path, &format!(".damaged-{}", clock::now()));
-    for suffix in ["-wal", "-shm", ""] {
-        let file = sqlite::companion(path, suffix);
-        if file.exists() {
-            std::fs::rename(file, sqlite::companion(&new_path, suffix))
-                .with_context(|| format!("cannot set {} aside", path.display()))?;
-        }
-    }
-    Ok(format!(
-        "The history was damaged. It is kept as {}, and a new one is being read from the logs.",
-        new_path.display()
-    ))
-}
-
-/// Erases the history for good.
-pub fn clear(path: &Path) -> anyhow::Result<()> {
-    Store::open(path)
-        .and_then(|store| store.clear(clock::now()))
-        .with_context(|| format!("cannot clear the history in {}", path.display()))
+/// Waits until no other process is making, replacing or importing into the store, and keeps them
+/// out until the result is dropped.
+pub fn lock(path: &Path) -> std::io::Result<File> {
+    let file = File::create(sqlite::companion(path, ".lock"))?;
+    file.lock()?;
+    Ok(file)
 }
 
 /// Opens a connection for queries, which does not wait for the writer.
@@ -93,6 +95,12 @@ pub fn open_for_reading(path: &Path) -> anyhow::Result<Connection> {
             "it has format {format}, from a newer Pitlane, and is left untouched; \
              this one reads up to format {newest_known}"
         );
+    }
+    // An older sampler may still be running, or the disk may be too full for the migration.
+    if format == 1 {
+        let as_empty_stand_ins = FORMAT_2.replace("CREATE TABLE", "CREATE TEMP TABLE");
+        connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+        connection.execute_batch(&as_empty_stand_ins)?;
     }
     Ok(connection)
 }
@@ -107,6 +115,8 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
     for (format, migration) in (1_u32..).zip(MIGRATIONS).skip(applied) {
         let transaction = connection.transaction()?;
         transaction.execute_batch(migration)?;
+        // Every log is read again, for the figures of the new format.
+        transaction.execute_batch("DELETE FROM sources")?;
         transaction.pragma_update(None, "user_version", format)?;
         transaction.commit()?;
     }
@@ -115,6 +125,7 @@ fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
 
 impl Store {
     /// Opens the store for writing, and creates it or brings its format up to date if need be.
+    /// The caller holds the `lock`.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         // In WAL mode, `synchronous = NORMAL` survives any crash of ours. Only a power cut can
         // lose the last commits.
@@ -123,6 +134,8 @@ impl Store {
             PRAGMA synchronous = NORMAL;
             PRAGMA journal_size_limit = 4194304;
             PRAGMA secure_delete = FAST";
+        const HAS_OLD_ROWS: &str =
+            "SELECT EXISTS (SELECT 1 FROM usage) OR EXISTS (SELECT 1 FROM turns)";
         if path.exists() {
             // This refuses a store of a newer format before anything is written to it.
             open_for_reading(path)?;
@@ -134,18 +147,22 @@ impl Store {
         connection.busy_timeout(LOCK_TIMEOUT)?;
         connection.execute_batch(PRAGMAS)?;
         migrate(&mut connection)?;
-        let store = Self { connection };
+        let has_old_rows = connection.query_row(HAS_OLD_ROWS, [], |row| row.get(0))?;
+        let store = Self {
+            connection,
+            has_old_rows,
+        };
         store.use_small_cache()?;
         // A sampler that was killed may have left spans unfiled.
         store.file_spans()?;
         Ok(store)
     }
 
-    pub fn use_import_cache(&self, megabytes: u32) -> anyhow::Result<()> {
-        self.execute_batch(&format!(
-            "PRAGMA cache_size = -{megabytes}000;
-             PRAGMA wal_autocheckpoint = 8000"
-        ))
+    pub fn use_import_cache(&self) -> anyhow::Result<()> {
+        self.execute_batch(
+            "PRAGMA cache_size = -10000;
+             PRAGMA wal_autocheckpoint = 8000",
+        )
     }
 
     /// Gives back the memory of an import's cache.
@@ -197,45 +214,62 @@ impl Store {
         Ok(self.query_row(SQL, values, |row| row.get(0))?)
     }
 
-    /// A turn that is already stored under another session stays there, because this session is
-    /// then a fork of that one.
-    pub fn put_turn(&self, session_key: i64, turn: &Turn) -> anyhow::Result<()> {
-        const SQL: &str = "
-            INSERT INTO turns VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-            ON CONFLICT DO UPDATE SET ended_at = ?4, course = ?6
-            WHERE session = ?2";
-        let course = serde_json::to_string(&turn.course)?;
-        let values = params![
-            turn.id,
-            session_key,
-            turn.started_at,
-            turn.ended_at,
-            turn.is_continued,
-            course,
-        ];
-        self.execute(SQL, values)
+    pub fn session_key(&self, agent: Agent, session_id: &str) -> anyhow::Result<Option<i64>> {
+        const SQL: &str = "SELECT key FROM sessions WHERE agent = ? AND session_id = ?";
+        let key = self.query_row(SQL, [agent.key(), session_id], |row| row.get(0));
+        Ok(key.optional()?)
     }
 
-    /// A call that is already stored is replaced only by a version of it with more output.
-    pub fn put_call(&self, session_key: i64, call: &ModelCall) -> anyhow::Result<()> {
+    pub fn put_main_log(
+        &self,
+        session_key: i64,
+        path: &Path,
+        profile: &Profile,
+    ) -> anyhow::Result<()> {
         const SQL: &str = "
-            INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-            ON CONFLICT DO UPDATE SET
-                input = ?6, output = ?7, cache_read = ?8, cache_write = ?9, cost = ?10
-            WHERE ?7 > output";
-        let values = params![
-            call.id,
-            session_key,
-            call.at,
-            call.model,
-            call.is_subagent,
-            call.tokens.input.cast_signed(),
-            call.tokens.output.cast_signed(),
-            call.tokens.cache_read.cast_signed(),
-            call.tokens.cache_write.cast_signed(),
-            call.cost,
-        ];
-        self.execute(SQL, values)
+            INSERT INTO main_logs VALUES (?1, ?2, ?3)
+            ON CONFLICT DO UPDATE SET path = ?2, own_cost_weight = iif(?4, ?3, own_cost_weight)";
+        let weight = profile.own_cost.and_then(|cost| cost.weight);
+        self.execute(
+            SQL,
+            params![
+                session_key,
+                path.to_string_lossy(),
+                weight,
+                profile.own_cost.is_some()
+            ],
+        )
+    }
+
+    pub fn put_title(&self, agent: Agent, session_id: &str, title: &str) -> anyhow::Result<()> {
+        const SQL: &str = "
+            UPDATE sessions SET title = ?3 WHERE agent = ?1 AND session_id = ?2 AND title IS NOT ?3";
+        self.execute(SQL, [agent.key(), session_id, title])
+    }
+
+    /// Of the sessions that have been active since some time, the folders that `put_folder` has not had.
+    pub fn new_folders(&self, since: Millis) -> anyhow::Result<Vec<String>> {
+        const SQL: &str = "
+            SELECT DISTINCT cwd FROM sessions
+            WHERE ended_at >= ? AND cwd IS NOT NULL AND cwd NOT IN (SELECT cwd FROM folders)";
+        let mut statement = self.connection.prepare_cached(SQL)?;
+        let folders = statement.query_map([since], |row| row.get(0))?;
+        Ok(folders.collect::<Result<_, _>>()?)
+    }
+
+    pub fn put_folder(&self, cwd: &str, repository: Option<&str>) -> anyhow::Result<()> {
+        self.execute(
+            "REPLACE INTO folders VALUES (?, ?)",
+            params![cwd, repository],
+        )
+    }
+
+    pub fn put_look(&self, session_key: i64, at: Millis, look: &Look) -> anyhow::Result<()> {
+        let json = serde_json::to_string(look)?;
+        self.execute(
+            "REPLACE INTO looks VALUES (?, ?, ?)",
+            params![session_key, at, json],
+        )
     }
 
     /// Reports show the span once it has been filed.
@@ -255,10 +289,12 @@ impl Store {
     pub fn file_spans(&self) -> anyhow::Result<()> {
         const HAS_ANY: &str = "SELECT EXISTS (SELECT 1 FROM unfiled_spans)";
         const FILE: &str = "
-            REPLACE INTO spans
+            INSERT INTO spans
             SELECT session, started_at, max(ended_at), activity
             FROM unfiled_spans
-            GROUP BY session, started_at;
+            GROUP BY session, started_at
+            ON CONFLICT DO UPDATE SET ended_at = excluded.ended_at, activity = excluded.activity
+            WHERE excluded.ended_at >= ended_at;
 
             UPDATE sessions SET ended_at = max(ended_at, latest)
             FROM (SELECT session, max(ended_at) AS latest FROM unfiled_spans GROUP BY session)
@@ -295,61 +331,18 @@ impl Store {
 
     /// Returns zero if the fact was never set.
     pub fn fact(&self, fact: Fact) -> anyhow::Result<Millis> {
-        const SQL: &str = "SELECT value FROM facts WHERE name = ?";
-        let value = self.query_row(SQL, [fact.name()], |row| row.get(0));
-        Ok(value.optional()?.unwrap_or(0))
+        Ok(fact.read(&self.connection)?)
     }
 
+    /// It writes nothing if the fact is so already.
     pub fn put_fact(&self, fact: Fact, value: Millis) -> anyhow::Result<()> {
-        const SQL: &str = "REPLACE INTO facts VALUES (?, ?)";
-        self.execute(SQL, params![fact.name(), value])
-    }
-
-    /// Deletes what ended before `cutoff`. It writes nothing if no session reaches back so far.
-    pub fn prune(&self, cutoff: Millis) -> anyhow::Result<()> {
-        const HAS_ANY: &str = "SELECT EXISTS (SELECT 1 FROM sessions WHERE started_at < ?)";
-        const STATEMENTS: [&str; 6] = [
-            "DELETE FROM turns
-             WHERE session IN (SELECT key FROM sessions WHERE started_at < ?1) AND ended_at < ?1",
-            "DELETE FROM spans
-             WHERE session IN (SELECT key FROM sessions WHERE started_at < ?1) AND ended_at < ?1",
-            "DELETE FROM usage
-             WHERE session IN (SELECT key FROM sessions WHERE started_at < ?1) AND at < ?1",
-            "DELETE FROM sessions WHERE ended_at < ?",
-            // An agent's own total is dropped, because it would now be spread over too few calls.
-            "UPDATE sessions SET started_at = ?1, own_cost = NULL WHERE started_at < ?1",
-            "DELETE FROM sources WHERE stamp ->> 0 < ?",
-        ];
-        answers::delete_before(&self.connection, cutoff)?;
-        let has_any: bool = self
-            .connection
-            .query_row(HAS_ANY, [cutoff], |row| row.get(0))?;
-        if !has_any {
+        if self.fact(fact)? == value {
             return Ok(());
         }
-        self.transact(|| {
-            for sql in STATEMENTS {
-                self.execute(sql, [cutoff])?;
-            }
-            Ok(())
-        })
-    }
-
-    fn clear(&self, now: Millis) -> anyhow::Result<()> {
-        const DELETE_ALL: &str = "
-            DELETE FROM sessions;
-            DELETE FROM turns;
-            DELETE FROM usage;
-            DELETE FROM spans;
-            DELETE FROM unfiled_spans;
-            DELETE FROM sources";
-        self.transact(|| {
-            self.execute_batch(DELETE_ALL)?;
-            answers::delete_before(&self.connection, Millis::MAX)?;
-            self.put_fact(Fact::ClearedAt, now)
-        })?;
-        // Without this, the erased rows would stay in free pages and in the WAL.
-        self.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        self.execute(
+            "REPLACE INTO facts VALUES (?, ?)",
+            params![fact.name(), value],
+        )
     }
 
     fn execute(&self, sql: &str, values: impl Params) -> anyhow::Result<()> {
