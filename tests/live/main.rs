@@ -5,8 +5,10 @@
 
 mod agents;
 mod answering;
+mod cost;
 mod day;
 mod features;
+mod limits;
 mod model_api;
 mod run;
 

@@ -31,6 +31,10 @@ pub struct Call {
     number: u32,
     model: Value,
     input_tokens: u64,
+    /// Added to the usage that it reports, in its dialect.
+    pub usage: Value,
+    /// Each with its line end.
+    pub headers: String,
     has_begun: bool,
     said: String,
     /// Dropped with the call, after which the connection takes another.
@@ -104,13 +108,16 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
         number: COUNT.fetch_add(1, Ordering::Relaxed),
         model: request["model"].clone(),
         input_tokens: 300,
+        usage: json!({}),
+        headers: String::new(),
         has_begun: false,
         said: String::new(),
         _turn: turn,
     };
     let has_tools = request["tools"]
         .as_array()
-        .is_some_and(|tools| !tools.is_empty());
+        .is_some_and(|tools| !tools.is_empty())
+        || text.contains("\"additional_tools\"");
     let is_aside = [
         "SUGGESTION MODE",
         "single-line task title",
@@ -160,7 +167,8 @@ impl Call {
 
     fn plain(&mut self, status: u16, body: &Value) {
         self.write(&format!(
-            "HTTP/1.1 {status} X\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+            "HTTP/1.1 {status} X\r\ncontent-type: application/json\r\n{}content-length: {}\r\n\r\n{body}",
+            self.headers,
             body.to_string().len()
         ));
     }
@@ -177,18 +185,27 @@ impl Call {
         self.chunk(&format!("{name}data: {data}\n\n"));
     }
 
+    fn with_more_usage(&self, mut usage: Value) -> Value {
+        usage
+            .as_object_mut()
+            .unwrap()
+            .extend(self.usage.as_object().unwrap().clone());
+        usage
+    }
+
     fn message(&self, content: &Value) -> Value {
-        let usage = json!({"input_tokens": self.input_tokens, "output_tokens": 1});
+        let usage =
+            self.with_more_usage(json!({"input_tokens": self.input_tokens, "output_tokens": 1}));
         json!({"id": format!("msg_{}", self.number), "type": "message", "role": "assistant", "model": self.model, "content": content, "stop_reason": null, "usage": usage})
     }
 
     fn gemini(&self, part: &Value, is_last: bool) -> Value {
-        let usage = json!({"promptTokenCount": self.input_tokens, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": self.input_tokens + OUTPUT_TOKENS});
+        let usage = self.with_more_usage(json!({"promptTokenCount": self.input_tokens, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": self.input_tokens + OUTPUT_TOKENS}));
         json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": is_last.then_some("STOP")}], "usageMetadata": is_last.then_some(usage)})
     }
 
     fn chat(&mut self, delta: Value, finish: Option<&str>) {
-        let usage = json!({"prompt_tokens": self.input_tokens, "completion_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS});
+        let usage = self.with_more_usage(json!({"prompt_tokens": self.input_tokens, "completion_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS}));
         let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
         self.event(json!({"id": format!("chat_{}", self.number), "object": "chat.completion.chunk", "model": self.model, "choices": [choice], "usage": finish.map(|_| usage)}));
     }
@@ -204,6 +221,7 @@ impl Call {
         self.write(
             "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n",
         );
+        self.write(&self.headers.clone());
         self.write(
             "x-codex-primary-used-percent: 25\r\nx-codex-primary-window-minutes: 300\r\n\r\n",
         );
@@ -272,7 +290,7 @@ impl Call {
                 self.event(json!({"type": "message_stop"}));
             }
             Dialect::Responses => {
-                let usage = json!({"input_tokens": self.input_tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS});
+                let usage = self.with_more_usage(json!({"input_tokens": self.input_tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS}));
                 self.event(
                     json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
                 );
@@ -292,8 +310,37 @@ impl Call {
         self.plain(500, &json!({"type": "error", "error": {"type": "api_error", "message": "Scripted failure"}}));
     }
 
+    /// As a subscription does whose five hours are used up, until so many seconds after the epoch.
+    pub fn hit_limit(mut self, resets_at: i64) {
+        self.headers = limit_headers("rejected", 100, resets_at);
+        let kind = if self.dialect == Dialect::Messages {
+            "rate_limit_error"
+        } else {
+            "usage_limit_reached"
+        };
+        self.plain(429, &json!({"type": "error", "error": {"type": kind, "message": "Limit", "resets_at": resets_at}}));
+    }
+
     /// With an error that no agent retries.
     pub fn refuse(mut self) {
         self.plain(400, &json!({"type": "error", "error": {"code": 400, "type": "invalid_request_error", "message": "Scripted refusal"}}));
     }
+}
+
+/// How Anthropic's and OpenAI's APIs tell a subscriber of a limit of five hours.
+pub fn limit_headers(status: &str, used_percent: u32, resets_at: i64) -> String {
+    let headers = [
+        format!("anthropic-ratelimit-unified-status: {status}"),
+        format!("anthropic-ratelimit-unified-reset: {resets_at}"),
+        "anthropic-ratelimit-unified-representative-claim: five_hour".into(),
+        format!(
+            "anthropic-ratelimit-unified-5h-utilization: {}",
+            f64::from(used_percent) / 100.0
+        ),
+        format!("anthropic-ratelimit-unified-5h-reset: {resets_at}"),
+        format!("x-codex-primary-used-percent: {used_percent}"),
+        "x-codex-primary-window-minutes: 300".into(),
+        format!("x-codex-primary-reset-at: {resets_at}"),
+    ];
+    headers.map(|header| header + "\r\n").concat()
 }

@@ -111,6 +111,24 @@ impl Transcript {
         self.write(self.answer_record(tokens));
     }
 
+    /// A reply that costs so many dollars, at $3 for a million tokens of input.
+    pub fn costly_record(&self, dollars: f64) -> Value {
+        let mut reply = self.answer_record(5);
+        reply["message"]["usage"] = json!({"input_tokens": (dollars / 3e-6).round() as u64});
+        reply
+    }
+
+    pub fn costly_turn(&self, dollars: f64) {
+        self.prompt();
+        self.write(self.costly_record(dollars));
+    }
+
+    pub fn hit_limit(&self, resets_at: i64) {
+        let limit = json!({"status": "rejected", "resetsAt": resets_at / 1000, "rateLimitType": "five_hour"});
+        self.write(json!({"type": "assistant", "isApiErrorMessage": true, "error": "rate_limit", "apiErrorStatus": 429,
+            "quotaLimits": limit, "message": {"model": "<synthetic>"}}));
+    }
+
     pub fn fail(&self) {
         self.write(json!({"type": "assistant", "isApiErrorMessage": true, "error": "rate_limit", "apiErrorStatus": 429, "message": {"model": "<synthetic>"}}));
     }

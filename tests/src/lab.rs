@@ -198,6 +198,10 @@ impl Lab {
         self.run(&mut self.pitlane(arguments))
     }
 
+    pub fn history(&self) -> pitlane_shared::History {
+        serde_json::from_str(&self.cli(&["history", "--json"]).succeeded()).unwrap()
+    }
+
     /// The stand-in, on `PATH` under an agent's name.
     pub fn stand_in(&self, name: &str) -> PathBuf {
         let path = self.folder("bin").join(format!("{name}{EXE_SUFFIX}"));

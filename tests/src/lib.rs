@@ -8,6 +8,7 @@ pub mod broker;
 #[cfg(unix)]
 pub mod browser;
 pub mod claude;
+pub mod codex;
 pub mod device;
 pub mod lab;
 pub mod phone;

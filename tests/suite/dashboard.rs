@@ -63,6 +63,7 @@ fn the_history_shows_a_wait_and_replays_it() {
         "/away for 1h.*<b>app waited longest/.test(document.querySelector('.away')?.textContent)",
     );
 
+    browser.resize(1400, 1800, 1.0);
     browser.press("h");
     browser.wait_for_texts(".timeline bdi", &["<b>app"]);
     browser.wait_for("document.querySelector('.band .waiting').getBBox().width > 0");

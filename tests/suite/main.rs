@@ -20,6 +20,7 @@ mod broker_sign_in;
 #[cfg(unix)]
 mod checkouts;
 mod command_line;
+mod cost;
 #[cfg(all(unix, not(feature = "portable")))]
 mod dashboard;
 #[cfg(target_os = "linux")]
@@ -31,6 +32,9 @@ mod features;
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod firefox;
 mod history;
+#[cfg(all(unix, not(feature = "portable")))]
+mod history_page;
+mod history_store;
 mod hook_posts;
 mod hook_setup;
 mod inspect;
@@ -47,6 +51,7 @@ mod owed_alerts;
 mod page_controls;
 mod pairing;
 mod push;
+mod quotas;
 mod recap;
 mod released;
 mod restarts;
