@@ -25,7 +25,11 @@ impl Bench {
     }
 
     /// Runs one headless command, while `answer` plays the model.
-    fn run(&self, command: &[impl AsRef<OsStr> + Sync], answer: impl FnOnce(&dyn Fn(Value) -> Call)) {
+    fn run(
+        &self,
+        command: &[impl AsRef<OsStr> + Sync],
+        answer: impl FnOnce(&dyn Fn(Value) -> Call),
+    ) {
         let next = |usage| {
             let mut call = self.api.next(50_000).expect("the model is called");
             call.usage = usage;
@@ -36,7 +40,9 @@ impl Bench {
         std::thread::scope(|scope| {
             let ran = scope.spawn(|| {
                 lab.run(
-                    lab.command("timeout").args(["--signal=KILL", "60"]).args(command)
+                    lab.command("timeout")
+                        .args(["--signal=KILL", "60"])
+                        .args(command)
                         .current_dir(lab.path("project")),
                 )
             });
@@ -136,7 +142,11 @@ fn bill_of_codex_with_a_subagent_a_resume_and_a_fork() {
     // ccusage takes a child's call for a copy if it has the same counts as one of its parent's.
     let usage = |cached: u64| json!({"input_tokens_details": {"cached_tokens": cached}});
     let codex = |words: &[&str]| -> Vec<String> {
-        ["codex", "exec", "--skip-git-repo-check"].iter().chain(words).map(|word| word.to_string()).collect()
+        ["codex", "exec", "--skip-git-repo-check"]
+            .iter()
+            .chain(words)
+            .map(|word| word.to_string())
+            .collect()
     };
     bench.turn(&codex(&["Go"]), &usage(8000));
     let thread = bench.lab.history().sessions.remove(0).session_id;
@@ -197,5 +207,8 @@ fn bill_of_opencode_with_a_fork() {
     );
     // The fork's copy of the first call has a new id, so ccusage bills it again.
     let (own, cost, _) = bench.totals();
-    assert_eq!([own.cost_usd.unwrap(), cost].map(|cost| (cost / 0.1004).round()), [2.0, 3.0]);
+    assert_eq!(
+        [own.cost_usd.unwrap(), cost].map(|cost| (cost / 0.1004).round()),
+        [2.0, 3.0]
+    );
 }
