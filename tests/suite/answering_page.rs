@@ -78,6 +78,8 @@ fn a_page_sends_its_key_to_no_other_program_on_the_port_and_loads_no_new_code_un
     let (address, port) = (sampler.address.clone(), sampler.port().to_owned());
     browser.run("window.isFirstLoad = true");
     drop(sampler);
+    // A request that is already on its way cannot be called back; the docs state that limit.
+    browser.wait_for_texts(".link", &["Disconnected"]);
 
     let impostor = TcpListener::bind(address).unwrap();
     let mut heard = String::new();

@@ -7,8 +7,7 @@ use pitlane_agents::kit::{files, sqlite};
 use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode, ffi, params_from_iter};
 
-use super::Store;
-use super::erase::remove_database;
+use super::database::{Store, remove_database};
 use crate::{answers, clock};
 
 const COPY_INFIX: &str = ".damaged-";

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use pitlane_agents::kit::sqlite;
 use pitlane_shared::Millis;
 
-use super::{Fact, Store, damage};
+use super::damage;
+use super::database::{Fact, Store, remove_database};
 use crate::answers;
 
 /// Each table of a session's rows, with the column that dates them.
@@ -40,12 +40,6 @@ pub fn clear(path: &Path, cleared_at: Millis) -> anyhow::Result<()> {
         remove_database(&copy)?;
     }
     Ok(remove_database(&damage::rebuilt_path(path))?)
-}
-
-pub(super) fn remove_database(path: &Path) -> std::io::Result<()> {
-    let files = ["-wal", "-shm", ""].map(|suffix| sqlite::companion(path, suffix));
-    let mut present = files.into_iter().filter(|file| file.exists());
-    present.try_for_each(std::fs::remove_file)
 }
 
 impl Store {

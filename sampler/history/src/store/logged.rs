@@ -4,7 +4,7 @@ use pitlane_core::event::Provenance;
 use pitlane_shared::Millis;
 use rusqlite::{OptionalExtension, params};
 
-use super::Store;
+use super::database::Store;
 use crate::key::RowKey;
 use crate::rows::{ModelCall, Turn};
 
