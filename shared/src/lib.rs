@@ -16,6 +16,7 @@ mod protocol;
 mod quota;
 mod request;
 mod session;
+pub mod view;
 pub mod words;
 mod work;
 

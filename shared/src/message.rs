@@ -72,6 +72,8 @@ pub enum Command {
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Action {
+    /// Go to the most urgent session that waits and has not been gone to in this round.
+    FocusNext,
     /// Undo a session's dismissal.
     Restore {
         id: String,
@@ -92,7 +94,14 @@ pub enum Action {
 
 impl Action {
     /// The value of `type` in each.
-    pub const TYPES: [&str; 5] = ["restore", "set_privacy", "answer", "prompt", "interrupt"];
+    pub const TYPES: [&str; 6] = [
+        "focus_next",
+        "restore",
+        "set_privacy",
+        "answer",
+        "prompt",
+        "interrupt",
+    ];
 }
 
 /// The answer to a command or a refused request.

@@ -292,6 +292,29 @@ fn short_orders_for_pi() {
 }
 
 #[test]
+fn claude_from_the_terminal_s_board() {
+    drive(answered(Agent::Claude), |run| {
+        let (tool, _) = risky_offer(run, "Run it once");
+        let program = run.lab.pitlane(&[]).get_program().to_owned();
+        let watch = [program.to_str().unwrap(), "status", "--watch"];
+        let (pane, _) = run
+            .tmux
+            .open(&["new-session", "-s", "board"], "shell", &watch);
+        let press = |run: &Run, shown: &str, keys: &[&str]| {
+            run.tmux.wait_for_text(&pane, shown);
+            run.tmux.keys(&pane, keys);
+        };
+        press(run, "a answer", &["a"]);
+        press(run, "y allow", &["y"]);
+        run.run_to_the_end(tool, RISKY);
+        press(run, "Done", &["Home"]);
+        press(run, "a reply", &["a", "Paint the zebra", "Enter"]);
+        let call = call_that_has(run, "Paint the zebra");
+        run.finish(call);
+    });
+}
+
+#[test]
 fn gemini_says_why_it_takes_none() {
     drive(answered(Agent::Gemini), |run| {
         let device = pair(run);

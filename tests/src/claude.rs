@@ -207,6 +207,11 @@ impl Claude {
         self.log.end_turn(self.pid, tokens);
     }
 
+    pub fn set_title(&self, title: &str) {
+        self.log
+            .write(json!({"type": "custom-title", "customTitle": title}));
+    }
+
     pub fn ask_to_run(&self, command: &str) {
         self.log.call("Bash", command, 20_000);
         self.log.register(self.pid, "waiting");

@@ -7,6 +7,7 @@
 pub mod broker;
 #[cfg(unix)]
 pub mod browser;
+pub mod busy_board;
 pub mod claude;
 pub mod codex;
 pub mod device;

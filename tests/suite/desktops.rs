@@ -429,10 +429,8 @@ fn on_x11_nothing_is_raised_over_a_user_who_types_or_looks_at_the_dashboard() {
     wait_to_see(Some(terminal.pid()), || active_pid(&lab));
 }
 
-#[cfg(not(feature = "portable"))]
-#[test]
-fn on_sway_the_agent_s_own_window_is_marked_and_then_raised_once_the_desk_is_idle() {
-    let mut lab = lab_with("raise_after_idle: 4s");
+/// With no screen. What `lab` starts from now on is its client.
+pub(crate) fn start_sway(lab: &mut Lab) -> Running {
     lab.set("XDG_RUNTIME_DIR", lab.folder("run").display());
     lab.set("SWAYSOCK", lab.path("run/sway").display());
     // sway refuses to run as root, so there it is told that it is someone else.
@@ -450,7 +448,7 @@ fn on_sway_the_agent_s_own_window_is_marked_and_then_raised_once_the_desk_is_idl
     );
     sway.args(["sway", "-c"])
         .arg(lab.write("sway.conf", "xwayland disable\nswaybg_command -\n"));
-    let _sway = Running::quietly(sway.envs([
+    let running = Running::quietly(sway.envs([
         ("WLR_BACKENDS", "headless"),
         ("WLR_RENDERER", "pixman"),
         ("WLR_LIBINPUT_NO_DEVICES", "1"),
@@ -461,6 +459,14 @@ fn on_sway_the_agent_s_own_window_is_marked_and_then_raised_once_the_desk_is_idl
             == Some(0)
     });
     lab.set("WAYLAND_DISPLAY", "wayland-1");
+    running
+}
+
+#[cfg(not(feature = "portable"))]
+#[test]
+fn on_sway_the_agent_s_own_window_is_marked_and_then_raised_once_the_desk_is_idle() {
+    let mut lab = lab_with("raise_after_idle: 4s");
+    let _sway = start_sway(&mut lab);
 
     let has_focus = |terminal: &Running| {
         lab.run(

@@ -59,7 +59,14 @@ mod self_test;
 mod server;
 mod service;
 mod sessions;
+#[cfg(unix)]
+mod setup;
+#[cfg(target_os = "linux")]
+mod status_bars;
 mod structure;
+#[cfg(unix)]
+mod terminal_board;
+mod terminal_commands;
 mod upgrades;
 #[cfg(all(unix, not(feature = "portable")))]
 mod waiting_list;

@@ -1,17 +1,16 @@
 //! The half of the dashboard that needs no browser, and so is tested natively: what goes where, what
 //! is said, and how things move. `browser/` only feeds it and paints it.
 
-pub mod answer;
-pub mod caption;
 pub mod chart;
 pub mod cues;
 pub mod details;
-pub mod filter;
 pub mod headline;
 pub mod hold;
 pub mod lineup;
 pub mod past;
+pub mod qr;
 pub mod sim;
 pub mod tables;
 pub mod track;
-pub mod waiting;
+
+pub use pitlane_shared::view::{answer, caption, filter, waiting};

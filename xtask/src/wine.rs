@@ -19,6 +19,15 @@ const BEYOND_WINE: [&str; 2] = [
     "a_busy_process_churns_before_it_has_any_file",
 ];
 
+/// These take minutes there, and have no code of their own for Windows. A filter brings them back.
+const SLOW: [&str; 5] = [
+    "history_store::",
+    "limits::files",
+    "limits::server",
+    "cost::",
+    "quotas::",
+];
+
 pub fn test(filter: &[String]) -> anyhow::Result<()> {
     ensure!(
         cfg!(target_os = "linux"),
@@ -53,7 +62,8 @@ pub fn test(filter: &[String]) -> anyhow::Result<()> {
     tests.args(["--no-fail-fast", "--tests", "--config"]);
     tests.arg(format!("target.{TARGET}.runner = {runner:?}"));
     tests.arg("--").args(filter);
-    for test in BEYOND_WINE {
+    let slow: &[&str] = if filter.is_empty() { &SLOW } else { &[] };
+    for test in BEYOND_WINE.iter().chain(slow) {
         tests.args(["--skip", test]);
     }
     run(&mut tests)

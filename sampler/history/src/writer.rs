@@ -124,13 +124,18 @@ impl HistoryWriter {
     }
 
     /// Reads the logs in now. Returns what the user should be told.
-    pub fn import_all(&mut self, policy: &Policy) -> Option<String> {
+    pub fn import_all(
+        &mut self,
+        policy: &Policy,
+        mut show_percent: impl FnMut(u8),
+    ) -> Option<String> {
         loop {
             self.work_or_recover(policy);
             let is_done = self.store.is_some() && !self.importer.is_busy();
             if is_done || self.failure.is_some() {
                 return self.problem();
             }
+            show_percent(self.importer.progress().percent());
         }
     }
 

@@ -27,19 +27,63 @@ pub enum Command {
     Serve(Serve),
     /// Open the running sampler's dashboard in a browser
     Open,
-    /// Print the board
+    /// Set up the service, hooks and answering, one question at a time
+    Setup(Setup),
+    /// Print the board, the most urgent first
     Status {
         /// Print what /api/state returns; with --watch, a line for each change
         #[arg(long)]
         json: bool,
-        /// Keep it up to date until Ctrl-C
+        /// Keep it up to date; on a terminal, with keys to go there, dismiss and answer
         #[arg(long)]
         watch: bool,
+        /// With --watch: leave after going to a session, so that a popup closes
+        #[arg(long, requires = "watch", conflicts_with = "json")]
+        popup: bool,
+        /// Print one line for a status bar, or nothing if no sampler runs
+        #[arg(long, conflicts_with_all = ["json", "watch"])]
+        line: bool,
+        /// With --line: the bar that reads it
+        #[arg(long, value_enum, default_value = "plain", requires = "line")]
+        format: LineFormat,
     },
     /// Go to a session's terminal
     Focus {
-        /// Its id, number or project name [default: the most urgent]
+        /// Its number, or a part of its title, branch or repository [default: the most urgent]
+        #[arg(value_name = "SESSION")]
         id: Option<String>,
+        /// Go round those that wait, one at each call
+        #[arg(long, conflicts_with = "id")]
+        next: bool,
+    },
+    /// Print what has happened since you last looked
+    Recap {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Take a session that is done, has failed or has crashed off the list of what waits
+    Dismiss {
+        /// Its number, or a part of its title, branch or repository
+        #[arg(required_unless_present = "all")]
+        session: Option<String>,
+        /// Dismiss them all. Open requests stay
+        #[arg(long, conflicts_with = "session")]
+        all: bool,
+    },
+    /// Give no alerts for one session
+    Mute {
+        /// Its number, or a part of its title, branch or repository
+        session: String,
+        /// Give them again
+        #[arg(long)]
+        off: bool,
+    },
+    /// Hold all alerts for a while
+    Snooze {
+        /// Minutes, a span such as `2h`, or `off`
+        #[arg(default_value = "30m")]
+        how_long: String,
     },
     /// Read one log of any agent, with no sampler
     Inspect {
@@ -177,6 +221,38 @@ pub enum HistoryAction {
 pub enum DevicesAction {
     /// Take away a device's key, and the keys of the devices that it paired
     Revoke { name: String },
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(after_help = "With any flag it asks nothing, and does only what the flags name.")]
+pub struct Setup {
+    /// The service, the hooks and a test alert, but not answering
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Install the service
+    #[arg(long)]
+    pub service: bool,
+    /// Install the hooks
+    #[arg(long)]
+    pub hooks: bool,
+    /// Install the hooks, and turn answering on
+    #[arg(long)]
+    pub answer: bool,
+    /// Give a test alert
+    #[arg(long)]
+    pub test_alert: bool,
+    /// Take out the service, the hooks and answering
+    #[arg(long, conflicts_with_all = ["service", "hooks", "answer", "test_alert"])]
+    pub undo: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum LineFormat {
+    Plain,
+    Tmux,
+    Waybar,
+    Swiftbar,
+    Xbar,
 }
 
 #[derive(Args, Default, PartialEq)]

@@ -10,7 +10,7 @@ use pitlane_shared::device::Invitation;
 use serde_json::json;
 
 use super::output::{complain, say};
-use super::table;
+use super::table::{self, Column};
 use crate::client::Client;
 use crate::state::codes::LIFETIME_MINUTES;
 use crate::state::devices::{self, Device};
@@ -115,7 +115,10 @@ pub fn list(paths: &Paths) -> anyhow::Result<()> {
     };
     Ok(say!(
         "{}",
-        table::render(["NAME", "RIGHTS", "PAIRED", "BY"], all.iter().map(row))
+        table::render(
+            ["NAME", "RIGHTS", "PAIRED", "BY"].map(Column::whole),
+            all.iter().map(row)
+        )
     )?)
 }
 

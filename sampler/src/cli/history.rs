@@ -1,5 +1,7 @@
 //! `pitlane history`.
 
+use std::time::Duration;
+
 use anyhow::{anyhow, bail};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
@@ -9,7 +11,9 @@ use pitlane_shared::{Command, History, Millis, PastAnswer, PastSession, Tally, w
 use super::arguments::Grouping;
 use super::history_csv::as_csv;
 use super::output::{complain, say};
-use super::table;
+use super::progress::Progress;
+use super::table::{self, Column};
+use super::width;
 use crate::client::Client;
 use crate::history;
 use crate::settings::{Overrides, Settings, SettingsFile};
@@ -19,9 +23,26 @@ use pitlane_history::{Query, is_damage, zoned};
 use pitlane_host::clock;
 use pitlane_host::tuning;
 
-const TABLE_HEADING: [&str; 9] = [
-    "STARTED", "PROJECT", "AGENT", "TURNS", "WORKED", "WAITED", "UNKNOWN", "TOKENS", "COST",
+const TURNS: Column = Column::whole("TURNS").worth(2);
+const WORKED: Column = Column::whole("WORKED").worth(6);
+const WAITED: Column = Column::whole("WAITED").worth(5);
+const UNKNOWN: Column = Column::whole("UNKNOWN").worth(1);
+const TOKENS: Column = Column::whole("TOKENS").worth(3);
+const COST: Column = Column::whole("COST");
+const SESSION_COLUMNS: [Column; 11] = [
+    Column::whole("STARTED"),
+    Column::name("PROJECT", 10).worth(8),
+    Column::whole("AGENT").worth(4),
+    TURNS,
+    WORKED,
+    WAITED,
+    UNKNOWN,
+    TOKENS,
+    COST,
+    Column::name("BRANCH", 12).worth(7),
+    Column::text("TITLE", 18),
 ];
+const PROGRESS_POLL: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -101,8 +122,10 @@ fn read_up_to_date(paths: &Paths, query: &Query, settings: &Settings) -> anyhow:
     let Ok(client) = Client::find(paths) else {
         tuning::apply();
         paths.create_state()?;
+        let mut progress = Progress::start();
+        let show = move |percent| progress.show(percent);
         let (history, warning) =
-            history::import_and_read(&paths.history(), &paths.home, query, settings);
+            history::import_and_read(&paths.history(), &paths.home, query, settings, show);
         if let Some(warning) = warning {
             complain(&anyhow!(warning));
         }
@@ -110,6 +133,14 @@ fn read_up_to_date(paths: &Paths, query: &Query, settings: &Settings) -> anyhow:
     };
     // Any question about the history makes the sampler catch up, so the answer is not needed.
     client.get(&format!("/api/history?from={}", clock::now()))?;
+    let mut progress = Progress::start();
+    while progress.is_watched()
+        && let Some(percent) = client.board()?.import_percent
+    {
+        progress.show(percent);
+        std::thread::sleep(PROGRESS_POLL);
+    }
+    drop(progress);
     // It is read here even so, to be in this shell's time zone.
     let read = || history::read(&paths.history(), Some(&paths.home), query, settings);
     let mut history = read();
@@ -156,10 +187,16 @@ fn as_table(history: &History, zone: &TimeZone) -> String {
     let mut rows = Vec::new();
     for session in &history.sessions {
         let started = local_time_cell(session.started_at, zone);
-        rows.push(table_row(started, session.agent.key(), &session.tally));
+        let names = [session.branch.clone(), session.title.clone()];
+        rows.push(table_row(
+            started,
+            session.agent.key(),
+            &session.tally,
+            names,
+        ));
     }
-    rows.push(table_row("Total".into(), "", &history.total));
-    let sessions = table::render(TABLE_HEADING, rows);
+    rows.push(table_row("Total".into(), "", &history.total, [None, None]));
+    let sessions = table::render(SESSION_COLUMNS, rows);
     if history.answers.is_empty() {
         return sessions;
     }
@@ -170,6 +207,7 @@ fn as_table(history: &History, zone: &TimeZone) -> String {
 fn as_matches(history: &History, zone: &TimeZone) -> String {
     let mut sessions: Vec<&PastSession> = history.sessions.iter().collect();
     sessions.sort_by_key(|session| session.ended_at);
+    let limit = width::of_output();
     let describe = |session: &PastSession| {
         let ended = local_time_cell(session.ended_at, zone);
         let cost = session.tally.cost();
@@ -185,8 +223,11 @@ fn as_matches(history: &History, zone: &TimeZone) -> String {
             .resume_command
             .as_deref()
             .unwrap_or("(no resume command)");
-        let [title, facts, resume] = [title, &facts.join(" · "), resume].map(printable);
-        format!("{title}\n  {facts}\n  {resume}")
+        let mut lines = width::wrap(title, limit, ["", ""]);
+        lines.extend(width::wrap(&facts.join(" · "), limit, ["  "; 2]));
+        // A break would spoil it for pasting.
+        lines.push(format!("  {}", printable(resume)));
+        lines.join("\n")
     };
     let descriptions: Vec<String> = sessions.into_iter().map(describe).collect();
     descriptions.join("\n\n")
@@ -201,29 +242,25 @@ fn as_totals(history: &History, grouping: Grouping) -> String {
         Grouping::Agent => ("AGENT", &history.agents),
         Grouping::Model => ("MODEL", &history.models),
     };
+    let name = Column::name(name, 16);
     let total = Tally {
         name: "Total".into(),
         ..history.total.clone()
     };
     let row = |tally: &Tally| {
-        let [_, name, _, turns, worked, waited, unknown, tokens, cost] =
-            table_row(String::new(), "", tally);
+        let [_, name, _, turns, worked, waited, unknown, tokens, cost, ..] =
+            table_row(String::new(), "", tally, [None, None]);
         [name, turns, worked, waited, unknown, tokens, cost]
     };
     let rows = tallies.iter().chain([&total]).map(row);
     if grouping == Grouping::Model {
         // Time is not told apart by model.
         return table::render(
-            [name, "TOKENS", "COST"],
+            [name, TOKENS, COST],
             rows.map(|[name, .., tokens, cost]| [name, tokens, cost]),
         );
     }
-    table::render(
-        [
-            name, "TURNS", "WORKED", "WAITED", "UNKNOWN", "TOKENS", "COST",
-        ],
-        rows,
-    )
+    table::render([name, TURNS, WORKED, WAITED, UNKNOWN, TOKENS, COST], rows)
 }
 
 fn answers_table(answers: &[PastAnswer], zone: &TimeZone) -> String {
@@ -237,11 +274,23 @@ fn answers_table(answers: &[PastAnswer], zone: &TimeZone) -> String {
             answer.decision.clone().unwrap_or_default(),
         ]
     };
-    let heading = ["ANSWERED", "PROJECT", "AGENT", "DEVICE", "KIND", "DECISION"];
-    table::render(heading, answers.iter().map(row))
+    let columns = [
+        Column::whole("ANSWERED"),
+        Column::name("PROJECT", 10),
+        Column::whole("AGENT").worth(1),
+        Column::name("DEVICE", 10).worth(3),
+        Column::whole("KIND").worth(2),
+        Column::whole("DECISION"),
+    ];
+    table::render(columns, answers.iter().map(row))
 }
 
-fn table_row(started: String, agent: &str, tally: &Tally) -> [String; TABLE_HEADING.len()] {
+fn table_row(
+    started: String,
+    agent: &str,
+    tally: &Tally,
+    [branch, title]: [Option<String>; 2],
+) -> [String; SESSION_COLUMNS.len()] {
     [
         started,
         tally.name.clone(),
@@ -252,6 +301,8 @@ fn table_row(started: String, agent: &str, tally: &Tally) -> [String; TABLE_HEAD
         words::duration(tally.unknown_ms),
         words::tokens(tally.tokens.total()),
         tally.cost(),
+        branch.unwrap_or_default(),
+        title.unwrap_or_default(),
     ]
 }
 

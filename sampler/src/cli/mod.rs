@@ -3,6 +3,7 @@
 mod answering;
 mod arguments;
 mod config;
+mod counts;
 mod devices;
 mod doctor;
 mod history;
@@ -13,10 +14,17 @@ mod inspect;
 mod manual;
 mod output;
 mod privacy;
+mod progress;
+mod recap;
 mod self_test;
 mod serve;
+mod sessions;
+mod setup;
 mod status;
+mod status_line;
 mod table;
+mod watch;
+mod width;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -25,7 +33,7 @@ use clap::{CommandFactory, Parser};
 
 use self::arguments::{Arguments, Command, DevicesAction, HistoryAction, Serve, ServiceAction};
 use self::history::Format;
-use self::output::{complain, say};
+use self::output::{complain, is_broken_pipe, say};
 use self::serve::Browser;
 use crate::client::Client;
 use crate::run::sampler::Source;
@@ -34,7 +42,6 @@ use crate::settings::Overrides;
 use crate::state::instance::Instance;
 use crate::state::paths::Paths;
 use crate::state::{program, token};
-use pitlane_core::text::printable;
 
 /// `pitlane service status` exits with this when no sampler runs, as `systemctl status` does.
 const NOT_RUNNING_EXIT_CODE: u8 = 3;
@@ -73,16 +80,15 @@ fn parse_arguments() -> Arguments {
     error.exit()
 }
 
-fn is_broken_pipe(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<io::Error>()
-        .is_some_and(pitlane_host::os::is_closed_pipe)
-}
-
 fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let is_for_a_person = !matches!(
         arguments.command,
-        Some(Command::Hook { .. } | Command::DesktopHelper { .. } | Command::StandIn)
+        Some(
+            Command::Hook { .. }
+                | Command::DesktopHelper { .. }
+                | Command::StandIn
+                | Command::Status { line: true, .. }
+        )
     );
     if is_for_a_person
         && let Ok(paths) = Paths::find()
@@ -114,8 +120,22 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             let paths = Paths::find()?;
             serve::open(&paths, &Client::find(&paths)?.instance)?;
         }
-        Command::Status { json, watch } => status::run(&Paths::find()?, json, watch)?,
-        Command::Focus { id } => focus(&Paths::find()?, id)?,
+        Command::Setup(flags) => return setup::run(&Paths::find()?, &flags),
+        Command::Status {
+            line: true, format, ..
+        } => status_line::run(&Paths::find()?, format)?,
+        Command::Status {
+            watch: true,
+            json,
+            popup,
+            ..
+        } => status::follow(&Paths::find()?, json, popup)?,
+        Command::Status { json, .. } => status::print(&Paths::find()?, json)?,
+        Command::Focus { id, next } => sessions::focus(&client()?, id.as_deref(), next)?,
+        Command::Recap { json } => recap::run(&Paths::find()?, json)?,
+        Command::Dismiss { session, .. } => sessions::dismiss(&client()?, session.as_deref())?,
+        Command::Mute { session, off } => sessions::mute(&client()?, &session, !off)?,
+        Command::Snooze { how_long } => sessions::snooze(&client()?, &how_long)?,
         Command::Inspect {
             file, redact: true, ..
         } => inspect::redact(&file)?,
@@ -193,11 +213,8 @@ fn demo(paths: &Paths, port: u16, extra_cars: u16, browser: Browser) -> anyhow::
     serve::run(paths, overrides, Source::Demo(extra_cars.into()), browser)
 }
 
-fn focus(paths: &Paths, id: Option<String>) -> anyhow::Result<()> {
-    let client = Client::find(paths)?;
-    let message = client.command(&pitlane_shared::Command::Focus { id })?;
-    say!("{}", printable(&message))?;
-    Ok(())
+fn client() -> anyhow::Result<Client> {
+    Client::find(&Paths::find()?)
 }
 
 fn print_token(paths: &Paths) -> anyhow::Result<()> {

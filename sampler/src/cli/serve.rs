@@ -7,8 +7,9 @@ use std::process::{Command, Stdio};
 
 use super::output::say;
 use crate::run::sampler::{self, Source};
+use crate::run::upgrade::PROGRAM_VARIABLE;
 use crate::settings::Overrides;
-use crate::state::codes::{self, Grant};
+use crate::state::codes::{self, Grant, LIFETIME_MINUTES};
 use crate::state::instance::Instance;
 use crate::state::paths::Paths;
 use pitlane_host::{clock, desktop};
@@ -33,7 +34,7 @@ pub fn run(
         let _ = say!("{name} is at {}. Ctrl-C stops it.", instance.url());
         let _ = match browser {
             Browser::Open => open(paths, instance),
-            Browser::Skip => print_link(instance),
+            Browser::Skip => print_link(paths, instance),
         };
     })
 }
@@ -43,7 +44,7 @@ pub fn open(paths: &Paths, instance: &Instance) -> io::Result<()> {
     if let Err(error) = open_browser(paths, instance) {
         say!("No browser could be opened here: {error:#}.")?;
     }
-    print_link(instance)
+    print_link(paths, instance)
 }
 
 /// Other users can see a command line, so the browser is given a code that works once.
@@ -52,8 +53,7 @@ fn open_browser(paths: &Paths, instance: &Instance) -> anyhow::Result<()> {
     let has_desktop =
         desktop::is_present_for(None) || environment::variable("WSL_DISTRO_NAME").is_some();
     anyhow::ensure!(has_desktop || chosen.is_some(), "there is no desktop");
-    let code = codes::make(paths, Grant::Token, clock::now())?;
-    let link = format!("{}/#code={code}", instance.url());
+    let link = one_time_link(paths, instance)?;
     match chosen {
         Some(browser) => open_with(&browser, &link)?,
         None => open::that_detached(link)?,
@@ -77,14 +77,23 @@ fn open_with(browser: &str, link: &str) -> io::Result<()> {
     Ok(())
 }
 
+fn one_time_link(paths: &Paths, instance: &Instance) -> anyhow::Result<String> {
+    let code = codes::make(paths, Grant::Token, clock::now())?;
+    Ok(format!("{}/#code={code}", instance.url()))
+}
+
 /// Output that is not a terminal may be a log file, and the token must stay out of those.
-fn print_link(instance: &Instance) -> io::Result<()> {
+fn print_link(paths: &Paths, instance: &Instance) -> io::Result<()> {
     if io::stdout().is_terminal() {
-        say!("The dashboard: {}", instance.link())
-    } else {
-        say!(
-            "The dashboard: {}/#token=TOKEN, with the one that `pitlane token` prints.",
-            instance.url()
-        )
+        return say!("The dashboard: {}", instance.link());
     }
+    // Nobody reads the service's output in time to use a code.
+    let is_service = environment::variable(PROGRAM_VARIABLE).is_some();
+    if !is_service && let Ok(link) = one_time_link(paths, instance) {
+        say!("The dashboard: {link}")?;
+        return say!(
+            "That link works once, within {LIFETIME_MINUTES} minutes. `pitlane open` gives another."
+        );
+    }
+    say!("`pitlane open` opens the dashboard.")
 }

@@ -1,34 +1,50 @@
 //! `pitlane status`: the board in a terminal.
 
-use crate::run::runtime::block_on;
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use pitlane_core::text::printable_json;
 use pitlane_core::time;
-use pitlane_shared::{Board, Millis, Quota, Session, State, words};
+use pitlane_host::{clock, environment};
+use pitlane_shared::view::caption;
+use pitlane_shared::view::waiting::{self, Entry};
+use pitlane_shared::{Board, Millis, Quota, Session, words};
 
 use super::output::say;
-use super::table;
+use super::table::{self, Column};
+use super::{watch, width};
 use crate::client::Client;
+use crate::run::runtime::block_on;
 use crate::state::paths::Paths;
-use pitlane_core::text::{printable, printable_json};
-use pitlane_host::clock;
 
-const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
-/// A terminal is redrawn this often even without a change, so that the durations keep counting.
-const REDRAW_INTERVAL: Duration = Duration::from_secs(1);
-const HEADING: [&str; 9] = [
-    "ID", "PROJECT", "AGENT", "STATE", "FOR", "CONTEXT", "PID", "COST", "ABOUT",
+/// How often a silent sampler is checked on.
+const TICK: Duration = Duration::from_secs(1);
+const COLUMNS: [Column; 11] = [
+    Column::whole("#"),
+    Column::name("PROJECT", 10).worth(7),
+    Column::whole("AGENT").worth(3),
+    Column::text("STATE", 20),
+    Column::whole("FOR").worth(6),
+    Column::whole("CONTEXT").worth(2),
+    Column::whole("PID").worth(1),
+    Column::whole("COST").worth(4),
+    Column::text("TITLE", 20),
+    Column::name("BRANCH", 12).worth(8),
+    Column::text("ABOUT", 20).worth(5),
 ];
+const WAIT_INDENT: &str = "    ";
 
-pub fn run(paths: &Paths, as_json: bool, watch: bool) -> anyhow::Result<()> {
-    let client = Client::find(paths)?;
-    if watch {
-        print_changes(&client, as_json)
-    } else {
-        print_once(&client, as_json)
+pub fn print(paths: &Paths, as_json: bool) -> anyhow::Result<()> {
+    print_once(&Client::find(paths)?, as_json)
+}
+
+pub fn follow(paths: &Paths, as_json: bool, is_popup: bool) -> anyhow::Result<()> {
+    let is_dumb = environment::variable("TERM").is_some_and(|name| name == "dumb");
+    if std::io::stdout().is_terminal() && !as_json && !is_dumb {
+        return watch::run(paths, is_popup);
     }
+    print_changes(&Client::find(paths)?, as_json)
 }
 
 fn print_once(client: &Client, as_json: bool) -> anyhow::Result<()> {
@@ -41,13 +57,9 @@ fn print_once(client: &Client, as_json: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Redraws the table in a terminal. Otherwise it prints the board again at each change.
 fn print_changes(client: &Client, as_json: bool) -> anyhow::Result<()> {
-    let redraws = std::io::stdout().is_terminal() && !as_json;
     let print = |board: &Board, has_changed: bool| {
-        if redraws {
-            say!("{CLEAR_SCREEN}{}", render(board, clock::now()))?;
-        } else if has_changed && as_json {
+        if has_changed && as_json {
             let json = serde_json::to_string(board)?;
             say!("{}", printable_json(&json))?;
         } else if has_changed {
@@ -55,39 +67,77 @@ fn print_changes(client: &Client, as_json: bool) -> anyhow::Result<()> {
         }
         Ok(())
     };
-    block_on(client.follow(REDRAW_INTERVAL, print))
+    block_on(client.follow(TICK, print))
 }
 
 fn render(board: &Board, now: Millis) -> String {
-    let mut lines = Vec::new();
-    if board.sessions.is_empty() {
-        lines.push("No agent is running.".to_owned());
+    let limit = width::of_output();
+    let mut lines = if board.sessions.is_empty() {
+        vec!["No agent is running.".to_owned()]
     } else {
-        let rows = board
-            .sessions
-            .iter()
-            .map(|session| row(session, &board.host, now));
-        lines.push(table::render(HEADING, rows));
+        session_lines(board, now, limit)
+    };
+    for remark in remarks(board, now) {
+        lines.extend(width::wrap(&remark, limit, ["", "  "]));
     }
-    lines.extend(
-        board
-            .quotas
-            .iter()
-            .map(|quota| printable(&quota_line(quota, now))),
-    );
+    lines.join("\n")
+}
+
+/// Where the width is limited, what a session waits for has lines of its own, so that it is whole.
+fn session_lines(board: &Board, now: Millis, limit: usize) -> Vec<String> {
+    let entries = waiting::entries(board);
+    let waits_of = |session: &Session| -> Vec<String> {
+        let own = entries.iter().filter(|entry| entry.session == session.id);
+        own.map(Entry::text).collect()
+    };
+    let is_limited = limit != width::UNLIMITED;
+    let about = |session: &Session| match waits_of(session).into_iter().next() {
+        Some(_) if is_limited => None,
+        first_wait => first_wait.or_else(|| caption::doing(session)),
+    };
+    let sessions = waiting::most_urgent_first(board);
+    let rows = sessions
+        .iter()
+        .map(|session| row(session, about(session), &board.host, now));
+    let table = table::lines(COLUMNS, rows, limit);
+    if !is_limited {
+        return table;
+    }
+    let mut table = table.into_iter();
+    let mut lines = Vec::from_iter(table.next());
+    for (line, session) in table.zip(sessions) {
+        lines.push(line);
+        for wait in waits_of(session) {
+            lines.extend(width::wrap(&wait, limit, [WAIT_INDENT; 2]));
+        }
+    }
+    lines
+}
+
+fn remarks(board: &Board, now: Millis) -> Vec<String> {
+    let quotas = board.quotas.iter();
+    let mut remarks: Vec<String> = quotas.map(|quota| quota_line(quota, now)).collect();
     for session in &board.sessions {
         if session.skipped_lines > 0 {
             let skipped = words::count(session.skipped_lines, "line");
-            lines.push(format!(
-                "{}: {skipped} of its log could not be read.",
-                session.id
+            remarks.push(format!(
+                "#{}: {skipped} of its log could not be read.",
+                session.number
             ));
         }
+        if session.is_muted {
+            remarks.push(format!("#{} is muted.", session.number));
+        }
     }
-    for problem in &board.health.problems {
-        lines.push(printable(problem));
+    if let Some(until) = board.alerts.snoozed_until {
+        let time = time::name(until, now, &TimeZone::system());
+        remarks.push(format!("Alerts are snoozed until {time}."));
     }
-    lines.join("\n")
+    if let Some(percent) = board.import_percent {
+        remarks.push(format!("Reading old logs: {percent}%"));
+    }
+    remarks.extend(board.health.problems.clone());
+    remarks
 }
 
 fn quota_line(quota: &Quota, now: Millis) -> String {
@@ -102,11 +152,16 @@ fn quota_line(quota: &Quota, now: Millis) -> String {
     )
 }
 
-fn row(session: &Session, own_host: &str, now: Millis) -> [String; HEADING.len()] {
+fn row(
+    session: &Session,
+    about: Option<String>,
+    own_host: &str,
+    now: Millis,
+) -> [String; COLUMNS.len()] {
     let project = if session.host == own_host {
-        session.name.clone()
+        session.project().to_owned()
     } else {
-        format!("{}@{}", session.name, session.host)
+        format!("{}@{}", session.project(), session.host)
     };
     let context = if session.fill().is_some() {
         format!("{:>4} {}", words::percent(session), words::context(session))
@@ -114,21 +169,17 @@ fn row(session: &Session, own_host: &str, now: Millis) -> [String; HEADING.len()
         words::context(session)
     };
     let pid = session.pid.map_or("?".into(), |pid| pid.to_string());
-    let about = if session.state == State::NeedsYou {
-        words::request(session)
-    } else {
-        let summary = session.tool_summary.as_ref().or(session.title.as_ref());
-        summary.cloned().unwrap_or_default()
-    };
     [
-        session.id.clone(),
+        session.number.to_string(),
         project,
         session.agent.key().into(),
-        words::label(session).to_owned(),
-        words::duration(now - session.state_since),
+        words::state(session).to_owned(),
+        caption::time(session, now),
         context,
         pid,
         session.cost_usd.map_or("?".into(), words::dollars),
-        about,
+        caption::title(session).to_owned(),
+        session.branch.clone().unwrap_or_default(),
+        about.unwrap_or_default(),
     ]
 }

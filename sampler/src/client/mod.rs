@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use futures_util::StreamExt;
 use pitlane_host::clock;
-use pitlane_shared::{Board, Command, Follower, Reply, Update};
+use pitlane_shared::{Board, Detail, Follower, Reply, Update};
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
@@ -27,6 +28,11 @@ pub struct Client {
 
 impl Client {
     pub fn find(paths: &Paths) -> anyhow::Result<Self> {
+        Self::find_with_patience(paths, LIMIT)
+    }
+
+    /// Each request is given up after `patience`.
+    pub fn find_with_patience(paths: &Paths, patience: Duration) -> anyhow::Result<Self> {
         let instance = Instance::find(paths).context(
             "no sampler is running: start one with `pitlane` or `pitlane service start`",
         )?;
@@ -35,7 +41,7 @@ impl Client {
             .proxy(None)
             .max_redirects(0)
             .http_status_as_error(false)
-            .timeout_global(Some(LIMIT));
+            .timeout_global(Some(patience));
         Ok(Self {
             bearer: instance.token.clone(),
             instance,
@@ -118,7 +124,14 @@ impl Client {
         Ok(serde_json::from_str(&self.get("/api/state")?)?)
     }
 
-    pub fn command(&self, command: &Command) -> anyhow::Result<String> {
+    pub fn detail(&self, id: &str) -> anyhow::Result<Detail> {
+        Ok(serde_json::from_str(
+            &self.get(&format!("/api/sessions/{id}"))?,
+        )?)
+    }
+
+    /// Sends a `Command` or an `Action`, and returns what the sampler says of it.
+    pub fn command(&self, command: &impl Serialize) -> anyhow::Result<String> {
         let (Reply::Ok { message } | Reply::Error { message }) = serde_json::from_str(
             &self.post("/api/command", &[], &serde_json::to_vec(command)?)?,
         )?;

@@ -122,14 +122,15 @@ pub fn import_and_read(
     user_home: &Path,
     query: &Query,
     settings: &Settings,
+    mut show_percent: impl FnMut(u8),
 ) -> (anyhow::Result<History>, Option<String>) {
     let policy = policy_of(settings, Some(user_home));
     let mut writer = HistoryWriter::for_command(path, MACHINE);
-    let mut warning = writer.import_all(&policy);
+    let mut warning = writer.import_all(&policy, &mut show_percent);
     let mut history = read(path, Some(user_home), query, settings);
     if history.as_ref().is_err_and(is_damage) {
         writer.repair();
-        warning = writer.import_all(&policy);
+        warning = writer.import_all(&policy, &mut show_percent);
         history = read(path, Some(user_home), query, settings);
     }
     (history, warning)

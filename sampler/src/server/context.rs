@@ -7,6 +7,7 @@ use tokio::sync::{Notify, Semaphore};
 use super::access::Tickets;
 use super::intake::{BodyMemory, Budget};
 use super::keyring::Keyring;
+use super::round::Round;
 use crate::alerts::{Alerts, Preferences};
 use crate::answers::Switchboard;
 use crate::history::HistoryHandle;
@@ -51,6 +52,7 @@ pub struct Context {
     pub(super) wrong_codes: Mutex<Budget>,
     pub(super) pairing_permit: Semaphore,
     pub(super) keyring: Keyring,
+    pub(super) round: tokio::sync::Mutex<Round>,
     /// This is notified when a client asks the sampler to stop.
     pub stop: Notify,
 }
@@ -67,6 +69,7 @@ impl Context {
             post_budget: Mutex::new(Budget::POSTS),
             wrong_codes: Mutex::new(Budget::WRONG_CODES),
             pairing_permit: Semaphore::new(1),
+            round: tokio::sync::Mutex::default(),
             stop: Notify::new(),
         }
     }
@@ -74,6 +77,13 @@ impl Context {
     /// A demo leaves the state folder's switches and devices alone.
     pub(super) fn is_demo(&self) -> bool {
         self.parts.watcher.is_none()
+    }
+
+    /// What the user has been told is done must outlast a kill.
+    pub(super) async fn save_board(&self) {
+        if let Some(saver) = self.parts.saver.clone() {
+            let _ = tokio::task::spawn_blocking(move || saver.flush()).await;
+        }
     }
 
     /// The number of WebSocket clients that are connected.

@@ -7,6 +7,7 @@ mod clicks;
 mod commands;
 mod connections;
 mod context;
+mod focus;
 mod intake;
 mod invitation;
 mod keyring;
@@ -15,6 +16,7 @@ mod metrics;
 mod orders;
 mod pairing;
 mod refusal;
+mod round;
 mod routes;
 mod socket;
 

@@ -2,7 +2,7 @@
 
 use pitlane_host::environment;
 use std::io::Seek;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,7 @@ const STOP_TIMEOUT: Duration = Duration::from_secs(3);
 const RESTART_PAUSE: Duration = Duration::from_secs(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// Each public method returns a report for the user.
+/// A method that returns text returns a report for the user.
 pub struct Service<'a> {
     paths: &'a Paths,
     program: PathBuf,
@@ -44,6 +44,16 @@ impl<'a> Service<'a> {
             program: program::lasting_path(paths)?,
             manager,
         })
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.manager.is_installed()
+    }
+
+    /// What `install` writes. `None` where there is no service manager.
+    pub fn file(&self) -> Option<&Path> {
+        let is_available = self.manager.is_available();
+        is_available.then(|| self.manager.definition_path())
     }
 
     pub fn install(&self) -> anyhow::Result<String> {

@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use pitlane_shared::Reply;
 use pitlane_shared::device::Invitation;
-use pitlane_web::answer;
+use pitlane_web::qr;
 
 use super::button;
 use crate::browser::app::App;
@@ -53,7 +53,7 @@ fn code(invitation: Invitation) -> AnyView {
     view! {
         <p class="remark outcome">{invitation.advice}</p>
         <svg class="qr" viewBox=format!("-{QR_MARGIN} -{QR_MARGIN} {size} {size}") role="img" aria-label="The link as a QR code">
-            <path d=answer::qr_path(&invitation.qr) />
+            <path d=qr::path(&invitation.qr) />
         </svg>
         <p class="why"><code class="pair-link">{invitation.link}</code>" works once, within five minutes."</p>
     }

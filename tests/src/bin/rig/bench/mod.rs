@@ -11,7 +11,7 @@ use self::load::Load;
 
 type Benchmark = (&'static str, fn(&Load));
 
-const BENCHMARKS: [Benchmark; 12] = [
+const BENCHMARKS: [Benchmark; 13] = [
     ("idle", sampler::idle),
     ("agents", sampler::five_agents),
     ("busy", sampler::busy),
@@ -21,6 +21,7 @@ const BENCHMARKS: [Benchmark; 12] = [
     ("year", history::day_of_a_year),
     ("hosts", hosts::one_board),
     ("hook", alerts::hook),
+    ("line", sampler::status_line),
     ("bell", alerts::bell),
     ("page", page::costs),
     ("turnover", page::turnover),

@@ -219,3 +219,18 @@ pub fn start_on_a_huge_log(load: &Load) {
     );
     std::fs::remove_file(&sessions[0].log.path).unwrap();
 }
+
+pub fn status_line(load: &Load) {
+    for count in [10, 100] {
+        let _sessions = load.sessions(count);
+        let _sampler = load.serve(count);
+        let time = |_| {
+            let started = Instant::now();
+            let output = load.lab.pitlane(&["status", "--line"]).output().unwrap();
+            assert_eq!(output.stdout, format!("{count} idle\n").as_bytes());
+            started.elapsed()
+        };
+        let times = spread((0..200).map(time).collect());
+        println!("status --line, with {count} sessions: {times}");
+    }
+}

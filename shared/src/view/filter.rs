@@ -1,11 +1,11 @@
 //! Which sessions are listed.
 
-use pitlane_shared::{Agent, Board, Session, State, activity, words};
+use crate::{Agent, Board, Session, State, activity, words};
 
-use crate::caption;
+use super::caption;
 
-/// The kinds of state that the header counts and the filter offers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The kinds of state that the header counts and the filter offers, most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Group {
     NeedsYou,
     Failed,

@@ -1,6 +1,6 @@
 //! What a session's row and its lane say.
 
-use pitlane_shared::{Board, Millis, Session, State, Work, words};
+use crate::{Board, Millis, Session, State, Work, words};
 
 /// The two lines beside a car.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -168,7 +168,7 @@ pub fn isolated(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use pitlane_shared::{Agent, Progress};
+    use crate::{Agent, Progress};
 
     use super::*;
 

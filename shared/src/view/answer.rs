@@ -1,8 +1,8 @@
-//! What the page says of a request that can be answered, and what the user has picked so far.
+//! What a view says of a request that can be answered, and what the user has picked so far.
 
 use std::collections::BTreeMap;
 
-use pitlane_shared::{Decision, Picked, Question, RequestKind, Terms};
+use crate::{Decision, Picked, Question, RequestKind, Terms};
 
 pub fn button_label(kind: RequestKind, decision: Decision) -> &'static str {
     match (kind, decision) {
@@ -84,20 +84,9 @@ pub fn answers(questions: &[Question], drafts: &[Draft]) -> Option<BTreeMap<Stri
     questions.iter().zip(drafts).map(answer).collect()
 }
 
-/// The dark squares of a QR code, as SVG path data.
-pub fn qr_path(rows: &[String]) -> String {
-    let mut path = String::new();
-    for (y, row) in rows.iter().enumerate() {
-        for (x, _) in row.match_indices('#') {
-            path += &format!("M{x} {y}h1v1h-1z");
-        }
-    }
-    path
-}
-
 #[cfg(test)]
 mod tests {
-    use pitlane_shared::QuestionOption;
+    use crate::QuestionOption;
 
     use super::*;
 

@@ -1,10 +1,11 @@
 //! What waits for the user, most urgent first. It is also the recap after a break.
 
-use pitlane_shared::{
+use crate::{
     AlertKind, Board, Detail, Millis, Request, RequestKind, Session, State, WholeRequest, words,
 };
 
-use crate::{answer, caption};
+use super::filter::Group;
+use super::{answer, caption};
 
 /// Of a plan the list has the start, and the details have all.
 const PLAN_CHARS: usize = 240;
@@ -69,7 +70,22 @@ impl Cause {
         }
     }
 
-    fn of(session: &Session) -> Option<Self> {
+    /// Its name in `pitlane recap --json`.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Request => "request",
+            Self::Question => "question",
+            Self::Unreachable => "unreachable",
+            Self::Failure => "failure",
+            Self::Crash => "crash",
+            Self::Stall => "stall",
+            Self::Finished => "finished",
+            Self::Server => "server",
+        }
+    }
+
+    /// `None` if nothing of it waits.
+    pub fn of(session: &Session) -> Option<Self> {
         let is_waiting = session.state == State::NeedsYou || session.is_asking;
         Some(match session.state {
             _ if session.is_unreachable && is_waiting => Self::Unreachable,
@@ -108,6 +124,18 @@ pub fn entries(board: &Board) -> Vec<Entry> {
     }
     entries.sort_by_key(|entry| (entry.cause, entry.since));
     entries
+}
+
+/// Every session: those that wait in the list's order, then those at work, then the rest.
+pub fn most_urgent_first(board: &Board) -> Vec<&Session> {
+    let mut sessions: Vec<&Session> = board.sessions.iter().collect();
+    sessions.sort_by_key(|session| {
+        let first_request = session.requests.first();
+        let since = first_request.map_or(session.state_since, |request| request.since);
+        let wait = Cause::of(session).map(|cause| (cause, since));
+        (wait.is_none(), wait, Group::of(session), session.number)
+    });
+    sessions
 }
 
 /// Whether `fresh` moves or drops one of `before`.
@@ -286,6 +314,11 @@ impl Entry {
             line.filter(|line| line.len() <= MOST_CONDITION_BYTES && !line.contains('\n'));
     }
 
+    /// `Allow Bash: git push`
+    pub fn text(&self) -> String {
+        format!("{} {}", self.lead, self.words).trim().to_owned()
+    }
+
     /// `shop #3 · waiting 2m 14s`
     pub fn place_and_time(&self, now: Millis) -> String {
         let time = match self.cause {
@@ -332,7 +365,7 @@ pub fn can_dismiss(session: &Session) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use pitlane_shared::{Exit, Terms};
+    use crate::{Exit, Terms};
 
     use super::*;
 

@@ -1,0 +1,76 @@
+//! `pitlane setup`.
+
+use std::fs::File;
+
+use pitlane_tests::lab::{Lab, Ran};
+
+const OWN_SETTINGS: &str = "{\n  \"model\": \"opus\"\n}\n";
+
+fn lab_with_claude() -> Lab {
+    let lab = Lab::default();
+    lab.configure("server: {port: 0}");
+    lab.write(".claude/settings.json", OWN_SETTINGS);
+    lab
+}
+
+fn type_into_setup(lab: &Lab, typed: &str) -> Ran {
+    let input = File::open(lab.write("typed", typed)).unwrap();
+    let output = lab.pitlane(&["setup"]).stdin(input).output().unwrap();
+    Ran {
+        code: output.status.code(),
+        out: String::from_utf8(output.stdout).unwrap(),
+        errors: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+fn hooks_status(lab: &Lab) -> String {
+    lab.cli(&["hooks", "status"]).succeeded()
+}
+
+#[test]
+fn it_asks_one_question_at_a_time_says_what_changes_and_undoes_it_all() {
+    let lab = lab_with_claude();
+    let _sampler = lab.serve();
+    let said = type_into_setup(&lab, "n\nperhaps\n\n YES \r\ny\n").succeeded();
+    let mut rest = said.as_str();
+    for part in [
+        ".claude/settings.json",
+        "Install the hooks? [Y/n]",
+        "Type y or n",
+        "run commands as you",
+        "Turn answering on? [y/N]",
+        "Give one now?",
+    ] {
+        rest = rest
+            .split_once(part)
+            .unwrap_or_else(|| panic!("{part}: {said}"))
+            .1;
+    }
+    assert!(hooks_status(&lab).contains("Answering is on."));
+    lab.cli(&["setup", "--hooks"]).succeeded();
+    assert!(
+        hooks_status(&lab).contains("Answering is on."),
+        "it takes nothing away"
+    );
+
+    lab.cli(&["setup", "--undo"]).succeeded();
+    assert_eq!(lab.read(".claude/settings.json"), OWN_SETTINGS);
+    assert!(!lab.path(".claude/skills").exists());
+    assert_eq!(lab.cli(&["service", "status"]).code, Some(3));
+}
+
+#[test]
+fn a_script_gets_only_what_it_names_and_nothing_without_flags() {
+    let lab = lab_with_claude();
+    assert!(type_into_setup(&lab, "").failed().contains("--yes"));
+    assert_eq!(lab.read(".claude/settings.json"), OWN_SETTINGS);
+
+    assert!(!lab.cli(&["setup", "--hooks"]).succeeded().contains("[Y/n]"));
+    assert!(hooks_status(&lab).ends_with(": installed\n"));
+    assert_eq!(lab.cli(&["service", "status"]).code, Some(3));
+    assert!(
+        lab.cli(&["setup", "--test-alert"])
+            .failed()
+            .contains("no sampler is running")
+    );
+}
