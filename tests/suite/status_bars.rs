@@ -72,6 +72,7 @@ fn tmux_shows_a_title_as_it_is() {
     let job = format!("#({} status --line --format tmux)", program(&lab));
     inner.run(&["set", "-g", "status-right", &job]);
     inner.run(&["set", "-g", "status-right-length", "100"]);
+    inner.run(&["set", "-g", "status-interval", "2"]);
     let attach = ["tmux", "-S", inner.socket.to_str().unwrap(), "attach"];
     let (pane, _) = outer.open(&["new-session", "-x", "120"], "shell", &attach);
     outer.wait_for_text(
@@ -139,7 +140,10 @@ fn one_key_goes_round_those_that_wait() {
         sampler.wait_for_state(seat.pid, State::NeedsYou);
         pane
     });
-    let next = format!("{} focus --next >/dev/null", program(&lab));
+    let next = format!(
+        "{} focus --next >/dev/null || tmux display \"Nowhere to go\"",
+        program(&lab)
+    );
     tmux.run(&["bind", "-n", "M-n", "run-shell", "-b", &next]);
     let attach = format!("tmux -S '{}' attach", tmux.socket.display());
     let mut script = lab.command("script");

@@ -19,13 +19,15 @@ const BEYOND_WINE: [&str; 2] = [
     "a_busy_process_churns_before_it_has_any_file",
 ];
 
-/// These take minutes there, and have no code of their own for Windows. A filter brings them back.
-const SLOW: [&str; 5] = [
+/// These are slow there, and left out unless a filter is given.
+const SLOW: [&str; 6] = [
     "history_store::",
     "limits::files",
     "limits::server",
     "cost::",
-    "quotas::",
+    // The simulation.
+    "each_open_request_is_on_the_board",
+    "an_answer_however_late",
 ];
 
 pub fn test(filter: &[String]) -> anyhow::Result<()> {

@@ -18,6 +18,7 @@ use crate::todos::Todos;
 /// Past this many open calls, or tasks, the oldest is forgotten.
 const MAX_OPEN: usize = 64;
 const MAX_LIMIT_SCOPES: usize = 4;
+/// Past this, the oldest is forgotten.
 const RECENT_TOOLS: usize = 12;
 /// When the history is full, every other sample goes, so it still spans the whole session.
 const CONTEXT_SAMPLES: usize = 96;

@@ -30,6 +30,7 @@ const HOLD: Duration = Duration::from_secs(20);
 const GRACE: Duration = Duration::from_secs(2);
 /// The socket is put back this soon after it has been deleted.
 const CHECK_INTERVAL: Duration = Duration::from_secs(2);
+/// Further plugins wait to be accepted.
 const MAX_CONNECTIONS: usize = 512;
 const MAX_BODY_BYTES: usize = 8 << 20;
 

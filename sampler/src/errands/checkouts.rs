@@ -157,7 +157,7 @@ impl Keeper {
                     }
                     None => {}
                 }
-                keeper.send(Message::Read(car, repository))
+                let _ = keeper.send(Message::Read(car, repository));
             });
         }
     }

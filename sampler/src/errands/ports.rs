@@ -12,6 +12,7 @@ use crate::hub::Hub;
 
 /// What goes down with its agent takes a moment to.
 const FIRST_LOOK_AFTER: Duration = Duration::from_secs(2);
+/// How often a server that has outlived its agent is looked for again.
 const INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Ports {

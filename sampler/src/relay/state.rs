@@ -18,6 +18,7 @@ use pitlane_host::clock;
 
 /// Skipped messages count as a problem for this long after the last.
 const SKIPS_REPORTED_FOR: Duration = Duration::from_secs(600);
+/// Further names that clash are left out.
 const MAX_REPORTED_NAMES: usize = 3;
 
 /// Who this sampler is to other hosts.

@@ -15,6 +15,7 @@ use super::refusal::Refusal;
 /// This is large because hook payloads carry whole tool outputs, and files that were read or
 /// written.
 pub const MAX_BODY_BYTES: usize = 32 << 20;
+/// For a post that needs no token. A larger one gets 413.
 const MAX_SMALL_BODY_BYTES: usize = 4 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 /// So much of each body is read without asking, so that no post can hold up a small one.

@@ -7,6 +7,7 @@ use pitlane_shared::{Health, WatchedFolder};
 
 use crate::settings::SettingsFile;
 
+/// Further ones are left out.
 const MAX_PROBLEMS: usize = 8;
 
 pub fn check(

@@ -17,6 +17,7 @@ use crate::kit::files::{self, Stamp, entries, modified_at};
 use crate::log::json::Object;
 
 const FOLDER: &str = "sessions";
+/// A larger entry is not read.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// `promptedAt` is written just before `busy`. A `busy` with no prompt this close is a local command.
 const PROMPT_LEAD_MS: Millis = 2000;

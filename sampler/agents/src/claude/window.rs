@@ -15,6 +15,7 @@ pub const MODEL_VARIABLE: &str = "ANTHROPIC_MODEL";
 pub const NO_MILLION_VARIABLE: &str = "CLAUDE_CODE_DISABLE_1M_CONTEXT";
 /// In falling order of precedence.
 const PROJECT_FILES: [&str; 2] = [".claude/settings.local.json", ".claude/settings.json"];
+/// A larger file is not read.
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 pub fn assume(reading: &Reading, session: &Sighting, host: &dyn Host) -> Option<u64> {

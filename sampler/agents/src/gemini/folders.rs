@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::kit::files::{entries, read_small};
 use crate::log::json::Object;
 
+/// A larger list is not read.
 const MAX_PROJECTS_BYTES: u64 = 4 << 20;
 const MAX_PATH_FILE_BYTES: u64 = 1 << 16;
 

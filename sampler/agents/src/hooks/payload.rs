@@ -9,6 +9,7 @@ use pitlane_core::text::{one_line, whole, whole_if_longer};
 use crate::kit::calls;
 use crate::log::json::{Malformed, Object};
 
+/// A post that nests deeper is refused.
 const MAX_DEPTH: usize = 512;
 const MAX_PATH_BYTES: usize = 4096;
 const REPLY_KEYS: [&str; 2] = ["last_assistant_message", "prompt_response"];

@@ -17,6 +17,7 @@ use crate::log::json::Object;
 pub const CONFIG_FILE_VARIABLE: &str = "OPENCODE_CONFIG";
 const CONFIG_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
+/// A larger list of models is not read.
 const MAX_CATALOGUE_BYTES: u64 = 32 << 20;
 
 pub fn assume(reading: &Reading, session: &Sighting, host: &dyn Host) -> Option<u64> {

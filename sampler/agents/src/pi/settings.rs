@@ -8,6 +8,7 @@ use pitlane_core::text;
 use crate::kit::files::read_small;
 use crate::log::json::{Json, Object};
 
+/// A larger file is not read.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 /// What pi assumes of a custom model that states no window.
 const CUSTOM_WINDOW: u64 = 128_000;

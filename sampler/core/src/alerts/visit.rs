@@ -8,6 +8,7 @@ use super::rules::{Desk, Visibility};
 
 /// Looks grow further apart as the turn's end recedes, between these gaps.
 const SHORTEST_GAP_MS: Millis = 1000;
+/// A visit that is shorter than this can be missed.
 const LONGEST_GAP_MS: Millis = 4000;
 /// The gap while nobody is at the desk, or where looking tells nothing.
 const IDLE_GAP_MS: Millis = 15_000;

@@ -3,6 +3,7 @@
 use pitlane_core::text::last_part;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
+/// Further ones are not looked at.
 const MAX_ARGUMENTS: usize = 32;
 /// An agent can put more than a thousand characters of its own before a command.
 const MAX_ARGUMENT_CHARS: usize = 8192;
