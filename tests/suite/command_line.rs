@@ -6,7 +6,7 @@ use std::process::Stdio;
 use pitlane_shared::{Board, State};
 use pitlane_tests::lab::Lab;
 use pitlane_tests::process::Running;
-use pitlane_tests::wait_to_see;
+use pitlane_tests::{wait_for, wait_to_see};
 use serde_json::{Value, json};
 
 #[cfg(unix)]
@@ -52,10 +52,10 @@ fn status_prints_and_follows_the_board() {
             .all(|cell| table.contains(cell)),
         "{table}"
     );
-    assert_eq!(
-        serde_json::from_str::<Board>(&lab.cli(&["status", "--json"]).succeeded()).unwrap(),
-        sampler.board()
-    );
+    wait_for("the two to agree, once the board is still", || {
+        let printed = lab.cli(&["status", "--json"]).succeeded();
+        serde_json::from_str::<Board>(&printed).unwrap() == sampler.board()
+    });
 
     let mut watcher = Running::start(
         lab.pitlane(&["status", "--watch", "--json"])

@@ -59,7 +59,7 @@ mod self_test;
 mod server;
 mod service;
 mod sessions;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod setup;
 #[cfg(target_os = "linux")]
 mod status_bars;

@@ -30,8 +30,10 @@ fn hooks_status(lab: &Lab) -> String {
 #[test]
 fn it_asks_one_question_at_a_time_says_what_changes_and_undoes_it_all() {
     let lab = lab_with_claude();
+    // As on a machine with no service manager, where a sampler that runs is all there is to offer.
+    lab.script("systemctl", "exit 1");
     let _sampler = lab.serve();
-    let said = type_into_setup(&lab, "n\nperhaps\n\n YES \r\ny\n").succeeded();
+    let said = type_into_setup(&lab, "perhaps\n\n YES \r\ny\n").succeeded();
     let mut rest = said.as_str();
     for part in [
         ".claude/settings.json",

@@ -154,6 +154,10 @@ fn one_key_goes_round_those_that_wait() {
     );
     let shown = || tmux.run(&["list-clients", "-F", "#{pane_id}"]);
     wait_to_see("%0", shown);
+    let refusal = lab.cli(&["focus", "--next"]).failed();
+    assert!(refusal.contains("Cannot go to headless"), "{refusal}");
+    drop(headless);
+    sampler.wait_for_session("its end", |session| session.state == State::Ended);
     for pane in [&panes[0], &panes[1], &panes[0]] {
         client.tell("\x1bn");
         wait_to_see(pane.as_str(), shown);

@@ -34,6 +34,34 @@ fn status_and_history_fit_the_width_with_the_most_urgent_first() {
 }
 
 #[test]
+fn a_command_s_line_breaks_and_its_end_are_shown_in_every_outlet() {
+    let lab = Lab::default();
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    claude.ask_to_run(&format!("tee y\necho {}; rm END", "x ".repeat(200)));
+    sampler.wait_for_session("its command", |session| {
+        session
+            .requests
+            .iter()
+            .any(|request| request.summary.is_some())
+    });
+    let status = lab.cli(&["status"]).succeeded();
+    assert!(
+        status.contains("tee y ⏎ echo") && status.ends_with("; rm END\n"),
+        "{status}"
+    );
+    for format in ["waybar", "xbar"] {
+        let line = lab
+            .cli(&["status", "--line", "--format", format])
+            .succeeded();
+        assert!(
+            line.contains("tee y ⏎ echo") && line.contains('…'),
+            "{line}"
+        );
+    }
+    assert!(lab.cli(&["recap"]).succeeded().contains("tee y\n  echo"));
+}
+
+#[test]
 fn a_session_is_named_by_any_unique_part_and_an_ambiguous_name_lists_its_matches() {
     let lab = Lab::default();
     let board = lab.busy_board();

@@ -63,12 +63,13 @@ pub enum Command {
         json: bool,
     },
     /// Take a session that is done, has failed or has crashed off the list of what waits
+    #[command(group(clap::ArgGroup::new("which").required(true)))]
     Dismiss {
         /// Its number, or a part of its title, branch or repository
-        #[arg(required_unless_present = "all")]
+        #[arg(group = "which")]
         session: Option<String>,
         /// Dismiss them all. Open requests stay
-        #[arg(long, conflicts_with = "session")]
+        #[arg(long, group = "which")]
         all: bool,
     },
     /// Give no alerts for one session

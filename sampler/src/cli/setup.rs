@@ -16,6 +16,7 @@ use super::width;
 use crate::client::Client;
 use crate::service::Service;
 use crate::settings::{Overrides, SettingsFile};
+use crate::state::instance::Instance;
 use crate::state::paths::Paths;
 use crate::state::switches::Switches;
 
@@ -55,6 +56,11 @@ fn offer_service(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
     let service = Service::new(paths)?;
     if service.is_installed() && !flags.service {
         return tell("The service is installed already.");
+    }
+    if service.file().is_none() && Instance::find(paths).is_some() {
+        return tell(
+            "A sampler is running, and there is no service manager here to install it in.",
+        );
     }
     let (changes, question) = match service.file() {
         Some(file) => (
@@ -107,7 +113,12 @@ fn offer_hooks(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
         changes += &format!("\n  {}: {file}", one.agent.description.title);
     }
     let choice = flags.choice(flags.hooks || flags.answer || flags.yes);
-    if !is_wanted(&changes, "Install the hooks?", true, choice)? {
+    let question = if installers.iter().any(is_absent) {
+        "Install the hooks?"
+    } else {
+        "They are installed. Bring them up to date?"
+    };
+    if !is_wanted(&changes, question, true, choice)? {
         return Ok(());
     }
     // Installing hooks alone would turn it off.

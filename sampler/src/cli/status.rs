@@ -51,7 +51,7 @@ fn print_once(client: &Client, as_json: bool) -> anyhow::Result<()> {
     let text = if as_json {
         printable_json(&client.get("/api/state")?)
     } else {
-        render(&client.board()?, clock::now())
+        render(&client.board()?, client)
     };
     say!("{text}")?;
     Ok(())
@@ -63,19 +63,20 @@ fn print_changes(client: &Client, as_json: bool) -> anyhow::Result<()> {
             let json = serde_json::to_string(board)?;
             say!("{}", printable_json(&json))?;
         } else if has_changed {
-            say!("{}\n", render(board, clock::now()))?;
+            say!("{}\n", render(board, client))?;
         }
         Ok(())
     };
     block_on(client.follow(TICK, print))
 }
 
-fn render(board: &Board, now: Millis) -> String {
+fn render(board: &Board, client: &Client) -> String {
+    let now = clock::now();
     let limit = width::of_output();
     let mut lines = if board.sessions.is_empty() {
         vec!["No agent is running.".to_owned()]
     } else {
-        session_lines(board, now, limit)
+        session_lines(board, &client.waits(board), now, limit)
     };
     for remark in remarks(board, now) {
         lines.extend(width::wrap(&remark, limit, ["", "  "]));
@@ -83,17 +84,17 @@ fn render(board: &Board, now: Millis) -> String {
     lines.join("\n")
 }
 
-/// Where the width is limited, what a session waits for has lines of its own, so that it is whole.
-fn session_lines(board: &Board, now: Millis, limit: usize) -> Vec<String> {
-    let entries = waiting::entries(board);
-    let waits_of = |session: &Session| -> Vec<String> {
-        let own = entries.iter().filter(|entry| entry.session == session.id);
-        own.map(Entry::text).collect()
+/// Where the width is limited, what a session waits for has lines of its own.
+fn session_lines(board: &Board, entries: &[Entry], now: Millis, limit: usize) -> Vec<String> {
+    let waits_of = |session: &Session| -> Vec<&Entry> {
+        let is_own = |entry: &&Entry| entry.session == session.id;
+        entries.iter().filter(is_own).collect()
     };
     let is_limited = limit != width::UNLIMITED;
-    let about = |session: &Session| match waits_of(session).into_iter().next() {
+    let about = |session: &Session| match waits_of(session).first() {
         Some(_) if is_limited => None,
-        first_wait => first_wait.or_else(|| caption::doing(session)),
+        Some(wait) => Some(wait.text_on_one_line()),
+        None => caption::doing(session),
     };
     let sessions = waiting::most_urgent_first(board);
     let rows = sessions
@@ -108,7 +109,11 @@ fn session_lines(board: &Board, now: Millis, limit: usize) -> Vec<String> {
     for (line, session) in table.zip(sessions) {
         lines.push(line);
         for wait in waits_of(session) {
-            lines.extend(width::wrap(&wait, limit, [WAIT_INDENT; 2]));
+            lines.extend(width::wrap(
+                &wait.text_on_one_line(),
+                limit,
+                [WAIT_INDENT; 2],
+            ));
         }
     }
     lines
@@ -168,6 +173,7 @@ fn row(
     } else {
         words::context(session)
     };
+    let title = Some(caption::title(session)).filter(|title| *title != session.project());
     let pid = session.pid.map_or("?".into(), |pid| pid.to_string());
     [
         session.number.to_string(),
@@ -178,7 +184,7 @@ fn row(
         context,
         pid,
         session.cost_usd.map_or("?".into(), words::dollars),
-        caption::title(session).to_owned(),
+        title.unwrap_or_default().to_owned(),
         session.branch.clone().unwrap_or_default(),
         about.unwrap_or_default(),
     ]

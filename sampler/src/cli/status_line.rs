@@ -23,6 +23,9 @@ const TMUX_TITLE_WIDTH: usize = 24;
 const MENU_WIDTH: usize = 80;
 const MENU_SESSIONS: usize = 30;
 
+/// The most urgent sessions, each with a line on itself and perhaps one on what it waits for.
+type Listing<'a> = Vec<(&'a Session, Vec<String>)>;
+
 pub fn run(paths: &Paths, format: LineFormat) -> anyhow::Result<()> {
     let Ok(client) = Client::find_with_patience(paths, PATIENCE) else {
         return Ok(());
@@ -38,13 +41,14 @@ pub fn run(paths: &Paths, format: LineFormat) -> anyhow::Result<()> {
             (Board::default(), counts)
         }
     };
+    let listing = || listing(&board, &client.waits(&board));
     let text = match format {
         LineFormat::Plain => plain(&counts),
         LineFormat::Tmux => tmux(&board, &counts),
-        LineFormat::Waybar => waybar(&board, &counts),
-        LineFormat::Xbar => menu(&board, &counts, paths, "")?,
+        LineFormat::Waybar => waybar(listing(), &counts),
+        LineFormat::Xbar => menu(listing(), &counts, paths, "")?,
         // xbar refuses a parameter that it does not know.
-        LineFormat::Swiftbar => menu(&board, &counts, paths, " symbolize=false")?,
+        LineFormat::Swiftbar => menu(listing(), &counts, paths, " symbolize=false")?,
     };
     Ok(say!("{text}")?)
 }
@@ -70,9 +74,9 @@ fn tmux(board: &Board, counts: &[(Group, String)]) -> String {
     parts.join(SEPARATOR)
 }
 
-fn waybar(board: &Board, counts: &[(Group, String)]) -> String {
+fn waybar(listing: Listing, counts: &[(Group, String)]) -> String {
     let mut tooltip = Vec::new();
-    for (_, lines) in listing(board) {
+    for (_, lines) in listing {
         tooltip.push(lines.join("\n    "));
     }
     // waybar reads it as Pango markup.
@@ -84,7 +88,7 @@ fn waybar(board: &Board, counts: &[(Group, String)]) -> String {
 }
 
 fn menu(
-    board: &Board,
+    listing: Listing,
     counts: &[(Group, String)],
     paths: &Paths,
     own_parameters: &str,
@@ -92,7 +96,7 @@ fn menu(
     let program = program::lasting_path(paths)?;
     let runs = format!("bash=\"{}\" terminal=false refresh=true", program.display());
     let mut items = vec![plain(counts), "---".into()];
-    for (session, lines) in listing(board) {
+    for (session, lines) in listing {
         for (line, indent) in lines.iter().zip(["", "↳ "]) {
             // A bar would begin the item's parameters. No line begins with a user's dash, which makes a submenu.
             let text = line.replace('|', "¦");
@@ -107,9 +111,7 @@ fn menu(
     Ok(items.join("\n"))
 }
 
-/// The most urgent sessions, each with a line on itself and perhaps one on what it waits for.
-fn listing(board: &Board) -> Vec<(&Session, Vec<String>)> {
-    let entries = waiting::entries(board);
+fn listing<'a>(board: &'a Board, entries: &[Entry]) -> Listing<'a> {
     let mut listing = Vec::new();
     for session in waiting::most_urgent_first(board)
         .into_iter()
@@ -118,7 +120,9 @@ fn listing(board: &Board) -> Vec<(&Session, Vec<String>)> {
         let name = width::cut_end(&naming::describe(board, session), MENU_WIDTH * 3 / 4);
         let heading = format!("{name}{SEPARATOR}{}", words::state(session));
         let wait = entries.iter().find(|entry| entry.session == session.id);
-        let lines = [Some(heading), wait.map(Entry::text)].into_iter().flatten();
+        let lines = [Some(heading), wait.map(Entry::text_on_one_line)]
+            .into_iter()
+            .flatten();
         let lines = lines.map(|line| width::cut_end(&printable(&line), MENU_WIDTH));
         listing.push((session, lines.collect()));
     }

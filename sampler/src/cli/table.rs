@@ -1,5 +1,7 @@
 //! Lays out text in columns for a terminal. The text comes from outside, so it is made printable.
 
+use std::collections::HashSet;
+
 use pitlane_core::text::printable;
 use unicode_width::UnicodeWidthStr;
 
@@ -44,6 +46,17 @@ impl Column {
         }
     }
 
+    /// Widens it, up to `most`, until cells that differ still do when they are cut.
+    fn keep_apart(&mut self, cells: &HashSet<&str>, most: usize) {
+        while self.least_width < most {
+            let cut = cells.iter().map(|cell| (self.cut)(cell, self.least_width));
+            if HashSet::<String>::from_iter(cut).len() == cells.len() {
+                break;
+            }
+            self.least_width += 1;
+        }
+    }
+
     pub const fn worth(self, worth: u8) -> Self {
         Self {
             worth: Some(worth),
@@ -82,7 +95,7 @@ pub fn lines<const N: usize>(
     let printable_row = |row: [String; N]| row.map(|cell| printable(&cell));
     let mut rows: Vec<[String; N]> = rows.into_iter().map(printable_row).collect();
     let mut shown = Vec::new();
-    for (place, column) in columns.into_iter().enumerate() {
+    for (place, mut column) in columns.into_iter().enumerate() {
         let widest = rows.iter().map(|row| row[place].width()).max().unwrap_or(0);
         // For a program that reads it, the columns are always the same.
         if widest == 0 && limit != width::UNLIMITED {
@@ -93,6 +106,8 @@ pub fn lines<const N: usize>(
         } else {
             MAX_CELL_WIDTH
         };
+        let cells = rows.iter().map(|row| row[place].as_str()).collect();
+        column.keep_apart(&cells, MAX_CELL_WIDTH.min(limit / 5 * 2));
         shown.push(Shown {
             place,
             column,
@@ -146,6 +161,20 @@ mod tests {
         ];
         let row = ["返金を直す 🏁 now", "4711", "feature/refunds-b"].map(String::from);
         lines(columns, [row], limit).remove(1)
+    }
+
+    #[test]
+    fn twins_stay_apart_at_the_cost_of_another_column() {
+        let columns = [
+            Column::whole("CONTEXT").worth(1),
+            Column::name("BRANCH", 12),
+        ];
+        let row = |verb| ["x".repeat(60), format!("feature/{verb}-the-checkout-page")];
+        let lines = lines(columns, [row("add"), row("fix")], 64);
+        assert!(
+            lines[1].contains("add") && lines[2].contains("fix"),
+            "{lines:?}"
+        );
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, bail};
 use futures_util::StreamExt;
 use pitlane_host::clock;
+use pitlane_shared::view::waiting::{self, Entry};
 use pitlane_shared::{Board, Detail, Follower, Reply, Update};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -128,6 +129,18 @@ impl Client {
         Ok(serde_json::from_str(
             &self.get(&format!("/api/sessions/{id}"))?,
         )?)
+    }
+
+    /// What waits on `board`, each request with its whole command or question.
+    pub fn waits(&self, board: &Board) -> Vec<Entry> {
+        let complete = |entry: Entry| {
+            let detail = entry
+                .request
+                .as_ref()
+                .and_then(|_| self.detail(&entry.session).ok());
+            entry.completed(&detail.unwrap_or_default())
+        };
+        waiting::entries(board).into_iter().map(complete).collect()
     }
 
     /// Sends a `Command` or an `Action`, and returns what the sampler says of it.

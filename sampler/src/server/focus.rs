@@ -55,26 +55,13 @@ pub async fn go_to(wanted: Option<&str>, context: &Context) -> Result<String, Re
     Ok(message)
 }
 
-/// Goes on round those that wait. It passes over any that it cannot get to, and says so.
+/// Goes on round those that wait. One that it cannot get to takes its turn too, so that the user hears of it.
 pub async fn go_to_next(context: &Context) -> Result<String, Refusal> {
-    // Held throughout, so that two quick presses of a key go to two sessions.
+    // Held throughout, so that two quick presses of a key take effect in order.
     let mut round = context.round.lock().await;
     let (board, _) = context.parts.hub.ask(|engine, _| engine.board());
-    let mut messages = Vec::new();
-    for session in round.remaining(&board) {
-        round.mark(session);
-        match go_to(Some(&session.id), context).await {
-            Ok(message) => {
-                messages.push(message);
-                return Ok(messages.join(" "));
-            }
-            Err(Refusal(_, why)) => messages.push(why),
-        }
-    }
-    if messages.is_empty() {
-        return Err(nothing_waits());
-    }
-    Err(Refusal::new(StatusCode::CONFLICT, messages.join(" ")))
+    let session = round.advance(&board).ok_or_else(nothing_waits)?;
+    go_to(Some(&session.id), context).await
 }
 
 fn nothing_waits() -> Refusal {
@@ -98,9 +85,15 @@ fn find_focus_target(engine: &Engine, wanted: Option<&str>) -> Result<FocusTarge
         (None, Some(command)) if terminal.is_none() => Location::Background { command },
         (None, _) => Location::Local { terminal },
     };
+    let is_namesake = |other: &Session| other.name == session.name && other.id != session.id;
+    let name = if board.sessions.iter().any(is_namesake) {
+        format!("{} #{}", session.name, session.number)
+    } else {
+        session.name.clone()
+    };
     Ok(FocusTarget {
         id: session.id.clone(),
-        name: session.name.clone(),
+        name,
         location,
     })
 }

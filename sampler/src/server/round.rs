@@ -10,19 +10,17 @@ pub struct Round {
 }
 
 impl Round {
-    /// New waits by urgency, and then the others by how long ago they were gone to.
-    pub fn remaining<'a>(&mut self, board: &'a Board) -> Vec<&'a Session> {
+    /// The most urgent new wait, or else the one that was gone to longest ago.
+    pub fn advance<'a>(&mut self, board: &'a Board) -> Option<&'a Session> {
         let mut sessions = waiting::most_urgent_first(board);
         sessions.retain(|session| Cause::of(session).is_some() && session.state != State::Ended);
         self.visits
             .retain(|visit| sessions.iter().any(|session| *visit == wait_of(session)));
         sessions.sort_by_key(|session| self.visits.iter().position(|(id, _)| *id == session.id));
-        sessions
-    }
-
-    pub fn mark(&mut self, session: &Session) {
-        self.visits.retain(|(id, _)| *id != session.id);
-        self.visits.push(wait_of(session));
+        let next = *sessions.first()?;
+        self.visits.retain(|(id, _)| *id != next.id);
+        self.visits.push(wait_of(next));
+        Some(next)
     }
 }
 
@@ -48,11 +46,7 @@ mod tests {
         };
         board.sessions.push(Session::default());
         let mut round = Round::default();
-        let mut press = |board: &Board| {
-            let next = round.remaining(board)[0];
-            round.mark(next);
-            next.id.clone()
-        };
+        let mut press = |board: &Board| round.advance(board).unwrap().id.clone();
         assert_eq!([(); 4].map(|()| press(&board)), ["a", "b", "c", "a"]);
         board.sessions[2].state_since = 9;
         assert_eq!([(); 3].map(|()| press(&board)), ["c", "b", "a"]);

@@ -40,8 +40,9 @@ pub fn describe(board: &Board, session: &Session) -> String {
 enum Fit {
     PartOfText,
     WholeText,
-    /// Its number, its folder's name or the agent's own id.
+    /// Its folder's name, or the agent's own id.
     Name,
+    Number,
     Id,
 }
 
@@ -51,10 +52,10 @@ impl Fit {
         if session.id == name {
             return Some(Self::Id);
         }
-        if session.name == name
-            || session.session_id.as_deref() == Some(name)
-            || session.number.to_string() == digits
-        {
+        if session.number.to_string() == digits {
+            return Some(Self::Number);
+        }
+        if session.name == name || session.session_id.as_deref() == Some(name) {
             return Some(Self::Name);
         }
         let is_number = digits.bytes().all(|byte| byte.is_ascii_digit());

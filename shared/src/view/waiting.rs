@@ -319,6 +319,11 @@ impl Entry {
         format!("{} {}", self.lead, self.words).trim().to_owned()
     }
 
+    /// The same with its line breaks marked, since a space would make two commands one.
+    pub fn text_on_one_line(&self) -> String {
+        self.text().replace('\n', " ⏎ ")
+    }
+
     /// `shop #3 · waiting 2m 14s`
     pub fn place_and_time(&self, now: Millis) -> String {
         let time = match self.cause {

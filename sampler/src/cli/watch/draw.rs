@@ -19,6 +19,7 @@ const INDENT: &str = "    ";
 /// Of what one row waits for. The rest is in its dialog.
 const WAIT_LINES: usize = 4;
 const FIELD_LINES: usize = 4;
+const NARROWEST_WITH_TIME: usize = 48;
 const NARROWEST_TITLE: usize = 20;
 
 pub fn all(frame: &mut Frame, list: &mut List, now: Millis) {
@@ -40,7 +41,10 @@ pub fn all(frame: &mut Frame, list: &mut List, now: Millis) {
         put_on_top(frame, &mut room, header(list, now, columns));
     }
     if message.is_empty() {
-        put_at_bottom(frame, &mut room, key_lines(&keys(list), columns));
+        let mut lines = key_lines(&keys(list), columns);
+        // In a low pane the rows matter more.
+        lines.truncate(usize::from(room.height) / 4);
+        put_at_bottom(frame, &mut room, lines);
     } else {
         put_at_bottom(frame, &mut room, message);
     }
@@ -85,7 +89,7 @@ fn header(list: &List, now: Millis, columns: usize) -> Vec<Line<'static>> {
     let problem = list.board.health.problems.first();
     let problem =
         problem.map(|problem| Line::styled(width::cut_end(&printable(problem), columns), WARNING));
-    vec![line, problem.unwrap_or_default()]
+    [line].into_iter().chain(problem).collect()
 }
 
 fn draw_rows(frame: &mut Frame, room: Rect, list: &mut List, now: Millis) {
@@ -118,10 +122,15 @@ fn row_heading(list: &List, row: &Row, now: Millis, columns: usize) -> Line<'sta
     };
     let state = format!("{:<10} ", printable(words::state(session)));
     let muted = if session.is_muted { "muted " } else { "" };
+    let time = if columns < NARROWEST_WITH_TIME {
+        String::new()
+    } else {
+        format!("{time:>8}  ")
+    };
     let mut line = Line::from(vec![
         Span::styled(format!("#{:<2} ", session.number), FAINT),
         Span::styled(state, style::of_group(counts::group_of(session))),
-        Span::styled(format!("{time:>8}  {muted}"), FAINT),
+        Span::styled(time + muted, FAINT),
     ]);
     let room = columns.saturating_sub(line.width());
     let title = printable(caption::title(session));

@@ -90,6 +90,9 @@ impl List {
             Event::Input(_) => {}
             Event::Board(board, details) => {
                 (self.board, self.details) = (*board, details);
+                if self.connection == Connection::Gone {
+                    self.message = None;
+                }
                 self.connection = Connection::Up;
                 if self.arrange() {
                     self.slid_at = Some(now);
@@ -127,9 +130,12 @@ impl List {
         }
         rows.retain(|row| self.filter.admits(&self.board, &row.session));
 
-        let same_row = rows
-            .iter()
-            .position(|row| Some(row.key()) == before.as_deref());
+        // One that no longer waits has gone down the list, and the cursor stays for the next.
+        let was_waiting = self.selected().is_some_and(|row| row.entry.is_some());
+        let is_same = |row: &Row| {
+            Some(row.key()) == before.as_deref() && (row.entry.is_some() || !was_waiting)
+        };
+        let same_row = rows.iter().position(is_same);
         let place = same_row
             .or(self.cursor.selected())
             .filter(|_| self.has_moved);
@@ -338,6 +344,17 @@ mod tests {
         list.take(board(&[("b", 2)]), 1000);
         assert_eq!(list.take(key('d'), 1599), Outcome::Stay);
         assert_eq!(list.take(key('d'), 1600), dismissal("b"));
+    }
+
+    #[test]
+    fn after_a_dismissal_the_cursor_is_on_the_next_that_waits() {
+        let mut list = List::default();
+        list.take(board(&[("a", 1), ("b", 2), ("c", 3)]), 0);
+        list.take(key('j'), 0);
+        let mut seen = list.board.clone();
+        seen.sessions[1].is_unseen = false;
+        list.take(Event::Board(Box::new(seen), HashMap::new()), 0);
+        assert_eq!(list.take(key('d'), 600), dismissal("c"));
     }
 
     #[test]
