@@ -2,7 +2,7 @@
 
 use pitlane_core::event::Provenance;
 use pitlane_shared::Millis;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{OptionalExtension, params, params_from_iter};
 
 use super::database::Store;
 use crate::key::RowKey;
@@ -26,9 +26,7 @@ struct Stored {
 impl Store {
     pub fn put_call(&self, owner: Owner, call: &ModelCall) -> anyhow::Result<()> {
         const FIND: &str = "
-            SELECT session, key, is_copied FROM calls
-            WHERE key IN (?1, ?2, ?3) AND (session = ?4 OR is_counted)
-            ORDER BY session != ?4";
+            SELECT session, key, is_copied FROM calls WHERE key = ?1 AND (session = ?2 OR is_counted)";
         const STOP_COUNTING: &str = "UPDATE calls SET is_counted = 0 WHERE session = ? AND key = ?";
         let is_counted_in_old_row = self.replace_old_call(owner, call)?;
         if call.provenance == Provenance::Repeated {
@@ -88,8 +86,7 @@ impl Store {
 
     /// A turn stays with the log that had it first, unless that was a fork's or a subagent's.
     pub fn put_turn(&self, owner: Owner, turn: &Turn) -> anyhow::Result<()> {
-        const FIND: &str = "
-            SELECT session, key, is_copied FROM courses WHERE key IN (?1, ?2, ?3) ORDER BY session != ?4";
+        const FIND: &str = "SELECT session, key, is_copied FROM courses WHERE key = ?";
         const SQL: &str = "
             INSERT INTO courses VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
             ON CONFLICT DO UPDATE SET
@@ -116,16 +113,29 @@ impl Store {
         self.execute(SQL, values)
     }
 
+    /// The owner's own row, or else another's. `sql` takes a key, and may take the owner's too.
+    ///
+    /// `IN` and `ORDER BY` would each make SQLite set up a temporary table, for every call of every log.
     fn find(&self, sql: &str, key: RowKey, owner: Owner) -> rusqlite::Result<Option<Stored>> {
-        let [before, same, after] = key.of_copies();
-        let stored = self.query_row(sql, [before, same, after, owner.key], |row| {
-            Ok(Stored {
-                session: row.get(0)?,
-                key: row.get(1)?,
-                is_copied: row.get(2)?,
-            })
-        });
-        stored.optional()
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let parameter_count = statement.parameter_count();
+        let mut found = None;
+        for candidate in key.of_copies() {
+            let parameters = [candidate, owner.key].into_iter().take(parameter_count);
+            let mut rows = statement.query(params_from_iter(parameters))?;
+            while let Some(row) = rows.next()? {
+                let stored = Stored {
+                    session: row.get(0)?,
+                    key: row.get(1)?,
+                    is_copied: row.get(2)?,
+                };
+                if stored.session == owner.key {
+                    return Ok(Some(stored));
+                }
+                found.get_or_insert(stored);
+            }
+        }
+        Ok(found)
     }
 }
 
