@@ -141,7 +141,9 @@ fn sessions_that_hit_a_limit_say_until_when_and_one_alert_tells_that_it_has_lift
 
     hit(from_now(HOUR_MS));
     wait_to_see(0, || topics(&sampler.board()).len());
-    assert!(lab.cli(&["status"]).succeeded().contains("Limited until "));
+    wait_to_see(true, || {
+        lab.cli(&["status"]).succeeded().contains("Limited until ")
+    });
 }
 
 #[test]

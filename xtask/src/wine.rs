@@ -19,12 +19,16 @@ const BEYOND_WINE: [&str; 2] = [
     "a_busy_process_churns_before_it_has_any_file",
 ];
 
-/// These are slow there, and left out unless a filter is given.
-const SLOW: [&str; 6] = [
-    "history_store::",
-    "limits::files",
-    "limits::server",
+/// `short` leaves these out. They are slow under Wine, and have little code of their own for Windows.
+const BESIDE_SHORT: [&str; 10] = [
     "cost::",
+    "features::",
+    "history_store::",
+    "limits::",
+    "push::",
+    "quotas::",
+    "structure::",
+    "waits::",
     // The simulation.
     "each_open_request_is_on_the_board",
     "an_answer_however_late",
@@ -56,15 +60,19 @@ pub fn test(filter: &[String]) -> anyhow::Result<()> {
     // Wine reads every socket and process that it can see, again and again, so it is shown only its own.
     let mut wine = sealed(Path::new("env"), false)?;
     wine.args(environment())
-        .args(["timeout", "--signal=KILL", "15m", "wine"]);
+        .args(["timeout", "--signal=KILL", "25m", "wine"]);
     let path = format!("PATH={}:/usr/sbin:/sbin", std::env::var("PATH")?);
     let words = [wine.get_program()].into_iter().chain(wine.get_args());
     let runner = Vec::from_iter([OsStr::new("env"), path.as_ref()].into_iter().chain(words));
     let mut tests = cargo("test")?;
     tests.args(["--no-fail-fast", "--tests", "--config"]);
     tests.arg(format!("target.{TARGET}.runner = {runner:?}"));
+    let (filter, slow): (&[String], &[&str]) = if filter == ["short"] {
+        (&[], &BESIDE_SHORT)
+    } else {
+        (filter, &[])
+    };
     tests.arg("--").args(filter);
-    let slow: &[&str] = if filter.is_empty() { &SLOW } else { &[] };
     for test in BEYOND_WINE.iter().chain(slow) {
         tests.args(["--skip", test]);
     }

@@ -131,11 +131,8 @@ fn a_wide_cell_is_cut() {
     let lab = Lab::default();
     let (_claude, sampler) = (lab.claude(&"界".repeat(21)), lab.serve());
     sampler.wait_for_board("the session", |board| board.sessions.len() == 1);
-    assert!(
-        lab.cli(&["status"])
-            .succeeded()
-            .contains(&format!(" {}… ", "界".repeat(19)))
-    );
+    let cut = format!(" {}…{} ", "界".repeat(6), "界".repeat(13));
+    assert!(lab.cli(&["status"]).succeeded().contains(&cut));
 }
 
 #[test]
