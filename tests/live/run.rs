@@ -9,7 +9,7 @@ use pitlane_tests::lab::{Lab, fetched};
 use pitlane_tests::process::{Signal, family, send_signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::tmux::Tmux;
-use pitlane_tests::{wait_for, wait_until};
+use pitlane_tests::{READS_PROC, wait_for, wait_until};
 
 use crate::agents::{self, Manner, RISKY, SAFE};
 use crate::model_api::{Call, ModelApi, OUTPUT_TOKENS};
@@ -276,8 +276,8 @@ impl Run<'_> {
             ))
         };
         self.hold_while(State::Thinking, &mut stream);
-        // A daemon's sockets are not one thread's.
-        if self.options.agent != Agent::Codex {
+        // A daemon's sockets are not one thread's, and the portable build counts no bytes.
+        if self.options.agent != Agent::Codex && READS_PROC {
             wait_for("streaming", || {
                 stream();
                 self.session().pace == Some(Pace::Streaming)
