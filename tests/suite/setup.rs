@@ -76,3 +76,16 @@ fn a_script_gets_only_what_it_names_and_nothing_without_flags() {
             .contains("no sampler is running")
     );
 }
+
+#[test]
+fn answering_for_one_agent_does_not_spread_to_another_unasked() {
+    let lab = lab_with_claude();
+    lab.folder(".pi/agent");
+    lab.turn_answering_on();
+    let answered = || hooks_status(&lab).matches("Answering is on.").count();
+    lab.cli(&["setup", "--hooks"]).succeeded();
+    assert_eq!(answered(), 1);
+    assert!(!hooks_status(&lab).contains("not installed"));
+    lab.cli(&["setup", "--answer"]).succeeded();
+    assert_eq!(answered(), 2);
+}

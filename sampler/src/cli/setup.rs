@@ -57,12 +57,13 @@ fn offer_service(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
     if service.is_installed() && !flags.service {
         return tell("The service is installed already.");
     }
-    if service.file().is_none() && Instance::find(paths).is_some() {
+    let file = service.file();
+    if file.is_none() && Instance::find(paths).is_some() {
         return tell(
             "A sampler is running, and there is no service manager here to install it in.",
         );
     }
-    let (changes, question) = match service.file() {
+    let (changes, question) = match file {
         Some(file) => (
             format!(
                 "The service runs Pitlane in the background from log-in on, so that alerts come \
@@ -84,7 +85,7 @@ fn offer_service(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
         true,
         flags.choice(flags.service || flags.yes),
     )? {
-        let report = match service.file() {
+        let report = match file {
             Some(_) => service.install()?,
             None => service.start()?,
         };
@@ -121,10 +122,31 @@ fn offer_hooks(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
     if !is_wanted(&changes, question, true, choice)? {
         return Ok(());
     }
-    // Installing hooks alone would turn it off.
-    let is_answering = !Switches::read(paths).answered_agents.is_empty();
-    let with_answering = is_answering || wants_answering(&installers, flags)?;
-    let code = hooks::run(paths, HooksAction::Install, &[], with_answering)?;
+    // Answering stays on for the agents that have it, and comes on for others only if that is wanted.
+    let answered = Switches::read(paths).answered_agents;
+    let is_answered =
+        |one: &AgentInstaller| answered.iter().any(|id| id == one.agent.description.id);
+    let (on, off): (Vec<_>, Vec<_>) = installers.into_iter().partition(is_answered);
+    let can_offer = on.is_empty() || off.iter().any(|one| one.agent.answering.is_some());
+    let is_wanted_for_all = can_offer && wants_answering(&off, flags)?;
+    if on.is_empty() || is_wanted_for_all {
+        return install_hooks(paths, &[], is_wanted_for_all);
+    }
+    install_hooks(paths, &on, true)?;
+    if !off.is_empty() {
+        install_hooks(paths, &off, false)?;
+    }
+    Ok(())
+}
+
+/// For the agents of `only`, or for all if it is empty.
+fn install_hooks(
+    paths: &Paths,
+    only: &[AgentInstaller],
+    with_answering: bool,
+) -> anyhow::Result<()> {
+    let agents = Vec::from_iter(only.iter().map(|one| one.agent.description.released_name()));
+    let code = hooks::run(paths, HooksAction::Install, &agents, with_answering)?;
     ensure!(code == ExitCode::SUCCESS, "not all hooks were installed");
     Ok(())
 }
