@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::protocol::Millis;
 use crate::session::Agent;
-use crate::words;
+use crate::view::caption;
 
 const HOUR_MINUTES: u64 = 60;
 const DAY_MINUTES: u64 = 24 * HOUR_MINUTES;
@@ -62,11 +62,7 @@ impl Quota {
 
     /// When it runs out and resets, and how old the reading is.
     pub fn facts(&self, now: Millis, name_time: impl Fn(Millis) -> String) -> Vec<String> {
-        let age = match now - self.seen_at {
-            ..60_000 => "read just now".to_owned(),
-            ms @ ..3_600_000 => format!("read {}m ago", ms / 60_000),
-            ms => format!("read {} ago", words::duration(ms)),
-        };
+        let age = format!("read {}", caption::ago(now - self.seen_at));
         let runs_out = self
             .runs_out_at
             .map(|at| format!("runs out {}", name_time(at)));

@@ -130,7 +130,7 @@ fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             popup,
             ..
         } => status::follow(&Paths::find()?, json, popup)?,
-        Command::Status { json, .. } => status::print(&Paths::find()?, json)?,
+        Command::Status { json, .. } => status::print_once(&client()?, json)?,
         Command::Focus { id, next } => sessions::focus(&client()?, id.as_deref(), next)?,
         Command::Recap { json } => recap::run(&Paths::find()?, json)?,
         Command::Dismiss { session, .. } => sessions::dismiss(&client()?, session.as_deref())?,

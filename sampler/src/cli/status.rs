@@ -35,10 +35,6 @@ const COLUMNS: [Column; 11] = [
 ];
 const WAIT_INDENT: &str = "    ";
 
-pub fn print(paths: &Paths, as_json: bool) -> anyhow::Result<()> {
-    print_once(&Client::find(paths)?, as_json)
-}
-
 pub fn follow(paths: &Paths, as_json: bool, is_popup: bool) -> anyhow::Result<()> {
     let is_dumb = environment::variable("TERM").is_some_and(|name| name == "dumb");
     if std::io::stdout().is_terminal() && !as_json && !is_dumb {
@@ -47,7 +43,7 @@ pub fn follow(paths: &Paths, as_json: bool, is_popup: bool) -> anyhow::Result<()
     print_changes(&Client::find(paths)?, as_json)
 }
 
-fn print_once(client: &Client, as_json: bool) -> anyhow::Result<()> {
+pub fn print_once(client: &Client, as_json: bool) -> anyhow::Result<()> {
     let text = if as_json {
         printable_json(&client.get("/api/state")?)
     } else {

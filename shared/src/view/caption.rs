@@ -34,6 +34,15 @@ pub fn particulars(board: &Board, session: &Session, is_under_heading: bool) -> 
     }
 }
 
+/// Where it works, without repeating its title: `shop · fix/login`.
+pub fn place(board: &Board, session: &Session) -> String {
+    joined([
+        (session.project() != title(session)).then(|| session.project().to_owned()),
+        session.branch.clone(),
+        (session.host != board.host).then(|| format!("on {}", session.host)),
+    ])
+}
+
 /// How long its turn has run, or its wait, or how long ago it came to rest.
 pub fn time(session: &Session, now: Millis) -> String {
     let is_running = session.state.is_in_turn() && !session.is_unreachable;

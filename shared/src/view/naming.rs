@@ -25,14 +25,11 @@ pub fn matches<'a>(
 
 /// `#3 Mend the form · shop · fix/login`
 pub fn describe(board: &Board, session: &Session) -> String {
-    let title = caption::title(session);
-    let facts = caption::joined([
-        Some(title.to_owned()),
-        (session.project() != title).then(|| session.project().to_owned()),
-        session.branch.clone(),
-        (session.host != board.host).then(|| format!("on {}", session.host)),
-    ]);
-    format!("#{} {facts}", session.number)
+    let title = caption::isolated(caption::title(session));
+    match caption::place(board, session).as_str() {
+        "" => format!("#{} {title}", session.number),
+        place => format!("#{} {title} · {place}", session.number),
+    }
 }
 
 /// From worst to best.

@@ -73,5 +73,5 @@ CREATE TABLE sources (
     bookmark TEXT
 ) WITHOUT ROWID;
 
--- About the store as a whole: see `Fact` in mod.rs.
+-- About the store as a whole: see `Fact` in database.rs.
 CREATE TABLE facts (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;

@@ -134,11 +134,7 @@ fn row_heading(list: &List, row: &Row, now: Millis, columns: usize) -> Line<'sta
     ]);
     let room = columns.saturating_sub(line.width());
     let title = printable(caption::title(session));
-    let place = printable(&caption::joined([
-        Some(session.project().to_owned()).filter(|project| *project != title),
-        session.branch.clone(),
-        (session.host != list.board.host).then(|| format!("on {}", session.host)),
-    ]));
+    let place = printable(&caption::place(&list.board, session));
     let title_room = room
         .saturating_sub(place.width() + 2)
         .max(room / 2)
