@@ -11,12 +11,25 @@ use crate::sampler::Sampler;
 use crate::socket::Socket;
 use crate::{PATIENCE, wait_to_see, wait_until};
 
+/// The browser's reports of a request that met no sampler, or one that went meanwhile.
+/// Many tests stop theirs, and most drop it before the browser.
+const LOST_CONNECTIONS: [&str; 6] = [
+    "net::ERR_CONNECTION_",
+    "net::ERR_EMPTY_RESPONSE",
+    "net::ERR_INCOMPLETE_CHUNKED_ENCODING",
+    "net::ERR_CONTENT_LENGTH_MISMATCH",
+    "net::ERR_SOCKET_NOT_CONNECTED",
+    "Connection closed before receiving a handshake response",
+];
+
 pub struct Browser {
     socket: Socket,
     last_id: u64,
     session: Value,
     /// Console errors and exceptions. Any that are left fail the test.
     pub errors: Vec<String>,
+    /// Errors with one of these in them are what the test set out to cause.
+    expected_errors: Vec<&'static str>,
     pub process: Running,
 }
 
@@ -82,6 +95,7 @@ impl Browser {
             last_id: 0,
             session: Value::Null,
             errors: Vec::new(),
+            expected_errors: LOST_CONNECTIONS.to_vec(),
             process,
         };
         let page = wait_until("a tab", || {
@@ -151,6 +165,11 @@ impl Browser {
                 };
             }
         }
+    }
+
+    /// Holds for the whole test, since the browser reports a failed request when it likes.
+    pub fn expect_errors_with(&mut self, text: &'static str) {
+        self.expected_errors.push(text);
     }
 
     pub fn visit(&mut self, url: &str) {
@@ -306,6 +325,9 @@ impl Drop for Browser {
     fn drop(&mut self) {
         if !std::thread::panicking() {
             self.run("0");
+            let expected = &self.expected_errors;
+            self.errors
+                .retain(|error| !expected.iter().any(|text| error.contains(text)));
             assert!(
                 self.errors.is_empty(),
                 "the console has errors: {:#?}",

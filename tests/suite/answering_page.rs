@@ -78,8 +78,14 @@ fn a_page_sends_its_key_to_no_other_program_on_the_port_and_loads_no_new_code_un
     let (address, port) = (sampler.address.clone(), sampler.port().to_owned());
     browser.run("window.isFirstLoad = true");
     drop(sampler);
-    // A request that is already on its way cannot be called back; the docs state that limit.
     browser.wait_for_texts(".link", &["Disconnected"]);
+    // A request that is already on its way cannot be called back; the docs state that limit.
+    // Those have ended by the time that a later one has.
+    wait_to_see(true, || {
+        browser.run("0");
+        let errors = &browser.errors;
+        errors.iter().any(|error| error.contains("/api/proof"))
+    });
 
     let impostor = TcpListener::bind(address).unwrap();
     let mut heard = String::new();
@@ -102,7 +108,7 @@ fn a_page_sends_its_key_to_no_other_program_on_the_port_and_loads_no_new_code_un
     browser.wait_for_texts(".link", &["Live"]);
     browser.wait_for_texts(".away button", &["Reload"]);
     assert_eq!(browser.run("window.isFirstLoad"), true);
-    browser.errors.retain(|error| !error.contains("network"));
+    browser.expect_errors_with("network");
 }
 
 #[cfg(target_os = "linux")]
@@ -195,5 +201,5 @@ fn a_phone_pairs_and_answers_through_a_real_caddy_until_it_is_revoked() {
     phone.wait_for(&format!("document.querySelector('.pair-link')?.textContent.startsWith('{site}/#pair=') && !!document.querySelector('.qr path')"));
     lab.cli(&["devices", "revoke", "Linux"]).succeeded();
     phone.wait_for_texts(".link, .row, dialog[open]", &["Locked"]);
-    phone.errors.retain(|error| !error.contains("network"));
+    phone.expect_errors_with("network");
 }

@@ -223,7 +223,7 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     sampler.wait_for_session("the mute", |session| session.is_muted);
     browser.press("g");
     browser.wait_for("document.querySelector('.toast').textContent.startsWith('Cannot go to')");
-    browser.errors.retain(|error| !error.contains("409"));
+    browser.expect_errors_with("409");
     browser.press("Escape");
     browser.wait_for(
         "!document.querySelector('.details') && document.activeElement.matches('.tower')",
@@ -323,10 +323,8 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
     browser.wait_for("window.isOldPage === undefined");
     browser.wait_for_texts(".link, .row .state", &["Live", "Needs you"]);
-    // The browser reports each request that met the sampler going or gone.
-    browser.errors.retain(|error| !error.contains("net::ERR_"));
-    // Before the second sampler, which would cut off another.
-    drop(browser);
+    // The reload may cut a request short.
+    browser.expect_errors_with("net::ERR_");
 }
 
 #[test]

@@ -205,8 +205,4 @@ fn the_page_voices_what_the_sampler_tells_and_catches_up_after_a_cut() {
     let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
     wait_for_notifications(&mut browser, &["finishing is done", "late needs you"]);
     assert_eq!(browser.run("shown"), 3);
-    // The browser logs each try that the page made while the sampler was down.
-    browser
-        .errors
-        .retain(|error| !error.contains("net::ERR_CONNECTION_"));
 }

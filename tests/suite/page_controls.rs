@@ -118,8 +118,8 @@ fn a_good_token_outlasts_an_old_link_and_a_spell_of_another() {
     drop(other);
     let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
     browser.wait_for_texts(".link, .count", &["1 needs you", "Live"]);
-    // The browser reports each request that was refused, or met no sampler.
-    browser.errors.retain(|error| !error.contains("network"));
+    // The browser reports each request that was refused.
+    browser.expect_errors_with("network");
     drop(browser);
 }
 
@@ -154,7 +154,6 @@ fn the_dialog_shows_what_is_in_force_and_clocks_stop_without_the_sampler() {
     // The message takes seconds to go.
     browser.wait_for_texts(".outcome", &[""]);
     assert_eq!(browser.texts(".age"), age);
-    browser.errors.retain(|error| !error.contains("net::ERR_"));
 }
 
 #[test]
