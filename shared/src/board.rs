@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::{AlertSettings, Notice};
+use crate::livery::Livery;
 use crate::protocol::Millis;
 use crate::quota::Quota;
 use crate::session::{Agent, Session, SessionPatch, State};
@@ -247,8 +248,15 @@ pub struct Health {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct WatchedFolder {
     pub agent: Agent,
+    #[serde(default)]
+    pub agent_id: String,
+    #[serde(default)]
+    pub agent_title: String,
+    #[serde(default)]
+    pub livery: Livery,
     pub path: String,
     pub exists: bool,
 }

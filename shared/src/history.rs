@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::livery::Livery;
 use crate::protocol::Millis;
 use crate::session::{Agent, SessionPatch};
 
@@ -50,6 +51,9 @@ pub struct PastSession {
     pub id: String,
     pub session_id: String,
     pub agent: Agent,
+    pub agent_id: String,
+    pub agent_title: String,
+    pub livery: Livery,
     pub host: String,
     pub title: Option<String>,
     pub cwd: Option<String>,
@@ -84,9 +88,14 @@ pub struct PastSession {
 }
 
 impl PastSession {
+    /// `agent_title`, which a sampler of the first release does not send.
+    pub fn agent_name(&self) -> &str {
+        self.agent.title_unless(&self.agent_title)
+    }
+
     /// Whether each word of `search` is somewhere in what names it, in any case.
     pub fn matches(&self, search: &str) -> bool {
-        let always = [&self.tally.name, &self.session_id, self.agent.title()];
+        let always = [&self.tally.name, &self.session_id, self.agent_name()];
         let optional = [
             &self.title,
             &self.cwd,

@@ -10,6 +10,7 @@ mod detail;
 pub mod device;
 mod follower;
 mod history;
+mod livery;
 mod message;
 mod patch;
 mod protocol;
@@ -28,6 +29,7 @@ pub use detail::{
 };
 pub use follower::{Follower, StreamError, Update};
 pub use history::{Activity, History, PastAnswer, PastSession, Span, Tally, Tokens, Wait};
+pub use livery::Livery;
 pub use message::{Action, ClientMessage, Command, Reply, ServerMessage};
 pub use protocol::{KEEP_ALIVE_MS, Millis, PROTOCOL, SUBPROTOCOL, token_subprotocol};
 pub use quota::Quota;

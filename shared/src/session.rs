@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::livery::Livery;
 use crate::patch::record_with_patch;
 use crate::protocol::Millis;
 use crate::request::Request;
@@ -17,6 +18,9 @@ record_with_patch! {
         agent: Agent,
         /// An open set. `agent` is `other` for an agent that it has no value for.
         agent_id: String,
+        /// The agent's name for people.
+        agent_title: String,
+        livery: Livery,
         host: String,
         /// The number on the car's door: the lowest that was free when it appeared.
         number: u32,
@@ -127,6 +131,11 @@ pub mod activity {
 }
 
 impl Session {
+    /// `agent_title`, which a sampler of the first release does not send.
+    pub fn agent_name(&self) -> &str {
+        self.agent.title_unless(&self.agent_title)
+    }
+
     pub fn has_activity(&self, activity: &str) -> bool {
         self.activity.as_deref() == Some(activity)
     }
@@ -185,7 +194,7 @@ pub enum Agent {
     Gemini,
     Pi,
     Opencode,
-    /// Known only from hook posts.
+    /// Any further agent. `agent_id` tells which.
     #[default]
     #[serde(other)]
     Other,
@@ -227,15 +236,11 @@ impl Agent {
         }
     }
 
-    /// The light and the dark shade of its car.
-    pub fn livery(self) -> [&'static str; 2] {
-        match self {
-            Self::Claude => ["#f08a5d", "#b4502a"],
-            Self::Codex => ["#dfe6f0", "#8793a6"],
-            Self::Gemini => ["#5b9bff", "#2a55b8"],
-            Self::Pi => ["#b58cff", "#6f43c9"],
-            Self::Opencode => ["#35d0c0", "#14857b"],
-            Self::Other => ["#e4d36a", "#9a8a2c"],
+    pub(crate) fn title_unless(self, stated: &str) -> &str {
+        if stated.is_empty() {
+            self.title()
+        } else {
+            stated
         }
     }
 

@@ -136,7 +136,7 @@ pub fn alert_body(kind: AlertKind, session: &Session, turn_ms: Option<Millis>) -
         AlertKind::NeedsYou => request(session),
         AlertKind::Error => format!("{}{after}", session.reason.as_deref().unwrap_or("Error")),
         AlertKind::Crash if session.is_closed_mid_turn => format!("Cut short{after}"),
-        AlertKind::Crash => format!("{} died{after}", session.agent.title()),
+        AlertKind::Crash => format!("{} died{after}", session.agent_name()),
         AlertKind::Stall => "No reply is arriving".into(),
         AlertKind::Done => format!("Finished{after}"),
         AlertKind::ContextFull => format!("{} used: {}", percent(session), context(session)),

@@ -44,6 +44,10 @@ impl Work {
         if name.starts_with("mcp_") {
             return Self::Other;
         }
+        // Only the whole name, since `create_issue` edits none either.
+        if name == "create" {
+            return Self::Editing;
+        }
         let fits = |(_, parts): &(Self, &[&str])| parts.iter().any(|part| name.contains(part));
         NAME_PARTS
             .into_iter()
@@ -78,7 +82,7 @@ mod tests {
             ),
             (
                 "Editing",
-                "Edit Write NotebookEdit apply_patch replace write_file",
+                "Edit Write NotebookEdit apply_patch replace write_file create editor",
             ),
             ("Reading", "Read read_many_files view_image list_directory"),
             ("Searching", "Grep glob grep_search find"),

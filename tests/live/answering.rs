@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use pitlane_shared::{Agent, Request, RequestKind, State, WholeRequest};
+use pitlane_shared::{Request, RequestKind, State, WholeRequest};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::device::{Device, answer};
 use pitlane_tests::process::Signal;
 use pitlane_tests::{wait_for, wait_until};
 use serde_json::{Value, json};
 
-use crate::agents::RISKY;
+use crate::agents::{Agent, RISKY};
 use crate::model_api::Call;
 use crate::run::{Options, Run, drive};
 
@@ -267,6 +267,20 @@ fn codex_s_approvals() {
 #[test]
 fn opencode_s_approvals() {
     approvals(Agent::Opencode);
+}
+
+#[test]
+fn kilo_s_approvals() {
+    approvals(Agent::Kilo);
+}
+
+#[test]
+fn kilo_s_questions_replies_and_interrupts() {
+    drive(answered(Agent::Kilo), |run| {
+        let device = pair(run);
+        pick_and_type(run, &device, "question");
+        reply_and_interrupt(run, &device);
+    });
 }
 
 #[test]

@@ -2,12 +2,12 @@
 
 use std::ffi::OsStr;
 
-use pitlane_shared::{Agent, Tally};
+use pitlane_shared::Tally;
 use pitlane_tests::lab::{Lab, fetched};
 use pitlane_tests::wait_to_see;
 use serde_json::{Value, json};
 
-use crate::agents;
+use crate::agents::{self, Agent};
 use crate::model_api::{Call, ModelApi};
 use crate::run::{end_what_runs_in, sealed_lab};
 
@@ -211,4 +211,53 @@ fn bill_of_opencode_with_a_fork() {
         [own.cost_usd.unwrap(), cost].map(|cost| (cost / 0.1004).round()),
         [2.0, 3.0]
     );
+}
+
+/// Each call takes 50,000 tokens in, of which 10,000 are cached, and gives 40.
+#[test]
+fn bills_of_the_further_agents() {
+    let runs: [(Agent, &[&str]); 5] = [
+        (Agent::Copilot, &["copilot", "-p", "Go"]),
+        (Agent::Qwen, &["qwen", "-p", "Go"]),
+        (Agent::Kilo, &["kilo", "run", "Go"]),
+        (Agent::Cline, &["cline", "Go on"]),
+        (Agent::Vibe, &["vibe", "--trust", "-p", "Go"]),
+    ];
+    for (agent, command) in runs {
+        let bench = Bench::of(agent);
+        let price = "{input: 2, output: 10, cache_read: 1, cache_write: 2}";
+        bench
+            .lab
+            .configure(format!("prices: {{scripted: {price}, qwen: {price}}}"));
+        bench.run(command, |next| {
+            let call = next(json!({"prompt_tokens_details": {"cached_tokens": 10_000}}));
+            match agent {
+                Agent::Cline => call.use_tool(
+                    "submit_and_exit",
+                    json!({"summary": "All of it is done.", "verified": true}),
+                ),
+                _ => reply(call),
+            }
+        });
+        let history = bench.lab.history();
+        let [session] = &history.sessions[..] else {
+            panic!("{agent:?}: {history:?}")
+        };
+        assert_eq!(
+            (&session.agent_id, history.total.tokens.cache_read),
+            (&agent.id(), 10_000)
+        );
+        assert!(
+            session
+                .resume_command
+                .as_ref()
+                .unwrap()
+                .contains(&session.session_id)
+        );
+        // Some add a small call of their own, for a title or a memory.
+        assert!(
+            (0.0903..0.092).contains(&history.total.cost_usd.unwrap()),
+            "{history:?}"
+        );
+    }
 }

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use pitlane_shared::{Agent, Session, State};
+use pitlane_shared::{Session, State};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::lab::{Lab, built, fetched};
 use pitlane_tests::sampler::Sampler;
@@ -11,7 +11,7 @@ use pitlane_tests::tmux::Tmux;
 use pitlane_tests::{wait_to_see, wait_until};
 use serde_json::{Value, json};
 
-use crate::agents::{self, Manner};
+use crate::agents::{self, Agent, Manner};
 use crate::model_api::{Call, ModelApi};
 use crate::run::{end_what_runs_in, sealed_lab};
 
@@ -68,7 +68,7 @@ impl Seat<'_> {
 
     fn session(&self) -> Session {
         self.sampler
-            .wait_for_session("its car", |session| session.agent == self.agent)
+            .wait_for_session("its car", |session| self.agent.has(session))
     }
 
     fn write_its_list(&self) {
@@ -116,7 +116,7 @@ impl Seat<'_> {
     fn approve(&self) {
         self.tmux.wait_for_text(&self.pane, self.manner.asking);
         self.sampler.wait_for_session("its wait", |session| {
-            session.agent == self.agent && session.state == State::NeedsYou
+            self.agent.has(session) && session.state == State::NeedsYou
         });
         self.tmux.keys(&self.pane, &[self.manner.approve]);
     }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use pitlane_shared::{Agent, State, activity};
+use pitlane_shared::{State, activity};
 use pitlane_tests::lab::Lab;
 use serde_json::{Value, json};
 
-use crate::agents::{RISKY, SAFE};
+use crate::agents::{Agent, RISKY, SAFE};
 use crate::model_api::Call;
 use crate::run::{Options, drive};
 

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use pitlane_shared::{Agent, State};
+use pitlane_shared::State;
 use pitlane_tests::{now_ms, wait_to_see};
 
+use crate::agents::Agent;
 use crate::model_api::limit_headers;
 use crate::run::{Options, Run, drive};
 

@@ -14,10 +14,11 @@ mod run;
 
 use std::time::Duration;
 
-use pitlane_shared::{Agent, AlertKind, State};
+use pitlane_shared::{AlertKind, State};
 use pitlane_tests::process::{Signal, send_signal};
 use pitlane_tests::wait_to_see;
 
+use crate::agents::Agent;
 use crate::run::{Options, Run, drive};
 
 const SHORT: Duration = Duration::from_millis(1500);
@@ -74,11 +75,45 @@ macro_rules! for_agent {
     };
 }
 
+/// CI has time for one turn of each of these.
+macro_rules! for_further_agent {
+    ($module:ident, $agent:expr $(, $with_hooks:ident)?) => {
+        mod $module {
+            use super::*;
+
+            #[test]
+            fn short_turn() {
+                drive(Options { dwell: SHORT, ..Options::of($agent) }, |run| {
+                    run.approval();
+                    run.kill();
+                });
+            }
+
+            #[test]
+            fn without_hooks() {
+                drive(Options::of($agent), whole_day);
+            }
+
+            $(
+                #[test]
+                fn $with_hooks() {
+                    drive(Options { has_hooks: true, ..Options::of($agent) }, whole_day);
+                }
+            )?
+        }
+    };
+}
+
 for_agent!(claude, Agent::Claude);
 for_agent!(codex, Agent::Codex);
 for_agent!(gemini, Agent::Gemini);
 for_agent!(pi, Agent::Pi);
 for_agent!(opencode, Agent::Opencode);
+for_further_agent!(copilot, Agent::Copilot);
+for_further_agent!(qwen, Agent::Qwen, with_hooks);
+for_further_agent!(kilo, Agent::Kilo, with_hooks);
+for_further_agent!(cline, Agent::Cline);
+for_further_agent!(vibe, Agent::Vibe);
 
 #[test]
 fn short_day_of_claude_with_nothing_set_up() {

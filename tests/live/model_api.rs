@@ -122,6 +122,7 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
         "SUGGESTION MODE",
         "single-line task title",
         "stepped away",
+        "managed memory extraction",
         "\"Warmup\"",
     ]
     .iter()

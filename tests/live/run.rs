@@ -4,14 +4,14 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use pitlane_shared::{Agent, Exit, Pace, Session, State, words};
+use pitlane_shared::{Exit, Pace, Session, State, words};
 use pitlane_tests::lab::{Lab, fetched};
 use pitlane_tests::process::{Signal, family, send_signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::tmux::Tmux;
 use pitlane_tests::{READS_PROC, wait_for, wait_until};
 
-use crate::agents::{self, Manner, RISKY, SAFE};
+use crate::agents::{self, Agent, Manner, RISKY, SAFE};
 use crate::model_api::{Call, ModelApi, OUTPUT_TOKENS};
 
 /// After a true change, the agent itself needs up to this long to write anything. It is not scored.
@@ -77,9 +77,10 @@ pub fn sealed_lab(is_old: bool) -> Lab {
     lab.set(
         "PATH",
         format!(
-            "{}:{}:/usr/bin:/bin",
+            "{}:{}:/usr/bin:/bin:{}",
             programs.display(),
-            lab.read(fetched("node-folder"))
+            lab.read(fetched("node-folder")),
+            fetched("vibe/bin").display(),
         ),
     );
     // Codex's daemon leaves the test's family, and this PID namespace holds nothing else.
@@ -106,7 +107,7 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
         } else {
             &[]
         };
-        lab.cli(&[&["hooks", "install", options.agent.key()], flags].concat())
+        lab.cli(&[&["hooks", "install", &options.agent.id()], flags].concat())
             .succeeded();
     }
     let (sampler, tmux) = (lab.serve(), Tmux::start(&lab, "tmux"));
@@ -151,10 +152,20 @@ impl Run<'_> {
             });
         }
         self.tmux.wait_for_text(&self.pane, self.manner.ready);
+        if self.options.agent == Agent::Cline {
+            self.tmux.wait_for_text(&self.pane, "ClinePass");
+            self.tmux.keys(&self.pane, &["Escape"]);
+            wait_for("its advertisement to go", || {
+                !self.tmux.screen(&self.pane).contains("to close")
+            });
+        }
         // Some show their prompt before they have finished starting.
         let has_started = |session: &Session| {
             session.session_id.is_some()
-                || !matches!(self.options.agent, Agent::Codex | Agent::Gemini)
+                || !matches!(
+                    self.options.agent,
+                    Agent::Codex | Agent::Gemini | Agent::Copilot | Agent::Qwen | Agent::Vibe
+                )
         };
         self.sampler.wait_for_board(
             "one idle car",
@@ -256,12 +267,12 @@ impl Run<'_> {
             .wait_for_session("done, with its fill", |session| {
                 session.is_done() && session.context_tokens == Some(tokens)
             });
-        assert_eq!(
-            (done.agent, done.name.as_str(), done.skipped_lines),
-            (self.options.agent, "project", 0)
-        );
+        assert!(self.options.agent.has(&done));
+        assert_eq!((done.name.as_str(), done.skipped_lines), ("project", 0));
+        // Cline does not log its window, and no list has the scripted model.
+        let has_window = done.fill().is_some() || self.options.agent == Agent::Cline;
         assert!(
-            done.fill().is_some() && done.model.is_some() && done.pid.is_some(),
+            has_window && done.model.is_some() && done.pid.is_some(),
             "{done:#?}"
         );
     }
@@ -285,6 +296,7 @@ impl Run<'_> {
         }
         self.finish(call);
         assert_eq!(self.session().last_prompt.as_deref(), Some("Think it over"));
+        assert!(self.session().last_reply.is_some());
         if self.options.agent == Agent::Pi && self.options.has_hooks {
             self.tmux.wait_for_text(&self.pane, "Finished after");
         }
@@ -329,6 +341,11 @@ impl Run<'_> {
 
     pub fn tool(&mut self) {
         let tool = self.ask_to_run("Run the safe one", SAFE);
+        // It asks about every command, or about none.
+        if self.options.agent == Agent::Cline {
+            self.tmux.wait_for_text(&self.pane, self.manner.asking);
+            self.tmux.keys(&self.pane, &[self.manner.approve]);
+        }
         self.run_to_the_end(tool, SAFE);
     }
 
@@ -365,6 +382,8 @@ impl Run<'_> {
             !self.hold(State::Idle).is_unseen,
             "the user's own Esc is no news"
         );
+        // Some put the prompt back, to be edited.
+        self.tmux.keys(&self.pane, &["C-u"]);
     }
 
     pub fn error(&mut self) {

@@ -31,6 +31,8 @@ mod faults;
 mod features;
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod firefox;
+#[cfg(unix)]
+mod guests;
 mod history;
 #[cfg(all(unix, not(feature = "portable")))]
 mod history_page;

@@ -253,7 +253,9 @@ fn no_agent_is_named_outside_its_crate_but_in_the_settings_and_the_prices() {
     let allowed = ["agents", "src/settings", "core/src/prices"];
     assert_no_line(|file, line| {
         let lower_case = line.to_lowercase();
-        let names = ["claude", "codex", "gemini", "opencode"];
+        let names = [
+            "claude", "codex", "gemini", "opencode", "copilot", "qwen", "\"cline", "vibe",
+        ];
         let names_one = names.iter().any(|name| lower_case.contains(name))
             || tokens(line)
                 .windows(4)

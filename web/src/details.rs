@@ -165,7 +165,7 @@ pub fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {
             "Agent",
             Some(format!(
                 "{} {}",
-                session.agent.title(),
+                session.agent_name(),
                 detail.version.as_deref().unwrap_or_default()
             )),
         ),

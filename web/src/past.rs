@@ -73,6 +73,9 @@ fn car_at(past: &PastSession, number: u32, at: Millis) -> Option<Session> {
     let context = past.context.iter().rfind(|&&(when, _)| when <= at);
     let mut car = Session {
         agent: past.agent,
+        agent_id: past.agent_id.clone(),
+        agent_title: past.agent_title.clone(),
+        livery: past.livery,
         host: past.host.clone(),
         name: past.tally.name.clone(),
         title: past.title.clone(),

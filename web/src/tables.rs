@@ -82,7 +82,7 @@ pub fn sessions(
         |session: &&PastSession| group.is_none_or(|group| session.counts_towards.contains(group));
     let row = |session: &PastSession| {
         let mut cells = vec![
-            text(session.title.as_deref().unwrap_or(session.agent.title())),
+            text(session.title.as_deref().unwrap_or(session.agent_name())),
             text(project_of(session)),
             text(session.branch.as_deref().unwrap_or_default()),
             figure(name_time(session.ended_at), session.ended_at),

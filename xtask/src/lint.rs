@@ -59,6 +59,8 @@ pub fn all() -> anyhow::Result<()> {
 
 /// Type-checks each plugin for answers as it is installed, with `line.js` before it, and npm's launcher.
 fn check_plugins() -> anyhow::Result<()> {
+    // A plugin that several agents share is installed with this before it.
+    const FORK_S_NAME: &str = "const AGENT = \"\";\n";
     let agents = std::path::Path::new("sampler/agents/src");
     let line = std::fs::read_to_string(agents.join("answering/line.js"))?;
     let folder = target().join("plugins");
@@ -76,7 +78,10 @@ fn check_plugins() -> anyhow::Result<()> {
         if let Ok(source) = std::fs::read_to_string(agent.path().join("answers.js")) {
             let plugin = folder.join(agent.file_name()).with_extension("mjs");
             let meter = std::fs::read_to_string(agent.path().join("meter.js")).unwrap_or_default();
-            std::fs::write(&plugin, [line.as_str(), &meter, &source].concat())?;
+            std::fs::write(
+                &plugin,
+                [line.as_str(), FORK_S_NAME, &meter, &source].concat(),
+            )?;
             tsc.arg(&plugin);
             if let Ok(end) = std::fs::read_to_string(agent.path().join("meter_alone.js")) {
                 let alone = plugin.with_extension("meter.mjs");

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pitlane_core::agent::Description;
 use pitlane_core::event::Sink;
+use pitlane_core::models;
 use pitlane_core::reading::Reading;
 use pitlane_core::session::LogRef;
 use pitlane_core::source::{LogHead, Source};
@@ -13,7 +14,6 @@ use pitlane_shared::Millis;
 
 use crate::answering::Answering;
 use crate::hooks::Hooks;
-use crate::kit::models;
 use crate::log::{self, Parser};
 
 pub struct KnownAgent {
@@ -72,18 +72,23 @@ pub trait Archive: Sync {
         None
     }
 
-    /// For a file that is one session of a store: that session.
+    /// For a file that is one session of a store, or one of a session's several: that session.
     fn session_at(&self, _file: &Path) -> Option<LogRef> {
         None
     }
 
-    /// For a session in a store: all that is read of it, as one record that `parser` reads.
+    /// For such a session: all that is read of it, as one record that `parser` reads.
     fn export(&self, _log: &LogRef) -> io::Result<serde_json::Value> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// The names of its built-in tools, and any other texts that a redacted log keeps whole.
+    /// The names of its built-in tools, and any other texts and keys that a redacted log keeps whole.
     fn own_words(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Its keys for a version, a model or a time, whose values a redacted log keeps if they are one word.
+    fn own_keys(&self) -> &'static [&'static str] {
         &[]
     }
 

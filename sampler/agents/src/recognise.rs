@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use pitlane_core::reading::Reading;
@@ -26,7 +26,15 @@ pub fn read_any(path: &Path) -> anyhow::Result<(&'static KnownAgent, Vec<Reading
         bail!("it is a folder; name one log in it");
     }
     let file = File::open(path)?;
-    for agent in all::with_own_files() {
+    // A fork's store has the same tables, and only its name tells.
+    let folder = path
+        .parent()
+        .filter(|folder| *folder != Path::new(""))
+        .unwrap_or(Path::new("."));
+    let is_its_store = |store: &PathBuf| store.file_name() == path.file_name();
+    let mut agents: Vec<&KnownAgent> = all::with_own_files().collect();
+    agents.sort_by_cached_key(|agent| !agent.archive.stores(folder).iter().any(is_its_store));
+    for agent in agents {
         if let Some(session) = agent.archive.session_at(path) {
             return Ok((agent, vec![replay(agent, &session)?]));
         }
@@ -134,8 +142,9 @@ fn read_lines(mut file: File) -> anyhow::Result<Candidate> {
         if best_score == 0 && (is_at_end || total_bytes > GIVE_UP_BYTES) {
             bail!(why_unrecognised(&start));
         }
-        if is_at_end {
-            return Ok(candidates.swap_remove(0));
+        // Where a log's lines pass for an earlier agent's too, the later has the stricter parser.
+        if is_at_end && let Some(best) = candidates.pop() {
+            return Ok(best);
         }
     }
 }

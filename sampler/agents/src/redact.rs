@@ -177,6 +177,8 @@ struct Redactor {
 struct Place {
     is_free: bool,
     is_error: bool,
+    /// Right under one of the agent's own keys.
+    is_structural: bool,
 }
 
 impl Redactor {
@@ -205,11 +207,14 @@ impl Redactor {
         place.is_error |= kind == "error" || members.get("isApiErrorMessage") == Some(&true.into());
         let mut redacted = Map::new();
         for (key, value) in members {
-            let is_structural =
-                STRUCTURAL_KEYS.contains(&key.as_str()) || (key == "name" && place.is_error);
+            let is_structural = STRUCTURAL_KEYS.contains(&key.as_str())
+                || self.archive.own_keys().contains(&key.as_str())
+                || place.is_structural
+                || (key == "name" && place.is_error);
             let inner = Place {
                 // A number under `input` or `output` is a count of tokens.
                 is_free: place.is_free || (FREE_KEYS.contains(&key.as_str()) && !value.is_number()),
+                is_structural: self.archive.own_keys().contains(&key.as_str()),
                 is_error: place.is_error || matches!(key.as_str(), "error" | "errorMessage"),
             };
             let value = match value {
@@ -247,7 +252,11 @@ impl Redactor {
         } else {
             is_name && key.len() <= MAX_WORD_BYTES
         };
-        if is_kept { key } else { self.stand_in(&key) }
+        if is_kept || self.archive.own_words().contains(&key.as_str()) {
+            key
+        } else {
+            self.stand_in(&key)
+        }
     }
 
     fn json_in_text(&mut self, text: &str, place: Place) -> String {

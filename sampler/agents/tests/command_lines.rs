@@ -35,6 +35,22 @@ fn no_subcommand_is_a_session() {
             "agent auth completion db debug export github import mcp models plug plugin pr providers \
                       session stats uninstall upgrade",
         ),
+        (
+            "copilot",
+            "completion config help init login mcp plugin sessions update version deploy svc",
+        ),
+        (
+            "qwen",
+            "auth channel extensions hooks mcp serve sessions update",
+        ),
+        (
+            "kilo",
+            "auth cloud config daemon db export mcp models remote session stats upgrade",
+        ),
+        (
+            "cline",
+            "auth config doctor history hub kanban mcp schedule update --cline-hub-daemon",
+        ),
     ];
     for (program, words) in subcommands {
         assert_eq!(role_of(program), Some(Role::Session));
@@ -73,6 +89,15 @@ fn the_other_command_lines_have_their_roles() {
         ),
         ("opencode attach http://localhost:4096", Role::Viewer),
         ("opencode serve", Role::Server),
+        ("kilo serve", Role::Server),
+        ("/npm/@kilocode/cli/bin/.kilo run hello", Role::Session),
+        ("copilot -p update", Role::Session),
+        (
+            "node --expose-gc /npm/@qwen-code/qwen-code/cli.js -y",
+            Role::Session,
+        ),
+        ("cline -i --id 1_a", Role::Session),
+        ("/bin/python3.12 /bin/vibe-app-server", Role::Session),
         ("opencode --print-logs --pure serve", Role::Server),
         ("opencode --port 4096 web", Role::Server),
     ];

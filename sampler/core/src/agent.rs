@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pitlane_shared::{Agent, Millis};
+use pitlane_shared::{Agent, Livery, Millis};
 
 use crate::process::Invocation;
 use crate::text::is_plain_id;
@@ -30,13 +30,14 @@ pub struct Description {
     /// Its `agentId`, and its name in the settings and on the command line.
     pub id: &'static str,
     pub title: &'static str,
+    pub livery: Livery,
     /// The latest version that was run against the tests.
     pub tested_version: &'static str,
     /// `None` for another program, or a one-off subcommand.
     pub role: fn(&Invocation) -> Option<Role>,
     /// Its process replaces its command line with its name, which hides any subcommand.
     pub hides_its_arguments: bool,
-    /// The words that take up a session again, before its id.
+    /// The words that take up a session again, before its id. After an `=` there is no space.
     pub resume: Option<&'static str>,
     /// The words that show a background session in a terminal, before its job's id.
     pub attach: Option<&'static str>,
@@ -46,10 +47,15 @@ pub struct Description {
     pub home: fn(&Path, Variables) -> Option<PathBuf>,
     /// The folders in that one to watch, each with how many levels of subfolders.
     pub watched: &'static [(&'static str, usize)],
+    /// For an agent that gives each session a folder: those to watch only while the session is
+    /// followed, named from its log's folder. Old sessions would use up the system's watches.
+    pub watched_with_log: &'static [&'static str],
     /// The variables that are read from its processes.
     pub variables: &'static [&'static str],
     /// What its terminal's title holds while it waits for approval.
     pub asking_title: Option<&'static str>,
+    /// Its own files tell of every request, so hooks would add none.
+    pub logs_its_requests: bool,
     /// For an agent with a daemon: the variable that names the session which started a command.
     pub thread_variable: Option<&'static str>,
     /// Whether posts can show one of its processes to hold several sessions at once.
@@ -71,11 +77,44 @@ pub struct AnsweringLimits {
     pub without_offer: &'static str,
 }
 
+/// What a client is told of an agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Badge {
+    /// Its value in the closed set that released clients know.
+    pub released_name: Agent,
+    pub id: String,
+    pub title: String,
+    pub livery: Livery,
+}
+
+impl Badge {
+    /// For an agent that is known only by the id in its posts.
+    pub fn of_guest(id: &str) -> Self {
+        let mut letters = id.chars();
+        let first = letters.next().map(|letter| letter.to_ascii_uppercase());
+        Self {
+            released_name: Agent::Other,
+            id: id.to_owned(),
+            title: first.into_iter().chain(letters).collect(),
+            livery: Livery::of_name(id),
+        }
+    }
+}
+
 impl Description {
     /// Any program that posts its own events. It has no files, and is never found by itself.
     pub const OTHER: Self = Self {
         id: "other",
         title: "Other",
+        may_post_several_sessions: true,
+        ..Self::PLAIN
+    };
+
+    /// What holds of an agent whose description does not say otherwise.
+    pub const PLAIN: Self = Self {
+        id: "",
+        title: "",
+        livery: Livery::NAMELESS,
         tested_version: "",
         role: |_| None,
         hides_its_arguments: false,
@@ -84,10 +123,12 @@ impl Description {
         home_variable: None,
         home: |_, _| None,
         watched: &[],
+        watched_with_log: &[],
         variables: &[],
         asking_title: None,
+        logs_its_requests: false,
         thread_variable: None,
-        may_post_several_sessions: true,
+        may_post_several_sessions: false,
         next_turn_ms: 0,
         interrupts_as_it_leaves: false,
         answering: None,
@@ -100,7 +141,9 @@ impl Description {
     /// `None` for an id that a shell or the agent could take for anything else.
     pub fn resume_command(&self, session_id: &str) -> Option<String> {
         let is_safe = is_plain_id(session_id) && !session_id.starts_with('-');
-        Some(format!("{} {session_id}", self.resume.filter(|_| is_safe)?))
+        let words = self.resume.filter(|_| is_safe)?;
+        let gap = if words.ends_with('=') { "" } else { " " };
+        Some(format!("{words}{gap}{session_id}"))
     }
 
     /// The value of `home_variable` that gives it the folder `home`, if it needs one.
@@ -130,9 +173,13 @@ impl Description {
         numbers(version) > numbers(self.tested_version)
     }
 
-    /// Its value in the closed set that released clients know.
-    pub fn released_name(&self) -> Agent {
-        Agent::from_key(self.id).unwrap_or(Agent::Other)
+    pub fn badge(&self) -> Badge {
+        Badge {
+            released_name: Agent::from_key(self.id).unwrap_or(Agent::Other),
+            id: self.id.to_owned(),
+            title: self.title.to_owned(),
+            livery: self.livery,
+        }
     }
 
     pub fn is_other(&self) -> bool {

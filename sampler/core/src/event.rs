@@ -90,6 +90,14 @@ pub enum Event<'a> {
     ToolRunning {
         id: &'a str,
     },
+    /// The user is being asked whether this call may run. An id that no open call has stands
+    /// for a dialog about something else, or about one of several calls.
+    Asked {
+        id: &'a str,
+    },
+    Answered {
+        id: &'a str,
+    },
     ToolEnded {
         id: &'a str,
         failed: bool,
@@ -282,6 +290,8 @@ pub struct Usage<'a> {
     pub provenance: Provenance,
     pub copies: CopyDates,
     pub used: Consumption,
+    /// It is no one call, but all that the session has used so far.
+    pub is_running_total: bool,
     /// The agent's own figure, in US dollars.
     pub cost: Option<f64>,
 }

@@ -15,6 +15,7 @@ pub mod excerpt;
 pub mod host;
 pub mod jobs;
 pub mod model_table;
+pub mod models;
 pub mod observation;
 pub mod post;
 pub mod prices;

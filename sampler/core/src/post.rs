@@ -12,6 +12,8 @@ pub struct Post {
     pub event: HookEvent,
     /// The subagent that it is about. Without one it is about the main thread.
     pub subagent: Option<String>,
+    /// The id that it gives an agent which has no description of its own.
+    pub guest: Option<String>,
     pub session_id: Option<String>,
     pub cwd: Option<String>,
     pub log: Option<String>,
@@ -35,6 +37,8 @@ pub enum HookEvent {
     /// `None` is the end of one.
     Detour(Option<Detour>),
     CallStarted(PostedCall),
+    /// The same from an agent that posts it only once the call may run.
+    CallAllowed(PostedCall),
     CallEnded {
         call: PostedCall,
         failed: bool,
@@ -49,6 +53,8 @@ pub enum HookEvent {
         doubt_ms: Millis,
     },
     Interrupted,
+    /// The agent waits for a prompt. A turn that nothing has ended was therefore interrupted.
+    BackAtPrompt,
     Failed(Failure),
     SubagentStarted {
         title: String,
@@ -87,7 +93,10 @@ impl Post {
         if let Some(reply) = &mut self.reply {
             reply.excerpt = None;
         }
-        if let HookEvent::CallStarted(call) | HookEvent::Asked(Ask { call, .. }) = &mut self.event {
+        if let HookEvent::CallStarted(call)
+        | HookEvent::CallAllowed(call)
+        | HookEvent::Asked(Ask { call, .. }) = &mut self.event
+        {
             call.input.take_if(|_| call.kind.is_for_the_user());
         }
     }

@@ -164,6 +164,8 @@ pub fn for_sending(session: &Session, share_details: bool) -> Session {
         session_id: session.session_id.clone(),
         agent: session.agent,
         agent_id: session.agent_id.clone(),
+        agent_title: session.agent_title.clone(),
+        livery: session.livery,
         host: session.host.clone(),
         number: session.number,
         name: session.name.clone(),

@@ -44,7 +44,7 @@ pub enum Phase {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct OpenCall {
     pub id: String,
     pub name: String,
@@ -55,6 +55,8 @@ pub struct OpenCall {
     pub started_at: Millis,
     /// The agent has said that it runs. Without that, it may run all the same.
     pub is_running: bool,
+    /// The agent has said that it waits for approval.
+    pub is_asked_about: bool,
 }
 
 /// Hashes that tell a call when it is met again.
@@ -192,9 +194,7 @@ impl Reading {
 
     /// Whether its open calls show the user to be asked something.
     pub fn has_open_question(&self) -> bool {
-        self.open_calls
-            .iter()
-            .any(|call| call.kind.is_for_the_user())
+        self.open_calls.iter().any(OpenCall::waits_for_the_user)
     }
 
     /// Whether the latest turn had this very call, and the call is over.
@@ -274,6 +274,32 @@ impl Reading {
         self.enter(Phase::Replying);
     }
 
+    fn ask_about(&mut self, id: String) {
+        let has_room = self.open_calls.len() < MAX_OPEN;
+        match self.open_calls.iter_mut().find(|call| call.id == id) {
+            Some(call) => {
+                call.is_running = false;
+                call.is_asked_about = true;
+            }
+            None if has_room => self.open_calls.push(OpenCall {
+                id,
+                started_at: self.at,
+                is_asked_about: true,
+                ..OpenCall::default()
+            }),
+            None => {}
+        }
+    }
+
+    fn answer(&mut self, id: &str) {
+        self.open_calls
+            .retain(|call| call.id != id || !call.is_only_a_dialog());
+        if let Some(call) = self.open_calls.iter_mut().find(|call| call.id == id) {
+            call.is_running = true;
+            call.is_asked_about = false;
+        }
+    }
+
     fn end_call(&mut self, id: &str, failed: bool) {
         // Calls without ids end in the reverse order, as a subagent's do within the call that started it.
         if let Some(index) = self.open_calls.iter().rposition(|call| call.id == id) {
@@ -305,6 +331,7 @@ impl Reading {
     }
 
     fn close_turn(&mut self, outcome: Outcome, doubt_ms: Millis) {
+        self.open_calls.retain(|call| !call.is_only_a_dialog());
         for call in std::mem::take(&mut self.open_calls) {
             self.add_recent_tool(ToolRun {
                 is_cut_short: true,
@@ -492,12 +519,15 @@ impl Sink for Reading {
                 kind,
                 started_at: self.at,
                 is_running: false,
+                is_asked_about: false,
             }),
             Event::ToolRunning { id } => {
                 if let Some(call) = self.open_calls.iter_mut().find(|call| call.id == id) {
                     call.is_running = true;
                 }
             }
+            Event::Asked { id } => self.ask_about(one_line(id)),
+            Event::Answered { id } => self.answer(&one_line(id)),
             Event::ToolEnded { id, failed } => self.end_call(&one_line(id), failed),
             Event::TurnEnded { outcome, doubt_ms } => self.close_turn(outcome, doubt_ms),
             Event::TaskStarted {
@@ -535,6 +565,15 @@ impl Sink for Reading {
 }
 
 impl OpenCall {
+    pub fn waits_for_the_user(&self) -> bool {
+        self.is_asked_about || self.kind.is_for_the_user()
+    }
+
+    /// It stands for a dialog that is not known to be about any one call.
+    pub fn is_only_a_dialog(&self) -> bool {
+        self.is_asked_about && self.name.is_empty()
+    }
+
     pub fn into_run(self, ended_at: Option<Millis>) -> ToolRun {
         ToolRun {
             name: self.name,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pitlane_shared::{Millis, RequestKind};
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Description;
+use crate::agent::{Badge, Description};
 use crate::process::{Process, ProcessId};
 
 /// A session is an agent and its own id.
@@ -35,6 +35,8 @@ pub struct LogRef {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sighting {
     pub agent: &'static Description,
+    /// The id that its posts give an agent which has no description of its own.
+    pub guest: Option<String>,
     /// The process whose death ends the session.
     pub process: Option<Arc<Process>>,
     /// The log may be that of another process in the same folder, so nothing of this one is shown.
@@ -91,6 +93,7 @@ pub enum Status {
 #[derive(Clone, Debug, Default)]
 pub struct KnownSession {
     pub agent: String,
+    pub guest: Option<String>,
     pub process: Option<ProcessId>,
     /// When its process and its viewer started, by the clock as it was then.
     pub process_starts: Vec<(ProcessId, Millis)>,
@@ -134,6 +137,7 @@ impl Sighting {
     pub fn of(agent: &'static Description) -> Self {
         Self {
             agent,
+            guest: None,
             process: None,
             is_join_in_doubt: false,
             is_process_shared: false,
@@ -145,6 +149,13 @@ impl Sighting {
             log: None,
             title: None,
             report: None,
+        }
+    }
+
+    pub fn badge(&self) -> Badge {
+        match &self.guest {
+            Some(id) => Badge::of_guest(id),
+            None => self.agent.badge(),
         }
     }
 

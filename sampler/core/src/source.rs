@@ -7,6 +7,7 @@ use std::sync::Arc;
 use pitlane_shared::{Exit, Millis};
 
 use crate::host::Host;
+use crate::models;
 use crate::process::{Process, ProcessId};
 use crate::reading::{Reading, Task};
 use crate::session::{LogRef, Report, Sighting};
@@ -16,29 +17,40 @@ pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
 pub trait Source: Sync {
     /// The sessions that have changed since `since`: at least those of the process's folder.
+    /// An agent whose registry names every session needs neither this nor `head`.
     fn logs_of(
         &self,
-        process: &Process,
-        home: &Path,
-        since: Millis,
-        host: &dyn Host,
-    ) -> Vec<LogHead>;
+        _process: &Process,
+        _home: &Path,
+        _since: Millis,
+        _host: &dyn Host,
+    ) -> Vec<LogHead> {
+        Vec::new()
+    }
 
     /// The session that a file is the main log of.
-    fn head(&self, path: &Path) -> Option<LogHead>;
+    fn head(&self, _path: &Path) -> Option<LogHead> {
+        None
+    }
 
     fn open(&self, log: &LogRef) -> Box<dyn Feed>;
 
     /// The context window of the reading's model, by the agent's settings or a table.
-    fn assumed_window(&self, reading: &Reading, session: &Sighting, host: &dyn Host)
-    -> Option<u64>;
+    fn assumed_window(
+        &self,
+        reading: &Reading,
+        _session: &Sighting,
+        _host: &dyn Host,
+    ) -> Option<u64> {
+        models::window(reading.model.as_deref()?)
+    }
 
     /// The logs that may be a subagent's, the likeliest first.
     fn subagent_logs(&self, _parent: &LogRef, _task: &Task) -> Vec<LogRef> {
         Vec::new()
     }
 
-    /// For an agent that keeps many sessions in one store: the store that a changed file is part of.
+    /// The store of many sessions, or the log of several files, that a changed file is part of.
     fn store_of(&self, _changed: &Path) -> Option<PathBuf> {
         None
     }
@@ -131,6 +143,8 @@ pub struct Claim {
     pub process: ProcessId,
     /// When the session was loaded, if the process runs others too.
     pub shared_since: Option<Millis>,
+    /// That shared process is the session's terminal too, and shows one of them at a time.
+    pub is_tab: bool,
     pub home: PathBuf,
     pub session_id: Option<String>,
     pub cwd: Option<String>,

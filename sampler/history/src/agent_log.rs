@@ -1,12 +1,11 @@
 //! A log together with the agent that wrote it.
 
-use pitlane_shared::Agent;
-
 use pitlane_core::session::LogRef;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct AgentLog {
-    pub agent: Agent,
+    /// Its id.
+    pub agent: &'static str,
     pub log: LogRef,
 }
 
@@ -14,7 +13,7 @@ impl AgentLog {
     /// Whether it is a file of lines, which can be read in parts. Any other log is read whole.
     pub fn is_lines(&self) -> bool {
         let extension = self.log.path.extension();
-        self.log.session.is_none() && extension.is_none_or(|extension| extension == "jsonl")
+        self.log.session.is_none() && extension.is_some_and(|extension| extension == "jsonl")
     }
 
     /// The name under which the store keeps how far it has been read.

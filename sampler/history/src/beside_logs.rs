@@ -41,14 +41,14 @@ pub fn add_repositories(store: &Store, machine: Machine, since: Millis) -> anyho
 
 pub fn add_titles(store: &Store, policy: &Policy) -> anyhow::Result<()> {
     for (agent, home) in &policy.folders {
-        let titles = all::by_released_name(*agent).archive.titles(home);
+        let titles = all::by_id(agent).archive.titles(home);
         let latest: std::collections::HashMap<String, String> = titles.into_iter().collect();
         if latest.is_empty() {
             continue;
         }
         store.transact(|| {
             let mut titles = latest.iter().filter(|(_, title)| !title.is_empty());
-            titles.try_for_each(|(id, title)| store.put_title(*agent, id, &one_line(title)))
+            titles.try_for_each(|(id, title)| store.put_title(agent, id, &one_line(title)))
         })?;
     }
     Ok(())

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use pitlane_core::observation::Observation;
 use pitlane_core::quotas::{AccountKey, LimitsReport};
 use pitlane_core::reading::Reading;
-use pitlane_shared::{Agent, Millis, Session, State};
+use pitlane_shared::{Millis, Session, State};
 
 use super::agent_log::AgentLog;
 use super::clock;
@@ -23,11 +23,11 @@ pub struct Findings {
     /// The sessions on the board, by their id there.
     live: BTreeMap<String, LiveSession>,
     /// Those of them whose subagents' cost the board may not have.
-    outdated: HashSet<(Agent, String)>,
+    outdated: HashSet<(String, String)>,
 }
 
 struct LiveSession {
-    name: (Agent, String),
+    name: (String, String),
     has_ended: bool,
 }
 
@@ -36,7 +36,7 @@ impl Findings {
         let Some(session_id) = session.session_id.clone() else {
             return;
         };
-        let name = (session.agent, session_id);
+        let name = (session.agent_id.clone(), session_id);
         if self
             .live
             .get(&session.id)
@@ -49,8 +49,8 @@ impl Findings {
             .insert(session.id.clone(), LiveSession { name, has_ended });
     }
 
-    pub fn note_subagent_calls(&mut self, agent: Agent, session_id: &str) {
-        let name = (agent, session_id.to_owned());
+    pub fn note_subagent_calls(&mut self, agent: &str, session_id: &str) {
+        let name = (agent.to_owned(), session_id.to_owned());
         if self.live.values().any(|session| session.name == name) {
             self.outdated.insert(name);
         }
@@ -82,8 +82,8 @@ impl Findings {
             observations.extend(account.map(|account| Observation::OldLimits(account, report)));
         }
         let mut pricer = Pricer::new(&policy.prices);
-        for (agent, session_id) in std::mem::take(&mut self.outdated) {
-            let Some(key) = store.session_key(agent, &session_id)? else {
+        for (agent_id, session_id) in std::mem::take(&mut self.outdated) {
+            let Some(key) = store.session_key(&agent_id, &session_id)? else {
                 continue;
             };
             let calls = pricer.read(&store.connection, key, None, 0..Millis::MAX)?;
@@ -92,7 +92,6 @@ impl Findings {
                 .filter_map(|call| call.tally.cost_usd)
                 .reduce(|sum, cost| sum + cost)
             {
-                let agent_id = agent.key().to_owned();
                 observations.push(Observation::SubagentsCost {
                     agent_id,
                     session_id,
@@ -114,7 +113,7 @@ fn account_of(log: &AgentLog, policy: &Policy) -> Option<AccountKey> {
     let (agent, home) =
         homes.find(|(agent, home)| *agent == log.agent && log.log.path.starts_with(home))?;
     Some(AccountKey {
-        agent_id: agent.key().to_owned(),
+        agent_id: (*agent).to_owned(),
         home: home.clone(),
     })
 }

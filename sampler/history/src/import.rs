@@ -267,7 +267,7 @@ fn import_whole(
 ) -> anyhow::Result<()> {
     let agent_log = &found.agent_log;
     let mut recorder = Recorder::new(agent_log.agent, cutoff);
-    let replayed = all::by_released_name(agent_log.agent)
+    let replayed = all::by_id(agent_log.agent)
         .archive
         .replay(&agent_log.log, &mut recorder);
     save_recorded(store, &mut recorder, agent_log, findings)?;
@@ -288,16 +288,14 @@ fn save_recorded(
     for mut batch in recorder.take() {
         let profile = &mut batch.profile;
         if profile.cwd.is_none() {
-            profile.cwd = all::by_released_name(agent_log.agent)
-                .archive
-                .folder_of(path);
+            profile.cwd = all::by_id(agent_log.agent).archive.folder_of(path);
         }
         let key = store.put_session(profile)?;
         if batch.is_of_main_log {
             store.put_main_log(key, path, profile)?;
         }
         let old_key = match &batch.subagent_id {
-            Some(id) => store.session_key(profile.agent, id)?,
+            Some(id) => store.session_key(&profile.agent, id)?,
             None => None,
         };
         let owner = Owner {
@@ -311,7 +309,7 @@ fn save_recorded(
             store.put_call(owner, call)?;
         }
         if batch.calls.iter().any(|call| call.is_subagent) {
-            findings.note_subagent_calls(profile.agent, &profile.session_id);
+            findings.note_subagent_calls(&profile.agent, &profile.session_id);
         }
     }
     Ok(())

@@ -261,7 +261,7 @@ fn profile_of(session: Session, now: Millis) -> Profile {
         None => format!("pid-{}-day-{}", session.pid.unwrap_or(0), now / DAY_MS),
     };
     Profile {
-        agent: session.agent,
+        agent: session.agent_id,
         session_id,
         cwd: session.cwd,
         title: session.title,

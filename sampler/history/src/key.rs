@@ -1,6 +1,6 @@
 //! What tells a stored call or turn from all others, and finds its copies.
 
-use pitlane_shared::{Agent, Millis};
+use pitlane_shared::Millis;
 use sha2::{Digest, Sha256};
 
 const HOUR_MS: Millis = 3_600_000;
@@ -22,7 +22,7 @@ pub struct RowKey {
 
 impl RowKey {
     /// `mark` is what tells it apart, where `id` does not.
-    pub fn new(agent: Agent, kind: &str, id: &str, mark: Option<&str>, at: Millis) -> Self {
+    pub fn new(agent: &str, kind: &str, id: &str, mark: Option<&str>, at: Millis) -> Self {
         let old_id = hash(agent, kind, id);
         let hash = mark.map_or(old_id, |mark| hash(agent, kind, mark));
         Self {
@@ -33,7 +33,7 @@ impl RowKey {
     }
 
     /// For the row that goes on with this one's turn.
-    pub fn next(self, agent: Agent) -> Self {
+    pub fn next(self, agent: &str) -> Self {
         let hour = self.key - self.key % ONE_HOUR;
         let hash_of_hash = hash(agent, "more", &(self.key % ONE_HOUR).to_string());
         Self {
@@ -54,9 +54,9 @@ impl RowKey {
 }
 
 /// The result is stored, so it must stay the same across versions.
-fn hash(agent: Agent, kind: &str, id: &str) -> i64 {
+fn hash(agent: &str, kind: &str, id: &str) -> i64 {
     let digest = Sha256::new()
-        .chain_update(agent.key())
+        .chain_update(agent)
         .chain_update(kind)
         .chain_update(id)
         .finalize();

@@ -58,7 +58,7 @@ impl ImportPass {
                 ..Bookmark::default()
             },
         };
-        let mut parser = all::by_released_name(agent_log.agent).archive.parser();
+        let mut parser = all::by_id(agent_log.agent).archive.parser();
         if bookmark.offset > 0 {
             parser.recall(&bookmark.memo);
         }
@@ -140,7 +140,7 @@ fn recorder_at(bookmark: &Bookmark, agent_log: &AgentLog, cutoff: Millis) -> Rec
     });
     let parent = match &bookmark.parent {
         Some(parent) => Some(parent.clone()),
-        None => all::by_released_name(agent_log.agent)
+        None => all::by_id(agent_log.agent)
             .archive
             .parent_of(&agent_log.log.path),
     };

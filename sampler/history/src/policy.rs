@@ -4,14 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pitlane_core::prices::UserPrices;
-use pitlane_shared::Agent;
-
 pub struct Policy {
     /// `None` if the settings say nothing of it.
     pub retention: Option<Duration>,
     pub prices: UserPrices,
     /// The agents' homes, whose logs are read. A demo has none.
-    pub folders: Vec<(Agent, PathBuf)>,
+    pub folders: Vec<(&'static str, PathBuf)>,
     /// This machine's name in a report.
     pub host: String,
     pub privacy: bool,

@@ -5,7 +5,7 @@ use pitlane_core::event::{CopyDates, Event, Outcome, Provenance, Sink, Usage};
 use pitlane_core::reading::Reading;
 use pitlane_core::text::one_line;
 use pitlane_core::{prices, window};
-use pitlane_shared::{Activity, Agent, Millis, Span};
+use pitlane_shared::{Activity, Millis, Span};
 
 use super::key::{self, RowKey};
 use super::rows::{Course, Look, ModelCall, OwnCost, Profile, Turn};
@@ -21,7 +21,7 @@ const CLOCK_SLACK_MS: Millis = 86_400_000;
 const MAX_ROW_ENTRIES: usize = 600;
 
 pub struct Recorder {
-    agent: Agent,
+    agent: &'static str,
     /// Nothing from before this time is kept.
     cutoff: Millis,
     pub reading: Reading,
@@ -55,7 +55,7 @@ struct OpenSpan {
 }
 
 impl Recorder {
-    pub fn new(agent: Agent, cutoff: Millis) -> Self {
+    pub fn new(agent: &'static str, cutoff: Millis) -> Self {
         Self {
             agent,
             cutoff,
@@ -73,7 +73,8 @@ impl Recorder {
     pub fn take(&mut self) -> Vec<Batch> {
         if let Some(mut turn) = self.turn.clone() {
             // A tool call counts even before it has returned.
-            for call in &self.reading.open_calls {
+            let calls = self.reading.open_calls.iter();
+            for call in calls.filter(|call| !call.is_only_a_dialog()) {
                 turn.course.add_tool_call(call.started_at, 0, &call.name);
             }
             self.add_to_batch(turn);
@@ -96,7 +97,7 @@ impl Recorder {
         let ended_at = batch.times().fold(started_at, Millis::max);
 
         let profile = &mut batch.profile;
-        profile.agent = self.agent;
+        profile.agent = self.agent.to_owned();
         profile.session_id = session_id.clone();
         profile.cwd = reading.cwd.clone();
         profile.started_at = started_at;
@@ -117,7 +118,7 @@ impl Recorder {
     fn window(&mut self) -> Option<u64> {
         let model = &self.reading.model;
         if self.listed_window.0 != *model {
-            let archive = all::by_released_name(self.agent).archive;
+            let archive = all::by_id(self.agent).archive;
             let tokens = model.as_deref().and_then(|model| archive.window_of(model));
             self.listed_window = (model.clone(), tokens);
         }
@@ -213,8 +214,8 @@ impl Recorder {
         };
         let key_of = |kind, mark| RowKey::new(self.agent, kind, &id, mark, keyed_at);
         let has_tokens = usage.used.tokens.total() > 0;
-        let begins_turn =
-            has_tokens && subagent_model.is_none() && usage.provenance != Provenance::Repeated;
+        let is_new_call = usage.provenance != Provenance::Repeated && !usage.is_running_total;
+        let begins_turn = has_tokens && subagent_model.is_none() && is_new_call;
         if let Some(turn) = self
             .turn
             .as_mut()
@@ -284,7 +285,8 @@ impl Recorder {
         let Some(turn) = &mut self.turn else {
             return;
         };
-        for call in &self.reading.open_calls {
+        let calls = self.reading.open_calls.iter();
+        for call in calls.filter(|call| !call.is_only_a_dialog()) {
             let elapsed = || (self.reading.at - call.started_at).max(0);
             let duration = match event {
                 // A call that a new prompt cuts off ended at some unknown time before it.
@@ -311,7 +313,9 @@ impl Recorder {
     }
 
     fn current_activity(&self) -> Option<Activity> {
-        match self.reading.open_calls.first() {
+        let calls = &self.reading.open_calls;
+        match calls.first() {
+            _ if calls.iter().any(|call| call.is_asked_about) => Some(Activity::NeedsYou),
             Some(call) if call.kind.is_for_the_user() => Some(Activity::NeedsYou),
             Some(_) => Some(Activity::Tool),
             None if self.reading.is_turn_open() => Some(Activity::Thinking),

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use anyhow::Context;
+use pitlane_agents::all;
 use pitlane_core::privacy;
 use pitlane_core::text::{last_part, one_line};
-use pitlane_shared::{Agent, History, Millis, PastSession, Tally};
+use pitlane_shared::{History, Millis, PastSession, Tally};
 use rusqlite::{Connection, Row};
 
 use super::policy::Policy;
@@ -99,15 +100,18 @@ fn within_retention(connection: &Connection, query: &Query) -> rusqlite::Result<
 
 /// The session's figures are left at zero.
 fn read_session(row: &Row, key: i64, host: &str) -> rusqlite::Result<PastSession> {
-    let agent_key: String = row.get("agent")?;
-    let agent = Agent::from_key(&agent_key).unwrap_or_default();
+    let agent_id: String = row.get("agent")?;
+    let agent = all::badge_of(&agent_id);
     let cwd: Option<String> = row.get("cwd")?;
-    let project = one_line(cwd.as_deref().map_or(agent.title(), last_part));
+    let project = one_line(cwd.as_deref().map_or(agent.title.as_str(), last_part));
     let context_window: Option<i64> = row.get("context_window")?;
     Ok(PastSession {
         id: format!("h{key}"),
         session_id: row.get("session_id")?,
-        agent,
+        agent: agent.released_name,
+        agent_id: agent.id,
+        agent_title: agent.title,
+        livery: agent.livery,
         host: host.to_owned(),
         title: row.get("title")?,
         cwd,

@@ -2,7 +2,7 @@
 
 use pitlane_core::event::Provenance;
 use pitlane_core::prices::Consumption;
-use pitlane_shared::{Agent, Exit, Millis, Session, Span};
+use pitlane_shared::{Exit, Millis, Session, Span};
 use serde::{Deserialize, Serialize};
 
 use super::key::RowKey;
@@ -10,7 +10,7 @@ use super::key::RowKey;
 /// What is known of a session. A field that is unknown leaves the stored one as it is.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
-    pub agent: Agent,
+    pub agent: String,
     pub session_id: String,
     pub cwd: Option<String>,
     pub title: Option<String>,

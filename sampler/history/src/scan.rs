@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use pitlane_shared::{Agent, Millis};
+use pitlane_shared::Millis;
 
 use super::agent_log::AgentLog;
 use super::store::Store;
@@ -35,17 +35,17 @@ pub struct FoundLog {
 /// The changed logs in all the agents' homes.
 pub fn in_folders(
     store: &Store,
-    folders: &[(Agent, PathBuf)],
+    folders: &[(&'static str, PathBuf)],
     cutoff: Millis,
 ) -> anyhow::Result<Vec<FoundLog>> {
     let mut search = Search::new(store, cutoff);
     for (agent, home) in folders {
-        let archive = all::by_released_name(*agent).archive;
+        let archive = all::by_id(agent).archive;
         for database in archive.stores(home) {
-            search.check_file(*agent, database)?;
+            search.check_file(agent, database)?;
         }
         for folder in archive.log_folders(home) {
-            search.check_folder(*agent, &folder, LOG_FOLDER_DEPTH)?;
+            search.check_folder(agent, &folder, LOG_FOLDER_DEPTH)?;
         }
     }
     Ok(search.changed)
@@ -60,24 +60,21 @@ pub fn among_live_logs<'a>(
     let mut search = Search::new(store, cutoff);
     let mut searched = HashSet::new();
     for AgentLog { agent, log } in live_logs {
-        for folder in all::by_released_name(*agent)
-            .archive
-            .subagent_folders(&log.path)
-        {
+        for folder in all::by_id(agent).archive.subagent_folders(&log.path) {
             if searched.insert(folder.clone()) {
-                search.check_folder(*agent, &folder, SUBAGENT_FOLDER_DEPTH)?;
+                search.check_folder(agent, &folder, SUBAGENT_FOLDER_DEPTH)?;
             }
         }
-        search.check_file(*agent, log.path.clone())?;
+        search.check_file(agent, log.path.clone())?;
     }
     Ok(search.changed)
 }
 
 /// When any log in the agents' homes last changed.
-pub fn latest_change(folders: &[(Agent, PathBuf)]) -> Option<Millis> {
+pub fn latest_change(folders: &[(&'static str, PathBuf)]) -> Option<Millis> {
     let mut logs = Vec::new();
     for (agent, home) in folders {
-        let archive = all::by_released_name(*agent).archive;
+        let archive = all::by_id(agent).archive;
         for store in archive.stores(home) {
             logs.push(sqlite::companion(&store, "-wal"));
             logs.extend(files::walk(&store, LOG_FOLDER_DEPTH));
@@ -111,8 +108,13 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn check_folder(&mut self, agent: Agent, folder: &Path, depth: usize) -> anyhow::Result<()> {
-        let archive = all::by_released_name(agent).archive;
+    fn check_folder(
+        &mut self,
+        agent: &'static str,
+        folder: &Path,
+        depth: usize,
+    ) -> anyhow::Result<()> {
+        let archive = all::by_id(agent).archive;
         for path in files::walk(folder, depth) {
             if archive.is_log(&path) {
                 self.check_file(agent, path)?;
@@ -122,11 +124,8 @@ impl<'a> Search<'a> {
     }
 
     /// The file is either the log of one session, or a database that holds many.
-    fn check_file(&mut self, agent: Agent, path: PathBuf) -> anyhow::Result<()> {
-        if let Some(sessions) = all::by_released_name(agent)
-            .archive
-            .sessions_in(&path, self.cutoff)
-        {
+    fn check_file(&mut self, agent: &'static str, path: PathBuf) -> anyhow::Result<()> {
+        if let Some(sessions) = all::by_id(agent).archive.sessions_in(&path, self.cutoff) {
             for head in sessions.unwrap_or_default() {
                 self.keep_if_changed(FoundLog::in_database(agent, &path, head))?;
             }
@@ -149,7 +148,7 @@ impl<'a> Search<'a> {
 }
 
 impl FoundLog {
-    fn of_file(agent: Agent, path: PathBuf) -> Option<Self> {
+    fn of_file(agent: &'static str, path: PathBuf) -> Option<Self> {
         let metadata = path.metadata().ok()?;
         if !metadata.is_file() {
             return None;
@@ -165,7 +164,7 @@ impl FoundLog {
         })
     }
 
-    fn in_database(agent: Agent, database: &Path, head: LogHead) -> Self {
+    fn in_database(agent: &'static str, database: &Path, head: LogHead) -> Self {
         let modified_at = head.modified_at;
         // A session's own time does not move with each of its messages, so a recent session is
         // read again after any write to its database.

@@ -34,7 +34,7 @@ enum Row {
     Project(String),
     Repository(String),
     Branch { repository: String, branch: String },
-    Agent(&'static str),
+    Agent(String),
     Model(String),
 }
 
@@ -107,7 +107,7 @@ impl<'a> Totals<'a> {
         let whole = [
             Row::Project(place.project),
             Row::Repository(place.repository),
-            Row::Agent(session.agent.title()),
+            Row::Agent(session.agent_title.clone()),
         ];
         rows.extend(whole.map(|row| (row, session.tally.clone())));
         for (row, tally) in &rows {
@@ -190,8 +190,7 @@ impl<'a> Totals<'a> {
         let projects = names::of_paths(projects.into_iter(), privacy);
         let repositories = names::of_paths(repositories.into_iter(), privacy);
         let name_of = |row: &Row| match row {
-            Row::Day(name) | Row::Model(name) => name.clone(),
-            Row::Agent(title) => (*title).to_owned(),
+            Row::Day(name) | Row::Agent(name) | Row::Model(name) => name.clone(),
             Row::Project(path) => projects[path].clone(),
             Row::Repository(path) => repositories[path].clone(),
             Row::Branch { repository, branch } => {

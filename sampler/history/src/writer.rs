@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
+use pitlane_agents::all;
 use pitlane_core::observation::{Observation, Part};
 use pitlane_shared::{Millis, PastAnswer, State};
 
@@ -213,7 +214,7 @@ impl HistoryWriter {
 
     fn record(&mut self, change: StateChange, policy: &Policy) {
         let StateChange { session, log, at } = change;
-        let agent = session.agent;
+        let agent = all::by_id(&session.agent_id).description.id;
         let log = match log {
             Some(log) if policy.reads_logs() => Some(AgentLog { agent, log }),
             _ => None,

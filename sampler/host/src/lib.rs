@@ -11,6 +11,7 @@ pub mod folders;
 pub mod git;
 mod latest;
 pub mod local_socket;
+pub mod missing;
 pub mod os;
 pub mod process;
 pub mod program;

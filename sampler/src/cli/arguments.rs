@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
-use pitlane_shared::Agent;
 
 use crate::settings::Overrides;
 
@@ -162,16 +161,16 @@ pub enum Command {
         action: HooksAction,
         /// [default: each agent whose folder exists, but those that must be named]
         #[arg(value_name = "AGENT", value_parser = agent_parser())]
-        agents: Vec<Agent>,
+        agents: Vec<String>,
         /// With install: also let paired devices answer, prompt and interrupt the agents
         #[arg(long)]
         answer: bool,
     },
     /// Forward a hook's payload from standard input; prints nothing and always succeeds
     Hook {
-        /// The agent that sends it
-        #[arg(long, value_parser = agent_parser())]
-        agent: Option<Agent>,
+        /// The agent that sends it: one that Pitlane knows, or any other name
+        #[arg(long)]
+        agent: Option<String>,
         /// The sender does not wait for it, so it may take seconds
         #[arg(long)]
         background: bool,
@@ -314,9 +313,9 @@ pub enum ServiceAction {
     Supervise,
 }
 
-fn agent_parser() -> impl TypedValueParser<Value = Agent> {
+fn agent_parser() -> PossibleValuesParser {
     let names = pitlane_agents::all::with_own_files().map(|agent| agent.description.id);
-    PossibleValuesParser::new(names).map(|name| Agent::from_key(&name).unwrap_or_default())
+    PossibleValuesParser::new(names)
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

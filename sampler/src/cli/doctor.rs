@@ -8,7 +8,7 @@ use pitlane_host::environment;
 use std::path::Path;
 use std::process::ExitCode;
 
-use pitlane_shared::{Agent, AlertSettings, Board, Detail, Session, Switch, WatchedFolder, words};
+use pitlane_shared::{AlertSettings, Board, Detail, Session, Switch, WatchedFolder, words};
 
 use super::answering::AnsweringSetup;
 use super::hooks::{AgentInstaller, installed_version, installers};
@@ -21,6 +21,7 @@ use crate::state::paths::Paths;
 use pitlane_agents::all;
 use pitlane_agents::hooks::{SWITCHED_OFF, Standing};
 use pitlane_agents::kit::files;
+use pitlane_core::agent::Description;
 use pitlane_core::alerts::rules::Visibility;
 use pitlane_core::privacy::PRIVATE_PROBLEM;
 use pitlane_core::process::Process;
@@ -51,7 +52,7 @@ pub fn run(paths: &Paths, overrides: Overrides) -> anyhow::Result<ExitCode> {
 
     let survey = block_on(survey(paths, file))?;
     check_health(&survey.board, running, &mut report);
-    check_folders(&survey.board, running, &mut report);
+    check_folders(&survey.board, &settings, running, &mut report);
     check_sessions(&survey, running, &mut report);
     check_hooks(paths, &settings, &mut report)?;
     let alerts = running.map_or(&settings.notify, |board| &board.alerts);
@@ -198,19 +199,23 @@ fn check_sampler(paths: &Paths, settings: &Settings, report: &mut Report) -> Opt
     }
 }
 
-fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
+fn check_folders(board: &Board, settings: &Settings, running: Option<&Board>, report: &mut Report) {
     report.section("Folders");
     let mut agents_seen = Vec::new();
     for folder in &board.health.folders {
-        let name = format!("{} {}", folder.agent.title(), folder.path);
+        let agent = all::by_id(&folder.agent_id).description;
+        let name = format!("{} {}", agent.title, folder.path);
         if !folder.exists {
-            report.note(format!("{name}: not there"));
+            // An agent that the settings say nothing of is simply not installed.
+            if !settings.further_folders(agent.id).is_empty() {
+                report.note(format!("{name}: not there"));
+            }
             continue;
         }
         report.ok(format!("{name}: {}", describe_files(folder)));
-        if !agents_seen.contains(&folder.agent) {
-            agents_seen.push(folder.agent);
-            check_version(folder.agent, report);
+        if !agents_seen.contains(&agent) {
+            agents_seen.push(agent);
+            check_version(agent, report);
         }
         if let Some(running) = running {
             check_is_watched(folder, running, report);
@@ -228,7 +233,7 @@ fn check_folders(board: &Board, running: Option<&Board>, report: &mut Report) {
 
 /// Says how many files the folder has, and when the latest of them changed.
 fn describe_files(folder: &WatchedFolder) -> String {
-    let trees = all::by_released_name(folder.agent)
+    let trees = all::by_id(&folder.agent_id)
         .description
         .watched_folders(Path::new(&folder.path));
     let change_times: Vec<_> = trees
@@ -244,14 +249,13 @@ fn describe_files(folder: &WatchedFolder) -> String {
     format!("{count}, the latest changed {age} ago")
 }
 
-fn check_version(agent: Agent, report: &mut Report) {
-    match installed_version(agent.key()) {
+fn check_version(agent: &Description, report: &mut Report) {
+    match installed_version(agent.id) {
         Some([major, minor, patch]) => {
             let version = format!("{major}.{minor}.{patch}");
-            report.ok(format!("{} {version} is on PATH", agent.title()));
-            let description = all::by_released_name(agent).description;
-            if description.is_untested(&version) {
-                let tested = description.tested_version;
+            report.ok(format!("{} {version} is on PATH", agent.title));
+            if agent.is_untested(&version) {
+                let tested = agent.tested_version;
                 report.note(format!(
                     "that is newer than {tested}, the latest that this Pitlane was tested with"
                 ));
@@ -259,7 +263,7 @@ fn check_version(agent: Agent, report: &mut Report) {
         }
         None => report.note(format!(
             "`{}` is not on PATH, so its version is unknown",
-            agent.key()
+            agent.id
         )),
     }
 }
@@ -271,7 +275,7 @@ fn check_is_watched(folder: &WatchedFolder, running: &Board, report: &mut Report
     if !is_watched && !watched.is_empty() {
         report.problem(
             format!("the running sampler does not watch {}", folder.path),
-            &format!("add it to folders.{} in the settings", folder.agent.key()),
+            &format!("add it to folders.{} in the settings", folder.agent_id),
         );
     }
 }
@@ -313,7 +317,7 @@ fn check_session(session: &Session, detail: &Detail, running: Option<&Board>, re
     let name = describe_session(session, detail);
     report.ok(format!("{name}: {}", words::label(session)));
     let has_log = session.tool_calls.is_some() || session.context_tokens.is_some();
-    if !has_log && session.agent != Agent::Other {
+    if !has_log && !all::by_id(&session.agent_id).description.is_other() {
         report.note(format!(
             "{name} has no log, which is usual until its first prompt; \
              if it has had one, add its folder under `folders` in the settings"
@@ -336,8 +340,8 @@ fn check_session(session: &Session, detail: &Detail, running: Option<&Board>, re
 
 fn describe_session(session: &Session, detail: &Detail) -> String {
     let agent = match &detail.version {
-        Some(version) => format!("{} {version}", session.agent.title()),
-        None => session.agent.title().to_owned(),
+        Some(version) => format!("{} {version}", session.agent_name()),
+        None => session.agent_name().to_owned(),
     };
     let pid = match session.pid {
         Some(pid) => format!("PID {pid}"),

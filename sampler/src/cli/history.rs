@@ -188,12 +188,7 @@ fn as_table(history: &History, zone: &TimeZone) -> String {
     for session in &history.sessions {
         let started = local_time_cell(session.started_at, zone);
         let names = [session.branch.clone(), session.title.clone()];
-        rows.push(table_row(
-            started,
-            session.agent.key(),
-            &session.tally,
-            names,
-        ));
+        rows.push(table_row(started, &session.agent_id, &session.tally, names));
     }
     rows.push(table_row("Total".into(), "", &history.total, [None, None]));
     let sessions = table::render(SESSION_COLUMNS, rows);
@@ -218,7 +213,7 @@ fn as_matches(history: &History, zone: &TimeZone) -> String {
             Some(&cost),
         ];
         let facts: Vec<&str> = facts.into_iter().flatten().map(String::as_str).collect();
-        let title = session.title.as_deref().unwrap_or(session.agent.title());
+        let title = session.title.as_deref().unwrap_or(session.agent_name());
         let resume = session
             .resume_command
             .as_deref()

@@ -8,7 +8,7 @@ struct CsvColumn {
     cell: fn(&PastSession) -> String,
 }
 
-fn csv_columns() -> [CsvColumn; 25] {
+fn csv_columns() -> [CsvColumn; 26] {
     fn column(name: &'static str, cell: fn(&PastSession) -> String) -> CsvColumn {
         CsvColumn { name, cell }
     }
@@ -48,6 +48,7 @@ fn csv_columns() -> [CsvColumn; 25] {
         column("resumeCommand", |past| {
             text_cell(past.resume_command.as_deref())
         }),
+        column("agentId", |past| text_cell(Some(&past.agent_id))),
     ]
 }
 

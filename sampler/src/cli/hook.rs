@@ -4,8 +4,8 @@ use std::io::{self, Read};
 use std::time::Duration;
 
 use pitlane_agents::all;
+use pitlane_core::text;
 use pitlane_host::{environment, process};
-use pitlane_shared::Agent;
 
 use crate::client::Client;
 use crate::server::{AGENT_HEADER, MAX_BODY_BYTES, PID_HEADER};
@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_millis(if process::ARE_SLOW_TO_LOOK_UP
 /// A script's input ends only when its agent's event loop next turns, which can take a while.
 const BACKGROUND_PATIENCE: Duration = Duration::from_secs(5);
 
-pub fn run(agent: Option<Agent>, is_background: bool, is_usage: bool) {
+pub fn run(agent: Option<String>, is_background: bool, is_usage: bool) {
     let route = if is_usage {
         "/api/hooks/usage"
     } else {
@@ -34,20 +34,19 @@ pub fn run(agent: Option<Agent>, is_background: bool, is_usage: bool) {
     std::panic::set_hook(Box::new(|_| std::process::exit(0)));
     let (done, finished) = std::sync::mpsc::channel();
     // Whatever the thread is stuck on, be it input that never ends or a hung sampler, it ends with the process.
-    let thread = std::thread::Builder::new().spawn(move || done.send(forward(agent, route)));
+    let thread =
+        std::thread::Builder::new().spawn(move || done.send(forward(agent.as_deref(), route)));
     if thread.is_ok() {
         let _ = finished.recv_timeout(patience);
     }
 }
 
-fn forward(agent: Option<Agent>, route: &str) -> Option<()> {
+fn forward(agent: Option<&str>, route: &str) -> Option<()> {
     let body = read_input()?;
     let client = Client::find(&Paths::find().ok()?).ok()?;
-    let pid = sender_pid(agent)?.to_string();
-    let headers = [
-        (PID_HEADER, pid.as_str()),
-        (AGENT_HEADER, agent.map_or("", Agent::key)),
-    ];
+    let pid = sender_pid(agent, &body)?.to_string();
+    let agent = agent.and_then(all::plain_id).unwrap_or_default();
+    let headers = [(PID_HEADER, pid.as_str()), (AGENT_HEADER, agent.as_str())];
     client.post(route, &headers, &body).ok()?;
     Some(())
 }
@@ -65,9 +64,13 @@ fn read_input() -> Option<Vec<u8>> {
     (excess == 0).then_some(body)
 }
 
-fn sender_pid(agent: Option<Agent>) -> Option<u32> {
+fn sender_pid(agent: Option<&str>, body: &[u8]) -> Option<u32> {
     // Only the sender's own variable counts, since one agent inherits those of another that runs it.
-    let sender = agent.map_or(all::USUAL_SENDER, all::by_released_name);
+    let named = all::read_post(&text::decode(body), agent).map(|payload| payload.agent);
+    let sender = match named.unwrap_or_default().as_deref().or(agent) {
+        Some(id) => all::by_id(id),
+        None => all::USUAL_SENDER,
+    };
     let stated = sender.hooks.pid_variable().and_then(environment::variable);
     match stated.and_then(|pid| pid.parse().ok()) {
         Some(pid) => Some(pid),

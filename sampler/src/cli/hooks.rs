@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pitlane_shared::Agent;
-
 use super::answering::AnsweringSetup;
 use super::arguments::HooksAction;
 use super::output::{complain, say};
@@ -27,7 +25,7 @@ pub struct AgentInstaller {
 pub fn run(
     paths: &Paths,
     action: HooksAction,
-    named: &[Agent],
+    named: &[String],
     with_answering: bool,
 ) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(
@@ -36,8 +34,17 @@ pub fn run(
     );
     let settings = SettingsFile::open(paths, Overrides::default())?.current();
     let installers = installers(paths, &settings, named)?;
-    if installers.is_empty() {
-        say!("No agent's folder was found. Name an agent to set it up anyway.")?;
+    for id in named {
+        let agent = all::by_id(id).description;
+        if installers.iter().all(|one| one.agent.description != agent) {
+            say!(
+                "{}: needs no hooks, since its own files tell all that they would",
+                agent.title
+            )?;
+        }
+    }
+    if installers.is_empty() && named.is_empty() {
+        say!("No folder of an agent that takes hooks was found. Name one to set it up anyway.")?;
     }
     if action == HooksAction::Install {
         paths.create_state()?;
@@ -95,11 +102,11 @@ pub fn run(
 pub fn installers(
     paths: &Paths,
     settings: &Settings,
-    named: &[Agent],
+    named: &[String],
 ) -> anyhow::Result<Vec<AgentInstaller>> {
     let mut found = Vec::new();
     for agent in all::with_own_files() {
-        let is_named = named.contains(&agent.description.released_name());
+        let is_named = named.iter().any(|id| id == agent.description.id);
         if !is_named && !named.is_empty() {
             continue;
         }

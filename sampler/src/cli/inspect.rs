@@ -141,7 +141,7 @@ fn describe(session: &Session) -> String {
         None => words::context(session),
     };
     let rows = [
-        ("Agent", Some(session.agent.title().to_owned())),
+        ("Agent", Some(session.agent_name().to_owned())),
         ("Session", session.session_id.clone()),
         ("Title", session.title.clone()),
         ("Folder", session.cwd.clone()),

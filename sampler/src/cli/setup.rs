@@ -145,7 +145,7 @@ fn install_hooks(
     only: &[AgentInstaller],
     with_answering: bool,
 ) -> anyhow::Result<()> {
-    let agents = Vec::from_iter(only.iter().map(|one| one.agent.description.released_name()));
+    let agents = Vec::from_iter(only.iter().map(|one| one.agent.description.id.to_owned()));
     let code = hooks::run(paths, HooksAction::Install, &agents, with_answering)?;
     ensure!(code == ExitCode::SUCCESS, "not all hooks were installed");
     Ok(())

@@ -174,7 +174,10 @@ fn row(
     [
         session.number.to_string(),
         project,
-        session.agent.key().into(),
+        // A sampler of the first release sends no id.
+        Some(session.agent_id.clone())
+            .filter(|id| !id.is_empty())
+            .unwrap_or_else(|| session.agent.key().into()),
         words::state(session).to_owned(),
         caption::time(session, now),
         context,

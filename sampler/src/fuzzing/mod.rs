@@ -2,11 +2,10 @@
 
 use pitlane_agents::agent::KnownAgent;
 use pitlane_agents::all;
-use pitlane_agents::hooks::Payload;
-use pitlane_agents::kit::models;
 use pitlane_agents::log::Reader;
 use pitlane_core::agent::Description;
 use pitlane_core::engine::Engine;
+use pitlane_core::models;
 use pitlane_core::observation::{LogUpdate, Observation};
 use pitlane_core::reading::Reading;
 use pitlane_core::rules::Rules;
@@ -107,7 +106,7 @@ fn recorded_session(agent: &KnownAgent, bytes: &[u8]) {
     let mut at_once = Reading::default();
     new_reader().push(bytes, &mut at_once);
     assert_eq!(reading, at_once, "chunking changes nothing");
-    let mut recorder = Recorder::new(agent.description.released_name(), 0);
+    let mut recorder = Recorder::new(agent.description.id, 0);
     new_reader().push(bytes, &mut recorder);
     recorder.take();
 }
@@ -120,7 +119,7 @@ fn hook_posts(bytes: &[u8]) {
         let key = bench.add_car(agent);
         for body in bodies.lines() {
             if let Ok(post) =
-                Payload::read(body).and_then(|payload| all::translate(&payload, agent))
+                all::read_post(body, None).and_then(|payload| all::translate(&payload, agent))
             {
                 bench.observe(Observation::Posted(key.clone(), Box::new(post)));
             }
@@ -156,7 +155,7 @@ mod tests {
             &Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/seeds"),
             1,
         );
-        assert!(seeds.len() >= 7);
+        assert!(seeds.len() >= 12);
         for seed in seeds {
             let folder = seed.parent().unwrap().file_name().unwrap();
             feed(folder.to_str().unwrap(), &std::fs::read(&seed).unwrap());

@@ -201,7 +201,7 @@ fn policy_of(settings: &Settings, user_home: Option<&Path>) -> Policy {
     if let Some(user_home) = user_home {
         for agent in all::descriptions() {
             for home in settings.homes(agent, user_home) {
-                folders.push((agent.released_name(), home));
+                folders.push((agent.id, home));
             }
         }
     }

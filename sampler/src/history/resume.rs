@@ -23,7 +23,7 @@ impl<'a> ResumeCommands<'a> {
     }
 
     pub fn of(&mut self, session: &PastSession, log: &Path) -> Option<String> {
-        let agent = all::by_released_name(session.agent);
+        let agent = all::by_id(&session.agent_id);
         let mut command = agent.description.resume_command(&session.session_id)?;
         if !log.exists() {
             return None;

@@ -6,6 +6,7 @@
 use pitlane_shared::{Millis, Session};
 use serde::{Deserialize, Serialize};
 
+use pitlane_agents::all;
 use pitlane_core::privacy::for_sending;
 use pitlane_core::text::{one_line, plain_name};
 use pitlane_core::time::LAST_TIME;
@@ -122,7 +123,12 @@ fn sanitise(session: &mut Session) {
         *text = one_line(text);
     }
 
-    session.agent_id = one_line(&session.agent_id);
+    // A host of the first release sends no id, and a later one may know agents that this does not.
+    let id = all::plain_id(&session.agent_id).unwrap_or_else(|| session.agent.key().to_owned());
+    let badge = all::badge_of(&id);
+    session.agent_id = badge.id;
+    session.agent_title = badge.title;
+    session.livery = badge.livery;
     session
         .requests
         .retain(|request| is_valid_time(request.since));

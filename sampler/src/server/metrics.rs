@@ -1,5 +1,7 @@
 //! `GET /metrics`, in Prometheus's text format. Labels come from fixed lists, but for a quota's.
 
+use std::collections::BTreeMap;
+
 use pitlane_shared::{Agent, Board, Millis, Quota, Session, State};
 
 use pitlane_core::engine::Counts;
@@ -23,6 +25,11 @@ pub fn render(
         "sessions",
         "Sessions on the board.",
         count_by_agent_and_state(board),
+    );
+    page.add_family(
+        "agent_sessions",
+        "Sessions on the board, for each agent that has any.",
+        count_by_agent_id_and_state(board),
     );
     page.add_value(
         "unreachable_sessions",
@@ -134,6 +141,18 @@ fn count_by_agent_and_state(board: &Board) -> Vec<Sample> {
         }
     }
     samples
+}
+
+/// An id needs no escaping, since `plain_id` has made it.
+fn count_by_agent_id_and_state(board: &Board) -> Vec<Sample> {
+    let mut counts: BTreeMap<String, f64> = BTreeMap::new();
+    for session in reachable_sessions(board) {
+        let (id, state) = (&session.agent_id, session.state.key());
+        let labels = format!("{{agent_id=\"{id}\",state=\"{state}\"}}");
+        *counts.entry(labels).or_default() += 1.0;
+    }
+    let sample = |(labels, value)| Sample { labels, value };
+    counts.into_iter().map(sample).collect()
 }
 
 fn sum_by_agent(board: &Board, figure_of: fn(&Session) -> Option<f64>) -> Vec<Sample> {

@@ -1,21 +1,28 @@
 //! Every setting: its name, its meaning, and how it is read and shown.
 
 use std::ops::RangeInclusive;
+use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use pitlane_agents::all;
+use pitlane_core::agent::Description;
 use pitlane_history::DEFAULT_RETENTION;
-use pitlane_shared::{Agent, Switch};
+use pitlane_shared::Switch;
 
 use super::types::Settings;
 use super::value::{DAY, Value, hidden, in_days, plain, quoted, with_unit};
 
+type Read = dyn Fn(&mut Settings, &Value) -> Result<(), String> + Sync;
+
+#[derive(Clone, Copy)]
 pub struct Key {
     pub name: &'static str,
     pub meaning: &'static str,
     /// Checks a value and puts it in the settings.
-    pub read: fn(&mut Settings, &Value) -> Result<(), String>,
+    pub read: &'static Read,
     /// Gives the present value as YAML.
-    pub show: fn(&Settings) -> String,
+    pub show: &'static (dyn Fn(&Settings) -> String + Sync),
 }
 
 impl Key {
@@ -31,11 +38,11 @@ macro_rules! key {
         Key {
             name: $name,
             meaning: $meaning,
-            read: |settings, value| {
+            read: &|settings, value| {
                 settings.$($field).+ = $read(value)?;
                 Ok(())
             },
-            show: |settings| $show(&settings.$($field).+),
+            show: &|settings| $show(&settings.$($field).+),
         }
     };
 }
@@ -46,28 +53,30 @@ macro_rules! switch {
         Key {
             name: $name,
             meaning: $meaning,
-            read: |settings, value| {
+            read: &|settings, value| {
                 settings.notify.set(Switch::$switch, value.flag()?);
                 Ok(())
             },
-            show: |settings| settings.notify.is_on(Switch::$switch).to_string(),
+            show: &|settings| settings.notify.is_on(Switch::$switch).to_string(),
         }
     };
 }
 
-/// A key that lists the further folders of one agent.
-macro_rules! folders {
-    ($name:literal, $meaning:literal, $agent:ident) => {
-        Key {
-            name: $name,
-            meaning: $meaning,
-            read: |settings, value| {
-                settings.folders.insert(Agent::$agent, value.list()?);
-                Ok(())
-            },
-            show: |settings| quoted(&settings.further_folders(Agent::$agent)),
-        }
+/// The key that lists the further folders of one agent. It is made once, and lasts as the others do.
+fn folders_key(agent: &'static Description) -> Key {
+    let usual = (agent.home)(Path::new("~"), &|_| None).unwrap_or_default();
+    let usual = usual.to_string_lossy().replace('\\', "/");
+    let read = |settings: &mut Settings, value: &Value| {
+        settings.folders.insert(agent.id, value.list()?);
+        Ok(())
     };
+    let show = |settings: &Settings| quoted(&settings.further_folders(agent.id));
+    Key {
+        name: format!("folders.{}", agent.id).leak(),
+        meaning: format!("Further {} folders, like {usual}", agent.title).leak(),
+        read: Box::leak(Box::new(read)),
+        show: Box::leak(Box::new(show)),
+    }
 }
 
 const POLL_INTERVAL_RANGE: RangeInclusive<Duration> =
@@ -78,7 +87,12 @@ const RETENTION_RANGE: RangeInclusive<Duration> =
     Duration::from_secs(3600)..=Duration::from_secs(100 * 31_557_600);
 
 /// They are printed in this order, so the keys of a section must stay together.
-pub static KEYS: &[Key] = &[
+pub static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
+    let folders = all::with_own_files().map(|agent| folders_key(agent.description));
+    FIXED_KEYS.iter().copied().chain(folders).collect()
+});
+
+static FIXED_KEYS: &[Key] = &[
     key!(
         "privacy",
         "Hide titles, prompts, replies, commands and paths, for screen sharing",
@@ -217,11 +231,11 @@ pub static KEYS: &[Key] = &[
     Key {
         name: "nats.prefix",
         meaning: "Samplers with the same subject prefix share a board",
-        read: |settings, value| {
+        read: &|settings, value| {
             settings.nats.prefix = value.name()?;
             Ok(())
         },
-        show: |settings| quoted(&settings.nats.prefix()),
+        show: &|settings| quoted(&settings.nats.prefix()),
     },
     key!(
         "nats.publish_only",
@@ -312,27 +326,6 @@ pub static KEYS: &[Key] = &[
         "Send titles, commands and paths too",
         push.share_details = Value::flag,
         plain
-    ),
-    folders!(
-        "folders.claude",
-        "Further Claude Code folders, like ~/.claude",
-        Claude
-    ),
-    folders!(
-        "folders.codex",
-        "Further Codex folders, like ~/.codex",
-        Codex
-    ),
-    folders!(
-        "folders.gemini",
-        "Further Gemini CLI folders, like ~/.gemini",
-        Gemini
-    ),
-    folders!("folders.pi", "Further pi folders, like ~/.pi/agent", Pi),
-    folders!(
-        "folders.opencode",
-        "Further opencode folders, like ~/.local/share/opencode",
-        Opencode
     ),
     key!(
         "codex.use_daemon",

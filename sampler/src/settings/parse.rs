@@ -53,7 +53,7 @@ impl Settings {
         &mut self,
         variable: impl Fn(&str) -> Option<String>,
     ) -> anyhow::Result<()> {
-        for key in KEYS {
+        for key in KEYS.iter() {
             let name = variable_name(key);
             let Some(text) = variable(&name) else {
                 continue;

@@ -16,7 +16,7 @@ impl Settings {
     fn keys_as_yaml(&self, is_example: bool) -> String {
         let mut text = String::new();
         let mut current_section = "";
-        for key in KEYS {
+        for key in KEYS.iter() {
             let (section, name) = key.name.split_once('.').unwrap_or(("", key.name));
             if section != current_section {
                 text += &format!("\n{section}:\n");

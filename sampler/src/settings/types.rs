@@ -8,7 +8,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pitlane_shared::{Agent, AlertSettings};
+use pitlane_shared::AlertSettings;
 
 use pitlane_core::agent::Description;
 use pitlane_core::alerts::rules::Timing;
@@ -32,7 +32,7 @@ pub struct Settings {
     pub nats: Nats,
     pub push: Push,
     pub(super) prices: BTreeMap<String, Price>,
-    pub(super) folders: BTreeMap<Agent, Vec<String>>,
+    pub(super) folders: BTreeMap<&'static str, Vec<String>>,
     pub(super) context_windows: BTreeMap<String, u64>,
 }
 
@@ -52,7 +52,7 @@ impl Settings {
     }
 
     pub fn may_ask_daemon(&self, agent: &Description) -> bool {
-        self.use_codex_daemon && agent.released_name() == Agent::Codex
+        self.use_codex_daemon && agent.id == "codex"
     }
 
     /// The user's own prices, by a model's name or the start of it.
@@ -84,15 +84,15 @@ impl Settings {
         {
             homes.push(usual);
         }
-        for folder in self.further_folders(agent.released_name()) {
+        for folder in self.further_folders(agent.id) {
             homes.push(user_home.join(expand_home(folder, user_home)));
         }
         homes
     }
 
     /// They are as the user wrote them.
-    pub(super) fn further_folders(&self, agent: Agent) -> &[String] {
-        self.folders.get(&agent).map_or(&[], Vec::as_slice)
+    pub fn further_folders(&self, agent: &str) -> &[String] {
+        self.folders.get(agent).map_or(&[], Vec::as_slice)
     }
 }
 

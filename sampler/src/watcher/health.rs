@@ -3,6 +3,7 @@
 use pitlane_core::tracker::Tracker;
 use pitlane_host::System;
 use pitlane_host::folders::Folders;
+use pitlane_host::missing::MissingFolders;
 use pitlane_shared::{Health, WatchedFolder};
 
 use crate::settings::SettingsFile;
@@ -13,13 +14,20 @@ const MAX_PROBLEMS: usize = 8;
 pub fn check(
     tracker: &Tracker,
     folders: &Folders,
+    missing: &MissingFolders,
     settings_file: &SettingsFile,
     system: &System,
 ) -> Health {
-    let watched = tracker.homes().map(|(agent, home)| WatchedFolder {
-        agent: agent.released_name(),
-        path: home.to_string_lossy().into_owned(),
-        exists: home.is_dir(),
+    let watched = tracker.homes().map(|(agent, home)| {
+        let badge = agent.badge();
+        WatchedFolder {
+            agent: badge.released_name,
+            agent_id: badge.id,
+            agent_title: badge.title,
+            livery: badge.livery,
+            path: home.to_string_lossy().into_owned(),
+            exists: !missing.contains(home) && home.is_dir(),
+        }
     });
     let problems = settings_file
         .problem()

@@ -1,12 +1,12 @@
 //! The watching thread. It waits for file events, exits and posts, hands them to the tracker, and
 //! hands what the tracker makes of them to the engine.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use pitlane_agents::all;
-use pitlane_agents::hooks::Payload;
 use pitlane_agents::kit::files;
 use pitlane_core::host::Host;
 use pitlane_core::observation::Observation;
@@ -19,6 +19,7 @@ use pitlane_host::System;
 use pitlane_host::clock::{self, JumpDetector};
 use pitlane_host::file_events::Changes;
 use pitlane_host::folders::Folders;
+use pitlane_host::missing::MissingFolders;
 use pitlane_host::process::{self, ProcessScanner};
 use pitlane_shared::{Health, Millis};
 
@@ -72,6 +73,9 @@ pub struct WatchingThread {
     settings: Arc<Settings>,
     tracker: Tracker,
     folders: Folders,
+    /// The folders of agents that are not installed.
+    missing_homes: MissingFolders,
+    followed_folders: BTreeSet<PathBuf>,
     scanner: ProcessScanner,
     scanned_at: Instant,
     next_poll: Instant,
@@ -92,7 +96,7 @@ impl WatchingThread {
     ) -> Self {
         let wake_inputs = inputs.clone();
         let wake: Wake = Arc::new(move || wake_inputs.send(Input::RegistryChanged));
-        let agents = all::ALL.map(|agent| agent.for_tracking());
+        let agents = all::sources();
         let now = Instant::now();
         Self {
             settings: start.settings_file.current(),
@@ -102,6 +106,8 @@ impl WatchingThread {
             hub,
             inputs,
             folders,
+            missing_homes: MissingFolders::default(),
+            followed_folders: BTreeSet::new(),
             scanner: ProcessScanner::default(),
             scanned_at: now,
             next_poll: now,
@@ -237,6 +243,10 @@ impl WatchingThread {
             });
         }
         let mut observations = self.tracker.take_observations();
+        let needs_a_watch = |observation: &Observation| matches!(observation, Observation::Sighted(_, session) if !session.agent.watched_with_log.is_empty());
+        if observations.iter().any(needs_a_watch) {
+            self.watch_followed_folders();
+        }
         observations.append(&mut self.observations);
         self.hub.observe(observations);
     }
@@ -254,12 +264,29 @@ impl WatchingThread {
     fn watched_folders(&self) -> Vec<(PathBuf, usize)> {
         self.tracker
             .homes()
+            .filter(|(_, home)| !self.missing_homes.contains(home))
             .flat_map(|(agent, home)| agent.watched_folders(home))
             .collect()
     }
 
-    fn watch_homes(&mut self) {
-        self.folders.set_trees(self.watched_folders().into_iter());
+    /// Returns whether an agent's folder has come or gone.
+    fn watch_homes(&mut self) -> bool {
+        let homes = self.tracker.homes().map(|(_, home)| home);
+        let has_changed = self.missing_homes.look_for(homes);
+        let of_sessions = self.followed_folders.iter().cloned();
+        let mut trees = self.watched_folders();
+        trees.extend(of_sessions.map(|folder| (folder, 0)));
+        self.folders.set_trees(trees.into_iter());
+        has_changed
+    }
+
+    fn watch_followed_folders(&mut self) {
+        let followed = self.tracker.followed_folders();
+        if followed != self.followed_folders {
+            self.followed_folders = followed;
+            self.watch_homes();
+            self.folders.poll(false);
+        }
     }
 
     fn file_changed(&mut self, path: &Path, now: Millis) {
@@ -278,10 +305,12 @@ impl WatchingThread {
     /// Catches what file events have missed. With `is_thorough`, nothing remembered is trusted.
     fn poll(&mut self, is_thorough: bool, now: Millis) {
         let has_new_settings = self.reload_settings();
+        let has_new_home = self.missing_homes.may_have_come() && self.watch_homes();
+        self.watch_followed_folders();
         let has_folder_changed = self.folders.poll(is_thorough);
         let is_scan_due = self.scanned_at.elapsed() >= SCAN_INTERVAL;
         self.tracker.poll_registries(
-            is_thorough,
+            is_thorough || has_new_home,
             has_new_settings || has_folder_changed || is_scan_due,
         );
 
@@ -315,6 +344,7 @@ impl WatchingThread {
         let health = health::check(
             &self.tracker,
             &self.folders,
+            &self.missing_homes,
             &self.start.settings_file,
             self.system,
         );
@@ -361,8 +391,8 @@ impl WatchingThread {
 
     fn take_post(&mut self, post: &HookPost, now: Millis) -> Result<Posted, String> {
         let body = text::decode(&post.body);
-        let payload = Payload::read(&body)?;
-        let sender = all::sender_of(&payload, post.pid, post.agent.as_deref());
+        let payload = all::read_post(&body, post.agent.as_deref())?;
+        let sender = all::sender_of(&payload, post.pid);
         let Some(addressee) = self.tracker.addressee(sender) else {
             // A wrong name is refused whether or not its process lives.
             all::translate(&payload, all::by_id(sender.likely_agent).description)?;

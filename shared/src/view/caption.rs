@@ -28,7 +28,7 @@ pub fn particulars(board: &Board, session: &Session, is_under_heading: bool) -> 
         session.is_muted.then(|| "muted".into()),
     ]);
     if line.is_empty() {
-        session.agent.title().into()
+        session.agent_name().into()
     } else {
         line
     }
@@ -153,10 +153,11 @@ fn context(session: &Session) -> Option<String> {
 }
 
 fn engine(session: &Session) -> String {
-    match (session.agent, session.model.as_deref().map(words::model)) {
-        (agent, Some(model)) if agent.runs_only_its_maker_s_models() => model,
-        (agent, Some(model)) => format!("{} · {model}", agent.title()),
-        (agent, None) => agent.title().to_owned(),
+    let agent = session.agent_name();
+    match session.model.as_deref().map(words::model) {
+        Some(model) if session.agent.runs_only_its_maker_s_models() => model,
+        Some(model) => format!("{agent} · {model}"),
+        None => agent.to_owned(),
     }
 }
 

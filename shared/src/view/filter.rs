@@ -1,6 +1,6 @@
 //! Which sessions are listed.
 
-use crate::{Agent, Board, Session, State, activity, words};
+use crate::{Board, Session, State, activity, words};
 
 use super::caption;
 
@@ -85,7 +85,8 @@ impl Group {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {
     pub text: String,
-    pub agent: Option<Agent>,
+    /// An agent's title.
+    pub agent: Option<String>,
     pub group: Option<Group>,
 }
 
@@ -105,7 +106,9 @@ impl Filter {
             Some(number) => number == session.number || caption::title(session).contains(word),
             None => shown.contains(word),
         };
-        self.agent.is_none_or(|agent| agent == session.agent)
+        self.agent
+            .as_ref()
+            .is_none_or(|agent| agent == session.agent_name())
             && self.group.is_none_or(|group| group == Group::of(session))
             && self.text.to_lowercase().split_whitespace().all(is_shown)
     }
@@ -123,7 +126,7 @@ fn all_words(board: &Board, session: &Session) -> String {
         caption::remark(board, session),
         Some(session.name.clone()),
         Some(session.host.clone()),
-        Some(session.agent.title().into()),
+        Some(session.agent_name().into()),
         session.model.as_deref().map(words::model),
         session.model.clone(),
         session.cwd.clone(),
@@ -133,6 +136,7 @@ fn all_words(board: &Board, session: &Session) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Agent;
 
     fn admits(text: &str, agent: Option<Agent>, group: Option<Group>) -> bool {
         let session = Session {
@@ -147,7 +151,7 @@ mod tests {
         };
         Filter {
             text: text.into(),
-            agent,
+            agent: agent.map(|agent| agent.title().into()),
             group,
         }
         .admits(&Board::default(), &session)

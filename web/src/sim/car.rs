@@ -1,7 +1,7 @@
 //! One car: its session's state becomes a mode, and each step moves it as that mode asks.
 
 use fastrand::Rng;
-use pitlane_shared::{Agent, Exit, Millis, Pace, Session, State, activity};
+use pitlane_shared::{Exit, Livery, Millis, Pace, Session, State, activity};
 
 use super::particles::{Kind, Particles};
 use super::spring::Spring;
@@ -79,7 +79,7 @@ impl Mode {
 /// What sets a car apart from others in its mode.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Markings {
-    pub agent: Agent,
+    pub livery: Livery,
     pub number: u32,
     pub is_fill_known: bool,
     pub subagents: u32,
@@ -153,7 +153,7 @@ impl Car {
         self.ground.target =
             lane.top + lane.height - (14.0 * lane.car_scale * lane.car_scale).round();
         self.markings = Markings {
-            agent: session.agent,
+            livery: session.livery,
             number: session.number,
             is_fill_known: session.fill().is_some(),
             subagents: session.subagents,

@@ -25,7 +25,7 @@ use pitlane_core::reading::{Reading, Task};
 use pitlane_core::session::{LogRef, Sighting};
 use pitlane_core::source::{Feed, LogHead, Registry, Source, Wake};
 use pitlane_core::text::is_plain_id;
-use pitlane_shared::Millis;
+use pitlane_shared::{Livery, Millis};
 
 use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::{self, changed_files};
@@ -44,9 +44,9 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "claude",
     title: "Claude Code",
+    livery: Livery::new(0xf08a5d, 0xb4502a, 0b0000_0000_0000_0000),
     tested_version: "2.1.358",
     role: command::role,
-    hides_its_arguments: false,
     resume: Some("claude --resume"),
     attach: Some("claude attach"),
     home_variable: Some(HOME_VARIABLE),
@@ -57,16 +57,13 @@ static DESCRIPTION: Description = Description {
         window::MODEL_VARIABLE,
         window::NO_MILLION_VARIABLE,
     ],
-    asking_title: None,
-    thread_variable: None,
-    may_post_several_sessions: false,
     // Its registry stays busy from one turn to the next.
     next_turn_ms: 0,
-    interrupts_as_it_leaves: false,
     answering: Some(AnsweringLimits {
         without_line: "This session has not loaded Pitlane's plugin: /reload-plugins does that. A headless run cannot be answered.",
         without_offer: "Claude Code takes this only in its terminal, as it does all that a background subagent asks.",
     }),
+    ..Description::PLAIN
 };
 
 const HOME_VARIABLE: &str = "CLAUDE_CONFIG_DIR";

@@ -276,6 +276,7 @@ fn read_claim(
     let mut claim = Claim {
         process: process.id,
         shared_since: None,
+        is_tab: false,
         home: path.parent()?.parent()?.to_owned(),
         session_id: session_id.map(String::from),
         cwd: record.get("cwd").text().map(String::from),

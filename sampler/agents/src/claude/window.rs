@@ -6,9 +6,9 @@ use pitlane_core::host::Host;
 use pitlane_core::process::Process;
 use pitlane_core::reading::Reading;
 use pitlane_core::session::Sighting;
-use pitlane_core::{text, window};
+use pitlane_core::{models, text, window};
 
-use crate::kit::{files, models};
+use crate::kit::files;
 use crate::log::json::Object;
 
 pub const MODEL_VARIABLE: &str = "ANTHROPIC_MODEL";

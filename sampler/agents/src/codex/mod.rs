@@ -18,16 +18,17 @@ use std::path::{Path, PathBuf};
 
 use pitlane_core::agent::{AnsweringLimits, Description, Role, Variables};
 use pitlane_core::host::Host;
+use pitlane_core::models;
 use pitlane_core::process::Process;
 use pitlane_core::reading::{Reading, Task};
 use pitlane_core::session::{LogRef, Sighting};
 use pitlane_core::source::{Feed, LogHead, Registry, Source, Wake};
-use pitlane_shared::Millis;
+use pitlane_shared::{Livery, Millis};
 
 use self::folders::{find_rollout, recent_day_folders, thread_of};
 use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::changed_files;
-use crate::kit::{head, models};
+use crate::kit::head;
 use crate::log::json::Object;
 use crate::log::{LogFeed, Parser, read_end};
 
@@ -42,24 +43,22 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "codex",
     title: "Codex",
+    livery: Livery::new(0xdfe6f0, 0x8793a6, 0b0000_0000_0000_1111),
     tested_version: "0.177.3",
     role: |command| command::is_session(command).then_some(Role::Session),
-    hides_its_arguments: false,
     resume: Some("codex resume"),
-    attach: None,
     home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[(locks::FOLDER, 0), ("sessions", 3)],
     variables: &[HOME_VARIABLE, THREAD_VARIABLE],
     asking_title: Some("Action Required"),
     thread_variable: Some(THREAD_VARIABLE),
-    may_post_several_sessions: false,
     next_turn_ms: 400,
-    interrupts_as_it_leaves: false,
     answering: Some(AnsweringLimits {
         without_line: "This session does not run in Codex's daemon, which is the only way to answer it.",
         without_offer: "Codex takes this kind of request only in its terminal.",
     }),
+    ..Description::PLAIN
 };
 
 const HOME_VARIABLE: &str = "CODEX_HOME";

@@ -11,13 +11,13 @@ use pitlane_core::agent::{Description, Role, Variables};
 use pitlane_core::host::Host;
 use pitlane_core::process::{Invocation, Process};
 use pitlane_core::reading::{Reading, Task};
-use pitlane_core::session::{LogRef, Sighting};
+use pitlane_core::session::LogRef;
 use pitlane_core::source::{Feed, LogHead, Source};
-use pitlane_shared::Millis;
+use pitlane_shared::{Livery, Millis};
 
 use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::{changed_files, entries};
-use crate::kit::{head, models};
+use crate::kit::head;
 use crate::log::{LogFeed, Parser, WholeFeed, read_start, read_whole};
 
 pub static AGENT: KnownAgent = KnownAgent {
@@ -31,22 +31,19 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "gemini",
     title: "Gemini CLI",
+    livery: Livery::new(0x5b9bff, 0x2a55b8, 0b1111_0000_0000_0000),
     tested_version: "0.72.0",
     role,
-    hides_its_arguments: false,
     resume: Some("gemini --resume"),
-    attach: None,
     home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[("tmp", 2)],
     variables: &[HOME_VARIABLE, SANDBOX_VARIABLE],
     asking_title: Some("Action Required"),
-    thread_variable: None,
-    may_post_several_sessions: false,
     next_turn_ms: 300,
-    interrupts_as_it_leaves: false,
     // Its hooks can deny, and cannot allow.
     answering: None,
+    ..Description::PLAIN
 };
 
 /// It names the folder that `.gemini` is in.
@@ -130,21 +127,13 @@ impl Source for Gemini {
     }
 
     fn open(&self, log: &LogRef) -> Box<dyn Feed> {
-        let new_parser = || Gemini.parser();
         if is_whole_document(&log.path) {
-            Box::new(WholeFeed::new(log.path.clone(), new_parser))
+            Box::new(WholeFeed::new(log.path.clone(), Vec::new(), |path, out| {
+                read_whole(path, Gemini.parser(), out)
+            }))
         } else {
-            Box::new(LogFeed::new(log.path.clone(), new_parser))
+            Box::new(LogFeed::new(log.path.clone(), || Gemini.parser()))
         }
-    }
-
-    fn assumed_window(
-        &self,
-        reading: &Reading,
-        _session: &Sighting,
-        _host: &dyn Host,
-    ) -> Option<u64> {
-        models::window(reading.model.as_deref()?)
     }
 
     /// A subagent's chat does not name its call, so those that began since are taken in order.

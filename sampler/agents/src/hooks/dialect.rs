@@ -12,6 +12,15 @@ use super::setup::Setup;
 use crate::kit::plugin::Plugin;
 use crate::log::json::Object;
 
+/// For an agent whose own files tell all that its hooks would. Whoever posts under its name is understood.
+pub struct NoHooks;
+
+impl Hooks for NoHooks {
+    fn event(&self, _payload: &Payload) -> Option<HookEvent> {
+        None
+    }
+}
+
 pub trait Hooks: Sync {
     /// What a post says. `None` if this agent sends no such event.
     fn event(&self, payload: &Payload) -> Option<HookEvent>;

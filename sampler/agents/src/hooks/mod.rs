@@ -8,7 +8,7 @@ mod settings_file;
 mod setup;
 pub mod short_form;
 
-pub use dialect::Hooks;
+pub use dialect::{Hooks, NoHooks};
 pub use install::{Installation, Installer, SWITCHED_OFF, Standing};
 pub use payload::Payload;
 pub use setup::{Setup, Version, version_in};

@@ -23,6 +23,7 @@ pub struct Payload<'a> {
     pub agent: Option<String>,
     pub pid: Option<u32>,
     pub session_id: Option<String>,
+    pub cwd: Option<String>,
 }
 
 impl<'a> Payload<'a> {
@@ -48,6 +49,7 @@ impl<'a> Payload<'a> {
             agent: line(&record, "agent"),
             pid: read_pid(&record)?,
             session_id: session_id.map(String::from),
+            cwd: record.get("cwd").text().map(String::from),
             record,
         })
     }
@@ -82,25 +84,26 @@ impl<'a> Payload<'a> {
         let subagent = self.line("agent_id");
         // A subagent's own folder and log are not the session's.
         let is_main_thread = subagent.is_none();
-        let path = |key| {
-            let path = self.record.get(key).text()?;
-            (is_main_thread && path.len() <= MAX_PATH_BYTES).then(|| path.into_owned())
-        };
+        let is_kept = |path: &String| is_main_thread && (1..=MAX_PATH_BYTES).contains(&path.len());
+        let log = self.record.get("transcript_path").text();
         let has_reply = matches!(event, HookEvent::Stopped { .. });
         let mut replies = REPLY_KEYS.iter().filter(|_| has_reply);
         let reply = replies.find_map(|key| self.record.get(key).text());
+        let window = self
+            .record
+            .object("context_window")
+            .get("context_window_size");
         Post {
             event,
             reply: reply.map(|text| LastReply::of(&text, true)),
             session_id: self.session_id.clone(),
-            cwd: path("cwd"),
-            log: path("transcript_path"),
+            guest: None,
+            cwd: self.cwd.clone().filter(is_kept),
+            log: log.map(String::from).filter(is_kept),
             model: self.line("model"),
-            context_window: self
-                .record
-                .object("context_window")
-                .get("context_window_size")
-                .count(),
+            context_window: window
+                .count()
+                .or_else(|| self.record.get("context_limit").count()),
             subagent,
         }
     }

@@ -73,17 +73,25 @@ pub fn empty_patch(file: &str) -> String {
 
 /// A plan, or each question with its options under it.
 pub fn question(arguments: &Object) -> Option<String> {
-    let mut lines = Vec::from_iter(arguments.get("plan").text().map(String::from));
-    for question in arguments.get("questions").items().map(Json::object) {
-        lines.push(question.text("question").into_owned());
-        let labels: Vec<_> = question
-            .get("options")
-            .items()
-            .map(|option| option.object().text("label"))
+    let whole = first_of(&["plan", "summary", "message"], arguments);
+    let mut lines = Vec::from_iter(whole.map(String::from));
+    let mut add = |question: &Object| {
+        lines.extend(question.get("question").text().map(String::from));
+        let options = question.get("options").items();
+        let labels: Vec<_> = options
+            .map(|option| {
+                option
+                    .text()
+                    .unwrap_or_else(|| option.object().text("label"))
+            })
             .collect();
         if !labels.is_empty() {
             lines.push(labels.join(" / "));
         }
+    };
+    add(arguments);
+    for question in arguments.get("questions").items() {
+        add(&question.object());
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
 }

@@ -18,3 +18,13 @@ pub fn first_text(content: Json<'_>) -> Cow<'_, str> {
 fn text_of_block(block: Json<'_>) -> Option<Cow<'_, str>> {
     block.object().get("text").text()
 }
+
+/// Whether a title is only the first words of a prompt. Those may not go where a title does.
+pub fn is_start_of(title: &str, prompt: &str) -> bool {
+    let letters = |text: &str| -> String {
+        text.chars()
+            .filter(|letter| letter.is_alphanumeric())
+            .collect()
+    };
+    letters(prompt).starts_with(&letters(title))
+}

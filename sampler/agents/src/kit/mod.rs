@@ -6,8 +6,9 @@ pub mod environment;
 pub mod files;
 pub mod head;
 pub mod jsonc;
-pub mod models;
+pub mod markers;
 pub mod plugin;
 pub mod sqlite;
 #[cfg(test)]
 pub mod testing;
+pub mod usage;

@@ -25,7 +25,7 @@ const HISTORY_READ: Progress = Progress {
 /// The feed of a log that grows by lines.
 pub struct LogFeed {
     path: PathBuf,
-    new_parser: fn() -> Box<dyn Parser>,
+    new_parser: Box<dyn Fn() -> Box<dyn Parser> + Send>,
     /// The pass that follows the end of the file.
     live: Pass,
     is_started: bool,
@@ -35,11 +35,11 @@ pub struct LogFeed {
 }
 
 impl LogFeed {
-    pub fn new(path: PathBuf, new_parser: fn() -> Box<dyn Parser>) -> Self {
+    pub fn new(path: PathBuf, new_parser: impl Fn() -> Box<dyn Parser> + Send + 'static) -> Self {
         Self {
             path,
-            new_parser,
             live: Pass::starting_at(0, new_parser()),
+            new_parser: Box::new(new_parser),
             is_started: false,
             keeps_excerpts: false,
             from_start: None,

@@ -1,4 +1,4 @@
-//! A log that is one JSON document, and is rewritten whole at each change.
+//! A log that is one JSON document or several, each rewritten whole at every change.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -13,12 +13,24 @@ use pitlane_core::reading::Reading;
 use pitlane_core::source::{Feed, Progress};
 
 /// Fails with `InvalidData` if the file is not a document that `parser` knows.
-pub fn read_whole(path: &Path, mut parser: Box<dyn Parser>, out: &mut dyn Sink) -> io::Result<()> {
+pub fn read_whole(path: &Path, parser: Box<dyn Parser>, out: &mut dyn Sink) -> io::Result<()> {
+    parse_document(&read_document(path)?, parser, out)
+}
+
+pub fn read_document(path: &Path) -> io::Result<String> {
     // This gives a missing file its own error, which `read_small` would not.
     path.metadata()?;
-    let text = files::read_small(path, MAX_LINE_BYTES as u64)
-        .ok_or_else(|| io::Error::other("it is not a readable file of 64 MiB or less"))?;
-    let Ok(document) = Object::parse(&text) else {
+    files::read_small(path, MAX_LINE_BYTES as u64)
+        .ok_or_else(|| io::Error::other("it is not a readable file of 64 MiB or less"))
+}
+
+/// Fails in the same way as `read_whole`.
+pub fn parse_document(
+    text: &str,
+    mut parser: Box<dyn Parser>,
+    out: &mut dyn Sink,
+) -> io::Result<()> {
+    let Ok(document) = Object::parse(text) else {
         return Err(io::ErrorKind::InvalidData.into());
     };
     let is_known = parser.parse(&document, out);
@@ -29,20 +41,24 @@ pub fn read_whole(path: &Path, mut parser: Box<dyn Parser>, out: &mut dyn Sink) 
     }
 }
 
+/// Tells all that the log at a path says.
+type ReadLog = fn(&Path, &mut dyn Sink) -> io::Result<()>;
+
 pub struct WholeFeed {
-    path: PathBuf,
-    new_parser: fn() -> Box<dyn Parser>,
-    /// The file as it was when last read.
-    stamp: Option<Stamp>,
+    /// The log, and then any other files that it is read from.
+    files: Vec<PathBuf>,
+    read: ReadLog,
+    /// The files as they were when last read.
+    stamps: Vec<Option<Stamp>>,
     reading: Reading,
 }
 
 impl WholeFeed {
-    pub fn new(path: PathBuf, new_parser: fn() -> Box<dyn Parser>) -> Self {
+    pub fn new(log: PathBuf, others: Vec<PathBuf>, read: ReadLog) -> Self {
         Self {
-            path,
-            new_parser,
-            stamp: None,
+            files: [vec![log], others].concat(),
+            read,
+            stamps: Vec::new(),
             reading: Reading::default(),
         }
     }
@@ -50,19 +66,19 @@ impl WholeFeed {
 
 impl Feed for WholeFeed {
     fn advance(&mut self) -> io::Result<Progress> {
-        let stamp = Stamp::of(&self.path);
-        if stamp == self.stamp {
+        let stamps: Vec<Option<Stamp>> = self.files.iter().map(|file| Stamp::of(file)).collect();
+        if stamps == self.stamps {
             return Ok(Progress::default());
         }
         let is_history = !self.reading.names_a_session();
         let mut reading = Reading::new(self.reading.keeps_excerpts);
-        match read_whole(&self.path, (self.new_parser)(), &mut reading) {
+        match (self.read)(&self.files[0], &mut reading) {
             Ok(()) => self.reading = reading,
             // The file was caught half written, so the last good reading is kept.
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {}
             Err(error) => return Err(error),
         }
-        self.stamp = stamp;
+        self.stamps = stamps;
         Ok(Progress {
             has_changed: true,
             is_history,

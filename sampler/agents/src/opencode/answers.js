@@ -39,7 +39,7 @@ export const PitlaneAnswers = async ({ client, directory, worktree }) => {
   const calls = new Map();
   /** The session of each open request, by the request's id. */
   const openRequests = new Map();
-  const line = openLine({ agent: "opencode", post, pause, sessions: () => [...lastPrompts.keys()], carryOut });
+  const line = openLine({ agent: AGENT, post, pause, sessions: () => [...lastPrompts.keys()], carryOut });
 
   /** @param {any} instruction */
   async function carryOut(instruction) {

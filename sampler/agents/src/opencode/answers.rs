@@ -8,6 +8,7 @@ use pitlane_shared::{Decision, RequestKind, Terms};
 use serde_json::{Value, json};
 
 use super::folders::CONFIG;
+use super::product::Product;
 use crate::answering::Answering;
 use crate::answering::terms::{self, items, other_arguments, text, written_out};
 use crate::kit::environment::own_variable;
@@ -16,21 +17,19 @@ use crate::kit::plugin::Plugin;
 const DENIAL: &str =
     "A denial also denies this session's other open requests. With no reason, it ends the turn.";
 
-pub struct OpencodeAnswers;
-
-impl Answering for OpencodeAnswers {
+impl Answering for Product {
     fn plugin(&self, _home: &Path, user_home: &Path) -> Option<Plugin> {
-        let config = CONFIG.path(user_home, &own_variable);
+        let config = CONFIG.path(self, user_home, &own_variable);
         Some(Plugin {
             script: config.join("plugins/pitlane-answers.js"),
-            source: include_str!("answers.js"),
+            source: self.answers,
             manifests: Vec::new(),
             root: config,
         })
     }
 
     fn what_changes(&self) -> &'static str {
-        "A plugin takes your answers, replies and interrupts. opencode loads it at its next start."
+        "A plugin takes your answers, replies and interrupts. It loads at the agent's next start."
     }
 
     fn read(&self, request: &Value) -> Option<Proposal> {
@@ -38,7 +37,7 @@ impl Answering for OpencodeAnswers {
         // It goes into the path that the answer is posted to.
         let id = text(&asked["id"]).filter(|id| is_plain_id(id))?;
         let mut proposal = match asked["permission"].as_str() {
-            Some(permission) => read_permission(permission, request),
+            Some(permission) => read_permission(self.name, permission, request),
             None if is_plan(request) => read_plan(request),
             None => read_questions(asked),
         };
@@ -114,7 +113,7 @@ fn read_questions(asked: &Value) -> Proposal {
     }
 }
 
-fn read_permission(permission: &str, request: &Value) -> Proposal {
+fn read_permission(program: &str, permission: &str, request: &Value) -> Proposal {
     let (asked, call) = (&request["asked"], &request["call"]);
     let metadata = &asked["metadata"];
     let command = text(&metadata["command"]);
@@ -148,7 +147,7 @@ fn read_permission(permission: &str, request: &Value) -> Proposal {
             arguments,
             is_diff: diff.is_some() && command.is_none(),
             always: always.map(|patterns| {
-                format!("Allows {permission} for {patterns}, also where that is being asked now, until opencode restarts.")
+                format!("Allows {permission} for {patterns}, also where that is being asked now, until {program} restarts.")
             }),
             denial_takes_reason: true,
             denial: Some(DENIAL.into()),
@@ -186,7 +185,11 @@ mod tests {
         let metadata = json!({"filepath": "a.txt", "diff": "-a\n+b\n"});
         let request = json!({"asked": {"id": "per_1", "permission": "edit", "metadata": metadata},
             "call": {"tool": "apply_patch", "args": {"patchText": patch}}});
-        let shown = OpencodeAnswers.read(&request).unwrap().terms.arguments;
+        let shown = crate::opencode::OPENCODE
+            .read(&request)
+            .unwrap()
+            .terms
+            .arguments;
         assert_eq!(
             shown[1],
             ("moves to".into(), ".git/hooks/pre-commit".into())

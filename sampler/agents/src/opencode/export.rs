@@ -1,5 +1,7 @@
 //! A whole session as one JSON document, in the form that `opencode export` prints.
 
+use std::ops::Range;
+
 use pitlane_core::event::Sink;
 use serde_json::{Value, json};
 
@@ -9,7 +11,8 @@ use super::store::{MessageRow, StoredSession};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
-pub struct Export;
+/// It reads only the sessions of these major versions.
+pub struct Export(pub Range<u32>);
 
 impl Parser for Export {
     fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool {
@@ -17,6 +20,10 @@ impl Parser for Export {
         else {
             return false;
         };
+        let (major, _) = session.version.split_once('.').unwrap_or_default();
+        if !self.0.contains(&major.parse().unwrap_or(0)) {
+            return false;
+        }
         let messages: Vec<MessageRow> = record.get("messages").items().map(message_row).collect();
         read_session(&session, out);
         read_messages(&messages, out);

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use pitlane_core::agent::Variables;
 
+use super::product::Product;
+
 pub const DATA: BaseFolder = BaseFolder {
     variable: "XDG_DATA_HOME",
     usual: ".local/share",
@@ -24,11 +26,11 @@ pub struct BaseFolder {
 }
 
 impl BaseFolder {
-    /// opencode's own part of it.
-    pub fn path(&self, user_home: &Path, variables: Variables) -> PathBuf {
+    /// The product's own part of it.
+    pub fn path(&self, product: &Product, user_home: &Path, variables: Variables) -> PathBuf {
         let chosen = variables(self.variable).map(PathBuf::from);
         chosen
             .unwrap_or_else(|| user_home.join(self.usual))
-            .join("opencode")
+            .join(product.name)
     }
 }

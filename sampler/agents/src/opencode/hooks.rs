@@ -6,13 +6,12 @@ use pitlane_core::event::ToolKind;
 use pitlane_core::post::HookEvent;
 
 use super::folders::CONFIG;
+use super::product::Product;
 use super::tools;
 use crate::hooks::{Hooks, Payload, Setup, common};
 use crate::kit::environment::own_variable;
 
-pub struct OpencodeHooks;
-
-impl Hooks for OpencodeHooks {
+impl Hooks for Product {
     fn event(&self, payload: &Payload) -> Option<HookEvent> {
         if payload.is_native && payload.name == "SessionSwitch" {
             return Some(HookEvent::SessionSwitched);
@@ -27,10 +26,10 @@ impl Hooks for OpencodeHooks {
     fn setup(&self, _home: &Path, user_home: &Path) -> Option<Setup> {
         Some(Setup::Script {
             file: CONFIG
-                .path(user_home, &own_variable)
+                .path(self, user_home, &own_variable)
                 .join("plugins/pitlane.js"),
-            source: include_str!("plugin.js"),
-            next: "opencode loads the plugin at its next start. It first downloads its plugin library, so make that start while online.",
+            source: self.plugin,
+            next: "The plugin loads at the agent's next start. It first downloads its plugin library, so make that start while online.",
         })
     }
 

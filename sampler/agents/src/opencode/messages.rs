@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::{CopyDates, Detour, Event, Failure, Outcome, Sink, ToolKind, Usage};
+use pitlane_core::event::{
+    CopyDates, Detour, Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usage,
+};
 use pitlane_core::prices::Consumption;
 use pitlane_shared::Tokens;
 
@@ -254,6 +256,16 @@ fn end_call(call: &Object, out: &mut dyn Sink) {
         id: &call.text("callID"),
         failed,
     });
+    let arguments = state.object("input");
+    if !failed && call.text("tool") == "task" && arguments.is_true("background") {
+        let title = arguments.text("description");
+        out.push(Event::TaskStarted {
+            id: &call.text("callID"),
+            alias: "",
+            kind: TaskKind::Subagent,
+            title: &title,
+        });
+    }
 }
 
 /// Whether the user refused a call, which ends the turn.

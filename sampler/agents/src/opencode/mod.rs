@@ -5,9 +5,10 @@ mod conversation;
 mod database;
 mod export;
 mod files;
-mod folders;
+pub mod folders;
 mod hooks;
 mod messages;
+mod product;
 mod store;
 mod tools;
 mod window;
@@ -15,17 +16,18 @@ mod window;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pitlane_core::agent::{AnsweringLimits, Description, Role};
+use pitlane_core::agent::{AnsweringLimits, Description};
 use pitlane_core::event::Sink;
 use pitlane_core::host::Host;
-use pitlane_core::process::{Invocation, Process};
+use pitlane_core::process::Process;
 use pitlane_core::reading::{Reading, Task};
 use pitlane_core::session::{LogRef, Sighting};
 use pitlane_core::source::{Feed, LogHead, Source};
 use pitlane_core::text::one_line;
-use pitlane_shared::Millis;
+use pitlane_shared::{Livery, Millis};
 
 use self::conversation::Conversation;
+pub use self::product::Product;
 use self::store::{SessionRow, Store};
 use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::entries;
@@ -33,91 +35,53 @@ use crate::log::Parser;
 
 pub static AGENT: KnownAgent = KnownAgent {
     description: &DESCRIPTION,
-    source: &Opencode,
-    archive: &Opencode,
-    hooks: &hooks::OpencodeHooks,
-    answering: Some(&answers::OpencodeAnswers),
+    source: &OPENCODE,
+    archive: &OPENCODE,
+    hooks: &OPENCODE,
+    answering: Some(&OPENCODE),
+};
+
+static OPENCODE: Product = Product {
+    name: "opencode",
+    package: "opencode-ai",
+    not_sessions: &[],
+    database_variable: "OPENCODE_DB",
+    config_variable: "OPENCODE_CONFIG",
+    major_versions: 0..7,
+    plugin: concat!("const AGENT = \"opencode\";\n", include_str!("plugin.js")),
+    answers: concat!("const AGENT = \"opencode\";\n", include_str!("answers.js")),
 };
 
 static DESCRIPTION: Description = Description {
     id: "opencode",
     title: "opencode",
+    livery: Livery::new(0x35d0c0, 0x14857b, 0b0101_0100_0000_0000),
     tested_version: "1.19.5",
-    role,
-    hides_its_arguments: false,
+    role: |command| OPENCODE.role(command),
     resume: Some("opencode --session"),
-    attach: None,
     home_variable: Some(folders::DATA.variable),
-    home: |user_home, variables| Some(folders::DATA.path(user_home, variables)),
+    home: |user_home, variables| Some(folders::DATA.path(&OPENCODE, user_home, variables)),
     watched: &[("", 0)],
     variables: &[
         folders::DATA.variable,
         folders::CONFIG.variable,
         folders::CACHE.variable,
-        DATABASE_VARIABLE,
-        window::CONFIG_FILE_VARIABLE,
+        OPENCODE.database_variable,
+        OPENCODE.config_variable,
     ],
-    asking_title: None,
-    thread_variable: None,
-    may_post_several_sessions: false,
     next_turn_ms: 300,
     interrupts_as_it_leaves: true,
     answering: Some(AnsweringLimits {
         without_line: "This session has not loaded Pitlane's plugin for answers, or has had no turn since. It loads at opencode's next start.",
         without_offer: "opencode takes this only in its terminal.",
     }),
+    ..Description::PLAIN
 };
 
-const DATABASE_VARIABLE: &str = "OPENCODE_DB";
-const NOT_SESSIONS: &[&str] = &[
-    "agent",
-    "auth",
-    "completion",
-    "console",
-    "db",
-    "debug",
-    "export",
-    "generate",
-    "github",
-    "import",
-    "mcp",
-    "models",
-    "plug",
-    "plugin",
-    "pr",
-    "providers",
-    "session",
-    "stats",
-    "uninstall",
-    "upgrade",
-    "x",
-    "--help",
-    "--version",
-    "-h",
-    "-v",
-];
 /// A subagent's session can be made so long before its call is seen to start.
 const EARLY_SESSION_MS: Millis = 2000;
 
-fn role(command: &Invocation) -> Option<Role> {
-    let command = command.after(&["--mdns", "--print-logs", "--pure"]);
-    let is_opencode = ["opencode", ".opencode"]
-        .iter()
-        .any(|name| command.runs(name, "opencode-ai"));
-    if !is_opencode || command.has_any(NOT_SESSIONS) {
-        None
-    } else if command.has_any(&["serve", "web", "acp"]) {
-        Some(Role::Server)
-    } else if command.has_any(&["attach", "--attach"]) {
-        Some(Role::Viewer)
-    } else {
-        Some(Role::Session)
-    }
-}
-
-struct Opencode;
-
-impl Source for Opencode {
+impl Source for Product {
     fn logs_of(
         &self,
         process: &Process,
@@ -125,7 +89,7 @@ impl Source for Opencode {
         since: Millis,
         _host: &dyn Host,
     ) -> Vec<LogHead> {
-        let stores = match process.variable(DATABASE_VARIABLE) {
+        let stores = match process.variable(self.database_variable) {
             Some(chosen) => vec![home.join(chosen)],
             None => self.stores(home),
         };
@@ -140,11 +104,6 @@ impl Source for Opencode {
         heads
     }
 
-    /// No file is one session's.
-    fn head(&self, _path: &Path) -> Option<LogHead> {
-        None
-    }
-
     fn open(&self, log: &LogRef) -> Box<dyn Feed> {
         let session = log.session.clone().unwrap_or_default();
         Box::new(Conversation::new(store_at(&log.path), session))
@@ -156,7 +115,7 @@ impl Source for Opencode {
         session: &Sighting,
         host: &dyn Host,
     ) -> Option<u64> {
-        window::assume(reading, session, host)
+        window::assume(self, reading, session, host)
     }
 
     /// A subagent's session is titled after its call.
@@ -173,14 +132,14 @@ impl Source for Opencode {
 
     fn store_of(&self, changed: &Path) -> Option<PathBuf> {
         let name = changed.file_name()?.to_str()?.trim_end_matches("-wal");
-        let is_database = name.starts_with("opencode") && name.ends_with(".db");
+        let is_database = name.starts_with(self.name) && name.ends_with(".db");
         is_database.then(|| changed.with_file_name(name))
     }
 }
 
-impl Archive for Opencode {
+impl Archive for Product {
     fn parser(&self) -> Box<dyn Parser> {
-        Box::new(export::Export)
+        Box::new(export::Export(self.major_versions.clone()))
     }
 
     fn stores(&self, home: &Path) -> Vec<PathBuf> {

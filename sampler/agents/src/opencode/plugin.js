@@ -16,7 +16,7 @@ export const Pitlane = async ({ directory }) => {
   function reportEvent(event, sessionID, fields) {
     const owner = IS_SERVER ? rootOf(sessionID) : shownSession;
     const subagent = sessionID === owner ? undefined : sessionID;
-    report("opencode", event, { session_id: owner, agent_id: subagent, cwd: directory, ...fields });
+    report(AGENT, event, { session_id: owner, agent_id: subagent, cwd: directory, ...fields });
   }
 
   function noteStatus({ sessionID, status }) {

@@ -4,6 +4,7 @@ use pitlane_core::event::ToolKind;
 
 /// What a redacted log keeps whole. The names of other tools may be the user's own.
 pub const OWN_WORDS: &[&str] = &[
+    "background",
     "bash",
     "edit",
     "glob",

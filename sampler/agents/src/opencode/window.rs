@@ -3,24 +3,28 @@
 use std::path::Path;
 
 use pitlane_core::host::Host;
+use pitlane_core::models;
 use pitlane_core::reading::Reading;
 use pitlane_core::session::Sighting;
 use pitlane_core::text;
 
 use super::folders::{CACHE, CONFIG};
+use super::product::Product;
 use crate::kit::environment::own_variable;
 use crate::kit::files::read_small;
 use crate::kit::jsonc::without_comments;
-use crate::kit::models;
 use crate::log::json::Object;
 
-pub const CONFIG_FILE_VARIABLE: &str = "OPENCODE_CONFIG";
-const CONFIG_FILES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
 /// A larger list of models is not read.
 const MAX_CATALOGUE_BYTES: u64 = 32 << 20;
 
-pub fn assume(reading: &Reading, session: &Sighting, host: &dyn Host) -> Option<u64> {
+pub fn assume(
+    product: &Product,
+    reading: &Reading,
+    session: &Sighting,
+    host: &dyn Host,
+) -> Option<u64> {
     let model = reading.model.as_deref()?;
     let process = session.process.as_deref();
     let variables = |name: &str| match process {
@@ -31,20 +35,21 @@ pub fn assume(reading: &Reading, session: &Sighting, host: &dyn Host) -> Option<
         .and_then(|process| process.user_home.clone())
         .or_else(std::env::home_dir)?;
 
+    let config_files = ["json", "jsonc"].map(|extension| format!("{}.{extension}", product.name));
     // In falling order of precedence.
     let mut configs = Vec::new();
-    if let Some(file) = variables(CONFIG_FILE_VARIABLE) {
+    if let Some(file) = variables(product.config_variable) {
         configs.extend(read_small(Path::new(&file), MAX_CONFIG_BYTES));
     }
     if let Some(cwd) = &reading.cwd {
-        let files = CONFIG_FILES
+        let files = config_files
             .iter()
             .filter_map(|file| host.read_in_project(Path::new(cwd), file));
         configs.extend(files.map(|bytes| text::decode(&bytes)));
     }
-    let config_folder = CONFIG.path(&user_home, &variables);
+    let config_folder = CONFIG.path(product, &user_home, &variables);
     configs.extend(
-        CONFIG_FILES
+        config_files
             .iter()
             .filter_map(|file| read_small(&config_folder.join(file), MAX_CONFIG_BYTES)),
     );
@@ -54,7 +59,9 @@ pub fn assume(reading: &Reading, session: &Sighting, host: &dyn Host) -> Option<
         window_in(&Object::parse(&json).ok()?.object("provider"), reading)
     };
     let in_catalogue = || {
-        let catalogue = CACHE.path(&user_home, &variables).join("models.json");
+        let catalogue = CACHE
+            .path(product, &user_home, &variables)
+            .join("models.json");
         let json = read_small(&catalogue, MAX_CATALOGUE_BYTES)?;
         window_in(&Object::parse(&json).ok()?, reading)
     };

@@ -9,16 +9,17 @@ use std::path::{Path, PathBuf};
 
 use pitlane_core::agent::{AnsweringLimits, Description, Role, Variables};
 use pitlane_core::host::Host;
+use pitlane_core::models;
 use pitlane_core::process::{Invocation, Process};
 use pitlane_core::reading::Reading;
 use pitlane_core::session::{LogRef, Sighting};
 use pitlane_core::source::{Feed, LogHead, Source};
-use pitlane_shared::Millis;
+use pitlane_shared::{Livery, Millis};
 
 use crate::agent::{Archive, KnownAgent};
 use crate::kit::environment::{expand_home, own_variable};
 use crate::kit::files::changed_files;
-use crate::kit::{head, models};
+use crate::kit::head;
 use crate::log::{LogFeed, Parser};
 
 pub static AGENT: KnownAgent = KnownAgent {
@@ -32,24 +33,22 @@ pub static AGENT: KnownAgent = KnownAgent {
 static DESCRIPTION: Description = Description {
     id: "pi",
     title: "pi",
+    livery: Livery::new(0xb58cff, 0x6f43c9, 0b0000_0000_0111_0000),
     tested_version: "1.10.0",
     role,
     hides_its_arguments: true,
     resume: Some("pi --session"),
-    attach: None,
     home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[("sessions", 1)],
     variables: &[HOME_VARIABLE, SESSIONS_VARIABLE],
-    asking_title: None,
-    thread_variable: None,
-    may_post_several_sessions: false,
     next_turn_ms: 200,
     interrupts_as_it_leaves: true,
     answering: Some(AnsweringLimits {
         without_line: "This session has not loaded Pitlane's extension for answers: /reload does that.",
         without_offer: "pi takes the answer to an extension's dialog only in its terminal.",
     }),
+    ..Description::PLAIN
 };
 
 const HOME_VARIABLE: &str = "PI_CODING_AGENT_DIR";

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pitlane_agents::all;
-use pitlane_agents::hooks::Payload;
 use pitlane_core::engine::{Effect, Engine, SavedBoard};
 use pitlane_core::host::Host;
 use pitlane_core::observation::{CarId, Observation, ProbeId};
@@ -105,11 +104,8 @@ impl Monitor {
     }
 
     pub fn post(&mut self, agent: &str, pid: u32, body: &str, now: Millis) {
-        let payload = Payload::read(body).unwrap();
-        if let Some(addressee) =
-            self.tracker
-                .addressee(all::sender_of(&payload, Some(pid), Some(agent)))
-        {
+        let payload = all::read_post(body, Some(agent)).unwrap();
+        if let Some(addressee) = self.tracker.addressee(all::sender_of(&payload, Some(pid))) {
             let post = all::translate(&payload, addressee.agent).unwrap();
             self.tracker.take_post(addressee, post, now).unwrap();
         }

@@ -47,7 +47,7 @@ pub enum Act {
     Remove(PathBuf),
     /// The process that now holds a file's lock.
     Lock(PathBuf, Option<u32>),
-    /// A row of a table in opencode's database.
+    /// A row of a table in opencode's or Kilo's database.
     Put(String, Map<String, Value>),
     Delete(String, String),
     Post(u32, Value),

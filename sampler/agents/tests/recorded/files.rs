@@ -12,7 +12,6 @@ use serde_json::{Map, Value};
 
 use crate::case::Act;
 
-const DATABASE: &str = ".local/share/opencode/opencode.db";
 const TABLES: &str = "
     PRAGMA synchronous = OFF;
     CREATE TABLE IF NOT EXISTS session
@@ -21,10 +20,11 @@ const TABLES: &str = "
     CREATE TABLE IF NOT EXISTS part (id PRIMARY KEY, message_id, data);";
 
 /// Returns the file that has changed, which is dated `now`. `None` if the act is not on a file.
-pub fn change(act: &Act, home: &Path, now: Millis) -> Option<PathBuf> {
+pub fn change(act: &Act, agent: &str, home: &Path, now: Millis) -> Option<PathBuf> {
+    let database = format!(".local/share/{agent}/{agent}.db");
     let name = match act {
         Act::Append(name, _) | Act::Write(name, _) | Act::Remove(name) => name,
-        Act::Put(..) | Act::Delete(..) => Path::new(DATABASE),
+        Act::Put(..) | Act::Delete(..) => Path::new(&database),
         _ => return None,
     };
     let path = home.join(name);

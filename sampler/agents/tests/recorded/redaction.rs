@@ -12,7 +12,7 @@ use crate::files;
 
 /// Parts of the prompts, replies, commands, titles and paths in the cases.
 const USER_S_WORDS: [&str; 9] = [
-    "do:", "Mock", "parser", "hold", "touch", "Mend", "/work", "colour", "Child",
+    "do:", "Mock", "parser", ":hold", "touch", "Mend", "/work", "colour", "Child",
 ];
 
 /// All of a reading that is not the user's text.
@@ -84,7 +84,7 @@ fn a_redacted_log_has_none_of_the_words_and_reads_the_same() {
         let mut changed: BTreeSet<PathBuf> = BTreeSet::new();
         let mut logs = 0;
         for step in case.steps(home.path()) {
-            changed.extend(files::change(&step.act, home.path(), step.at));
+            changed.extend(files::change(&step.act, case.agent(), home.path(), step.at));
             if matches!(step.act, crate::case::Act::Right(_)) {
                 let files = std::mem::take(&mut changed);
                 logs += files

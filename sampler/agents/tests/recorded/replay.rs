@@ -40,7 +40,7 @@ impl<'a> Replay<'a> {
         host.machine().lock_holders = Some(Default::default());
         let surroundings = Surroundings {
             host,
-            sources: all::ALL.map(|agent| agent.for_tracking()).into(),
+            sources: all::sources(),
             user_home: home.path().to_owned(),
         };
         let now = case.heading.began;
@@ -63,7 +63,9 @@ impl<'a> Replay<'a> {
         let steps = self.case.steps(self.home.path());
         for together in steps.chunk_by(Step::is_written_with) {
             self.pass_time(self.case.heading.began + together[0].at);
-            let change = |step: &Step| files::change(&step.act, self.home.path(), self.now);
+            let change = |step: &Step| {
+                files::change(&step.act, self.case.agent(), self.home.path(), self.now)
+            };
             let changed: Vec<PathBuf> = together.iter().filter_map(change).collect();
             match changed.first() {
                 Some(path) => self.note_change(path),

@@ -56,7 +56,7 @@ impl Machine {
             host,
             surroundings: Surroundings {
                 host,
-                sources: all::ALL.map(source).into(),
+                sources: all::ALL.iter().copied().map(source).collect(),
                 user_home: USER_HOME.into(),
             },
             disk,

@@ -314,6 +314,15 @@ impl Car {
         if self.is_for_a_reviewer(post) {
             return None;
         }
+        if post.event == HookEvent::BackAtPrompt
+            && self.known.turn().is_some_and(Reading::is_turn_open)
+        {
+            let interrupt = Post {
+                event: HookEvent::Interrupted,
+                ..post.clone()
+            };
+            return self.take_post(&interrupt, now);
+        }
         self.dismissal.take_if(|dismissal| dismissal.was_waiting());
         self.follow_detour(post, now);
         let are_subagents_logged = self.known.log.is_some() && !self.known.subagents().is_empty();

@@ -154,6 +154,7 @@ fn blind_spot(car: &Car) -> Option<&'static str> {
     let tells_of_requests = sighting
         .status()
         .is_some_and(|status| status != Status::Unstated)
+        || sighting.agent.logs_its_requests
         || car.known.hooks.is_some()
         || sighting.terminal_with_title().is_some();
     if car.marks.ending.is_some() {

@@ -154,7 +154,10 @@ impl Knowledge {
         // The lines that lead up to a detour can trail its hook.
         let still_awaits_the_reply = log.phase == Phase::Awaiting
             && (log.compactions, log.tool_calls) == (before.compactions, before.tool_calls);
-        if log.at != before.at && !still_awaits_the_reply {
+        // A queued prompt can follow the reply at once.
+        let has_retry_succeeded = self.posted_detour == Some(Detour::Retrying)
+            && log.output_tokens > before.output_tokens;
+        if has_retry_succeeded || (log.at != before.at && !still_awaits_the_reply) {
             self.posted_detour = None;
         }
         if log.detour.is_some() && before.detour.is_none() {

@@ -34,6 +34,9 @@ pub fn apply(
         (HookEvent::CallStarted(call), Some(_)) => {
             requests.call_started(call, subagent, now);
         }
+        (HookEvent::CallAllowed(call), Some(_)) => {
+            requests.call_allowed(call, subagent, now);
+        }
         (HookEvent::CallEnded { call, .. }, Some(_)) => {
             requests.call_ended(call, subagent, now);
         }
@@ -70,6 +73,11 @@ fn apply_to_main_thread(
         }
         HookEvent::CallStarted(call) => {
             if let Some(key) = requests.call_started(call, None, now) {
+                reading.push(call_started(&key, call));
+            }
+        }
+        HookEvent::CallAllowed(call) => {
+            if let Some(key) = requests.call_allowed(call, None, now) {
                 reading.push(call_started(&key, call));
             }
         }

@@ -302,9 +302,6 @@ impl Remote {
 /// Request ids are made unique on this board. A host of an earlier version lists no requests, and
 /// gets the one that its state implies.
 fn with_own_requests(mut session: Session, id: CarId) -> Session {
-    if session.agent_id.is_empty() {
-        session.agent_id = session.agent.key().to_owned();
-    }
     if session.state != State::NeedsYou {
         session.requests.clear();
     } else if session.requests.is_empty() {

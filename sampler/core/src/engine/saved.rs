@@ -35,6 +35,8 @@ pub struct SavedCar {
     /// For a car whose process has gone, all that is left to show.
     pub last_shown: Option<Session>,
     pub agent: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guest: Option<String>,
     pub process: Option<ProcessId>,
     process_starts: Vec<(ProcessId, Millis)>,
     pub is_process_shared: bool,
@@ -79,6 +81,7 @@ impl SavedBoard {
     pub fn known_sessions(&self) -> Vec<KnownSession> {
         let known = |car: &SavedCar| KnownSession {
             agent: car.agent.clone(),
+            guest: car.guest.clone(),
             process: car.process,
             process_starts: car.process_starts.clone(),
             is_process_shared: car.is_process_shared,
@@ -109,6 +112,7 @@ impl SavedCar {
         let processes = sighting.process.iter().chain(viewer);
         Self {
             agent: sighting.agent.id.to_owned(),
+            guest: sighting.guest.clone(),
             process: sighting.process_id(),
             process_starts: processes
                 .map(|process| (process.id, process.started_at))
@@ -176,6 +180,7 @@ impl SavedCar {
     /// The sighting of a car whose process has gone, and which nothing will sight again.
     pub fn last_sighting(&self, sighting: Sighting) -> Sighting {
         Sighting {
+            guest: self.guest.clone(),
             session_id: self.session_id.clone(),
             cwd: self.cwd.clone(),
             log: self.log.clone(),
@@ -220,6 +225,7 @@ impl SavedHooks {
             kind: Default::default(),
             started_at: saved.started_at,
             is_running: false,
+            is_asked_about: false,
         };
         let subagent = |id: String| Task {
             id,

@@ -47,8 +47,7 @@ impl Car {
             known.agent_says(self.marks.rested_at),
             AgentSays::Waiting(_)
         ) || self.findings.is_some()
-            || known
-                .has_call(|call| call.kind.is_for_the_user() || call.kind == ToolKind::Unstarted);
+            || known.has_call(|call| call.waits_for_the_user() || call.kind == ToolKind::Unstarted);
         // Most steps are of a session that nobody is being asked about.
         if self.requests.is_at_rest() && !is_anything_asking {
             return;

@@ -41,20 +41,23 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         .filter(|_| sighting.agent.is_other())
         .map(|process| process.name.as_str());
     let is_in_reach = car.line.is_some() && marks.ending.is_none();
+    let badge = sighting.badge();
     let mut session = Session {
         requests: requests(car, &id, rules),
         can_prompt: is_in_reach && !marks.judgement.state.is_in_turn(),
         can_interrupt: is_in_reach && marks.judgement.state.is_in_turn(),
         id,
         session_id: session_id(car),
-        agent: sighting.agent.released_name(),
-        agent_id: sighting.agent.id.to_owned(),
         name: one_line(
             cwd.as_deref()
                 .map(last_part)
                 .or(program)
-                .unwrap_or(sighting.agent.title),
+                .unwrap_or(&badge.title),
         ),
+        agent: badge.released_name,
+        agent_id: badge.id,
+        agent_title: badge.title,
+        livery: badge.livery,
         title: sighting
             .title
             .clone()

@@ -31,6 +31,27 @@ impl Requests {
         Some(key)
     }
 
+    /// The same for a call that is past its approval, if it needed one.
+    pub fn call_allowed(
+        &mut self,
+        call: &PostedCall,
+        subagent: Option<&str>,
+        now: Millis,
+    ) -> Option<String> {
+        let its_request = self.all().find(|request| {
+            request.subagent.as_deref() == subagent && is_described_by(request, call)
+        });
+        // Of two that look alike, one is still being asked about.
+        if let Some((serial, since)) = its_request.map(|request| (request.serial, request.since)) {
+            self.close_where(now, |request| {
+                (request.serial, request.since) == (serial, since)
+            });
+        }
+        let key = self.posted_calls.start(call, subagent, now)?;
+        self.settle(&key);
+        Some(key)
+    }
+
     /// Returns the key that the call started under, if it is known.
     pub fn call_ended(
         &mut self,

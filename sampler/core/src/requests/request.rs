@@ -82,7 +82,7 @@ impl OpenRequest {
             self.logged_calls = vec![call.id.clone()];
             self.call_started_at = self.call_started_at.min(call.started_at);
         }
-        if self.is_nameless {
+        if self.is_nameless || call.is_only_a_dialog() {
             return;
         }
         self.is_command |= call.kind.is_command();

@@ -290,7 +290,10 @@ impl Requests {
 
     /// Opens a request for each call that can only be waiting for the user.
     fn open_logged(&mut self, situation: &Situation, now: Millis) {
-        let calls = naming::unexplained_calls(situation, &self.settled);
+        let mut calls = naming::unexplained_calls(situation, &self.settled);
+        // One call can be asked about twice: for a folder, say, and then for its command.
+        calls.retain(|call| !call.is_asked_about);
+        calls.extend(situation.calls().filter(|call| call.is_asked_about));
         let is_unstarted = |id: &String| {
             calls
                 .iter()
@@ -309,6 +312,7 @@ impl Requests {
                 continue;
             }
             let waits = match call.kind {
+                _ if call.is_asked_about => true,
                 ToolKind::Question | ToolKind::Plan => !is_asking_approval,
                 ToolKind::Unstarted => self.has_failed_to_start(call, situation, now),
                 _ => false,
@@ -429,7 +433,8 @@ fn needs_patience(situation: &Situation) -> bool {
 
 /// Whether a request's own call has ended or started to run.
 fn is_call_past_asking(request: &OpenRequest, situation: &Situation) -> bool {
-    if !request.ends_with_its_calls() {
+    let is_still_asked = |id: &String| situation.call(id).is_some_and(|call| call.is_asked_about);
+    if !request.ends_with_its_calls() || request.logged_calls.iter().any(is_still_asked) {
         return false;
     }
     if request.command().is_some() && situation.is_command_running(request.command()) {

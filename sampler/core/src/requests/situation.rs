@@ -38,7 +38,7 @@ impl<'a> Situation<'a> {
     /// The open calls that a request can be about. Waiting for a subagent is not one.
     pub fn calls(&self) -> impl Iterator<Item = &'a OpenCall> {
         let all = self.logs.iter().flat_map(|log| &log.open_calls);
-        all.filter(|call| call.kind != ToolKind::Subagent)
+        all.filter(|call| call.kind != ToolKind::Subagent || call.is_asked_about)
     }
 
     pub fn call(&self, id: &str) -> Option<&'a OpenCall> {

@@ -351,6 +351,7 @@ impl AgentTracker {
                 (Some(head), _) => self.unowned.restore(head),
                 (None, Some(id)) => {
                     let session = PostedSession {
+                        guest: known.guest,
                         process: None,
                         session_id: known.session_id,
                         cwd: known.cwd,
@@ -382,6 +383,7 @@ impl AgentTracker {
                 id: process,
                 ..Process::default()
             })),
+            guest: known.guest,
             is_process_shared: known.is_process_shared,
             is_join_in_doubt: known.is_join_in_doubt,
             session_id: known.session_id,

@@ -1,5 +1,6 @@
 //! The tracker of all agents, which hands each event to the agent that it is about.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use pitlane_shared::Millis;
@@ -33,6 +34,8 @@ pub struct Sender<'a> {
     pub pid: Option<u32>,
     pub session_id: Option<&'a str>,
     pub named_agent: Option<&'a str>,
+    /// `pid` is that of a shell in which an agent with no description runs its hooks.
+    pub is_guest_s_hook: bool,
     /// The agent to take it for if nothing else tells.
     pub likely_agent: &'a str,
 }
@@ -102,13 +105,27 @@ impl Tracker {
         })
     }
 
-    /// Why logs cannot be read.
+    /// The folders that need a watch for as long as their sessions are followed.
+    pub fn followed_folders(&self) -> BTreeSet<PathBuf> {
+        let mut folders = BTreeSet::new();
+        for tracker in &self.agents {
+            for name in tracker.agent.watched_with_log {
+                let of_logs = tracker.followers.paths().filter_map(Path::parent);
+                folders.extend(
+                    of_logs.map(|folder| folder.join(name).components().collect::<PathBuf>()),
+                );
+            }
+        }
+        folders
+    }
+
     pub fn followed_files(&self) -> impl Iterator<Item = &Path> {
         self.agents
             .iter()
             .flat_map(|tracker| tracker.followers.paths())
     }
 
+    /// Why logs cannot be read.
     pub fn problems(&self) -> impl Iterator<Item = &String> {
         self.agents
             .iter()
@@ -259,7 +276,10 @@ impl Tracker {
             .map(|tracker| tracker.agent);
         let (process, recognised) = match sender.pid {
             Some(pid) => {
-                let (process, recognised) = self.owner_of(self.context.host.entry(pid)?, named);
+                let is_agent_named =
+                    sender.is_guest_s_hook || named.is_some_and(|agent| !agent.is_other());
+                let posted = self.context.host.entry(pid)?;
+                let (process, recognised) = self.owner_of(posted, is_agent_named);
                 (Some(process), recognised)
             }
             None => (None, None),
@@ -305,6 +325,7 @@ impl Tracker {
             return Ok(());
         };
         let agent = addressee.agent;
+        post.guest.take_if(|_| !agent.is_other());
         let is_shared = |process| {
             addressee.is_daemon
                 || (agent.may_post_several_sessions
@@ -355,9 +376,8 @@ impl Tracker {
     fn owner_of(
         &self,
         posted: ProcessEntry,
-        named: Option<&Description>,
+        is_agent_named: bool,
     ) -> (ProcessId, Option<&'static Description>) {
-        let is_agent_named = named.is_some_and(|agent| !agent.is_other());
         let ancestors = if posted.is_shell() {
             self.context.host.ancestors(&posted)
         } else {

@@ -21,6 +21,7 @@ use crate::time::earliest;
 impl AgentTracker {
     pub(super) fn gather(&mut self, context: &mut Context, now: Millis) -> Facts {
         let host = context.host;
+        self.drop_forks(context);
         self.drop_launchers(context, now);
         self.follow_moves(context, now);
         let mut facts = Facts {
@@ -187,6 +188,28 @@ impl AgentTracker {
                 || claims.any(|claim| claim.session_id == posted.session_id)
         });
         !servers.is_empty()
+    }
+
+    /// A child that was found between its fork and its `exec` only looked like the agent.
+    fn drop_forks(&mut self, context: &mut Context) {
+        let host = context.host;
+        let has_become_another = |id: &ProcessId| {
+            let found = context.known(*id)?;
+            let parent = context.known(found.ancestors.first()?.id)?;
+            if found.arguments != parent.arguments {
+                return None;
+            }
+            let current = host.describe(id.pid)?;
+            (current.arguments != found.arguments).then_some(current)
+        };
+        let ids = self.programs.keys().chain(self.companions.keys());
+        let changed: Vec<Process> = ids.filter_map(has_become_another).collect();
+        for process in changed {
+            if (self.agent.role)(&process.invocation()).is_none() {
+                self.programs.remove(&process.id);
+                self.companions.remove(&process.id);
+            }
+        }
     }
 
     /// A script that has started the real program is not a second session. It is dropped, or it

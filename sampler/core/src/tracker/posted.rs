@@ -20,6 +20,8 @@ const LATE_MS: Millis = 10_000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PostedSession {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub guest: Option<String>,
     pub process: Option<ProcessId>,
     pub session_id: Option<String>,
     pub cwd: Option<String>,
@@ -150,6 +152,7 @@ impl PostedSessions {
         let before = entry.session.clone();
         let session = &mut entry.session;
         session.process = process.or(session.process);
+        session.guest = post.guest.clone().or(session.guest.take());
         if let Some(id) = post
             .session_id
             .as_deref()
@@ -176,9 +179,12 @@ impl PostedSessions {
                 entry.may_be_waiting = true;
             }
             _ if post.subagent.is_some() => {}
-            HookEvent::Prompted | HookEvent::CallStarted(_) => entry.is_in_turn = true,
+            HookEvent::Prompted | HookEvent::CallStarted(_) | HookEvent::CallAllowed(_) => {
+                entry.is_in_turn = true
+            }
             HookEvent::Stopped { .. }
             | HookEvent::Interrupted
+            | HookEvent::BackAtPrompt
             | HookEvent::Failed(_)
             | HookEvent::SignedOff => {
                 entry.is_in_turn = false;

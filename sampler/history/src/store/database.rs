@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use pitlane_agents::kit::{files, sqlite};
-use pitlane_shared::{Agent, Millis, PastAnswer, Span};
+use pitlane_shared::{Millis, PastAnswer, Span};
 use rusqlite::{
     Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params,
 };
@@ -200,7 +200,7 @@ impl Store {
                 own_cost_at = coalesce(?11, own_cost_at)
             RETURNING key";
         let values = params![
-            profile.agent.key(),
+            profile.agent,
             profile.session_id,
             profile.cwd,
             profile.title,
@@ -215,9 +215,9 @@ impl Store {
         Ok(self.query_row(SQL, values, |row| row.get(0))?)
     }
 
-    pub fn session_key(&self, agent: Agent, session_id: &str) -> anyhow::Result<Option<i64>> {
+    pub fn session_key(&self, agent: &str, session_id: &str) -> anyhow::Result<Option<i64>> {
         const SQL: &str = "SELECT key FROM sessions WHERE agent = ? AND session_id = ?";
-        let key = self.query_row(SQL, [agent.key(), session_id], |row| row.get(0));
+        let key = self.query_row(SQL, [agent, session_id], |row| row.get(0));
         Ok(key.optional()?)
     }
 
@@ -242,10 +242,10 @@ impl Store {
         )
     }
 
-    pub fn put_title(&self, agent: Agent, session_id: &str, title: &str) -> anyhow::Result<()> {
+    pub fn put_title(&self, agent: &str, session_id: &str, title: &str) -> anyhow::Result<()> {
         const SQL: &str = "
             UPDATE sessions SET title = ?3 WHERE agent = ?1 AND session_id = ?2 AND title IS NOT ?3";
-        self.execute(SQL, [agent.key(), session_id, title])
+        self.execute(SQL, [agent, session_id, title])
     }
 
     /// Of the sessions that have been active since some time, the folders that `put_folder` has not had.

@@ -86,6 +86,14 @@ impl Brush {
         let _ = Path2d::new_with_path_string(outline).map(|path| self.fill_with_path_2d(&path));
     }
 
+    /// Fills only what is inside of `bounds` too.
+    pub fn shape_within(&self, outline: &str, bounds: &str) {
+        self.save();
+        let _ = Path2d::new_with_path_string(bounds).map(|path| self.clip_with_path_2d(&path));
+        self.shape(outline);
+        self.restore();
+    }
+
     pub fn line(&self, outline: &str, colour: &str, width: f64) {
         self.set_stroke_style_str(colour);
         self.set_line_width(width);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pitlane_shared::Agent;
+use pitlane_shared::Livery;
 
 use super::brush::Brush;
 use super::{INK, WHITE};
@@ -10,6 +10,7 @@ use super::{INK, WHITE};
 /// Past this many the cache is emptied, and refills with what is on the screen.
 const MAX_SPRITES: usize = 160;
 const BODY: &str = "M-148 -9L-150 -27Q-132 -33 -114 -32Q-100 -35 -90 -41Q-74 -47 -60 -41L-44 -31Q-30 -33 -20 -27Q-6 -19 0 -10L-1 -6L-143 -6Z";
+const BURNT: Livery = Livery::new(0x6b7280, 0x30353f, 0);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Finish {
@@ -22,9 +23,9 @@ pub enum Finish {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     /// With the number for its door.
-    Body(Agent, Finish, u32),
+    Body(Livery, Finish, u32),
     /// A whole small car, for a subagent.
-    Escort(Agent),
+    Escort(Livery),
     Wheel,
     Hazard,
 }
@@ -41,8 +42,8 @@ impl Part {
 
     fn draw(self, brush: &Brush) {
         match self {
-            Self::Body(agent, finish, number) => {
-                draw_body(brush, agent, finish);
+            Self::Body(livery, finish, number) => {
+                draw_body(brush, livery, finish);
                 let digits = number.to_string();
                 brush.colour("#fff").pill(
                     -82.0 - 2.5 * digits.len() as f64,
@@ -56,8 +57,8 @@ impl Part {
                     .font(800, 11, "center")
                     .write(&digits, -76.0, -15.0);
             }
-            Self::Escort(agent) => {
-                draw_body(brush, agent, Finish::Painted);
+            Self::Escort(livery) => {
+                draw_body(brush, livery, Finish::Painted);
                 [-122.0, -33.0]
                     .into_iter()
                     .for_each(|x| brush.within((x, -13.0), 0.0, 1.0, || draw_wheel(brush)));
@@ -77,12 +78,13 @@ impl Part {
     }
 }
 
-fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
-    let [light, dark] = if finish == Finish::Burnt {
-        ["#6b7280", "#30353f"]
+fn draw_body(brush: &Brush, livery: Livery, finish: Finish) {
+    let paint = if finish == Finish::Burnt {
+        BURNT
     } else {
-        agent.livery()
+        livery
     };
+    let [light, dark] = &paint.shades();
     brush.colour("#1b212c").shape("M-139 -28l-5 -14h4l7 14z");
     brush.colour(light).shape(if finish == Finish::Burnt {
         "M-158 -36l26 -12l2 4l-26 13z"
@@ -94,6 +96,7 @@ fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
     }
     if finish == Finish::Hollow {
         brush.colour(&format!("{light}30")).shape(BODY);
+        draw_stripes(brush, livery.stripes, &format!("{light}70"));
         let _ = brush.set_line_dash(&js_sys::Array::of2(&5.into(), &5.into()));
         brush.line(BODY, light, 2.0);
         let _ = brush.set_line_dash(&js_sys::Array::new());
@@ -104,14 +107,12 @@ fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
                 &[(0.25, light), (1.0, dark)],
             )
             .shape(BODY);
+        draw_stripes(brush, livery.stripes, "#10151ec8");
         brush.line(
             "M-148 -27Q-132 -32 -114 -31Q-102 -33 -93 -38M-43 -30Q-30 -32 -21 -26.500",
             "#ffffff73",
             1.0,
         );
-        brush
-            .colour("#10151e8c")
-            .shape("M-104 -10l5 -14h7l-5 14zM-53 -12l2 -11h-5l-3 11z");
         brush.colour("#12161e").shape("M-146 -9H3v3.500H-144z");
     }
     brush
@@ -128,6 +129,17 @@ fn draw_body(brush: &Brush, agent: Agent, finish: Finish) {
     }
     brush.colour("#fff6d6").shape("M-15 -23q7 4 11 9h-7z");
     brush.colour("#ff5d5d").pill(-151.0, -26.0, 4.0, 7.0, 1.0);
+}
+
+fn draw_stripes(brush: &Brush, stripes: u16, colour: &str) {
+    const WIDTH: f64 = 9.0;
+    let has_stripe = |place: &u32| (stripes << place).leading_zeros() == 0;
+    let outline_at = |place: u32| {
+        let left = f64::from(place) * WIDTH - 152.0;
+        format!("M{left} -6l12 -42h{WIDTH}l-12 42z")
+    };
+    let outline: String = (0..u16::BITS).filter(has_stripe).map(outline_at).collect();
+    brush.colour(colour).shape_within(&outline, BODY);
 }
 
 fn draw_wheel(brush: &Brush) {

@@ -99,7 +99,7 @@ impl TrackPainter {
         {
             let sway = (car.age * 1.7 + nose).sin() * 4.0;
             stamp(
-                Part::Escort(markings.agent),
+                Part::Escort(markings.livery),
                 spot.at(nose + sway, 0.0),
                 spot.scale * 0.44,
                 0.0,
@@ -113,7 +113,7 @@ impl TrackPainter {
         };
         let body = (spot.x, spot.y + (car.heave.value + car.shake) * spot.scale);
         stamp(
-            Part::Body(markings.agent, finish, markings.number),
+            Part::Body(markings.livery, finish, markings.number),
             body,
             spot.scale,
             car.pitch.value,

@@ -94,8 +94,8 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
     };
     view! {
         <section class="details" id="details" tabindex="0" aria-label="Details" data-session=of(|session, _| session.id.clone()) data-tone=of(|session, _| Group::of(session).tone().into())
-            data-agent=of(|session, _| session.agent.key().into())
-            style=("--livery", of(|session, _| session.agent.livery()[0].into()))>
+            data-agent=of(|session, _| session.agent_id.clone())
+            style=("--livery", of(|session, _| session.livery.colour()))>
             <div class="heading">
                 <h2><bdi>{of(|session, _| caption::title(session).into())}</bdi></h2>
                 <button type="button" class="plain" aria-label="Close" on:click=move |_| app.close_details()>"✕"</button>

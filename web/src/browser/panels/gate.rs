@@ -60,14 +60,10 @@ fn first_run(app: App) -> AnyView {
     let folders = Memo::new(move |_| app.board.read().health.folders.clone());
     let list = move || {
         let item = |folder: pitlane_shared::WatchedFolder| {
-            let standing = if folder.exists {
-                "watching"
-            } else {
-                "not there yet"
-            };
-            view! { <li data-agent=folder.agent.key() style=("--livery", folder.agent.livery()[0])><b>{folder.agent.title()}</b><code>{folder.path}</code><span>{standing}</span></li> }
+            view! { <li data-agent=folder.agent_id style=("--livery", folder.livery.colour())><b>{folder.agent_title}</b><code>{folder.path}</code><span>"watching"</span></li> }
         };
-        folders.get().into_iter().map(item).collect::<Vec<_>>()
+        let installed = folders.get().into_iter().filter(|folder| folder.exists);
+        installed.map(item).collect::<Vec<_>>()
     };
     view! {
         <div class="gate">

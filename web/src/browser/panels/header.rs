@@ -1,7 +1,7 @@
 //! The counts, the menus, and the filter below them.
 
 use leptos::prelude::*;
-use pitlane_shared::{Agent, Switch};
+use pitlane_shared::Switch;
 use pitlane_web::filter::{Filter, Group};
 
 use super::{button, gauges, text, when};
@@ -75,9 +75,30 @@ fn count(app: App, group: Group) -> AnyView {
 
 pub fn filter_bar(app: App) -> AnyView {
     let bar = move || {
-        let agents = Agent::ALL.map(Agent::title).to_vec();
-        let agent = move || app.filter.read().agent.map(|agent| agent as usize);
-        let group = move || app.filter.read().group.map(|group| group as usize);
+        // The chosen one stays in the list when its last car has left.
+        let agents = Memo::new(move |_| {
+            let board = app.board.read();
+            let on_board = board
+                .sessions
+                .iter()
+                .map(|session| session.agent_name().to_owned());
+            let mut titles: Vec<String> = on_board.chain(app.filter.read().agent.clone()).collect();
+            titles.sort_by_key(|title| title.to_lowercase());
+            titles.dedup();
+            titles
+        });
+        let agent = move || app.filter.read().agent.clone();
+        let groups = || Group::ALL.map(|group| group.words().to_owned()).to_vec();
+        let group = move || {
+            app.filter
+                .read()
+                .group
+                .map(|group| group.words().to_owned())
+        };
+        let choose_group = move |words: Option<String>| {
+            let is_named = |group: &Group| Some(group.words()) == words.as_deref();
+            app.filter.write().group = Group::ALL.into_iter().find(is_named);
+        };
         let to_results = move |event: web_sys::KeyboardEvent| {
             if matches!(event.key().as_str(), "ArrowDown" | "Enter") && !event.is_composing() {
                 event.prevent_default();
@@ -94,8 +115,8 @@ pub fn filter_bar(app: App) -> AnyView {
                 <input id="filter-text" type="search" aria-label="Filter by text" placeholder="Title, branch, model, #number…" on:keydown=to_results
                     prop:value=move || app.filter.read().text.clone()
                     on:input=move |event| app.filter.write().text = event_target_value(&event) />
-                {choice("Any agent", agents, Signal::derive(agent), Box::new(move |place| app.filter.write().agent = place.map(|place| Agent::ALL[place])))}
-                {choice("Any state", Group::ALL.map(Group::words).to_vec(), Signal::derive(group), Box::new(move |place| app.filter.write().group = place.map(|place| Group::ALL[place])))}
+                {choice("Any agent", agents.into(), Signal::derive(agent), Box::new(move |title| app.filter.write().agent = title))}
+                {choice("Any state", Signal::derive(groups), Signal::derive(group), Box::new(choose_group))}
                 {button("plain", || "Clear".into(), clear)}
             </div>
         }
@@ -111,21 +132,18 @@ pub fn filter_bar(app: App) -> AnyView {
 
 fn choice(
     any: &'static str,
-    names: Vec<&'static str>,
-    chosen: Signal<Option<usize>>,
-    choose: Box<dyn Fn(Option<usize>)>,
+    names: Signal<Vec<String>>,
+    chosen: Signal<Option<String>>,
+    choose: Box<dyn Fn(Option<String>)>,
 ) -> AnyView {
-    let option = |(name, place): (&'static str, Option<usize>)| view! { <option prop:selected=move || chosen.get() == place>{name}</option> };
-    let options: Vec<_> = std::iter::once((any, None))
-        .chain(names.iter().copied().zip((0..).map(Some)))
-        .map(option)
-        .collect();
-    let change = move |event| {
-        choose(
-            names
-                .iter()
-                .position(|name| *name == event_target_value(&event)),
-        )
+    let option = move |name: Option<String>| {
+        let label = name.clone().unwrap_or_else(|| any.into());
+        view! { <option prop:selected=move || chosen.get() == name>{label}</option> }
     };
+    let options = move || {
+        let all = std::iter::once(None).chain(names.get().into_iter().map(Some));
+        all.map(option).collect::<Vec<_>>()
+    };
+    let change = move |event| choose(Some(event_target_value(&event)).filter(|name| name != any));
     view! { <select aria-label=any on:change=change>{options}</select> }.into_any()
 }

@@ -93,8 +93,8 @@ pub fn row(app: App, id: String) -> AnyView {
         )
     });
     view! {
-        <li class=classes data-session=id.get_value() data-tone=tone data-agent=of(|session| session.agent.key().into())
-            style=("--livery", of(|session| session.agent.livery()[0].into()))
+        <li class=classes data-session=id.get_value() data-tone=tone data-agent=of(|session| session.agent_id.clone())
+            style=("--livery", of(|session| session.livery.colour()))
             style:top=text(move || rem(lane.read().top)) style:height=text(move || rem(lane.read().height))>
             {when(move || lane.read().heading.is_some(), heading)}
             <button type="button" class="tower" id=format!("row-{}", id.read_value().as_str()) on:click=inspect

@@ -130,7 +130,7 @@ impl Facts {
         let unshared = self
             .claims
             .iter()
-            .filter(|claim| claim.shared_since.is_none());
+            .filter(|claim| claim.shared_since.is_none() || claim.is_tab);
         let claimed = unshared.map(|claim| {
             (
                 claim.process,
@@ -324,9 +324,15 @@ impl Join<'_> {
             else {
                 continue;
             };
-            sighting.viewer = viewers
-                .get(thread.shown_with.as_ref().unwrap_or(&id))
-                .cloned();
+            sighting.viewer = match &sighting.process {
+                Some(process) if thread.is_tab => Some(Viewer {
+                    process: process.clone(),
+                    is_certain: true,
+                }),
+                _ => viewers
+                    .get(thread.shown_with.as_ref().unwrap_or(&id))
+                    .cloned(),
+            };
             if sighting.cwd.is_none() {
                 sighting.cwd = sighting
                     .viewer
@@ -338,7 +344,9 @@ impl Join<'_> {
                 self.by_id.insert(id, sighting);
             }
         }
-        viewers.values().map(|viewer| viewer.process.id).collect()
+        let tabs = facts.claims.iter().filter(|claim| claim.is_tab);
+        let viewers = viewers.values().map(|viewer| viewer.process.id);
+        viewers.chain(tabs.map(|tab| tab.process)).collect()
     }
 
     fn add_posted(&mut self) {
@@ -350,6 +358,7 @@ impl Join<'_> {
             let blank = self.blank(process);
             let cwd = posted.cwd.clone().or(blank.cwd.clone());
             let mut sighting = Sighting {
+                guest: posted.guest.clone(),
                 session_id: posted.session_id.clone(),
                 cwd,
                 log: posted.log.clone(),

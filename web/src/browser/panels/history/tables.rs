@@ -90,7 +90,7 @@ fn card(app: App, session: PastSession, picked: Picked) -> AnyView {
         calendar::day_and_minute(session.ended_at)
     );
     let facts = [
-        Some(session.agent.title().to_owned()),
+        Some(session.agent_name().to_owned()),
         session.model.as_deref().map(words::model),
         session.cwd,
         session.branch,
@@ -111,7 +111,7 @@ fn card(app: App, session: PastSession, picked: Picked) -> AnyView {
         page::focus_soon(SESSIONS_ID.into());
     };
     view! {
-        <div class="card" id=SESSION_ID tabindex="-1" style=("--livery", session.agent.livery()[0])>
+        <div class="card" id=SESSION_ID tabindex="-1" style=("--livery", session.livery.colour())>
             <div class="heading"><h2><bdi>{title}</bdi></h2>{button("plain", || "Close".into(), close)}</div>
             <p class="why"><bdi>{facts}</bdi></p>
             {resume}

@@ -68,10 +68,10 @@ fn band(session: &PastSession, extent: (Millis, Millis)) -> AnyView {
     );
     let words = format!(
         "{}: worked {worked}, waited {waited}",
-        session.title.as_deref().unwrap_or(session.agent.title())
+        session.title.as_deref().unwrap_or(session.agent_name())
     );
     view! {
-        <li data-agent=session.agent.key() style=("--livery", session.agent.livery()[0]) title=words.clone()>
+        <li data-agent=session.agent_id.clone() style=("--livery", session.livery.colour()) title=words.clone()>
             <bdi>{session.tally.name.clone()}</bdi> <div class="band" role="img" aria-label=words.clone() inner_html=picture></div>
         </li>
     }

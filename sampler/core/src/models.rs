@@ -1,8 +1,8 @@
 //! Context windows by model, for agents that do not log them.
 //! `context_windows` in the settings overrides these.
 
-use pitlane_core::prices::Listing;
-use pitlane_core::window::{MILLION, STANDARD};
+use crate::prices::Listing;
+use crate::window::{MILLION, STANDARD};
 
 /// A model's context window in tokens, or `None` for a model that is not known.
 pub fn window(model: &str) -> Option<u64> {
