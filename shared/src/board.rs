@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::{AlertSettings, Notice};
+use crate::history::Tally;
 use crate::livery::Livery;
 use crate::protocol::Millis;
 use crate::quota::Quota;
@@ -37,6 +38,8 @@ pub struct Board {
     pub quotas: Vec<Quota>,
     /// When this sampler last erased the history. Any copy from before is out of date.
     pub history_cleared_at: Option<Millis>,
+    /// The history's total since this machine's midnight. It is kept only while a client is connected.
+    pub today: Option<Tally>,
 }
 
 /// One step of a board. An absent field is unchanged.
@@ -82,6 +85,11 @@ pub struct Delta {
         deserialize_with = "crate::patch::present"
     )]
     pub history_cleared_at: Option<Option<Millis>>,
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "crate::patch::present"
+    )]
+    pub today: Option<Option<Tally>>,
 }
 
 impl Board {
@@ -147,6 +155,7 @@ impl Board {
             is_answering: if_changed(&self.is_answering, &next.is_answering),
             quotas: if_changed(&self.quotas, &next.quotas),
             history_cleared_at: if_changed(&self.history_cleared_at, &next.history_cleared_at),
+            today: if_changed(&self.today, &next.today),
             ..Delta::default()
         }
     }
@@ -188,6 +197,7 @@ impl Board {
         replace(&mut self.is_answering, delta.is_answering);
         replace(&mut self.quotas, delta.quotas);
         replace(&mut self.history_cleared_at, delta.history_cleared_at);
+        replace(&mut self.today, delta.today);
     }
 }
 

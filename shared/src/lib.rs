@@ -30,7 +30,7 @@ pub use detail::{
 pub use follower::{Follower, StreamError, Update};
 pub use history::{Activity, History, PastAnswer, PastSession, Span, Tally, Tokens, Wait};
 pub use livery::Livery;
-pub use message::{Action, ClientMessage, Command, Reply, ServerMessage};
+pub use message::{Action, ClientMessage, Command, Reply, ServerMessage, Visibility};
 pub use protocol::{KEEP_ALIVE_MS, Millis, PROTOCOL, SUBPROTOCOL, token_subprotocol};
 pub use quota::Quota;
 pub use request::{Request, RequestKind};

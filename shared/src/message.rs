@@ -34,6 +34,13 @@ pub enum ClientMessage {
     Presence { looking: bool },
 }
 
+/// A client's word that nobody can see it. Deltas that give no notice then come in batches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename = "visibility")]
+pub struct Visibility {
+    pub hidden: bool,
+}
+
 /// The body of `POST /api/command`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -30,6 +30,7 @@ fn change(board: &mut Board, rng: &mut fastrand::Rng, next_id: &mut u32) {
             session.context_tokens = rng.bool().then(|| rng.u64(..3));
             session.current_tool = rng.bool().then(|| "Bash".into());
         }
+        _ if rng.bool() => board.today = rng.bool().then(Default::default),
         _ => board.importing = rng.bool(),
     }
     board.mascot = Mascot::of(&board.sessions);

@@ -1,8 +1,6 @@
 //! Four real agents at once, each in a worktree of one repository, on one dashboard. It leaves a
 //! picture at `target/live-day.png`.
 
-use std::time::Duration;
-
 use pitlane_shared::{Session, State};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::lab::{Lab, built, fetched};
@@ -38,11 +36,7 @@ struct Seat<'a> {
 
 impl Seat<'_> {
     fn enter(&self, line: &str) {
-        self.tmux.keys(&self.pane, &["-l", line]);
-        self.tmux.wait_for_text(&self.pane, line);
-        // An Enter that follows at once is taken for a part of a paste.
-        std::thread::sleep(Duration::from_millis(500));
-        self.tmux.keys(&self.pane, &["Enter"]);
+        self.tmux.enter(&self.pane, line);
     }
 
     fn next_call(&self) -> Call {

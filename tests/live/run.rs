@@ -232,11 +232,7 @@ impl Run<'_> {
     }
 
     pub fn enter(&self, line: &str) {
-        self.tmux.keys(&self.pane, &["-l", line]);
-        self.tmux.wait_for_text(&self.pane, line);
-        // An Enter that follows at once is taken for a part of a paste.
-        std::thread::sleep(Duration::from_millis(500));
-        self.tmux.keys(&self.pane, &["Enter"]);
+        self.tmux.enter(&self.pane, line);
     }
 
     pub fn next_call(&mut self) -> Call {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use crate::lab::Lab;
 use crate::process::Running;
@@ -83,6 +84,15 @@ impl<'a> Tmux<'a> {
                     Err(screen.lines().map(String::from).collect::<Vec<_>>())
                 })
         });
+    }
+
+    #[track_caller]
+    pub fn enter(&self, pane: &str, line: &str) {
+        self.keys(pane, &["-l", line]);
+        self.wait_for_text(pane, line);
+        // An Enter that follows at once is taken for a part of a paste.
+        std::thread::sleep(Duration::from_millis(500));
+        self.keys(pane, &["Enter"]);
     }
 
     pub fn keys(&self, pane: &str, keys: &[&str]) {

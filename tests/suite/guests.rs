@@ -54,10 +54,7 @@ fn cursor_is_not_taken_for_claude_when_it_runs_claude_s_hooks() {
     let session = sampler.wait_for_state(fire("beforeSubmitPrompt", ""), State::Thinking);
     assert_eq!(identity(&session), (Agent::Other, "cursor", "Cursor"));
     let stopped = sampler.wait_for_state(fire("stop", r#","status":"completed""#), State::Idle);
-    assert_eq!(
-        (words::label(&stopped).as_ref(), &stopped.id),
-        ("Done", &session.id)
-    );
+    assert_eq!((words::label(&stopped), &stopped.id), ("Done", &session.id));
     assert!(!sampler.wait_for_state(claude.pid, State::Idle).is_unseen);
     pitlane_tests::wait_to_see("0\n0\n", || lab.read("site/said"));
 }

@@ -118,7 +118,7 @@ fn listings_in(map: &BTreeMap<String, Entry>) -> BTreeMap<String, Value> {
             if is_its
                 && matches!(mode, Some("chat" | "responses"))
                 && let Some(name) = name_of(key, provider)
-                && let Some(listing) = listing_of(entry)
+                && let Some(listing) = listing_of(&with_flat_tiers(entry))
             {
                 listings.insert(name, listing);
             }
@@ -134,6 +134,23 @@ fn name_of(key: &str, provider: &str) -> Option<String> {
         MAKERS.contains(&provider) || name.contains("claude") || name.contains("openai.");
     let is_plain = !name.contains('/') && !name.starts_with("ft:");
     (is_offered && is_plain).then(|| name.to_lowercase())
+}
+
+/// Some entries give their prices as a list, by ranges of a prompt's size.
+fn with_flat_tiers(entry: &Entry) -> Entry {
+    let mut flat = entry.clone();
+    let ranges = entry.get("tiered_pricing").and_then(Value::as_array);
+    for range in ranges.into_iter().flatten() {
+        let ending = match range["range"][0].as_f64().unwrap_or(0.0) as u64 / 1000 {
+            0 => String::new(),
+            thousands => format!("_above_{thousands}k_tokens"),
+        };
+        for part in PARTS.into_iter().filter(|part| range[part].is_number()) {
+            flat.entry(format!("{part}{ending}"))
+                .or_insert(range[part].clone());
+        }
+    }
+    flat
 }
 
 fn listing_of(entry: &Entry) -> Option<Value> {

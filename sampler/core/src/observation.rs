@@ -1,6 +1,6 @@
 //! What goes into the engine.
 
-use pitlane_shared::{Exit, Health, Millis, Session};
+use pitlane_shared::{Exit, Health, Millis, Session, Tally};
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::{AlertId, Progress};
@@ -56,6 +56,8 @@ pub enum Observation {
     Problems(Part, Vec<String>),
     /// How far the reading of old logs has got, in percent.
     Importing(Option<u8>),
+    /// The history's total for the day.
+    Today(Option<Tally>),
     /// Another host's session. `None` takes it off the board.
     Remote(RemoteKey, Option<Box<Session>>),
     /// How many messages from other hosts could not be used.

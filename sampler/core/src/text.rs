@@ -29,6 +29,13 @@ pub fn printable(text: &str) -> String {
     text.chars().filter_map(plain).collect()
 }
 
+/// For the text of an element. Quotes are left as they are.
+pub fn escape_xml(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+}
+
 /// The same with its line breaks. Past [`WHOLE_BYTES`] it says how much is left out.
 pub fn whole(text: &str) -> String {
     let text = text.trim();

@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pitlane_shared::{Millis, Session};
+use pitlane_shared::{Millis, Session, State};
 
 use pitlane_core::session::LogRef;
 
@@ -14,6 +14,13 @@ pub struct StateChange {
     pub session: Arc<Session>,
     pub log: Option<LogRef>,
     pub at: Millis,
+}
+
+impl StateChange {
+    /// Whether a kill would lose it for good, since no log could tell of it again.
+    pub fn is_urgent(&self) -> bool {
+        self.log.is_none() || matches!(self.session.state, State::NeedsYou | State::Ended)
+    }
 }
 
 /// The changes that the writer has yet to collect.
@@ -31,9 +38,10 @@ impl PendingChanges {
     /// Returns whether the writer must be woken.
     pub fn put(&self, change: StateChange) -> bool {
         let mut inner = self.lock();
+        let is_urgent = change.is_urgent();
         inner.add(change);
         let is_half_full = inner.changes.len() == MAX_CHANGES / 2;
-        let must_wake_writer = !inner.will_be_collected || is_half_full;
+        let must_wake_writer = !inner.will_be_collected || is_half_full || is_urgent;
         inner.will_be_collected = true;
         must_wake_writer
     }

@@ -25,6 +25,7 @@ mod runner;
 mod scan;
 mod store;
 mod timeline;
+mod today;
 mod totals;
 mod usage;
 mod writer;

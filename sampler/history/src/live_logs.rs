@@ -12,10 +12,17 @@ pub struct LiveLogs {
     in_turn: HashMap<String, AgentLog>,
     /// Other logs that may have grown since they were last read.
     pub unread: HashSet<AgentLog>,
+    /// The ids of the sessions that have subagents at work.
+    pub with_subagents: HashSet<String>,
 }
 
 impl LiveLogs {
     pub fn update(&mut self, session: &Session, log: Option<AgentLog>) {
+        if session.subagents > 0 && session.state.is_in_turn() {
+            self.with_subagents.insert(session.id.clone());
+        } else {
+            self.with_subagents.remove(&session.id);
+        }
         if let Some(previous) = self.in_turn.remove(&session.id)
             && log.as_ref() != Some(&previous)
         {

@@ -29,11 +29,11 @@ pub fn read(
     resume: ResumeCommand,
 ) -> anyhow::Result<History> {
     store::open_for_reading(path)
-        .and_then(|connection| report(&connection, query, policy, resume))
+        .and_then(|connection| read_from(&connection, query, policy, resume))
         .with_context(|| format!("cannot read the history in {}", path.display()))
 }
 
-fn report(
+pub fn read_from(
     connection: &Connection,
     asked: &Query,
     policy: &Policy,

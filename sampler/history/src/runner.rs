@@ -6,7 +6,7 @@ use std::time::Duration;
 use pitlane_shared::PastAnswer;
 
 pub enum Job {
-    /// Changes of state are waiting.
+    /// Changes of state are waiting, or a client has come or gone.
     Wake,
     /// A query wants fresh data. The sender is dropped when the query need wait no longer.
     CatchUp(SyncSender<()>),
@@ -19,6 +19,9 @@ pub enum Job {
 pub trait Inbox {
     /// Waits up to `timeout` for a job, and takes all that are there. `None` once no more can come.
     fn take_all(&self, timeout: Duration) -> Option<Vec<Job>>;
+
+    /// A job comes whenever this changes.
+    fn client_count(&self) -> usize;
 }
 
 /// The calls to the OS.

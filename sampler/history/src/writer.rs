@@ -26,12 +26,17 @@ use super::policy::Policy;
 use super::retention::{Reach, Retention};
 use super::runner::{Inbox, Job, Machine};
 use super::store::{self, Store, damage};
+use super::today::Today;
 use super::{beside_logs, clearing, clock, scan};
 
-/// What the sampler sees is written this often, so a kill loses no more than this.
-const FLUSH_INTERVAL: Duration = Duration::from_millis(900);
-/// While an agent works, there is a refresh this often.
-const REFRESH_INTERVAL: Duration = Duration::from_secs(30);
+/// What the sampler sees is written this often. Each write takes a page of the disk or more.
+const FLUSH_INTERVAL: Duration = Duration::from_secs(5);
+/// What no log could tell again is written this soon.
+const URGENT_FLUSH_DELAY: Duration = Duration::from_millis(900);
+/// While an agent works, there is a refresh this often. Each rewrites some pages for every session.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(120);
+/// The board has the cost of subagents only from a refresh.
+const REFRESH_INTERVAL_WITH_SUBAGENTS: Duration = Duration::from_secs(30);
 /// There is a refresh this long after the last work has ended.
 const REFRESH_DELAY_AFTER_WORK: Duration = Duration::from_secs(1);
 /// A scan finds the logs that no session was seen to write.
@@ -74,6 +79,7 @@ pub struct HistoryWriter {
     unwritten_answers: Vec<PastAnswer>,
     importer: Importer,
     live_logs: LiveLogs,
+    today: Today,
     /// Open spans must be extended at each flush, even while the store fails.
     needs_flush: bool,
     next_flush: Instant,
@@ -104,6 +110,7 @@ impl HistoryWriter {
             unwritten_answers: Vec::new(),
             importer: Importer::new(machine),
             live_logs: LiveLogs::default(),
+            today: Today::default(),
             needs_flush: false,
             next_flush: now,
             next_refresh: None,
@@ -174,6 +181,8 @@ impl HistoryWriter {
             for job in jobs {
                 self.accept(job, &policy);
             }
+            self.observations
+                .extend(self.today.set_clients(inbox.client_count()));
             self.work_or_recover(&policy);
             self.needs_flush = changes.plan_collection(self.journal.has_work());
             self.release_queries();
@@ -206,6 +215,9 @@ impl HistoryWriter {
         if let Some(next_refresh) = self.next_refresh {
             due = due.min(next_refresh);
         }
+        if let Some(rest_of_day) = self.today.due_in() {
+            due = due.min(Instant::now() + rest_of_day);
+        }
         if self.importer.is_busy() {
             due = due.min(Instant::now());
         }
@@ -213,6 +225,9 @@ impl HistoryWriter {
     }
 
     fn record(&mut self, change: StateChange, policy: &Policy) {
+        if change.is_urgent() {
+            self.next_flush = self.next_flush.min(Instant::now() + URGENT_FLUSH_DELAY);
+        }
         let StateChange { session, log, at } = change;
         let agent = all::by_id(&session.agent_id).description.id;
         let log = match log {
@@ -228,11 +243,19 @@ impl HistoryWriter {
         let delay = if has_ended || !self.journal.has_open_spans() {
             REFRESH_DELAY_AFTER_WORK
         } else {
-            REFRESH_INTERVAL
+            self.refresh_interval()
         };
         let due = Instant::now() + delay;
         if self.next_refresh.is_none_or(|planned| due < planned) {
             self.next_refresh = Some(due);
+        }
+    }
+
+    fn refresh_interval(&self) -> Duration {
+        if self.live_logs.with_subagents.is_empty() {
+            REFRESH_INTERVAL
+        } else {
+            REFRESH_INTERVAL_WITH_SUBAGENTS
         }
     }
 
@@ -329,6 +352,8 @@ impl HistoryWriter {
 
     fn fail(&mut self, error: &anyhow::Error, now: Instant) {
         self.close_store(now);
+        self.today.store_changed();
+        self.observations.push(Observation::Today(None));
         let path = self.path.display();
         self.failure = Some(format!("History is not being kept in {path}: {error:#}."));
         self.next_scan = now + RETRY_DELAY;
@@ -347,6 +372,9 @@ impl HistoryWriter {
             self.is_checked = true;
         }
         self.work(&store, policy, is_flush_due)?;
+        if !self.importer.is_busy() {
+            self.observations.extend(self.today.update(&store, policy)?);
+        }
         self.store = Some(store);
         Ok(())
     }
@@ -379,7 +407,7 @@ impl HistoryWriter {
         if is_refresh_due {
             self.refresh(store, reach)?;
             let is_work_going_on = self.journal.has_open_spans();
-            self.next_refresh = is_work_going_on.then_some(now + REFRESH_INTERVAL);
+            self.next_refresh = is_work_going_on.then_some(now + self.refresh_interval());
         }
         if self.importer.is_busy() {
             // Most imports are a few lines of a live log, and end within this first short slice.
@@ -425,6 +453,7 @@ impl HistoryWriter {
         policy: &Policy,
         was_long: bool,
     ) -> anyhow::Result<()> {
+        self.today.store_changed();
         let was_scan = std::mem::take(&mut self.is_scanning);
         if was_scan && self.importer.progress().total_bytes > 0 {
             beside_logs::add_titles(store, policy)?;

@@ -51,6 +51,27 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
+/// Replaces an existing file whole, by overwriting a spare and swapping the two. Both keep their
+/// place on the disk, so the OS writes out only the last of many versions. A new file is written at once.
+pub fn replace_by_swapping(path: &Path, spare: &Path, bytes: &[u8]) -> io::Result<()> {
+    #[cfg(unix)]
+    if path.is_file() {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        use std::os::unix::fs::{FileExt, OpenOptionsExt};
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(0o600)
+            .open(spare)?;
+        file.write_all_at(bytes, 0)?;
+        file.set_len(bytes.len() as u64)?;
+        return Ok(renameat_with(CWD, spare, CWD, path, RenameFlags::EXCHANGE)?);
+    }
+    let _ = (path, spare, bytes);
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 /// Whether `path` still leads to an open file.
 pub fn is_file_at(file: &File, path: &Path) -> bool {
     let Ok((open, named)) = file

@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use ureq::RequestBuilder;
 use ureq::http::Response;
 
 use crate::state::codes::{self, Grant};
@@ -74,16 +75,16 @@ impl Client {
         ]
     }
 
+    fn with_headers<B>(&self, mut request: RequestBuilder<B>) -> RequestBuilder<B> {
+        for (name, value) in self.headers() {
+            request = request.header(name, value);
+        }
+        request
+    }
+
     pub fn get(&self, path: &str) -> anyhow::Result<String> {
         let request = self.http.get(self.instance.url() + path);
-        self.read(
-            self.headers()
-                .into_iter()
-                .fold(request, |request, (name, value)| {
-                    request.header(name, value)
-                })
-                .call(),
-        )
+        self.read(self.with_headers(request).call())
     }
 
     pub fn post(
@@ -96,14 +97,7 @@ impl Client {
             self.http.post(self.instance.url() + path),
             |request, &(name, value)| request.header(name, value),
         );
-        self.read(
-            self.headers()
-                .into_iter()
-                .fold(request, |request, (name, value)| {
-                    request.header(name, value)
-                })
-                .send(body),
-        )
+        self.read(self.with_headers(request).send(body))
     }
 
     fn read(&self, response: Result<Response<ureq::Body>, ureq::Error>) -> anyhow::Result<String> {

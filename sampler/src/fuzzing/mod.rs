@@ -1,9 +1,13 @@
 //! The ways in for outside bytes, for the fuzzer in `fuzz/`. A panic is a finding.
 
+use std::sync::Arc;
+
 use pitlane_agents::agent::KnownAgent;
 use pitlane_agents::all;
+use pitlane_agents::answering::{Asked, Report};
 use pitlane_agents::log::Reader;
 use pitlane_core::agent::Description;
+use pitlane_core::answering::{Dispatch, Line, Offer, Order};
 use pitlane_core::engine::Engine;
 use pitlane_core::models;
 use pitlane_core::observation::{LogUpdate, Observation};
@@ -13,17 +17,18 @@ use pitlane_core::session::{SessionKey, Sighting};
 use pitlane_core::text;
 use pitlane_history::Recorder;
 use pitlane_host::System;
-use pitlane_shared::{Board, Millis, words};
+use pitlane_shared::{Answer, Board, Millis, words};
 
 use crate::relay::Peers;
 
 const NOW: Millis = 1_800_000_000_000;
 
-/// `input` is the name of a folder in `fuzz/seeds`: `hooks`, `broker`, or an agent's id.
+/// `input` is the name of a folder in `fuzz/seeds`: `hooks`, `broker`, `answers`, or an agent's id.
 pub fn feed(input: &str, bytes: &[u8]) {
     match input {
         "hooks" => hook_posts(bytes),
         "broker" => broker_messages(bytes),
+        "answers" => offers_and_commands(bytes),
         agent => recorded_session(all::by_id(agent), bytes),
     }
 }
@@ -122,6 +127,77 @@ fn hook_posts(bytes: &[u8]) {
                 all::read_post(body, None).and_then(|payload| all::translate(&payload, agent))
             {
                 bench.observe(Observation::Posted(key.clone(), Box::new(post)));
+            }
+        }
+    }
+}
+
+/// A line each of what a plugin reports, and of the commands that a device posts.
+fn offers_and_commands(bytes: &[u8]) {
+    for agent in all::ALL {
+        let Some(answering) = agent.answering else {
+            continue;
+        };
+        let mut bench = Bench::new();
+        let id = agent.description.id;
+        bench.engine.configure(Rules {
+            answered_agents: vec![id.into()],
+            ..Rules::default()
+        });
+        let sighting = Sighting {
+            process: Some(Arc::default()),
+            ..Sighting::of(agent.description)
+        };
+        bench.observe(Observation::Sighted(
+            SessionKey::with_id(id, "s"),
+            Box::new(sighting),
+        ));
+        let mut requests = Vec::new();
+        for line in bytes.split(|&byte| byte == b'\n') {
+            if let Ok(mut answer) = serde_json::from_slice::<Answer>(line) {
+                // No fuzzer would guess the hash in a request's id.
+                let open = bench
+                    .copy
+                    .sessions
+                    .iter()
+                    .flat_map(|session| &session.requests)
+                    .next();
+                answer.request = open.map_or(answer.request, |request| request.id.clone());
+                if let Ok((
+                    Dispatch {
+                        order: Order::Answer { stamp, verdict },
+                        ..
+                    },
+                    _,
+                )) = bench.engine.address_answer(&answer)
+                {
+                    let asked = requests
+                        .iter()
+                        .find(|asked: &&Asked| asked.stamp() == stamp);
+                    assert!(asked.is_some(), "only what is on offer is answered");
+                    asked.map(|asked| answering.reply(&asked.request, &verdict));
+                }
+            } else if let Ok(report) = serde_json::from_slice::<Report>(line) {
+                requests = report.requests;
+                let offer = |asked: &Asked| {
+                    let proposal = answering.read(&asked.request)?.revealed();
+                    Some(Arc::new(Offer {
+                        line: 1,
+                        stamp: asked.stamp(),
+                        session: asked.session.clone(),
+                        proposal,
+                    }))
+                };
+                let offers = requests.iter().filter_map(offer).collect();
+                bench.observe(Observation::Line(
+                    1,
+                    Some(Line {
+                        agent: id,
+                        pid: 0,
+                        sessions: report.sessions,
+                        offers,
+                    }),
+                ));
             }
         }
     }

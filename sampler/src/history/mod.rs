@@ -3,6 +3,7 @@
 mod resume;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -40,6 +41,29 @@ pub struct HistoryHandle {
     changes: Arc<PendingChanges>,
     path: PathBuf,
     user_home: Option<PathBuf>,
+    flags: Arc<Flags>,
+}
+
+#[derive(Default)]
+struct Flags {
+    client_count: AtomicUsize,
+    /// Further wakes would crowd other jobs out of the queue.
+    has_wake_waiting: AtomicBool,
+}
+
+/// The day's total is kept on the board for as long as one of these lives.
+pub struct ClientGuard<'a>(&'a HistoryHandle);
+
+impl Drop for ClientGuard<'_> {
+    fn drop(&mut self) {
+        self.0.flags.client_count.fetch_sub(1, Ordering::SeqCst);
+        self.0.wake_writer();
+    }
+}
+
+struct WriterInbox {
+    jobs: Receiver<Job>,
+    flags: Arc<Flags>,
 }
 
 impl HistoryHandle {
@@ -53,7 +77,12 @@ impl HistoryHandle {
         let (jobs, inbox) = Queue::History.open(MAX_WAITING_JOBS);
         let changes = Arc::new(PendingChanges::default());
         let mut writer = HistoryWriter::new(path.clone(), MACHINE);
+        let inbox = WriterInbox {
+            jobs: inbox,
+            flags: Arc::default(),
+        };
         let handle = Self {
+            flags: inbox.flags.clone(),
             jobs,
             changes: changes.clone(),
             path,
@@ -78,6 +107,18 @@ impl HistoryHandle {
         };
         let must_wake_writer = self.changes.put(change);
         if must_wake_writer {
+            self.wake_writer();
+        }
+    }
+
+    pub fn count_client(&self) -> ClientGuard<'_> {
+        self.flags.client_count.fetch_add(1, Ordering::SeqCst);
+        self.wake_writer();
+        ClientGuard(self)
+    }
+
+    fn wake_writer(&self) {
+        if !self.flags.has_wake_waiting.swap(true, Ordering::SeqCst) {
             self.jobs.offer(Job::Wake);
         }
     }
@@ -175,9 +216,15 @@ fn repository_of(folder: &str) -> Option<String> {
     Some(repository?.path.to_string_lossy().into_owned())
 }
 
-impl Inbox for Receiver<Job> {
+impl Inbox for WriterInbox {
     fn take_all(&self, timeout: Duration) -> Option<Vec<Job>> {
-        self.take(timeout, usize::MAX)
+        let jobs = self.jobs.take(timeout, usize::MAX);
+        self.flags.has_wake_waiting.store(false, Ordering::SeqCst);
+        jobs
+    }
+
+    fn client_count(&self) -> usize {
+        self.flags.client_count.load(Ordering::SeqCst)
     }
 }
 

@@ -6,10 +6,10 @@
 use pitlane_core::time;
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use futures_util::{Sink, SinkExt};
 use pitlane_shared::{KEEP_ALIVE_MS, ServerMessage};
 
@@ -19,9 +19,12 @@ use pitlane_host::clock;
 const MAX_BACKLOG: usize = 256;
 /// A client that takes nothing for so long is dropped, so that another can connect.
 const SEND_TIMEOUT: Duration = Duration::from_secs(120);
+/// A client that is hidden is sent its deltas this often, unless one gives a notice.
+const HIDDEN_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Takes one message of JSON at a time.
-pub type Outlet = Pin<Box<dyn Sink<Arc<str>, Error = ()> + Send>>;
+/// One message of JSON, in parts that clients share.
+pub type Text = Vec<Bytes>;
+pub type Outlet = Pin<Box<dyn Sink<Text, Error = ()> + Send>>;
 
 pub struct Client {
     /// Whether it may be sent the words of conversations.
@@ -29,7 +32,8 @@ pub struct Client {
     outlet: Outlet,
     /// Wakes the client's own task.
     waker: Waker,
-    backlog: VecDeque<Arc<str>>,
+    backlog: VecDeque<Text>,
+    is_hidden: bool,
     needs_snapshot: bool,
     needs_flush: bool,
     is_broken: bool,
@@ -37,8 +41,8 @@ pub struct Client {
     sent_at: Instant,
 }
 
-pub fn encode(message: &ServerMessage) -> Option<Arc<str>> {
-    serde_json::to_string(message).ok().map(Arc::from)
+pub fn encode(message: &ServerMessage) -> Option<Text> {
+    Some(vec![serde_json::to_vec(message).ok()?.into()])
 }
 
 impl Client {
@@ -48,6 +52,7 @@ impl Client {
             outlet,
             waker: Waker::noop().clone(),
             backlog: VecDeque::new(),
+            is_hidden: false,
             needs_snapshot: true,
             needs_flush: false,
             is_broken: false,
@@ -59,8 +64,18 @@ impl Client {
         self.backlog.len()
     }
 
+    pub fn set_hidden(&mut self, is_hidden: bool) {
+        self.is_hidden = is_hidden;
+        self.waker.wake_by_ref();
+    }
+
+    pub fn drop_if_blocked(&mut self) {
+        self.is_broken |= self.write_backlog(Instant::now()).is_pending();
+        self.waker.wake_by_ref();
+    }
+
     /// Queues a delta and writes as much as the outlet takes. It may be called from any thread.
-    pub fn offer(&mut self, delta: &Arc<str>, now: Instant) {
+    pub fn offer(&mut self, delta: &Text, is_urgent: bool, now: Instant) {
         if self.backlog.len() == MAX_BACKLOG {
             self.backlog = VecDeque::new();
             self.needs_snapshot = true;
@@ -69,6 +84,9 @@ impl Client {
             return;
         }
         self.backlog.push_back(delta.clone());
+        if self.is_hidden && !is_urgent && self.backlog.len() < MAX_BACKLOG / 2 {
+            return;
+        }
         if let Poll::Ready(Err(())) = self.write_backlog(now) {
             self.is_broken = true;
             self.waker.wake_by_ref();
@@ -82,7 +100,7 @@ impl Client {
     pub fn attend(
         &mut self,
         waker: &Waker,
-        snapshot: impl Fn() -> ServerMessage,
+        mut snapshot: impl FnMut() -> Option<Text>,
         now: Instant,
     ) -> Option<Instant> {
         self.waker.clone_from(waker);
@@ -100,11 +118,13 @@ impl Client {
                 self.needs_snapshot = false;
                 snapshot()
             } else if now >= keep_alive_at {
-                ServerMessage::KeepAlive { now: clock::now() }
+                encode(&ServerMessage::KeepAlive { now: clock::now() })
+            } else if self.is_hidden {
+                return Some(now + HIDDEN_INTERVAL);
             } else {
                 return Some(keep_alive_at);
             };
-            self.backlog.push_back(encode(&message)?);
+            self.backlog.push_back(message?);
         }
     }
 
@@ -143,7 +163,7 @@ impl Client {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Mutex;
+    use std::sync::{Arc, Mutex};
 
     use pitlane_shared::Board;
 
@@ -173,7 +193,8 @@ mod tests {
 
     fn connect(now: Instant) -> (Client, Arc<Mutex<FakeSocket>>) {
         let socket = Arc::<Mutex<FakeSocket>>::default();
-        let send = |socket: Arc<Mutex<FakeSocket>>, text: Arc<str>| async move {
+        let send = |socket: Arc<Mutex<FakeSocket>>, text: Text| async move {
+            let text = String::from_utf8(text.concat()).unwrap();
             std::future::poll_fn(|_| socket.lock().unwrap().poll_send(&text)).await?;
             Ok(socket)
         };
@@ -191,7 +212,7 @@ mod tests {
             now: 0,
             board: Board::default(),
         };
-        client.attend(Waker::noop(), snapshot, now)
+        client.attend(Waker::noop(), || encode(&snapshot()), now)
     }
 
     #[test]
@@ -199,7 +220,7 @@ mod tests {
         let start = Instant::now();
         let gap = time::duration(KEEP_ALIVE_MS);
         let (mut client, socket) = connect(start);
-        client.offer(&"delta".into(), start + gap / 2);
+        client.offer(&vec!["delta".into()], false, start + gap / 2);
         assert_eq!(socket.lock().unwrap().sent, ["snapshot", "delta"]);
         assert_eq!(attend(&mut client, start + gap), Some(start + gap * 3 / 2));
         assert_eq!(
@@ -213,13 +234,28 @@ mod tests {
     }
 
     #[test]
+    fn a_hidden_client_gets_its_deltas_together_or_with_a_notice() {
+        let now = Instant::now();
+        let (mut client, socket) = connect(now);
+        let count = || socket.lock().unwrap().sent.len() - 1;
+        client.set_hidden(true);
+        client.offer(&vec!["delta".into()], false, now);
+        assert_eq!(count(), 0);
+        client.offer(&vec!["notice".into()], true, now);
+        client.offer(&vec!["delta".into()], false, now);
+        assert_eq!(count(), 2);
+        assert_eq!(attend(&mut client, now), Some(now + HIDDEN_INTERVAL));
+        assert_eq!(count(), 3);
+    }
+
+    #[test]
     fn a_backlog_is_sent_whole_up_to_the_limit_and_past_it_becomes_a_snapshot() {
         let sent_after_backlog_of = |deltas: usize| {
             let now = Instant::now();
             let (mut client, socket) = connect(now);
             socket.lock().unwrap().is_full = true;
             for _ in 0..deltas {
-                client.offer(&"delta".into(), now);
+                client.offer(&vec!["delta".into()], false, now);
             }
             socket.lock().unwrap().is_full = false;
             attend(&mut client, now).unwrap();
@@ -244,14 +280,14 @@ mod tests {
         let at = |seconds| start + Duration::from_secs(seconds);
         let (mut client, socket) = connect(start);
         socket.lock().unwrap().is_full = true;
-        client.offer(&"delta".into(), at(0));
-        client.offer(&"delta".into(), at(100));
+        client.offer(&vec!["delta".into()], false, at(0));
+        client.offer(&vec!["delta".into()], false, at(100));
         assert_eq!(attend(&mut client, at(119)), Some(at(120)));
         assert_eq!(attend(&mut client, at(120)), None);
 
         let (mut client, socket) = connect(start);
         socket.lock().unwrap().is_closed = true;
-        client.offer(&"delta".into(), start);
+        client.offer(&vec!["delta".into()], false, start);
         assert_eq!(attend(&mut client, start), None);
     }
 }

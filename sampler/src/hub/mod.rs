@@ -3,24 +3,26 @@
 
 mod client;
 pub mod queue;
+mod snapshots;
 
 use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::Poll;
+use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use pitlane_shared::{Delta, Millis, PROTOCOL, ServerMessage};
+use pitlane_shared::{Delta, Millis, ServerMessage};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
 use self::client::Client;
-pub use self::client::Outlet;
+pub use self::client::{Outlet, Text};
+use self::snapshots::Snapshots;
 use pitlane_core::engine::{Effect, Engine};
 use pitlane_core::observation::Observation;
 use pitlane_core::{privacy, time};
-use pitlane_host::clock::{self, ClockReading, JumpDetector};
+use pitlane_host::clock::{ClockReading, JumpDetector};
 use pitlane_host::tuning;
 
 /// The longest sleep, so that a machine's own sleep can be told from it.
@@ -44,6 +46,7 @@ struct Inner {
     carry_out: CarryOut,
     clients: BTreeMap<u64, Client>,
     last_client: u64,
+    snapshots: Snapshots,
     clock: JumpDetector,
     /// The last step, and how long after it the next is due.
     stepped_at: Instant,
@@ -62,6 +65,7 @@ impl Hub {
             carry_out: Box::new(|_| {}),
             clients: BTreeMap::new(),
             last_client: 0,
+            snapshots: Snapshots::default(),
             clock: JumpDetector::default(),
             stepped_at: now,
             patience: HEARTBEAT,
@@ -130,41 +134,16 @@ impl Hub {
         ]
     }
 
-    /// Sends a snapshot and every delta after it, until the client goes or takes nothing for too long.
-    pub async fn stream_to(&self, outlet: Outlet, build: &str, reads_words: bool) {
+    pub fn seat(&self, outlet: Outlet, reads_words: bool) -> Seat<'_> {
         let mut client = Client::new(outlet, Instant::now());
         client.reads_words = reads_words;
-        let seat = Seat::take(self, client);
-        let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
-        std::future::poll_fn(|task| {
-            loop {
-                let Inner {
-                    engine, clients, ..
-                } = &mut *self.lock();
-                let snapshot = || {
-                    let (mut board, seq) = engine.board();
-                    if !reads_words {
-                        privacy::hide_words_in_board(&mut board);
-                    }
-                    ServerMessage::Snapshot {
-                        protocol: PROTOCOL,
-                        build: build.to_owned(),
-                        seq,
-                        now: clock::now(),
-                        board,
-                    }
-                };
-                let client = clients.get_mut(&seat.number);
-                let Some(until) =
-                    client.and_then(|client| client.attend(task.waker(), snapshot, Instant::now()))
-                else {
-                    return Poll::Ready(());
-                };
-                timer.as_mut().reset(until.into());
-                std::task::ready!(timer.as_mut().poll(task));
-            }
-        })
-        .await;
+        let inner = &mut *self.lock();
+        inner.last_client += 1;
+        inner.clients.insert(inner.last_client, client);
+        Seat {
+            hub: self,
+            number: inner.last_client,
+        }
     }
 
     async fn keep_deadlines(self) {
@@ -228,7 +207,20 @@ impl Inner {
         }
     }
 
+    /// Returns when to attend to the client again, or `None` if it is to be dropped.
+    fn attend(&mut self, number: u64, waker: &Waker, build: &str) -> Option<Instant> {
+        let client = self.clients.get_mut(&number)?;
+        let has_words = client.reads_words;
+        let snapshot = || self.snapshots.make(number, has_words, &self.engine, build);
+        let until = client.attend(waker, snapshot, Instant::now());
+        for slow in self.snapshots.take_excess() {
+            self.clients.entry(slow).and_modify(Client::drop_if_blocked);
+        }
+        until
+    }
+
     fn send(&mut self, delta: Delta, has_words: bool) {
+        let has_notice = delta.notice.is_some() || !delta.changed_notices.is_empty();
         let mut clients = self
             .clients
             .values_mut()
@@ -237,25 +229,36 @@ impl Inner {
         if clients.peek().is_some()
             && let Some(text) = client::encode(&ServerMessage::Delta(delta))
         {
-            clients.for_each(|client| client.offer(&text, self.stepped_at));
+            clients.for_each(|client| client.offer(&text, has_notice, self.stepped_at));
         }
     }
 }
 
 /// A client's place, which is given up however its task ends.
-struct Seat<'a> {
+pub struct Seat<'a> {
     hub: &'a Hub,
     number: u64,
 }
 
-impl<'a> Seat<'a> {
-    fn take(hub: &'a Hub, client: Client) -> Self {
-        let inner = &mut *hub.lock();
-        inner.last_client += 1;
-        inner.clients.insert(inner.last_client, client);
-        Self {
-            hub,
-            number: inner.last_client,
+impl Seat<'_> {
+    /// Sends a snapshot and every delta after it, until the client goes or takes nothing for too long.
+    pub async fn stream(&self, build: &str) {
+        let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
+        std::future::poll_fn(|task| {
+            loop {
+                let Some(until) = self.hub.lock().attend(self.number, task.waker(), build) else {
+                    return Poll::Ready(());
+                };
+                timer.as_mut().reset(until.into());
+                std::task::ready!(timer.as_mut().poll(task));
+            }
+        })
+        .await;
+    }
+
+    pub fn set_hidden(&self, is_hidden: bool) {
+        if let Some(client) = self.hub.lock().clients.get_mut(&self.number) {
+            client.set_hidden(is_hidden);
         }
     }
 }

@@ -14,7 +14,6 @@ use tokio::net::TcpListener;
 use warp::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use warp::path::FullPath;
 use warp::reply::{Reply as _, Response};
-use warp::ws::Ws;
 use warp::{Buf, Filter};
 
 use super::access::{self, header_text};
@@ -60,7 +59,7 @@ struct Request {
     headers: HeaderMap,
     way: Way,
     /// This is present if the client asks for a WebSocket.
-    upgrade: Option<Ws>,
+    upgrade: Option<hyper::upgrade::OnUpgrade>,
 }
 
 /// The paths that only an authorised client may use.
@@ -126,7 +125,7 @@ fn routes(
     ends: Ends,
     context: Arc<Context>,
 ) -> impl Filter<Extract = (Response,), Error = warp::Rejection> + Clone {
-    let upgrade_if_any = warp::ws().map(Some).or(warp::any().map(|| None)).unify();
+    let upgrade_if_any = warp::ext::optional();
     let parameters_if_any = warp::query::<Parameters>()
         .or(warp::any().map(Parameters::new))
         .unify();
@@ -212,10 +211,7 @@ async fn answer(
     }
 
     match route {
-        Route::Socket => match request.upgrade {
-            Some(upgrade) => socket::upgrade(upgrade, headers, caller, context),
-            None => Err(Refusal::bad_request("/ws takes only WebSocket connections")),
-        },
+        Route::Socket => socket::upgrade(request.upgrade, headers, caller, context),
         Route::Metrics => Ok(get_metrics(&context)),
         Route::State => Ok(get_state(&caller, &context)),
         Route::Ticket => get_ticket(caller, &context),

@@ -6,7 +6,7 @@ use std::path::Path;
 use pitlane_agents::kit::files;
 use pitlane_core::engine::SavedBoard;
 use pitlane_host::clock::SMALLEST_JUMP_MS;
-use pitlane_host::os::Boot;
+use pitlane_host::os::{self, Boot};
 use pitlane_shared::Millis;
 use serde::{Deserialize, Serialize};
 
@@ -69,15 +69,16 @@ pub fn load(path: &Path) -> Restored {
 
 /// It is not synced to the disk, because what it says of processes does not outlast a power cut.
 pub fn save(path: &Path, run: u64, board: SavedBoard) -> io::Result<()> {
-    files::write_json(
-        path,
-        &Contents {
-            format: FORMAT,
-            run,
-            boot: Boot::current(),
-            board,
-        },
-    )
+    let contents = Contents {
+        format: FORMAT,
+        run,
+        boot: Boot::current(),
+        board,
+    };
+    let json = serde_json::to_vec(&contents)?;
+    // Not every system or file system can swap.
+    os::replace_by_swapping(path, &path.with_extension("spare"), &json)
+        .or_else(|_| files::write_json(path, &contents))
 }
 
 /// Within one boot, the time of that boot moves only when the clock is set.

@@ -1,5 +1,6 @@
 //! The threads that look at files and processes for the tracker and the engine.
 
+mod batches;
 mod handle;
 mod health;
 mod input;

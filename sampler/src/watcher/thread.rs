@@ -23,6 +23,7 @@ use pitlane_host::missing::MissingFolders;
 use pitlane_host::process::{self, ProcessScanner};
 use pitlane_shared::{Health, Millis};
 
+use super::batches::Batches;
 use super::health;
 use super::input::{HookPost, Input, Inputs, Posted};
 use crate::hub::Hub;
@@ -30,9 +31,7 @@ use crate::hub::queue::Receiver;
 use crate::settings::{Settings, SettingsFile};
 use crate::state::tracked_file::TrackedFile;
 
-/// Changes that come closer together than this are taken in batches, because waking up costs more
-/// than reading a line.
-const BATCH_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_SMALL_BATCH: usize = 256;
 /// All processes are scanned this often, which finds an agent that has written no file.
 const SCAN_INTERVAL: Duration = Duration::from_secs(3);
 /// The scan that a new log calls for comes no sooner than this after the last.
@@ -79,8 +78,7 @@ pub struct WatchingThread {
     scanner: ProcessScanner,
     scanned_at: Instant,
     next_poll: Instant,
-    changed_at: Instant,
-    is_batching: bool,
+    batches: Batches,
     health: Option<Health>,
     /// The thread's own, which go to the engine with the tracker's.
     observations: Vec<Observation>,
@@ -111,8 +109,7 @@ impl WatchingThread {
             scanner: ProcessScanner::default(),
             scanned_at: now,
             next_poll: now,
-            changed_at: now,
-            is_batching: false,
+            batches: Batches::new(now),
             health: None,
             observations: Vec::new(),
         }
@@ -209,21 +206,17 @@ impl WatchingThread {
         if let Some(due_at) = self.tracker.due_at() {
             patience = patience.min(time::duration(due_at - clock::now()));
         }
-        if self.is_batching {
-            patience = patience.min(BATCH_INTERVAL.saturating_sub(self.changed_at.elapsed()));
-        }
         patience
     }
 
     /// Each changed path is given once.
     fn wait_for_changes(&mut self, patience: Duration) -> Changes {
-        let mut changes = self.folders.events.wait(patience, self.is_batching);
-        if changes.paths.is_empty() {
-            self.is_batching = false;
-            return changes;
-        }
-        self.is_batching |= self.changed_at.elapsed() < BATCH_INTERVAL / 2;
-        self.changed_at = Instant::now();
+        let (heed, limit) = self.batches.plan(Instant::now());
+        let mut changes = self.folders.events.wait(patience.min(limit), heed);
+        // A large batch may have left more in the OS's queue, which must not wait.
+        let is_small = changes.paths.len() < MAX_SMALL_BATCH;
+        self.batches
+            .note(is_small && !changes.paths.is_empty(), Instant::now());
         // Comparing whole texts is much faster than comparing paths part by part.
         changes
             .paths
@@ -277,6 +270,11 @@ impl WatchingThread {
         let mut trees = self.watched_folders();
         trees.extend(of_sessions.map(|folder| (folder, 0)));
         self.folders.set_trees(trees.into_iter());
+        let mut unhurried = Vec::new();
+        for (agent, home) in self.tracker.homes() {
+            unhurried.extend(agent.unhurried.iter().map(|name| home.join(name)));
+        }
+        self.folders.events.set_unhurried(unhurried);
         has_changed
     }
 

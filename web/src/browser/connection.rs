@@ -8,7 +8,7 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use pitlane_shared::device::{Access, KEY_PREFIX};
 use pitlane_shared::{
-    AlertKind, Board, ClientMessage, Follower, Millis, SUBPROTOCOL, StreamError, Update,
+    AlertKind, Board, ClientMessage, Follower, Millis, SUBPROTOCOL, StreamError, Update, Visibility,
 };
 use pitlane_web::cues::Cue;
 
@@ -21,6 +21,9 @@ const FIRST_RETRY_MS: u32 = 250;
 const SLOWEST_RETRY_MS: u32 = 5000;
 /// A burst of deltas reaches the view at most this often.
 const REFRESH_MS: u32 = 60;
+const UNFOCUSED_REFRESH_MS: u32 = 250;
+/// A hidden page's deltas are held back. One that is later than this shows that a clock was set.
+const LONGEST_HOLD_MS: Millis = 5000;
 /// How often presence is checked, and the silence measured.
 const PULSE_MS: u32 = 1000;
 
@@ -135,40 +138,54 @@ async fn talk(app: App, token: &str, announcer: &mut Announcer) -> Option<()> {
     let mut socket = open(app, token).await?;
     let mut follower = Follower::default();
     let mut heard_at = js_sys::Date::now();
-    let mut was_looking = false;
+    let mut told = Attention::default();
+    let mut pulse = Box::pin(page::sleep(0));
     let refresh = Refresh::default();
     loop {
-        match select(socket.next(), std::pin::pin!(page::sleep(PULSE_MS))).await {
-            Either::Left((message, _)) => {
-                let Message::Text(text) = message?.ok()? else {
-                    continue;
-                };
+        if let Either::Left((message, _)) = select(socket.next(), pulse.as_mut()).await {
+            if let Message::Text(text) = message?.ok()? {
                 heard_at = js_sys::Date::now();
                 receive(app, &text, &mut follower, announcer)?;
                 refresh.soon(app);
             }
-            Either::Right(_)
-                if js_sys::Date::now() - heard_at > Follower::SILENCE_LIMIT_MS as f64 =>
-            {
+            if told.is_hidden && !app.is_visible.get_untracked() {
+                continue;
+            }
+        } else {
+            pulse.set(page::sleep(PULSE_MS));
+            let is_silent = js_sys::Date::now() - heard_at > Follower::SILENCE_LIMIT_MS as f64;
+            // This tab or another can have been paired since.
+            if is_silent || pairing::key() != key {
                 return None;
             }
-            Either::Right(_) => {}
         }
-        // This tab or another has been paired since.
-        if pairing::key() != key {
-            return None;
+        for news in told.update(app) {
+            socket.send(Message::Text(news)).await.ok()?;
         }
-        let looking = app.link.get_untracked() == Link::Live
-            && document().has_focus().unwrap_or(false)
-            && !document().hidden();
-        if std::mem::replace(&mut was_looking, looking) != looking {
-            socket
-                .send(Message::Text(
-                    serde_json::to_string(&ClientMessage::Presence { looking }).ok()?,
-                ))
-                .await
-                .ok()?;
+    }
+}
+
+/// What the sampler has been told of the page's user.
+#[derive(Default)]
+struct Attention {
+    is_looking: bool,
+    is_hidden: bool,
+}
+
+impl Attention {
+    /// Returns the messages that tell what has changed.
+    fn update(&mut self, app: App) -> Vec<String> {
+        let hidden = document().hidden();
+        let is_live = app.link.get_untracked() == Link::Live;
+        let looking = is_live && !hidden && document().has_focus().unwrap_or(false);
+        let mut news = Vec::new();
+        if std::mem::replace(&mut self.is_looking, looking) != looking {
+            news.extend(serde_json::to_string(&ClientMessage::Presence { looking }));
         }
+        if std::mem::replace(&mut self.is_hidden, hidden) != hidden {
+            news.extend(serde_json::to_string(&Visibility { hidden }));
+        }
+        news
     }
 }
 
@@ -181,6 +198,7 @@ fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announ
     let inspected_before = inspected_pid();
     let received = follower.receive(text, &mut app.board.write_untracked());
     calendar::localise_limits(&mut app.board.write_untracked());
+    let is_snapshot = matches!(received, Ok(Update::Snapshot { .. }));
     let now = match received {
         Ok(Update::Snapshot { now, build }) => {
             if own_build().is_some_and(|own| own != build) {
@@ -228,7 +246,11 @@ fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announ
         }
         Err(StreamError::Malformed | StreamError::MissedDelta) => return None,
     };
-    app.skew.set_value(now - js_sys::Date::now() as Millis);
+    let skew = now - js_sys::Date::now() as Millis;
+    let was_held_back = (0..LONGEST_HOLD_MS).contains(&(app.skew.get_value() - skew));
+    if is_snapshot || !was_held_back {
+        app.skew.set_value(skew);
+    }
     Some(())
 }
 
@@ -262,7 +284,13 @@ impl Refresh {
                 if app.is_visible.get_untracked() {
                     app.board.notify();
                 }
-                page::sleep(REFRESH_MS).await;
+                let has_focus = document().has_focus().unwrap_or(false);
+                page::sleep(if has_focus {
+                    REFRESH_MS
+                } else {
+                    UNFOCUSED_REFRESH_MS
+                })
+                .await;
             }
             is_owed.set(None);
         });

@@ -34,25 +34,89 @@ pub struct Sound {
     played_at: StoredValue<[f64; 3]>,
 }
 
-/// A wave, its pitch at the start and the end, when it starts, how long it swells and lasts, and how loud it is.
-type Note = (OscillatorType, [f32; 2], f64, [f64; 2], f32);
+/// Pitches are in hertz, and times in seconds.
+struct Note {
+    wave: OscillatorType,
+    first_pitch: f32,
+    last_pitch: f32,
+    delay: f64,
+    swell: f64,
+    length: f64,
+    loudness: f32,
+}
 
 fn notes(cue: Cue) -> &'static [Note] {
     use OscillatorType::{Sawtooth, Sine, Triangle};
     match cue {
         // Two slightly different pitches beat against each other, like an engine that ticks over.
         Cue::Engine => &[
-            (Sawtooth, [62.0, 46.0], 0.0, [0.25, 1.7], 0.16),
-            (Sawtooth, [71.0, 53.0], 0.0, [0.25, 1.7], 0.12),
+            Note {
+                wave: Sawtooth,
+                first_pitch: 62.0,
+                last_pitch: 46.0,
+                delay: 0.0,
+                swell: 0.25,
+                length: 1.7,
+                loudness: 0.16,
+            },
+            Note {
+                wave: Sawtooth,
+                first_pitch: 71.0,
+                last_pitch: 53.0,
+                delay: 0.0,
+                swell: 0.25,
+                length: 1.7,
+                loudness: 0.12,
+            },
         ],
         Cue::Chime => &[
-            (Sine, [880.0; 2], 0.0, [0.01, 0.7], 0.4),
-            (Sine, [1175.0; 2], 0.16, [0.01, 1.0], 0.35),
+            Note {
+                wave: Sine,
+                first_pitch: 880.0,
+                last_pitch: 880.0,
+                delay: 0.0,
+                swell: 0.01,
+                length: 0.7,
+                loudness: 0.4,
+            },
+            Note {
+                wave: Sine,
+                first_pitch: 1175.0,
+                last_pitch: 1175.0,
+                delay: 0.16,
+                swell: 0.01,
+                length: 1.0,
+                loudness: 0.35,
+            },
         ],
         Cue::Flag => &[
-            (Triangle, [523.0; 2], 0.0, [0.01, 0.25], 0.35),
-            (Triangle, [659.0; 2], 0.1, [0.01, 0.25], 0.35),
-            (Triangle, [784.0; 2], 0.2, [0.01, 0.7], 0.35),
+            Note {
+                wave: Triangle,
+                first_pitch: 523.0,
+                last_pitch: 523.0,
+                delay: 0.0,
+                swell: 0.01,
+                length: 0.25,
+                loudness: 0.35,
+            },
+            Note {
+                wave: Triangle,
+                first_pitch: 659.0,
+                last_pitch: 659.0,
+                delay: 0.1,
+                swell: 0.01,
+                length: 0.25,
+                loudness: 0.35,
+            },
+            Note {
+                wave: Triangle,
+                first_pitch: 784.0,
+                last_pitch: 784.0,
+                delay: 0.2,
+                swell: 0.01,
+                length: 0.7,
+                loudness: 0.35,
+            },
         ],
     }
 }
@@ -140,33 +204,29 @@ impl Sound {
     }
 }
 
-fn sound_note(
-    context: &AudioContext,
-    &(wave, [from, to], delay, [swell, length], loudness): &Note,
-    volume: f32,
-) -> Result<(), JsValue> {
+fn sound_note(context: &AudioContext, note: &Note, volume: f32) -> Result<(), JsValue> {
     const SILENT: f32 = 0.0001;
-    let start = context.current_time() + delay;
+    let start = context.current_time() + note.delay;
     let (oscillator, muffler, gain) = (
         context.create_oscillator()?,
         context.create_biquad_filter()?,
         context.create_gain()?,
     );
-    oscillator.set_type(wave);
+    oscillator.set_type(note.wave);
     oscillator
         .frequency()
-        .set_value_at_time(from, start)?
-        .linear_ramp_to_value_at_time(to, start + length)?;
-    muffler.frequency().set_value(from * 4.0);
-    let peak = (loudness * volume).max(SILENT);
+        .set_value_at_time(note.first_pitch, start)?
+        .linear_ramp_to_value_at_time(note.last_pitch, start + note.length)?;
+    muffler.frequency().set_value(note.first_pitch * 4.0);
+    let peak = (note.loudness * volume).max(SILENT);
     gain.gain()
         .set_value_at_time(SILENT, start)?
-        .linear_ramp_to_value_at_time(peak, start + swell)?
-        .exponential_ramp_to_value_at_time(SILENT, start + length)?;
+        .linear_ramp_to_value_at_time(peak, start + note.swell)?
+        .exponential_ramp_to_value_at_time(SILENT, start + note.length)?;
     oscillator
         .connect_with_audio_node(&muffler)?
         .connect_with_audio_node(&gain)?
         .connect_with_audio_node(&context.destination())?;
     oscillator.start_with_when(start)?;
-    oscillator.stop_with_when(start + length)
+    oscillator.stop_with_when(start + note.length)
 }

@@ -14,6 +14,9 @@ use super::app::{App, Link};
 use super::page;
 use super::paint::{MascotPainter, TrackPainter};
 
+/// Without the focus, this pause after a frame skips the next of 60 a second.
+const UNFOCUSED_PAUSE: Duration = Duration::from_millis(18);
+
 struct Stage {
     app: App,
     race: Race,
@@ -79,7 +82,9 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
                 .race
                 .follow(&app.board.read(), &app.lineup.read(), view, app.now());
             stage.is_stale = true;
-            stage.request_frame();
+            if stage.last_frame.is_none() {
+                stage.request_frame();
+            }
         }
         (cuts, is_visible)
     });
@@ -124,16 +129,12 @@ fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
 
     stage.last_frame = (next == Next::Frame).then_some(time);
     stage.alarm.take().iter().for_each(TimeoutHandle::clear);
-    match next {
-        Next::Frame => stage.request_frame(),
-        Next::At(at) => {
-            let shared = shared.clone();
-            stage.alarm = set_timeout_with_handle(
-                move || shared.borrow_mut().request_frame(),
-                Duration::from_millis((at - now).max(0).unsigned_abs() + 5),
-            )
-            .ok();
-        }
-        Next::Never => {}
-    }
+    let pause = match next {
+        Next::Frame if document().has_focus().unwrap_or(true) => return stage.request_frame(),
+        Next::Frame => UNFOCUSED_PAUSE,
+        Next::At(at) => Duration::from_millis((at - now).max(0).unsigned_abs() + 5),
+        Next::Never => return,
+    };
+    let shared = shared.clone();
+    stage.alarm = set_timeout_with_handle(move || shared.borrow_mut().request_frame(), pause).ok();
 }

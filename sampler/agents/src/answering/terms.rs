@@ -1,7 +1,7 @@
 //! Puts the arguments of a call into words for the user.
 
-use pitlane_core::answering::Choice;
-use pitlane_shared::{Question, QuestionOption};
+use pitlane_core::answering::{Choice, Proposal};
+use pitlane_shared::{Question, QuestionOption, RequestKind, Terms};
 use serde_json::Value;
 
 pub fn text(value: &Value) -> Option<String> {
@@ -50,8 +50,21 @@ pub fn question(asked: &Value, takes_several: bool, takes_own_words: bool) -> Qu
     }
 }
 
+pub fn asking(questions: Vec<Question>) -> Proposal {
+    Proposal {
+        kind: RequestKind::Question,
+        input: questions_as_text(&questions),
+        is_known_in_full: are_distinct(&questions),
+        terms: Terms {
+            questions,
+            ..Terms::default()
+        },
+        ..Proposal::default()
+    }
+}
+
 /// Each question, with its options under it.
-pub fn questions_as_text(questions: &[Question]) -> String {
+fn questions_as_text(questions: &[Question]) -> String {
     let mut lines = Vec::new();
     for question in questions {
         let labels = question.options.iter().map(|option| option.label.as_str());
@@ -62,7 +75,7 @@ pub fn questions_as_text(questions: &[Question]) -> String {
 }
 
 /// Answers go by a question's text, so two with the same text cannot be told apart.
-pub fn are_distinct(questions: &[Question]) -> bool {
+fn are_distinct(questions: &[Question]) -> bool {
     let texts = questions.iter().map(|question| &question.text);
     !questions.is_empty() && std::collections::BTreeSet::from_iter(texts).len() == questions.len()
 }

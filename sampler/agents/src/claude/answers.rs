@@ -85,16 +85,7 @@ fn read_questions(arguments: &Value) -> Proposal {
         .iter()
         .map(question)
         .collect();
-    Proposal {
-        kind: RequestKind::Question,
-        input: terms::questions_as_text(&questions),
-        is_known_in_full: terms::are_distinct(&questions),
-        terms: Terms {
-            questions,
-            ..Terms::default()
-        },
-        ..Proposal::default()
-    }
+    terms::asking(questions)
 }
 
 fn with_answers(arguments: &Value, verdict: &Verdict) -> Value {

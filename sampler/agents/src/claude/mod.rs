@@ -52,6 +52,7 @@ static DESCRIPTION: Description = Description {
     home_variable: Some(HOME_VARIABLE),
     home,
     watched: &[("sessions", 0), ("projects", 1)],
+    unhurried: &["projects"],
     variables: &[
         HOME_VARIABLE,
         window::MODEL_VARIABLE,

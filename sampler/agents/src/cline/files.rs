@@ -10,7 +10,7 @@ use pitlane_core::source::LogHead;
 use super::conversation::{self, Conversation};
 use crate::kit::files::{entries, modified_at};
 use crate::log::json::Object;
-use crate::log::{parse_document, read_document};
+use crate::log::{parse_document, read_document, read_part};
 
 pub const SESSIONS: &str = "sessions";
 const MESSAGES_ENDING: &str = ".messages.json";
@@ -46,9 +46,9 @@ pub fn head(manifest: &Path) -> Option<LogHead> {
 
 /// Both files, in the form that `Conversation` parses.
 pub fn as_one_record(manifest: &Path) -> io::Result<String> {
-    let session = read_document(manifest)?;
+    let session = read_part(manifest)?;
     let changed_at = modified_at(manifest).unwrap_or(0);
-    let conversation = match read_document(&messages_of(manifest)) {
+    let conversation = match read_part(&messages_of(manifest)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => "{}".to_owned(),
         other => other?,
     };

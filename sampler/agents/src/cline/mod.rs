@@ -152,7 +152,10 @@ impl Archive for Cline {
     }
 
     fn session_at(&self, file: &Path) -> Option<LogRef> {
-        let manifest = files::manifest_beside(file).unwrap_or_else(|| file.to_owned());
+        let of_folder = || files::manifest_beside(file).and(files::manifest_in(file.parent()?));
+        let own = files::manifest_beside(file).filter(|manifest| manifest.is_file());
+        // A subagent's messages have no manifest of their own.
+        let manifest = own.or_else(of_folder).unwrap_or_else(|| file.to_owned());
         let is_one = manifest.is_file() && files::messages_of(&manifest).is_file();
         is_one.then(|| manifest.into())
     }

@@ -182,15 +182,8 @@ fn read_questions(params: &Value) -> Option<Proposal> {
     };
     let questions: Vec<_> = asked.iter().map(question).collect();
     Some(Proposal {
-        kind: RequestKind::Question,
         tool: Some("request_user_input".into()),
-        input: terms::questions_as_text(&questions),
-        is_known_in_full: terms::are_distinct(&questions),
-        terms: Terms {
-            questions,
-            ..Terms::default()
-        },
-        ..Proposal::default()
+        ..terms::asking(questions)
     })
 }
 

@@ -125,7 +125,9 @@ impl Events {
         match kind {
             "user.message" => {
                 out.push(Event::Prompt);
-                out.push_prompt(&|| data.text("content"));
+                if !data.is_true("isAutopilotContinuation") {
+                    out.push_prompt(&|| data.text("content"));
+                }
             }
             "assistant.turn_start" => out.push(Event::Retry),
             "assistant.message" => {
@@ -134,6 +136,11 @@ impl Events {
                 if self.has_last_word {
                     out.push_reply(&|| data.text("content"));
                 }
+            }
+            // This is how autopilot ends.
+            "session.task_complete" if data.is_true("success") => {
+                self.has_last_word = true;
+                out.push_reply(&|| data.text("summary"));
             }
             "assistant.turn_end" if std::mem::take(&mut self.has_last_word) => {
                 out.push(Event::ended(Outcome::Finished))
@@ -209,6 +216,15 @@ impl Events {
 
 fn start_call(data: &Object, out: &mut dyn Sink) {
     let name = data.text("toolName");
+    let patch = data.get("arguments").text();
+    if let Some(files) = patch.as_deref().and_then(calls::patched_files) {
+        return out.push(Event::ToolStarted {
+            id: &data.text("toolCallId"),
+            name: &name,
+            summary: Some(&files),
+            kind: ToolKind::Plain,
+        });
+    }
     let arguments = data.object("arguments");
     let by_name = match name.as_ref() {
         "ask_user" => ToolKind::Question,
@@ -222,4 +238,43 @@ fn start_call(data: &Object, out: &mut dyn Sink) {
         &arguments,
         out,
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use crate::copilot::AGENT;
+    use crate::kit::testing::read;
+
+    fn call(tool: &str, arguments: Value) -> pitlane_core::reading::OpenCall {
+        let data = json!({"toolCallId": "c", "toolName": tool, "arguments": arguments});
+        let records = [
+            json!({"type": "user.message", "data": {}}),
+            json!({"type": "tool.execution_start", "data": data}),
+        ];
+        read(AGENT.archive, &records).open_calls.remove(0)
+    }
+
+    #[test]
+    fn a_patch_is_named_by_its_files() {
+        let patch = json!("*** Begin Patch\n*** Add File: notes.md\n+one\n*** End Patch");
+        assert_eq!(
+            call("apply_patch", patch).summary.as_deref(),
+            Some("notes.md")
+        );
+    }
+
+    #[test]
+    fn a_question_has_its_choices_in_either_form() {
+        let form = json!({"message": "Which?", "requestedSchema": {"properties": {"colour": {"enum": ["Red", "Blue"]}}}});
+        for arguments in [
+            json!({"question": "Which?", "choices": ["Red", "Blue"]}),
+            form,
+        ] {
+            let text = arguments.to_string();
+            let question = crate::kit::calls::question(&super::Object::parse(&text).unwrap());
+            assert_eq!(question.as_deref(), Some("Which?\nRed / Blue"));
+        }
+    }
 }

@@ -77,7 +77,9 @@ pub fn question(arguments: &Object) -> Option<String> {
     let mut lines = Vec::from_iter(whole.map(String::from));
     let mut add = |question: &Object| {
         lines.extend(question.get("question").text().map(String::from));
-        let options = question.get("options").items();
+        let options = ["options", "choices", "enum"]
+            .into_iter()
+            .flat_map(|key| question.get(key).items());
         let labels: Vec<_> = options
             .map(|option| {
                 option
@@ -92,6 +94,13 @@ pub fn question(arguments: &Object) -> Option<String> {
     add(arguments);
     for question in arguments.get("questions").items() {
         add(&question.object());
+    }
+    for (_, field) in arguments
+        .object("requestedSchema")
+        .object("properties")
+        .members()
+    {
+        add(&field.object());
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
 }

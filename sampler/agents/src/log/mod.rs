@@ -15,4 +15,4 @@ pub use packed::{is_packed, read_packed};
 pub use parser::{NoLines, Parser};
 pub use reader::Reader;
 pub use tail::{Tail, Tailed};
-pub use whole::{WholeFeed, parse_document, read_document, read_whole};
+pub use whole::{WholeFeed, parse_document, read_document, read_part, read_whole};

@@ -24,6 +24,17 @@ pub fn read_document(path: &Path) -> io::Result<String> {
         .ok_or_else(|| io::Error::other("it is not a readable file of 64 MiB or less"))
 }
 
+/// One of a log's several files, which must be JSON. An error names it.
+pub fn read_part(path: &Path) -> io::Result<String> {
+    let named =
+        |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
+    let text = read_document(path).map_err(named)?;
+    match serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+        Ok(_) => Ok(text),
+        Err(error) => Err(named(error.into())),
+    }
+}
+
 /// Fails in the same way as `read_whole`.
 pub fn parse_document(
     text: &str,

@@ -101,15 +101,8 @@ fn read_questions(asked: &Value) -> Proposal {
         |one: &Value| terms::question(one, one["multiple"] == true, one["custom"] != false);
     let questions: Vec<_> = items(&asked["questions"]).iter().map(question).collect();
     Proposal {
-        kind: RequestKind::Question,
         tool: Some("question".into()),
-        input: terms::questions_as_text(&questions),
-        is_known_in_full: terms::are_distinct(&questions),
-        terms: Terms {
-            questions,
-            ..Terms::default()
-        },
-        ..Proposal::default()
+        ..terms::asking(questions)
     }
 }
 

@@ -12,7 +12,7 @@ use pitlane_core::text::is_plain_id;
 use super::journal::{self, Journal};
 use crate::kit::files::{Stamp, entries};
 use crate::log::json::{Json, Object};
-use crate::log::{Parser, Reader, Tail, Tailed, read_document};
+use crate::log::{Parser, Reader, Tail, Tailed, read_document, read_part};
 
 pub const CURRENT: &str = "CURRENT";
 pub const JOURNALS: &str = "journal";
@@ -62,14 +62,14 @@ fn plain_name(name: Json<'_>) -> io::Result<String> {
 
 impl Snapshot {
     fn read(log: &Path) -> io::Result<Self> {
-        let generation = plain_name(parse(&read_document(log)?)?.get("generation"))?;
+        let generation = plain_name(parse(&read_part(log)?)?.get("generation"))?;
         let folder = log.with_file_name("generations").join(generation);
         let [manifest, projection, runtime] = [
             "manifest.json",
             "projection-state.json",
             "runtime-state.json",
         ]
-        .map(|name| read_document(&folder.join(name)));
+        .map(|name| read_part(&folder.join(name)));
         let (manifest, projection, runtime) = (manifest?, projection?, runtime?);
         let (manifest, runtime) = (parse(&manifest)?, parse(&runtime)?);
 

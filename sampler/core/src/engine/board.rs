@@ -199,6 +199,7 @@ impl Engine {
                 self.accounts
                     .change(key, |account| account.take(&report, now));
             }
+            Observation::Today(total) => self.frame.today = total,
             Observation::HistoryCleared => self.frame.history_cleared_at = Some(now),
             Observation::Subagents(key, logs) => self.cars.change(&key, places, now, |car| {
                 car.read_subagent_logs(logs, now);
@@ -381,6 +382,11 @@ impl Engine {
             },
             self.seq,
         )
+    }
+
+    /// The number of the last step that changed the board.
+    pub fn seq(&self) -> u64 {
+        self.seq
     }
 
     pub fn car_of(&self, key: &SessionKey) -> Option<CarId> {

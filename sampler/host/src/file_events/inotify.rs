@@ -1,5 +1,5 @@
 //! Linux: the watching thread reads inotify itself, because the `notify` crate's thread in between
-//! took 27% more CPU with a hundred busy sessions.
+//! takes 27% more CPU with a hundred busy sessions.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
@@ -15,7 +15,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use super::changes::Changes;
+use super::changes::{Changes, Heed};
 
 /// inotify needs a watch for each folder.
 pub const IS_PER_FOLDER: bool = true;
@@ -31,9 +31,16 @@ const WATCHED_EVENTS: WatchFlags = WatchFlags::CREATE
     .union(WatchFlags::MOVE_SELF);
 
 pub struct Events {
+    urgent: Queue,
+    /// It is apart, so that its changes can pile up without waking anyone.
+    unhurried: Queue,
+    unhurried_folders: Vec<PathBuf>,
+    waker: Waker,
+}
+
+struct Queue {
     /// If inotify could not be started, each attempt to watch reports the error.
     inotify: Result<OwnedFd, Errno>,
-    waker: Waker,
     /// The paths of each watch. There can be several, because links can lead to the same folder.
     folders: HashMap<i32, BTreeSet<PathBuf>>,
 }
@@ -54,14 +61,80 @@ impl Events {
         let counter = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         let waker = Waker(Arc::new(counter));
         let events = Self {
-            inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK),
+            urgent: Queue::new(),
+            unhurried: Queue::new(),
+            unhurried_folders: Vec::new(),
             waker: waker.clone(),
-            folders: HashMap::new(),
         };
         Ok((events, waker))
     }
 
+    /// It counts for the watches that are added from now on.
+    pub fn set_unhurried(&mut self, folders: Vec<PathBuf>) {
+        self.unhurried_folders = folders;
+    }
+
     pub fn watch(&mut self, folder: &Path, _is_recursive: bool) -> Result<(), String> {
+        let is_unhurried = self
+            .unhurried_folders
+            .iter()
+            .any(|top| folder.starts_with(top));
+        if is_unhurried && self.unhurried.inotify.is_ok() {
+            self.unhurried.watch(folder)
+        } else {
+            self.urgent.watch(folder)
+        }
+    }
+
+    /// A folder's watch reports every append to its files already.
+    pub fn follow<'a>(&mut self, _files: impl Iterator<Item = &'a Path>) {}
+
+    pub fn unwatch(&mut self, folder: &Path) {
+        self.urgent.unwatch(folder);
+        self.unhurried.unwatch(folder);
+    }
+
+    /// Waits until `timeout` passes, the waker is called, or a change comes that is heeded.
+    pub fn wait(&mut self, timeout: Duration, heed: Heed) -> Changes {
+        let waker: &OwnedFd = &self.waker.0;
+        // The waker takes the place of a queue that cannot be read.
+        let [urgent, unhurried] =
+            [&self.urgent, &self.unhurried].map(|queue| queue.inotify.as_ref().unwrap_or(waker));
+        let mut sources =
+            [waker, urgent, unhurried].map(|source| PollFd::new(source, PollFlags::IN));
+        let heeded = match heed {
+            Heed::All => 3,
+            Heed::Urgent => 2,
+            Heed::None => 1,
+        };
+        // An interruption by a signal only ends the wait early.
+        let _ = poll(&mut sources[..heeded], timeout.try_into().ok().as_ref());
+        let [is_woken, has_urgent, has_unhurried] =
+            sources.map(|source| !source.revents().is_empty());
+        if is_woken {
+            // Reading resets the waker's counter.
+            let _ = rustix::io::read(waker, &mut [0; 8]);
+        }
+        let mut changes = Changes::default();
+        if has_urgent || heed == Heed::None {
+            self.urgent.read_into(&mut changes);
+        }
+        if has_unhurried || heed != Heed::All {
+            self.unhurried.read_into(&mut changes);
+        }
+        changes
+    }
+}
+
+impl Queue {
+    fn new() -> Self {
+        Self {
+            inotify: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK),
+            folders: HashMap::new(),
+        }
+    }
+
+    fn watch(&mut self, folder: &Path) -> Result<(), String> {
         let inotify = self.inotify.as_ref().map_err(|&error| explain(error))?;
         let watch = inotify::add_watch(inotify, folder, WATCHED_EVENTS).map_err(explain)?;
         let paths = self.folders.entry(watch).or_default();
@@ -69,10 +142,7 @@ impl Events {
         Ok(())
     }
 
-    /// A folder's watch reports every append to its files already.
-    pub fn follow<'a>(&mut self, _files: impl Iterator<Item = &'a Path>) {}
-
-    pub fn unwatch(&mut self, folder: &Path) {
+    fn unwatch(&mut self, folder: &Path) {
         self.folders.retain(|&watch, paths| {
             paths.remove(folder);
             let is_unused = paths.is_empty();
@@ -84,39 +154,10 @@ impl Events {
         });
     }
 
-    /// Waits until `timeout` passes, the waker is called, or a file changes. If `is_batching`, a
-    /// change does not end the wait, and the changes are collected at its end.
-    pub fn wait(&mut self, timeout: Duration, is_batching: bool) -> Changes {
-        let waker: &OwnedFd = &self.waker.0;
-        // When files cannot end the wait, the waker takes their place in the array.
-        let files = match &self.inotify {
-            Ok(inotify) if !is_batching => inotify,
-            _ => waker,
-        };
-        let mut sources = [
-            PollFd::new(waker, PollFlags::IN),
-            PollFd::new(files, PollFlags::IN),
-        ];
-        let timeout = timeout.try_into().ok();
-        // An interruption by a signal only ends the wait early.
-        let _ = poll(&mut sources, timeout.as_ref());
-        let [is_woken, has_changes] = sources.map(|source| !source.revents().is_empty());
-        if is_woken {
-            // Reading resets the waker's counter.
-            let _ = rustix::io::read(waker, &mut [0; 8]);
-        }
-        if has_changes || is_batching {
-            self.read_changes()
-        } else {
-            Changes::default()
-        }
-    }
-
     /// Reads at most one buffer of events.
-    fn read_changes(&mut self) -> Changes {
-        let mut changes = Changes::default();
+    fn read_into(&mut self, changes: &mut Changes) {
         let Ok(inotify) = &self.inotify else {
-            return changes;
+            return;
         };
         let mut buffer = [MaybeUninit::uninit(); BUFFER_BYTES];
         let mut reader = inotify::Reader::new(inotify, &mut buffer);
@@ -137,7 +178,6 @@ impl Events {
                 break;
             }
         }
-        changes
     }
 }
 

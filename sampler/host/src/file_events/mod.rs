@@ -8,5 +8,5 @@ mod os;
 #[path = "portable/mod.rs"]
 mod os;
 
-pub use self::changes::Changes;
+pub use self::changes::{Changes, Heed};
 pub use self::os::{Events, IS_PER_FOLDER, Waker};

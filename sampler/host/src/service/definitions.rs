@@ -1,5 +1,7 @@
 //! What each service manager is given. Paths and values are escaped for it.
 
+use pitlane_core::text::escape_xml;
+
 pub const LAUNCHD_LABEL: &str = "dev.pitlane.sampler";
 
 const PLIST_DOCTYPE: &str = "<!DOCTYPE plist PUBLIC \"-//Apple//DTD PLIST 1.0//EN\" \
@@ -115,12 +117,6 @@ fn quote_for_systemd(text: &str) -> String {
         .replace('%', "%%")
         .replace('\n', "\\n");
     format!("\"{escaped}\"")
-}
-
-fn escape_xml(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
 }
 
 #[cfg(test)]

@@ -6,9 +6,17 @@
 )]
 
 #[cfg(unix)]
+#[path = "../../../live/agents.rs"]
+#[expect(dead_code, reason = "the live tests use the rest")]
+mod agents;
+#[cfg(unix)]
 mod bench;
 #[cfg(unix)]
 mod meter;
+#[cfg(unix)]
+#[path = "../../../live/model_api.rs"]
+#[expect(dead_code, reason = "the live tests use the rest")]
+mod model_api;
 #[cfg(unix)]
 mod pictures;
 #[cfg(unix)]

@@ -3,6 +3,8 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
+use pitlane_tests::process::stat_field;
+
 pub struct Meter {
     pids: Vec<u32>,
     since: Instant,
@@ -25,22 +27,65 @@ impl Meter {
     }
 }
 
-/// By thread, since the total of a process comes only in ticks of 10 ms.
+/// With that of the threads that have ended, and of the programs that it has run.
 fn cpu_ns(pids: &[u32]) -> u64 {
-    let threads = pids
-        .iter()
-        .filter_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).ok())
-        .flatten()
-        .flatten();
-    let used = |thread: fs::DirEntry| {
-        fs::read_to_string(thread.path().join("schedstat"))
-            .ok()?
-            .split(' ')
-            .next()?
-            .parse::<u64>()
-            .ok()
-    };
-    threads.filter_map(used).sum()
+    pids.iter()
+        .map(|&pid| own_ns(pid) + children_s_ns(pid))
+        .sum()
+}
+
+#[expect(unsafe_code, reason = "a process's CPU clock is a C interface")]
+fn own_ns(pid: u32) -> u64 {
+    // Linux names that clock so. The figures in `/proc` come only in ticks of 10 ms.
+    let clock = (!pid.cast_signed() << 3) | 2;
+    let mut time = libc::timespec::default();
+    // SAFETY: it writes only to `time`.
+    unsafe { libc::clock_gettime(clock as libc::clockid_t, &raw mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+fn children_s_ns(pid: u32) -> u64 {
+    let ticks = [16, 17]
+        .into_iter()
+        .filter_map(|field| stat_field(pid, field)?.parse::<u64>().ok());
+    ticks.sum::<u64>() * 10_000_000
+}
+
+/// What one process has cost over some time.
+pub struct Cost {
+    pub cpu_percent: f64,
+    private_mib: f64,
+    resident_mib: f64,
+    written_kb_a_second: f64,
+}
+
+impl Cost {
+    pub fn over<const N: usize>(time: Duration, pids: [u32; N]) -> [Self; N] {
+        let written = |pid| figure(pid, "io", "write_bytes:");
+        let starts = pids.map(|pid| (pid, Meter::start(vec![pid]), written(pid)));
+        std::thread::sleep(time);
+        starts.map(|(pid, meter, written_before)| Self {
+            cpu_percent: meter.cpu_percent(),
+            private_mib: figure(pid, "status", "RssAnon:") / 1024.0,
+            resident_mib: resident_mib(pid),
+            written_kb_a_second: (written(pid) - written_before) / 1000.0 / time.as_secs_f64(),
+        })
+    }
+}
+
+impl std::fmt::Display for Cost {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self {
+            cpu_percent,
+            private_mib,
+            resident_mib,
+            written_kb_a_second,
+        } = self;
+        write!(
+            out,
+            "{cpu_percent:.3}% CPU, {private_mib:.1} MiB private, {resident_mib:.1} resident, {written_kb_a_second:.1} KB/s to disk"
+        )
+    }
 }
 
 /// The number after `key` in `/proc/PID/FILE`, or 0 for a process that has ended.

@@ -20,6 +20,7 @@ use crate::desktop::environment::is_present_for;
 use crate::{clock, environment};
 use pitlane_core::alerts::Banner;
 use pitlane_core::process::Process;
+use pitlane_core::text::escape_xml;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const OBJECT: &str = "/org/freedesktop/Notifications";
@@ -261,7 +262,7 @@ impl Bus {
             .as_ref()
             .map_or(REPLACES_NOTHING, |earlier| earlier.id);
         let body = if self.reads_markup {
-            escape_markup(&banner.body)
+            escape_xml(&banner.body)
         } else {
             banner.body.clone()
         };
@@ -326,12 +327,6 @@ impl Drop for Bus {
     fn drop(&mut self) {
         self.listener.abort();
     }
-}
-
-fn escape_markup(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
 }
 
 /// Passes clicks on, and forgets the notifications that have been closed.

@@ -11,7 +11,7 @@ use std::time::Duration;
 use notify::event::CreateKind;
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::changes::Changes;
+use super::changes::{Changes, Heed};
 
 /// One watch on a root covers its tree, and holds nothing else open.
 pub const IS_PER_FOLDER: bool = false;
@@ -42,6 +42,8 @@ struct Pending {
     changes: Changes,
     new_folders: Vec<PathBuf>,
     is_woken: bool,
+    unhurried_folders: Vec<PathBuf>,
+    has_urgent_change: bool,
 }
 
 impl Waker {
@@ -67,15 +69,26 @@ impl Pending {
                 if event.kind == EventKind::Create(CreateKind::Folder) {
                     self.new_folders.extend(event.paths.iter().cloned());
                 }
+                let is_urgent = |path: &PathBuf| {
+                    !self
+                        .unhurried_folders
+                        .iter()
+                        .any(|folder| path.starts_with(folder))
+                };
+                self.has_urgent_change |= event.paths.iter().any(is_urgent);
                 self.changes.paths.extend(event.paths);
             }
             _ => self.changes.are_incomplete = true,
         }
     }
 
-    fn ends_wait(&self, is_batching: bool) -> bool {
-        let has_changes = !self.changes.paths.is_empty();
-        self.is_woken || (has_changes && !is_batching)
+    fn ends_wait(&self, heed: Heed) -> bool {
+        self.is_woken
+            || match heed {
+                Heed::All => !self.changes.paths.is_empty(),
+                Heed::Urgent => self.has_urgent_change,
+                Heed::None => false,
+            }
     }
 }
 
@@ -131,16 +144,20 @@ impl Events {
         }
     }
 
-    /// Waits until `timeout` passes, the waker is called, or a file changes. If `is_batching`, a
-    /// change does not end the wait, and the changes are collected at its end.
-    pub fn wait(&mut self, timeout: Duration, is_batching: bool) -> Changes {
+    pub fn set_unhurried(&mut self, folders: Vec<PathBuf>) {
+        self.waker.0.lock().unhurried_folders = folders;
+    }
+
+    /// Waits until `timeout` passes, the waker is called, or a change comes that is heeded.
+    pub fn wait(&mut self, timeout: Duration, heed: Heed) -> Changes {
         let shared = &self.waker.0;
-        let keeps_waiting = |pending: &mut Pending| !pending.ends_wait(is_batching);
+        let keeps_waiting = |pending: &mut Pending| !pending.ends_wait(heed);
         let (mut pending, _) = shared
             .has_changed
             .wait_timeout_while(shared.lock(), timeout, keeps_waiting)
             .unwrap_or_else(PoisonError::into_inner);
         pending.is_woken = false;
+        pending.has_urgent_change = false;
         let mut changes = std::mem::take(&mut pending.changes);
         let new_folders = std::mem::take(&mut pending.new_folders);
         drop(pending);

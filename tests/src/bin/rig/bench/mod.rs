@@ -1,22 +1,28 @@
 //! Each benchmark prints its figures. `docs/performance.md` has the latest.
 
 mod alerts;
+mod answers;
 mod history;
 mod hosts;
 mod load;
 mod page;
+mod peer;
+mod real;
 mod sampler;
 
 use self::load::Load;
 
 type Benchmark = (&'static str, fn(&Load));
 
-const BENCHMARKS: [Benchmark; 13] = [
+const BENCHMARKS: [Benchmark; 16] = [
     ("idle", sampler::idle),
-    ("agents", sampler::five_agents),
+    ("agents", sampler::ten_agents),
     ("busy", sampler::busy),
+    ("crowd", sampler::crowd),
     ("clients", sampler::many_clients),
     ("start", sampler::start_on_a_huge_log),
+    ("real", real::five_claudes),
+    ("answer", answers::from_a_device),
     ("importing", history::latency_meanwhile),
     ("year", history::day_of_a_year),
     ("hosts", hosts::one_board),
@@ -27,7 +33,7 @@ const BENCHMARKS: [Benchmark; 13] = [
     ("turnover", page::turnover),
 ];
 /// The first so many grow with the load.
-const SCALING: usize = 5;
+const SCALING: usize = 6;
 
 /// With no names, all of them. `tenfold` makes the load ten times the size.
 pub fn run(arguments: &[String]) {

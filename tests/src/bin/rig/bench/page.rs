@@ -11,9 +11,11 @@ use super::load::Load;
 use super::sampler::keep_busy;
 use crate::meter::{Meter, resident_mib};
 
-const WINDOW: Duration = Duration::from_secs(8);
+/// As long as a busy session's turn.
+const WINDOW: Duration = Duration::from_secs(12);
 const COUNT_FRAMES: &str = "window.frames_asked = 0; const ask = requestAnimationFrame; \
     window.requestAnimationFrame = draw => ask(time => { frames_asked++; draw(time) })";
+const API_BYTES: &str = "performance.getEntries().filter(entry => entry.name.includes('/api/')).reduce((sum, entry) => sum + entry.transferSize, 0)";
 const BYTES_LOADED: &str =
     "performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0)";
 
@@ -65,30 +67,38 @@ pub fn costs(load: &Load) {
     let (frames, _, cpu) = watch(&mut browser);
     println!("10 idle cars: {frames:.1} frames a second, the whole browser {cpu:.1}% CPU");
 
-    for count in [10, 100] {
+    let mut measure = |what: &str, browser: &mut Browser, count: usize| {
         sessions.extend(load.sessions(count - sessions.len()));
         sampler.wait_for_board("the cars", |board| board.sessions.len() == count);
-        let lead = Duration::from_secs(3);
-        let end = Instant::now() + lead + WINDOW;
-        std::thread::scope(|scope| {
-            scope.spawn(|| keep_busy(&mut sessions, end, |_, _| ()));
-            std::thread::sleep(lead);
-            let (frames, busy_ms, _) = watch(&mut browser);
-            println!(
-                "{count} busy cars: {:.1} ms of main thread a frame, {frames:.0} frames a second",
-                busy_ms / frames
-            );
-        });
-    }
+        let (frames, busy_ms, cpu) = while_busy(&mut sessions, browser);
+        let frame_ms = busy_ms / frames;
+        println!(
+            "{count} busy cars, {what}: the whole browser {cpu:.1}% CPU, {frames:.0} frames a second of {frame_ms:.1} ms"
+        );
+    };
+    measure("focused", &mut browser, 10);
+    // A headless window cannot lose the focus.
+    browser.run("document.hasFocus = () => false");
+    measure("not focused", &mut browser, 10);
     browser.set_hidden(true);
-    let (end, mut cpu) = (Instant::now() + WINDOW * 2, 0.0);
-    std::thread::scope(|scope| {
-        scope.spawn(|| keep_busy(&mut sessions[..10], end, |_, _| ()));
-        std::thread::sleep(WINDOW);
-        cpu = watch(&mut browser).2;
-    });
-    println!("10 busy cars, the tab hidden: the whole browser {cpu:.1}% CPU");
+    measure("hidden", &mut browser, 10);
+    browser.set_hidden(false);
+    browser.run("delete document.hasFocus");
+    measure("focused", &mut browser, 100);
+    println!(
+        "the page's API traffic in all: {} bytes",
+        browser.run(API_BYTES)
+    );
     sessions.into_iter().for_each(Claude::leave);
+}
+
+fn while_busy(sessions: &mut [Claude], browser: &mut Browser) -> (f64, f64, f64) {
+    const LEAD: Duration = Duration::from_secs(4);
+    std::thread::scope(|scope| {
+        scope.spawn(|| keep_busy(sessions, Instant::now() + LEAD + WINDOW, |_, _| ()));
+        std::thread::sleep(LEAD);
+        watch(browser)
+    })
 }
 
 pub fn turnover(load: &Load) {

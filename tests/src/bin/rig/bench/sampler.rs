@@ -5,22 +5,23 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use pitlane_shared::{Board, ServerMessage};
+use pitlane_shared::{Board, ServerMessage, State};
 use pitlane_tests::claude::Claude;
-use pitlane_tests::lab::append;
+use pitlane_tests::lab::{Lab, append};
 use pitlane_tests::now_ms;
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::socket::Mirror;
 
 use super::load::{Load, fill};
-use crate::meter::{Meter, figure, peak_mib, resident_mib, spread};
+use super::peer::{self, Abtop};
+use crate::meter::{peak_mib, spread};
 
-/// A new session is sampled more often for a while.
-const SETTLING: Duration = Duration::from_secs(15);
-/// As long as the slowest of the sampler's rounds, so that it holds one of each.
-const WINDOW: Duration = Duration::from_secs(30);
+pub const SETTLING: Duration = Duration::from_secs(5);
+/// Each is as long as the slowest of the sampler's rounds in that state, so that it holds one.
+pub const IDLE_WINDOW: Duration = Duration::from_secs(30);
+const BUSY_WINDOW: Duration = Duration::from_secs(120);
 
-fn listen(mirror: &mut Mirror, time: Duration) {
+pub fn listen(mirror: &mut Mirror, time: Duration) {
     let end = Instant::now() + time;
     while mirror
         .step(end.saturating_duration_since(Instant::now()))
@@ -28,46 +29,47 @@ fn listen(mirror: &mut Mirror, time: Duration) {
     {}
 }
 
-fn at_rest(what: &str, sampler: &Sampler) {
-    let (mut mirror, pid) = (Mirror::of(sampler), sampler.process.pid());
+fn at_rest(what: &str, lab: &Lab, sampler: &Sampler) {
+    let (mut mirror, abtop) = (Mirror::of(sampler), Abtop::start(lab, "live-"));
     listen(&mut mirror, SETTLING);
-    let (meter, bytes, written) = (
-        Meter::start(vec![pid]),
-        mirror.bytes,
-        figure(pid, "io", "write_bytes:"),
-    );
-    listen(&mut mirror, WINDOW);
-    println!(
-        "{what}: {:.3}% CPU, {:.1} MiB, {} bytes a second to the client, {} bytes to disk",
-        meter.cpu_percent(),
-        resident_mib(pid),
-        (mirror.bytes - bytes) as u64 / WINDOW.as_secs(),
-        figure(pid, "io", "write_bytes:") - written
-    );
+    println!("{what}: {}", abtop.compare(sampler, IDLE_WINDOW));
 }
 
 pub fn idle(load: &Load) {
     let sessions = load.sessions(10 * load.scale);
-    at_rest(
-        &format!("{} idle sessions", sessions.len()),
-        &load.serve(sessions.len()),
-    );
+    let what = format!("{} idle sessions", sessions.len());
+    at_rest(&what, &load.lab, &load.serve(sessions.len()));
 }
 
-/// The other four have had no prompt, so the sampler is still looking out for their logs.
-pub fn five_agents(load: &Load) {
-    let start =
-        |name: &'static str| ["a", "b"].map(|twin| load.lab.agent(name, &format!("{name}-{twin}")));
+/// The others have had no prompt, so the sampler is still looking out for their logs.
+pub fn ten_agents(load: &Load) {
+    let others = [
+        "codex",
+        "pi",
+        "gemini",
+        "opencode",
+        "copilot",
+        "qwen",
+        "kilo",
+        "cline",
+        "vibe-app-server",
+    ];
     let _sessions = (
-        load.sessions(2),
-        ["codex", "pi", "gemini", "opencode"].map(start),
+        load.sessions(1),
+        others.map(|name| load.lab.agent(name, name)),
     );
-    at_rest("2 idle sessions of each agent", &load.serve(10));
+    at_rest("an idle session of each agent", &load.lab, &load.serve(10));
+}
+
+/// What a busy session is about to write.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum News {
+    Context(u64),
+    TurnEnd,
 }
 
 /// Two lines a second for each session until `end`, at uneven gaps and in turns of eleven tool calls.
-/// `before` hears of each that moves the context.
-pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, u64)) {
+pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, News)) {
     const LINES_A_TURN: u64 = 24;
     let (started, mut rng) = (Instant::now(), fastrand::Rng::with_seed(1));
     let mut gap = |from: f64| Duration::from_secs_f64((from + rng.f64()) / 2.0);
@@ -80,7 +82,10 @@ pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, u64
         // Their turns are out of step.
         match (count + place as u64 * 2) % LINES_A_TURN {
             line if line == 0 || count == 0 => claude.begin_turn(),
-            line if line == LINES_A_TURN - 1 => claude.end_turn(tokens),
+            line if line == LINES_A_TURN - 1 => {
+                before(claude.pid, News::TurnEnd);
+                claude.end_turn(tokens);
+            }
             line if line % 2 == 0 => claude
                 .log
                 .write(claude.log.result_record(&"ok\n".repeat(600))),
@@ -88,7 +93,7 @@ pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, u64
                 let line = claude
                     .log
                     .line(claude.log.call_record("Bash", "cargo test", tokens));
-                before(claude.pid, tokens);
+                before(claude.pid, News::Context(tokens));
                 append(&claude.log.path, line);
             }
         }
@@ -108,7 +113,7 @@ pub fn time_appends(
         Instant::now() + timed.start,
         Instant::now() + timed.end,
     );
-    let (written, mut delays) = (Mutex::new(HashMap::new()), Vec::new());
+    let (written, mut delays) = (Mutex::new(HashMap::new()), [Vec::new(), Vec::new()]);
     let mut pids: HashMap<String, Option<u32>> = mirror
         .board
         .sessions
@@ -117,11 +122,8 @@ pub fn time_appends(
         .collect();
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            keep_busy(sessions, end, |pid, tokens| {
-                _ = written
-                    .lock()
-                    .unwrap()
-                    .insert((pid, tokens), Instant::now())
+            keep_busy(sessions, end, |pid, news| {
+                _ = written.lock().unwrap().insert((pid, news), Instant::now())
             })
         });
         while Instant::now() < end + Duration::from_millis(500) && !is_over(&mirror.board) {
@@ -130,10 +132,14 @@ pub fn time_appends(
             };
             for patch in delta.changed {
                 let pid = *pids.entry(patch.id).or_insert(patch.pid.flatten());
-                let appended = pid
-                    .zip(patch.context_tokens.flatten())
-                    .and_then(|key| written.lock().unwrap().remove(&key));
-                delays.extend(appended.filter(|&at| at >= start).map(|at| at.elapsed()));
+                let context = patch.context_tokens.flatten().map(News::Context);
+                let end = (patch.state == Some(State::Idle)).then_some(News::TurnEnd);
+                for (news, delays) in [context, end].into_iter().zip(&mut delays) {
+                    let at = pid
+                        .zip(news)
+                        .and_then(|key| written.lock().unwrap().remove(&key));
+                    delays.extend(at.filter(|&at| at >= start).map(|at| at.elapsed()));
+                }
             }
         }
         let is_all_seen = || written.lock().unwrap().values().all(|&at| at < start);
@@ -142,43 +148,36 @@ pub fn time_appends(
             "some appends were never seen"
         );
     });
-    format!("append to client {}", spread(delays))
+    let [context, end] = delays.map(spread);
+    format!("to the client, a turn's end: {end}; a context's size: {context}")
 }
 
 fn at_work(load: &Load, sessions: usize, clients: usize) {
     let mut sessions = load.sessions(sessions);
     let (sampler, count) = (load.serve(sessions.len()), sessions.len());
-    let (others, pid): (Vec<_>, _) = (
-        (1..clients).map(|_| Mirror::of(&sampler)).collect(),
-        sampler.process.pid(),
-    );
-    let measure = || {
-        std::thread::sleep(SETTLING);
-        let meter = Meter::start(vec![pid]);
-        std::thread::sleep(WINDOW);
-        format!(
-            "{:.2}% CPU, {:.1} MiB",
-            meter.cpu_percent(),
-            resident_mib(pid)
-        )
-    };
+    let others: Vec<_> = (1..clients).map(|_| Mirror::of(&sampler)).collect();
+    let abtop = Abtop::start(&load.lab, "live-");
+    let end = SETTLING + BUSY_WINDOW;
     std::thread::scope(|scope| {
-        others
-            .into_iter()
-            .for_each(|mut mirror| _ = scope.spawn(move || listen(&mut mirror, SETTLING + WINDOW)));
-        let cost = scope.spawn(measure);
-        let delays = time_appends(&mut sessions, &sampler, SETTLING..SETTLING + WINDOW, |_| {
-            false
-        });
+        for mut mirror in others {
+            scope.spawn(move || listen(&mut mirror, end));
+        }
+        let delays =
+            scope.spawn(|| time_appends(&mut sessions, &sampler, SETTLING..end, |_| false));
+        std::thread::sleep(SETTLING);
+        let cost = abtop.compare(&sampler, BUSY_WINDOW);
         println!(
-            "{count} busy sessions, clients {clients}: {}; {delays}",
-            cost.join().unwrap()
+            "{count} busy sessions, clients {clients}: {cost}\n  {}",
+            delays.join().unwrap()
         );
     });
 }
 
 pub fn busy(load: &Load) {
     at_work(load, 10 * load.scale, 1);
+}
+
+pub fn crowd(load: &Load) {
     at_work(load, 100 * load.scale, 1);
 }
 
@@ -216,6 +215,10 @@ pub fn start_on_a_huge_log(load: &Load) {
     println!(
         "a first start to every fill, with a log of {} MB: {times}; peak {peak:.1} MiB",
         200 * load.scale
+    );
+    println!(
+        "  abtop: {}",
+        spread((0..3).map(|_| peer::time_a_look(&load.lab)).collect())
     );
     std::fs::remove_file(&sessions[0].log.path).unwrap();
 }

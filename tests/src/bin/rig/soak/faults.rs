@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use pitlane_tests::claude::Claude;
+use pitlane_tests::device::answer;
 use pitlane_tests::lab::append;
 use pitlane_tests::process::Signal;
 use pitlane_tests::socket::Mirror;
@@ -13,7 +14,7 @@ use super::{SESSIONS, STATE, Soak};
 
 type Fault = (&'static str, fn(&mut Soak));
 
-pub const ALL: [Fault; 8] = [
+pub const ALL: [Fault; 11] = [
     ("turnover", turnover),
     ("logs", spoil_logs),
     ("watches", exhaust_watches),
@@ -21,6 +22,9 @@ pub const ALL: [Fault; 8] = [
     ("clients", add_deaf_client),
     ("posts", flood_with_posts),
     ("disk", fill_disk),
+    ("answers", answer_from_a_new_device),
+    ("git", change_a_checkout),
+    ("agents", super::recordings::play_each_agent),
     ("kill", kill),
 ];
 
@@ -157,6 +161,57 @@ fn fill_disk(soak: &mut Soak) {
         .wait_for_board("the history to recover", |board| {
             !board.health.problems.concat().contains("History")
         });
+}
+
+fn answer_from_a_new_device(soak: &mut Soak) {
+    let Soak { lab, sampler, .. } = soak;
+    let (mut plugin, device) = (lab.plugin("answered"), lab.pair(sampler, "phone", &[]));
+    for decision in ["allow", "deny", "allow_always"] {
+        plugin.ask_to_run(decision);
+        let session = sampler.wait_for_session("the offer", |session| {
+            let is_its = session.pid == Some(plugin.claude.pid)
+                && session.tool_summary.as_deref() == Some(decision);
+            is_its && !session.requests[0].answers.is_empty()
+        });
+        std::thread::scope(|scope| {
+            scope.spawn(|| plugin.obey());
+            assert_eq!(
+                device
+                    .command(sampler, answer(&session.requests[0], decision))
+                    .status,
+                200
+            );
+        });
+    }
+    lab.cli(&["devices", "revoke", "phone"]).succeeded();
+    assert_eq!(
+        device.request(sampler, "GET", "/api/state", b"").status,
+        401
+    );
+    plugin.claude.leave();
+    work(soak);
+}
+
+fn change_a_checkout(soak: &mut Soak) {
+    let Soak {
+        lab, sampler, rng, ..
+    } = soak;
+    let script = "git init -q shop; cd shop; : > lines; git add .; git -c user.name=Test -c user.email=test@example.com commit -qm First";
+    lab.run(lab.command("sh").args(["-ec", script])).succeeded();
+    let (claude, lines) = (lab.claude("shop"), rng.u64(1..500));
+    claude.begin_turn();
+    sampler.wait_for_state(claude.pid, pitlane_shared::State::Thinking);
+    lab.write("shop/lines", "line\n".repeat(lines as usize));
+    claude.end_turn(1000);
+    sampler.wait_for_session("its changes", |session| {
+        session.pid == Some(claude.pid)
+            && session
+                .changes
+                .is_some_and(|changes| changes.added == lines)
+    });
+    claude.leave();
+    fs::remove_dir_all(lab.path("shop")).unwrap();
+    work(soak);
 }
 
 fn kill(soak: &mut Soak) {

@@ -2,6 +2,7 @@
 //! only just started, and in the end its memory, descriptors and threads must be flat.
 
 mod faults;
+mod recordings;
 
 use std::collections::BTreeMap;
 use std::net::TcpListener;
@@ -52,6 +53,7 @@ pub fn run(minutes: u32) {
         "notify: {{threshold_ms: 0}}\npush: {{webhook_url: 'http://{}'}}",
         webhook.local_addr().unwrap()
     ));
+    lab.turn_answering_on();
     let sessions = (0..SESSIONS)
         .map(|number| lab.claude(&format!("app-{}", number % 8)))
         .collect();

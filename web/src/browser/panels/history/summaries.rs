@@ -7,75 +7,21 @@ use pitlane_web::past;
 
 use super::request::{Depth, fetch};
 use crate::browser::app::{App, Link};
+use crate::browser::page;
 use crate::browser::panels::{button, text, when};
-use crate::browser::{calendar, page};
 
-/// The sampler is asked for today's totals at most this often.
-const PAUSE_MS: u32 = 3000;
 const SHORTEST_ABSENCE_MS: Millis = 5 * 60_000;
 
 pub fn today(app: App) -> Memo<String> {
-    // The totals move only during a turn, and at midnight.
-    let occasion = Memo::new(move |_| {
-        let (board, now) = (app.board.read(), app.ticking_now());
-        let is_in_turn = board
-            .sessions
-            .iter()
-            .any(|session| session.state.is_in_turn());
-        let done = board
-            .sessions
-            .iter()
-            .filter(|session| session.is_done())
-            .count();
-        let period = if is_in_turn {
-            now / 60_000
-        } else {
-            calendar::midnight(now, 0)
-        };
-        (app.link.get() == Link::Live && app.is_visible.get() && !board.importing).then_some((
-            period,
-            done,
-            board.history_cleared_at,
-        ))
-    });
-    let (totals, is_asking, asked_on) = (
-        RwSignal::new(String::new()),
-        RwSignal::new(false),
-        StoredValue::new(None),
-    );
-    Effect::new(move || {
-        let occasion = occasion.get();
-        if is_asking.get()
-            || std::mem::replace(&mut *asked_on.write_value(), occasion) == occasion
-            || occasion.is_none()
-        {
-            return;
+    text(move || {
+        let board = app.board.read();
+        let totals = board.today.as_ref().map(past::summary).unwrap_or_default();
+        match board.import_percent {
+            Some(percent) => format!("Reading old logs: {percent}%"),
+            None if totals.is_empty() => totals,
+            None => format!("Today: {totals}"),
         }
-        is_asking.set(true);
-        spawn_local(async move {
-            let history = fetch(
-                app,
-                calendar::midnight(app.now(), 0),
-                app.now() + 1,
-                &Depth::Totals,
-            )
-            .await;
-            totals.set(
-                history
-                    .map(|history| past::summary(&history.total))
-                    .unwrap_or_default(),
-            );
-            page::sleep(PAUSE_MS).await;
-            is_asking.set(false);
-        });
-    });
-    text(
-        move || match (app.board.read().import_percent, totals.get()) {
-            (Some(percent), _) => format!("Reading old logs: {percent}%"),
-            (None, totals) if totals.is_empty() || app.link.get() == Link::Locked => String::new(),
-            (None, totals) => format!("Today: {totals}"),
-        },
-    )
+    })
 }
 
 pub fn while_away(app: App) -> AnyView {
