@@ -48,7 +48,13 @@ fn run() -> anyhow::Result<()> {
 }
 
 fn build(root: &Path, out: &Path) -> anyhow::Result<PathBuf> {
-    for source in ["web", "shared/src", "shared/Cargo.toml", "Cargo.toml"] {
+    for source in [
+        "web",
+        "shared/src",
+        "shared/Cargo.toml",
+        "Cargo.toml",
+        ".cargo",
+    ] {
         println!("cargo::rerun-if-changed={}", root.join(source).display());
     }
     // One folder for check, clippy and test alike, so that each does not build the dashboard again.

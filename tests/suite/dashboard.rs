@@ -108,6 +108,7 @@ fn a_hidden_page_keeps_only_its_title_current_and_catches_up_when_shown() {
 #[test]
 fn an_append_moves_the_car_and_each_state_shows() {
     let lab = Lab::default();
+    lab.folder(".claude");
     let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     wait_for_pose(&mut browser, "sleeping");

@@ -29,7 +29,10 @@ fn each_appears_under_its_own_name_and_keeps_it_through_a_restart() {
     let sampler = lab.serve();
     let again = sampler.wait_for_session("its car", |session| session.id == first.id);
     assert_eq!(identity(&again), identity(&first));
-    assert!(lab.cli(&["status"]).succeeded().contains("Amp"));
+    assert_eq!(
+        identity(&sampler.wait_for_state(amp.pid(), State::Thinking)),
+        identity(&second)
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn inspect_redacted(lab: &Lab, file: &str, secrets: &[&str]) -> Session {
 }
 
 #[test]
-fn another_agent_s_log_with_the_same_types_is_refused() {
+fn a_log_with_claude_s_types_and_gemini_s_parts_is_qwen_s() {
     let lab = Lab::default();
     let records = [
         json!({"sessionId": "s", "type": "user", "message": {"role": "user", "parts": [{"text": "Go"}]}}),
@@ -35,8 +35,8 @@ fn another_agent_s_log_with_the_same_types_is_refused() {
     );
     assert!(
         lab.cli(&["inspect", "chat.jsonl"])
-            .failed()
-            .contains("no line of it is a session record")
+            .succeeded()
+            .contains("Qwen Code")
     );
 }
 

@@ -249,8 +249,13 @@ fn a_made_up_circle_is_found_unless_only_a_test_closes_it() {
 }
 
 #[test]
-fn no_agent_is_named_outside_its_crate_but_in_the_settings_and_the_prices() {
-    let allowed = ["agents", "src/settings", "core/src/prices"];
+fn no_agent_is_named_outside_its_crate_but_in_the_settings_and_the_lists_of_models() {
+    let allowed = [
+        "agents",
+        "src/settings",
+        "core/src/prices",
+        "core/src/models.rs",
+    ];
     assert_no_line(|file, line| {
         let lower_case = line.to_lowercase();
         let names = [

@@ -8,10 +8,12 @@ use anyhow::{Context, bail};
 use pitlane_core::reading::Reading;
 use pitlane_core::session::LogRef;
 use pitlane_core::source::LogHead;
+use pitlane_core::text;
 
 use crate::agent::KnownAgent;
 use crate::all;
-use crate::log::{self, Reader};
+use crate::log::json::Object;
+use crate::log::{self, Reader, Splitter};
 
 /// Every parser is tried on this much of the start, or more while none has recognised a line.
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -118,6 +120,8 @@ impl Candidate {
 /// Reads a file of JSON lines with every parser, and keeps only the best after each chunk.
 fn read_lines(mut file: File) -> anyhow::Result<Candidate> {
     let mut candidates: Vec<Candidate> = all::with_own_files().map(Candidate::new).collect();
+    // They share it, or each would hold its own copy of a long line.
+    let mut splitter = Splitter::default();
     let mut chunk = Vec::new();
     let mut start = Vec::new();
     let mut total_bytes = 0;
@@ -130,13 +134,15 @@ fn read_lines(mut file: File) -> anyhow::Result<Candidate> {
         }
         total_bytes += chunk.len() as u64;
 
-        for candidate in &mut candidates {
-            if is_at_end {
-                candidate.reader.finish(&mut candidate.reading);
-            } else {
-                candidate.reader.push(&chunk, &mut candidate.reading);
-            }
+        // A last line that lacks only its newline is read too.
+        if is_at_end && Object::parse(&text::decode(splitter.partial())).is_ok() {
+            chunk.push(b'\n');
         }
+        splitter.push(&chunk, |line| {
+            for candidate in &mut candidates {
+                candidate.reader.read_line(&line, &mut candidate.reading);
+            }
+        });
         let best_score = candidates.iter().map(Candidate::score).max().unwrap_or(0);
         candidates.retain(|candidate| candidate.score() == best_score);
         if best_score == 0 && (is_at_end || total_bytes > GIVE_UP_BYTES) {

@@ -32,6 +32,10 @@ impl Today {
         (had_any && clients == 0).then_some(Observation::Today(None))
     }
 
+    pub fn clients(&self) -> usize {
+        self.clients
+    }
+
     pub fn store_changed(&mut self) {
         self.good_until = None;
     }

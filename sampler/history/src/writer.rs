@@ -181,8 +181,7 @@ impl HistoryWriter {
             for job in jobs {
                 self.accept(job, &policy);
             }
-            self.observations
-                .extend(self.today.set_clients(inbox.client_count()));
+            self.count_clients(inbox.client_count());
             self.work_or_recover(&policy);
             self.needs_flush = changes.plan_collection(self.journal.has_work());
             self.release_queries();
@@ -249,6 +248,15 @@ impl HistoryWriter {
         if self.next_refresh.is_none_or(|planned| due < planned) {
             self.next_refresh = Some(due);
         }
+    }
+
+    /// Whoever has just connected gets the day's total as of now.
+    fn count_clients(&mut self, count: usize) {
+        if count > self.today.clients() && self.journal.has_open_spans() {
+            self.next_flush = Instant::now();
+            self.next_refresh = Some(Instant::now());
+        }
+        self.observations.extend(self.today.set_clients(count));
     }
 
     fn refresh_interval(&self) -> Duration {

@@ -89,7 +89,10 @@ const RETENTION_RANGE: RangeInclusive<Duration> =
 /// They are printed in this order, so the keys of a section must stay together.
 pub static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {
     let folders = all::with_own_files().map(|agent| folders_key(agent.description));
-    FIXED_KEYS.iter().copied().chain(folders).collect()
+    let mut keys = FIXED_KEYS.to_vec();
+    let before_the_last_section = keys.len() - 1;
+    keys.splice(before_the_last_section..before_the_last_section, folders);
+    keys
 });
 
 static FIXED_KEYS: &[Key] = &[

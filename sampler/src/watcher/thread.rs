@@ -31,7 +31,6 @@ use crate::hub::queue::Receiver;
 use crate::settings::{Settings, SettingsFile};
 use crate::state::tracked_file::TrackedFile;
 
-const MAX_SMALL_BATCH: usize = 256;
 /// All processes are scanned this often, which finds an agent that has written no file.
 const SCAN_INTERVAL: Duration = Duration::from_secs(3);
 /// The scan that a new log calls for comes no sooner than this after the last.
@@ -213,10 +212,7 @@ impl WatchingThread {
     fn wait_for_changes(&mut self, patience: Duration) -> Changes {
         let (heed, limit) = self.batches.plan(Instant::now());
         let mut changes = self.folders.events.wait(patience.min(limit), heed);
-        // A large batch may have left more in the OS's queue, which must not wait.
-        let is_small = changes.paths.len() < MAX_SMALL_BATCH;
-        self.batches
-            .note(is_small && !changes.paths.is_empty(), Instant::now());
+        self.batches.note(&changes, Instant::now());
         // Comparing whole texts is much faster than comparing paths part by part.
         changes
             .paths

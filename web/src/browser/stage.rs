@@ -14,8 +14,8 @@ use super::app::{App, Link};
 use super::page;
 use super::paint::{MascotPainter, TrackPainter};
 
-/// Without the focus, this pause after a frame skips the next of 60 a second.
-const UNFOCUSED_PAUSE: Duration = Duration::from_millis(18);
+/// Without the focus, the next frame is asked for so long after the last began, for 30 a second.
+const UNFOCUSED_GAP_MS: f64 = 31.0;
 
 struct Stage {
     app: App,
@@ -101,6 +101,7 @@ impl Stage {
 fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
     let stage = &mut *shared.borrow_mut();
     stage.is_frame_requested = false;
+    let began_at = js_sys::Date::now();
     let (now, was_resting) = (stage.app.now(), stage.last_frame.is_none());
     // A blink of the mascot must not repaint the whole track.
     let must_paint_cars =
@@ -131,7 +132,9 @@ fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
     stage.alarm.take().iter().for_each(TimeoutHandle::clear);
     let pause = match next {
         Next::Frame if document().has_focus().unwrap_or(true) => return stage.request_frame(),
-        Next::Frame => UNFOCUSED_PAUSE,
+        Next::Frame => Duration::from_millis(
+            (began_at + UNFOCUSED_GAP_MS - js_sys::Date::now()).min(UNFOCUSED_GAP_MS) as u64,
+        ),
         Next::At(at) => Duration::from_millis((at - now).max(0).unsigned_abs() + 5),
         Next::Never => return,
     };

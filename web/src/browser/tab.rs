@@ -1,10 +1,15 @@
 //! What shows while the page itself does not: its title and its icon.
 
+use std::time::Duration;
+
 use leptos::prelude::*;
 use pitlane_web::{headline, waiting};
 
 use super::app::{App, Link};
 use super::page;
+
+/// A browser takes some milliseconds to decode an icon, so in a hidden tab a new count waits so long after the last.
+const ICON_REST: Duration = Duration::from_secs(10);
 
 pub fn follow(app: App) {
     let sign = Memo::new(move |_| match app.link.get() {
@@ -18,10 +23,22 @@ pub fn follow(app: App) {
         }
     });
     Effect::new(move || document().set_title(&sign.read().0));
-    // A browser decodes the icon whenever it is set.
-    let picture = Memo::new(move |_| sign.with(|&(_, count, tone)| icon(count, tone)));
+    let tone = Memo::new(move |_| sign.read().2);
+    let count = Memo::new(move |_| sign.read().1);
+    let (is_resting, shown) = (RwSignal::new(false), StoredValue::new(None));
     Effect::new(move || {
-        let _ = page::element("favicon").map(|link| link.set_attribute("href", &picture.read()));
+        let (count, tone) = (count.get(), tone.get());
+        let before = shown.get_value();
+        let may_wait = is_resting.get()
+            && !app.is_visible.get()
+            && before.is_some_and(|(_, before)| before == tone);
+        if may_wait || before == Some((count, tone)) {
+            return;
+        }
+        shown.set_value(Some((count, tone)));
+        let _ = page::element("favicon").map(|link| link.set_attribute("href", &icon(count, tone)));
+        is_resting.set(true);
+        set_timeout(move || is_resting.set(false), ICON_REST);
     });
 }
 

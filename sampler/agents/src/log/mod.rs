@@ -10,6 +10,7 @@ mod reader;
 mod tail;
 mod whole;
 
+pub(crate) use self::lines::Splitter;
 pub use feed::{LogFeed, read_end, read_start};
 pub use packed::{is_packed, read_packed};
 pub use parser::{NoLines, Parser};

@@ -32,18 +32,23 @@ impl Reader {
     }
 
     pub fn push(&mut self, bytes: &[u8], out: &mut dyn Sink) {
-        self.splitter.push(bytes, |line| {
-            let kind = match line {
-                Line::Whole(bytes) => parse_line(self.parser.as_mut(), bytes, out),
-                Line::TooLong => LineKind::Skipped,
-            };
-            match kind {
-                LineKind::Known => self.known_lines += 1,
-                LineKind::Skipped => self.skipped_lines += 1,
-                LineKind::Unknown => out.push(Event::UnknownRecord),
-                LineKind::Blank => {}
-            }
-        });
+        let mut splitter = std::mem::take(&mut self.splitter);
+        splitter.push(bytes, |line| self.read_line(&line, out));
+        self.splitter = splitter;
+    }
+
+    /// For a caller that splits the lines itself.
+    pub(crate) fn read_line(&mut self, line: &Line, out: &mut dyn Sink) {
+        let kind = match line {
+            Line::Whole(bytes) => parse_line(self.parser.as_mut(), bytes, out),
+            Line::TooLong => LineKind::Skipped,
+        };
+        match kind {
+            LineKind::Known => self.known_lines += 1,
+            LineKind::Skipped => self.skipped_lines += 1,
+            LineKind::Unknown => out.push(Event::UnknownRecord),
+            LineKind::Blank => {}
+        }
     }
 
     pub fn memo(&self) -> serde_json::Value {

@@ -119,7 +119,8 @@ impl Events {
         if has_urgent || heed == Heed::None {
             self.urgent.read_into(&mut changes);
         }
-        if has_unhurried || heed != Heed::All {
+        changes.are_only_urgent = heed == Heed::Urgent && has_urgent && !is_woken;
+        if has_unhurried || (heed != Heed::All && !changes.are_only_urgent) {
             self.unhurried.read_into(&mut changes);
         }
         changes

@@ -1,6 +1,7 @@
 //! Finds new programs among all processes, reading each as seldom as it can.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
 use pitlane_core::host::ancestors;
 use pitlane_core::process::{Invocation, ProcessEntry};
@@ -13,11 +14,18 @@ use super::table::{arguments_of, basics, look_up};
 /// A process may still `exec` or change its title for this long after its start. A shell may do so
 /// at any time.
 const SETTLING_MS: Millis = 12_000;
+/// With no more new PIDs than this, trying each costs less than listing all processes.
+const MAX_TRIED_PIDS: u32 = 200;
+/// All are listed this often anyway, to forget those that have gone.
+const LISTING_INTERVAL_MS: Millis = 30_000;
 
 pub struct ProcessScanner {
     /// Only descendants of this PID are looked at.
     root: Option<u32>,
     seen: HashMap<u32, SeenProcess>,
+    /// As it was at the last scan but one, and at the last. A process shows a moment after it has its PID.
+    last_pids: [Option<u32>; 2],
+    listed_at: Millis,
 }
 
 /// What the last scan knew of a PID.
@@ -28,6 +36,8 @@ struct SeenProcess {
     /// The command line that was last reported.
     arguments: Vec<String>,
     needs_another_look: bool,
+    /// As it was just before the last look. A process that has not run since cannot have changed.
+    cpu_time: Option<Duration>,
 }
 
 impl Default for ProcessScanner {
@@ -36,6 +46,8 @@ impl Default for ProcessScanner {
         Self {
             root: root.and_then(|pid| pid.parse().ok()),
             seen: HashMap::new(),
+            last_pids: [None; 2],
+            listed_at: 0,
         }
     }
 }
@@ -63,15 +75,41 @@ impl ProcessScanner {
         wanted
     }
 
-    /// Lists all processes and forgets those that have gone. It returns the PIDs whose command
+    /// Looks for new processes and forgets those that have gone. It returns the PIDs whose command
     /// line may have changed.
     fn refresh(&mut self, now: Millis) -> Vec<u32> {
-        let listed = os::list(|pid| self.needs_a_look(pid));
+        let mut looked_at = HashMap::new();
+        let few = self.pids_to_try(now);
+        let is_wanted = |pid| {
+            let seen = self.seen.get(&pid);
+            if seen.is_some_and(|seen| !seen.needs_another_look) {
+                return false;
+            }
+            let cpu_time = os::cpu_time(pid);
+            let may_have_changed =
+                cpu_time.is_none() || seen.is_none_or(|seen| seen.cpu_time != cpu_time);
+            if may_have_changed {
+                looked_at.insert(pid, cpu_time);
+            }
+            may_have_changed
+        };
+        let listed = match &few {
+            Some(pids) => os::list_some(pids.iter().copied(), is_wanted),
+            None => os::list(is_wanted),
+        };
         let mut candidates = Vec::new();
-        let mut still_running = HashMap::with_capacity(listed.len());
+        let running: HashSet<u32> = listed.iter().map(|(pid, _)| *pid).collect();
+        self.seen.retain(|pid, _| {
+            let was_tried = few.as_ref().is_none_or(|few| few.contains(pid));
+            !was_tried || running.contains(pid)
+        });
         for (pid, entry) in listed {
+            let Some(&cpu_time) = looked_at.get(&pid) else {
+                continue;
+            };
             let mut seen = self.seen.remove(&pid).unwrap_or_default();
             seen.needs_another_look = false;
+            seen.cpu_time = cpu_time;
             if let Some(entry) = entry
                 && self.is_in_scope(&entry)
             {
@@ -81,16 +119,36 @@ impl ProcessScanner {
                 }
                 seen.update(entry, is_settling);
             }
-            still_running.insert(pid, seen);
+            self.seen.insert(pid, seen);
         }
-        self.seen = still_running;
         candidates
     }
 
-    fn needs_a_look(&self, pid: u32) -> bool {
-        self.seen
-            .get(&pid)
-            .is_none_or(|seen| seen.needs_another_look)
+    /// The PIDs that are new or need another look. `None` if all processes must be listed.
+    fn pids_to_try(&mut self, now: Millis) -> Option<BTreeSet<u32>> {
+        let [earlier, previous] = self.last_pids;
+        let latest = os::last_pid();
+        self.last_pids = [previous, latest];
+        let is_listing_due = !(0..LISTING_INTERVAL_MS).contains(&(now - self.listed_at));
+        // PIDs that have wrapped round give no range.
+        let are_few = |(earlier, latest): &(u32, u32)| {
+            latest
+                .checked_sub(*earlier)
+                .is_some_and(|count| count <= MAX_TRIED_PIDS)
+        };
+        let Some((earlier, latest)) = earlier
+            .zip(latest)
+            .filter(|range| are_few(range) && !is_listing_due)
+        else {
+            self.listed_at = now;
+            return None;
+        };
+        let unsettled = self.seen.iter().filter(|(_, seen)| seen.needs_another_look);
+        Some(
+            (earlier + 1..=latest)
+                .chain(unsettled.map(|(pid, _)| *pid))
+                .collect(),
+        )
     }
 
     fn is_in_scope(&self, entry: &ProcessEntry) -> bool {

@@ -42,6 +42,27 @@ pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessE
     listed
 }
 
+/// The last PID that was given out, to a process or a thread.
+pub fn last_pid() -> Option<u32> {
+    let load = fs::read_to_string("/proc/loadavg").ok()?;
+    load.split_ascii_whitespace().next_back()?.parse().ok()
+}
+
+/// The same as `list`, of only these PIDs. A thread has no CPU clock of a process's, and is left out.
+pub fn list_some(
+    pids: impl Iterator<Item = u32>,
+    mut is_wanted: impl FnMut(u32) -> bool,
+) -> Vec<(u32, Option<ProcessEntry>)> {
+    let our_uid = rustix::process::getuid().as_raw();
+    let look = |pid| {
+        let is_read = is_wanted(pid) && is_owned_by(pid, our_uid);
+        (pid, is_read.then(|| entry(pid)).flatten())
+    };
+    pids.filter(|&pid| cpu_time(pid).is_some())
+        .map(look)
+        .collect()
+}
+
 fn pid_of(entry: &DirEntry) -> Option<u32> {
     entry.file_name().to_str()?.parse().ok()
 }
@@ -124,7 +145,7 @@ fn resident_bytes(stat: &Stat) -> Option<u64> {
 
 /// The CPU time of all the process's threads since its start.
 #[expect(unsafe_code, reason = "another process's clock is a C interface")]
-fn cpu_time(pid: u32) -> Option<Duration> {
+pub fn cpu_time(pid: u32) -> Option<Duration> {
     let pid = pid.try_into().ok()?;
     let mut clock = 0;
     let mut time = std::mem::MaybeUninit::uninit();

@@ -48,6 +48,23 @@ pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessE
     listed
 }
 
+pub fn last_pid() -> Option<u32> {
+    None
+}
+
+/// Nobody needs to ask, since [`last_pid`] never tells which are new.
+pub fn list_some(
+    _pids: impl Iterator<Item = u32>,
+    is_wanted: impl FnMut(u32) -> bool,
+) -> Vec<(u32, Option<ProcessEntry>)> {
+    list(is_wanted)
+}
+
+/// Asking for it costs as much as looking at the process.
+pub fn cpu_time(_pid: u32) -> Option<std::time::Duration> {
+    None
+}
+
 pub fn entry(pid: u32) -> Option<ProcessEntry> {
     let system = look_up(&[pid], basics())?;
     match system.process(Pid::from_u32(pid)) {

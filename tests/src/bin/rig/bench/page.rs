@@ -76,14 +76,15 @@ pub fn costs(load: &Load) {
             "{count} busy cars, {what}: the whole browser {cpu:.1}% CPU, {frames:.0} frames a second of {frame_ms:.1} ms"
         );
     };
+    // A headless window's focus cannot be moved.
+    browser.run("document.hasFocus = () => true");
     measure("focused", &mut browser, 10);
-    // A headless window cannot lose the focus.
     browser.run("document.hasFocus = () => false");
     measure("not focused", &mut browser, 10);
     browser.set_hidden(true);
     measure("hidden", &mut browser, 10);
     browser.set_hidden(false);
-    browser.run("delete document.hasFocus");
+    browser.run("document.hasFocus = () => true");
     measure("focused", &mut browser, 100);
     println!(
         "the page's API traffic in all: {} bytes",
