@@ -10,6 +10,7 @@ pub mod lineup;
 pub mod past;
 pub mod qr;
 pub mod sim;
+pub mod strip;
 pub mod tables;
 pub mod track;
 

@@ -96,7 +96,7 @@ fn draw_body(brush: &Brush, livery: Livery, finish: Finish) {
     }
     if finish == Finish::Hollow {
         brush.colour(&format!("{light}30")).shape(BODY);
-        draw_stripes(brush, livery.stripes, &format!("{light}70"));
+        draw_stripes(brush, livery.stripes, &format!("{light}70"), 0.0);
         let _ = brush.set_line_dash(&js_sys::Array::of2(&5.into(), &5.into()));
         brush.line(BODY, light, 2.0);
         let _ = brush.set_line_dash(&js_sys::Array::new());
@@ -107,7 +107,9 @@ fn draw_body(brush: &Brush, livery: Livery, finish: Finish) {
                 &[(0.25, light), (1.0, dark)],
             )
             .shape(BODY);
-        draw_stripes(brush, livery.stripes, "#10151ec8");
+        // White shows against the asphalt, and its dark edge against a pale car.
+        draw_stripes(brush, livery.stripes, INK, 1.5);
+        draw_stripes(brush, livery.stripes, WHITE, 0.0);
         brush.line(
             "M-148 -27Q-132 -32 -114 -31Q-102 -33 -93 -38M-43 -30Q-30 -32 -21 -26.500",
             "#ffffff73",
@@ -131,12 +133,12 @@ fn draw_body(brush: &Brush, livery: Livery, finish: Finish) {
     brush.colour("#ff5d5d").pill(-151.0, -26.0, 4.0, 7.0, 1.0);
 }
 
-fn draw_stripes(brush: &Brush, stripes: u16, colour: &str) {
+fn draw_stripes(brush: &Brush, stripes: u16, colour: &str, edge: f64) {
     const WIDTH: f64 = 9.0;
     let has_stripe = |place: &u32| (stripes << place).leading_zeros() == 0;
     let outline_at = |place: u32| {
-        let left = f64::from(place) * WIDTH - 152.0;
-        format!("M{left} -6l12 -42h{WIDTH}l-12 42z")
+        let left = f64::from(place) * WIDTH - 152.0 - edge;
+        format!("M{left} -6l12 -42h{}l-12 42z", WIDTH + 2.0 * edge)
     };
     let outline: String = (0..u16::BITS).filter(has_stripe).map(outline_at).collect();
     brush.colour(colour).shape_within(&outline, BODY);

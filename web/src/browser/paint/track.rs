@@ -1,8 +1,11 @@
 //! The cars in view. The asphalt and its markings are the style sheet's, and cost nothing a frame.
 
+use std::ops::Range;
+
 use leptos::prelude::window;
 use pitlane_shared::Millis;
 use pitlane_web::sim::{Car, Mode, Race};
+use pitlane_web::strip;
 use web_sys::HtmlCanvasElement;
 
 use super::brush::Brush;
@@ -13,8 +16,8 @@ use crate::browser::page;
 pub struct TrackPainter {
     brush: Brush,
     sprites: Sprites,
-    /// Where the canvas was last put: its top, width and height, and the pixel ratio.
-    frame: [f64; 4],
+    /// Where the canvas was last put: its left, top, width and height, and the pixel ratio.
+    frame: [f64; 5],
     /// Device pixels to a design pixel.
     ratio: f64,
 }
@@ -41,22 +44,36 @@ impl TrackPainter {
         Some(Self {
             brush: Brush::on(canvas)?,
             sprites: Sprites::default(),
-            frame: [0.0; 4],
+            frame: [0.0; 5],
             ratio: 1.0,
         })
     }
 
     pub fn paint(&mut self, race: &Race, now: Millis) {
-        let (top, width, height) = (
-            race.view.top.round(),
-            race.track.width.floor(),
-            race.view.height.floor(),
+        let (top, height) = (race.view.top.round(), race.view.height.floor());
+        let is_in_view = |car: &&Car| {
+            (top - 10.0..top + height + 70.0).contains(&car.ground.value) && car.opacity() > 0.0
+        };
+        let reaches = race.cars().filter(is_in_view).map(|car| reach(car, race));
+        let drawn = reaches.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end));
+        let [last_left, _, last_width, ..] = self.frame;
+        let strip = strip::covering(
+            drawn.unwrap_or_default(),
+            last_left..last_left + last_width,
+            race.track.width.floor().max(0.0),
         );
-        let frame = [top, width, height, window().device_pixel_ratio()];
+        let (left, width) = (strip.start, strip.end - strip.start);
+        let pixel_ratio = window().device_pixel_ratio();
+        let frame = [left, top, width, height, pixel_ratio];
         // The canvas scrolls with the rows, so cars never lag behind them, and is then moved back into view.
         if std::mem::replace(&mut self.frame, frame) != frame {
-            self.ratio = page::zoom() * frame[3];
-            for (property, pixels) in [("top", top), ("width", width), ("height", height)] {
+            self.ratio = page::zoom() * pixel_ratio;
+            for (property, pixels) in [
+                ("margin-left", left),
+                ("top", top),
+                ("width", width),
+                ("height", height),
+            ] {
                 let _ = self
                     .brush
                     .canvas
@@ -67,15 +84,12 @@ impl TrackPainter {
         self.brush.begin(width * self.ratio, height * self.ratio);
         let ratio = self.ratio;
         let spot = |car: &Car| {
-            let nose = race.track.nose_at(car.fill.value) + car.overrun();
+            let nose = nose_of(car, race) - left;
             Spot {
                 x: (nose * ratio).round(),
                 y: ((car.ground.value - top) * ratio).round(),
                 scale: car.scale * ratio,
             }
-        };
-        let is_in_view = |car: &&Car| {
-            (top - 10.0..top + height + 70.0).contains(&car.ground.value) && car.opacity() > 0.0
         };
         for car in race.cars().filter(is_in_view) {
             self.paint_car(car, spot(car), race, now);
@@ -150,4 +164,35 @@ impl TrackPainter {
                 .write("Pit stop: compacting", -75.0, -57.5);
         }
     }
+}
+
+fn nose_of(car: &Car, race: &Race) -> f64 {
+    race.track.nose_at(car.fill.value) + car.overrun()
+}
+
+/// From the leftmost to the rightmost of all that is drawn for a car.
+fn reach(car: &Car, race: &Race) -> Range<f64> {
+    // These are in the car's own measures, from its nose.
+    const SIGN_BEHIND: f64 = -215.0;
+    const SKID_BEHIND: f64 = -300.0;
+    const GLOW_AHEAD: f64 = 20.0;
+    const ESCORT_LENGTH: f64 = 80.0;
+    let tail = if car.mode == Mode::Wrecked {
+        SKID_BEHIND
+    } else {
+        SIGN_BEHIND
+    };
+    let escorts = race
+        .track
+        .escorts(car.fill.target, car.scale, car.markings.subagents);
+    let escorts = escorts.map(|nose| (nose - ESCORT_LENGTH, nose + GLOW_AHEAD));
+    let particles = car
+        .particles
+        .live
+        .iter()
+        .map(|speck| (speck.x - 2.5 * speck.size, speck.x));
+    let widen = |(left, right): (f64, f64), (from, to): (f64, f64)| (left.min(from), right.max(to));
+    let (left, right) = escorts.chain(particles).fold((tail, GLOW_AHEAD), widen);
+    let nose = nose_of(car, race);
+    nose + left * car.scale..nose + right * car.scale
 }
