@@ -8,7 +8,7 @@ use pitlane_web::{headline, waiting};
 use super::app::{App, Link};
 use super::page;
 
-/// A browser takes some milliseconds to decode an icon, so in a hidden tab a new count waits so long after the last.
+/// A browser takes some milliseconds to decode an icon, so a hidden tab keeps each for so long, unless a wait or an error begins.
 const ICON_REST: Duration = Duration::from_secs(10);
 
 pub fn follow(app: App) {
@@ -29,9 +29,9 @@ pub fn follow(app: App) {
     Effect::new(move || {
         let (count, tone) = (count.get(), tone.get());
         let before = shown.get_value();
-        let may_wait = is_resting.get()
-            && !app.is_visible.get()
-            && before.is_some_and(|(_, before)| before == tone);
+        let is_urgent = matches!(tone, "needs-you" | "error")
+            && before.is_none_or(|(_, before)| before != tone);
+        let may_wait = is_resting.get() && !app.is_visible.get() && !is_urgent;
         if may_wait || before == Some((count, tone)) {
             return;
         }
