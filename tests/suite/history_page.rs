@@ -21,6 +21,9 @@ fn tables_sort_a_row_leads_to_its_session_and_a_search_finds_an_old_one() {
         let log = lab.transcript(folder);
         log.costly_turn(dollars);
         log.write(json!({"type": "ai-title", "aiTitle": title}));
+        // The list is in order of time, so the two must not share a millisecond.
+        let written_at = pitlane_tests::now_ms();
+        pitlane_tests::wait_for("the clock", || pitlane_tests::now_ms() > written_at);
     }
     let old = lab.transcript("shop");
     write_aged(

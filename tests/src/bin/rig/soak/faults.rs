@@ -189,6 +189,7 @@ fn answer_from_a_new_device(soak: &mut Soak) {
         401
     );
     plugin.claude.leave();
+    fs::remove_dir_all(lab.path("answered")).unwrap();
     work(soak);
 }
 
