@@ -167,7 +167,7 @@ fn deltas_rebuild_the_board_and_a_quiet_board_sends_nothing_else() {
     });
     mirror.follow_until("the sampler's own board", |board| *board == sampler.board());
     let next = std::iter::from_fn(|| mirror.step(Duration::from_secs(20)))
-        .find(|message| !matches!(message, ServerMessage::Delta(delta) if delta.health.is_some()));
+        .find(|message| !matches!(message, ServerMessage::Delta(delta) if delta.health.is_some() || delta.today.is_some()));
     assert!(
         matches!(next, Some(ServerMessage::KeepAlive { .. })),
         "{next:?}"
