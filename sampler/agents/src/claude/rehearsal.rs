@@ -6,8 +6,6 @@ use std::path::Path;
 use pitlane_shared::{Millis, State};
 use serde_json::json;
 
-use crate::kit::files;
-
 /// Says in the registry under `user_home` that the process is in this state.
 pub fn rehearse(user_home: &Path, pid: u32, state: State, now: Millis) -> io::Result<()> {
     let status = match state {
@@ -23,6 +21,8 @@ pub fn rehearse(user_home: &Path, pid: u32, state: State, now: Millis) -> io::Re
         "statusUpdatedAt": now,
         "waitingFor": "permission prompt",
     });
-    let file = user_home.join(format!(".claude/sessions/{pid}.json"));
-    files::write_atomically(&file, entry.to_string().as_bytes())
+    let folder = user_home.join(".claude/sessions");
+    std::fs::create_dir_all(&folder)?;
+    // In place, as Claude Code does: Windows may refuse to replace a file that is being read.
+    std::fs::write(folder.join(format!("{pid}.json")), entry.to_string())
 }
