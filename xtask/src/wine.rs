@@ -20,7 +20,12 @@ const BEYOND_WINE: [&str; 2] = [
 ];
 
 /// `short` leaves these out. They are slow under Wine, and have little code of their own for Windows.
-const BESIDE_SHORT: [&str; 10] = [
+const BESIDE_SHORT: [&str; 15] = [
+    "a_damaged_board_file",
+    "inspect::",
+    "metrics::",
+    "posts_that_stall",
+    "terminal_commands::",
     "cost::",
     "features::",
     "history_store::",
