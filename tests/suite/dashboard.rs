@@ -335,6 +335,8 @@ fn five_hundred_sessions_fit_a_phone_and_a_4k_screen_and_only_those_in_view_are_
         lab.launch(&mut lab.pitlane(&["demo", "--port", "0", "--no-open", "--extra", "492"]));
     let mut browser = Browser::on(&lab, &demo);
     browser.prefer(&[("prefers-reduced-motion", "reduce")]);
+    // The page can connect before the demo has its sessions, and an empty board fits any screen.
+    browser.wait_for("document.querySelector('.scroller')?.scrollHeight > 10000");
     for (width, height, ratio) in [(3840, 2160, 1.0), (360, 740, 3.0)] {
         browser.resize(width, height, ratio);
         browser.wait_for("(c => Math.abs(c.width - c.clientWidth * devicePixelRatio) < 4 && c.getBoundingClientRect().right <= innerWidth + 1)(document.querySelector('.cars'))");
