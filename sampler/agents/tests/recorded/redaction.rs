@@ -12,7 +12,7 @@ use crate::files;
 
 /// Parts of the prompts, replies, commands, titles and paths in the cases.
 const USER_S_WORDS: [&str; 9] = [
-    "do:", "Mock", "parser", ":hold", "touch", "Mend", "/work", "colour", "Child",
+    "do:", "Mock", "parser", "hold", "touch", "Mend", "/work", "colour", "Child",
 ];
 
 /// All of a reading that is not the user's text.
@@ -57,8 +57,10 @@ fn check(log: &Path, scratch: &Path, case: &Case) -> bool {
     redact::write(log, &mut redacted).unwrap();
     std::fs::write(scratch, &redacted).unwrap();
     let text = String::from_utf8(redacted).unwrap();
+    // This key is Copilot's own, and has one of the words inside it.
+    let searched = text.replace("large_output_threshold_bytes", "");
     for word in USER_S_WORDS {
-        let line = text.lines().find(|line| line.contains(word));
+        let line = searched.lines().find(|line| line.contains(word));
         assert_eq!(line, None, "{} keeps {word}", case.name);
     }
     let (same_agent, copies) = read_any(scratch).unwrap();
