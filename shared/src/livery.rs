@@ -8,7 +8,7 @@ pub struct Livery {
     /// The two shades of its body, each as `0xRRGGBB`.
     pub light: u32,
     pub dark: u32,
-    /// Which sixteenths of its length have a dark stripe, the tail's being the highest bit.
+    /// Which sixteenths of its length have a stripe, the tail's being the highest bit.
     /// They tell agents apart where colours do not.
     pub stripes: u16,
 }

@@ -64,7 +64,7 @@ pub fn sources() -> Vec<AgentSource> {
 }
 
 pub fn descriptions() -> impl Iterator<Item = &'static Description> {
-    ALL.iter().copied().map(|agent| agent.description)
+    ALL.iter().map(|agent| agent.description)
 }
 
 /// The variables that are read from any agent's processes.
@@ -136,7 +136,7 @@ pub fn translate(payload: &Payload, sender: &Description) -> Result<Post, String
 
 /// The kind of a tool that, in any agent, does nothing but ask the user.
 fn kind_for_the_user(tool: &str) -> Option<ToolKind> {
-    let mut kinds = ALL.iter().copied().map(|agent| agent.hooks.tool_kind(tool));
+    let mut kinds = ALL.iter().map(|agent| agent.hooks.tool_kind(tool));
     kinds.find(|kind| kind.is_for_the_user())
 }
 

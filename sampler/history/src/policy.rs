@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pitlane_core::prices::UserPrices;
+
 pub struct Policy {
     /// `None` if the settings say nothing of it.
     pub retention: Option<Duration>,

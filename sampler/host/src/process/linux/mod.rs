@@ -22,24 +22,12 @@ pub const COUNTS_STARTS_IN_TICKS: bool = true;
 pub const SHOWS_ENVIRONMENTS: bool = true;
 
 /// Every PID, with the entry of those that belong to this user and for which `is_wanted` holds.
-pub fn list(mut is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessEntry>)> {
-    let our_uid = rustix::process::getuid().as_raw();
+pub fn list(is_wanted: impl FnMut(u32) -> bool) -> Vec<(u32, Option<ProcessEntry>)> {
     let Ok(entries) = fs::read_dir("/proc") else {
         return Vec::new();
     };
-    let mut listed = Vec::new();
-    for folder in entries.flatten() {
-        let Some(pid) = pid_of(&folder) else {
-            continue;
-        };
-        let entry = if is_wanted(pid) && is_owned_by(pid, our_uid) {
-            entry(pid)
-        } else {
-            None
-        };
-        listed.push((pid, entry));
-    }
-    listed
+    let pids = entries.flatten().filter_map(|folder| pid_of(&folder));
+    look_at(pids, is_wanted)
 }
 
 /// The last PID that was given out, to a process or a thread.
@@ -51,6 +39,13 @@ pub fn last_pid() -> Option<u32> {
 /// The same as `list`, of only these PIDs. A thread has no CPU clock of a process's, and is left out.
 pub fn list_some(
     pids: impl Iterator<Item = u32>,
+    is_wanted: impl FnMut(u32) -> bool,
+) -> Vec<(u32, Option<ProcessEntry>)> {
+    look_at(pids.filter(|&pid| cpu_time(pid).is_some()), is_wanted)
+}
+
+fn look_at(
+    pids: impl Iterator<Item = u32>,
     mut is_wanted: impl FnMut(u32) -> bool,
 ) -> Vec<(u32, Option<ProcessEntry>)> {
     let our_uid = rustix::process::getuid().as_raw();
@@ -58,9 +53,7 @@ pub fn list_some(
         let is_read = is_wanted(pid) && is_owned_by(pid, our_uid);
         (pid, is_read.then(|| entry(pid)).flatten())
     };
-    pids.filter(|&pid| cpu_time(pid).is_some())
-        .map(look)
-        .collect()
+    pids.map(look).collect()
 }
 
 fn pid_of(entry: &DirEntry) -> Option<u32> {
