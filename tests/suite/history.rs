@@ -1,8 +1,9 @@
 //! What the history reports, with the sampler running and stopped.
 
-use pitlane_shared::{Activity, History, State};
+use pitlane_shared::{Activity, History, State, Tally};
 use pitlane_tests::claude::{Transcript, user};
 use pitlane_tests::lab::{Lab, append};
+use pitlane_tests::socket::Mirror;
 use pitlane_tests::{now_ms, timestamp, wait_until};
 use serde_json::json;
 
@@ -311,4 +312,36 @@ fn a_session_is_found_by_its_words_and_its_command_resumes_it_where_it_was() {
             .succeeded()
             .contains("no resume command")
     );
+}
+
+#[test]
+fn today_s_total_follows_endless_work_with_no_call_stored_and_agrees_with_the_report() {
+    let lab = Lab::default();
+    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let mut mirror = Mirror::of(&sampler);
+    mirror.follow_until("the first import", |board| board.today.is_some());
+    claude.begin_turn();
+    sampler.wait_for_state(claude.pid, State::Thinking);
+    let stored_calls = || -> i64 {
+        let store = rusqlite::Connection::open(lab.path(STORE)).unwrap();
+        let count = store.query_row("SELECT count(*) FROM calls", [], |row| row.get(0));
+        count.unwrap()
+    };
+    let mut call_and_follow = |output: u64| {
+        claude.log.call("Bash", "ls", 1000);
+        sampler.wait_for_state(claude.pid, State::Tool);
+        claude.log.result();
+        sampler.wait_for_state(claude.pid, State::Thinking);
+        let has_it = |today: &Tally| today.tokens.output >= output;
+        mirror.follow_until("the call", |board| board.today.as_ref().is_some_and(has_it));
+        mirror.board.today.clone().unwrap()
+    };
+
+    let live = call_and_follow(100);
+    assert_eq!(stored_calls(), 0);
+    let report: History = serde_json::from_slice(&sampler.get("/api/history").body).unwrap();
+    let figures = |total: &Tally| (total.turns, total.tokens, total.cost());
+    assert_eq!(figures(&live), figures(&report.total));
+    assert!(live.working_ms > 0);
+    assert_eq!(stored_calls(), 1);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pitlane_shared::Tokens;
+use pitlane_shared::{Tally, Tokens};
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Provenance, Usage};
@@ -14,8 +14,9 @@ const MAX_MODELS: usize = 32;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Spending {
     by_model: Arc<Vec<ModelBill>>,
-    /// The sum of the costs that the agent has logged with its calls.
-    logged: f64,
+    /// The sums of the calls that the agent has logged a cost for.
+    logged_dollars: f64,
+    logged_tokens: Tokens,
     /// It is apart from the sums, because a later line may give it again with more tokens.
     latest: Option<LatestCall>,
     /// Those of the calls that it has copied from the session that it is a fork of.
@@ -63,44 +64,42 @@ impl Spending {
         posted_total: Option<f64>,
         user_prices: &UserPrices,
     ) -> Option<f64> {
-        let mut priced = others.into_iter().collect::<Vec<f64>>();
-        let mut own_tokens = Tokens::default();
-        let mut has_unpriced = false;
-        let latest_logged = self.latest.and_then(|call| call.logged_cost);
-        priced.extend(Some(self.logged + latest_logged.unwrap_or(0.0)).filter(|&sum| sum > 0.0));
-        for (
-            place,
-            ModelBill {
-                model,
-                listing,
-                bill,
-            },
-        ) in self.by_model.iter().enumerate()
+        let own = self.tally(user_prices);
+        let totals = posted_total.into_iter().chain(self.own_total);
+        if let Some(total) = totals.reduce(f64::max)
+            && own.unpriced_tokens > 0
         {
-            let mut bill = *bill;
-            if let Some(call) = self
-                .latest
-                .filter(|call| call.model == place && latest_logged.is_none())
-            {
-                bill.add(&call.used, listing.as_ref());
-            }
-            if bill.tokens.total() == 0 {
-                continue;
-            }
-            own_tokens.add(bill.tokens);
-            let dollars = bill.dollars(model, listing.as_ref(), user_prices);
-            has_unpriced |= dollars.is_none();
-            priced.extend(dollars);
-        }
-        let total = posted_total
-            .into_iter()
-            .chain(self.own_total)
-            .reduce(f64::max);
-        if let Some(total) = total.filter(|_| has_unpriced) {
-            let own_share = weight(own_tokens) / (weight(own_tokens) + weight(self.copied));
+            let own_share = weight(own.tokens) / (weight(own.tokens) + weight(self.copied));
             return Some(total * own_share);
         }
-        priced.into_iter().reduce(|sum, dollars| sum + dollars)
+        let priced = others.into_iter().chain(own.cost_usd);
+        priced.reduce(|sum, dollars| sum + dollars)
+    }
+
+    /// The tokens and the cost of its own calls.
+    pub fn tally(&self, user_prices: &UserPrices) -> Tally {
+        let mut tally = Tally {
+            tokens: self.logged_tokens,
+            cost_usd: Some(self.logged_dollars).filter(|&sum| sum > 0.0),
+            ..Tally::default()
+        };
+        for (place, of_model) in self.by_model.iter().enumerate() {
+            let mut bill = of_model.bill;
+            let listing = of_model.listing.as_ref();
+            match self.latest.filter(|call| call.model == place) {
+                Some(call) if call.logged_cost.is_some() => tally.add(&Tally {
+                    tokens: call.used.tokens,
+                    cost_usd: call.logged_cost,
+                    ..Tally::default()
+                }),
+                Some(call) => bill.add(&call.used, listing),
+                None => {}
+            }
+            if bill.tokens.total() > 0 {
+                tally.add(&bill.tally(&of_model.model, listing, user_prices));
+            }
+        }
+        tally
     }
 
     fn call_of(&mut self, model: &str, usage: &Usage) -> Option<LatestCall> {
@@ -128,7 +127,10 @@ impl Spending {
             return;
         };
         match call.logged_cost {
-            Some(dollars) => self.logged += dollars,
+            Some(dollars) => {
+                self.logged_dollars += dollars;
+                self.logged_tokens.add(call.used.tokens);
+            }
             None => {
                 let ModelBill { listing, bill, .. } =
                     &mut Arc::make_mut(&mut self.by_model)[call.model];

@@ -1,25 +1,26 @@
 //! Changes of state on their way to the history. The writer collects them at each flush, so that
 //! they do not each wake its thread.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use pitlane_shared::{Millis, Session, State};
-
-use pitlane_core::session::LogRef;
+use pitlane_core::engine::Record;
+use pitlane_shared::{Millis, State};
 
 /// Past this, a session's newest change replaces its last. What is left out is still in its log.
 const MAX_CHANGES: usize = 4096;
+/// Each holds a whole session, so the writer is woken for so many.
+const MANY_CHANGES: usize = 256;
 
 pub struct StateChange {
-    pub session: Arc<Session>,
-    pub log: Option<LogRef>,
+    pub record: Record,
     pub at: Millis,
 }
 
 impl StateChange {
     /// Whether a kill would lose it for good, since no log could tell of it again.
     pub fn is_urgent(&self) -> bool {
-        self.log.is_none() || matches!(self.session.state, State::NeedsYou | State::Ended)
+        let Record { session, log, .. } = &self.record;
+        log.is_none() || matches!(session.state, State::NeedsYou | State::Ended)
     }
 }
 
@@ -40,8 +41,8 @@ impl PendingChanges {
         let mut inner = self.lock();
         let is_urgent = change.is_urgent();
         inner.add(change);
-        let is_half_full = inner.changes.len() == MAX_CHANGES / 2;
-        let must_wake_writer = !inner.will_be_collected || is_half_full || is_urgent;
+        let are_many = inner.changes.len() == MANY_CHANGES;
+        let must_wake_writer = !inner.will_be_collected || are_many || is_urgent;
         inner.will_be_collected = true;
         must_wake_writer
     }
@@ -67,7 +68,7 @@ impl Inner {
     fn add(&mut self, change: StateChange) {
         // The newest change is always kept: it may end a span, which would otherwise grow for good.
         if self.changes.len() >= MAX_CHANGES
-            && let Some(last) = self.last_of(&change.session.id)
+            && let Some(last) = self.last_of(&change.record.session.id)
         {
             *last = change;
         } else {
@@ -78,12 +79,14 @@ impl Inner {
     fn last_of(&mut self, id: &str) -> Option<&mut StateChange> {
         self.changes
             .iter_mut()
-            .rfind(|change| change.session.id == id)
+            .rfind(|change| change.record.session.id == id)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use pitlane_shared::Session;
+
     use super::*;
 
     fn change(id: &str, at: Millis) -> StateChange {
@@ -92,8 +95,10 @@ mod tests {
             ..Session::default()
         };
         StateChange {
-            session: Arc::new(session),
-            log: None,
+            record: Record {
+                session: session.into(),
+                ..Record::default()
+            },
             at,
         }
     }

@@ -3,7 +3,7 @@
 use pitlane_shared::Millis;
 use sha2::{Digest, Sha256};
 
-const HOUR_MS: Millis = 3_600_000;
+pub const HOUR_MS: Millis = 3_600_000;
 const HASH_BITS: u32 = 43;
 const ONE_HOUR: i64 = 1 << HASH_BITS;
 /// The hours of the year 2089 are the last that a key has room for.

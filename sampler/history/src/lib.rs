@@ -23,10 +23,12 @@ mod retention;
 mod rows;
 mod runner;
 mod scan;
+mod schedule;
 mod store;
 mod timeline;
 mod today;
 mod totals;
+mod unread;
 mod usage;
 mod writer;
 

@@ -12,7 +12,7 @@ use super::rows::{Course, Look, ModelCall, OwnCost, Profile, Turn};
 use crate::clock;
 
 /// A longer tool call may have spent its time waiting for approval, which no log tells.
-const LONGEST_CERTAIN_TOOL_MS: Millis = 3000;
+pub const LONGEST_CERTAIN_TOOL_MS: Millis = 3000;
 /// No reply takes longer than this. If one seems to, the machine slept or the agent was stopped.
 const LONGEST_THINKING_MS: Millis = 30 * 60_000;
 /// Within a turn, a time is ignored if it is this far before the turn, or after both it and now.

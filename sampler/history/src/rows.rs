@@ -45,9 +45,8 @@ pub struct Turn {
     pub course: Course,
 }
 
-/// What happened in a turn. It is stored as JSON, in which each entry is an array, and a report
-/// gives the entries in the same form.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// What happened in a turn.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Course {
     pub spans: Vec<Span>,
@@ -55,7 +54,6 @@ pub struct Course {
     pub tools: Vec<(Millis, Millis, String)>,
     /// Each change of the context's size: its time, and the new size in tokens.
     pub context: Vec<(Millis, u64)>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub looks: Vec<(Millis, Look)>,
 }
 

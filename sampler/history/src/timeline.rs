@@ -6,6 +6,7 @@ use rusqlite::{Connection, Row};
 
 use super::query::Query;
 use super::rows::{Course, Look};
+use super::store::packed;
 
 #[derive(Default)]
 pub struct Timeline {
@@ -29,7 +30,9 @@ impl Timeline {
         course.looks.extend(seen_looks);
         course.looks.sort_by_key(|&(at, _)| at);
 
-        let of_main_thread = overlay(std::mem::take(&mut course.spans), observed);
+        let logged = std::mem::take(&mut course.spans);
+        let seen = with_short_calls(observed, &logged);
+        let of_main_thread = overlay(logged, seen);
         let spans = overlay(in_sequence(of_subagents), of_main_thread);
         for span in spans {
             let Some(part) = clip(span, query) else {
@@ -88,7 +91,7 @@ fn read_logged(
         let started_at: Millis = row.get(0)?;
         let is_continued: bool = row.get(1)?;
         let is_subagent: bool = row.get(2)?;
-        let mut course: Course = serde_json::from_slice(row.get_ref(3)?.as_bytes()?)?;
+        let mut course = packed::unpack(row.get_ref(3)?)?;
         if is_subagent {
             let is_work = |span: &Span| !matches!(span.2, Activity::Error | Activity::NeedsYou);
             of_subagents.extend(course.spans.into_iter().filter(is_work));
@@ -170,6 +173,18 @@ fn in_sequence(mut spans: Vec<Span>) -> Vec<Span> {
     sequence
 }
 
+/// What the sampler stores as thinking goes on through the short tool calls that a log tells of.
+fn with_short_calls(observed: Vec<Span>, logged: &[Span]) -> Vec<Span> {
+    let is_in_thinking = |&Span(start, end, _): &Span| {
+        let first_after = observed.partition_point(|span| span.0 <= start);
+        let around = observed[..first_after].last();
+        around.is_some_and(|span| span.2 == Activity::Thinking && end <= span.1)
+    };
+    let calls = logged.iter().filter(|span| span.2 == Activity::Tool);
+    let calls = in_sequence(calls.copied().filter(is_in_thinking).collect());
+    overlay(observed, calls)
+}
+
 fn is_within(sequence: &[Span], at: Millis) -> bool {
     let first_after = sequence.partition_point(|span| span.0 <= at);
     sequence[..first_after]
@@ -238,6 +253,25 @@ mod tests {
                 Span(10, 20, Unknown),
                 Span(20, 60, NeedsYou),
                 Span(60, 120, Tool)
+            ]
+        );
+    }
+
+    #[test]
+    fn a_logged_call_shows_within_thinking_and_never_within_a_wait() {
+        let logged = [
+            Span(10, 20, Tool),
+            Span(30, 40, Unknown),
+            Span(60, 70, Tool),
+        ];
+        let observed = vec![Span(0, 50, Thinking), Span(50, 80, NeedsYou)];
+        assert_eq!(
+            with_short_calls(observed, &logged),
+            [
+                Span(0, 10, Thinking),
+                Span(10, 20, Tool),
+                Span(20, 50, Thinking),
+                Span(50, 80, NeedsYou)
             ]
         );
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use pitlane_core::observation::Observation;
 use pitlane_core::time;
-use pitlane_shared::Millis;
+use pitlane_shared::{Millis, Tally};
 
 use super::policy::Policy;
 use super::query::Query;
@@ -18,8 +18,10 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 #[derive(Default)]
 pub struct Today {
     clients: usize,
-    /// When the board's total ends with its day. It is `None` if that total is out of date already.
-    good_until: Option<Millis>,
+    /// The store's part. It is `None` once that is out of date.
+    stored: Option<Tally>,
+    /// When the day of the last total ends.
+    ends_at: Option<Millis>,
 }
 
 impl Today {
@@ -27,7 +29,7 @@ impl Today {
     pub fn set_clients(&mut self, clients: usize) -> Option<Observation> {
         let had_any = std::mem::replace(&mut self.clients, clients) > 0;
         if clients == 0 {
-            self.good_until = None;
+            *self = Self::default();
         }
         (had_any && clients == 0).then_some(Observation::Today(None))
     }
@@ -37,37 +39,49 @@ impl Today {
     }
 
     pub fn store_changed(&mut self) {
-        self.good_until = None;
+        self.stored = None;
     }
 
     pub fn due_in(&self) -> Option<Duration> {
-        Some(time::duration(self.good_until? - clock::now()).min(LONGEST_WAIT))
+        Some(time::duration(self.ends_at? - clock::now()).min(LONGEST_WAIT))
     }
 
-    /// Returns what the board must be told.
+    /// Returns true once for each day that ends.
+    pub fn take_midnight(&mut self) -> bool {
+        self.ends_at.take_if(|end| *end <= clock::now()).is_some()
+    }
+
+    /// Returns what the board must be told. `unstored` gives what the store does not have yet.
     pub fn update(
         &mut self,
         store: &Store,
         policy: &Policy,
+        unstored: impl FnOnce() -> Tally,
     ) -> anyhow::Result<Option<Observation>> {
-        if self.clients == 0 || self.due_in().is_some_and(|rest| !rest.is_zero()) {
+        if self.clients == 0 {
             return Ok(None);
         }
-        let (now, zone) = (clock::now(), TimeZone::system());
-        let midnight = clock::zoned(now, &zone)?.start_of_day()?;
+        let stored = match self.stored.take() {
+            Some(stored) => stored,
+            None => self.read(store, policy)?,
+        };
+        let mut total = self.stored.insert(stored).clone();
+        total.add(&unstored());
+        Ok(Some(Observation::Today(Some(total))))
+    }
+
+    fn read(&mut self, store: &Store, policy: &Policy) -> anyhow::Result<Tally> {
+        let zone = TimeZone::system();
+        let day = clock::day_around(clock::now(), &zone)?;
         let query = Query {
-            from: midnight.timestamp().as_millisecond(),
-            to: midnight
-                .tomorrow()?
-                .start_of_day()?
-                .timestamp()
-                .as_millisecond(),
+            from: day.start,
+            to: day.end,
             zone,
             with_timeline: false,
             search: String::new(),
         };
         let history = report::read_from(&store.connection, &query, policy, &mut |_, _| None)?;
-        self.good_until = Some(query.to);
-        Ok(Some(Observation::Today(Some(history.total))))
+        self.ends_at = Some(day.end);
+        Ok(history.total)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
-use jiff::tz::TimeZone;
 use pitlane_shared::{Activity, History, Millis, PastSession, Span, Tally, Wait};
 
 use super::names;
@@ -24,7 +24,7 @@ pub struct Totals<'a> {
     /// The longest first.
     waits: Vec<Wait>,
     /// The day that was last looked up.
-    day: Day,
+    day: Range<Millis>,
 }
 
 /// One row of one of a report's lists. A folder is known by its whole path until the end.
@@ -52,13 +52,6 @@ struct Parts<'a> {
     by_model: BTreeMap<&'a str, Tally>,
 }
 
-/// A day in the user's time zone.
-#[derive(Default)]
-struct Day {
-    start: Millis,
-    end: Millis,
-}
-
 impl<'a> Totals<'a> {
     pub fn new(query: &'a Query) -> Self {
         Self {
@@ -66,7 +59,7 @@ impl<'a> Totals<'a> {
             sessions: Vec::new(),
             rows: BTreeMap::new(),
             waits: Vec::new(),
-            day: Day::default(),
+            day: 0..0,
         }
     }
 
@@ -209,7 +202,7 @@ impl<'a> Totals<'a> {
         calls: &'b [PricedCall],
     ) -> anyhow::Result<Parts<'b>> {
         let mut parts = Parts::default();
-        let mut add = |day: &Day, at: Millis, tally: &Tally| {
+        let mut add = |day: &Range<Millis>, at: Millis, tally: &Tally| {
             parts.by_day.entry(day.start).or_default().add(tally);
             parts
                 .by_branch
@@ -260,15 +253,15 @@ impl<'a> Totals<'a> {
         self.waits.truncate(MAX_WAITS);
     }
 
-    fn day_of(&mut self, at: Millis) -> anyhow::Result<&Day> {
-        if !(self.day.start..self.day.end).contains(&at) {
-            self.day = Day::containing(at, &self.query.zone)?;
+    fn day_of(&mut self, at: Millis) -> anyhow::Result<&Range<Millis>> {
+        if !self.day.contains(&at) {
+            self.day = clock::day_around(at, &self.query.zone)?;
         }
         Ok(&self.day)
     }
 }
 
-fn tally_of_time(activity: Activity, duration: Millis) -> Tally {
+pub fn tally_of_time(activity: Activity, duration: Millis) -> Tally {
     let mut tally = Tally::default();
     match activity {
         Activity::Thinking | Activity::Tool => tally.working_ms = duration,
@@ -290,16 +283,5 @@ impl Row {
             Self::Agent(_) => "agents",
             Self::Model(_) => "models",
         }
-    }
-}
-
-impl Day {
-    fn containing(at: Millis, zone: &TimeZone) -> anyhow::Result<Self> {
-        let start = clock::zoned(at, zone)?.start_of_day()?;
-        let end = start.tomorrow()?.start_of_day()?;
-        Ok(Self {
-            start: start.timestamp().as_millisecond(),
-            end: end.timestamp().as_millisecond(),
-        })
     }
 }

@@ -81,21 +81,18 @@ impl<'a> Pricer<'a> {
         let model = self.model(row.get_ref(1)?.as_str().unwrap_or_default());
         let logged_cost: Option<f64> = row.get(4)?;
         let used = read_consumption(row)?;
-        let mut tally = Tally {
-            tokens: used.tokens,
-            ..Tally::default()
-        };
         // An agent logs a cost of zero if it knows no price.
-        tally.cost_usd = logged_cost.filter(|&dollars| dollars > 0.0);
-        if tally.cost_usd.is_none() {
+        let tally = if logged_cost > Some(0.0) {
+            Tally {
+                tokens: used.tokens,
+                cost_usd: logged_cost,
+                ..Tally::default()
+            }
+        } else {
             let mut bill = Bill::default();
             bill.add(&used, model.listing.as_ref());
-            tally.cost_usd = bill.dollars(&model.name, model.listing.as_ref(), self.user_prices);
-            tally.is_cost_estimated = tally.cost_usd.is_some();
-        }
-        if tally.cost_usd.is_none() {
-            tally.unpriced_tokens = used.tokens.total();
-        }
+            bill.tally(&model.name, model.listing.as_ref(), self.user_prices)
+        };
         Ok(PricedCall {
             at: row.get(0)?,
             model,

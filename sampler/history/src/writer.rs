@@ -1,11 +1,4 @@
-//! Decides when to write what the sampler saw and when to read the logs, and recovers from a store
-//! that fails.
-//!
-//! Three things recur:
-//!
-//! - A *flush* extends the open spans to the present and writes them.
-//! - A *refresh* files the written spans and reads the logs of live sessions.
-//! - A *scan* deletes what is too old and looks through all the agents' folders for changed logs.
+//! Writes what the sampler saw and reads the logs, each when it is due, and recovers from a store that fails.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -14,6 +7,7 @@ use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use pitlane_agents::all;
+use pitlane_core::engine::Record;
 use pitlane_core::observation::{Observation, Part};
 use pitlane_shared::{Millis, PastAnswer, State};
 
@@ -21,28 +15,16 @@ use super::agent_log::AgentLog;
 use super::changes::{PendingChanges, StateChange};
 use super::import::Importer;
 use super::journal::Journal;
-use super::live_logs::LiveLogs;
+use super::live_logs::{LiveLogs, Scope};
 use super::policy::Policy;
 use super::retention::{Reach, Retention};
 use super::runner::{Inbox, Job, Machine};
+use super::schedule::{DELAY_AFTER_WORK, SUBAGENTS_INTERVAL, Schedule};
 use super::store::{self, Store, damage};
 use super::today::Today;
+use super::unread::Unread;
 use super::{beside_logs, clearing, clock, scan};
 
-/// What the sampler sees is written this often. Each write takes a page of the disk or more.
-const FLUSH_INTERVAL: Duration = Duration::from_secs(5);
-/// What no log could tell again is written this soon.
-const URGENT_FLUSH_DELAY: Duration = Duration::from_millis(900);
-/// While an agent works, there is a refresh this often. Each rewrites some pages for every session.
-const REFRESH_INTERVAL: Duration = Duration::from_secs(120);
-/// The board has the cost of subagents only from a refresh.
-const REFRESH_INTERVAL_WITH_SUBAGENTS: Duration = Duration::from_secs(30);
-/// There is a refresh this long after the last work has ended.
-const REFRESH_DELAY_AFTER_WORK: Duration = Duration::from_secs(1);
-/// A scan finds the logs that no session was seen to write.
-const SCAN_INTERVAL: Duration = Duration::from_secs(600);
-/// A query causes a scan too, if the last one took less than this.
-const QUICK_SCAN: Duration = Duration::from_millis(15);
 /// After the store has failed, it is tried again this much later.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
@@ -79,13 +61,11 @@ pub struct HistoryWriter {
     unwritten_answers: Vec<PastAnswer>,
     importer: Importer,
     live_logs: LiveLogs,
+    unread: Unread,
     today: Today,
     /// Open spans must be extended at each flush, even while the store fails.
     needs_flush: bool,
-    next_flush: Instant,
-    next_refresh: Option<Instant>,
-    next_scan: Instant,
-    last_scan_took: Duration,
+    schedule: Schedule,
     /// Each sender keeps one query waiting until it is dropped.
     waiting_queries: Vec<SyncSender<()>>,
     /// Why nothing is being written.
@@ -96,7 +76,6 @@ pub struct HistoryWriter {
 
 impl HistoryWriter {
     pub fn new(path: PathBuf, machine: Machine) -> Self {
-        let now = Instant::now();
         Self {
             path,
             machine,
@@ -112,10 +91,8 @@ impl HistoryWriter {
             live_logs: LiveLogs::default(),
             today: Today::default(),
             needs_flush: false,
-            next_flush: now,
-            next_refresh: None,
-            next_scan: now,
-            last_scan_took: Duration::ZERO,
+            schedule: Schedule::new(Instant::now()),
+            unread: Unread::default(),
             waiting_queries: Vec::new(),
             failure: None,
             damage_notice: None,
@@ -181,8 +158,9 @@ impl HistoryWriter {
             for job in jobs {
                 self.accept(job, &policy);
             }
-            self.count_clients(inbox.client_count());
+            self.catch_up_for_today(inbox.client_count());
             self.work_or_recover(&policy);
+            self.plan_refreshes();
             self.needs_flush = changes.plan_collection(self.journal.has_work());
             self.release_queries();
 
@@ -204,14 +182,14 @@ impl HistoryWriter {
 
     /// When to wake if no job comes first.
     fn next_due(&self) -> Instant {
-        let mut due = self.next_scan;
+        let mut due = self.schedule.next_scan;
         if self.needs_flush {
-            due = due.min(self.next_flush);
+            due = due.min(self.schedule.next_flush);
         }
         if self.failure.is_some() {
             return due;
         }
-        if let Some(next_refresh) = self.next_refresh {
+        if let Some(next_refresh) = self.schedule.next_refresh() {
             due = due.min(next_refresh);
         }
         if let Some(rest_of_day) = self.today.due_in() {
@@ -224,47 +202,54 @@ impl HistoryWriter {
     }
 
     fn record(&mut self, change: StateChange, policy: &Policy) {
+        let now = Instant::now();
         if change.is_urgent() {
-            self.next_flush = self.next_flush.min(Instant::now() + URGENT_FLUSH_DELAY);
+            self.schedule.flush_soon(now);
         }
-        let StateChange { session, log, at } = change;
+        let Record {
+            session,
+            log,
+            spending,
+        } = change.record;
         let agent = all::by_id(&session.agent_id).description.id;
-        let log = match log {
-            Some(log) if policy.reads_logs() => Some(AgentLog { agent, log }),
-            _ => None,
-        };
-        self.live_logs.update(&session, log);
+        let log = log.filter(|_| policy.reads_logs());
+        let log = log.map(|log| AgentLog { agent, log });
+        let begins_turn = session.state.is_in_turn() && !self.journal.is_in_turn(&session.id);
+        self.live_logs.update(&session, log.as_ref());
         self.importer.findings.follow(&session);
-        let has_ended = session.state == State::Ended;
-        self.journal.record(Arc::unwrap_or_clone(session), at);
+        self.journal.record(&session, log.is_some(), change.at);
+        if let Some((log, spending)) = log.zip(spending) {
+            self.unread.note(log, begins_turn, spending);
+        }
 
-        // The log of a session that has ended is read soon, because it may be deleted next.
-        let delay = if has_ended || !self.journal.has_open_spans() {
-            REFRESH_DELAY_AFTER_WORK
-        } else {
-            self.refresh_interval()
-        };
-        let due = Instant::now() + delay;
-        if self.next_refresh.is_none_or(|planned| due < planned) {
-            self.next_refresh = Some(due);
+        if !self.journal.has_open_spans() {
+            self.schedule.refresh_by(Scope::All, now + DELAY_AFTER_WORK);
+        } else if session.state == State::Ended {
+            self.schedule
+                .refresh_by(Scope::Pressing, now + DELAY_AFTER_WORK);
         }
     }
 
-    /// Whoever has just connected gets the day's total as of now.
-    fn count_clients(&mut self, count: usize) {
-        if count > self.today.clients() && self.journal.has_open_spans() {
-            self.next_flush = Instant::now();
-            self.next_refresh = Some(Instant::now());
+    fn plan_refreshes(&mut self) {
+        let now = Instant::now();
+        if self.journal.has_open_spans() {
+            self.schedule.refresh_on_the_hour(now, clock::now());
         }
-        self.observations.extend(self.today.set_clients(count));
+        if self.live_logs.has_pressing() {
+            self.schedule
+                .refresh_by(Scope::Pressing, now + SUBAGENTS_INTERVAL);
+        }
     }
 
-    fn refresh_interval(&self) -> Duration {
-        if self.live_logs.with_subagents.is_empty() {
-            REFRESH_INTERVAL
-        } else {
-            REFRESH_INTERVAL_WITH_SUBAGENTS
+    /// What the store lacks would count towards today, whichever day it is from.
+    fn catch_up_for_today(&mut self, client_count: usize) {
+        let has_new_client = client_count > self.today.clients();
+        let is_new_day = self.today.take_midnight();
+        if is_new_day || (has_new_client && self.journal.has_open_spans()) {
+            self.schedule.catch_up(Instant::now());
         }
+        self.observations
+            .extend(self.today.set_clients(client_count));
     }
 
     fn accept(&mut self, job: Job, policy: &Policy) {
@@ -272,11 +257,8 @@ impl HistoryWriter {
         match job {
             Job::Wake => {}
             Job::CatchUp(query) => {
-                self.next_flush = now;
-                self.next_refresh = Some(now);
-                if self.last_scan_took < QUICK_SCAN {
-                    self.next_scan = now;
-                }
+                self.schedule.catch_up(now);
+                self.schedule.scan_if_quick(now);
                 self.waiting_queries.push(query);
             }
             Job::Answered(answer) => self.unwritten_answers.push(answer),
@@ -323,9 +305,8 @@ impl HistoryWriter {
         let findings = std::mem::take(&mut self.importer.findings);
         self.importer = Importer::new(self.machine);
         self.importer.findings = findings;
-        // The scan finds these logs again.
-        self.live_logs.unread.clear();
-        self.next_scan = now;
+        self.schedule.next_scan = now;
+        self.schedule.refresh_by(Scope::All, now);
     }
 
     fn with_lock<T>(&self, work: impl FnOnce(&Path) -> anyhow::Result<T>) -> anyhow::Result<T> {
@@ -342,12 +323,11 @@ impl HistoryWriter {
         if self.store.is_some() && !self.path.exists() {
             self.close_store(now);
         }
-        let is_flush_due = now >= self.next_flush;
+        let is_flush_due = self.schedule.take_flush(now);
         if is_flush_due {
             self.journal.extend_open_spans(clock::now());
-            self.next_flush = now + FLUSH_INTERVAL;
         }
-        let is_awaiting_retry = self.failure.is_some() && now < self.next_scan;
+        let is_awaiting_retry = self.failure.is_some() && now < self.schedule.next_scan;
         if is_awaiting_retry {
             return;
         }
@@ -364,7 +344,7 @@ impl HistoryWriter {
         self.observations.push(Observation::Today(None));
         let path = self.path.display();
         self.failure = Some(format!("History is not being kept in {path}: {error:#}."));
-        self.next_scan = now + RETRY_DELAY;
+        self.schedule.next_scan = now + RETRY_DELAY;
     }
 
     fn open_store_and_work(&mut self, policy: &Policy, is_flush_due: bool) -> anyhow::Result<()> {
@@ -381,7 +361,13 @@ impl HistoryWriter {
         }
         self.work(&store, policy, is_flush_due)?;
         if !self.importer.is_busy() {
-            self.observations.extend(self.today.update(&store, policy)?);
+            let unstored = || {
+                let mut tally = self.unread.tally(&policy.prices);
+                tally.add(&self.journal.unfiled_time);
+                tally
+            };
+            let total = self.today.update(&store, policy, unstored)?;
+            self.observations.extend(total);
         }
         self.store = Some(store);
         Ok(())
@@ -390,17 +376,17 @@ impl HistoryWriter {
     /// Does whatever is due, and one slice of any import.
     fn work(&mut self, store: &Store, policy: &Policy, is_flush_due: bool) -> anyhow::Result<()> {
         let now = Instant::now();
-        let is_refresh_due = self.next_refresh.is_some_and(|due| due <= now);
-        let is_scan_due = now >= self.next_scan;
+        let refresh = self.schedule.take_refresh(now);
+        let is_scan_due = now >= self.schedule.next_scan;
         let was_importing = self.importer.is_busy();
         while let Some(answer) = self.unwritten_answers.last() {
             store.put_answer(answer)?;
             self.unwritten_answers.pop();
         }
-        if (is_flush_due || is_refresh_due) && self.journal.has_work() {
+        if is_flush_due && self.journal.needs_writing() {
             self.journal.write(store)?;
         }
-        if !was_importing && !is_scan_due && !is_refresh_due {
+        if !was_importing && !is_scan_due && refresh.is_none() {
             return Ok(());
         }
 
@@ -409,13 +395,10 @@ impl HistoryWriter {
             .settle(store, policy.retention, clock::now())?;
         if is_scan_due {
             self.scan(store, policy, reach)?;
-            self.next_scan = now + SCAN_INTERVAL;
-            self.last_scan_took = now.elapsed();
+            self.schedule.note_scan(now);
         }
-        if is_refresh_due {
-            self.refresh(store, reach)?;
-            let is_work_going_on = self.journal.has_open_spans();
-            self.next_refresh = is_work_going_on.then_some(now + self.refresh_interval());
+        if let Some(scope) = refresh {
+            self.refresh(store, scope, reach)?;
         }
         if self.importer.is_busy() {
             // Most imports are a few lines of a live log, and end within this first short slice.
@@ -439,19 +422,25 @@ impl HistoryWriter {
     fn scan(&mut self, store: &Store, policy: &Policy, reach: Reach) -> anyhow::Result<()> {
         self.retention.expire(store, clock::now())?;
         if policy.reads_logs() {
-            let changed = scan::in_folders(store, &policy.folders, reach.logs_from)?;
+            let mut changed = scan::in_folders(store, &policy.folders, reach.logs_from)?;
+            let left_to_a_refresh = self.live_logs.all();
+            changed.retain(|found| !left_to_a_refresh.contains(&found.agent_log));
+            // A subagent's work would otherwise count beside its session's unfiled time.
+            if !changed.is_empty() {
+                self.journal.file(store)?;
+            }
             self.importer.enqueue(changed);
             self.is_scanning = true;
         }
         Ok(())
     }
 
-    fn refresh(&mut self, store: &Store, reach: Reach) -> anyhow::Result<()> {
-        store.file_spans()?;
-        self.journal.forget_keys();
-        let changed = scan::among_live_logs(store, self.live_logs.all(), reach.logs_from)?;
+    fn refresh(&mut self, store: &Store, scope: Scope, reach: Reach) -> anyhow::Result<()> {
+        self.journal.file(store)?;
+        let logs = self.live_logs.take(scope);
+        logs.iter().for_each(|log| self.unread.forget(log));
+        let changed = scan::among_live_logs(store, logs.iter(), reach.logs_from)?;
         self.importer.enqueue(changed);
-        self.live_logs.unread.clear();
         Ok(())
     }
 
@@ -476,7 +465,7 @@ impl HistoryWriter {
         }
         let findings = &mut self.importer.findings;
         self.observations.extend(findings.take(store, policy)?);
-        if self.live_logs.unread.is_empty() {
+        if self.live_logs.has_taken_the_ended() {
             findings.forget_ended_sessions();
         }
         if was_long {

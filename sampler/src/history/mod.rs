@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use pitlane_agents::all;
-use pitlane_core::session::LogRef;
+use pitlane_core::engine::Record;
 use pitlane_history::{
     HistoryWriter, Inbox, Job, Machine, PendingChanges, Policy, Query, StateChange, is_damage,
 };
 use pitlane_host::git::Repository;
 use pitlane_host::{clock, tuning};
-use pitlane_shared::{History, PastAnswer, Session};
+use pitlane_shared::{History, PastAnswer};
 
 use self::resume::ResumeCommands;
 use crate::hub::Hub;
@@ -99,12 +99,9 @@ impl HistoryHandle {
     }
 
     /// Records that a session has changed its state just now.
-    pub fn note(&self, session: Arc<Session>, log: Option<LogRef>) {
-        let change = StateChange {
-            session,
-            log,
-            at: clock::now(),
-        };
+    pub fn note(&self, record: Record) {
+        let at = clock::now();
+        let change = StateChange { record, at };
         let must_wake_writer = self.changes.put(change);
         if must_wake_writer {
             self.wake_writer();

@@ -269,7 +269,7 @@ impl Workers {
             Effect::AwaitVisit(car, awaited) => visits.await_visit(car, awaited),
             Effect::Sample(process, cadence) => vitals.set(process, cadence),
             Effect::Probe(id, probe) => probes.set(id, probe),
-            Effect::Record(session, log) => history.note(session, log),
+            Effect::Record(record) => history.note(record),
             Effect::Publish(id, session) => outbox.put(id, session),
             Effect::AlertsChanged => alerts.wake(),
             Effect::Save { is_urgent } => saver.request(is_urgent),

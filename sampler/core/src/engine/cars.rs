@@ -7,7 +7,7 @@ use pitlane_shared::{Evidence, Exit, Millis, Session, State};
 
 use super::car::Car;
 use super::editors::{self, Editors};
-use super::effect::Effect;
+use super::effect::{Effect, Record};
 use super::errands;
 use super::ledger::{CarStep, Ledger};
 use super::news::News;
@@ -519,10 +519,11 @@ impl Cars {
         places.effects.extend(errands);
         slot.whole = whole;
         if is_worth_recording(places.session(id), &session, &slot.car) {
-            places.effects.push(Effect::Record(
-                session.clone(),
-                slot.car.known.sighting.log.clone(),
-            ));
+            places.effects.push(Effect::Record(Record {
+                session: session.clone(),
+                log: slot.car.known.sighting.log.clone(),
+                spending: spent::in_own_log(&slot.car),
+            }));
         }
         if setting.rules.privacy {
             privacy::hide_in_session(Arc::make_mut(&mut session));

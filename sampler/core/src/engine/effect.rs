@@ -10,6 +10,7 @@ use crate::observation::{CarId, ProbeId};
 use crate::probe::Probe;
 use crate::process::{Cadence, Process, ProcessId};
 use crate::session::LogRef;
+use crate::spending::Spending;
 
 #[derive(Debug, Default)]
 pub struct Step {
@@ -31,6 +32,15 @@ pub enum Awaited {
     NoLonger,
 }
 
+/// For the history: a session has entered a state or another log. Privacy hides nothing here.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    pub session: Arc<Session>,
+    pub log: Option<LogRef>,
+    /// That of all the calls in its own log. `None` while only the log's end has been read.
+    pub spending: Option<Spending>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     /// `None` stops the sampling.
@@ -42,8 +52,7 @@ pub enum Effect {
     /// Report the ports that an ended car has left open, until there are none. `None` ends that.
     WatchPorts(CarId, Option<JobSearch>),
     AwaitVisit(CarId, Awaited),
-    /// A session has entered a state or another log. Privacy hides nothing here.
-    Record(Arc<Session>, Option<LogRef>),
+    Record(Record),
     /// For other hosts: a session of this one, by its id. `None` if it has left.
     Publish(String, Option<Arc<Session>>),
     /// The standing alerts have changed, or the settings that decide on them.

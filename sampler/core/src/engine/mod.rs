@@ -29,7 +29,7 @@ mod turns;
 mod view;
 
 pub use board::{Counts, Engine};
-pub use effect::{Awaited, Effect, Step};
+pub use effect::{Awaited, Effect, Record, Step};
 pub use saved::SavedBoard;
 
 #[cfg(test)]

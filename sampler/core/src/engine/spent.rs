@@ -10,6 +10,7 @@ use crate::quotas::AccountKey;
 use crate::reading::Reading;
 use crate::rules::Rules;
 use crate::session::Sighting;
+use crate::spending::Spending;
 use crate::time::earliest;
 
 pub fn take_limits(sighting: &Sighting, log: &Reading, accounts: &mut Accounts, now: Millis) {
@@ -73,6 +74,14 @@ pub fn add_to(session: &mut Session, car: &Car, rules: &Rules) {
         ));
     } else {
         session.reason = Some("Limit lifted".into());
+    }
+}
+
+pub fn in_own_log(car: &Car) -> Option<Spending> {
+    match &car.known.log {
+        Some(log) if log.reading.is_partial => None,
+        Some(log) => Some(log.reading.spending.clone()),
+        None => Some(Spending::default()),
     }
 }
 

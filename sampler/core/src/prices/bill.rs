@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pitlane_shared::Tokens;
+use pitlane_shared::{Tally, Tokens};
 
 use super::consumption::{Consumption, Price};
 use super::list::Listing;
@@ -31,6 +31,22 @@ impl Bill {
             *sum += cost;
         }
         self.for_searches += listing.cost_of_searches(used.web_searches);
+    }
+
+    /// Its tokens, with their estimated cost or as having no price.
+    pub fn tally(&self, model: &str, listing: Option<&Listing>, user_prices: &UserPrices) -> Tally {
+        let cost_usd = self.dollars(model, listing, user_prices);
+        Tally {
+            tokens: self.tokens,
+            cost_usd,
+            is_cost_estimated: cost_usd.is_some(),
+            unpriced_tokens: if cost_usd.is_none() {
+                self.tokens.total()
+            } else {
+                0
+            },
+            ..Tally::default()
+        }
     }
 
     /// `None` if the model has no price. A part that the user has priced has no tiers.

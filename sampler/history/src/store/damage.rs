@@ -8,6 +8,7 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode, ffi, params_from_iter};
 
 use super::database::{Store, remove_database};
+use super::packed;
 use crate::{answers, clock};
 
 const COPY_INFIX: &str = ".damaged-";
@@ -33,7 +34,6 @@ const SESSIONS_FROM_INDEX: &str = "
     SELECT key, agent, session_id, NULL, NULL, NULL, NULL, NULL, 1 << 62, 0, NULL, NULL
     FROM sessions INDEXED BY sqlite_autoindex_sessions_1 ORDER BY agent, session_id";
 const DELETE_BAD_JSON: &str = "
-    DELETE FROM courses WHERE NOT json_valid(course);
     DELETE FROM turns WHERE NOT json_valid(course);
     DELETE FROM looks WHERE NOT json_valid(look)";
 
@@ -45,6 +45,7 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
     // SQLite cannot tell that the end of a long text has been overwritten.
     let json_error = error.downcast_ref::<serde_json::Error>();
     json_error.is_some_and(|error| !error.is_data())
+        || error.is::<postcard::Error>()
         || matches!(
             code,
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
@@ -121,10 +122,25 @@ fn salvage(damaged: &Path, rebuilt: &Path) -> anyhow::Result<()> {
             }
         }
         to.execute_batch(DELETE_BAD_JSON)?;
+        delete_bad_courses(&to)?;
         to.execute_batch("DELETE FROM answers WHERE rowid NOT IN (SELECT min(rowid) FROM answers GROUP BY at, device)")?;
         to.tie_rows_to_sessions()
     })?;
     to.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+}
+
+fn delete_bad_courses(store: &Store) -> anyhow::Result<()> {
+    let mut statement = store
+        .connection
+        .prepare("SELECT rowid, course FROM courses")?;
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        if packed::unpack(row.get_ref(1)?).is_err() {
+            let rowid: i64 = row.get(0)?;
+            store.execute("DELETE FROM courses WHERE rowid = ?", [rowid])?;
+        }
+    }
+    Ok(())
 }
 
 /// Comes at the damage from both ends. What lies between two damaged pages is sought by its session.

@@ -56,7 +56,7 @@ CREATE TABLE spans (
     PRIMARY KEY (session, started_at)
 ) WITHOUT ROWID;
 
--- The latest of those, as they came, because appending is cheap. Every half minute they move to `spans`.
+-- The latest of those, as they came, because appending is cheap. They move to `spans` when logs are read in.
 CREATE TABLE unfiled_spans (
     session INTEGER NOT NULL,
     started_at INTEGER NOT NULL,

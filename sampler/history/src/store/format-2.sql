@@ -29,7 +29,7 @@ CREATE TABLE calls (
 ) WITHOUT ROWID;
 CREATE INDEX calls_by_key ON calls (key);
 
--- From logs: turns, as in `turns`, with the subagents' too. The JSON also has "looks": [[time, look]].
+-- From logs: turns, as in `turns`, with the subagents' too. For `course`, see packed.rs.
 CREATE TABLE courses (
     key INTEGER NOT NULL UNIQUE,
     session INTEGER NOT NULL,
@@ -38,7 +38,7 @@ CREATE TABLE courses (
     is_continued INTEGER NOT NULL,
     is_subagent INTEGER NOT NULL,
     is_copied INTEGER NOT NULL,
-    course TEXT NOT NULL
+    course BLOB NOT NULL
 );
 CREATE INDEX courses_by_session ON courses (session, ended_at);
 

@@ -5,6 +5,7 @@ use pitlane_shared::Millis;
 use rusqlite::{OptionalExtension, params, params_from_iter};
 
 use super::database::Store;
+use super::packed;
 use crate::key::RowKey;
 use crate::rows::{ModelCall, Turn};
 
@@ -108,7 +109,7 @@ impl Store {
             turn.is_continued,
             turn.is_subagent,
             turn.is_copied,
-            serde_json::to_string(&turn.course)?,
+            packed::pack(&turn.course)?,
         ];
         self.execute(SQL, values)
     }
