@@ -4,6 +4,7 @@
 use std::fmt;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::alerts::Notice;
 use crate::board::{Board, Delta};
@@ -45,6 +46,18 @@ pub enum StreamError {
     OtherProtocol { protocol: u32, build: String },
 }
 
+/// One message, in whatever form its client has it.
+pub trait Json {
+    /// `None` if it is not a `T`.
+    fn read<T: DeserializeOwned>(&self) -> Option<T>;
+}
+
+impl Json for &str {
+    fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self).ok()
+    }
+}
+
 /// What the messages of every version have, so that a newer sampler is known to be newer.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -62,6 +75,15 @@ impl Follower {
 
     /// Applies one message to `board`, which an error leaves as it was.
     pub fn receive(&mut self, message: &str, board: &mut Board) -> Result<Update, StreamError> {
+        self.receive_json(&message, board)
+    }
+
+    /// The same, for a client that has its own parser.
+    pub fn receive_json(
+        &mut self,
+        message: &impl Json,
+        board: &mut Board,
+    ) -> Result<Update, StreamError> {
         let Envelope {
             r#type,
             protocol,
@@ -92,8 +114,8 @@ impl Follower {
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(message: &'a str) -> Result<T, StreamError> {
-    serde_json::from_str(message).map_err(|_| StreamError::Malformed)
+fn parse<T: DeserializeOwned>(message: &impl Json) -> Result<T, StreamError> {
+    message.read().ok_or(StreamError::Malformed)
 }
 
 fn apply(delta: Delta, board: &mut Board) -> Update {

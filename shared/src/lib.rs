@@ -27,7 +27,7 @@ pub use board::{Board, Delta, Health, Mascot, MascotState, WatchedFolder};
 pub use detail::{
     ChangedFile, ContextSample, Detail, Job, RateLimit, Subagent, Todo, ToolRun, WholeRequest,
 };
-pub use follower::{Follower, StreamError, Update};
+pub use follower::{Follower, Json, StreamError, Update};
 pub use history::{Activity, History, PastAnswer, PastSession, Span, Tally, Tokens, Wait};
 pub use livery::Livery;
 pub use message::{Action, ClientMessage, Command, Reply, ServerMessage, Visibility};

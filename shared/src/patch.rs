@@ -12,8 +12,8 @@ pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 macro_rules! record_with_patch {
     ($(#[$meta:meta])* $record:ident, $patch:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty,)* }) => {
         $(#[$meta])*
-        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-        #[serde(rename_all = "camelCase", default)]
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+        #[serde(rename_all = "camelCase")]
         pub struct $record {
             /// Pitlane's own key, stable for as long as the record lives.
             pub id: String,
@@ -24,11 +24,21 @@ macro_rules! record_with_patch {
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         #[serde(rename_all = "camelCase")]
         pub struct $patch {
+            #[serde(default)]
             pub id: String,
             $(
                 #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "crate::patch::present")]
                 pub $field: Option<$type>,
             )*
+        }
+
+        /// It is read as a patch to an empty record, so that the page downloads one reader for both.
+        impl<'de> serde::Deserialize<'de> for $record {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                let mut record = Self::default();
+                record.apply($patch::deserialize(input)?);
+                Ok(record)
+            }
         }
 
         impl $record {

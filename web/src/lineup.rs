@@ -1,6 +1,6 @@
 //! Where each lane is. Lengths are in design pixels, sixteen to the rem.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use pitlane_shared::{Board, Session, State};
 
@@ -197,12 +197,12 @@ impl Lineup {
     /// The lineup while it is held still. A lane that is vacated stays empty, and newcomers wait
     /// at the bottom.
     pub fn held(&self, fresh: Self) -> Self {
-        let known: HashSet<&str> = self.lanes.iter().map(|lane| lane.id.as_str()).collect();
+        let known = self.by_id();
         let mut held = self.clone();
         for lane in fresh
             .lanes
             .into_iter()
-            .filter(|lane| !known.contains(lane.id.as_str()))
+            .filter(|lane| !known.contains_key(lane.id.as_str()))
         {
             held.append(Lane {
                 is_under_heading: false,

@@ -1,5 +1,6 @@
 //! The history's tables: their cells, their order, and the sessions that each row leads to.
 
+use pitlane_shared::view::order::sorted_by_key;
 use pitlane_shared::{History, Millis, PastSession, Tally, Wait, words};
 
 const FIGURES: [&str; 5] = ["Worked", "Waited", "Unknown", "Tokens", "Cost"];
@@ -62,7 +63,7 @@ impl Table {
             is_descending,
         }: Order,
     ) {
-        self.rows.sort_by_cached_key(|row| {
+        self.rows = sorted_by_key(std::mem::take(&mut self.rows), |row| {
             let cell = &row.cells[column];
             (cell.number, cell.text.to_lowercase())
         });

@@ -4,4 +4,5 @@ pub mod answer;
 pub mod caption;
 pub mod filter;
 pub mod naming;
+pub mod order;
 pub mod waiting;

@@ -5,6 +5,7 @@ use crate::{
 };
 
 use super::filter::Group;
+use super::order::sorted_by_key;
 use super::{answer, caption};
 
 /// Of a plan the list has the start, and the details have all.
@@ -122,8 +123,7 @@ pub fn entries(board: &Board) -> Vec<Entry> {
             entries.push(entry);
         }
     }
-    entries.sort_by_key(|entry| (entry.cause, entry.since));
-    entries
+    sorted_by_key(entries, |entry| (entry.cause, entry.since))
 }
 
 /// Every session: those that wait in the list's order, then those at work, then the rest.

@@ -6,7 +6,7 @@ use pitlane_shared::{Action, Command, Detail, Reply};
 use pitlane_web::caption;
 
 use super::app::{App, Toast};
-use super::page;
+use super::{json, page};
 
 const TOAST_MS: u32 = 8000;
 
@@ -14,8 +14,7 @@ impl App {
     /// Returns whether it was done. Whatever the sampler says of it is shown.
     async fn post(self, body: Option<String>) -> bool {
         let answer = self.fetch("/api/command", body).await;
-        let (is_done, message) = match answer.and_then(|(_, text)| serde_json::from_str(&text).ok())
-        {
+        let (is_done, message) = match answer.and_then(|(_, text)| json::read(&text)) {
             Some(Reply::Ok { message }) => (true, message),
             Some(Reply::Error { message }) => (false, message),
             None => (false, "The sampler does not answer.".into()),
@@ -27,16 +26,16 @@ impl App {
     }
 
     pub fn send(self, command: Command) {
-        spawn_local(async move { _ = self.post(serde_json::to_string(&command).ok()).await });
+        spawn_local(async move { _ = self.post(json::write(&command)).await });
     }
 
     pub fn act(self, action: Action) {
-        spawn_local(async move { _ = self.post(serde_json::to_string(&action).ok()).await });
+        spawn_local(async move { _ = self.post(json::write(&action)).await });
     }
 
     /// Returns once the agent has taken the order, or has not.
     pub async fn order(self, action: Action) -> bool {
-        self.post(serde_json::to_string(&action).ok()).await
+        self.post(json::write(&action)).await
     }
 
     pub fn go_to(self, id: String) {
@@ -60,9 +59,7 @@ impl App {
         spawn_local(async move {
             let mut is_any_dismissed = false;
             for id in ids.iter().cloned() {
-                is_any_dismissed |= self
-                    .post(serde_json::to_string(&Command::Dismiss { id }).ok())
-                    .await;
+                is_any_dismissed |= self.post(json::write(&Command::Dismiss { id })).await;
             }
             if !is_any_dismissed {
                 self.dismissed.write_value().pop_if(|last| *last == ids);
@@ -88,7 +85,7 @@ impl App {
 
     pub async fn detail(self, id: &str) -> Option<Detail> {
         let (status, text) = self.fetch(&format!("/api/sessions/{id}"), None).await?;
-        serde_json::from_str(&text).ok().filter(|_| status == 200)
+        json::read(&text).filter(|_| status == 200)
     }
 
     pub fn copy(self, command: String) {

@@ -1,8 +1,6 @@
 //! Voices each of the board's notices once, with a sound and the browser's own notification. It
 //! goes by the list and not by its changes, so what began while the page was cut off is voiced too.
 
-use std::collections::BTreeMap;
-
 use leptos::prelude::*;
 use pitlane_shared::Notice;
 use pitlane_web::cues::Cue;
@@ -22,8 +20,13 @@ pub struct Announcer {
     app: App,
     /// `None` until a tab that has just been opened has its first board.
     voiced: Option<Vec<String>>,
-    /// By tag, each with the words that it shows.
-    open: BTreeMap<String, (Notice, Notification)>,
+    open: Vec<Shown>,
+}
+
+/// One of the browser's notifications, with the words that it shows.
+struct Shown {
+    notice: Notice,
+    notification: Notification,
 }
 
 impl Announcer {
@@ -32,28 +35,27 @@ impl Announcer {
         Self {
             app,
             voiced: saved.map(|tags| tags.split_whitespace().map(String::from).collect()),
-            open: BTreeMap::new(),
+            open: Vec::new(),
         }
     }
 
     pub fn follow(&mut self, notices: &[Notice]) {
         let tags: Vec<String> = notices.iter().map(tag).collect();
-        for (_, (_, notification)) in self.open.extract_if(.., |tag, _| !tags.contains(tag)) {
-            notification.close();
-        }
+        self.close(&|open| !tags.contains(&tag(open)));
         // Whoever opens the page sees what stands already.
         let mut voiced = self.voiced.take().unwrap_or_else(|| tags.clone());
         for (notice, tag) in notices.iter().zip(&tags) {
             if !voiced.contains(tag) {
                 voiced.push(tag.clone());
                 self.voice(notice);
-            } else if self.open.get(tag).is_some_and(|(shown, _)| shown != notice) {
+            } else if self.shows_otherwise(notice) {
                 self.reword(notice);
             }
         }
         // Those that have gone are kept for a while: after a restart, a session can be slow to show.
-        voiced.sort_by_key(|tag| tags.contains(tag));
-        voiced.drain(..voiced.len().saturating_sub(tags.len() + MAX_GONE));
+        voiced.retain(|tag| !tags.contains(tag));
+        voiced.drain(..voiced.len().saturating_sub(MAX_GONE));
+        voiced.extend(tags);
         if let Some(storage) = page::tab_storage() {
             let _ = storage.set_item(VOICED_KEY, &voiced.join(" "));
         }
@@ -64,7 +66,7 @@ impl Announcer {
         self.app.sound.cue(Cue::of_notice(notice));
         let is_allowed = permission() == Some(NotificationPermission::Granted)
             && page::remembered("notify").as_deref() == Some("on");
-        let is_in_view = document().has_focus().unwrap_or(false) && notice.session.is_some();
+        let is_in_view = page::has_focus() && notice.session.is_some();
         if is_allowed && !notice.reached_desktop && !is_in_view {
             self.show(notice);
         }
@@ -74,8 +76,19 @@ impl Announcer {
     fn reword(&mut self, notice: &Notice) {
         if !notice.reached_desktop {
             self.show(notice);
-        } else if let Some((_, notification)) = self.open.remove(&tag(notice)) {
-            notification.close();
+        } else {
+            self.close(&|open| tag(open) == tag(notice));
+        }
+    }
+
+    fn shows_otherwise(&self, notice: &Notice) -> bool {
+        let mut shown = self.open.iter().map(|shown| &shown.notice);
+        shown.any(|open| tag(open) == tag(notice) && open != notice)
+    }
+
+    fn close(&mut self, is_over: &dyn Fn(&Notice) -> bool) {
+        for shown in self.open.extract_if(.., |shown| is_over(&shown.notice)) {
+            shown.notification.close();
         }
     }
 
@@ -94,8 +107,11 @@ impl Announcer {
             session.into_iter().for_each(|id| app.go_to(id));
         });
         notification.set_onclick(Some(go_there.unchecked_ref()));
-        self.open
-            .insert(tag(notice), (notice.clone(), notification));
+        self.open.retain(|shown| tag(&shown.notice) != tag(notice));
+        self.open.push(Shown {
+            notice: notice.clone(),
+            notification,
+        });
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use gloo_net::http::Request;
 use leptos::prelude::*;
 use pitlane_shared::device::Access;
 use pitlane_shared::{Board, Millis, Session};
 use pitlane_web::filter::Filter;
 use pitlane_web::lineup::Lineup;
+use wasm_bindgen::JsCast;
+use web_sys::{Headers, RequestInit, Response};
 
 use super::page;
 use super::sound::Sound;
@@ -204,18 +205,19 @@ impl App {
 
     /// The status and the body. With a `body` it is a POST.
     pub async fn fetch(self, path: &str, body: Option<String>) -> Option<(u16, String)> {
-        let authorised = |request: gloo_net::http::RequestBuilder| {
-            request.header(
-                "authorization",
-                &format!("Bearer {}", self.token.get_untracked()),
-            )
-        };
-        let request = body.map_or_else(
-            || authorised(Request::get(path)).build(),
-            |body| authorised(Request::post(path)).body(body),
-        );
-        let response = request.ok()?.send().await.ok()?;
-        Some((response.status(), response.text().await.ok()?))
+        let options = RequestInit::new();
+        let headers = Headers::new().ok()?;
+        let authorization = format!("Bearer {}", self.token.get_untracked());
+        headers.set("authorization", &authorization).ok()?;
+        options.set_headers(&headers);
+        if let Some(body) = body {
+            options.set_method("POST");
+            options.set_body(&body.into());
+        }
+        let response = window().fetch_with_str_and_init(path, &options).await;
+        let response: Response = response.ok()?.unchecked_into();
+        let text = response.text().ok()?.await.ok()?;
+        Some((response.status(), text.as_string()?))
     }
 
     /// Scrolls to a row and gives it the keyboard.

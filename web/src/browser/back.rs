@@ -4,6 +4,7 @@ use leptos::prelude::*;
 
 use super::app::App;
 use super::page;
+use super::reactive::effect;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
@@ -24,7 +25,7 @@ pub fn close_panels(app: App) {
     });
     let is_any_open =
         Memo::new(move |_| app.is_history_open.get() || app.inspected.read().is_some());
-    Effect::new(move || {
+    effect(move || {
         let Ok(history) = window().history() else {
             return;
         };

@@ -14,14 +14,16 @@ use pitlane_web::cues::Cue;
 
 use super::announcer::Announcer;
 use super::app::{App, Link};
-use super::calendar;
-use super::{fragment, page, pairing, token};
+use super::json::{self, Parsed};
+use super::{calendar, fragment, page, pairing, token};
 
 const FIRST_RETRY_MS: u32 = 250;
 const SLOWEST_RETRY_MS: u32 = 5000;
 /// A burst of deltas reaches the view at most this often.
 const REFRESH_MS: u32 = 60;
-const UNFOCUSED_REFRESH_MS: u32 = 250;
+const UNFOCUSED_REFRESH_MS: u32 = 500;
+/// A hidden page's deltas come in batches, and its title follows this long after the first.
+const HIDDEN_REFRESH_MS: u32 = 200;
 /// A hidden page's deltas are held back. One that is later than this shows that a clock was set.
 const LONGEST_HOLD_MS: Millis = 5000;
 /// How often presence is checked, and the silence measured.
@@ -103,7 +105,7 @@ async fn read_access(app: App, token: &str) -> Option<Access> {
         return Some(Access::default());
     }
     let (_, text) = app.fetch("/api/access", None).await?;
-    serde_json::from_str(&text).ok()
+    json::read(&text)
 }
 
 async fn open(app: App, token: &str) -> Option<WebSocket> {
@@ -177,13 +179,13 @@ impl Attention {
     fn update(&mut self, app: App) -> Vec<String> {
         let hidden = document().hidden();
         let is_live = app.link.get_untracked() == Link::Live;
-        let looking = is_live && !hidden && document().has_focus().unwrap_or(false);
+        let looking = is_live && !hidden && page::has_focus();
         let mut news = Vec::new();
         if std::mem::replace(&mut self.is_looking, looking) != looking {
-            news.extend(serde_json::to_string(&ClientMessage::Presence { looking }));
+            news.extend(json::write(&ClientMessage::Presence { looking }));
         }
         if std::mem::replace(&mut self.is_hidden, hidden) != hidden {
-            news.extend(serde_json::to_string(&Visibility { hidden }));
+            news.extend(json::write(&Visibility { hidden }));
         }
         news
     }
@@ -196,7 +198,7 @@ fn receive(app: App, text: &str, follower: &mut Follower, announcer: &mut Announ
         Some(app.board.read_untracked().session(&id)?.pid)
     };
     let inspected_before = inspected_pid();
-    let received = follower.receive(text, &mut app.board.write_untracked());
+    let received = follower.receive_json(&Parsed::of(text), &mut app.board.write_untracked());
     calendar::localise_limits(&mut app.board.write_untracked());
     let is_snapshot = matches!(received, Ok(Update::Snapshot { .. }));
     let now = match received {
@@ -280,11 +282,15 @@ impl Refresh {
         let is_owed = self.0.clone();
         spawn_local(async move {
             while is_owed.replace(Some(false)) == Some(true) {
-                app.news.notify();
-                if app.is_visible.get_untracked() {
-                    app.board.notify();
+                // A browser may run a hidden page's chain of timers only once a minute, so this is the last.
+                if !app.is_visible.get_untracked() {
+                    page::sleep(HIDDEN_REFRESH_MS).await;
+                    app.news.notify();
+                    break;
                 }
-                let has_focus = document().has_focus().unwrap_or(false);
+                app.news.notify();
+                app.board.notify();
+                let has_focus = page::has_focus();
                 page::sleep(if has_focus {
                     REFRESH_MS
                 } else {

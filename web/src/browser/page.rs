@@ -54,6 +54,10 @@ pub fn in_one_window(name: &str, hold_ms: i32, act: impl Fn() + Clone + 'static)
     }
 }
 
+pub fn has_focus() -> bool {
+    document().has_focus().unwrap_or(false)
+}
+
 /// True also where the browser does not say.
 pub fn has_been_touched() -> bool {
     let activation = js_sys::Reflect::get(&window().navigator(), &"userActivation".into());

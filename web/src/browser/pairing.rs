@@ -2,12 +2,17 @@
 
 use leptos::prelude::*;
 use pitlane_shared::device::{self, KEY_PREFIX};
-use serde_json::json;
 
 use super::app::App;
-use super::{page, token};
+use super::{json, page, token};
 
 const SYSTEMS: [&str; 6] = ["iPhone", "iPad", "Android", "Mac", "Windows", "Linux"];
+
+#[derive(serde::Serialize)]
+struct Pairing<'a> {
+    code: &'a str,
+    name: &'a str,
+}
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
@@ -22,11 +27,11 @@ pub fn key() -> Option<String> {
 
 /// Exchanges a one-time code for a key, or for the token.
 pub async fn redeem(app: App, code: &str) {
-    let body = json!({"code": code, "name": device_name()}).to_string();
-    let reply = app.fetch("/api/pair", Some(body)).await;
-    let Some(Paired { key, message }) =
-        reply.and_then(|(_, text)| serde_json::from_str(&text).ok())
-    else {
+    let name = device_name();
+    let reply = app
+        .fetch("/api/pair", json::write(&Pairing { code, name }))
+        .await;
+    let Some(Paired { key, message }) = reply.and_then(|(_, text)| json::read(&text)) else {
         return app.tell("The sampler does not answer, so this browser is not paired.".into());
     };
     if key.starts_with(KEY_PREFIX) {

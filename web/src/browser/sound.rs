@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use wasm_bindgen::JsValue;
 use web_sys::{AudioContext, OscillatorType};
 
-use super::page;
+use super::reactive::effect;
+use super::{json, page};
 
 /// A cue is not repeated sooner, however many cars give it.
 const GAP_MS: f64 = 1500.0;
@@ -123,18 +124,13 @@ fn notes(cue: Cue) -> &'static [Note] {
 
 impl Sound {
     pub fn new() -> Self {
-        let saved = page::remembered("sound").and_then(|text| serde_json::from_str(&text).ok());
+        let saved = page::remembered("sound").and_then(|text| json::read(&text));
         let choices = RwSignal::new(saved.unwrap_or(Choices {
             is_on: false,
             volume: 50,
             cues: [true; 3],
         }));
-        Effect::new(move || {
-            page::remember(
-                "sound",
-                &serde_json::to_string(&*choices.read()).unwrap_or_default(),
-            )
-        });
+        effect(move || page::remember("sound", &json::write(&*choices.read()).unwrap_or_default()));
         let is_page_untouched = RwSignal::new(!page::has_been_touched());
         for event in ["click", "keyup"] {
             page::listen(&document(), event, move || {

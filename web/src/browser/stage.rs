@@ -13,9 +13,13 @@ use wasm_bindgen::closure::Closure;
 use super::app::{App, Link};
 use super::page;
 use super::paint::{MascotPainter, TrackPainter};
+use super::reactive::effect;
 
 /// Without the focus, the next frame is asked for so long after the last began, for 30 a second.
 const UNFOCUSED_GAP_MS: f64 = 31.0;
+/// Without the focus, the mascot is painted in one of so many frames. It is far from the cars, and a
+/// browser with no GPU composes all that lies between two things that change.
+const UNFOCUSED_FRAMES_A_POSE: u32 = 3;
 
 struct Stage {
     app: App,
@@ -24,6 +28,7 @@ struct Stage {
     mascot: Option<MascotPainter>,
     /// The time of the last frame, while frames follow one another.
     last_frame: Option<f64>,
+    frame_count: u32,
     is_frame_requested: bool,
     /// The cars have changed, though perhaps none is moving.
     is_stale: bool,
@@ -39,6 +44,7 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
         track: None,
         mascot: None,
         last_frame: None,
+        frame_count: 0,
         is_frame_requested: false,
         is_stale: true,
         alarm: None,
@@ -56,7 +62,8 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
     // Zooming, or a move to another screen, changes the pixel ratio and resizes the window.
     let resized = Trigger::new();
     page::listen(&window(), "resize", move || resized.notify());
-    Effect::new(move |before: Option<(u32, bool)>| {
+    let mut before = None;
+    effect(move || {
         resized.track();
         let (cuts, is_visible, viewport) =
             (app.cuts.get(), app.is_visible.get(), app.viewport.get());
@@ -86,7 +93,7 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
                 stage.request_frame();
             }
         }
-        (cuts, is_visible)
+        before = Some((cuts, is_visible));
     });
 }
 
@@ -123,15 +130,20 @@ fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
     if let Some(track) = stage.track.as_mut().filter(|_| must_paint_cars) {
         track.paint(&stage.race, now);
     }
-    stage
-        .mascot
-        .iter_mut()
-        .for_each(|painter| painter.paint(&stage.race.mascot));
+    stage.frame_count = stage.frame_count.wrapping_add(1);
+    let has_focus = page::has_focus();
+    let may_skip_mascot = !has_focus
+        && stage.race.has_moving_cars()
+        && !stage.race.view.is_still
+        && !stage.frame_count.is_multiple_of(UNFOCUSED_FRAMES_A_POSE);
+    if let Some(painter) = stage.mascot.as_mut().filter(|_| !may_skip_mascot) {
+        painter.paint(&stage.race.mascot);
+    }
 
     stage.last_frame = (next == Next::Frame).then_some(time);
     stage.alarm.take().iter().for_each(TimeoutHandle::clear);
     let pause = match next {
-        Next::Frame if document().has_focus().unwrap_or(true) => return stage.request_frame(),
+        Next::Frame if has_focus => return stage.request_frame(),
         Next::Frame => Duration::from_millis(
             (began_at + UNFOCUSED_GAP_MS - js_sys::Date::now()).min(UNFOCUSED_GAP_MS) as u64,
         ),

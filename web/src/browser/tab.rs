@@ -7,6 +7,7 @@ use pitlane_web::{headline, waiting};
 
 use super::app::{App, Link};
 use super::page;
+use super::reactive::effect;
 
 /// A browser takes some milliseconds to decode an icon, so a hidden tab keeps each for so long, unless a wait or an error begins.
 const ICON_REST: Duration = Duration::from_secs(10);
@@ -22,11 +23,11 @@ pub fn follow(app: App) {
             (headline::tab_title(&board, &entries), entries.len(), tone)
         }
     });
-    Effect::new(move || document().set_title(&sign.read().0));
+    effect(move || document().set_title(&sign.read().0));
     let tone = Memo::new(move |_| sign.read().2);
     let count = Memo::new(move |_| sign.read().1);
     let (is_resting, shown) = (RwSignal::new(false), StoredValue::new(None));
-    Effect::new(move || {
+    effect(move || {
         let (count, tone) = (count.get(), tone.get());
         let before = shown.get_value();
         let is_urgent = matches!(tone, "needs-you" | "error")

@@ -5,7 +5,7 @@ use pitlane_shared::{Exit, Livery, Millis, Pace, Session, State, activity};
 
 use super::particles::{Kind, Particles};
 use super::spring::Spring;
-use super::{CALM_AFTER_MS, STEP};
+use super::{CALM_AFTER_MS, STEP, sine};
 use crate::lineup::{self, Lane};
 use crate::track;
 
@@ -211,8 +211,7 @@ impl Car {
 
     fn work_engine(&mut self) {
         let (particles, rng) = (&mut self.particles, &mut self.rng);
-        let tremor =
-            |hertz: f64, size: f64| (self.age * hertz * std::f64::consts::TAU).sin() * size;
+        let tremor = |hertz: f64, size: f64| sine(self.age * hertz * std::f64::consts::TAU) * size;
         self.shake = 0.0;
         match self.mode {
             Mode::Churning => {

@@ -25,6 +25,14 @@ const HAZARD_MS: [Millis; 2] = [450, 2000];
 /// Cars this far outside the view are still simulated, so that they drive into it.
 const MARGIN: f64 = 100.0;
 
+/// In a browser it is the browser's own, which need not be downloaded.
+pub fn sine(angle: f64) -> f64 {
+    #[cfg(target_arch = "wasm32")]
+    return js_sys::Math::sin(angle);
+    #[cfg(not(target_arch = "wasm32"))]
+    angle.sin()
+}
+
 /// When the picture will next change by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use leptos::prelude::document;
+use pitlane_web::sim::sine;
 use wasm_bindgen::JsCast;
 use web_sys::{CanvasGradient, CanvasRenderingContext2d, HtmlCanvasElement, Path2d};
 
@@ -52,7 +53,7 @@ impl Brush {
         let (sin, cos) = if angle == 0.0 {
             (0.0, 1.0)
         } else {
-            angle.sin_cos()
+            (sine(angle), sine(angle + TAU / 4.0))
         };
         let _ = self.set_transform(scale * cos, scale * sin, -scale * sin, scale * cos, x, y);
     }
@@ -137,7 +138,7 @@ impl Brush {
             );
             (
                 along * width - down * height * 0.17,
-                down * height + (along * 6.5 - phase).sin() * ripple * along.sqrt(),
+                down * height + sine(along * 6.5 - phase) * ripple * along.sqrt(),
             )
         };
         let patch = |columns: std::ops::RangeInclusive<u32>, top: u32, bottom: u32| {

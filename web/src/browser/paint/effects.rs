@@ -45,7 +45,6 @@ pub fn particles(brush: &Brush, particles: &[Particle], opacity: f64) {
 
 /// What lies on the ground under it.
 pub fn marks(brush: &Brush, car: &Car) {
-    brush.colour("#00000070").oval(-75.0, 1.0, 82.0, 4.0);
     if car.mode == Mode::Wrecked {
         brush.line(
             "M-122 0q-50 -5 -90 1t-80 -3M-128 4q-50 4 -90 -2t-60 2",

@@ -1,7 +1,7 @@
 //! The mascot. The origin is the ground between its feet.
 
 use leptos::prelude::window;
-use pitlane_web::sim::{Mascot, Pose};
+use pitlane_web::sim::{Mascot, Pose, sine};
 use web_sys::HtmlCanvasElement;
 
 use super::brush::Brush;
@@ -63,9 +63,8 @@ impl MascotPainter {
             .colour("#00000066")
             .oval(0.0, 2.0, 34.0 - hop * 0.6, 5.0);
         brush.within((0.0, -hop), 0.0, 1.0, || {
-            let swing = |hertz: f64| {
-                (mascot.age * hertz * std::f64::consts::TAU).sin() * mascot.liveliness()
-            };
+            let swing =
+                |hertz: f64| sine(mascot.age * hertz * std::f64::consts::TAU) * mascot.liveliness();
             arm(brush, -1.0, mascot.left_hand.value);
             let hand = arm(brush, 1.0, mascot.right_hand.value);
             prop(
@@ -144,7 +143,7 @@ fn prop(brush: &Brush, mascot: &Mascot, hand: (f64, f64), swing: f64) {
             for (place, (x, y, radius)) in
                 (0..).zip([(42.0, -94.0, 2.5), (53.0, -100.0, 3.5), (64.0, -106.0, 4.5)])
             {
-                let pulse = 1.0 + 0.22 * (mascot.age * 4.0 - f64::from(place)).sin();
+                let pulse = 1.0 + 0.22 * sine(mascot.age * 4.0 - f64::from(place));
                 brush.colour(MUTED).disc(x, y, radius * size * pulse);
             }
         }

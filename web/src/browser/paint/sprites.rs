@@ -1,6 +1,7 @@
 //! The parts of a car, each drawn once and then copied. The origin is the ground under the nose.
 
 use std::collections::BTreeMap;
+use std::f64::consts::TAU;
 
 use pitlane_shared::Livery;
 
@@ -8,7 +9,9 @@ use super::brush::Brush;
 use super::{INK, WHITE};
 
 /// Past this many the cache is emptied, and refills with what is on the screen.
-const MAX_SPRITES: usize = 160;
+const MAX_SPRITES: usize = 256;
+/// A wheel is drawn at so many angles, since turning a picture costs several times as much as copying it.
+const WHEEL_ANGLES: f64 = 48.0;
 const BODY: &str = "M-148 -9L-150 -27Q-132 -33 -114 -32Q-100 -35 -90 -41Q-74 -47 -60 -41L-44 -31Q-30 -33 -20 -27Q-6 -19 0 -10L-1 -6L-143 -6Z";
 const BURNT: Livery = Livery::new(0x6b7280, 0x30353f, 0);
 
@@ -26,16 +29,23 @@ pub enum Part {
     Body(Livery, Finish, u32),
     /// A whole small car, for a subagent.
     Escort(Livery),
-    Wheel,
+    /// Turned by so many of its angles.
+    Wheel(u8),
+    Shadow,
     Hazard,
 }
 
 impl Part {
+    pub fn wheel_at(angle: f64) -> Self {
+        Self::Wheel(((angle / TAU).rem_euclid(1.0) * WHEEL_ANGLES) as u8)
+    }
+
     /// Left, top, width and height.
     fn bounds(self) -> (f64, f64, f64, f64) {
         match self {
             Self::Body(..) | Self::Escort(_) => (-160.0, -52.0, 166.0, 54.0),
-            Self::Wheel => (-14.0, -14.0, 28.0, 28.0),
+            Self::Wheel(_) => (-14.0, -14.0, 28.0, 28.0),
+            Self::Shadow => (-158.0, -4.0, 166.0, 10.0),
             Self::Hazard => (-24.0, -24.0, 48.0, 48.0),
         }
     }
@@ -63,7 +73,11 @@ impl Part {
                     .into_iter()
                     .for_each(|x| brush.within((x, -13.0), 0.0, 1.0, || draw_wheel(brush)));
             }
-            Self::Wheel => draw_wheel(brush),
+            Self::Wheel(turned) => {
+                let angle = f64::from(turned) / WHEEL_ANGLES * TAU;
+                brush.within((0.0, 0.0), angle, 1.0, || draw_wheel(brush));
+            }
+            Self::Shadow => brush.colour("#00000070").oval(-75.0, 1.0, 82.0, 4.0),
             Self::Hazard => {
                 if let Ok(glow) = brush.create_radial_gradient(0.0, 0.0, 0.0, 0.0, 0.0, 24.0) {
                     brush

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use leptos::prelude::window;
 use pitlane_shared::Millis;
-use pitlane_web::sim::{Car, Mode, Race};
+use pitlane_web::sim::{Car, Mode, Race, sine};
 use pitlane_web::strip;
 use web_sys::HtmlCanvasElement;
 
@@ -100,18 +100,18 @@ impl TrackPainter {
     fn paint_car(&mut self, car: &Car, spot: Spot, race: &Race, now: Millis) {
         let (brush, markings, is_wrecked) = (&self.brush, &car.markings, car.mode == Mode::Wrecked);
         brush.set_global_alpha(car.opacity());
-        brush.place(spot.x, spot.y, spot.scale, 0.0);
-        effects::marks(brush, car);
-
         let mut stamp = |part, (x, y), scale: f64, angle, pivot| {
             self.sprites.stamp(brush, part, (x, y), scale, angle, pivot)
         };
         let none = (0.0, 0.0);
+        stamp(Part::Shadow, (spot.x, spot.y), spot.scale, 0.0, none);
+        brush.place(spot.x, spot.y, spot.scale, 0.0);
+        effects::marks(brush, car);
         for nose in race
             .track
             .escorts(car.fill.target, car.scale, markings.subagents)
         {
-            let sway = (car.age * 1.7 + nose).sin() * 4.0;
+            let sway = sine(car.age * 1.7 + nose) * 4.0;
             stamp(
                 Part::Escort(markings.livery),
                 spot.at(nose + sway, 0.0),
@@ -141,10 +141,10 @@ impl TrackPainter {
         };
         for x in [-122.0, if is_wrecked { -200.0 } else { -33.0 }] {
             stamp(
-                Part::Wheel,
+                Part::wheel_at(car.wheel_angle),
                 spot.at(x, lift - 13.0),
                 spot.scale,
-                car.wheel_angle,
+                0.0,
                 none,
             );
         }

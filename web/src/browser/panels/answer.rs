@@ -5,8 +5,9 @@ use leptos::task::spawn_local;
 use pitlane_shared::{Action, Answer, Decision, Question, RequestKind, Terms, WholeRequest, words};
 use pitlane_web::answer::{self, Draft};
 
-use super::{button, order_button, text};
+use super::{button, order_button};
 use crate::browser::app::{Addressee, App};
+use crate::browser::reactive::{effect, handler, part, text};
 
 pub fn dialog(app: App) -> AnyView {
     let Addressee { session, request } = app.addressee.get_untracked();
@@ -18,7 +19,7 @@ pub fn dialog(app: App) -> AnyView {
         requests.iter().find(|open| open.id == request).cloned()
     });
     let whole = RwSignal::new(None);
-    Effect::new(move || {
+    effect(move || {
         whole.set(None);
         let Some(asked) = open.get() else {
             return app.dialog.set(None);
@@ -35,12 +36,11 @@ pub fn dialog(app: App) -> AnyView {
             }
         });
     });
-    (move || {
+    part(move || {
         whole
             .get()
             .map(|whole| untrack(|| form(app, id.get_value(), whole)))
     })
-    .into_any()
 }
 
 fn form(app: App, session: String, whole: WholeRequest) -> AnyView {
@@ -80,7 +80,7 @@ fn form(app: App, session: String, whole: WholeRequest) -> AnyView {
     });
     let reason_box = terms.denial_takes_reason.then(|| {
         let label = if kind == RequestKind::Plan { "What to change (optional)" } else { "Why not (optional)" };
-        view! { <input type="text" aria-label=label placeholder=label on:input=move |event| reason.set(event_target_value(&event)) /> }
+        view! { <input type="text" aria-label=label placeholder=label on:input=handler(move |event| reason.set(event_target_value(&event))) /> }
     });
     let asked = if terms.questions.is_empty() {
         vec![
@@ -133,7 +133,7 @@ fn question(asked: Question, place: usize, drafts: RwSignal<Vec<Draft>>) -> AnyV
             <label class="switch">
                 <input type=if takes_several { "checkbox" } else { "radio" } name=format!("question-{place}")
                     prop:checked=move || drafts.read()[place].chosen.contains(&index)
-                    on:change=move |_| drafts.write()[place].choose(index, takes_several) />
+                    on:change=handler(move |_| drafts.write()[place].choose(index, takes_several)) />
                 <span><bdi>{option.label}</bdi><bdi class="why">{option.description}</bdi></span>
             </label>
         }
@@ -141,7 +141,7 @@ fn question(asked: Question, place: usize, drafts: RwSignal<Vec<Draft>>) -> AnyV
     let own_words = asked.takes_own_words.then(|| view! {
         <input type="text" aria-label="Your own answer" placeholder="Your own answer"
             prop:value=text(move || drafts.read()[place].typed.clone())
-            on:input=move |event| drafts.write()[place].type_in(event_target_value(&event), takes_several) />
+            on:input=handler(move |event| drafts.write()[place].type_in(event_target_value(&event), takes_several)) />
     });
     view! { <fieldset><legend dir="auto">{asked.text}</legend>{options}{own_words}</fieldset> }
         .into_any()

@@ -7,9 +7,9 @@ use pitlane_web::sim::Pose;
 use pitlane_web::waiting::{self, Cause, Entry};
 
 use super::waiting::{List, Room};
-use super::{text, when};
 use crate::browser::app::{App, Link};
 use crate::browser::page;
+use crate::browser::reactive::{flag, text, when};
 
 pub fn banner(app: App, mascot: NodeRef<Canvas>, room: Room) -> impl IntoView {
     let entries = Memo::new(move |_| match app.link.get() {
@@ -56,11 +56,11 @@ pub fn banner(app: App, mascot: NodeRef<Canvas>, room: Room) -> impl IntoView {
     let element = NodeRef::<Section>::new();
     element.on_load(move |banner| page::on_resize(&banner, move || app.steady_lanes.shifted()));
     view! {
-        <section class="banner" aria-label="What waits for you" class:expanded=move || list.is_expanded()
+        <section class="banner" aria-label="What waits for you" class:expanded=flag(move || list.is_expanded())
             node_ref=element style=("--sessions", text(move || app.board.read().sessions.len().to_string()))>
             {scenery()}
             <canvas class="mascot" node_ref=mascot role="img" aria-label=pose></canvas>
-            <div class="bubble" data-tone=tone class:listing=move || !list.is_empty()>
+            <div class="bubble" data-tone=tone class:listing=flag(move || !list.is_empty())>
                 {when(move || list.is_empty(), calm)}
                 {list.view()}
             </div>

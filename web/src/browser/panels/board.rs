@@ -5,9 +5,9 @@ use leptos::prelude::*;
 use pitlane_web::track;
 
 use super::row::row;
-use super::{text, when};
 use crate::browser::app::{App, Viewport};
 use crate::browser::page::{self, rem};
+use crate::browser::reactive::{flag, keyed, text, when};
 
 /// Rows this far outside the view are built too, so that scrolling does not uncover gaps.
 const OVERSCAN: f64 = 160.0;
@@ -43,16 +43,13 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
             viewport.top + viewport.height + OVERSCAN,
         );
         // The row with the keyboard stays, or scrolling would drop the focus.
-        let mut lanes: Vec<_> = near
-            .iter()
-            .chain(cursor.as_ref().and_then(|id| lineup.lane(id)))
-            .collect();
-        lanes.sort_by_key(|lane| lane.top as i64);
-        lanes.dedup();
-        lanes
-            .into_iter()
-            .map(|lane| lane.id.clone())
-            .collect::<Vec<_>>()
+        let focused = cursor.as_ref().and_then(|id| lineup.lane(id));
+        let mut lanes: Vec<_> = near.iter().collect();
+        if let Some(focused) = focused.filter(|lane| !lanes.contains(lane)) {
+            let place = lanes.partition_point(|lane| lane.top < focused.top);
+            lanes.insert(place, focused);
+        }
+        lanes.iter().map(|lane| lane.id.clone()).collect()
     });
     let length = move |of: fn(&pitlane_web::lineup::Lineup) -> f64| {
         text(move || rem(of(&app.lineup.read())))
@@ -66,7 +63,7 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
     };
     let has_pits = move || app.lineup.read().lanes.iter().any(|lane| lane.is_in_pits);
     view! {
-        <section class="board" aria-label="Sessions" class:stacked=move || app.lineup.read().track.tower == 0.0
+        <section class="board" aria-label="Sessions" class:stacked=flag(move || app.lineup.read().track.tower == 0.0)
             style:--tower=length(|lineup| lineup.track.tower) style:--start=length(|lineup| lineup.track.start)
             style:--finish=length(|lineup| lineup.track.finish) style:--pits=length(|lineup| lineup.pits_top)>
             <div class="scale" aria-hidden="true">
@@ -78,7 +75,7 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
                 <div class="lanes" style:height=length(|lineup| lineup.height)>
                     <div class="asphalt"></div>
                     {when(has_pits, || view! { <h2 class="pits">"In the pits"</h2> }.into_any())}
-                    <ul><For each=move || in_view.get() key=String::clone children=move |id| row(app, id) /></ul>
+                    <ul>{keyed(in_view, move |id| row(app, id))}</ul>
                     <canvas class="cars" node_ref=canvas aria-hidden="true"></canvas>
                 </div>
             </div>

@@ -11,9 +11,10 @@ use pitlane_web::details::{
 use pitlane_web::filter::Group;
 use pitlane_web::waiting::can_dismiss;
 
-use super::{button, order_button, text, when};
+use super::{button, order_button};
 use crate::browser::app::{App, Link};
 use crate::browser::page;
+use crate::browser::reactive::{effect, handler, part, text, when};
 
 pub fn details(app: App) -> AnyView {
     let session = Memo::new(move |_| app.inspected.read().as_ref().and_then(|id| app.session(id)));
@@ -23,11 +24,11 @@ pub fn details(app: App) -> AnyView {
         let id = session.read().as_ref()?.id.clone();
         Some((id, app.board.read().privacy))
     });
-    Effect::new(move || {
+    effect(move || {
         subject.track();
         detail.set(Detail::default());
     });
-    Effect::new(move || {
+    effect(move || {
         let Some(asked) = subject.get().filter(|_| app.link.get() == Link::Live) else {
             return;
         };
@@ -41,7 +42,7 @@ pub fn details(app: App) -> AnyView {
         });
     });
     // The panel closes when its session leaves, or Back would have an unseen step to undo.
-    Effect::new(move || {
+    effect(move || {
         if session.read().is_none() && app.inspected.read().is_some() {
             app.inspected.set(None);
         }
@@ -98,7 +99,7 @@ fn panel(app: App, session: Memo<Session>, detail: RwSignal<Detail>) -> AnyView 
             style=("--livery", of(|session, _| session.livery.colour()))>
             <div class="heading">
                 <h2><bdi>{of(|session, _| caption::title(session).into())}</bdi></h2>
-                <button type="button" class="plain" aria-label="Close" on:click=move |_| app.close_details()>"✕"</button>
+                <button type="button" class="plain" aria-label="Close" on:click=handler(move |_| app.close_details())>"✕"</button>
             </div>
             <p class="why">{text(move || caption::particulars(&app.board.read(), &session.read(), false))}</p>
             <p class="state">{of(|session, _| doing(session))}</p>
@@ -159,7 +160,7 @@ fn section(title: &'static str, rows: Memo<Rows>) -> AnyView {
     when(
         move || count.get() > 0,
         move || {
-            view! { <h3>{title}</h3><dl>{move || (0..count.get()).map(row).collect::<Vec<_>>()}</dl> }.into_any()
+            view! { <h3>{title}</h3><dl>{part(move || (0..count.get()).map(row).collect::<Vec<_>>())}</dl> }.into_any()
         },
     )
 }

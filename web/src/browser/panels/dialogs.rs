@@ -8,13 +8,14 @@ use pitlane_web::caption;
 use pitlane_web::cues::Cue;
 use web_sys::{Notification, NotificationPermission};
 
-use super::{answer, button, phone, reply, switch, text, when};
+use super::{answer, button, phone, reply, switch};
 use crate::browser::app::{App, Dialog, Toast};
+use crate::browser::reactive::{effect, flag, handler, text, when};
 use crate::browser::{announcer, keys, page};
 
 pub fn dialogs(app: App) -> impl IntoView {
     let element = NodeRef::<html::Dialog>::new();
-    Effect::new(move || match (element.get(), app.dialog.get()) {
+    effect(move || match (element.get(), app.dialog.get()) {
         (Some(element), Some(_)) if !element.open() => drop(element.show_modal()),
         (Some(element), None) => element.close(),
         _ => {}
@@ -39,7 +40,7 @@ pub fn dialogs(app: App) -> impl IntoView {
         }
     });
     // What was said before it opened is about something else.
-    Effect::new(move || {
+    effect(move || {
         if is_for_an_agent() {
             app.toast.set(Toast::default());
         }
@@ -57,11 +58,11 @@ pub fn dialogs(app: App) -> impl IntoView {
         }
     };
     view! {
-        <dialog node_ref=element aria-label=title class:wide=is_for_an_agent on:close=move |_: web_sys::Event| app.dialog.set(None) on:click=click>
+        <dialog node_ref=element aria-label=title class:wide=flag(is_for_an_agent) on:close=move |_: web_sys::Event| app.dialog.set(None) on:click=handler(click)>
             <div>
                 <div class="heading">
                     <h2>{title}</h2>
-                    <button type="button" class="plain" aria-label="Close" on:click=move |_| app.dialog.set(None)>"✕"</button>
+                    <button type="button" class="plain" aria-label="Close" on:click=handler(move |_| app.dialog.set(None))>"✕"</button>
                 </div>
                 {[shown(Dialog::Alerts, alerts), shown(Dialog::Sound, sound), shown(Dialog::Privacy, privacy), shown(Dialog::Help, help)]}
                 {[shown(Dialog::Phone, phone::dialog), shown(Dialog::Answer, answer::dialog), shown(Dialog::Reply, reply::dialog)]}
@@ -122,7 +123,7 @@ fn alerts(app: App) -> AnyView {
         <div class="columns">{causes.map(toggle)}</div>
         <label class="entry-line">
             "Skip turns shorter than"
-            <input type="number" min="0" max="86400" step="any" prop:value=threshold on:change=set_threshold />
+            <input type="number" min="0" max="86400" step="any" prop:value=threshold on:change=handler(set_threshold) />
             "seconds"
         </label>
         <h3>"How"</h3>
@@ -193,7 +194,7 @@ fn sound(app: App) -> AnyView {
     };
     view! {
         {switch("Play sounds", move || choices.read().is_on, move |_| app.sound.toggle())}
-        <label class="entry-line">"Volume" <input type="range" min="0" max="100" prop:value=move || choices.read().volume on:change=set_volume /></label>
+        <label class="entry-line">"Volume" <input type="range" min="0" max="100" prop:value=move || choices.read().volume on:change=handler(set_volume) /></label>
         {Cue::ALL.map(cue)}
     }
     .into_any()

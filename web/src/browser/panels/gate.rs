@@ -2,8 +2,8 @@
 
 use leptos::prelude::*;
 
-use super::when;
 use crate::browser::app::{App, Link};
+use crate::browser::reactive::{handler, part, text, when};
 use crate::browser::{pairing, token};
 
 pub fn gate(app: App) -> impl IntoView {
@@ -45,10 +45,10 @@ fn locked(app: App) -> AnyView {
     };
     view! {
         <form class="gate" on:submit=submit>
-            <h2>{verdict}</h2>
+            <h2>{text(move || verdict().into())}</h2>
             <p>"Run "<code>"pitlane open"</code>" on the sampler's machine, or paste what "<code>"pitlane token"</code>" prints, or the link from "<code>"pitlane pair"</code>"."</p>
             <p class="entry-line">
-                <input type="password" aria-label="Token" autocomplete="off" on:input=move |event| typed.set(event_target_value(&event)) />
+                <input type="password" aria-label="Token" autocomplete="off" on:input=handler(move |event| typed.set(event_target_value(&event))) />
                 <button class="go">"Open"</button>
             </p>
         </form>
@@ -69,7 +69,7 @@ fn first_run(app: App) -> AnyView {
         <div class="gate">
             <h2>"The grid is empty"</h2>
             <p>"Start an agent in any terminal and its car will line up here. There is nothing to set up."</p>
-            <ul class="folders">{list}</ul>
+            <ul class="folders">{part(list)}</ul>
             <p><code>"pitlane demo"</code>" shows a full race, and "<code>"pitlane doctor"</code>" finds an agent that is missing."</p>
         </div>
     }

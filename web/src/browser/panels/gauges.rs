@@ -5,6 +5,7 @@ use pitlane_shared::{Millis, Quota};
 
 use crate::browser::app::App;
 use crate::browser::calendar;
+use crate::browser::reactive::{flag, part};
 
 /// From this much on, a gauge is amber whatever the pace.
 const NEARLY_USED_UP_PERCENT: f64 = 85.0;
@@ -31,7 +32,7 @@ pub fn gauges(app: App) -> AnyView {
             .map(Gauge::view)
             .collect::<Vec<_>>()
     };
-    view! { <ul class="gauges" aria-label="Usage limits" tabindex="0" hidden=move || gauges.read().is_empty()>{items}</ul> }
+    view! { <ul class="gauges" aria-label="Usage limits" tabindex="0" hidden=flag(move || gauges.read().is_empty())>{part(items)}</ul> }
         .into_any()
 }
 

@@ -2,11 +2,13 @@
 
 use leptos::prelude::*;
 use pitlane_shared::Switch;
+use pitlane_shared::view::order::sorted_by_key;
 use pitlane_web::filter::{Filter, Group};
 
-use super::{button, gauges, text, when};
+use super::{button, gauges};
 use crate::browser::app::{App, Dialog, Link};
 use crate::browser::page;
+use crate::browser::reactive::{handler, part, text, when};
 
 pub fn header(app: App) -> impl IntoView {
     let alerts = move || {
@@ -42,7 +44,7 @@ pub fn header(app: App) -> impl IntoView {
                 {button("plain", move || if app.sound.choices.read().is_on { "Sound on" } else { "Sound off" }.into(), open(Dialog::Sound))}
                 {button("plain", move || if app.board.read().privacy { "Privacy on" } else { "Privacy" }.into(), open(Dialog::Privacy))}
                 {button("plain phone", || "Phone".into(), open(Dialog::Phone))}
-                <button type="button" class="plain keys" aria-label="Keys" on:click=move |_| open(Dialog::Help)()>"?"</button>
+                <button type="button" class="plain keys" aria-label="Keys" on:click=handler(move |_| open(Dialog::Help)())>"?"</button>
             </nav>
             <span class="link" role="status" data-link=link>{link}</span>
             {gauges::gauges(app)}
@@ -68,7 +70,7 @@ fn count(app: App, group: Group) -> AnyView {
     };
     let pill = move || {
         let label = text(move || group.counted(count.get()));
-        view! { <button type="button" class="count" data-tone=group.tone() aria-pressed=move || is_chosen().to_string() on:click=choose>{label}</button> }.into_any()
+        view! { <button type="button" class="count" data-tone=group.tone() aria-pressed=text(move || is_chosen().to_string()) on:click=handler(choose)>{label}</button> }.into_any()
     };
     when(move || count.get() > 0 || is_chosen(), pill)
 }
@@ -82,8 +84,8 @@ pub fn filter_bar(app: App) -> AnyView {
                 .sessions
                 .iter()
                 .map(|session| session.agent_name().to_owned());
-            let mut titles: Vec<String> = on_board.chain(app.filter.read().agent.clone()).collect();
-            titles.sort_by_key(|title| title.to_lowercase());
+            let titles = on_board.chain(app.filter.read().agent.clone()).collect();
+            let mut titles = sorted_by_key(titles, |title: &String| title.to_lowercase());
             titles.dedup();
             titles
         });
@@ -114,7 +116,7 @@ pub fn filter_bar(app: App) -> AnyView {
             <div class="filter" role="search">
                 <input id="filter-text" type="search" aria-label="Filter by text" placeholder="Title, branch, model, #number…" on:keydown=to_results
                     prop:value=move || app.filter.read().text.clone()
-                    on:input=move |event| app.filter.write().text = event_target_value(&event) />
+                    on:input=handler(move |event| app.filter.write().text = event_target_value(&event)) />
                 {choice("Any agent", agents.into(), Signal::derive(agent), Box::new(move |title| app.filter.write().agent = title))}
                 {choice("Any state", Signal::derive(groups), Signal::derive(group), Box::new(choose_group))}
                 {button("plain", || "Clear".into(), clear)}
@@ -145,5 +147,5 @@ fn choice(
         all.map(option).collect::<Vec<_>>()
     };
     let change = move |event| choose(Some(event_target_value(&event)).filter(|name| name != any));
-    view! { <select aria-label=any on:change=change>{options}</select> }.into_any()
+    view! { <select aria-label=any on:change=handler(change)>{part(options)}</select> }.into_any()
 }

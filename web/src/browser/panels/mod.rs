@@ -21,6 +21,7 @@ use leptos::task::spawn_local;
 use pitlane_shared::Action;
 
 use super::app::{App, Link, Toast};
+use super::reactive::{effect, flag, handler, part, text, when};
 use super::steady::Steady;
 use super::{page, small_window, stage};
 
@@ -31,14 +32,14 @@ pub fn dashboard(app: App) -> impl IntoView {
     let (track, mascot) = (NodeRef::new(), NodeRef::new());
     stage::run(app, track, mascot);
     view! {
-        <div class="app" class:lost=move || app.link.get() == Link::Lost>
+        <div class="app" class:lost=flag(move || app.link.get() == Link::Lost)>
             {header::header(app)}
             <main>
                 {outdated_notice(app)}
                 {banner::banner(app, mascot, waiting::Room::Dashboard)}
                 {history::summaries::while_away(app)}
                 {header::filter_bar(app)}
-                <div class="arena" hidden=move || app.is_history_open.get()>{board::board(app, track)} {gate::gate(app)} {details::details(app)}</div>
+                <div class="arena" hidden=flag(move || app.is_history_open.get())>{board::board(app, track)} {gate::gate(app)} {details::details(app)}</div>
                 {history::view(app)}
             </main>
             {footer(app)}
@@ -52,7 +53,7 @@ pub fn corner(app: App) -> impl IntoView {
     let mascot = NodeRef::new();
     stage::run(app, NodeRef::new(), mascot);
     view! {
-        <main class="corner" class:lost=move || app.link.get() == Link::Lost>
+        <main class="corner" class:lost=flag(move || app.link.get() == Link::Lost)>
             <h1 class="visually-hidden">"Pitlane"</h1>
             {banner::banner(app, mascot, waiting::Room::Corner)}
             {when(|| !small_window::is_this_one(), move || button("quiet pop-out", || "Open as a small window".into(), move || small_window::open(app)))}
@@ -81,22 +82,24 @@ fn outdated_notice(app: App) -> AnyView {
 fn footer(app: App) -> impl IntoView {
     const PRIVACY_IS_ON: &str = "Privacy is on: words, commands and paths are hidden.";
     const SOUND_IS_HELD_BACK: &str = "The browser holds sound back until you click this page.";
-    let has_privacy = Memo::new(move |_| app.board.read().privacy);
-    let problems = Memo::new(move |_| app.board.with(|board| board.health.problems.join(" ")));
-    let notice = Memo::new(move |_| {
-        let board = app.board.read();
-        board
-            .notice
-            .as_ref()
-            .map(|notice| format!("Last alert: {}", notice.title))
+    let has_privacy = flag(move || app.board.read().privacy);
+    let is_sound_held_back = flag(move || app.sound.is_held_back());
+    let shown_while =
+        |words: &'static str, is_so: Memo<bool>| part(move || is_so.get().then_some(words));
+    let problems = text(move || app.board.read().health.problems.join(" "));
+    let notice = text(move || match &app.board.read().notice {
+        Some(notice) => format!("Last alert: {}", notice.title),
+        None => String::new(),
     });
+    // The style sheet hides a span with nothing in it, which empty text is not.
+    let shown_notice = part(move || Some(notice.get()).filter(|notice| !notice.is_empty()));
     view! {
         <footer>
             <span class="today">{history::summaries::today(app)}</span>
-            <span class="privacy">{move || has_privacy.get().then_some(PRIVACY_IS_ON)}</span>
-            <span class="hint">{move || app.sound.is_held_back().then_some(SOUND_IS_HELD_BACK)}</span>
-            <span class="problems" title=move || problems.get()>{move || problems.get()}</span>
-            <span class="notice">{move || notice.get()}</span>
+            <span class="privacy">{shown_while(PRIVACY_IS_ON, has_privacy)}</span>
+            <span class="hint">{shown_while(SOUND_IS_HELD_BACK, is_sound_held_back)}</span>
+            <span class="problems" title=problems>{problems}</span>
+            <span class="notice">{shown_notice}</span>
             {toast(app)}
         </footer>
     }
@@ -105,14 +108,14 @@ fn footer(app: App) -> impl IntoView {
 fn toast(app: App) -> impl IntoView {
     // It may name a session by its title.
     let has_privacy = Memo::new(move |_| app.board.read().privacy);
-    Effect::new(move || {
+    effect(move || {
         if has_privacy.get() && app.toast.read_untracked().offers_undo {
             app.toast.set(Toast::default());
         }
     });
     let undo = move || button("undo", || "Undo".into(), move || app.undo());
     view! {
-        <p class="toast" role="status" class:shown=move || !app.toast.read().message.is_empty()>
+        <p class="toast" role="status" class:shown=flag(move || !app.toast.read().message.is_empty())>
             {text(move || app.toast.read().message.clone())}
             {when(move || app.toast.read().offers_undo, undo)}
         </p>
@@ -125,11 +128,11 @@ fn button(
     label: impl Fn() -> String + Send + Sync + 'static,
     press: impl Fn() + 'static,
 ) -> AnyView {
-    fn build(class: &'static str, label: Signal<String>, press: Box<dyn Fn()>) -> AnyView {
-        view! { <button type="button" class=class on:click=move |_| press()>{label}</button> }
+    fn build(class: &'static str, label: Memo<String>, press: Box<dyn Fn()>) -> AnyView {
+        view! { <button type="button" class=class on:click=handler(move |_| press())>{label}</button> }
             .into_any()
     }
-    build(class, Signal::derive(label), Box::new(press))
+    build(class, text(label), Box::new(press))
 }
 
 /// A button that acts on one of a list's sessions, and only on the one that it was aimed at.
@@ -146,7 +149,7 @@ fn aimed_button(
         0 | 1 => press(),
         _ => {}
     };
-    view! { <button type="button" class=class on:click=click>{label}</button> }.into_any()
+    view! { <button type="button" class=class on:click=handler(click)>{label}</button> }.into_any()
 }
 
 /// A button that has an agent do something. It takes no press in its first moment, which was aimed
@@ -176,8 +179,8 @@ fn order_button(
             }
         });
     };
-    let is_disabled = move || !is_ready.get() || !app.can_answer() || order.read().is_none();
-    view! { <button type="button" class=class disabled=is_disabled on:click=click>{label}</button> }
+    let is_disabled = flag(move || !is_ready.get() || !app.can_answer() || order.read().is_none());
+    view! { <button type="button" class=class disabled=is_disabled on:click=handler(click)>{label}</button> }
         .into_any()
 }
 
@@ -186,7 +189,7 @@ fn switch(
     is_on: impl Fn() -> bool + Send + Sync + 'static,
     set: impl Fn(bool) + 'static,
 ) -> AnyView {
-    fn build(label: &'static str, is_on: Signal<bool>, set: Box<dyn Fn(bool)>) -> AnyView {
+    fn build(label: &'static str, is_on: Memo<bool>, set: Box<dyn Fn(bool)>) -> AnyView {
         // It shows what is in force, so it moves only when that does.
         let change = move |event| {
             let input: web_sys::HtmlInputElement = event_target(&event);
@@ -194,27 +197,8 @@ fn switch(
             input.set_checked(is_on.get_untracked());
         };
         let input =
-            view! { <input type="checkbox" prop:checked=move || is_on.get() on:change=change /> };
+            view! { <input type="checkbox" prop:checked=is_on on:change=handler(change) /> };
         view! { <label class="switch">{input} {label}</label> }.into_any()
     }
-    build(label, Signal::derive(is_on), Box::new(set))
-}
-
-/// Builds `content` again only when the condition changes.
-fn when(
-    condition: impl Fn() -> bool + Send + Sync + 'static,
-    content: impl Fn() -> AnyView + Send + 'static,
-) -> AnyView {
-    fn build(condition: Memo<bool>, content: Box<dyn Fn() -> AnyView + Send>) -> AnyView {
-        (move || condition.get().then(|| untrack(&content))).into_any()
-    }
-    build(Memo::new(move |_| condition()), Box::new(content))
-}
-
-/// Text that touches the DOM only when it changes.
-fn text(words: impl Fn() -> String + Send + Sync + 'static) -> Memo<String> {
-    fn build(words: Box<dyn Fn() -> String + Send + Sync>) -> Memo<String> {
-        Memo::new(move |_| words())
-    }
-    build(Box::new(words))
+    build(label, flag(is_on), Box::new(set))
 }

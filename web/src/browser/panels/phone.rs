@@ -8,6 +8,8 @@ use pitlane_web::qr;
 
 use super::button;
 use crate::browser::app::App;
+use crate::browser::json;
+use crate::browser::reactive::part;
 
 /// A camera needs so many light squares around a QR code.
 const QR_MARGIN: usize = 4;
@@ -27,13 +29,11 @@ pub fn dialog(app: App) -> AnyView {
         invitation.set(None);
         spawn_local(async move {
             match app.fetch(path, Some(String::new())).await {
-                Some((200, text)) => _ = invitation.try_set(serde_json::from_str(&text).ok()),
-                refused => app.tell(
-                    match refused.and_then(|(_, text)| serde_json::from_str(&text).ok()) {
-                        Some(Reply::Error { message }) => message,
-                        _ => "The sampler does not answer.".into(),
-                    },
-                ),
+                Some((200, text)) => _ = invitation.try_set(json::read(&text)),
+                refused => app.tell(match refused.and_then(|(_, text)| json::read(&text)) {
+                    Some(Reply::Error { message }) => message,
+                    _ => "The sampler does not answer.".into(),
+                }),
             }
         });
     };
@@ -43,7 +43,7 @@ pub fn dialog(app: App) -> AnyView {
             {button("go", || "Pair to answer".into(), move || invite("/api/invitation"))}
             {button("quiet", || "Pair to read only".into(), move || invite("/api/invitation?readOnly"))}
         </p>
-        {move || invitation.get().map(code)}
+        {part(move || invitation.get().map(code))}
     }
     .into_any()
 }

@@ -4,16 +4,17 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 use pitlane_shared::Action;
 
-use super::{order_button, text};
+use super::order_button;
 use crate::browser::app::App;
 use crate::browser::page;
+use crate::browser::reactive::{effect, handler, text};
 
 pub fn dialog(app: App) -> AnyView {
     let id = StoredValue::new(app.addressee.get_untracked().session);
     let session = Memo::new(move |_| app.session(&id.read_value()).unwrap_or_default());
     let last_line = Memo::new(move |_| session.read().last_reply.clone());
     let last_words = RwSignal::new(String::new());
-    Effect::new(move || {
+    effect(move || {
         let line = last_line.get();
         last_words.set(line.clone().unwrap_or_default());
         spawn_local(async move {
@@ -45,9 +46,9 @@ pub fn dialog(app: App) -> AnyView {
     });
     page::focus_soon("reply".into());
     view! {
-        <p class="whole" dir="auto">{last_words}</p>
+        <p class="whole" dir="auto">{text(move || last_words.get())}</p>
         <textarea id="reply" rows="4" dir="auto" aria-label="Your reply" placeholder="Your reply"
-            on:input=move |event| typed.set(event_target_value(&event))></textarea>
+            on:input=handler(move |event| typed.set(event_target_value(&event)))></textarea>
         <p class="entry-line">{order_button(app, None, "go", "Send", order)}<span class="remark">{hindrance}</span></p>
     }
     .into_any()

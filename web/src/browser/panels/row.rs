@@ -6,9 +6,10 @@ use pitlane_web::filter::Group;
 use pitlane_web::waiting::can_dismiss;
 use pitlane_web::{caption, track};
 
-use super::{aimed_button, text, when};
+use super::aimed_button;
 use crate::browser::app::App;
 use crate::browser::page::rem;
+use crate::browser::reactive::{flag, handler, text, when};
 
 /// A longer task list shares so many marks.
 const MOST_PIPS: u32 = 10;
@@ -97,7 +98,7 @@ pub fn row(app: App, id: String) -> AnyView {
             style=("--livery", of(|session| session.livery.colour()))
             style:top=text(move || rem(lane.read().top)) style:height=text(move || rem(lane.read().height))>
             {when(move || lane.read().heading.is_some(), heading)}
-            <button type="button" class="tower" id=format!("row-{}", id.read_value().as_str()) on:click=inspect
+            <button type="button" class="tower" id=format!("row-{}", id.read_value().as_str()) on:click=handler(inspect)
                 on:focus=move |_| app.cursor.set(Some(id.get_value()))>
                 <span class="entry" title=title>
                     <span class="number">{of(|session| session.number.to_string())}</span>
@@ -112,7 +113,7 @@ pub fn row(app: App, id: String) -> AnyView {
                 </span>
                 <span class="caption" style:left=text(move || rem(app.lineup.read().track.tower + berth.get().caption_left))
                     style:width=text(move || rem(berth.get().caption_width))>
-                    <span class="main" hidden=move || lines.read().main.is_empty()>
+                    <span class="main" hidden=flag(move || lines.read().main.is_empty())>
                         <span class="pips" style=("--done", of(|session| pips(session).0.to_string())) style=("--total", of(|session| pips(session).1.to_string()))></span>
                         <bdi>{text(move || lines.read().main.clone())}</bdi>
                     </span>

@@ -8,9 +8,10 @@ use pitlane_web::answer;
 use pitlane_web::waiting::{self, Cause, Entry};
 use wasm_bindgen::JsCast;
 
-use super::{aimed_button, button, order_button, text, when};
+use super::{aimed_button, button, order_button};
 use crate::browser::app::{App, Link};
 use crate::browser::page;
+use crate::browser::reactive::{effect, flag, handler, keyed, part, text, when};
 use crate::browser::steady::Steady;
 
 /// No more entries are built until the user asks for all.
@@ -54,7 +55,7 @@ impl List {
             wants_all: RwSignal::new(false),
             grown: Trigger::new(),
         };
-        Effect::new(move || {
+        effect(move || {
             if list.is_empty() {
                 list.wants_all.set(false);
             }
@@ -94,7 +95,7 @@ impl List {
             )
         };
         element.on_load(move |list| page::on_resize(&list, measure));
-        Effect::new(move || {
+        effect(move || {
             keys.track();
             self.grown.track();
             set_timeout(measure, std::time::Duration::ZERO);
@@ -106,10 +107,10 @@ impl List {
                 .saturating_sub(in_view.get().max(1))
         });
         view! {
-            <div class="waiting-list" hidden=move || self.is_empty()
+            <div class="waiting-list" hidden=flag(move || self.is_empty())
                 on:pointermove=move |event| self.steady.pointer_moved(&event) on:pointerleave=move |_| self.steady.pointer_left()>
                 <ul node_ref=element>
-                    <For each=move || keys.get() key=String::clone children=move |key| self.entry(key) />
+                    {keyed(keys, move |key| self.entry(key))}
                 </ul>
                 {when(move || self.is_expanded() || (unseen.get() > 0), move || self.more(unseen))}
             </div>
@@ -203,21 +204,21 @@ impl List {
         };
         view! {
             <li data-session=of(|entry| &entry.session) data-tone=text(move || entry.read().cause.tone().into())
-                class:answerable=move || is_answerable(app, &entry.read())
-                class:gone=move || entry.read().is_gone inert=move || entry.read().is_gone>
+                class:answerable=flag(move || is_answerable(app, &entry.read()))
+                class:gone=flag(move || entry.read().is_gone) inert=flag(move || entry.read().is_gone)>
                 <div class="words">
                     <p>
-                        <button type="button" class="subject" on:click=move |_| show_details()><strong dir="auto">{of(|entry| &entry.title)}</strong></button>
+                        <button type="button" class="subject" on:click=handler(move |_| show_details())><strong dir="auto">{of(|entry| &entry.title)}</strong></button>
                         <span class="place">{text(move || entry.read().place_and_time(app.ticking_now()))}</span>
                     </p>
                     <p class="said">
                         <span>{of(|entry| &entry.lead)}</span>" "
-                        <bdi class:command=move || entry.read().is_command>{of(|entry| &entry.words)}</bdi>
+                        <bdi class:command=flag(move || entry.read().is_command)>{of(|entry| &entry.words)}</bdi>
                     </p>
                     <p class="command why">{text(move || entry.read().conditions.clone().filter(|_| app.can_answer()).unwrap_or_default())}</p>
                     <p class="remark">{of(|entry| &entry.remark)}</p>
                     <p class="why">{text(move || hindrance(app, &entry.read()))}</p>
-                    <code hidden=move || resume.read().is_empty()>{resume}</code>
+                    <code hidden=flag(move || resume.read().is_empty())>{resume}</code>
                 </div>
                 <div class="buttons">
                     {self.answers(entry)}
@@ -274,7 +275,7 @@ impl List {
                 Some(to_dialog),
             ])
         };
-        buttons.into_any()
+        part(buttons)
     }
 
     /// The board has one line of a command, and no resume command.
@@ -301,7 +302,7 @@ impl List {
                 .cloned()
                 .unwrap_or_else(fresh)
         });
-        Effect::new(move || {
+        effect(move || {
             detail.set(Detail::default());
             let Some(asked) = occasion.get() else { return };
             spawn_local(async move {

@@ -9,6 +9,7 @@ use super::request::{Depth, fetch};
 use super::shown::{Shown, Stretch};
 use crate::browser::app::{App, Link};
 use crate::browser::calendar;
+use crate::browser::reactive::{effect, handler, part, text};
 
 const DAYS: i32 = 30;
 
@@ -26,7 +27,7 @@ pub fn view(app: App, shown: Shown) -> AnyView {
     });
     let days = RwSignal::new(Vec::<Tally>::new());
     let can_ask = Memo::new(move |_| (app.link.get() == Link::Live, app.board.read().importing));
-    Effect::new(move || {
+    effect(move || {
         let asked = bounds.get();
         let (Some((from, to, _)), (true, _)) = (asked, can_ask.get()) else {
             return;
@@ -75,7 +76,7 @@ pub fn view(app: App, shown: Shown) -> AnyView {
             <div class="bars">{bars.into_iter().zip(0..).map(day_view).collect::<Vec<_>>()}</div>
         })
     };
-    view! { <div class="by-day">{picture}</div> }.into_any()
+    view! { <div class="by-day">{part(picture)}</div> }.into_any()
 }
 
 fn bar_view(bar: Bar, midnight: Millis, days_ago: i32, shown: Shown) -> AnyView {
@@ -98,8 +99,8 @@ fn bar_view(bar: Bar, midnight: Millis, days_ago: i32, shown: Shown) -> AnyView 
         .trim_start_matches('0')
         .to_owned();
     view! {
-        <button type="button" title=label.clone() aria-label=label.clone() aria-pressed=is_chosen data-day=day_of_month
-            on:click=move |_| shown.stretch.set(Stretch { days: 1, days_ago })>
+        <button type="button" title=label.clone() aria-label=label.clone() aria-pressed=text(is_chosen) data-day=day_of_month
+            on:click=handler(move |_| shown.stretch.set(Stretch { days: 1, days_ago }))>
             <i class="cost" style:height=format!("{}%", bar.cost_height)></i>
             <i class="waiting" style:height=format!("{}%", bar.waiting_height)></i>
         </button>

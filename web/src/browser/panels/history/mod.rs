@@ -12,16 +12,17 @@ use leptos::prelude::*;
 
 use self::replay::Replay;
 use self::shown::{Shown, Stretch};
-use super::{button, text};
+use super::button;
 use crate::browser::app::{App, Link};
 use crate::browser::calendar;
+use crate::browser::reactive::{effect, flag, handler, text};
 
 const STRETCHES: [(&str, i32); 3] = [("Day", 1), ("Week", 7), ("30 days", 30)];
 
 pub fn view(app: App) -> AnyView {
     let shown = Shown::new(app);
     let replay = Replay::new(shown.history);
-    Effect::new(move || {
+    effect(move || {
         shown.question.track();
         replay.close();
     });
@@ -44,14 +45,14 @@ pub fn view(app: App) -> AnyView {
     let length = |(name, days): (&'static str, i32)| {
         let is_chosen =
             text(move || (shown.stretch.get().days == days && !shown.is_search()).to_string());
-        view! { <button type="button" class="plain" aria-pressed=is_chosen on:click=move |_| choose(Stretch { days, days_ago: 0 })>{name}</button> }
+        view! { <button type="button" class="plain" aria-pressed=is_chosen on:click=handler(move |_| choose(Stretch { days, days_ago: 0 }))>{name}</button> }
     };
     view! {
-        <section class="history" aria-label="History" hidden=move || !app.is_history_open.get()>
+        <section class="history" aria-label="History" hidden=flag(move || !app.is_history_open.get())>
             <div class="toolbar">
                 <h2>{text(move || title(app, shown))}</h2>
                 <input type="search" aria-label="Search all sessions" placeholder="Search all sessions…" maxlength="200"
-                    prop:value=move || shown.search.get() on:input=move |event| shown.search.set(event_target_value(&event)) />
+                    prop:value=move || shown.search.get() on:input=handler(move |event| shown.search.set(event_target_value(&event))) />
                 {button("plain", || "‹ Earlier".into(), shift(1))} {button("plain", || "Later ›".into(), shift(-1))}
                 <span>{STRETCHES.map(length)}</span>
             </div>

@@ -6,7 +6,8 @@ use pitlane_shared::{Board, History, Millis};
 use pitlane_web::past;
 
 use crate::browser::app::{App, Link};
-use crate::browser::panels::{board, button, text};
+use crate::browser::panels::{board, button};
+use crate::browser::reactive::{flag, handler, text};
 use crate::browser::{calendar, page, stage};
 
 const SPEEDS: [Millis; 4] = [1, 10, 60, 600];
@@ -114,17 +115,17 @@ pub fn view(replay: Replay) -> AnyView {
     });
     let speed = |speed: Millis| {
         let is_chosen = text(move || (replay.speed.get() == speed).to_string());
-        view! { <button type="button" class="plain" aria-pressed=is_chosen on:click=move |_| replay.speed.set(speed)>{format!("{speed}×")}</button> }
+        view! { <button type="button" class="plain" aria-pressed=is_chosen on:click=handler(move |_| replay.speed.set(speed))>{format!("{speed}×")}</button> }
     };
     view! {
-        <div class="replay" hidden=move || replay.extent.read().is_none()>
+        <div class="replay" hidden=flag(move || replay.extent.read().is_none())>
             <div class="toolbar">
                 {button("go", move || if replay.run.get() % 2 == 1 { "Pause" } else { "Replay" }.into(), move || replay.toggle())}
                 <span>{SPEEDS.map(speed)}</span>
-                <input type="range" aria-label="Time" aria-valuetext=time max=past::TIMELINE_WIDTH.to_string() prop:value=move || place.get() on:input=scrub />
+                <input type="range" aria-label="Time" aria-valuetext=time max=past::TIMELINE_WIDTH.to_string() prop:value=move || place.get() on:input=handler(scrub) />
                 <span class="time">{time}</span>
             </div>
-            <div class="arena" hidden=move || replay.playhead.read().is_none()>{board::board(replay.app, track)}</div>
+            <div class="arena" hidden=flag(move || replay.playhead.read().is_none())>{board::board(replay.app, track)}</div>
         </div>
     }
     .into_any()

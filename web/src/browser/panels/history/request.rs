@@ -3,7 +3,7 @@
 use pitlane_shared::{History, Millis, Reply};
 
 use crate::browser::app::App;
-use crate::browser::calendar;
+use crate::browser::{calendar, json};
 
 /// How much a report has besides its totals.
 #[derive(Clone, PartialEq)]
@@ -38,12 +38,11 @@ pub async fn fetch(app: App, from: Millis, to: Millis, depth: &Depth) -> Result<
         .fetch(&path, None)
         .await
         .ok_or("The sampler does not answer.")?;
-    let refusal = || match serde_json::from_str(&body) {
-        Ok(Reply::Error { message }) => message,
+    let refusal = || match json::read(&body) {
+        Some(Reply::Error { message }) => message,
         _ => "The sampler's answer cannot be read.".into(),
     };
-    serde_json::from_str(&body)
-        .ok()
+    json::read(&body)
         .filter(|_| status == 200)
         .ok_or_else(refusal)
 }

@@ -7,6 +7,7 @@ use pitlane_web::past;
 
 use super::request::{Depth, fetch};
 use crate::browser::app::{App, Link};
+use crate::browser::reactive::effect;
 use crate::browser::{calendar, page};
 
 /// The sampler gives no timeline for more.
@@ -77,9 +78,10 @@ impl Shown {
                 && app.link.get() == Link::Live;
             is_due.then(|| (app.ticking_now() / REFRESH_MS, app.board.read().importing))
         });
-        Effect::new(move |before: Option<Option<Question>>| {
+        let mut before = None;
+        effect(move || {
             let question = self.question.get();
-            let is_new = before.flatten() != question;
+            let is_new = before != question;
             if is_new {
                 self.history.set(History::default());
                 self.answered_at.set(None);
@@ -91,7 +93,7 @@ impl Shown {
             {
                 spawn_local(self.ask(question, is_importing));
             }
-            question
+            before = question;
         });
     }
 

@@ -8,7 +8,8 @@ use pitlane_web::past;
 use super::request::{Depth, fetch};
 use crate::browser::app::{App, Link};
 use crate::browser::page;
-use crate::browser::panels::{button, text, when};
+use crate::browser::panels::button;
+use crate::browser::reactive::{effect, text, when};
 
 const SHORTEST_ABSENCE_MS: Millis = 5 * 60_000;
 
@@ -37,9 +38,9 @@ pub fn while_away(app: App) -> AnyView {
     page::listen(&window(), "blur", leave);
     page::listen(&window(), "pagehide", leave);
     page::listen(&window(), "focus", move || returned.notify());
-    Effect::new(move || {
+    effect(move || {
         returned.track();
-        if app.link.get() != Link::Live || !document().has_focus().unwrap_or(false) {
+        if app.link.get() != Link::Live || !page::has_focus() {
             return;
         }
         let (left, now) = (
@@ -56,7 +57,7 @@ pub fn while_away(app: App) -> AnyView {
         app.board
             .with(|board| (board.importing, board.history_cleared_at))
     });
-    Effect::new(move || {
+    effect(move || {
         let (asked, store_then) = (absence.get(), store.get());
         let Some((left, back)) = asked else {
             return news.set(String::new());

@@ -2,11 +2,13 @@
 
 use leptos::prelude::*;
 use pitlane_shared::{PastSession, words};
+use pitlane_web::caption;
 use pitlane_web::tables::{self, Order, Row, Table, Target};
 
 use super::shown::Shown;
 use crate::browser::app::App;
-use crate::browser::panels::{button, text, when};
+use crate::browser::panels::button;
+use crate::browser::reactive::{effect, flag, handler, part, text, when};
 use crate::browser::{calendar, page};
 
 /// A table shows so many rows, and each click on its last line so many more.
@@ -27,7 +29,7 @@ pub fn view(app: App, shown: Shown) -> AnyView {
         group: RwSignal::new(None),
         session: RwSignal::new(None),
     };
-    Effect::new(move || {
+    effect(move || {
         shown.question.track();
         picked.group.set(None);
         picked.session.set(None);
@@ -61,17 +63,14 @@ pub fn view(app: App, shown: Shown) -> AnyView {
     };
     let opened = Memo::new(move |_| {
         let id = picked.session.get()?;
-        history
-            .read()
-            .sessions
-            .iter()
-            .find(|session| session.id == id)
-            .cloned()
+        let history = history.read();
+        let session = history.sessions.iter().find(|session| session.id == id)?;
+        Some(Card::of(session))
     });
     view! {
         <div class="sessions" id=SESSIONS_ID tabindex="-1">
             {when(move || picked.group.read().is_some(), group)}
-            {move || opened.get().map(|session| card(app, session, picked))}
+            {part(move || opened.get().map(|opened| card(app, opened, picked)))}
             {table(sessions, picked)}
         </div>
         <div class="tables">{(0..count).map(of_totals).collect::<Vec<_>>()}</div>
@@ -79,25 +78,43 @@ pub fn view(app: App, shown: Shown) -> AnyView {
     .into_any()
 }
 
-fn card(app: App, session: PastSession, picked: Picked) -> AnyView {
-    let title = session
-        .title
-        .clone()
-        .unwrap_or_else(|| session.tally.name.clone());
-    let time = format!(
-        "{} to {}",
-        calendar::day_and_minute(session.started_at),
-        calendar::day_and_minute(session.ended_at)
-    );
-    let facts = [
-        Some(session.agent_name().to_owned()),
-        session.model.as_deref().map(words::model),
-        session.cwd,
-        session.branch,
-        Some(time),
-    ];
-    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-    let resume = match session.resume_command {
+/// What is shown of the session that has been picked.
+#[derive(Clone, PartialEq)]
+struct Card {
+    title: String,
+    facts: String,
+    colour: String,
+    resume_command: Option<String>,
+}
+
+impl Card {
+    fn of(session: &PastSession) -> Self {
+        let time = format!(
+            "{} to {}",
+            calendar::day_and_minute(session.started_at),
+            calendar::day_and_minute(session.ended_at)
+        );
+        Self {
+            title: session
+                .title
+                .as_ref()
+                .unwrap_or(&session.tally.name)
+                .clone(),
+            facts: caption::joined([
+                Some(session.agent_name().to_owned()),
+                session.model.as_deref().map(words::model),
+                session.cwd.clone(),
+                session.branch.clone(),
+                Some(time),
+            ]),
+            colour: session.livery.colour(),
+            resume_command: session.resume_command.clone(),
+        }
+    }
+}
+
+fn card(app: App, card: Card, picked: Picked) -> AnyView {
+    let resume = match card.resume_command {
         Some(command) => {
             let copied = command.clone();
             let copy = button("quiet", || "Copy".into(), move || app.copy(copied.clone()));
@@ -111,9 +128,9 @@ fn card(app: App, session: PastSession, picked: Picked) -> AnyView {
         page::focus_soon(SESSIONS_ID.into());
     };
     view! {
-        <div class="card" id=SESSION_ID tabindex="-1" style=("--livery", session.livery.colour())>
-            <div class="heading"><h2><bdi>{title}</bdi></h2>{button("plain", || "Close".into(), close)}</div>
-            <p class="why"><bdi>{facts}</bdi></p>
+        <div class="card" id=SESSION_ID tabindex="-1" style=("--livery", card.colour)>
+            <div class="heading"><h2><bdi>{card.title}</bdi></h2>{button("plain", || "Close".into(), close)}</div>
+            <p class="why"><bdi>{card.facts}</bdi></p>
             {resume}
         </div>
     }
@@ -159,10 +176,10 @@ fn table(table: Memo<Table>, picked: Picked) -> AnyView {
         )
     };
     view! {
-        <div class="table" hidden=move || table.read().rows.is_empty()>
+        <div class="table" hidden=flag(move || table.read().rows.is_empty())>
             <table>
                 <thead><tr>{headings.into_iter().enumerate().map(heading).collect::<Vec<_>>()}</tr></thead>
-                <tbody>{rows}</tbody>
+                <tbody>{part(rows)}</tbody>
             </table>
             {when(move || left_out() > 0, more)}
         </div>
@@ -187,5 +204,5 @@ fn row_view(Row { cells, target }: Row, picked: Picked) -> AnyView {
     let others: Vec<_> = texts
         .map(|text| view! { <td><bdi>{text}</bdi></td> })
         .collect();
-    view! { <tr on:click=open><td><button type="button"><bdi>{name}</bdi></button></td>{others}</tr> }.into_any()
+    view! { <tr on:click=handler(open)><td><button type="button"><bdi>{name}</bdi></button></td>{others}</tr> }.into_any()
 }

@@ -6,7 +6,7 @@ use pitlane_web::past::{self, TIMELINE_WIDTH};
 
 use super::replay::Replay;
 use crate::browser::calendar;
-use crate::browser::panels::text;
+use crate::browser::reactive::{part, text};
 
 /// Each is painted over those before it.
 const ACTIVITIES: [(Activity, &str, &str); 5] = [
@@ -47,7 +47,7 @@ pub fn view(history: RwSignal<History>, replay: Replay) -> AnyView {
             view! { <div class="legend"><h3>{heading}</h3>{key}</div> <div class="axis">{[0, 1, 2, 3, 4].map(mark)}</div> <ul>{bands}</ul> },
         )
     };
-    view! { <div class="timeline" style:--playhead=playhead>{timeline}</div> }.into_any()
+    view! { <div class="timeline" style:--playhead=playhead>{part(timeline)}</div> }.into_any()
 }
 
 fn band(session: &PastSession, extent: (Millis, Millis)) -> AnyView {
