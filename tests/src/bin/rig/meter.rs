@@ -59,17 +59,42 @@ pub struct Cost {
     written_kb_a_second: f64,
 }
 
+/// A process's running totals.
+#[derive(Clone, Copy)]
+pub struct Totals {
+    pub pid: u32,
+    cpu_ns: u64,
+    pub written_bytes: f64,
+}
+
+impl Totals {
+    pub fn of(pid: u32) -> Self {
+        Self {
+            pid,
+            cpu_ns: cpu_ns(&[pid]),
+            written_bytes: figure(pid, "io", "write_bytes:"),
+        }
+    }
+}
+
 impl Cost {
-    pub fn over<const N: usize>(time: Duration, pids: [u32; N]) -> [Self; N] {
-        let written = |pid| figure(pid, "io", "write_bytes:");
-        let starts = pids.map(|pid| (pid, Meter::start(vec![pid]), written(pid)));
-        std::thread::sleep(time);
-        starts.map(|(pid, meter, written_before)| Self {
-            cpu_percent: meter.cpu_percent(),
-            private_mib: figure(pid, "status", "RssAnon:") / 1024.0,
-            resident_mib: resident_mib(pid),
-            written_kb_a_second: (written(pid) - written_before) / 1000.0 / time.as_secs_f64(),
-        })
+    /// The memory is that of now.
+    pub fn since(before: Totals, time: Duration) -> Self {
+        let mut cost = Self {
+            cpu_percent: 0.0,
+            private_mib: private_mib(before.pid),
+            resident_mib: resident_mib(before.pid),
+            written_kb_a_second: 0.0,
+        };
+        cost.count(before, Totals::of(before.pid), time);
+        cost
+    }
+
+    /// Takes all that lies between two totals for the cost of `time`.
+    pub fn count(&mut self, before: Totals, after: Totals, time: Duration) {
+        let written_kb = (after.written_bytes - before.written_bytes) / 1000.0;
+        self.cpu_percent = (after.cpu_ns - before.cpu_ns) as f64 * 100.0 / time.as_nanos() as f64;
+        self.written_kb_a_second = written_kb / time.as_secs_f64();
     }
 }
 
@@ -89,7 +114,7 @@ impl std::fmt::Display for Cost {
 }
 
 /// The number after `key` in `/proc/PID/FILE`, or 0 for a process that has ended.
-pub fn figure(pid: u32, file: &str, key: &str) -> f64 {
+pub fn figure(pid: impl std::fmt::Display, file: &str, key: &str) -> f64 {
     let text = fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default();
     text.lines()
         .find_map(|line| {
@@ -100,6 +125,10 @@ pub fn figure(pid: u32, file: &str, key: &str) -> f64 {
                 .ok()
         })
         .unwrap_or_default()
+}
+
+pub fn private_mib(pid: u32) -> f64 {
+    figure(pid, "status", "RssAnon:") / 1024.0
 }
 
 pub fn resident_mib(pid: u32) -> f64 {

@@ -20,11 +20,13 @@ pub struct Load {
     pub lab: Lab,
     /// How many times the usual size.
     pub scale: usize,
+    /// For how long busy sessions are measured.
+    pub busy_window: Duration,
     _bystanders: Vec<Running>,
 }
 
 impl Load {
-    pub fn generate(scale: usize) -> Self {
+    pub fn generate(scale: usize, busy_window: Duration) -> Self {
         let (lab, mut rng) = (Lab::default(), fastrand::Rng::with_seed(1));
         for number in 0..OLD_LOGS * scale {
             let (log, age) = (
@@ -52,6 +54,7 @@ impl Load {
         Self {
             lab,
             scale,
+            busy_window,
             _bystanders: bystanders,
         }
     }

@@ -10,6 +10,8 @@ mod peer;
 mod real;
 mod sampler;
 
+use std::time::Duration;
+
 use self::load::Load;
 
 type Benchmark = (&'static str, fn(&Load));
@@ -35,24 +37,24 @@ const BENCHMARKS: [Benchmark; 16] = [
 /// The first so many grow with the load.
 const SCALING: usize = 6;
 
-/// With no names, all of them. `tenfold` makes the load ten times the size.
+/// With no names, all of them. `tenfold` makes the load ten times the size, and `hour` keeps
+/// sessions busy for that long, which is the history's slowest round.
 pub fn run(arguments: &[String]) {
-    let (tenfold, names): (Vec<_>, Vec<_>) = arguments
-        .iter()
-        .map(String::as_str)
-        .partition(|name| *name == "tenfold");
-    let (scale, offered) = if tenfold.is_empty() {
-        (1, &BENCHMARKS[..])
-    } else {
+    let mut names: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let mut take = |word: &str| names.extract_if(.., |name| *name == word).count() > 0;
+    let (scale, offered) = if take("tenfold") {
         (10, &BENCHMARKS[..SCALING])
+    } else {
+        (1, &BENCHMARKS[..])
     };
+    let busy_window = Duration::from_secs(if take("hour") { 3600 } else { 120 });
     let known: Vec<&str> = offered.iter().map(|(name, _)| *name).collect();
     assert!(
         names.iter().all(|name| known.contains(name)),
         "the benchmarks are {}",
         known.join(", ")
     );
-    let load = Load::generate(scale);
+    let load = Load::generate(scale, busy_window);
     history::import(&load);
     offered
         .iter()

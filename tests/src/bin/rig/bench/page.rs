@@ -13,6 +13,8 @@ use crate::meter::{Meter, resident_mib};
 
 /// As long as a busy session's turn.
 const WINDOW: Duration = Duration::from_secs(12);
+/// A browser collects its garbage and gives memory back in the first seconds after a tab is hidden.
+const LEAD: Duration = Duration::from_secs(10);
 const COUNT_FRAMES: &str = "window.frames_asked = 0; const ask = requestAnimationFrame; \
     window.requestAnimationFrame = draw => ask(time => { frames_asked++; draw(time) })";
 const API_BYTES: &str = "performance.getEntries().filter(entry => entry.name.includes('/api/')).reduce((sum, entry) => sum + entry.transferSize, 0)";
@@ -94,7 +96,6 @@ pub fn costs(load: &Load) {
 }
 
 fn while_busy(sessions: &mut [Claude], browser: &mut Browser) -> (f64, f64, f64) {
-    const LEAD: Duration = Duration::from_secs(4);
     std::thread::scope(|scope| {
         scope.spawn(|| keep_busy(sessions, Instant::now() + LEAD + WINDOW, |_, _| ()));
         std::thread::sleep(LEAD);

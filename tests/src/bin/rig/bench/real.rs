@@ -56,7 +56,7 @@ pub fn five_claudes(_load: &Load) {
         std::thread::sleep(SETTLING);
         println!(
             "5 real Claude Codes, busy: {}",
-            abtop.compare(&sampler, IDLE_WINDOW)
+            abtop.compare_at_work(&sampler, IDLE_WINDOW)
         );
     });
     let is_at_work = |session: &pitlane_shared::Session| {

@@ -17,9 +17,8 @@ use super::peer::{self, Abtop};
 use crate::meter::{peak_mib, spread};
 
 pub const SETTLING: Duration = Duration::from_secs(5);
-/// Each is as long as the slowest of the sampler's rounds in that state, so that it holds one.
+/// It is as long as the slowest of the sampler's rounds at rest, so that it holds one.
 pub const IDLE_WINDOW: Duration = Duration::from_secs(30);
-const BUSY_WINDOW: Duration = Duration::from_secs(120);
 
 pub fn listen(mirror: &mut Mirror, time: Duration) {
     let end = Instant::now() + time;
@@ -157,7 +156,7 @@ fn at_work(load: &Load, sessions: usize, clients: usize) {
     let (sampler, count) = (load.serve(sessions.len()), sessions.len());
     let others: Vec<_> = (1..clients).map(|_| Mirror::of(&sampler)).collect();
     let abtop = Abtop::start(&load.lab, "live-");
-    let end = SETTLING + BUSY_WINDOW;
+    let end = SETTLING + load.busy_window;
     std::thread::scope(|scope| {
         for mut mirror in others {
             scope.spawn(move || listen(&mut mirror, end));
@@ -165,7 +164,7 @@ fn at_work(load: &Load, sessions: usize, clients: usize) {
         let delays =
             scope.spawn(|| time_appends(&mut sessions, &sampler, SETTLING..end, |_| false));
         std::thread::sleep(SETTLING);
-        let cost = abtop.compare(&sampler, BUSY_WINDOW);
+        let cost = abtop.compare_at_work(&sampler, load.busy_window);
         println!(
             "{count} busy sessions, clients {clients}: {cost}\n  {}",
             delays.join().unwrap()

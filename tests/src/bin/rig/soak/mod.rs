@@ -16,12 +16,12 @@ use pitlane_tests::sampler::Sampler;
 use pitlane_tests::socket::Mirror;
 use pitlane_tests::wait_until;
 
-use crate::meter::{figure, resident_mib};
+use crate::meter::{figure, private_mib, resident_mib};
 
 const SESSIONS: usize = 20;
 const STATE: &str = ".local/state/pitlane";
-/// What the last rounds may have over the first: MiB, descriptors and threads.
-const ALLOWANCE: [f64; 3] = [2.0, 4.0, 2.0];
+/// What the last rounds may have over the first: private and resident MiB, descriptors and threads.
+const ALLOWANCE: [f64; 4] = [2.0, 2.0, 4.0, 2.0];
 
 struct Soak {
     sampler: Sampler,
@@ -101,11 +101,14 @@ pub fn run(minutes: u32) {
         .succeeded();
 }
 
-fn check_flat(uses: &[[f64; 3]]) {
+fn check_flat(uses: &[[f64; 4]]) {
     let quarter = uses.len() / 4;
     assert!(quarter > 0, "that was too short to show a trend");
-    for (place, name) in ["MiB", "descriptors", "threads"].into_iter().enumerate() {
-        let median = |uses: &[[f64; 3]]| {
+    for (place, name) in ["private MiB", "resident MiB", "descriptors", "threads"]
+        .into_iter()
+        .enumerate()
+    {
+        let median = |uses: &[[f64; 4]]| {
             let mut figures: Vec<f64> = uses.iter().map(|figures| figures[place]).collect();
             figures.sort_by(f64::total_cmp);
             figures[figures.len() / 2]
@@ -114,7 +117,14 @@ fn check_flat(uses: &[[f64; 3]]) {
             median(&uses[..quarter]),
             median(&uses[uses.len() - quarter..]),
         );
-        println!("{name}: {early:.1} early, {late:.1} late");
+        let course: Vec<String> = uses
+            .chunks(quarter.div_ceil(2))
+            .map(|part| format!("{:.1}", median(part)))
+            .collect();
+        println!(
+            "{name}: {early:.1} early, {late:.1} late, by way of {}",
+            course.join(" ")
+        );
         assert!(late <= early + ALLOWANCE[place], "{name} have grown");
     }
 }
@@ -170,12 +180,13 @@ impl Soak {
         );
     }
 
-    fn resources(&self) -> [f64; 3] {
+    fn resources(&self) -> [f64; 4] {
         let pid = self.sampler.process.pid();
         let descriptors = std::fs::read_dir(format!("/proc/{pid}/fd"))
             .unwrap()
             .count();
         [
+            private_mib(pid),
             resident_mib(pid),
             descriptors as f64,
             figure(pid, "status", "Threads:"),
