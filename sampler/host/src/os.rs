@@ -3,6 +3,7 @@
 use std::fs::{DirBuilder, File};
 use std::io;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use pitlane_shared::Millis;
 use serde::{Deserialize, Serialize};
@@ -22,12 +23,14 @@ pub struct Boot {
 
 impl Boot {
     pub fn current() -> Self {
-        let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
-        let seconds = sysinfo::System::boot_time()
-            .ok()
-            .and_then(|seconds| Millis::try_from(seconds).ok());
+        static ID: LazyLock<Option<String>> = LazyLock::new(|| {
+            let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+            Some(id.trim().to_owned())
+        });
+        let seconds = sysinfo::System::boot_time().ok();
+        let seconds = seconds.and_then(|seconds| Millis::try_from(seconds).ok());
         Self {
-            id: id.map(|id| id.trim().to_owned()),
+            id: ID.clone(),
             at: seconds.map(|seconds| seconds * 1000),
         }
     }

@@ -78,7 +78,7 @@ pub fn save(path: &Path, run: u64, board: SavedBoard) -> io::Result<()> {
     let json = serde_json::to_vec(&contents)?;
     // Not every system or file system can swap.
     os::replace_by_swapping(path, &path.with_extension("spare"), &json)
-        .or_else(|_| files::write_json(path, &contents))
+        .or_else(|_| files::write_unsynced(path, &json))
 }
 
 /// Within one boot, the time of that boot moves only when the clock is set.

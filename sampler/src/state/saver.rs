@@ -10,7 +10,7 @@ use super::board_file;
 use crate::hub::Hub;
 
 /// On a busy board, changes that the logs could tell again are written this often.
-const BUSY_INTERVAL: Duration = Duration::from_secs(1);
+const BUSY_INTERVAL: Duration = Duration::from_secs(5);
 /// After a quiet time, so many changes are each written at once.
 const BURST: u32 = 50;
 /// However busy the board, an urgent change waits no longer than this.

@@ -51,7 +51,8 @@ impl TrackedFile {
             post.boot.clone_from(&boot.id);
         }
         let contents: Contents = (in_seconds(&boot), posts);
-        if let Err(error) = files::write_json(&self.path, &contents) {
+        let json = serde_json::to_vec(&contents).map_err(std::io::Error::from);
+        if let Err(error) = json.and_then(|json| files::write_unsynced(&self.path, &json)) {
             tracing::warn!("cannot write {}: {error}", self.path.display());
         }
     }

@@ -232,7 +232,10 @@ impl WatchingThread {
             });
         }
         let mut observations = self.tracker.take_observations();
-        let needs_a_watch = |observation: &Observation| matches!(observation, Observation::Sighted(_, session) if !session.agent.watched_with_log.is_empty());
+        let needs_a_watch = |observation: &Observation| match observation {
+            Observation::Sighted(_, session) => !session.agent.watched_with_log.is_empty(),
+            _ => false,
+        };
         if observations.iter().any(needs_a_watch) {
             self.watch_followed_folders();
         }

@@ -94,8 +94,8 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Replaces a file of state whole, without waiting for the disk. A power cut may damage it.
-pub fn write_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
-    let file = write_beside(path, &serde_json::to_vec(value)?)?;
+pub fn write_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let file = write_beside(path, bytes)?;
     file.persist(path).map_err(|failure| failure.error)?;
     Ok(())
 }

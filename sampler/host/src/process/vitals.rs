@@ -76,8 +76,7 @@ fn run(
         for (id, cadence) in cadence_changes.take(next_due) {
             let previous = processes.remove(&id);
             if let Some(cadence) = cadence {
-                let last = previous.and_then(|previous| previous.last);
-                processes.insert(id, SampledProcess::new(cadence, last));
+                processes.insert(id, SampledProcess::new(cadence, previous));
             }
         }
         let now = Instant::now();
@@ -130,7 +129,8 @@ fn earliest_due_after(last_at: Instant) -> Instant {
 }
 
 impl SampledProcess {
-    fn new(cadence: Cadence, last: Option<Counters>) -> Self {
+    fn new(cadence: Cadence, previous: Option<Self>) -> Self {
+        let (last, cache) = previous.map(|it| (it.last, it.cache)).unwrap_or_default();
         let due = match &last {
             Some(last) => earliest_due_after(last.at),
             None => Instant::now(),
@@ -140,7 +140,7 @@ impl SampledProcess {
             due,
             is_starting: cadence == Cadence::Busy,
             last,
-            cache: os::SampleCache::default(),
+            cache,
         }
     }
 
