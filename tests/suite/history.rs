@@ -49,7 +49,8 @@ fn logs_are_read_once_forks_included_and_the_history_outlives_them() {
 #[test]
 fn a_wait_is_kept_through_a_kill() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.begin_turn();
     claude.ask_to_run("ls");
     sampler.wait_for_state(claude.pid, State::NeedsYou);
@@ -317,31 +318,35 @@ fn a_session_is_found_by_its_words_and_its_command_resumes_it_where_it_was() {
 #[test]
 fn today_s_total_follows_endless_work_with_no_call_stored_and_agrees_with_the_report() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
-    let mut mirror = Mirror::of(&sampler);
-    mirror.follow_until("the first import", |board| board.today.is_some());
+    let claude = lab.claude("app");
     claude.begin_turn();
-    sampler.wait_for_state(claude.pid, State::Thinking);
+    claude.log.call("Bash", "ls", 1000);
+    let sampler = lab.serve();
+    sampler.wait_for_state(claude.pid, State::Tool);
+    let mut mirror = Mirror::of(&sampler);
+    let mut follow_to = |output_tokens: u64| {
+        let has_them = |today: &Tally| today.tokens.output == output_tokens;
+        mirror.follow_until("the calls", |board| {
+            board.today.as_ref().is_some_and(has_them)
+        });
+        mirror.board.today.clone().unwrap()
+    };
     let stored_calls = || -> i64 {
         let store = rusqlite::Connection::open(lab.path(STORE)).unwrap();
         let count = store.query_row("SELECT count(*) FROM calls", [], |row| row.get(0));
         count.unwrap()
     };
-    let mut call_and_follow = |output: u64| {
-        claude.log.call("Bash", "ls", 1000);
-        sampler.wait_for_state(claude.pid, State::Tool);
-        claude.log.result();
-        sampler.wait_for_state(claude.pid, State::Thinking);
-        let has_it = |today: &Tally| today.tokens.output >= output;
-        mirror.follow_until("the call", |board| board.today.as_ref().is_some_and(has_it));
-        mirror.board.today.clone().unwrap()
-    };
+    follow_to(100);
+    // A report has the writer catch up, so no refresh is left to come.
+    sampler.get("/api/history");
 
-    let live = call_and_follow(100);
-    assert_eq!(stored_calls(), 0);
+    claude.log.result();
+    sampler.wait_for_state(claude.pid, State::Thinking);
+    claude.log.call("Bash", "pwd", 2000);
+    let live = follow_to(200);
+    assert_eq!(stored_calls(), 1);
     let report: History = serde_json::from_slice(&sampler.get("/api/history").body).unwrap();
     let figures = |total: &Tally| (total.turns, total.tokens, total.cost());
     assert_eq!(figures(&live), figures(&report.total));
     assert!(live.working_ms > 0);
-    assert_eq!(stored_calls(), 1);
 }

@@ -13,17 +13,16 @@ pub enum Health {
 
 /// Reads every page, and changes nothing.
 pub fn check(path: &Path) -> Health {
-    const HAS_BAD_TEXT: &str = "
-        SELECT EXISTS (SELECT 1 FROM courses WHERE NOT json_valid(course))
-            OR EXISTS (SELECT 1 FROM turns WHERE NOT json_valid(course))";
+    const HAS_BAD_TURN: &str = "SELECT EXISTS (SELECT 1 FROM turns WHERE NOT json_valid(course))";
     if path.metadata().map_or(true, |metadata| metadata.len() == 0) {
         return Health::Absent;
     }
-    let has_bad_text = store::open_for_reading(path).and_then(|connection| {
+    let has_bad_row = store::open_for_reading(path).and_then(|connection| {
         damage::check(&connection)?;
-        Ok(connection.query_row(HAS_BAD_TEXT, [], |row| row.get(0))?)
+        let has_bad_turn: bool = connection.query_row(HAS_BAD_TURN, [], |row| row.get(0))?;
+        Ok(has_bad_turn || !damage::bad_courses(&connection)?.is_empty())
     });
-    match has_bad_text {
+    match has_bad_row {
         Ok(false) => Health::Sound,
         Ok(true) => Health::Damaged,
         Err(error) if damage::is_damage(&error) => Health::Damaged,

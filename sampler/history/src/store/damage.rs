@@ -122,25 +122,26 @@ fn salvage(damaged: &Path, rebuilt: &Path) -> anyhow::Result<()> {
             }
         }
         to.execute_batch(DELETE_BAD_JSON)?;
-        delete_bad_courses(&to)?;
+        for rowid in bad_courses(&to.connection)? {
+            to.execute("DELETE FROM courses WHERE rowid = ?", [rowid])?;
+        }
         to.execute_batch("DELETE FROM answers WHERE rowid NOT IN (SELECT min(rowid) FROM answers GROUP BY at, device)")?;
         to.tie_rows_to_sessions()
     })?;
     to.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
 }
 
-fn delete_bad_courses(store: &Store) -> anyhow::Result<()> {
-    let mut statement = store
-        .connection
-        .prepare("SELECT rowid, course FROM courses")?;
+/// The rowid of each course that cannot be read, which SQLite's own check does not tell.
+pub fn bad_courses(connection: &Connection) -> rusqlite::Result<Vec<i64>> {
+    let mut statement = connection.prepare("SELECT rowid, course FROM courses")?;
     let mut rows = statement.query([])?;
+    let mut bad = Vec::new();
     while let Some(row) = rows.next()? {
         if packed::unpack(row.get_ref(1)?).is_err() {
-            let rowid: i64 = row.get(0)?;
-            store.execute("DELETE FROM courses WHERE rowid = ?", [rowid])?;
+            bad.push(row.get(0)?);
         }
     }
-    Ok(())
+    Ok(bad)
 }
 
 /// Comes at the damage from both ends. What lies between two damaged pages is sought by its session.
