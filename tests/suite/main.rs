@@ -45,6 +45,8 @@ mod limits;
 mod machines;
 #[cfg(target_os = "linux")]
 mod metrics;
+#[cfg(all(unix, not(feature = "portable")))]
+mod odd_requests;
 #[cfg(target_os = "linux")]
 mod other_desktops;
 #[cfg(target_os = "linux")]

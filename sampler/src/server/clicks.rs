@@ -29,7 +29,7 @@ pub async fn follow_clicks(mut clicks: mpsc::Receiver<Click>, context: Arc<Conte
             }
         };
         if let Err(refusal) = outcome {
-            tracing::warn!("{}", refusal.1);
+            tracing::warn!("{}", refusal.message);
         }
     }
 }

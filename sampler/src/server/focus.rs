@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pitlane_core::engine::Engine;
 use pitlane_core::process::Process;
 use pitlane_core::text::one_line;
+use pitlane_host::System;
 use pitlane_shared::view::naming;
 use pitlane_shared::{Board, Session, State};
 use warp::http::StatusCode;
@@ -33,7 +34,7 @@ pub async fn go_to(wanted: Option<&str>, context: &Context) -> Result<String, Re
     let FocusTarget { id, name, location } = context
         .parts
         .hub
-        .ask(|engine, _| find_focus_target(engine, wanted))?;
+        .ask(|engine, _| find_focus_target(engine, wanted, context.parts.system))?;
     let message = match location {
         Location::Remote { host, command } => {
             format!("{name} is on {host}. To get there, run: {command}")
@@ -68,7 +69,11 @@ fn nothing_waits() -> Refusal {
     Refusal::new(StatusCode::NOT_FOUND, "no session is waiting for you")
 }
 
-fn find_focus_target(engine: &Engine, wanted: Option<&str>) -> Result<FocusTarget, Refusal> {
+fn find_focus_target(
+    engine: &Engine,
+    wanted: Option<&str>,
+    system: &System,
+) -> Result<FocusTarget, Refusal> {
     let (mut board, _) = engine.board();
     // Not every caller may read the words of a conversation, or guess at them.
     for session in &mut board.sessions {
@@ -79,7 +84,7 @@ fn find_focus_target(engine: &Engine, wanted: Option<&str>) -> Result<FocusTarge
         None => board.most_urgent().ok_or_else(nothing_waits)?,
     };
     let terminal = engine.terminal(&session.id);
-    let attach_command = engine.attach_command(&session.id, crate::watcher::system());
+    let attach_command = engine.attach_command(&session.id, system);
     let location = match (engine.way_to_remote(&session.id), attach_command) {
         (Some((host, command)), _) => Location::Remote { host, command },
         (None, Some(command)) if terminal.is_none() => Location::Background { command },

@@ -123,9 +123,7 @@ pub async fn read_body<'a>(
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
     memory: &'a BodyMemory,
 ) -> Result<Body<'a>, Refusal> {
-    let stated_length: Option<usize> =
-        header_text(headers, "content-length").and_then(|length| length.parse().ok());
-    if stated_length.is_some_and(|length| length > MAX_BODY_BYTES) {
+    if stated_length(headers).is_some_and(|length| length > MAX_BODY_BYTES) {
         return Err(too_large());
     }
     match tokio::time::timeout(BODY_TIMEOUT, read_chunks(body, memory)).await {
@@ -139,9 +137,7 @@ pub async fn read_small_body(
     headers: &HeaderMap,
     body: impl Stream<Item = Result<impl Buf, warp::Error>>,
 ) -> Result<Vec<u8>, Refusal> {
-    let length: Option<usize> =
-        header_text(headers, "content-length").and_then(|length| length.parse().ok());
-    if length.is_none_or(|length| length > MAX_SMALL_BODY_BYTES)
+    if stated_length(headers).is_none_or(|length| length > MAX_SMALL_BODY_BYTES)
         || headers.contains_key("transfer-encoding")
     {
         let message = "the body must state its length, and 4 KiB is the limit";
@@ -150,6 +146,10 @@ pub async fn read_small_body(
     Ok(read_body(headers, body, &BodyMemory::default())
         .await?
         .bytes)
+}
+
+fn stated_length(headers: &HeaderMap) -> Option<usize> {
+    header_text(headers, "content-length")?.parse().ok()
 }
 
 /// Counts as it reads, because a chunked body states no length.

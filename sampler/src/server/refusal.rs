@@ -4,13 +4,18 @@ use warp::http::StatusCode;
 
 use pitlane_core::text::one_line;
 
-/// Why a request was not carried out: the status to answer with, and a message for the user.
+/// Why a request was not carried out.
 #[derive(Debug)]
-pub struct Refusal(pub(super) StatusCode, pub String);
+pub struct Refusal {
+    pub status: StatusCode,
+    /// For the user.
+    pub message: String,
+}
 
 impl Refusal {
     pub(super) fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self(status, message.into())
+        let message = message.into();
+        Self { status, message }
     }
 
     pub(super) fn bad_request(message: impl Into<String>) -> Self {

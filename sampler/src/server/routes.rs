@@ -1,55 +1,22 @@
 //! Which request gets which answer.
 
-use std::collections::HashMap;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use futures_util::Stream;
-use jiff::tz::{TimeZone, TimeZoneDatabase};
-use pitlane_agents::all;
-use pitlane_agents::log::json::Object;
-use pitlane_core::observation::Observation;
-use pitlane_shared::{Action, Command, Millis, Reply};
+use pitlane_core::privacy;
 use serde_json::json;
 use tokio::net::TcpListener;
-use warp::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use warp::http::{HeaderMap, Method, StatusCode};
 use warp::path::FullPath;
 use warp::reply::{Reply as _, Response};
 use warp::{Buf, Filter};
 
-use super::access::{self, header_text};
 use super::caller::{Caller, Ends, Way};
 use super::context::{Context, Parts};
-use super::intake::Body;
 use super::refusal::{Refusal, run_blocking};
-use super::{assets, commands, connections, intake, invitation, metrics, pairing, socket};
-use crate::watcher::{HookPost, Posted};
-use pitlane_core::privacy;
-use pitlane_history::Query;
-use pitlane_host::clock;
-
-/// With these two headers `pitlane hook` says whose payload it forwards.
-pub const AGENT_HEADER: &str = "pitlane-agent";
-pub const PID_HEADER: &str = "pitlane-pid";
-
-macro_rules! content_policy {
-    ($framed_by:literal) => {
-        concat!(
-            "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; ",
-            "img-src 'self' data:; manifest-src 'self'; connect-src 'self'; frame-src 'self'; base-uri 'none'; ",
-            "form-action 'none'; frame-ancestors ",
-            $framed_by
-        )
-    };
-}
-const CONTENT_POLICY: &str = content_policy!("'none'");
-/// The window that stays on top can show the mascot only in a frame.
-const MASCOT_POLICY: &str = content_policy!("'self'");
-
-/// A timeline is meant for a day or so. A much longer one would be too large to draw.
-const LONGEST_TIMELINE_MS: Millis = 8 * 86_400_000;
-
-/// The parameters in a request's query string.
-type Parameters = HashMap<String, String>;
+use super::reports::{self, Parameters};
+use super::response::{self, as_json};
+use super::{access, assets, connections, intake, invitation, metrics, pairing, posts, socket};
 
 /// All of a request but its body.
 struct Request {
@@ -150,15 +117,8 @@ fn routes(
                 .parameters
                 .get("view")
                 .is_some_and(|view| view == "mascot");
-            let policy = if is_mascot {
-                MASCOT_POLICY
-            } else {
-                CONTENT_POLICY
-            };
             let result = answer(request, body, context).await;
-            let mut response = result.unwrap_or_else(error_response);
-            add_standard_headers(response.headers_mut(), policy);
-            response
+            response::finish(result, is_mascot)
         }
     })
 }
@@ -223,11 +183,11 @@ async fn answer(
                 &invitation::make(inviter, is_read_only, &context).await?,
             ))
         }
-        Route::History => get_history(&request.parameters, &context).await,
+        Route::History => reports::get(&request.parameters, &context).await,
         Route::Session { id } => get_session(id, &caller, &context).await,
-        Route::Command => post_command(headers, body, &caller, &context).await,
-        Route::HookEvent => post_hook_event(headers, body, &context).await,
-        Route::HookUsage => post_usage(headers, body, &context).await,
+        Route::Command => posts::command(headers, body, &caller, &context).await,
+        Route::HookEvent => posts::hook_event(headers, body, &context).await,
+        Route::HookUsage => posts::usage(headers, body, &context).await,
     }
 }
 
@@ -316,186 +276,4 @@ async fn get_session(id: &str, caller: &Caller, context: &Context) -> Result<Res
         privacy::hide_words_in_detail(&mut detail);
     }
     Ok(as_json(&detail))
-}
-
-async fn get_history(parameters: &Parameters, context: &Context) -> Result<Response, Refusal> {
-    let query = history_query(parameters)?;
-    let wants_only_totals = parameters.contains_key("totals");
-    let history = context.parts.history.clone();
-    let settings = context.parts.settings.borrow().clone();
-    let _permit = context.report_permit.acquire().await;
-    run_blocking(move || {
-        let mut report = history.report(&query, &settings)?;
-        if wants_only_totals {
-            report.sessions.clear();
-        }
-        Ok(as_json(&report))
-    })
-    .await
-}
-
-fn history_query(parameters: &Parameters) -> Result<Query, Refusal> {
-    let zone = match parameters.get("zone") {
-        None => TimeZone::system(),
-        // Browsers still give old names such as `Asia/Calcutta`, which some systems have dropped.
-        Some(name) => TimeZone::get(name)
-            .or_else(|_| TimeZoneDatabase::bundled().get(name))
-            .map_err(|_| {
-                Refusal::bad_request("\"zone\" must name a time zone, such as Europe/Paris")
-            })?,
-    };
-    let query = Query {
-        from: time_parameter(parameters, "from", 0)?,
-        to: time_parameter(parameters, "to", clock::now() + 1)?,
-        zone,
-        with_timeline: parameters.contains_key("timeline"),
-        search: parameters.get("search").cloned().unwrap_or_default(),
-    };
-    if query.with_timeline && query.to - query.from > LONGEST_TIMELINE_MS {
-        return Err(Refusal::bad_request("a timeline spans eight days at most"));
-    }
-    Ok(query)
-}
-
-fn time_parameter(parameters: &Parameters, name: &str, default: Millis) -> Result<Millis, Refusal> {
-    let time = match parameters.get(name) {
-        Some(text) => text.parse().ok(),
-        None => Some(default),
-    };
-    match time {
-        Some(time) if time >= 0 => Ok(time),
-        _ => Err(Refusal::bad_request(format!(
-            "\"{name}\" must be milliseconds since the epoch"
-        ))),
-    }
-}
-
-async fn post_command(
-    headers: &HeaderMap,
-    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-    caller: &Caller,
-    context: &Context,
-) -> Result<Response, Refusal> {
-    let body = read_post(headers, body, context).await?;
-    let Typed { r#type } = serde_json::from_slice(&body.bytes).unwrap_or_default();
-    let message = if Action::TYPES.contains(&r#type.as_str()) {
-        commands::act(parse_command(body)?, caller, context).await?
-    } else {
-        let command = parse_command(body)?;
-        // Whoever could stop the sampler could take its port, and serve a page that steals a key.
-        if command == Command::Stop && !context.parts.settings.borrow().answered_agents.is_empty() {
-            caller.full_key("With answering on, stopping the sampler")?;
-        }
-        commands::run(command, context).await?
-    };
-    Ok(as_json(&Reply::Ok { message }))
-}
-
-/// What tells a command from an action.
-#[derive(Default, serde::Deserialize)]
-struct Typed {
-    r#type: String,
-}
-
-fn parse_command<T: serde::de::DeserializeOwned>(body: Body) -> Result<T, Refusal> {
-    serde_json::from_slice(&body.bytes)
-        .map_err(|error| Refusal::bad_request(format!("the body is not a command: {error}")))
-}
-
-async fn post_hook_event(
-    headers: &HeaderMap,
-    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-    context: &Context,
-) -> Result<Response, Refusal> {
-    // The memory is counted to the end, because the body takes it until it has been handled.
-    let Body {
-        bytes: body,
-        memory: _memory,
-    } = read_post(headers, body, context).await?;
-
-    let Some(watcher) = &context.parts.watcher else {
-        let message = "this is a demo, which takes no hook posts";
-        return Err(Refusal::new(StatusCode::CONFLICT, message));
-    };
-    let agent = header_text(headers, AGENT_HEADER).map(String::from);
-    let pid = header_text(headers, PID_HEADER).and_then(|pid| pid.parse().ok());
-    let Some(outcome) = watcher.post(HookPost { body, agent, pid }).await else {
-        return Err(Refusal::stopping());
-    };
-    let posted = outcome.map_err(Refusal::bad_request)?;
-
-    let state = context.parts.hub.ask(|engine, _| engine.mascot().state);
-    let mut reply = json!({"status": "ok", "state": state});
-    if let Posted::ProcessGone(pid) = posted {
-        reply["note"] = format!("no process has the PID {pid}, so nothing is tracked").into();
-    }
-    Ok(as_json(&reply))
-}
-
-/// Unlike an event, it never starts or moves a session, so it may come as late as it likes.
-async fn post_usage(
-    headers: &HeaderMap,
-    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-    context: &Context,
-) -> Result<Response, Refusal> {
-    let body = read_post(headers, body, context).await?;
-    let agent = all::by_id(header_text(headers, AGENT_HEADER).unwrap_or_default());
-    let measure = Object::parse(&String::from_utf8_lossy(&body.bytes))
-        .ok()
-        .and_then(|figures| {
-            agent
-                .hooks
-                .measure(agent.description.id, &figures, clock::now())
-        })
-        .ok_or_else(|| Refusal::bad_request("the body is not what that agent's plugin posts"))?;
-    context
-        .parts
-        .hub
-        .observe(vec![Observation::Measured(Box::new(measure))]);
-    Ok(as_json(&json!({"status": "ok"})))
-}
-
-/// Reads a post's body and counts the post against the rate limit.
-async fn read_post<'a>(
-    headers: &HeaderMap,
-    body: impl Stream<Item = Result<impl Buf, warp::Error>>,
-    context: &'a Context,
-) -> Result<Body<'a>, Refusal> {
-    let body = intake::read_body(headers, body, &context.body_memory).await?;
-    // The rate is checked only after the body is read. Otherwise a client that is still writing
-    // would get a broken pipe and never see why it was refused.
-    let mut budget = context
-        .post_budget
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner);
-    budget.admit(clock::now())?;
-    Ok(body)
-}
-
-fn as_json(value: &impl serde::Serialize) -> Response {
-    warp::reply::json(value).into_response()
-}
-
-fn error_response(Refusal(status, message): Refusal) -> Response {
-    let body = as_json(&Reply::Error { message });
-    warp::reply::with_status(body, status).into_response()
-}
-
-fn add_standard_headers(headers: &mut HeaderMap, content_policy: &'static str) {
-    // The dashboard's files bring their own rule for caching.
-    headers
-        .entry(header::CACHE_CONTROL)
-        .or_insert(HeaderValue::from_static("no-store"));
-    headers.insert(
-        header::CONTENT_SECURITY_POLICY,
-        HeaderValue::from_static(content_policy),
-    );
-    headers.insert(
-        header::X_CONTENT_TYPE_OPTIONS,
-        HeaderValue::from_static("nosniff"),
-    );
-    headers.insert(
-        header::REFERRER_POLICY,
-        HeaderValue::from_static("no-referrer"),
-    );
 }
