@@ -8,7 +8,8 @@ use serde_json::json;
 fn a_bad_line_costs_only_itself_and_half_a_line_waits() {
     let lab = Lab::default();
     let claude = lab.claude("app");
-    let (log, sampler) = (&claude.log, lab.serve());
+    let log = &claude.log;
+    let sampler = lab.serve();
     append(
         &log.path,
         format!(
@@ -48,7 +49,8 @@ fn a_bad_line_costs_only_itself_and_half_a_line_waits() {
 fn a_truncated_replaced_or_deleted_log_is_followed() {
     let lab = Lab::default();
     let claude = lab.claude("app");
-    let (log, sampler) = (&claude.log, lab.serve());
+    let log = &claude.log;
+    let sampler = lab.serve();
     let expect = |tokens| {
         assert_eq!(
             sampler
@@ -116,7 +118,8 @@ fn an_unreadable_folder_is_reported_and_the_rest_goes_on() {
 #[test]
 fn a_pipe_in_place_of_a_log_blocks_nothing() {
     let lab = Lab::default();
-    let (piped, other) = (lab.claude("app"), lab.claude("app"));
+    let piped = lab.claude("app");
+    let other = lab.claude("app");
     other.end_turn(1000);
     lab.run(lab.command("mkfifo").arg(&piped.log.path))
         .succeeded();

@@ -94,7 +94,9 @@ fn an_open_history_follows_a_clear_and_midnight_and_says_when_it_is_old() {
 #[test]
 fn a_limit_is_in_the_browser_s_zone_and_the_replay_has_it_and_a_crash() {
     let lab = Lab::default();
-    let (limited, crashing, sampler) = (lab.claude("limited"), lab.claude("crashing"), lab.serve());
+    let limited = lab.claude("limited");
+    let crashing = lab.claude("crashing");
+    let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     browser.call(
         "Emulation.setTimezoneOverride",

@@ -41,14 +41,13 @@ fn a_damaged_store_is_set_aside() {
 #[test]
 fn a_newer_store_is_left_untouched_and_the_live_view_goes_on() {
     const USER_VERSION_LOW_BYTE: usize = 63;
-    let (lab, mut newer) = (
-        Lab::default(),
-        include_bytes!("../fixtures/history-format-1.db").to_vec(),
-    );
+    let lab = Lab::default();
+    let mut newer = include_bytes!("../fixtures/history-format-1.db").to_vec();
     newer[USER_VERSION_LOW_BYTE] = 99;
     let store = lab.write(STORE, &newer);
     assert!(lab.cli(&["history"]).failed().contains("newer Pitlane"));
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     sampler.wait_for_board("the complaint", |board| {
         board.health.problems.concat().contains("newer Pitlane")
     });
@@ -88,7 +87,8 @@ fn a_locked_store_is_reported_and_nothing_seen_meanwhile_is_lost() {
     lab.history();
     let rival = Connection::open(lab.path(STORE)).unwrap();
     rival.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.begin_turn();
     claude.ask_to_run("ls");
     sampler.wait_for_state(claude.pid, State::NeedsYou);
@@ -235,10 +235,8 @@ fn store_in_format_1(lab: &Lab) {
         .unwrap()
         .map(|entry| entry.unwrap().path())
     {
-        let (id, at) = (
-            log.file_stem().unwrap().to_str().unwrap(),
-            now_ms() - 3_600_000,
-        );
+        let id = log.file_stem().unwrap().to_str().unwrap();
+        let at = now_ms() - 3_600_000;
         let sql = "INSERT INTO sessions (agent, session_id, started_at, ended_at) VALUES ('claude', ?1, ?2, ?2)";
         store.execute(sql, (id, at)).unwrap();
         let session = store.last_insert_rowid();

@@ -135,26 +135,16 @@ pub fn chart(samples: &[ContextSample], window: Option<u64>) -> String {
         .max()
         .unwrap_or(0)
         .max(1);
-    let point = |sample: &ContextSample| {
-        (
-            (sample.at - first.at) * 960 / (last.at - first.at).max(1),
-            200 - sample.tokens * 200 / top,
-        )
-    };
-    samples
-        .iter()
-        .map(point)
-        .fold("M-9 209".to_owned(), |path, (x, y)| {
-            format!(
-                "{path}{}V{y}",
-                if x > 0 {
-                    format!("H{x}")
-                } else {
-                    String::new()
-                }
-            )
-        })
-        + "H1009V209z"
+    let mut path = "M-9 209".to_owned();
+    for sample in samples {
+        let x = (sample.at - first.at) * 960 / (last.at - first.at).max(1);
+        let y = 200 - sample.tokens * 200 / top;
+        if x > 0 {
+            path += &format!("H{x}");
+        }
+        path += &format!("V{y}");
+    }
+    path + "H1009V209z"
 }
 
 pub fn facts(session: &Session, detail: &Detail, _now: Millis) -> Rows {

@@ -36,12 +36,12 @@ impl Hold {
         }
         let is_kept = self.pointer_moved_at.is_some_and(|moved_at| {
             let is_aiming = now - moved_at < AT_REST_AFTER;
-            now - held_since
-                < if is_aiming {
-                    LONGEST_HOLD
-                } else {
-                    SHORTEST_HOLD
-                }
+            let longest = if is_aiming {
+                LONGEST_HOLD
+            } else {
+                SHORTEST_HOLD
+            };
+            now - held_since < longest
         });
         if is_kept {
             self.held_since = Some(held_since);

@@ -85,7 +85,8 @@ impl<'a> Section<'a> {
 impl Lineup {
     /// Lanes share `height` while they can stay legible.
     pub fn arrange(board: &Board, filter: &Filter, width: f64, height: f64) -> Self {
-        let (mut on_track, mut in_pits) = (Section::default(), Section::default());
+        let mut on_track = Section::default();
+        let mut in_pits = Section::default();
         for session in board
             .sessions
             .iter()

@@ -12,10 +12,8 @@ const LINGER_MS: Millis = 5 * 60_000;
 /// From the first activity to the last, so that a short day still fills the timeline.
 pub fn extent(history: &History) -> Option<(Millis, Millis)> {
     let spans = || history.sessions.iter().flat_map(|session| &session.spans);
-    let (start, end) = (
-        spans().map(|span| span.0).min()?,
-        spans().map(|span| span.1).max()?,
-    );
+    let start = spans().map(|span| span.0).min()?;
+    let end = spans().map(|span| span.1).max()?;
     Some((start, end.max(start + 1)))
 }
 

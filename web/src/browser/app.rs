@@ -98,12 +98,12 @@ pub struct App {
 
 impl App {
     pub fn new() -> Self {
-        let (board, filter) = (
-            RwSignal::new(Board::default()),
-            RwSignal::new(Filter::default()),
-        );
-        let (tick, is_visible) = (Trigger::new(), RwSignal::new(!document().hidden()));
-        let (viewport, steady_lanes) = (RwSignal::new(Viewport::default()), Steady::new(tick));
+        let board = RwSignal::new(Board::default());
+        let filter = RwSignal::new(Filter::default());
+        let tick = Trigger::new();
+        let is_visible = RwSignal::new(!document().hidden());
+        let viewport = RwSignal::new(Viewport::default());
+        let steady_lanes = Steady::new(tick);
         let size = Memo::new(move |_| viewport.with(|viewport| (viewport.width, viewport.height)));
         let lineup = Memo::new(move |before: Option<&Lineup>| {
             let fresh = Lineup::arrange(&board.read(), &filter.read(), size.get().0, size.get().1);

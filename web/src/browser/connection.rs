@@ -15,15 +15,11 @@ use pitlane_web::cues::Cue;
 use super::announcer::Announcer;
 use super::app::{App, Link};
 use super::json::{self, Parsed};
+use super::refresh::Refresh;
 use super::{calendar, fragment, page, pairing, token};
 
 const FIRST_RETRY_MS: u32 = 250;
 const SLOWEST_RETRY_MS: u32 = 5000;
-/// A burst of deltas reaches the view at most this often.
-const REFRESH_MS: u32 = 60;
-const UNFOCUSED_REFRESH_MS: u32 = 500;
-/// A hidden page's deltas come in batches, and its title follows this long after the first.
-const HIDDEN_REFRESH_MS: u32 = 200;
 /// A hidden page's deltas are held back. One that is later than this shows that a clock was set.
 const LONGEST_HOLD_MS: Millis = 5000;
 /// How often presence is checked, and the silence measured.
@@ -38,7 +34,8 @@ pub fn start(app: App) {
         let mut retry_ms = FIRST_RETRY_MS;
         let mut announcer = Announcer::new(app);
         loop {
-            let (offered, key) = (app.offered_token.get_untracked(), pairing::key());
+            let offered = app.offered_token.get_untracked();
+            let key = pairing::key();
             let link = try_each_token(app, &mut announcer).await;
             if app.link.get_untracked() == Link::Live {
                 retry_ms = FIRST_RETRY_MS;
@@ -267,38 +264,5 @@ fn reload_once(app: App, version: &str) {
         && storage.set_item("reloaded-for", version).is_ok()
     {
         let _ = page::location().reload();
-    }
-}
-
-/// Tells the view of a change at once, and of further ones after a pause.
-#[derive(Clone, Default)]
-struct Refresh(std::rc::Rc<std::cell::Cell<Option<bool>>>);
-
-impl Refresh {
-    fn soon(&self, app: App) {
-        if self.0.replace(Some(true)).is_some() {
-            return;
-        }
-        let is_owed = self.0.clone();
-        spawn_local(async move {
-            while is_owed.replace(Some(false)) == Some(true) {
-                // A browser may run a hidden page's chain of timers only once a minute, so this is the last.
-                if !app.is_visible.get_untracked() {
-                    page::sleep(HIDDEN_REFRESH_MS).await;
-                    app.news.notify();
-                    break;
-                }
-                app.news.notify();
-                app.board.notify();
-                let has_focus = page::has_focus();
-                page::sleep(if has_focus {
-                    REFRESH_MS
-                } else {
-                    UNFOCUSED_REFRESH_MS
-                })
-                .await;
-            }
-            is_owed.set(None);
-        });
     }
 }

@@ -72,7 +72,8 @@ fn press(app: App, key: &str) -> bool {
         ("w", _) => _ = focus::focus_entry(0),
         ("d", Some(session)) if can_dismiss(&session) => app.dismiss(vec![session.id]),
         ("D", _) => {
-            let (board, filter) = (app.board.read(), app.filter.read());
+            let board = app.board.read();
+            let filter = app.filter.read();
             let marked = board.sessions.iter().filter(|session| {
                 can_dismiss(session) && !session.is_asking && filter.admits(&board, session)
             });
@@ -111,7 +112,8 @@ fn press(app: App, key: &str) -> bool {
 
 /// `choose` is given the cursor's place, if any, and the last place.
 fn step(app: App, choose: fn(Option<usize>, usize) -> usize) {
-    let (lineup, cursor) = (app.lineup.get(), app.cursor.get());
+    let lineup = app.lineup.get();
+    let cursor = app.cursor.get();
     let Some(last) = lineup.lanes.len().checked_sub(1) else {
         return;
     };

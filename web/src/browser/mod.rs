@@ -15,6 +15,7 @@ mod paint;
 mod pairing;
 mod panels;
 mod reactive;
+mod refresh;
 mod small_window;
 mod sound;
 mod stage;

@@ -203,11 +203,9 @@ impl Sound {
 fn sound_note(context: &AudioContext, note: &Note, volume: f32) -> Result<(), JsValue> {
     const SILENT: f32 = 0.0001;
     let start = context.current_time() + note.delay;
-    let (oscillator, muffler, gain) = (
-        context.create_oscillator()?,
-        context.create_biquad_filter()?,
-        context.create_gain()?,
-    );
+    let oscillator = context.create_oscillator()?;
+    let muffler = context.create_biquad_filter()?;
+    let gain = context.create_gain()?;
     oscillator.set_type(note.wave);
     oscillator
         .frequency()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use leptos::html::Canvas;
 use leptos::prelude::*;
-use pitlane_web::sim::{Next, Race, View};
+use pitlane_web::sim::{Next, Pose, Race, View};
 use wasm_bindgen::JsCast;
 use wasm_bindgen::closure::Closure;
 
@@ -65,8 +65,9 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
     let mut before = None;
     effect(move || {
         resized.track();
-        let (cuts, is_visible, viewport) =
-            (app.cuts.get(), app.is_visible.get(), app.viewport.get());
+        let cuts = app.cuts.get();
+        let is_visible = app.is_visible.get();
+        let viewport = app.viewport.get();
         if is_visible {
             let is_cut = before != Some((cuts, true));
             let view = View {
@@ -77,14 +78,12 @@ pub fn run(app: App, track: NodeRef<Canvas>, mascot: NodeRef<Canvas>) {
                 is_cut,
             };
             let mut stage = stage.borrow_mut();
-            stage.track = stage
-                .track
-                .take()
-                .or_else(|| TrackPainter::new(track.get()?));
-            stage.mascot = stage
-                .mascot
-                .take()
-                .or_else(|| MascotPainter::new(mascot.get()?));
+            if stage.track.is_none() {
+                stage.track = track.get().and_then(TrackPainter::new);
+            }
+            if stage.mascot.is_none() {
+                stage.mascot = mascot.get().and_then(MascotPainter::new);
+            }
             stage
                 .race
                 .follow(&app.board.read(), &app.lineup.read(), view, app.now());
@@ -109,24 +108,17 @@ fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
     let stage = &mut *shared.borrow_mut();
     stage.is_frame_requested = false;
     let began_at = js_sys::Date::now();
-    let (now, was_resting) = (stage.app.now(), stage.last_frame.is_none());
+    let now = stage.app.now();
+    let was_resting = stage.last_frame.is_none();
     // A blink of the mascot must not repaint the whole track.
     let must_paint_cars =
         std::mem::take(&mut stage.is_stale) || stage.race.has_moving_cars() || was_resting;
     if must_paint_cars {
-        stage.race.mascot.take(
-            stage
-                .app
-                .board
-                .with_untracked(|board| pitlane_web::sim::Pose::of(board, now)),
-        );
+        let pose = Pose::of(&stage.app.board.read_untracked(), now);
+        stage.race.mascot.take(pose);
     }
-    let next = stage.race.advance(
-        stage
-            .last_frame
-            .map_or(0.0, |last| (time - last).max(0.0) / 1000.0),
-        now,
-    );
+    let passed_ms = stage.last_frame.map_or(0.0, |last| (time - last).max(0.0));
+    let next = stage.race.advance(passed_ms / 1000.0, now);
     if let Some(track) = stage.track.as_mut().filter(|_| must_paint_cars) {
         track.paint(&stage.race, now);
     }
@@ -141,7 +133,9 @@ fn frame(shared: &Rc<RefCell<Stage>>, time: f64) {
     }
 
     stage.last_frame = (next == Next::Frame).then_some(time);
-    stage.alarm.take().iter().for_each(TimeoutHandle::clear);
+    if let Some(alarm) = stage.alarm.take() {
+        alarm.clear();
+    }
     let pause = match next {
         Next::Frame if has_focus => return stage.request_frame(),
         Next::Frame => Duration::from_millis(

@@ -26,9 +26,11 @@ pub fn follow(app: App) {
     effect(move || document().set_title(&sign.read().0));
     let tone = Memo::new(move |_| sign.read().2);
     let count = Memo::new(move |_| sign.read().1);
-    let (is_resting, shown) = (RwSignal::new(false), StoredValue::new(None));
+    let is_resting = RwSignal::new(false);
+    let shown = StoredValue::new(None);
     effect(move || {
-        let (count, tone) = (count.get(), tone.get());
+        let count = count.get();
+        let tone = tone.get();
         let before = shown.get_value();
         let is_urgent = matches!(tone, "needs-you" | "error")
             && before.is_none_or(|(_, before)| before != tone);

@@ -148,7 +148,9 @@ impl Car {
         if std::mem::replace(&mut self.compactions, session.compactions) < session.compactions {
             self.pit_stop = PIT_STOP;
         }
-        (self.mode, self.since, self.scale) = (mode, session.state_since, lane.car_scale);
+        self.mode = mode;
+        self.since = session.state_since;
+        self.scale = lane.car_scale;
         self.fill.target = track::place_of(session.fill().unwrap_or(0.0));
         self.ground.target =
             lane.top + lane.height - (14.0 * lane.car_scale * lane.car_scale).round();
@@ -210,7 +212,8 @@ impl Car {
     }
 
     fn work_engine(&mut self) {
-        let (particles, rng) = (&mut self.particles, &mut self.rng);
+        let particles = &mut self.particles;
+        let rng = &mut self.rng;
         let tremor = |hertz: f64, size: f64| sine(self.age * hertz * std::f64::consts::TAU) * size;
         self.shake = 0.0;
         match self.mode {

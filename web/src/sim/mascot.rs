@@ -52,15 +52,15 @@ impl Pose {
     }
 
     pub fn words(self) -> &'static str {
-        [
-            "sleeping",
-            "idle",
-            "thinking",
-            "working",
-            "needs you",
-            "error",
-            "turn finished",
-        ][self as usize]
+        match self {
+            Self::Sleeping => "sleeping",
+            Self::Idle => "idle",
+            Self::Thinking => "thinking",
+            Self::Working => "working",
+            Self::NeedsYou => "needs you",
+            Self::Error => "error",
+            Self::Finished => "turn finished",
+        }
     }
 
     /// The head's tilt in degrees, and how high each hand is from 0 to 1.
@@ -98,7 +98,8 @@ pub struct Mascot {
 impl Default for Mascot {
     fn default() -> Self {
         let limb = Spring::new(13.0, 0.5, 0.004);
-        let (tilt, hop) = (Spring::new(11.0, 0.4, 0.05), Spring::new(12.0, 0.45, 0.05));
+        let tilt = Spring::new(11.0, 0.4, 0.05);
+        let hop = Spring::new(12.0, 0.45, 0.05);
         let mut mascot = Self {
             pose: Pose::Sleeping,
             tilt,
@@ -122,7 +123,9 @@ impl Mascot {
     pub fn take(&mut self, pose: Pose) {
         let before = std::mem::replace(&mut self.pose, pose);
         if before != pose {
-            (self.age, self.prop.value, self.is_waking) = (0.0, 0.0, before == Pose::Sleeping);
+            self.age = 0.0;
+            self.prop.value = 0.0;
+            self.is_waking = before == Pose::Sleeping;
             if self.is_waking || matches!(pose, Pose::NeedsYou | Pose::Finished) {
                 self.hop.velocity += 210.0;
             }
@@ -132,15 +135,15 @@ impl Mascot {
 
     fn aim(&mut self) {
         // It stretches as it wakes.
-        (
-            self.tilt.target,
-            self.left_hand.target,
-            self.right_hand.target,
-        ) = if self.is_waking {
-            (-6.0, 1.0, 1.0)
+        let stretch = (-6.0, 1.0, 1.0);
+        let (tilt, left_hand, right_hand) = if self.is_waking {
+            stretch
         } else {
             self.pose.stance()
         };
+        self.tilt.target = tilt;
+        self.left_hand.target = left_hand;
+        self.right_hand.target = right_hand;
         self.prop.target = if self.is_waking { 0.0 } else { 1.0 };
     }
 
@@ -167,7 +170,8 @@ impl Mascot {
     }
 
     pub fn arrive(&mut self) {
-        (self.is_waking, self.blink) = (false, 0.0);
+        self.is_waking = false;
+        self.blink = 0.0;
         self.aim();
         self.springs().into_iter().for_each(Spring::snap);
     }
@@ -175,10 +179,13 @@ impl Mascot {
     /// Starts a blink if one is due. Returns when the next is, unless its eyes do not blink in this pose.
     pub fn blink(&mut self, now: Millis) -> Option<Millis> {
         if now >= self.next_blink_at {
-            (self.blink, self.next_blink_at) = (BLINK, now + self.rng.i64(5000..11_000));
+            self.blink = BLINK;
+            self.next_blink_at = now + self.rng.i64(5000..11_000);
         }
         let has_open_eyes = !matches!(self.pose, Pose::Sleeping | Pose::Error | Pose::Finished);
-        self.blink *= f64::from(u8::from(has_open_eyes));
+        if !has_open_eyes {
+            self.blink = 0.0;
+        }
         has_open_eyes.then_some(self.next_blink_at)
     }
 

@@ -66,8 +66,10 @@ pub struct Race {
 
 impl Race {
     pub fn follow(&mut self, board: &Board, lineup: &Lineup, view: View, now: Millis) {
-        (self.track, self.view) = (lineup.track, view);
-        let (lanes, mut before) = (lineup.by_id(), std::mem::take(&mut self.cars));
+        self.track = lineup.track;
+        self.view = view;
+        let lanes = lineup.by_id();
+        let mut before = std::mem::take(&mut self.cars);
         for session in &board.sessions {
             let Some(lane) = lanes.get(session.id.as_str()) else {
                 continue;

@@ -42,7 +42,8 @@ impl Spring {
     }
 
     pub fn snap(&mut self) {
-        (self.value, self.velocity) = (self.target, 0.0);
+        self.value = self.target;
+        self.velocity = 0.0;
     }
 
     pub fn is_at_rest(&self) -> bool {

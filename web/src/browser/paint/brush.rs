@@ -132,10 +132,8 @@ impl Brush {
         const COLUMNS: u32 = 12;
         const ROWS: u32 = 4;
         let corner = |column: u32, row: u32| {
-            let (along, down) = (
-                f64::from(column) / f64::from(COLUMNS),
-                f64::from(row) / f64::from(ROWS),
-            );
+            let along = f64::from(column) / f64::from(COLUMNS);
+            let down = f64::from(row) / f64::from(ROWS);
             (
                 along * width - down * height * 0.17,
                 down * height + sine(along * 6.5 - phase) * ripple * along.sqrt(),

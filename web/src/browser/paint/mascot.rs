@@ -2,6 +2,7 @@
 
 use leptos::prelude::window;
 use pitlane_web::sim::{Mascot, Pose, sine};
+use wasm_bindgen::JsValue;
 use web_sys::HtmlCanvasElement;
 
 use super::brush::Brush;
@@ -17,8 +18,16 @@ const EYES: &str = "#6fe3ff";
 
 pub struct MascotPainter {
     brush: Brush,
-    /// The window's measures when the canvas was last measured, since measuring forces a layout.
-    measured: Option<([f64; 3], f64)>,
+    /// It is kept until the window changes, since measuring forces a layout.
+    measured: Option<Measured>,
+}
+
+#[derive(Clone, Copy)]
+struct Measured {
+    /// Its width, height and pixel ratio.
+    window: [f64; 3],
+    /// Device pixels to a unit of the picture.
+    scale: f64,
 }
 
 impl MascotPainter {
@@ -30,32 +39,27 @@ impl MascotPainter {
     }
 
     fn scale(&mut self) -> f64 {
-        let length = |length: Result<wasm_bindgen::JsValue, _>| {
-            length
-                .ok()
-                .and_then(|length| length.as_f64())
-                .unwrap_or(0.0)
-        };
-        let measures = [
-            length(window().inner_width()),
-            length(window().inner_height()),
-            window().device_pixel_ratio(),
+        let pixels = |length: Result<JsValue, JsValue>| length.ok()?.as_f64();
+        let pixel_ratio = window().device_pixel_ratio();
+        let window = [
+            pixels(window().inner_width()).unwrap_or(0.0),
+            pixels(window().inner_height()).unwrap_or(0.0),
+            pixel_ratio,
         ];
-        let known = self
-            .measured
-            .filter(|&(known, scale)| known == measures && scale > 0.0);
-        self.measured
-            .insert(known.unwrap_or_else(|| {
-                (
-                    measures,
-                    f64::from(self.brush.canvas.client_width()) * measures[2] / SIZE.0,
-                )
-            }))
-            .1
+        if let Some(measured) = self.measured
+            && measured.window == window
+            && measured.scale > 0.0
+        {
+            return measured.scale;
+        }
+        let scale = f64::from(self.brush.canvas.client_width()) * pixel_ratio / SIZE.0;
+        self.measured = Some(Measured { window, scale });
+        scale
     }
 
     pub fn paint(&mut self, mascot: &Mascot) {
-        let (scale, brush) = (self.scale(), &self.brush);
+        let scale = self.scale();
+        let brush = &self.brush;
         brush.begin(SIZE.0 * scale, SIZE.1 * scale);
         brush.place(ORIGIN.0 * scale, ORIGIN.1 * scale, scale, 0.0);
         let hop = mascot.hop.value.abs();

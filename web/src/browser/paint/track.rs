@@ -50,7 +50,8 @@ impl TrackPainter {
     }
 
     pub fn paint(&mut self, race: &Race, now: Millis) {
-        let (top, height) = (race.view.top.round(), race.view.height.floor());
+        let top = race.view.top.round();
+        let height = race.view.height.floor();
         let is_in_view = |car: &&Car| {
             (top - 10.0..top + height + 70.0).contains(&car.ground.value) && car.opacity() > 0.0
         };
@@ -62,7 +63,8 @@ impl TrackPainter {
             last_left..last_left + last_width,
             race.track.width.floor().max(0.0),
         );
-        let (left, width) = (strip.start, strip.end - strip.start);
+        let left = strip.start;
+        let width = strip.end - strip.start;
         let pixel_ratio = window().device_pixel_ratio();
         let frame = [left, top, width, height, pixel_ratio];
         // The canvas scrolls with the rows, so cars never lag behind them, and is then moved back into view.
@@ -98,7 +100,9 @@ impl TrackPainter {
     }
 
     fn paint_car(&mut self, car: &Car, spot: Spot, race: &Race, now: Millis) {
-        let (brush, markings, is_wrecked) = (&self.brush, &car.markings, car.mode == Mode::Wrecked);
+        let brush = &self.brush;
+        let markings = &car.markings;
+        let is_wrecked = car.mode == Mode::Wrecked;
         brush.set_global_alpha(car.opacity());
         let mut stamp = |part, (x, y), scale: f64, angle, pivot| {
             self.sprites.stamp(brush, part, (x, y), scale, angle, pivot)

@@ -50,11 +50,13 @@ fn form(app: App, session: String, whole: WholeRequest) -> AnyView {
         terms,
         why_unanswerable,
     } = whole;
-    let (kind, terms) = (request.kind, terms.unwrap_or_default());
+    let kind = request.kind;
+    let terms = terms.unwrap_or_default();
     let drafts = RwSignal::new(vec![Draft::default(); terms.questions.len()]);
     let reason = RwSignal::new(String::new());
     let decide = |decision: Decision, class| {
-        let (id, questions) = (request.id.clone(), terms.questions.clone());
+        let id = request.id.clone();
+        let questions = terms.questions.clone();
         let order = Signal::derive(move || {
             let is_denial = decision == Decision::Deny;
             let answers = if is_denial {

@@ -37,7 +37,9 @@ pub fn board(app: App, canvas: NodeRef<Canvas>) -> impl IntoView {
     scroller.on_load(move |element| page::on_resize(&element, measure));
 
     let in_view = Memo::new(move |_| {
-        let (lineup, viewport, cursor) = (app.lineup.read(), app.viewport.get(), app.cursor.read());
+        let lineup = app.lineup.read();
+        let viewport = app.viewport.get();
+        let cursor = app.cursor.read();
         let near = lineup.between(
             viewport.top - OVERSCAN,
             viewport.top + viewport.height + OVERSCAN,

@@ -32,7 +32,8 @@ pub fn header(app: App) -> impl IntoView {
         app.filter.set(Filter::default());
         page::focus_soon("filter-text".into());
     };
-    let (alerts, link) = (text(move || alerts().into()), text(move || link().into()));
+    let alerts = text(move || alerts().into());
+    let link = text(move || link().into());
     view! {
         <header>
             <h1>"PITLANE"</h1>

@@ -29,7 +29,8 @@ const ARMING: Duration = Duration::from_millis(700);
 const LIST_HAS_MOVED: &str = "The list moved just then, so nothing was done.";
 
 pub fn dashboard(app: App) -> impl IntoView {
-    let (track, mascot) = (NodeRef::new(), NodeRef::new());
+    let track = NodeRef::new();
+    let mascot = NodeRef::new();
     stage::run(app, track, mascot);
     view! {
         <div class="app" class:lost=flag(move || app.link.get() == Link::Lost)>

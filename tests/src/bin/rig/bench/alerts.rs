@@ -67,10 +67,8 @@ pub fn bell(load: &Load) {
             .find(is_agent)
             .ok_or("not yet")
     });
-    let (log, mut screen) = (
-        lab.transcript("ringing"),
-        BufReader::new(terminal.0.stdout.take().unwrap()),
-    );
+    let log = lab.transcript("ringing");
+    let mut screen = BufReader::new(terminal.0.stdout.take().unwrap());
     log.register(pid, "idle");
     let sampler = load.serve(1);
     let time = |_| {

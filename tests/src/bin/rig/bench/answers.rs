@@ -12,7 +12,8 @@ pub fn from_a_device(_load: &Load) {
     let lab = Lab::default();
     lab.turn_answering_on();
     let sampler = lab.serve();
-    let (mut plugin, device) = (lab.plugin("app"), lab.pair(&sampler, "phone", &[]));
+    let mut plugin = lab.plugin("app");
+    let device = lab.pair(&sampler, "phone", &[]);
     let time = |number| {
         let command = format!("echo {number}");
         plugin.ask_to_run(&command);

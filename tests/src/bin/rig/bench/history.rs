@@ -40,7 +40,9 @@ pub fn latency_meanwhile(load: &Load) {
 /// In a home of its own. Each session has a few turns.
 pub fn day_of_a_year(_load: &Load) {
     const A_DAY: i64 = 50;
-    let (lab, mut rng, now) = (Lab::default(), fastrand::Rng::with_seed(1), now_ms());
+    let lab = Lab::default();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let now = now_ms();
     lab.configure("history: {retention: 400d}");
     for number in 0..365 * A_DAY {
         fill(
@@ -53,7 +55,8 @@ pub fn day_of_a_year(_load: &Load) {
     let sampler = lab.serve();
     wait_for_import(&sampler);
     let time = |week: i64| {
-        let (to, started) = (now - week * 7 * DAY_MS, Instant::now());
+        let to = now - week * 7 * DAY_MS;
+        let started = Instant::now();
         let day = sampler.get(&format!(
             "/api/history?from={}&to={to}&timeline",
             to - DAY_MS

@@ -30,7 +30,8 @@ fn send(publisher: &mut Publisher, host: u64, slot: &str, (key, body): (&str, Va
 
 /// The change's own number is its count of tokens. Returns the message's size.
 fn change(publisher: &mut Publisher, number: u64) -> usize {
-    let (host, car) = (number % HOSTS, number / HOSTS % 10);
+    let host = number % HOSTS;
+    let car = number / HOSTS % 10;
     if number % (2 * SESSIONS) < HOSTS {
         send(
             publisher,
@@ -63,21 +64,22 @@ fn change(publisher: &mut Publisher, number: u64) -> usize {
 }
 
 pub fn one_board(_load: &Load) {
-    let (broker, lab) = (Broker::start(), Lab::default());
+    let broker = Broker::start();
+    let lab = Lab::default();
     let sampler = broker.serve(&lab, "viewer", PASSWORD);
-    let (mut publisher, pid) = (broker.publisher(), sampler.process.pid());
+    let mut publisher = broker.publisher();
+    let pid = sampler.process.pid();
     let mut size = 0;
     // Until the sampler has made the stream, the broker keeps nothing.
     pitlane_tests::wait_for("every session", || {
         (0..SESSIONS).for_each(|number| size = change(&mut publisher, number));
         sampler.board().sessions.len() == SESSIONS as usize
     });
-    let (mut mirror, sent, mut delays) =
-        (Mirror::of(&sampler), Mutex::new(HashMap::new()), Vec::new());
-    let (meter, broker_meter) = (
-        Meter::start(vec![pid]),
-        Meter::start(vec![broker.process.pid()]),
-    );
+    let mut mirror = Mirror::of(&sampler);
+    let sent = Mutex::new(HashMap::new());
+    let mut delays = Vec::new();
+    let meter = Meter::start(vec![pid]);
+    let broker_meter = Meter::start(vec![broker.process.pid()]);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let started = Instant::now();

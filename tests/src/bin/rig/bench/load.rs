@@ -27,12 +27,11 @@ pub struct Load {
 
 impl Load {
     pub fn generate(scale: usize, busy_window: Duration) -> Self {
-        let (lab, mut rng) = (Lab::default(), fastrand::Rng::with_seed(1));
+        let lab = Lab::default();
+        let mut rng = fastrand::Rng::with_seed(1);
         for number in 0..OLD_LOGS * scale {
-            let (log, age) = (
-                lab.transcript(&format!("old-{}", number % (80 * scale))),
-                Duration::from_secs(rng.u64(86_400..30 * 86_400)),
-            );
+            let log = lab.transcript(&format!("old-{}", number % (80 * scale)));
+            let age = Duration::from_secs(rng.u64(86_400..30 * 86_400));
             fill(
                 &log,
                 OLD_BYTES / OLD_LOGS,
@@ -95,7 +94,8 @@ pub fn wait_for_import(sampler: &Sampler) {
 
 /// Whole turns of eight tool calls, a second a line, up to about `until`. The context ends at 50,000 tokens.
 pub fn fill(log: &Transcript, bytes: usize, until: i64, rng: &mut fastrand::Rng) {
-    let (mut text, mut written) = (String::new(), 0);
+    let mut text = String::new();
+    let mut written = 0;
     while written < bytes {
         let mut records = vec![user("a prompt".into())];
         for _ in 0..8 {

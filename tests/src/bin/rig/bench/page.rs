@@ -36,15 +36,11 @@ fn metric(browser: &mut Browser, name: &str) -> f64 {
 /// Frames a second, main-thread milliseconds a second, and the whole browser's share of a core.
 fn watch(browser: &mut Browser) -> (f64, f64, f64) {
     browser.run("frames_asked = 0");
-    let (busy, meter) = (
-        metric(browser, "TaskDuration"),
-        Meter::start(family(browser.process.pid())),
-    );
+    let busy = metric(browser, "TaskDuration");
+    let meter = Meter::start(family(browser.process.pid()));
     std::thread::sleep(WINDOW);
-    let (cpu, frames) = (
-        meter.cpu_percent(),
-        browser.run("frames_asked").as_f64().unwrap(),
-    );
+    let cpu = meter.cpu_percent();
+    let frames = browser.run("frames_asked").as_f64().unwrap();
     let seconds = WINDOW.as_secs_f64();
     (
         frames / seconds,
@@ -125,10 +121,8 @@ pub fn turnover(load: &Load) {
             sampler.wait_for_board("them to go", |board| board.sessions.is_empty());
             browser.wait_for("!document.querySelector('[id^=row-]')");
             browser.call("HeapProfiler.collectGarbage", json!({}));
-            let (heap, nodes) = (
-                metric(&mut browser, "JSHeapUsedSize") / 1e6,
-                metric(&mut browser, "Nodes"),
-            );
+            let heap = metric(&mut browser, "JSHeapUsedSize") / 1e6;
+            let nodes = metric(&mut browser, "Nodes");
             let largest = family(browser.process.pid())
                 .into_iter()
                 .map(resident_mib)

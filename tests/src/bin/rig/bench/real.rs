@@ -16,7 +16,8 @@ use crate::model_api::ModelApi;
 const COUNT: usize = 5;
 
 pub fn five_claudes(_load: &Load) {
-    let (mut lab, api) = (Lab::default(), ModelApi::start());
+    let mut lab = Lab::default();
+    let api = ModelApi::start();
     let programs = fetched("agents/node_modules/.bin");
     lab.set("PATH", format!("{}:/usr/bin:/bin", programs.display()));
     lab.script(SAFE, "sleep 1");
@@ -36,7 +37,8 @@ pub fn five_claudes(_load: &Load) {
     let panes: Vec<String> = (0..COUNT).map(open).collect();
     let sampler = lab.serve();
     sampler.wait_for_board("their cars", |board| board.sessions.len() == COUNT);
-    let (mut mirror, abtop) = (Mirror::of(&sampler), Abtop::start(&lab, "project"));
+    let mut mirror = Mirror::of(&sampler);
+    let abtop = Abtop::start(&lab, "project");
     listen(&mut mirror, SETTLING);
     println!(
         "5 real Claude Codes, idle: {}",

@@ -29,7 +29,8 @@ pub fn listen(mirror: &mut Mirror, time: Duration) {
 }
 
 fn at_rest(what: &str, lab: &Lab, sampler: &Sampler) {
-    let (mut mirror, abtop) = (Mirror::of(sampler), Abtop::start(lab, "live-"));
+    let mut mirror = Mirror::of(sampler);
+    let abtop = Abtop::start(lab, "live-");
     listen(&mut mirror, SETTLING);
     println!("{what}: {}", abtop.compare(sampler, IDLE_WINDOW));
 }
@@ -70,14 +71,16 @@ pub enum News {
 /// Two lines a second for each session until `end`, at uneven gaps and in turns of eleven tool calls.
 pub fn keep_busy(sessions: &mut [Claude], end: Instant, before: impl Fn(u32, News)) {
     const LINES_A_TURN: u64 = 24;
-    let (started, mut rng) = (Instant::now(), fastrand::Rng::with_seed(1));
+    let started = Instant::now();
+    let mut rng = fastrand::Rng::with_seed(1);
     let mut gap = |from: f64| Duration::from_secs_f64((from + rng.f64()) / 2.0);
     let mut due: BTreeSet<_> = (0..sessions.len())
         .map(|place| (started + gap(0.0), place, 0))
         .collect();
     while let Some((at, place, count)) = due.pop_first().filter(|(at, ..)| *at < end) {
         std::thread::sleep(at.saturating_duration_since(Instant::now()));
-        let (claude, tokens) = (&sessions[place], 60_000 + count * 500);
+        let claude = &sessions[place];
+        let tokens = 60_000 + count * 500;
         // Their turns are out of step.
         match (count + place as u64 * 2) % LINES_A_TURN {
             line if line == 0 || count == 0 => claude.begin_turn(),
@@ -107,12 +110,11 @@ pub fn time_appends(
     timed: Range<Duration>,
     is_over: impl Fn(&Board) -> bool,
 ) -> String {
-    let (mut mirror, start, end) = (
-        Mirror::of(sampler),
-        Instant::now() + timed.start,
-        Instant::now() + timed.end,
-    );
-    let (written, mut delays) = (Mutex::new(HashMap::new()), [Vec::new(), Vec::new()]);
+    let mut mirror = Mirror::of(sampler);
+    let start = Instant::now() + timed.start;
+    let end = Instant::now() + timed.end;
+    let written = Mutex::new(HashMap::new());
+    let mut delays = [Vec::new(), Vec::new()];
     let mut pids: HashMap<String, Option<u32>> = mirror
         .board
         .sessions
@@ -153,7 +155,8 @@ pub fn time_appends(
 
 fn at_work(load: &Load, sessions: usize, clients: usize) {
     let mut sessions = load.sessions(sessions);
-    let (sampler, count) = (load.serve(sessions.len()), sessions.len());
+    let sampler = load.serve(sessions.len());
+    let count = sessions.len();
     let others: Vec<_> = (1..clients).map(|_| Mirror::of(&sampler)).collect();
     let abtop = Abtop::start(&load.lab, "live-");
     let end = SETTLING + load.busy_window;
@@ -193,7 +196,8 @@ pub fn start_on_a_huge_log(load: &Load) {
         &mut fastrand::Rng::with_seed(1),
     );
     rustix::fs::sync();
-    let (token, mut peak) = (load.lab.token(), 0.0);
+    let token = load.lab.token();
+    let mut peak = 0.0;
     let time = |run| {
         let started = Instant::now();
         let sampler = load

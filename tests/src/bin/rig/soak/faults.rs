@@ -31,10 +31,8 @@ pub const ALL: [Fault; 11] = [
 /// Three seconds of it.
 fn work(soak: &mut Soak) {
     for _ in 0..150 {
-        let (claude, tokens) = (
-            &soak.sessions[soak.rng.usize(..SESSIONS)],
-            soak.rng.u64(1000..190_000),
-        );
+        let claude = &soak.sessions[soak.rng.usize(..SESSIONS)];
+        let tokens = soak.rng.u64(1000..190_000);
         claude.begin_turn();
         match soak.rng.u8(..5) {
             0 => claude.ask_to_run("ls"),
@@ -165,7 +163,8 @@ fn fill_disk(soak: &mut Soak) {
 
 fn answer_from_a_new_device(soak: &mut Soak) {
     let Soak { lab, sampler, .. } = soak;
-    let (mut plugin, device) = (lab.plugin("answered"), lab.pair(sampler, "phone", &[]));
+    let mut plugin = lab.plugin("answered");
+    let device = lab.pair(sampler, "phone", &[]);
     for decision in ["allow", "deny", "allow_always"] {
         plugin.ask_to_run(decision);
         let session = sampler.wait_for_session("the offer", |session| {
@@ -199,7 +198,8 @@ fn change_a_checkout(soak: &mut Soak) {
     } = soak;
     let script = "git init -q shop; cd shop; : > lines; git add .; git -c user.name=Test -c user.email=test@example.com commit -qm First";
     lab.run(lab.command("sh").args(["-ec", script])).succeeded();
-    let (claude, lines) = (lab.claude("shop"), rng.u64(1..500));
+    let claude = lab.claude("shop");
+    let lines = rng.u64(1..500);
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, pitlane_shared::State::Thinking);
     lab.write("shop/lines", "line\n".repeat(lines as usize));

@@ -41,10 +41,8 @@ pub fn run(minutes: u32) {
     )
     .succeeded();
     // Neither ever answers.
-    let (_bus, webhook) = (
-        UnixListener::bind(lab.path("bus")).unwrap(),
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
+    let _bus = UnixListener::bind(lab.path("bus")).unwrap();
+    let webhook = TcpListener::bind("127.0.0.1:0").unwrap();
     lab.set(
         "DBUS_SESSION_BUS_ADDRESS",
         format!("unix:path={}", lab.path("bus").display()),
@@ -66,8 +64,10 @@ pub fn run(minutes: u32) {
         lab,
     };
 
-    let (started, length) = (Instant::now(), Duration::from_secs(60) * minutes);
-    let (mut uses, mut counts) = (Vec::new(), BTreeMap::new());
+    let started = Instant::now();
+    let length = Duration::from_secs(60) * minutes;
+    let mut uses = Vec::new();
+    let mut counts = BTreeMap::new();
     for (name, fault) in faults::ALL
         .iter()
         .cycle()
@@ -113,10 +113,8 @@ fn check_flat(uses: &[[f64; 4]]) {
             figures.sort_by(f64::total_cmp);
             figures[figures.len() / 2]
         };
-        let (early, late) = (
-            median(&uses[..quarter]),
-            median(&uses[uses.len() - quarter..]),
-        );
+        let early = median(&uses[..quarter]);
+        let late = median(&uses[uses.len() - quarter..]);
         let course: Vec<String> = uses
             .chunks(quarter.div_ceil(2))
             .map(|part| format!("{:.1}", median(part)))
@@ -160,7 +158,8 @@ impl Soak {
         wait_until(
             &format!("the boards to agree after the fault \"{fault}\""),
             || {
-                let (soaked, fresh) = (essence(self.sampler.board()), essence(fresh.board()));
+                let soaked = essence(self.sampler.board());
+                let fresh = essence(fresh.board());
                 let only_in = |one: &[String], other: &[String]| {
                     one.iter()
                         .filter(|car| !other.contains(car))

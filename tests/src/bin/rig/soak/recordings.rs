@@ -117,7 +117,8 @@ fn change_file(step: &Value, agent: &str, lab: &Lab) -> Option<PathBuf> {
     if let Some(name) = step["write"][0].as_str() {
         return Some(lab.write(name, step["write"][1].as_str()?));
     }
-    let (table, row) = (step["put"][0].as_str()?, step["put"][1].as_object()?);
+    let table = step["put"][0].as_str()?;
+    let row = step["put"][1].as_object()?;
     let file = lab
         .folder(format!(".local/share/{agent}"))
         .join(format!("{agent}.db"));

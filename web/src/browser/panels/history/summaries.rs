@@ -26,7 +26,8 @@ pub fn today(app: App) -> Memo<String> {
 }
 
 pub fn while_away(app: App) -> AnyView {
-    let (news, returned) = (RwSignal::new(String::new()), Trigger::new());
+    let news = RwSignal::new(String::new());
+    let returned = Trigger::new();
     // When the user left and came back.
     let absence = RwSignal::new(None::<(Millis, Millis)>);
     // Remembered, so that closing the page counts as being away.
@@ -43,10 +44,8 @@ pub fn while_away(app: App) -> AnyView {
         if app.link.get() != Link::Live || !page::has_focus() {
             return;
         }
-        let (left, now) = (
-            page::remembered("left").and_then(|left| left.parse::<Millis>().ok()),
-            app.now(),
-        );
+        let left = page::remembered("left").and_then(|left| left.parse::<Millis>().ok());
+        let now = app.now();
         page::remember("left", "");
         if let Some(left) = left.filter(|left| now - left >= SHORTEST_ABSENCE_MS) {
             absence.set(Some((left, now)));
@@ -58,7 +57,8 @@ pub fn while_away(app: App) -> AnyView {
             .with(|board| (board.importing, board.history_cleared_at))
     });
     effect(move || {
-        let (asked, store_then) = (absence.get(), store.get());
+        let asked = absence.get();
+        let store_then = store.get();
         let Some((left, back)) = asked else {
             return news.set(String::new());
         };

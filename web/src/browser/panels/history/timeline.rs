@@ -62,10 +62,8 @@ fn band(session: &PastSession, extent: (Millis, Millis)) -> AnyView {
         r#"<svg viewBox="0 -1 {TIMELINE_WIDTH} 2" preserveAspectRatio="none">{}</svg>"#,
         ACTIVITIES.map(path).concat()
     );
-    let (worked, waited) = (
-        words::duration(session.tally.working_ms),
-        words::duration(session.tally.waiting_ms),
-    );
+    let worked = words::duration(session.tally.working_ms);
+    let waited = words::duration(session.tally.waiting_ms);
     let words = format!(
         "{}: worked {worked}, waited {waited}",
         session.title.as_deref().unwrap_or(session.agent_name())
