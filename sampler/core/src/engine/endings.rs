@@ -2,8 +2,9 @@
 
 use pitlane_shared::{AlertKind, Evidence, Exit, Millis, State};
 
-use super::car::{Car, Dismissal, Ending};
+use super::car::{Car, Dismissal};
 use super::judge::Judgement;
+use super::marks::Ending;
 use super::news::News;
 use crate::event::Outcome;
 use crate::reading::Reading;

@@ -5,14 +5,17 @@ mod accounts;
 mod board;
 mod car;
 mod cars;
+mod clients;
 mod detail;
 mod editors;
 mod effect;
 mod endings;
 mod errands;
+mod intake;
 mod judge;
 mod knowledge;
 mod ledger;
+mod marks;
 mod news;
 mod notices;
 mod orders;
@@ -28,7 +31,8 @@ mod spent;
 mod turns;
 mod view;
 
-pub use board::{Counts, Engine};
+pub use board::Engine;
+pub use clients::Counts;
 pub use effect::{Awaited, Effect, Record, Step};
 pub use saved::SavedBoard;
 

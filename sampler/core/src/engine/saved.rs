@@ -6,9 +6,10 @@ use pitlane_shared::{Millis, Session};
 use serde::{Deserialize, Serialize};
 
 use super::accounts::SavedAccounts;
-use super::car::{Car, LogPosition, Marks};
+use super::car::{Car, LogPosition};
 use super::knowledge::{Lead, TimedReading};
 use super::ledger::SavedLedger;
+use super::marks::Marks;
 use super::remote::RemoteMarks;
 use crate::event::TaskKind;
 use crate::observation::{CarId, RemoteKey};
