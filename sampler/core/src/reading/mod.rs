@@ -1,0 +1,6 @@
+//! What a run of events says about a session now.
+
+mod fold;
+mod state;
+
+pub use state::{OpenCall, Phase, Reading, Task};
