@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use pitlane_shared::Millis;
 
 use super::context::Context;
 use super::followers::Followers;
 use super::join::{self, Guesses};
-use super::pairing::Link;
-use super::posted::{PostedSession, PostedSessions};
+use super::posted::PostedSessions;
 use super::served::Served;
 use super::succession;
 use super::unowned::{self, UnownedLogs};
@@ -20,8 +18,8 @@ use crate::observation::Observation;
 use crate::post::Post;
 use crate::process::{Process, ProcessId};
 use crate::reading::Reading;
-use crate::session::{KnownSession, LogRef, SessionKey, SessionName, Sighting};
-use crate::source::{LogHead, Registry, RegistryChange, Source};
+use crate::session::{LogRef, SessionKey, SessionName, Sighting};
+use crate::source::{Registry, RegistryChange, Source};
 use crate::time::earliest;
 
 /// A store changes many times a second, and is searched at most this often.
@@ -170,7 +168,7 @@ impl AgentTracker {
         }
     }
 
-    fn stop_following(
+    pub(super) fn stop_following(
         &mut self,
         key: &SessionKey,
         context: &mut Context,
@@ -302,105 +300,6 @@ impl AgentTracker {
             }),
         };
         follower.map(|follower| follower.key.clone())
-    }
-
-    /// Takes up a session from before a restart. One whose process has gone meanwhile is ended.
-    pub fn restore(&mut self, known: KnownSession, context: &mut Context, now: Millis) {
-        let head = known
-            .log
-            .as_ref()
-            .and_then(|log| self.source.head(&log.path));
-        match known.process {
-            _ if known.has_ended => {
-                if let Some(log) = known.log {
-                    self.unowned.retire(log, now);
-                }
-            }
-            Some(process) if !context.host.is_alive(process) => {
-                self.end_unseen(process, known, context, now)
-            }
-            Some(process) => {
-                for (id, started_at) in known.process_starts {
-                    context.keep_earlier_start(id, started_at);
-                }
-                if known.is_process_shared {
-                    self.served.expect(known.log.clone());
-                }
-                // A store's session has no head of its own, and the next join gives the link its times.
-                let stored = |log| LogHead {
-                    log,
-                    session_id: None,
-                    cwd: None,
-                    started_at: 0,
-                    modified_at: Millis::MAX,
-                };
-                if let Some(head) = head
-                    .or(known.log.map(stored))
-                    .filter(|_| !known.is_process_shared)
-                {
-                    self.guesses.links.insert(
-                        process,
-                        Link {
-                            head,
-                            is_certain: !known.is_join_in_doubt,
-                        },
-                    );
-                }
-            }
-            None => match (head, known.session_id.clone()) {
-                (Some(head), _) => self.unowned.restore(head),
-                (None, Some(id)) => {
-                    let session = PostedSession {
-                        guest: known.guest,
-                        process: None,
-                        session_id: known.session_id,
-                        cwd: known.cwd,
-                        log: known.log,
-                    };
-                    self.posted.restore_session(
-                        SessionName::Id(id.into()),
-                        session,
-                        known.is_waiting,
-                        now,
-                    );
-                }
-                (None, None) => {}
-            },
-        }
-    }
-
-    /// Shows the engine a session's last lines, and then its end.
-    fn end_unseen(
-        &mut self,
-        process: ProcessId,
-        known: KnownSession,
-        context: &mut Context,
-        now: Millis,
-    ) {
-        let key = SessionKey::of_process(self.agent.id, process);
-        let sighting = Sighting {
-            process: Some(Arc::new(Process {
-                id: process,
-                ..Process::default()
-            })),
-            guest: known.guest,
-            is_process_shared: known.is_process_shared,
-            is_join_in_doubt: known.is_join_in_doubt,
-            session_id: known.session_id,
-            cwd: known.cwd,
-            home: known.home,
-            log: known.log,
-            ..Sighting::of(self.agent)
-        };
-        let exit = self
-            .registry
-            .as_ref()
-            .zip(sighting.home.as_ref())
-            .and_then(|(registry, home)| registry.past_exit(process, home));
-        self.followers
-            .sight(key.clone(), sighting, self.source, context, now);
-        self.stop_following(&key, context, now);
-        context.out.push(Observation::Exited(key, exit));
     }
 
     pub fn shift(&mut self, by: Millis) {

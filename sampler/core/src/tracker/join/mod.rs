@@ -4,14 +4,18 @@
 //! The best evidence for each session wins: the agent's own claim, then its hooks' word, then a
 //! guess by folder and time. A guess is made only where nothing exact speaks against it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
+mod facts;
+mod guesses;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use pitlane_shared::Millis;
 
+pub use self::facts::{Facts, Folder};
+pub use self::guesses::Guesses;
+use self::guesses::Replacement;
 use super::pairing::{self, EARLY_LOG_MS, Link, Links, START_UP_MS};
-use super::posted::PostedSession;
 use super::viewers;
 use crate::agent::Description;
 use crate::process::{Process, ProcessId};
@@ -24,64 +28,6 @@ use crate::time::earliest;
 pub const PROBATION_MS: Millis = 1000;
 /// An agent that has begun to start up and has no session after so long is held up by a dialog.
 const SETTING_UP_MS: Millis = 4000;
-
-/// All that has been read, of processes and files alike.
-#[derive(Debug, Default)]
-pub struct Facts {
-    /// Of one process's claims, the last is the session that it shows.
-    pub claims: Vec<Claim>,
-    pub posted: Vec<(SessionName, PostedSession)>,
-    /// The processes whose command line starts a session, each with its agent's folder.
-    pub programs: BTreeMap<ProcessId, PathBuf>,
-    /// Those of them that get a car only with a log or a post.
-    pub likely_subcommands: BTreeSet<ProcessId>,
-    /// The processes whose command line attaches to another's session.
-    pub viewers: BTreeSet<ProcessId>,
-    /// By its job, the process that has sent its session to the background and still shows it.
-    pub parked: HashMap<String, Arc<Process>>,
-    /// The processes that have begun to start up and have no session yet, each with since when.
-    pub starting: Vec<(ProcessId, Millis)>,
-    /// Every living process that the above name.
-    pub processes: HashMap<ProcessId, Arc<Process>>,
-    pub usual_home: Option<PathBuf>,
-    /// For each folder with a process that nothing names a log for, the logs that could be of there.
-    pub logs: BTreeMap<Folder, Vec<LogHead>>,
-    /// The logs that grow, and may have no known process.
-    pub unowned: Vec<LogHead>,
-    /// When the logs that claims name last changed, where that matters.
-    pub modified_at: HashMap<LogRef, Millis>,
-    /// The real path of each folder that a claim names otherwise.
-    pub real_folders: HashMap<String, PathBuf>,
-    /// The processes whose log shows a turn to be open.
-    pub busy: Vec<ProcessId>,
-}
-
-/// A project's folder, under one of an agent's own.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Folder {
-    pub home: PathBuf,
-    pub project: PathBuf,
-}
-
-/// The guesses of the last join, which stand until the facts speak against them.
-#[derive(Clone, Debug, Default)]
-pub struct Guesses {
-    pub links: Links,
-    /// By the process whose claim is outdated.
-    pub replacements: HashMap<ProcessId, Replacement>,
-    /// When each program last showed a daemon's thread. One that dies with its daemon is no new session.
-    pub viewed_at: HashMap<ProcessId, Option<Millis>>,
-    /// The programs that take over their launcher's car, and so need no probation.
-    pub heirs: HashSet<ProcessId>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Replacement {
-    /// The log that the claim names.
-    pub claimed: Option<LogRef>,
-    /// The one that is being written.
-    pub head: LogHead,
-}
 
 #[derive(Debug, Default)]
 pub struct Joined {
@@ -122,64 +68,6 @@ pub fn join(agent: &'static Description, facts: &Facts, guesses: Guesses, now: M
     join.add_unowned();
     join.mark_setting_up(now);
     join.finish()
-}
-
-impl Facts {
-    /// The processes that neither a claim nor a post names a session for, by their folder.
-    pub fn unnamed_processes(&self) -> BTreeMap<Folder, Vec<&Process>> {
-        let unshared = self
-            .claims
-            .iter()
-            .filter(|claim| claim.shared_since.is_none() || claim.is_tab);
-        let claimed = unshared.map(|claim| {
-            (
-                claim.process,
-                claim.session_id.is_some() || claim.log.is_some(),
-            )
-        });
-        let posted = self.posted.iter().filter_map(|(name, session)| match name {
-            SessionName::Process(process) => Some((
-                *process,
-                session.session_id.is_some() || session.log.is_some(),
-            )),
-            SessionName::Id(_) => None,
-        });
-        let mut is_named: BTreeMap<ProcessId, bool> =
-            self.programs.keys().map(|&id| (id, false)).collect();
-        for (process, names_it) in claimed.chain(posted) {
-            *is_named.entry(process).or_default() |= names_it;
-        }
-        let mut folders: BTreeMap<Folder, Vec<&Process>> = BTreeMap::new();
-        for (id, _) in is_named.into_iter().filter(|(_, is_named)| !is_named) {
-            if let Some(process) = self.processes.get(&id)
-                && let Some((home, project)) = self.home_of(Some(id)).zip(process.cwd.clone())
-            {
-                folders
-                    .entry(Folder { home, project })
-                    .or_default()
-                    .push(process);
-            }
-        }
-        folders
-    }
-
-    pub fn home_of(&self, process: Option<ProcessId>) -> Option<PathBuf> {
-        process
-            .and_then(|id| self.programs.get(&id))
-            .or(self.usual_home.as_ref())
-            .cloned()
-    }
-
-    fn is_in(&self, folder: &str, process: &Process) -> bool {
-        let real = self
-            .real_folders
-            .get(folder)
-            .map_or(Path::new(folder), PathBuf::as_path);
-        process
-            .cwd
-            .as_deref()
-            .is_some_and(|cwd| cwd == real || cwd == Path::new(folder))
-    }
 }
 
 impl Join<'_> {

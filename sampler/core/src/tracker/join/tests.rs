@@ -1,7 +1,9 @@
+use std::path::PathBuf;
+
 use pitlane_shared::RequestKind;
 
 use super::*;
-use crate::session::Report;
+use crate::tracker::posted::PostedSession;
 
 const AGENT: &Description = &Description {
     id: "agent",
