@@ -6,6 +6,7 @@
 
 mod from_offers;
 mod from_posts;
+mod from_situation;
 mod naming;
 mod posted_calls;
 mod request;
