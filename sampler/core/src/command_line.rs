@@ -1,7 +1,7 @@
 //! Tells which of a session's commands a process runs, through each agent's quoting and wrapping.
 
 use crate::process::Process;
-use crate::text::last_part;
+use crate::text::{last_part, words};
 
 const SCRIPT_FLAGS: [&str; 5] = ["-c", "-lc", "-ic", "/c", "-Command"];
 const QUOTES: [char; 3] = ['\'', '"', '\\'];
@@ -99,18 +99,18 @@ fn tokens(text: &str) -> Vec<String> {
     spaced.split_whitespace().map(String::from).collect()
 }
 
-/// Whether the process is the command's last program, which a shell turns itself into.
+/// Whether the process is the command's last program, which a shell turns itself into. Only
+/// letters and digits count, since the shell has taken the quotes and the program's folder is not
+/// known.
 fn is_program_of(process: &Process, command: &str) -> bool {
     let invocation = process.invocation();
     let arguments = invocation
         .arguments
         .iter()
-        .flat_map(|argument| bare_words(argument));
-    let own: Vec<&str> = bare_words(last_part(invocation.path))
-        .chain(arguments)
-        .collect();
+        .flat_map(|argument| words(argument));
+    let own: Vec<&str> = words(last_part(invocation.path)).chain(arguments).collect();
     let is_cut = command.ends_with('…');
-    let mut wanted: Vec<&str> = bare_words(command).collect();
+    let mut wanted: Vec<&str> = words(command).collect();
     if is_cut {
         wanted.pop();
     }
@@ -122,12 +122,6 @@ fn is_program_of(process: &Process, command: &str) -> bool {
     } else {
         wanted.ends_with(&own)
     }
-}
-
-/// Only letters and digits, since the shell has taken the quotes and the program's folder is not known.
-fn bare_words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric())
-        .filter(|word| !word.is_empty())
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use pitlane_shared::{Millis, RateLimit, RequestKind, Tokens};
 use serde::{Deserialize, Serialize};
 
 use crate::prices::Consumption;
+use crate::text::words;
 use crate::todos::TodoChange;
 
 /// Takes the events of a log. Tool output never reaches it.
@@ -204,48 +205,43 @@ pub enum Failure {
     Unexplained,
 }
 
+/// An error is sorted by so much of its start.
+const SORTED_CHARS: usize = 500;
+const CONTEXT_FULL_PHRASES: &[&str] = &[
+    "is too long",
+    "prompt too long",
+    "input too long",
+    "context window",
+    "context length",
+];
+const RATE_LIMIT_PHRASES: &[&str] = &[
+    "rate limit",
+    "usage limit",
+    "limit reached",
+    "quota",
+    "too many requests",
+];
+
 impl Failure {
     /// Sorts an API error by its HTTP status, where known, and its wording.
     pub fn of(status: Option<u64>, wording: &str) -> Self {
         let wording = wording
             .chars()
-            .take(500)
+            .take(SORTED_CHARS)
             .collect::<String>()
             .to_lowercase()
             .replace(['_', '-'], " ");
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| wording.contains(phrase));
+        // A whole word, so not the digits of a request's id.
+        let says_429 = || words(&wording).any(|word| word == "429");
         match status {
-            _ if says(&[
-                "is too long",
-                "prompt too long",
-                "input too long",
-                "context window",
-                "context length",
-            ]) =>
-            {
-                Self::ContextFull
-            }
+            _ if says(CONTEXT_FULL_PHRASES) => Self::ContextFull,
             _ if says(&["billing", "credit balance"]) => Self::Billing,
             Some(429) => Self::RateLimit,
             Some(401 | 403) => Self::SignIn,
             Some(503 | 529) => Self::Overloaded,
-            _ if says(&[
-                "rate limit",
-                "usage limit",
-                "limit reached",
-                "quota",
-                "too many requests",
-            ]) =>
-            {
-                Self::RateLimit
-            }
-            // Not the digits of a request's id.
-            None if wording
-                .split(|letter: char| !letter.is_alphanumeric())
-                .any(|word| word == "429") =>
-            {
-                Self::RateLimit
-            }
+            _ if says(RATE_LIMIT_PHRASES) => Self::RateLimit,
+            None if says_429() => Self::RateLimit,
             _ if says(&["overloaded"]) => Self::Overloaded,
             _ if says(&["authentication", "unauthorized", "api key"]) => Self::SignIn,
             None if says(&["connection", "network", "timed out", "fetch failed"]) => Self::Network,

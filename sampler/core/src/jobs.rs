@@ -108,10 +108,8 @@ impl JobSearch {
     }
 
     fn is_of_its_thread(&self, process: &Process) -> bool {
-        self.threads.as_ref().is_none_or(|threads| {
-            let thread = process.variable(threads.variable);
-            threads.ids.iter().any(|id| Some(id.as_str()) == thread)
-        })
+        let threads = self.threads.as_ref();
+        threads.is_none_or(|threads| threads.admits(process))
     }
 
     /// An orphan still has the folder and the terminal's variables of whoever started it.

@@ -96,8 +96,9 @@ impl Post {
         if let HookEvent::CallStarted(call)
         | HookEvent::CallAllowed(call)
         | HookEvent::Asked(Ask { call, .. }) = &mut self.event
+            && call.kind.is_for_the_user()
         {
-            call.input.take_if(|_| call.kind.is_for_the_user());
+            call.input = None;
         }
     }
 

@@ -46,6 +46,13 @@ pub struct ThreadCheck {
     pub ids: Vec<String>,
 }
 
+impl ThreadCheck {
+    pub fn admits(&self, process: &Process) -> bool {
+        let thread = process.variable(self.variable);
+        self.ids.iter().any(|id| Some(id.as_str()) == thread)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct SoughtCommand {
     /// The summary of its call.
@@ -99,13 +106,8 @@ impl Prober {
     }
 
     fn find_commands(&mut self, host: &dyn Host, now: Millis) {
-        let Some(earliest) = self
-            .probe
-            .commands
-            .iter()
-            .map(|command| command.not_before)
-            .min()
-        else {
+        let commands = self.probe.commands.iter();
+        let Some(earliest) = commands.map(|command| command.not_before).min() else {
             return;
         };
         // A PID that has gone is forgotten, because another process may get it.
@@ -123,23 +125,33 @@ impl Prober {
             if is_settled {
                 self.examined.insert(entry.id.pid);
             }
-            if latest_start(&entry, host) >= earliest {
-                self.examine(&entry, is_settled, host);
+            if latest_start(&entry, host) >= earliest
+                && let Some(command) = self.sought_command_of(&entry, is_settled, host)
+                && !self.running.contains(&command)
+            {
+                self.running.push(command);
             }
         }
     }
 
-    fn examine(&mut self, entry: &ProcessEntry, is_settled: bool, host: &dyn Host) -> Option<()> {
+    /// The sought command that a process shows to have started.
+    fn sought_command_of(
+        &self,
+        entry: &ProcessEntry,
+        is_settled: bool,
+        host: &dyn Host,
+    ) -> Option<String> {
         let ancestors = host.ancestors(entry);
         let runner_index = ancestors
             .iter()
             .position(|ancestor| Some(ancestor.id) == self.probe.runner)?;
         // What an older child starts, a dev server say, is no new command of the agent's.
-        let runner_s_child = ancestors[..runner_index].last().unwrap_or(entry);
+        let child_of_runner = ancestors[..runner_index].last().unwrap_or(entry);
         let process = host.describe(entry.id.pid)?;
-        if let Some(threads) = &self.probe.threads {
-            let thread = process.variable(threads.variable)?;
-            threads.ids.iter().find(|id| *id == thread)?;
+        if let Some(threads) = &self.probe.threads
+            && !threads.admits(&process)
+        {
+            return None;
         }
         let open_commands = &self.probe.open_commands;
         let text = command_line::command_of(&process, open_commands, is_settled)?;
@@ -148,16 +160,13 @@ impl Prober {
             .commands
             .iter()
             .find(|sought| sought.text == text)?;
-        let is_new = latest_start(runner_s_child, host) >= sought.not_before;
+        let is_new = latest_start(child_of_runner, host) >= sought.not_before;
         // A build script may well run the very command that another thread asks about.
         let is_part_of_another = ancestors[..runner_index]
             .iter()
             .filter_map(|ancestor| host.describe(ancestor.id.pid))
             .any(|ancestor| command_line::runs_another(&ancestor, text, open_commands));
-        if is_new && !is_part_of_another && !self.running.contains(&sought.text) {
-            self.running.push(sought.text.clone());
-        }
-        Some(())
+        (is_new && !is_part_of_another).then(|| sought.text.clone())
     }
 }
 

@@ -132,6 +132,15 @@ impl From<PathBuf> for LogRef {
     }
 }
 
+impl Viewer {
+    pub fn certain(process: &Arc<Process>) -> Self {
+        Self {
+            process: process.clone(),
+            is_certain: true,
+        }
+    }
+}
+
 impl Sighting {
     /// Nothing is known of it but its agent.
     pub fn of(agent: &'static Description) -> Self {

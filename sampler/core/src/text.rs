@@ -8,6 +8,10 @@ pub const LINE_CHARS: usize = 160;
 /// The most that is kept of a command, a question or a plan.
 pub const WHOLE_BYTES: usize = 16 << 10;
 
+/// The most that is kept of a [`plain_name`].
+const NAME_CHARS: usize = 64;
+const MAX_ID_BYTES: usize = 128;
+
 /// One trimmed line of at most [`LINE_CHARS`], with nothing in it that a terminal would obey.
 pub fn one_line(text: &str) -> String {
     // Nearly all are ids and names.
@@ -24,7 +28,7 @@ pub fn one_line(text: &str) -> String {
     line
 }
 
-/// The same for a terminal, at any length.
+/// One line of any length, with nothing in it that a terminal would obey.
 pub fn printable(text: &str) -> String {
     text.chars().filter_map(plain).collect()
 }
@@ -36,7 +40,7 @@ pub fn escape_xml(text: &str) -> String {
         .replace('>', "&gt;")
 }
 
-/// The same with its line breaks. Past [`WHOLE_BYTES`] it says how much is left out.
+/// A [`printable`] text that keeps its line breaks. Past [`WHOLE_BYTES`] it says how much is left out.
 pub fn whole(text: &str) -> String {
     let text = text.trim();
     let start = &text[..text.floor_char_boundary(WHOLE_BYTES)];
@@ -117,10 +121,16 @@ pub fn plain_name(name: &str) -> String {
         .trim()
         .trim_start_matches('-')
         .chars()
-        .take(64)
+        .take(NAME_CHARS)
         .map(plain)
         .collect();
     if name.is_empty() { "_".into() } else { name }
+}
+
+/// Its runs of letters and digits.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+    let parts = text.split(|letter: char| !letter.is_alphanumeric());
+    parts.filter(|word| !word.is_empty())
 }
 
 /// The last part of a path from any OS.
@@ -133,15 +143,9 @@ pub fn last_part(path: &str) -> &str {
 /// Decodes a file as an editor saved it: UTF-8, or UTF-16 with a byte-order mark.
 pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(
-            &bytes
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(unit)
-                .collect::<Vec<_>>(),
-        )
+        let (pairs, _) = bytes.as_chunks();
+        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units)
     };
     match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
@@ -153,7 +157,7 @@ pub fn decode(bytes: &[u8]) -> String {
 /// Ids from files and posts go into paths, so they must be plain.
 pub fn is_plain_id(id: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    (1..=128).contains(&id.len()) && id.bytes().all(is_plain)
+    (1..=MAX_ID_BYTES).contains(&id.len()) && id.bytes().all(is_plain)
 }
 
 #[cfg(test)]

@@ -39,11 +39,9 @@ impl Banner {
         };
         if let Some((request, folder)) = brief_request(first).filter(|_| others.is_empty()) {
             banner.request = Some(request.id.clone());
-            banner.body = banner.body.replacen(
-                &first.reason(),
-                &format!("{}\nin {folder}", first.reason()),
-                1,
-            );
+            let reason = first.reason();
+            let with_folder = format!("{reason}\nin {folder}");
+            banner.body = banner.body.replacen(&reason, &with_folder, 1);
         }
         if !others.is_empty() {
             banner.title += &format!(", and {} more", others.len());

@@ -52,7 +52,9 @@ impl Delivery {
     pub fn note(&mut self, progress: Progress) {
         match progress {
             Progress::Reached(stage) => self.stage = stage,
-            Progress::Pushed(target) => _ = self.pushed.insert(target),
+            Progress::Pushed(target) => {
+                self.pushed.insert(target);
+            }
         }
     }
 

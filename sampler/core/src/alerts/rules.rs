@@ -82,6 +82,13 @@ pub enum Visibility {
     Unknown,
 }
 
+impl Visibility {
+    /// Whether it is known not to be in front.
+    pub(super) fn is_hidden(self) -> bool {
+        matches!(self, Self::Behind | Self::Covered)
+    }
+}
+
 /// What one look at a session's terminal has found.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Desk {
@@ -102,7 +109,7 @@ pub enum Attention {
 /// Whether the user needs telling. Only its answer ends a wait, so a wait is never `Seen`.
 pub fn attention(alert: &Alert, desk: Desk, timing: &Timing, now: Millis) -> Attention {
     let age_ms = (now - alert.raised_at).max(0);
-    let has_moved_on = matches!(desk.visibility, Visibility::Behind | Visibility::Covered);
+    let has_moved_on = desk.visibility.is_hidden();
     let has_acted_since = desk
         .idle_ms
         .map_or(has_moved_on, |idle_ms| idle_ms < age_ms);
@@ -137,18 +144,27 @@ pub fn may_raise(alert: &Alert, desk: Desk, settings: &AlertSettings) -> bool {
 /// Keeps alerts that come close together from each making a noise of its own.
 #[derive(Debug, Default)]
 pub struct Pacing {
-    /// The latest banner, and when it was first shown.
-    burst: Option<(AlertId, Millis)>,
+    burst: Option<Burst>,
     raised_at: Option<Millis>,
+}
+
+/// The latest banner, which further alerts may join.
+#[derive(Debug)]
+struct Burst {
+    banner: AlertId,
+    began_at: Millis,
 }
 
 impl Pacing {
     /// The number of the banner that an alert goes in. If it is the alert's own id, the banner is new.
     pub fn banner_for(&mut self, alert: &Alert, now: Millis) -> AlertId {
         self.burst
-            .take_if(|(_, began_at)| !is_within(*began_at, BURST_MS, now));
-        let (number, _) = self.burst.get_or_insert((alert.id, now));
-        *number
+            .take_if(|burst| !is_within(burst.began_at, BURST_MS, now));
+        let new = Burst {
+            banner: alert.id,
+            began_at: now,
+        };
+        self.burst.get_or_insert(new).banner
     }
 
     /// Returns false if a terminal was raised too lately for another to be.

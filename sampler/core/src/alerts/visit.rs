@@ -10,8 +10,11 @@ use super::rules::{Desk, Visibility};
 const SHORTEST_GAP_MS: Millis = 1000;
 /// A visit that is shorter than this can be missed.
 const LONGEST_GAP_MS: Millis = 4000;
+/// Between those two, the time since the turn's end is so many gaps.
+const AGE_IN_GAPS: Millis = 30;
 /// The gap while nobody is at the desk, or where looking tells nothing.
 const IDLE_GAP_MS: Millis = 15_000;
+/// With no input for so long, nobody is at the desk.
 const LONG_IDLE_MS: Millis = 5 * 60_000;
 
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +27,7 @@ pub struct Visit {
 }
 
 impl Visit {
-    /// Even if the clock is set back.
+    /// No wait for the next look is longer, even if the clock is set back.
     pub const LONGEST_PAUSE: Duration = Duration::from_millis(IDLE_GAP_MS.unsigned_abs());
 
     pub fn awaited(done_at: Millis, now: Millis) -> Self {
@@ -41,8 +44,7 @@ impl Visit {
     pub fn is_shown_by(&mut self, desk: Desk, now: Millis) -> bool {
         let is_in_front = desk.visibility == Visibility::InFront;
         let before = std::mem::replace(&mut self.last_look, desk);
-        let has_moved_on = before.visibility == Visibility::InFront
-            && matches!(desk.visibility, Visibility::Behind | Visibility::Covered);
+        let has_moved_on = before.visibility == Visibility::InFront && desk.visibility.is_hidden();
         let has_acted = match desk.idle_ms {
             Some(idle_ms) => idle_ms < now - self.hidden_at,
             // A terminal that told of its input and no longer does may have lost its connection.
@@ -55,7 +57,7 @@ impl Visit {
         }
         let is_pointless =
             desk.visibility == Visibility::Unknown || desk.idle_ms > Some(LONG_IDLE_MS);
-        let gap = ((now - self.done_at) / 30).clamp(SHORTEST_GAP_MS, LONGEST_GAP_MS);
+        let gap = ((now - self.done_at) / AGE_IN_GAPS).clamp(SHORTEST_GAP_MS, LONGEST_GAP_MS);
         self.next_look_at = now + if is_pointless { IDLE_GAP_MS } else { gap };
         has_seen
     }

@@ -5,8 +5,9 @@ mod phrases;
 use self::phrases::{
     ADDRESSES, COURTESIES, EXPLANATIONS, QUESTION_ENDINGS, REQUESTS, UNSPACED_ADDRESSES,
 };
+use crate::text::words;
 
-/// Stands for a mark that is inside code, a link or a quotation, and so ends no sentence.
+/// Each mark, and what stands for it where it is inside code or a quotation and ends no sentence.
 const HIDDEN: [(char, char); 4] = [
     ('?', '\u{e000}'),
     ('？', '\u{e001}'),
@@ -23,6 +24,10 @@ const QUOTES: [(char, char); 6] = [
 ];
 /// A question may be followed by its options, and by so many sentences.
 const MAX_SENTENCES_AFTER: usize = 2;
+/// So many of a question's first words can show it to be rhetorical.
+const OPENING_WORDS: usize = 4;
+/// The longest marker of a numbered list's item, such as `12.`.
+const MARKER_BYTES: usize = 3;
 
 /// The question that a reply ends on, in its own words. It needs only the reply's last lines.
 pub fn closing(reply: &str) -> Option<String> {
@@ -38,9 +43,11 @@ pub fn closing(reply: &str) -> Option<String> {
                 .is_some_and(|next| is_answered_by(&lower_case, next));
             let asks = (is_question(sentence) && !is_answered) || says(REQUESTS);
             if asks && !says(COURTESIES) {
-                return Some(reveal(sentence));
+                return Some(unhide(sentence));
             }
-            sentences_after += usize::from(!is_option);
+            if !is_option {
+                sentences_after += 1;
+            }
             if sentences_after > MAX_SENTENCES_AFTER {
                 return None;
             }
@@ -60,14 +67,11 @@ fn is_answered_by(question: &str, next_sentence: &str) -> bool {
     let is_addressed = words(question).any(|word| ADDRESSES.contains(&word))
         || UNSPACED_ADDRESSES
             .iter()
-            .any(|words| question.contains(words));
-    let mut telling_words = words(question).take(4).chain(words(&next_sentence).take(1));
+            .any(|address| question.contains(address));
+    let mut telling_words = words(question)
+        .take(OPENING_WORDS)
+        .chain(words(&next_sentence).take(1));
     !is_addressed || telling_words.any(|word| EXPLANATIONS.contains(&word))
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let parts = text.split(|letter: char| !letter.is_alphanumeric());
-    parts.filter(|word| !word.is_empty())
 }
 
 /// The lines that speak to the user: no code, quotation, heading or table.
@@ -109,7 +113,7 @@ fn hide_quoted(line: &str) -> String {
     hidden
 }
 
-fn reveal(sentence: &str) -> String {
+fn unhide(sentence: &str) -> String {
     let mark_of = |letter| {
         HIDDEN
             .iter()
@@ -121,7 +125,8 @@ fn reveal(sentence: &str) -> String {
 
 fn is_list_item(line: &str) -> bool {
     let (marker, _) = line.split_once(' ').unwrap_or_default();
-    matches!(marker, "-" | "*" | "•") || (marker.len() <= 3 && marker.ends_with(['.', ')']))
+    matches!(marker, "-" | "*" | "•")
+        || (marker.len() <= MARKER_BYTES && marker.ends_with(['.', ')']))
 }
 
 /// A mark inside a word, as in a link or a file's name, ends no sentence.
@@ -131,7 +136,7 @@ fn sentences(line: &str) -> Vec<&str> {
     for (index, letter) in line.char_indices() {
         let end = index + letter.len_utf8();
         let is_before_a_space = line[end..].starts_with(char::is_whitespace);
-        let is_a_marker = start == 0 && end <= 3 && letter == '.';
+        let is_a_marker = start == 0 && end <= MARKER_BYTES && letter == '.';
         if "。？！".contains(letter)
             || (".?!".contains(letter) && is_before_a_space && !is_a_marker)
         {
@@ -147,10 +152,9 @@ fn sentences(line: &str) -> Vec<&str> {
 fn is_question(sentence: &str) -> bool {
     // A pattern that stands outside backticks can end in a question mark.
     let is_a_pattern = sentence.ends_with(")?") && sentence.contains(['^', '[', '\\']);
-    !is_a_pattern
-        && sentence
-            .trim_end_matches([')', '*', '_', '!'])
-            .ends_with(['?', '？', '؟'])
+    let bare = sentence.trim_end_matches([')', '*', '_', '!']);
+    let has_mark = bare.ends_with(['?', '？', '؟']) && !is_a_pattern;
+    has_mark
         || QUESTION_ENDINGS
             .iter()
             .any(|ending| sentence.ends_with(ending))

@@ -7,7 +7,7 @@ const MINUTE_MS: Millis = 60_000;
 /// Taken for a limit that does not state its window.
 const USUAL_WINDOW_MINUTES: u64 = 300;
 const LONGEST_WINDOW_MINUTES: u64 = 366 * 24 * 60;
-/// The present pace is that of the last so-manyth part of the window: half an hour of five.
+/// The present pace is measured over one of so many parts of the window: half an hour of five.
 const PACE_PARTS: Millis = 10;
 /// Readings are rounded, so a pace needs them to be this part of that stretch apart.
 const SAMPLE_PARTS: Millis = 6;

@@ -95,18 +95,7 @@ impl Sink for Reading {
                 self.open_calls.clear();
                 self.enter(Phase::Ready);
             }
-            Event::Prompt => {
-                self.open_calls.clear();
-                // Some providers number each turn's calls from the start.
-                self.recent_calls = Arc::default();
-                // A list that is done says nothing of the next piece of work.
-                if self.todos.is_finished() {
-                    self.todos = Arc::default();
-                }
-                self.prompted_at = Some(self.at);
-                self.turn_has_output = false;
-                self.enter(Phase::Awaiting);
-            }
+            Event::Prompt => self.start_turn(),
             Event::Retry => self.enter(Phase::Awaiting),
             Event::Output => {
                 self.turn_has_output = true;
@@ -141,31 +130,12 @@ impl Sink for Reading {
                 alias,
                 kind,
                 title,
-            } => {
-                self.tasks.retain(|task| task.id != id);
-                if self.tasks.len() == MAX_OPEN {
-                    self.tasks.remove(0);
-                }
-                // A shell's task starts as its call ends, and is known by that call's command.
-                let call = self.recent_tools.back().filter(|_| kind == TaskKind::Shell);
-                let title = call
-                    .and_then(|call| call.summary.as_deref())
-                    .unwrap_or(title);
-                self.tasks.push(Task {
-                    id: one_line(id),
-                    alias: one_line(alias),
-                    kind,
-                    title: one_line(title),
-                    started_at: self.at,
-                });
-            }
+            } => self.start_task(id, alias, kind, title),
+            Event::TaskEnded { id } => self.end_task(id),
             Event::AllTasksEnded => self.tasks.clear(),
             Event::Todo(change) => {
                 Arc::make_mut(&mut self.todos).change(change, self.keeps_excerpts)
             }
-            Event::TaskEnded { id } => self
-                .tasks
-                .retain(|task| id.is_empty() || (task.id != id && task.alias != id)),
         }
     }
 }
@@ -179,6 +149,19 @@ impl Reading {
         self.detour = None;
         self.phase = phase;
         self.phase_at = self.at;
+    }
+
+    fn start_turn(&mut self) {
+        self.open_calls.clear();
+        // Some providers number each turn's calls from the start.
+        self.recent_calls = Arc::default();
+        // A list that is done says nothing of the next piece of work.
+        if self.todos.is_finished() {
+            self.todos = Arc::default();
+        }
+        self.prompted_at = Some(self.at);
+        self.turn_has_output = false;
+        self.enter(Phase::Awaiting);
     }
 
     fn start_call(&mut self, call: OpenCall) {
@@ -238,11 +221,12 @@ impl Reading {
         }
         // The result of a cancelled call can trail the end of its turn.
         if self.outcome().is_none() {
-            self.enter(if self.open_calls.is_empty() {
+            let phase = if self.open_calls.is_empty() {
                 Phase::Awaiting
             } else {
                 Phase::Replying
-            });
+            };
+            self.enter(phase);
         }
     }
 
@@ -277,6 +261,29 @@ impl Reading {
                 self.turns_closed += 1;
                 self.enter(Phase::Closed { outcome, doubt_ms });
             }
+        }
+    }
+
+    fn start_task(&mut self, id: &str, alias: &str, kind: TaskKind, title: &str) {
+        self.tasks.retain(|task| task.id != id);
+        if self.tasks.len() == MAX_OPEN {
+            self.tasks.remove(0);
+        }
+        // A shell's task starts as its call ends, and is known by that call's command.
+        let call = self.recent_tools.back().filter(|_| kind == TaskKind::Shell);
+        let command = call.and_then(|call| call.summary.as_deref());
+        self.tasks.push(Task {
+            id: one_line(id),
+            alias: one_line(alias),
+            kind,
+            title: one_line(command.unwrap_or(title)),
+            started_at: self.at,
+        });
+    }
+
+    fn end_task(&mut self, id: &str) {
+        if !id.is_empty() {
+            self.tasks.retain(|task| task.id != id && task.alias != id);
         }
     }
 

@@ -13,7 +13,8 @@ use crate::quotas::LimitsReport;
 use crate::spending::Spending;
 use crate::todos::Todos;
 
-/// A new kind of bookkeeping comes a few times a turn, and a reply follows.
+/// So many unknown records with no reply between them show a change of format. A new kind of
+/// bookkeeping comes only a few times a turn.
 const SENSELESS_RECORDS: u32 = 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -177,6 +178,12 @@ impl Reading {
     /// Whether the turn has ended, with no line to come that could reopen it.
     pub fn is_surely_closed(&self) -> bool {
         matches!(self.phase, Phase::Closed { doubt_ms: 0, .. })
+    }
+
+    /// Whether the turn has failed or was interrupted.
+    pub fn has_ended_badly(&self) -> bool {
+        self.outcome()
+            .is_some_and(|outcome| outcome != Outcome::Finished)
     }
 
     /// Whether its open calls show the user to be asked something.

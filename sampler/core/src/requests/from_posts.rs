@@ -2,6 +2,7 @@
 
 use pitlane_shared::Millis;
 
+use super::posted_calls::is_same_or_unknown;
 use super::request::{OpenRequest, Origin};
 use super::set::{MAX_OPEN, Requests};
 use super::{from_offers, naming};
@@ -151,13 +152,11 @@ impl Requests {
         self.close_where(now, |request| {
             request.posted_id.is_none() && request.offer.is_none()
         });
-        for request in self
-            .open
-            .iter_mut()
-            .filter(|request| request.posted_id.is_some())
-        {
-            request.logged_calls.clear();
-            request.is_of_other_session = true;
+        for request in &mut self.open {
+            if request.posted_id.is_some() {
+                request.logged_calls.clear();
+                request.is_of_other_session = true;
+            }
         }
         self.just_closed = None;
     }
@@ -184,11 +183,8 @@ fn is_posted_by(request: &OpenRequest, subagent: Option<&str>) -> bool {
         && !request.is_of_other_session
 }
 
-/// Whether all that is known of a request's call fits a call that has ended.
+/// Whether all that is known of a request's call fits a posted call.
 fn is_described_by(request: &OpenRequest, call: &PostedCall) -> bool {
-    let fits = |known: &Option<String>, ended: &Option<String>| {
-        known.is_none() || ended.is_none() || known == ended
-    };
     // Only the agent's status or title can end a wait that nothing else is known of.
     if request.origin == Origin::Status && request.tool.is_none() {
         return false;
@@ -199,8 +195,8 @@ fn is_described_by(request: &OpenRequest, call: &PostedCall) -> bool {
     let has_other_logged_call = call.id.as_ref().is_some_and(|id| {
         !request.logged_calls.is_empty() && request.summary.is_none() && !request.is_only_about(id)
     });
-    fits(&request.tool, &call.tool)
-        && fits(&request.summary, &call.summary)
+    is_same_or_unknown(&request.tool, &call.tool)
+        && is_same_or_unknown(&request.summary, &call.summary)
         && !has_lost_its_summary
         && !has_other_logged_call
 }

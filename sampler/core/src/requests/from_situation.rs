@@ -4,7 +4,7 @@ use pitlane_shared::{Millis, RequestKind};
 
 use super::naming;
 use super::request::{OpenRequest, Origin};
-use super::set::Requests;
+use super::set::{Requests, WatchedCall};
 use super::situation::{AgentSays, Situation};
 use crate::event::ToolKind;
 use crate::reading::OpenCall;
@@ -66,14 +66,10 @@ impl Requests {
         (!needs_a_name || is_checked || now >= request.since + NAMING_MS).then_some(request)
     }
 
-    fn wake_at(&mut self, at: Millis) {
-        self.deadline = earliest(self.deadline, Some(at));
-    }
-
     /// Whether `at` has come. If not, `update` is due again then.
     fn has_come(&mut self, at: Millis, now: Millis) -> bool {
         if now < at {
-            self.wake_at(at);
+            self.deadline = earliest(self.deadline, Some(at));
         }
         now >= at
     }
@@ -131,16 +127,13 @@ impl Requests {
                 .iter()
                 .any(|call| call.id == *id && call.kind == ToolKind::Unstarted)
         };
-        self.unstarted.retain(|(id, _)| is_unstarted(id));
+        self.unstarted.retain(|call| is_unstarted(&call.id));
         // A question that is queued behind an approval has not been asked yet.
         let is_asking_approval = situation.agent_says == AgentSays::Waiting(RequestKind::Approval)
             && calls.iter().any(|call| !call.kind.is_for_the_user());
         for call in &calls {
-            if self
-                .open
-                .iter()
-                .any(|request| request.logged_calls.contains(&call.id))
-            {
+            let is_about_it = |request: &OpenRequest| request.logged_calls.contains(&call.id);
+            if self.open.iter().any(is_about_it) {
                 continue;
             }
             let waits = match call.kind {
@@ -159,24 +152,25 @@ impl Requests {
     }
 
     fn has_failed_to_start(&mut self, call: &OpenCall, situation: &Situation, now: Millis) -> bool {
-        let known = self.unstarted.iter().find(|(id, _)| *id == call.id);
-        let seen_at = known.map_or(situation.since, |(_, seen_at)| *seen_at);
+        let known = self.unstarted.iter().find(|known| known.id == call.id);
+        let since = known.map_or(situation.since, |known| known.since);
         if known.is_none() {
-            self.unstarted.push((call.id.clone(), seen_at));
+            let id = call.id.clone();
+            self.unstarted.push(WatchedCall { id, since });
         }
         let limit = if situation.has_hooks {
             UNSTARTED_DESPITE_HOOKS_MS
         } else {
             UNSTARTED_MS
         };
-        self.has_come(seen_at + limit, now)
+        self.has_come(since + limit, now)
     }
 
     /// Opens a request when the agent or its title says that it waits, and nothing says what for.
     fn open_unexplained(&mut self, situation: &Situation, now: Millis) {
         let held_since = self.held_since.take();
-        if let Some((_, closed_at)) = self.just_closed {
-            if !self.has_come(closed_at + STATUS_LAG_MS, now) {
+        if let Some(closed) = &self.just_closed {
+            if !self.has_come(closed.at + STATUS_LAG_MS, now) {
                 return;
             }
             self.just_closed = None;
@@ -217,11 +211,8 @@ impl Requests {
     }
 
     fn name_unexplained(&mut self, situation: &Situation, now: Millis) {
-        let Some(index) = self
-            .open
-            .iter()
-            .position(|request| request.origin == Origin::Status)
-        else {
+        let is_unexplained = |request: &OpenRequest| request.origin == Origin::Status;
+        let Some(index) = self.open.iter().position(is_unexplained) else {
             self.suspect = None;
             return;
         };
@@ -230,6 +221,7 @@ impl Requests {
         }
         let request = &self.open[index];
         let needs_a_name = request.kind == RequestKind::Approval && request.tool.is_none();
+        // Its alert is due then, named or not.
         self.has_come(request.since + NAMING_MS, now);
         if naming::unexplained_calls(situation, &self.settled).len() > 1 {
             self.open[index].has_had_rival_calls = true;
@@ -244,8 +236,12 @@ impl Requests {
         }
         // The rival that has just ended may have been the one, while the status has yet to say so.
         if needs_patience(situation) || self.open[index].has_had_rival_calls {
-            self.suspect.take_if(|(id, _)| *id != call.id);
-            let (_, suspected_at) = *self.suspect.get_or_insert_with(|| (call.id.clone(), now));
+            self.suspect.take_if(|suspect| suspect.id != call.id);
+            let suspect = self.suspect.get_or_insert_with(|| WatchedCall {
+                id: call.id.clone(),
+                since: now,
+            });
+            let suspected_at = suspect.since;
             let awaits_findings = call.kind.is_command()
                 && situation.can_see_commands
                 && situation.findings.is_none();
@@ -282,14 +278,12 @@ fn is_call_past_asking(request: &OpenRequest, situation: &Situation) -> bool {
         };
         return request.call_id.as_ref().is_some_and(has_ended);
     }
-    request
-        .logged_calls
-        .iter()
-        .all(|id| match situation.call(id) {
-            // A dialog can come from a call that runs.
-            Some(call) => call.is_running && request.kind != RequestKind::Dialog,
-            None => situation.are_logs_whole,
-        })
+    let is_past_asking = |id: &String| match situation.call(id) {
+        // A dialog can come from a call that runs.
+        Some(call) => call.is_running && request.kind != RequestKind::Dialog,
+        None => situation.are_logs_whole,
+    };
+    request.logged_calls.iter().all(is_past_asking)
 }
 
 /// Whether a request is known only by a command that the log shows to be running or over.

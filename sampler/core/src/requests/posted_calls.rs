@@ -105,7 +105,7 @@ impl PostedCalls {
     pub fn matching(&self, posted: &PostedCall, subagent: Option<&str>) -> Vec<&Call> {
         let fits = |call: &&Call| match &posted.id {
             Some(id) => call.key == *id,
-            None => is_same_or_unknown(&call.tool, &posted.tool) && has_summary(call, posted),
+            None => is_same_or_unknown(&call.tool, &posted.tool) && fits_summary(call, posted),
         };
         let mut calls: Vec<&Call> = self.on_thread(subagent).filter(fits).collect();
         // One that lost its summary in a restart gives way to one that is known to fit.
@@ -137,12 +137,12 @@ impl PostedCalls {
     }
 }
 
-fn is_same_or_unknown(one: &Option<String>, other: &Option<String>) -> bool {
+pub(super) fn is_same_or_unknown(one: &Option<String>, other: &Option<String>) -> bool {
     one.is_none() || other.is_none() || one == other
 }
 
-/// A call that was saved has no summary, so it fits a post only if the post has none either.
-fn has_summary(call: &Call, posted: &PostedCall) -> bool {
+/// A call that was saved has no summary. It is then known by its tool, unless it is a command.
+fn fits_summary(call: &Call, posted: &PostedCall) -> bool {
     let Some(wanted) = &posted.summary else {
         return true;
     };

@@ -174,6 +174,11 @@ impl OpenRequest {
         }
     }
 
+    /// The `car` that went into an [`id`](Self::id).
+    pub fn car_in_id(id: &str) -> &str {
+        id.split('r').next().unwrap_or_default()
+    }
+
     /// All of its command, question or plan that is known.
     pub fn whole_input(&self) -> Option<&str> {
         match &self.offer {

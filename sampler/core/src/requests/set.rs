@@ -21,7 +21,7 @@ pub struct Requests {
     pub(super) unconfirmed: Vec<OpenRequest>,
     /// The last one to close. It stays on show while the agent's status catches up.
     #[serde(skip)]
-    pub(super) just_closed: Option<(OpenRequest, Millis)>,
+    pub(super) just_closed: Option<Closed>,
     pub(super) posted_calls: PostedCalls,
     /// Calls in the log that are known not to be waiting.
     pub(super) settled: Vec<String>,
@@ -29,15 +29,15 @@ pub struct Requests {
     #[serde(skip)]
     pub(super) spent_offers: Vec<String>,
     last_serial: u64,
-    /// The call that an unnamed request seems to be about, and since when.
+    /// The call that an unnamed request seems to be about.
     #[serde(skip)]
-    pub(super) suspect: Option<(String, Millis)>,
+    pub(super) suspect: Option<WatchedCall>,
     /// When the agent began to wait, while the request is held back for its call's line.
     #[serde(skip)]
     pub(super) held_since: Option<Millis>,
-    /// When each call that has not begun was first seen.
+    /// The calls that have not begun.
     #[serde(skip)]
-    pub(super) unstarted: Vec<(String, Millis)>,
+    pub(super) unstarted: Vec<WatchedCall>,
     #[serde(skip)]
     pub(super) deadline: Option<Millis>,
     #[serde(skip)]
@@ -46,12 +46,25 @@ pub struct Requests {
     pub(super) has_several_calls: bool,
 }
 
+#[derive(Clone, Debug)]
+pub(super) struct Closed {
+    pub request: OpenRequest,
+    pub at: Millis,
+}
+
+/// A call that is taken to wait for the user if nothing changes for a while.
+#[derive(Clone, Debug)]
+pub(super) struct WatchedCall {
+    pub id: String,
+    pub since: Millis,
+}
+
 impl Requests {
     /// Oldest first.
     pub fn open(&self) -> &[OpenRequest] {
         match &self.just_closed {
-            Some((request, _)) if self.open.is_empty() && self.does_agent_wait => {
-                std::slice::from_ref(request)
+            Some(closed) if self.open.is_empty() && self.does_agent_wait => {
+                std::slice::from_ref(&closed.request)
             }
             _ => &self.open,
         }
@@ -101,12 +114,12 @@ impl Requests {
             request.since += by;
             request.call_started_at += by;
         }
-        if let Some((request, closed_at)) = &mut self.just_closed {
-            request.since += by;
-            *closed_at += by;
+        if let Some(closed) = &mut self.just_closed {
+            closed.request.since += by;
+            closed.at += by;
         }
-        for (_, since) in self.suspect.iter_mut().chain(&mut self.unstarted) {
-            *since += by;
+        for call in self.suspect.iter_mut().chain(&mut self.unstarted) {
+            call.since += by;
         }
         if let Some(since) = &mut self.held_since {
             *since += by;
@@ -147,7 +160,7 @@ impl Requests {
             }
             self.spent_offers
                 .extend(request.offer.as_ref().map(|offer| offer.stamp.clone()));
-            self.just_closed = Some((request, now));
+            self.just_closed = Some(Closed { request, at: now });
         }
     }
 

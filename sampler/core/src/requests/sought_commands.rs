@@ -37,21 +37,16 @@ impl Requests {
             .collect();
         let mut sought: Vec<SoughtCommand> = Vec::new();
         for &(text, not_before) in asked.iter().chain(&logged) {
-            let times_open = [
-                situation
-                    .calls()
-                    .filter(|call| call.summary.as_deref() == Some(text))
-                    .count(),
-                self.posted_calls
-                    .iter()
-                    .filter(|call| call.summary.as_deref() == Some(text))
-                    .filter(|call| call.started_at >= not_before || !is_over(call, situation))
-                    .count(),
-                asked.iter().filter(|(other, _)| *other == text).count(),
-            ];
-            if times_open.iter().all(|&count| count <= 1)
-                && sought.iter().all(|other| other.text != text)
-            {
+            let has_it = |summary: &Option<String>| summary.as_deref() == Some(text);
+            let in_logs = situation.calls().filter(|call| has_it(&call.summary));
+            let in_posts = self.posted_calls.iter().filter(|call| {
+                has_it(&call.summary)
+                    && (call.started_at >= not_before || !is_over(call, situation))
+            });
+            let in_requests = asked.iter().filter(|(other, _)| *other == text);
+            let is_open_twice =
+                in_logs.count() > 1 || in_posts.count() > 1 || in_requests.count() > 1;
+            if !is_open_twice && sought.iter().all(|other| other.text != text) {
                 sought.push(SoughtCommand {
                     text: text.to_owned(),
                     not_before,
