@@ -12,23 +12,20 @@ pub const PRIVATE_PROBLEM: &str =
 pub const MAX_SENT_REQUESTS: usize = 8;
 
 /// The words of a conversation are never stored, and never leave this machine.
-pub fn without_excerpts(session: &Session) -> Session {
-    Session {
-        last_prompt: None,
-        last_reply: None,
-        progress: session.progress.as_ref().map(only_counts),
-        ..session.clone()
-    }
+pub fn hide_words_in_session(session: &mut Session) {
+    session.last_prompt = None;
+    session.last_reply = None;
+    session.progress = session.progress.as_ref().map(only_counts);
 }
 
-/// The same for a whole board. The token reads those words only on this machine.
+/// Takes the words of conversations out of a board. The token reads those words only on this machine.
 pub fn hide_words_in_board(board: &mut Board) {
     let questions = questions(board.sessions.iter());
     for notice in board.notices.iter_mut().chain(&mut board.notice) {
         hide_questions(notice, &questions);
     }
     for session in &mut board.sessions {
-        *session = without_excerpts(session);
+        hide_words_in_session(session);
     }
 }
 
@@ -101,9 +98,7 @@ pub fn only_counts(progress: &Progress) -> Progress {
 
 /// Takes out its title, its path, every command and the words of its conversation.
 pub fn hide_in_session(session: &mut Session) {
-    session.last_prompt = None;
-    session.last_reply = None;
-    session.progress = session.progress.as_ref().map(only_counts);
+    hide_words_in_session(session);
     session.title = None;
     session.cwd = None;
     session.tool_summary = None;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pitlane_shared::{Agent, AlertKind, Millis, Quota, Session};
 use serde::{Deserialize, Serialize};
 
+use super::effect::Saving;
 use super::places::Places;
 use crate::observation::CarId;
 use crate::quotas::{Account, AccountKey};
@@ -89,7 +90,7 @@ impl Accounts {
         }
         self.all
             .retain(|_, entry| !entry.account.is_empty() || entry.lifted_at.is_some());
-        places.needs_saving(false);
+        places.needs_saving(Saving::Later);
         Some(quotas)
     }
 

@@ -7,7 +7,7 @@ use pitlane_shared::{AlertSettings, Board, Delta, Health, Millis, Session};
 
 use super::accounts::Accounts;
 use super::cars::{Cars, Setting};
-use super::effect::{Effect, Step};
+use super::effect::{Effect, Saving, Step};
 use super::places::{Places, parse_id};
 use super::remote::Remotes;
 use super::saved::SavedBoard;
@@ -124,18 +124,11 @@ impl Engine {
         let is_own = |session: &&Arc<Session>| {
             parse_id(&session.id).is_some_and(|id| !self.remotes.contains(id))
         };
-        let own: Vec<Arc<Session>> = self
-            .places
-            .sessions()
-            .into_iter()
-            .filter(is_own)
-            .cloned()
-            .collect();
-        for session in own {
-            self.places
-                .effects
-                .push(Effect::Publish(session.id.clone(), Some(session)));
-        }
+        let publish =
+            |session: &Arc<Session>| Effect::Publish(session.id.clone(), Some(session.clone()));
+        let own = self.places.sessions().into_iter().filter(is_own);
+        let effects: Vec<Effect> = own.map(publish).collect();
+        self.places.effects.extend(effects);
     }
 
     /// Turns it off, and takes their sessions off the board.
@@ -164,7 +157,8 @@ impl Engine {
         }
         self.step_alerts(now);
         self.forget_ended_probes();
-        if let Some(is_urgent) = self.places.unsaved.take() {
+        if let Some(saving) = self.places.unsaved.take() {
+            let is_urgent = saving == Saving::Urgent;
             self.places.effects.push(Effect::Save { is_urgent });
         }
         let alerts_deadline = earliest(
@@ -186,8 +180,8 @@ impl Engine {
         if changes.concerns_outlets || self.frame.alerts != self.shown_frame.alerts {
             self.places.effects.push(Effect::AlertsChanged);
         }
-        if let Some(is_urgent) = changes.unsaved {
-            self.places.needs_saving(is_urgent);
+        if let Some(saving) = changes.unsaved {
+            self.places.needs_saving(saving);
         }
     }
 

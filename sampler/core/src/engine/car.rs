@@ -44,8 +44,11 @@ pub struct Car {
     pub saved_position: Option<LogPosition>,
     /// A prompt that is found in a log counts as a new turn only if it is later than this.
     news_from: Millis,
+    /// Its own turn is finished, and its subagents are still at work.
     pub(super) is_left_to_subagents: bool,
+    /// Until when the turn is held open for its last subagent to wake it.
     pub(super) wakes_by: Option<Millis>,
+    /// Until when it is held open for the agent to begin the next by itself.
     pub(super) next_turn_by: Option<Millis>,
 }
 
@@ -128,11 +131,8 @@ impl Car {
         if before.session_id.is_some() && sighting.session_id != before.session_id {
             self.requests.session_changed(now);
             self.marks.resume.has_log = false;
-            if let Some(log) = self
-                .known
-                .log
-                .as_ref()
-                .filter(|log| log.reading.model.is_some())
+            if let Some(log) = &self.known.log
+                && log.reading.model.is_some()
             {
                 self.marks.carried_over = Some(CarriedOver {
                     model: log.reading.model.clone(),
@@ -165,9 +165,8 @@ impl Car {
         let is_prompt_new = reading.prompted_at != before.and_then(|before| before.prompted_at);
         if !update.is_history {
             self.known.signals.note_life(now);
-            self.marks.compactions += reading
-                .compactions
-                .saturating_sub(before.map_or(0, |before| before.compactions));
+            let counted = before.map_or(0, |before| before.compactions);
+            self.marks.compactions += reading.compactions.saturating_sub(counted);
         }
         if has_ended_turn(before, &update, self.known.hooks.is_some()) {
             self.requests.turn_ended(None, now);
@@ -234,11 +233,10 @@ impl Car {
                 .iter()
                 .any(|log| log.task_id == id && log.is_finished)
         };
-        for log in logs
-            .iter()
-            .filter(|log| log.is_finished && !was_finished(&log.task_id))
-        {
-            self.requests.turn_ended(Some(&log.task_id), now);
+        for log in &logs {
+            if log.is_finished && !was_finished(&log.task_id) {
+                self.requests.turn_ended(Some(&log.task_id), now);
+            }
         }
         let had_subagents = !self.known.subagents().is_empty();
         self.known.subagent_logs = logs;
@@ -317,30 +315,29 @@ impl Car {
         }
     }
 
+    /// The session goes on, which takes back any ending that is not final.
     fn revive(&mut self) {
         let marks = &mut self.marks;
-        marks.is_abandoned &= marks.ending.is_none() && self.known.sighting.viewer.is_none();
-        // Whoever takes it up again knows how it ended.
-        marks.is_unseen &= marks.ending.take_if(|ending| !ending.is_final).is_none();
-        marks.is_closed_mid_turn &= marks.ending.is_some();
-        marks.ports_left_open.retain(|_| marks.ending.is_some());
+        if marks.ending.is_some() || self.known.sighting.viewer.is_some() {
+            marks.is_abandoned = false;
+        }
+        if marks.ending.is_some_and(|ending| !ending.is_final) {
+            marks.ending = None;
+            // Whoever takes it up again knows how it ended.
+            marks.is_unseen = false;
+        }
+        if marks.ending.is_none() {
+            marks.is_closed_mid_turn = false;
+            marks.ports_left_open.clear();
+        }
         marks.is_wait_dismissed = false;
     }
 
     pub fn shift(&mut self, by: Millis) {
         self.known.shift(by);
         self.requests.shift(by);
-        let marks = &mut self.marks;
+        self.marks.shift(by);
         let times = [
-            Some(&mut marks.since),
-            Some(&mut marks.rested_at),
-            Some(&mut marks.started_at),
-            marks.first_turn_at.as_mut(),
-            marks.turn_started_at.as_mut(),
-            marks
-                .ending
-                .as_mut()
-                .and_then(|ending| ending.leaves_at.as_mut()),
             Some(&mut self.news_from),
             self.wakes_by.as_mut(),
             self.next_turn_by.as_mut(),
@@ -351,6 +348,15 @@ impl Car {
         for time in times.into_iter().flatten() {
             *time += by;
         }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.marks.ending.is_some()
+    }
+
+    /// Whether it has ended, and no new prompt can bring it back.
+    pub fn has_ended_for_good(&self) -> bool {
+        self.marks.ending.is_some_and(|ending| ending.is_final)
     }
 
     /// A server that it has left running keeps it on the board too.

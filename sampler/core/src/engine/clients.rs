@@ -7,9 +7,8 @@ use pitlane_shared::{Answer, Board, Detail, Job, Mascot, Millis, Session};
 
 use super::board::Engine;
 use super::car::Car;
-use super::cars;
 use super::places::parse_id;
-use super::{detail, errands, orders};
+use super::{cars, detail, errands, orders};
 use crate::alerts::Standing;
 use crate::answering::{Dispatch, Refused};
 use crate::host::Host;
@@ -17,6 +16,7 @@ use crate::jobs::JobSearch;
 use crate::observation::CarId;
 use crate::privacy;
 use crate::process::Process;
+use crate::requests::OpenRequest;
 use crate::session::SessionKey;
 
 /// For `/metrics`.
@@ -30,20 +30,13 @@ pub struct Counts {
 impl Engine {
     /// The board as of the last step, and that step's number.
     pub fn board(&self) -> (Board, u64) {
-        let sessions = self
-            .places
-            .sessions()
-            .into_iter()
-            .map(|session| Session::clone(session))
-            .collect();
-        (
-            Board {
-                sessions,
-                notices: self.places.ledger.notices.all(),
-                ..self.shown_frame.clone()
-            },
-            self.seq,
-        )
+        let sessions = self.places.sessions().into_iter().map(Arc::as_ref);
+        let board = Board {
+            sessions: sessions.cloned().collect(),
+            notices: self.places.ledger.notices.all(),
+            ..self.shown_frame.clone()
+        };
+        (board, self.seq)
     }
 
     /// The number of the last step that changed the board.
@@ -68,7 +61,7 @@ impl Engine {
     pub fn visit(&mut self, id: &str, now: Millis) -> bool {
         let Some(id) = parse_id(id) else { return false };
         let Some(car) = self.cars.car_mut(id) else {
-            return self.remotes.see_to(id, false);
+            return self.remotes.visit(id);
         };
         car.visit(now);
         true
@@ -77,7 +70,7 @@ impl Engine {
     pub fn dismiss(&mut self, id: &str, now: Millis) -> bool {
         let Some(id) = parse_id(id) else { return false };
         let Some(car) = self.cars.car_mut(id) else {
-            return self.remotes.see_to(id, true);
+            return self.remotes.dismiss(id);
         };
         car.dismiss(now);
         true
@@ -105,7 +98,7 @@ impl Engine {
 
     /// How to find the jobs that its details lack.
     pub fn job_search(&self, id: &str) -> Option<JobSearch> {
-        errands::job_search(self.cars.car(parse_id(id)?)?)
+        errands::job_search(self.car(id)?)
     }
 
     pub fn detail(&self, id: &str, host: &dyn Host) -> Option<Detail> {
@@ -121,7 +114,7 @@ impl Engine {
                 ..Detail::default()
             });
         }
-        let mut detail = detail::detail(self.cars.car(parse_id(id)?)?, id, &self.rules, host);
+        let mut detail = detail::detail(self.car(id)?, id, &self.rules, host);
         detail.jobs = jobs;
         if self.rules.privacy {
             privacy::hide_in_detail(&mut detail);
@@ -143,16 +136,11 @@ impl Engine {
     }
 
     pub fn attach_command(&self, id: &str, host: &dyn Host) -> Option<String> {
-        detail::attach_command(self.cars.car(parse_id(id)?)?, host)
+        detail::attach_command(self.car(id)?, host)
     }
 
     pub fn terminal(&self, id: &str) -> Option<Arc<Process>> {
-        self.cars
-            .car(parse_id(id)?)?
-            .known
-            .sighting
-            .terminal()
-            .cloned()
+        self.car(id)?.known.sighting.terminal().cloned()
     }
 
     pub fn counts(&self, now: Millis) -> Counts {
@@ -175,17 +163,19 @@ impl Engine {
     pub fn questions(&self) -> Vec<String> {
         privacy::questions(self.places.sessions().into_iter().map(Arc::as_ref))
     }
+
+    fn car(&self, id: &str) -> Option<&Car> {
+        self.cars.car(parse_id(id)?)
+    }
 }
 
 /// Orders for agents. Each is only checked and addressed here: the caller sends it.
 impl Engine {
     pub fn address_answer(&self, answer: &Answer) -> Result<(Dispatch, Arc<Session>), Refused> {
-        let car_id = answer.request.split('r').next().unwrap_or_default();
+        let car_id = OpenRequest::car_in_id(&answer.request);
         let (car, shown) = self.own_car(car_id).map_err(|_| Refused::Closed)?;
-        Ok((
-            orders::answer(car, shown, answer, &self.rules)?,
-            shown.clone(),
-        ))
+        let dispatch = orders::answer(car, shown, answer, &self.rules)?;
+        Ok((dispatch, shown.clone()))
     }
 
     pub fn address_prompt(
@@ -194,15 +184,14 @@ impl Engine {
         text: &str,
     ) -> Result<(Dispatch, Arc<Session>), Refused> {
         let (car, shown) = self.own_car(id)?;
-        Ok((
-            orders::prompt(car, shown, text, &self.rules)?,
-            shown.clone(),
-        ))
+        let dispatch = orders::prompt(car, shown, text, &self.rules)?;
+        Ok((dispatch, shown.clone()))
     }
 
     pub fn address_interrupt(&self, id: &str) -> Result<(Dispatch, Arc<Session>), Refused> {
         let (car, shown) = self.own_car(id)?;
-        Ok((orders::interrupt(car, shown, &self.rules)?, shown.clone()))
+        let dispatch = orders::interrupt(car, shown, &self.rules)?;
+        Ok((dispatch, shown.clone()))
     }
 
     fn own_car(&self, id: &str) -> Result<(&Car, &Arc<Session>), Refused> {

@@ -4,7 +4,7 @@ use pitlane_shared::{Detail, Request, Subagent, ToolRun, WholeRequest};
 
 use super::car::Car;
 use super::orders;
-use super::view::{self, context_window, cwd, excerpts, fact, session_id};
+use super::view::{self, Excerpts, context_window, cwd, excerpts, fact, session_id};
 use crate::host::Host;
 use crate::privacy;
 use crate::reading::OpenCall;
@@ -18,7 +18,7 @@ pub fn detail(car: &Car, id: &str, rules: &Rules, host: &dyn Host) -> Detail {
     let vitals = known
         .signals
         .latest
-        .filter(|_| car.marks.ending.is_none())
+        .filter(|_| !car.has_ended())
         .unwrap_or_default();
     let requests = car
         .requests
@@ -44,7 +44,9 @@ pub fn detail(car: &Car, id: &str, rules: &Rules, host: &dyn Host) -> Detail {
         blind_spot: blind_spot(car).map(str::to_owned),
         ..Detail::default()
     };
-    [detail.last_prompt, detail.last_reply] = excerpts(car, rules, |excerpt| &excerpt.text);
+    let Excerpts { prompt, reply } = excerpts(car, rules);
+    detail.last_prompt = prompt.map(|excerpt| excerpt.text.clone());
+    detail.last_reply = reply.map(|excerpt| excerpt.text.clone());
     if let Some(reading) = fact(car, Some) {
         detail.context_history = reading.context_history.to_vec();
         let latest = reading.rate_limits.first();
@@ -53,12 +55,12 @@ pub fn detail(car: &Car, id: &str, rules: &Rules, host: &dyn Host) -> Detail {
             .unwrap_or_default();
         detail.tasks = reading.todos.iter().cloned().collect();
     }
-    match car
-        .checkout
-        .as_ref()
-        .and_then(|checkout| checkout.work.clone())
-    {
-        Some(Ok(work)) => (detail.files, detail.more_files) = (work.files, work.more_files),
+    let checkout = car.checkout.as_ref();
+    match checkout.and_then(|checkout| checkout.work.clone()) {
+        Some(Ok(work)) => {
+            detail.files = work.files;
+            detail.more_files = work.more_files;
+        }
         Some(Err(problem)) => detail.changes_problem = Some(problem),
         None => {}
     }
@@ -86,7 +88,7 @@ fn recent_tools(car: &Car) -> Vec<ToolRun> {
         .into_iter()
         .flat_map(|reading| reading.recent_tools.iter());
     let mut runs: Vec<ToolRun> = ended.map(|run| ToolRun::clone(run)).collect();
-    let has_ended = car.marks.ending.is_some();
+    let has_ended = car.has_ended();
     if !car.marks.judgement.state.is_in_turn() && !has_ended {
         return runs;
     }
@@ -131,9 +133,7 @@ fn subagents(car: &Car) -> Vec<Subagent> {
 /// For a background session that still runs, the command that shows it in a terminal.
 pub fn attach_command(car: &Car, host: &dyn Host) -> Option<String> {
     let sighting = &car.known.sighting;
-    let command = sighting
-        .attach_command()
-        .filter(|_| car.marks.ending.is_none())?;
+    let command = sighting.attach_command().filter(|_| !car.has_ended())?;
     car.marks.resume.in_its_home(sighting.agent, command, host)
 }
 
@@ -157,7 +157,7 @@ fn blind_spot(car: &Car) -> Option<&'static str> {
         || sighting.agent.logs_its_requests
         || car.known.hooks.is_some()
         || sighting.terminal_with_title().is_some();
-    if car.marks.ending.is_some() {
+    if car.has_ended() {
         None
     } else if sighting.is_join_in_doubt {
         Some(

@@ -48,21 +48,15 @@ impl Editors {
 }
 
 pub fn edited_checkout(car: &Car) -> Option<&Path> {
-    let checkout = car
-        .checkout
-        .as_ref()
-        .filter(|_| car.marks.ending.is_none())?;
+    if car.has_ended() {
+        return None;
+    }
+    let checkout = car.checkout.as_ref()?;
     let known = &car.known;
-    let own = known
-        .log
-        .iter()
-        .chain(&known.hooks)
-        .map(|timed| &timed.reading);
-    let of_subagents = known.subagent_logs.iter().map(|log| &log.reading);
+    let of_subagents = known.subagent_logs.iter().map(|log| log.reading.as_ref());
     // A resumed log holds the edits of earlier processes too.
     let since = Some(car.marks.started_at - START_SLACK_MS);
-    let has_edited = own
-        .chain(of_subagents)
-        .any(|reading| reading.edited_at >= since);
+    let mut readings = known.readings().chain(of_subagents);
+    let has_edited = readings.any(|reading| reading.edited_at >= since);
     has_edited.then_some(&checkout.root)
 }

@@ -41,6 +41,14 @@ pub struct Record {
     pub spending: Option<Spending>,
 }
 
+/// How soon a change must be saved, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Saving {
+    /// The logs could tell it again.
+    Later,
+    Urgent,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Effect {
     /// `None` stops the sampling.

@@ -26,7 +26,7 @@ impl Car {
                 && now < timed.moved_at + PARTING_MS
         });
         let is_closed_mid_turn = match exit {
-            _ if self.marks.ending.is_some() => false,
+            _ if self.has_ended() => false,
             // Any other program need not post the end of its turn before its own.
             Some(Exit::Clean) => !agent.is_other() && self.is_cut_short(),
             Some(Exit::Crashed) => false,
@@ -147,11 +147,8 @@ impl Car {
 
     /// Returns false if there is no dismissal to undo, or the session has moved on since.
     pub fn undo_dismissal(&mut self, now: Millis) -> bool {
-        let Some(dismissal) = self
-            .dismissal
-            .take()
-            .filter(|dismissal| now < dismissal.until)
-        else {
+        let dismissal = self.dismissal.take();
+        let Some(dismissal) = dismissal.filter(|dismissal| now < dismissal.until) else {
             return false;
         };
         let Dismissal {

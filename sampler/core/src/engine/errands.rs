@@ -21,18 +21,7 @@ pub fn of_change(
     after: Option<&Session>,
 ) -> Vec<Effect> {
     let mut errands = Vec::new();
-    // Its files change when a turn does something, which is over when it stops working.
-    let occasion = |session: &Session| {
-        let stopped_at = (!session.state.is_working()).then_some(session.state_since);
-        (session.cwd.clone(), stopped_at)
-    };
-    let has_stopped_or_moved = match (before.map(occasion), after.map(occasion)) {
-        (Some(before), Some(after)) => {
-            before.0 != after.0 || (after.1.is_some() && before != after)
-        }
-        (before, after) => before.is_some() != after.is_some(),
-    };
-    if has_stopped_or_moved {
+    if is_checkout_due(before, after) {
         let query = after.and_then(|session| checkout_query(car, session));
         errands.push(Effect::ReadCheckout(id, query));
     }
@@ -53,6 +42,16 @@ pub fn of_change(
         errands.push(Effect::AwaitVisit(id, awaited));
     }
     errands
+}
+
+/// A checkout is read as its car arrives, leaves or changes folder, and whenever it stops working,
+/// since a turn's changes to the files are then made.
+fn is_checkout_due(before: Option<&Session>, after: Option<&Session>) -> bool {
+    let (Some(before), Some(after)) = (before, after) else {
+        return before.is_some() != after.is_some();
+    };
+    let was_stopped_already = !before.state.is_working() && before.state_since == after.state_since;
+    before.cwd != after.cwd || (!after.state.is_working() && !was_stopped_already)
 }
 
 pub fn done_at(session: Option<&Session>) -> Option<Millis> {
@@ -84,15 +83,11 @@ fn checkout_query(car: &Car, session: &Session) -> Option<CheckoutQuery> {
 /// `None` if it cannot have started anything, or its process is not known.
 pub fn job_search(car: &Car) -> Option<JobSearch> {
     let known = &car.known;
-    let readings = || {
-        known
-            .log
-            .iter()
-            .chain(&known.hooks)
-            .map(|timed| &timed.reading)
-    };
-    let runs = readings().flat_map(|reading| reading.recent_tools.iter());
-    let tasks = readings()
+    let runs = known
+        .readings()
+        .flat_map(|reading| reading.recent_tools.iter());
+    let tasks = known
+        .readings()
         .flat_map(|reading| &reading.tasks)
         .filter(|task| task.kind == TaskKind::Shell);
     let runs = runs.filter(|run| Work::of_tool(&run.name) == Work::Running);
@@ -102,7 +97,7 @@ pub fn job_search(car: &Car) -> Option<JobSearch> {
         .iter()
         .filter_map(|call| call.summary.clone());
     let mut open_commands = Vec::new();
-    if car.marks.ending.is_some() {
+    if car.has_ended() {
         commands.extend(open);
     } else {
         open_commands.extend(open);

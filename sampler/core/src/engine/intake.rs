@@ -5,8 +5,9 @@ use std::sync::Arc;
 use pitlane_shared::{Exit, Millis};
 
 use super::board::Engine;
+use super::effect::Saving;
 use super::{errands, spent};
-use crate::observation::{Observation, Part};
+use crate::observation::{CarId, Measure, Observation, Part};
 
 impl Engine {
     pub fn observe(&mut self, observation: Observation, now: Millis) {
@@ -15,23 +16,12 @@ impl Engine {
             Observation::Sighted(key, sighting) => self.cars.sight(key, *sighting, places, now),
             Observation::Renamed(renames) => self.cars.rename(renames),
             Observation::Log(key, update) => self.cars.change(&key, places, now, |car| {
-                spent::take_limits(
-                    &car.known.sighting,
-                    &update.reading,
-                    &mut self.accounts,
-                    now,
-                );
+                let sighting = &car.known.sighting;
+                spent::take_limits(sighting, &update.reading, &mut self.accounts, now);
                 car.read_log(update, now);
                 None
             }),
-            Observation::Measured(measure) => {
-                if let Some(car) = self
-                    .cars
-                    .car_of_session(&measure.agent_id, &measure.session_id)
-                {
-                    spent::take_measure(car, *measure, &mut self.accounts, now);
-                }
-            }
+            Observation::Measured(measure) => self.take_measure(*measure, now),
             Observation::SubagentsCost {
                 agent_id,
                 session_id,
@@ -72,20 +62,8 @@ impl Engine {
                 self.cars.take_vitals(process, vitals, &self.rules, now)
             }
             Observation::Checkout(id, checkout) => self.cars.take_checkout(id, checkout),
-            Observation::PortsLeftOpen(id, ports) => {
-                let is_shown_ended = places.session(id).is_some_and(|shown| shown.exit.is_some());
-                if let Some(car) = self.cars.car_mut(id).filter(|_| is_shown_ended) {
-                    car.marks.ports_left_open = ports;
-                }
-            }
-            Observation::Visited(id, done_at) => {
-                let shown = places.session(id).map(Arc::as_ref);
-                let has_exited = shown.is_some_and(|shown| shown.exit == Some(Exit::Clean));
-                let is_that_turn = has_exited || errands::done_at(shown) == Some(done_at);
-                if let Some(car) = self.cars.car_mut(id).filter(|_| is_that_turn) {
-                    car.visit(now);
-                }
-            }
+            Observation::PortsLeftOpen(id, ports) => self.take_ports_left_open(id, ports),
+            Observation::Visited(id, done_at) => self.take_visit(id, done_at, now),
             Observation::Health(health) => {
                 self.health = health;
                 self.show_health();
@@ -105,8 +83,39 @@ impl Engine {
                 self.started_at += by;
                 self.cars.shift(by);
                 places.ledger.shift(by);
-                places.needs_saving(true);
+                places.needs_saving(Saving::Urgent);
             }
+        }
+    }
+
+    fn take_measure(&mut self, measure: Measure, now: Millis) {
+        let car = self
+            .cars
+            .car_of_session(&measure.agent_id, &measure.session_id);
+        if let Some(car) = car {
+            spent::take_measure(car, measure, &mut self.accounts, now);
+        }
+    }
+
+    fn take_ports_left_open(&mut self, id: CarId, ports: Vec<u16>) {
+        let shown = self.places.session(id);
+        let is_shown_ended = shown.is_some_and(|shown| shown.exit.is_some());
+        if let Some(car) = self.cars.car_mut(id)
+            && is_shown_ended
+        {
+            car.marks.ports_left_open = ports;
+        }
+    }
+
+    /// A visit counts only for the turn that it was awaited for, or for a clean exit.
+    fn take_visit(&mut self, id: CarId, done_at: Millis, now: Millis) {
+        let shown = self.places.session(id).map(Arc::as_ref);
+        let has_exited = shown.is_some_and(|shown| shown.exit == Some(Exit::Clean));
+        let is_that_turn = has_exited || errands::done_at(shown) == Some(done_at);
+        if let Some(car) = self.cars.car_mut(id)
+            && is_that_turn
+        {
+            car.visit(now);
         }
     }
 }

@@ -127,16 +127,10 @@ impl Knowledge {
         let is_left_over = is_history && reading.phase_at < process_started_at;
         if is_history {
             // Of a turn that hooks have told of, only a bad end is news: that fires no hook.
-            let has_ended_badly = reading
-                .outcome()
-                .is_some_and(|outcome| outcome != Outcome::Finished);
-            self.lead.is_log_ahead |= has_ended_badly && !is_left_over;
+            self.lead.is_log_ahead |= reading.has_ended_badly() && !is_left_over;
         } else {
-            self.log_moved(
-                before.as_ref().map(|before| before.reading.as_ref()),
-                &reading,
-                now,
-            );
+            let before = before.as_ref().map(|before| before.reading.as_ref());
+            self.log_moved(before, &reading, now);
         }
         let moved_at = if is_history {
             reading.phase_at.min(now)
@@ -228,14 +222,10 @@ impl Knowledge {
             self.lead.is_log_ahead = false;
             return;
         };
-        let has_ended_badly = log
-            .reading
-            .outcome()
-            .is_some_and(|outcome| outcome != Outcome::Finished);
         let has_just_ended = log.reading.is_surely_closed() && now <= log.moved_at + TRAILING_MS;
         let is_trailing = match hooks.reading.outcome() {
             // Some agents send the same hook after a failure as after a success.
-            Some(_) => has_ended_badly,
+            Some(_) => log.reading.has_ended_badly(),
             None => has_just_ended && !is_prompt && hooks.reading.is_turn_open(),
         };
         self.lead.is_log_ahead &= is_trailing;
@@ -272,6 +262,12 @@ impl Knowledge {
         }
     }
 
+    /// That of the log, and then that of the hooks.
+    pub fn readings(&self) -> impl Iterator<Item = &Reading> {
+        let both = self.log.iter().chain(&self.hooks);
+        both.map(|timed| timed.reading.as_ref())
+    }
+
     pub fn turn(&self) -> Option<&Reading> {
         self.leading().map(|(timed, _)| timed.reading.as_ref())
     }
@@ -288,10 +284,16 @@ impl Knowledge {
 
     /// The log knows each task's title and end. Hooks stand in where there is none.
     fn task_source(&self) -> Option<&Reading> {
-        self.log
-            .as_ref()
-            .or(self.hooks.as_ref())
-            .map(|timed| timed.reading.as_ref())
+        self.readings().next()
+    }
+
+    /// Those of a kind that did not die with an earlier process.
+    fn tasks(&self, kind: TaskKind) -> impl Iterator<Item = &Task> {
+        let all = self
+            .task_source()
+            .into_iter()
+            .flat_map(|reading| &reading.tasks);
+        all.filter(move |task| task.kind == kind && !self.left_over_tasks.contains(task))
     }
 
     /// All that are at work, at any depth. A workflow counts only while none of its agents does.
@@ -314,10 +316,8 @@ impl Knowledge {
     ) {
         let place = at_work.len();
         for child in &self.subagent_logs {
-            if let Some(nested) = child
-                .nested
-                .as_ref()
-                .filter(|nested| nested.parent == task.id)
+            if let Some(nested) = &child.nested
+                && nested.parent == task.id
             {
                 self.add_at_work(nested.task.clone(), Some(child), at_work);
             }
@@ -330,21 +330,11 @@ impl Knowledge {
     }
 
     pub fn has_teammate(&self) -> bool {
-        let mut tasks = self
-            .task_source()
-            .into_iter()
-            .flat_map(|reading| &reading.tasks);
-        tasks.any(|task| task.kind == TaskKind::Teammate && !self.left_over_tasks.contains(task))
+        self.tasks(TaskKind::Teammate).next().is_some()
     }
 
     pub fn background_tasks(&self) -> usize {
-        let tasks = self
-            .task_source()
-            .into_iter()
-            .flat_map(|reading| &reading.tasks);
-        let logged = tasks
-            .filter(|task| task.kind == TaskKind::Shell && !self.left_over_tasks.contains(task))
-            .count();
+        let logged = self.tasks(TaskKind::Shell).count();
         match self.sighting.status() {
             Some(Status::Idle {
                 has_background_work: true,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use pitlane_shared::{AlertKind, Exit, Millis, Session};
 use serde::{Deserialize, Serialize};
 
+use super::effect::Saving;
 use super::news::{self, News};
 use super::notices::Notices;
 use crate::alerts::{Alert, AlertId, Delivery, Origin, Progress, Stage, Standing, Told};
@@ -40,8 +41,8 @@ pub struct Ledger {
 pub struct Changes {
     /// The outlets must look at the standing alerts again.
     pub concerns_outlets: bool,
-    /// Set when there is something to save, with whether that is urgent.
-    pub unsaved: Option<bool>,
+    /// Set when there is something to save.
+    pub unsaved: Option<Saving>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -61,7 +62,14 @@ struct Entry {
     expires_at: Option<Millis>,
     /// `None` after a restart, until its car is back.
     #[serde(skip)]
-    about: Option<(Arc<Session>, Origin)>,
+    subject: Option<Subject>,
+}
+
+/// What an alert is about.
+#[derive(Clone, Debug)]
+struct Subject {
+    session: Arc<Session>,
+    origin: Origin,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -83,7 +91,7 @@ pub struct CarStep<'a> {
 
 impl Entry {
     fn alert(&self, kind: AlertKind) -> Option<Alert> {
-        let (session, origin) = self.about.clone()?;
+        let Subject { session, origin } = self.subject.clone()?;
         let is_wanted = self.delivery.stage != Stage::Waived;
         is_wanted.then(|| Alert {
             id: self.id,
@@ -114,7 +122,9 @@ impl Entry {
 
     fn reminder_due_at(&self, remind_after_ms: Millis) -> Option<Millis> {
         let gets_one = self.request.is_some() && !self.is_reminder && remind_after_ms > 0;
-        let told_at = self.told_at.filter(|_| gets_one && self.about.is_some())?;
+        let told_at = self
+            .told_at
+            .filter(|_| gets_one && self.subject.is_some())?;
         Some(told_at + remind_after_ms)
     }
 }
@@ -124,8 +134,12 @@ impl Ledger {
     /// Drops the alerts whose cause has gone, rewords those that stand, and raises the new ones.
     pub fn follow(&mut self, step: CarStep, origin: impl Fn() -> Origin, now: Millis) {
         let CarStep { car, session, .. } = step;
+        let subject = || Subject {
+            session: session.clone(),
+            origin: origin(),
+        };
         for key in self.keys_of(car) {
-            self.keep_if_it_holds(key, (session.clone(), origin()), now);
+            self.keep_if_it_holds(key, subject(), now);
         }
         let warnings = step
             .before
@@ -133,7 +147,7 @@ impl Ledger {
             .flat_map(|before| news::warnings(before, session));
         let all = step.news.into_iter().chain(warnings).collect();
         for news in news::with_question(all, step.before, session) {
-            self.raise(car, news, (session.clone(), origin()), now);
+            self.raise(car, news, subject(), now);
         }
         if step.has_left {
             for key in self.keys_of(car) {
@@ -155,17 +169,16 @@ impl Ledger {
             is_account: true,
             ..Origin::default()
         };
-        let Some(words) = words else {
+        let Some(session) = words else {
             return self.remove(key);
         };
+        let subject = Subject { session, origin };
         if is_new {
-            self.raise(id, News::of(kind, None), (words, origin), now);
-        } else if let Some(entry) = self
-            .entries
-            .get_mut(&key)
-            .filter(|entry| entry.about.is_none())
+            self.raise(id, News::of(kind, None), subject, now);
+        } else if let Some(entry) = self.entries.get_mut(&key)
+            && entry.subject.is_none()
         {
-            entry.about = Some((words, origin));
+            entry.subject = Some(subject);
             entry.expires_at = None;
             self.note_change(key);
         }
@@ -182,9 +195,9 @@ impl Ledger {
         self.entries.range(all_kinds).map(|(key, _)| *key).collect()
     }
 
-    fn keep_if_it_holds(&mut self, key: Key, about: (Arc<Session>, Origin), now: Millis) {
+    fn keep_if_it_holds(&mut self, key: Key, subject: Subject, now: Millis) {
         let (_, kind) = key;
-        let (session, origin) = about;
+        let session = subject.session.clone();
         let Some(entry) = self.entries.get_mut(&key) else {
             return;
         };
@@ -192,16 +205,15 @@ impl Ledger {
         if !entry.still_holds(kind, &session) {
             return self.remove(key);
         }
-        let before = entry.about.replace((session.clone(), origin));
+        let before = entry.subject.replace(subject);
         entry.expires_at = None;
-        if before.is_none_or(|(before, _)| concerns_alerts(&before, &session)) {
+        if before.is_none_or(|before| concerns_alerts(&before.session, &session)) {
             self.note_change(key);
         }
     }
 
-    fn raise(&mut self, car: CarId, news: News, about: (Arc<Session>, Origin), now: Millis) {
+    fn raise(&mut self, car: CarId, news: News, subject: Subject, now: Millis) {
         let key = (car, news.kind);
-        let (session, _) = &about;
         self.remove(key);
         self.last_id += 1;
         let mut entry = Entry {
@@ -211,8 +223,8 @@ impl Ledger {
             raised_at: now,
             ..Entry::default()
         };
-        entry.note_end(news.kind, session, now);
-        entry.about = Some(about);
+        entry.note_end(news.kind, &subject.session, now);
+        entry.subject = Some(subject);
         self.entries.insert(key, entry);
         self.note_change(key);
         self.needs_saving(key);
@@ -236,8 +248,11 @@ impl Ledger {
 
     /// A kill that lost a wait's marks would cost the user more than one that lost a finished turn's.
     fn needs_saving(&mut self, (_, kind): Key) {
-        let is_urgent = kind == AlertKind::NeedsYou;
-        self.changes.unsaved = self.changes.unsaved.max(Some(is_urgent));
+        let saving = match kind {
+            AlertKind::NeedsYou => Saving::Urgent,
+            _ => Saving::Later,
+        };
+        self.changes.unsaved = self.changes.unsaved.max(Some(saving));
     }
 }
 
@@ -247,7 +262,7 @@ impl Ledger {
         let mut standing = Standing::default();
         for (&(_, kind), entry) in &self.entries {
             standing.alerts.extend(entry.alert(kind));
-            if entry.about.is_none() && self.awaited_until.is_some() {
+            if entry.subject.is_none() && self.awaited_until.is_some() {
                 let banner = entry.delivery.told().map(|told| told.banner);
                 standing.awaited_banners.extend(banner);
             }
@@ -322,8 +337,12 @@ impl Ledger {
                 self.deadline = earliest(self.deadline, entry.expires_at.or(reminder_due_at));
             }
         }
-        expired.into_iter().for_each(|key| self.remove(key));
-        unanswered.into_iter().for_each(|key| self.remind(key));
+        for key in expired {
+            self.remove(key);
+        }
+        for key in unanswered {
+            self.remind(key);
+        }
     }
 
     /// The reminder takes the alert's place, and is owed to every outlet anew.

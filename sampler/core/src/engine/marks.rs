@@ -38,6 +38,7 @@ pub struct Marks {
     /// Its user dismissed its wait, so it is off the board only until its turn moves on.
     pub(super) is_wait_dismissed: bool,
     pub(super) has_worked: bool,
+    /// When it last came to rest, out of any turn.
     pub rested_at: Millis,
     /// The tool call that `since` counts from.
     pub(super) timed_call: Option<String>,
@@ -59,4 +60,24 @@ pub struct Ending {
     pub leaves_at: Option<Millis>,
     /// False while the process lives, so that a new prompt can bring the car back.
     pub is_final: bool,
+}
+
+impl Marks {
+    pub fn shift(&mut self, by: Millis) {
+        let leaves_at = self
+            .ending
+            .as_mut()
+            .and_then(|ending| ending.leaves_at.as_mut());
+        let times = [
+            Some(&mut self.since),
+            Some(&mut self.rested_at),
+            Some(&mut self.started_at),
+            self.first_turn_at.as_mut(),
+            self.turn_started_at.as_mut(),
+            leaves_at,
+        ];
+        for time in times.into_iter().flatten() {
+            *time += by;
+        }
+    }
 }

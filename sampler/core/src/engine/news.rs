@@ -46,10 +46,8 @@ pub fn with_question(mut all: Vec<News>, before: Option<&Session>, session: &Ses
     if !awaits_a_reply(session) {
         return all;
     }
-    let has_just_ended = all
-        .extract_if(.., |news| news.kind == AlertKind::Done)
-        .count()
-        > 0;
+    let has_just_ended = all.iter().any(|news| news.kind == AlertKind::Done);
+    all.retain(|news| news.kind != AlertKind::Done);
     if has_just_ended || before.is_some_and(|before| !before.is_asking) {
         all.push(News::of(AlertKind::NeedsYou, session.turn_ms));
     }

@@ -33,7 +33,7 @@ impl Lines {
     /// Gives a car the line that can prompt it, and its offers.
     pub fn connect(&self, car: &mut Car, now: Millis) {
         let sighting = &car.known.sighting;
-        let lines = self.0.iter().filter(|_| car.marks.ending.is_none());
+        let lines = self.0.iter().filter(|_| !car.has_ended());
         let offers: Vec<Arc<Offer>> = lines
             .clone()
             .flat_map(|(_, line)| line.offers_of(sighting))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pitlane_shared::{Mascot, MascotState, Session, SessionPatch};
 
-use super::effect::Effect;
+use super::effect::{Effect, Saving};
 use super::ledger::Ledger;
 use crate::observation::CarId;
 
@@ -23,8 +23,8 @@ pub struct Places {
     pub removed: Vec<String>,
     pub effects: Vec<Effect>,
     pub ledger: Ledger,
-    /// Set when what a restart must keep has changed, with whether that is urgent.
-    pub unsaved: Option<bool>,
+    /// Set when what a restart must keep has changed.
+    pub unsaved: Option<Saving>,
 }
 
 struct Shown {
@@ -101,13 +101,8 @@ impl Places {
             Some(shown) => shown.session = session,
             None => {
                 self.arrivals += 1;
-                self.shown.insert(
-                    id,
-                    Shown {
-                        session,
-                        arrival: self.arrivals,
-                    },
-                );
+                let arrival = self.arrivals;
+                self.shown.insert(id, Shown { session, arrival });
             }
         }
         before
@@ -120,8 +115,8 @@ impl Places {
         }
     }
 
-    pub fn needs_saving(&mut self, is_urgent: bool) {
-        self.unsaved = self.unsaved.max(Some(is_urgent));
+    pub fn needs_saving(&mut self, saving: Saving) {
+        self.unsaved = self.unsaved.max(Some(saving));
     }
 }
 

@@ -21,7 +21,7 @@ pub fn probe(car: &Car, now: Millis) -> Option<Probe> {
             || !known.subagents().is_empty()
     };
     let terminal = terminal.filter(|_| may_ask());
-    if car.marks.ending.is_some() || (terminal.is_none() && !has_request) {
+    if car.has_ended() || (terminal.is_none() && !has_request) {
         return None;
     }
     let title = terminal
@@ -70,12 +70,6 @@ fn thread_ids(car: &Car) -> Vec<String> {
         .open()
         .iter()
         .filter_map(|request| request.subagent.clone());
-    car.known
-        .sighting
-        .session_id
-        .clone()
-        .into_iter()
-        .chain(logged)
-        .chain(asking)
-        .collect()
+    let own = car.known.sighting.session_id.clone();
+    own.into_iter().chain(logged).chain(asking).collect()
 }

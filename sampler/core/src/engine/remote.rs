@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pitlane_shared::{AlertKind, Exit, Millis, Request, RequestKind, Session, State};
 use serde::{Deserialize, Serialize};
 
+use super::effect::Saving;
 use super::ledger::CarStep;
 use super::news::News;
 use super::places::{Places, public_id};
@@ -133,7 +134,16 @@ impl Remotes {
     }
 
     /// Returns false if there is no such session.
-    pub fn see_to(&mut self, id: CarId, is_dismissed: bool) -> bool {
+    pub fn visit(&mut self, id: CarId) -> bool {
+        self.mark_seen(id, false)
+    }
+
+    /// Returns false if there is no such session.
+    pub fn dismiss(&mut self, id: CarId) -> bool {
+        self.mark_seen(id, true)
+    }
+
+    fn mark_seen(&mut self, id: CarId, is_dismissed: bool) -> bool {
         let Some(remote) = self.all.get_mut(&id) else {
             return false;
         };
@@ -182,8 +192,8 @@ impl Remotes {
         now: Millis,
     ) {
         for (key, marks) in saved {
-            if marks.id <= places.last_id && (marks.number == 0 || places.keep_number(marks.number))
-            {
+            let was_id_issued = marks.id <= places.last_id;
+            if was_id_issued && (marks.number == 0 || places.keep_number(marks.number)) {
                 self.expected.insert(key, marks);
                 self.expected_until = Some(now + EXPECTED_FOR_MS);
             }
@@ -294,7 +304,7 @@ impl Remote {
         };
         places.ledger.follow(step, origin, now);
         if self.marks.number != number_before {
-            places.needs_saving(false);
+            places.needs_saving(Saving::Later);
         }
     }
 }

@@ -221,12 +221,8 @@ impl SavedHooks {
         let call = |saved: SavedCall| OpenCall {
             id: saved.id,
             name: saved.tool,
-            summary: None,
-            input: None,
-            kind: Default::default(),
             started_at: saved.started_at,
-            is_running: false,
-            is_asked_about: false,
+            ..OpenCall::default()
         };
         let subagent = |id: String| Task {
             id,

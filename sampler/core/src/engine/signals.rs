@@ -7,6 +7,8 @@ use crate::rules::Monitor;
 
 /// Below this many bytes a second it is a keep-alive, not a reply.
 const SLOWEST_STREAM: u64 = 100;
+/// A faster reply is shown with this many bytes a second.
+const FASTEST_SHOWN: u64 = 1 << 20;
 /// A sample in which more than this was sent holds the request, and what came back is its handshake.
 const REQUEST_BYTES: u64 = 2000;
 /// A side call, for a title say, is answered in less than this.
@@ -29,6 +31,18 @@ pub struct Signals {
     life_at: Millis,
 }
 
+/// All that follows from the signals.
+#[derive(PartialEq)]
+struct Conclusions {
+    is_active: bool,
+    suggests_work: bool,
+    is_stalled: bool,
+    is_suspended: bool,
+    byte_rate: Option<u32>,
+    has_reply_begun: bool,
+    traffic_at: Option<Millis>,
+}
+
 impl Signals {
     /// Returns whether anything that follows from the signals has changed. Most samples change nothing.
     pub fn record(&mut self, vitals: Vitals, now: Millis, rules: &Monitor) -> bool {
@@ -36,12 +50,12 @@ impl Signals {
         let (received, sent) = vitals.traffic.unwrap_or_default();
         let is_reply = sent < REQUEST_BYTES && now - vitals.span_ms >= self.asked_at - LEAD_MS;
         let rate = received * 1000 / vitals.span_ms.max(1).unsigned_abs();
-        self.rate = if is_reply && rate >= SLOWEST_STREAM {
-            rate
+        if is_reply && rate >= SLOWEST_STREAM {
+            self.rate = rate;
+            self.reply_bytes += received;
         } else {
-            0
-        };
-        self.reply_bytes += if self.rate > 0 { received } else { 0 };
+            self.rate = 0;
+        }
         if received + sent > 0 {
             self.traffic_at = Some(now);
         }
@@ -54,19 +68,16 @@ impl Signals {
         self.conclusions(rules) != before
     }
 
-    fn conclusions(&self, rules: &Monitor) -> impl PartialEq + use<> {
-        let activity = [
-            self.is_active(rules),
-            self.suggests_work(rules),
-            self.is_stalled(rules),
-            self.is_suspended(),
-        ];
-        (
-            activity,
-            self.byte_rate(),
-            self.has_reply_begun(),
-            self.traffic_at,
-        )
+    fn conclusions(&self, rules: &Monitor) -> Conclusions {
+        Conclusions {
+            is_active: self.is_active(rules),
+            suggests_work: self.suggests_work(rules),
+            is_stalled: self.is_stalled(rules),
+            is_suspended: self.is_suspended(),
+            byte_rate: self.byte_rate(),
+            has_reply_begun: self.has_reply_begun(),
+            traffic_at: self.traffic_at,
+        }
     }
 
     pub fn note_life(&mut self, now: Millis) {
@@ -81,11 +92,11 @@ impl Signals {
     }
 
     pub fn shift(&mut self, by: Millis) {
-        for time in [&mut self.sampled_at, &mut self.asked_at, &mut self.life_at]
-            .into_iter()
-            .chain(&mut self.traffic_at)
-        {
-            *time += by;
+        self.sampled_at += by;
+        self.asked_at += by;
+        self.life_at += by;
+        if let Some(at) = &mut self.traffic_at {
+            *at += by;
         }
     }
 
@@ -138,7 +149,7 @@ impl Signals {
         let rounded = self
             .rate
             .checked_ilog2()
-            .map_or(0, |bits| 1 << bits.min(20));
+            .map_or(0, |bits| 1 << bits.min(FASTEST_SHOWN.ilog2()));
         self.counts_bytes().then_some(rounded)
     }
 

@@ -53,13 +53,10 @@ pub fn follow_limit(car: &mut Car, now: Millis) {
 }
 
 fn logged_limit(car: &Car) -> Option<Millis> {
-    let has_failed_on_it = car.marks.judgement.failure == Some(Failure::RateLimit);
-    car.known
-        .log
-        .as_ref()?
-        .reading
-        .limited_until
-        .filter(|_| has_failed_on_it)
+    if car.marks.judgement.failure != Some(Failure::RateLimit) {
+        return None;
+    }
+    car.known.log.as_ref()?.reading.limited_until
 }
 
 pub fn add_to(session: &mut Session, car: &Car, rules: &Rules) {

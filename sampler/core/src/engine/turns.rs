@@ -21,7 +21,7 @@ impl Car {
         self.deadline = None;
         self.dismissal.take_if(|dismissal| dismissal.until <= now);
         let mut news = None;
-        if self.marks.ending.is_none() {
+        if !self.has_ended() {
             self.update_requests(now);
             news = self.update_state(rules, now);
             self.is_judged = true;
@@ -43,10 +43,9 @@ impl Car {
 
     fn update_requests(&mut self, now: Millis) {
         let known = &self.known;
-        let is_anything_asking = matches!(
-            known.agent_says(self.marks.rested_at),
-            AgentSays::Waiting(_)
-        ) || self.findings.is_some()
+        let agent_says = known.agent_says(self.marks.rested_at);
+        let is_anything_asking = matches!(agent_says, AgentSays::Waiting(_))
+            || self.findings.is_some()
             || known.has_call(|call| call.waits_for_the_user() || call.kind == ToolKind::Unstarted);
         // Most steps are of a session that nobody is being asked about.
         if self.requests.is_at_rest() && !is_anything_asking {
@@ -63,6 +62,7 @@ impl Car {
         self.requests.update(&situation, now);
     }
 
+    /// The evidence's own date counts only for what is found at the first judgement.
     fn began_at(&self, dated: Option<Millis>, now: Millis) -> Millis {
         dated
             .filter(|&at| !self.is_judged && at > 0)
@@ -106,23 +106,18 @@ impl Car {
         if self.marks.first_turn_at.is_some() {
             return;
         }
-        let prompted_at = self
-            .known
-            .current()
-            .and_then(|(timed, _)| timed.reading.prompted_at);
+        let current = self.known.current();
+        let Some(prompted_at) = current.and_then(|(timed, _)| timed.reading.prompted_at) else {
+            return;
+        };
+        let log = self.known.log.as_ref();
         // One that was found at work may have had earlier turns.
-        let was_found_so = !self.is_judged
-            || self
-                .known
-                .log
-                .as_ref()
-                .is_some_and(|log| log.reading.turns_closed > 1);
-        self.marks.first_turn_at = prompted_at.map(|at| {
-            if was_found_so {
-                self.marks.started_at
-            } else {
-                at
-            }
+        let may_be_a_later_turn =
+            !self.is_judged || log.is_some_and(|log| log.reading.turns_closed > 1);
+        self.marks.first_turn_at = Some(if may_be_a_later_turn {
+            self.marks.started_at
+        } else {
+            prompted_at
         });
     }
 

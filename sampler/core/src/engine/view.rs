@@ -21,7 +21,13 @@ pub struct Window {
     pub is_assumed: bool,
 }
 
-/// `number` and `host` are left for the board to fill in.
+/// The last prompt and the last reply, as far as they may be shown.
+pub struct Excerpts<'a> {
+    pub prompt: Option<&'a Excerpt>,
+    pub reply: Option<&'a Excerpt>,
+}
+
+/// What depends on the other cars is left for the caller, as is `host`.
 pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
     let known = &car.known;
     let sighting = &known.sighting;
@@ -42,18 +48,15 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
         .map(|process| process.name.as_str());
     let is_in_reach = car.line.is_some() && marks.ending.is_none();
     let badge = sighting.badge();
+    let folder = cwd.as_deref().map(last_part);
+    let name = one_line(folder.or(program).unwrap_or(&badge.title));
     let mut session = Session {
         requests: requests(car, &id, rules),
         can_prompt: is_in_reach && !marks.judgement.state.is_in_turn(),
         can_interrupt: is_in_reach && marks.judgement.state.is_in_turn(),
         id,
         session_id: session_id(car),
-        name: one_line(
-            cwd.as_deref()
-                .map(last_part)
-                .or(program)
-                .unwrap_or(&badge.title),
-        ),
+        name,
         agent: badge.released_name,
         agent_id: badge.id,
         agent_title: badge.title,
@@ -109,7 +112,9 @@ pub fn session(car: &Car, id: String, rules: &Rules) -> Session {
     let has_exited_well = session.exit == Some(Exit::Clean) && session.reason.is_none();
     let is_finished = session.is_done() || (session.is_unseen && has_exited_well);
     session.is_asking = is_finished && last_reply(car).is_some_and(|reply| reply.is_asking);
-    [session.last_prompt, session.last_reply] = excerpts(car, rules, |excerpt| &excerpt.line);
+    let Excerpts { prompt, reply } = excerpts(car, rules);
+    session.last_prompt = prompt.map(|excerpt| excerpt.line.clone());
+    session.last_reply = reply.map(|excerpt| excerpt.line.clone());
     if let Some(question) = open_question(car).filter(|_| !rules.hides_excerpts) {
         session.last_reply = Some(question);
     }
@@ -169,12 +174,18 @@ fn last_reply(car: &Car) -> Option<&LastReply> {
     car.known.turn()?.last_reply.as_ref().or_else(logged)
 }
 
-/// The `part` of its last prompt, and of its last reply.
-pub fn excerpts(car: &Car, rules: &Rules, part: fn(&Excerpt) -> &String) -> [Option<String>; 2] {
-    let prompt = fact(car, |reading| reading.last_prompt.as_deref());
-    let reply = last_reply(car).and_then(|reply| reply.excerpt.as_deref());
+pub fn excerpts<'a>(car: &'a Car, rules: &Rules) -> Excerpts<'a> {
     // A posted reply may be from before they were switched off.
-    [prompt, reply].map(|excerpt| excerpt.filter(|_| !rules.hides_excerpts).map(part).cloned())
+    if rules.hides_excerpts {
+        return Excerpts {
+            prompt: None,
+            reply: None,
+        };
+    }
+    Excerpts {
+        prompt: fact(car, |reading| reading.last_prompt.as_deref()),
+        reply: last_reply(car).and_then(|reply| reply.excerpt.as_deref()),
+    }
 }
 
 fn activity(car: &Car) -> Option<&'static str> {
@@ -236,19 +247,16 @@ fn add_pace(session: &mut Session, car: &Car, rules: &Rules) {
     let stands_still = session.is_stalled || signals.is_suspended();
     session.is_churning = !stands_still && !has_replied && is_active;
     session.byte_rate = signals.byte_rate();
-    session.pace = Some(match stands_still {
-        true => Pace::Coasting,
-        false => signals.pace(session.is_churning, has_output, &rules.monitor),
+    session.pace = Some(if stands_still {
+        Pace::Coasting
+    } else {
+        signals.pace(session.is_churning, has_output, &rules.monitor)
     });
 }
 
 /// A fact from the log, or else from the hooks.
 pub fn fact<'a, T>(car: &'a Car, get: impl Fn(&'a Reading) -> Option<T>) -> Option<T> {
-    car.known
-        .log
-        .iter()
-        .chain(&car.known.hooks)
-        .find_map(|timed| get(&timed.reading))
+    car.known.readings().find_map(get)
 }
 
 pub fn cwd(car: &Car) -> Option<String> {
@@ -294,11 +302,8 @@ pub fn context_window(car: &Car, rules: &Rules) -> Option<Window> {
     let posted = hooks
         .filter(is_of_this_model)
         .and_then(|hooks| hooks.window);
-    if let Some(tokens) = chosen
-        .or(logged)
-        .or(posted)
-        .or_else(|| carried_over?.window)
-    {
+    let stated = chosen.or(logged).or(posted);
+    if let Some(tokens) = stated.or_else(|| carried_over?.window) {
         return Some(Window {
             tokens,
             is_assumed: false,

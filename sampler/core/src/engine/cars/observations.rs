@@ -11,6 +11,7 @@ use crate::checkout::Checkout;
 use crate::engine::car::Car;
 use crate::engine::news::News;
 use crate::engine::places::Places;
+use crate::engine::saved::SavedCar;
 use crate::observation::{CarId, ProbeId, Rename};
 use crate::probe::Findings;
 use crate::process::{ProcessId, Vitals};
@@ -22,12 +23,12 @@ impl Cars {
         let may_have_switched = sighting.is_process_shared;
         self.add_or_update(key, sighting, places, now);
         if may_have_switched {
-            self.see_to_switched(now);
+            self.mark_switched_as_seen(now);
         }
     }
 
     /// Whoever has moved a terminal on to another session has seen the one that it showed.
-    fn see_to_switched(&mut self, now: Millis) {
+    fn mark_switched_as_seen(&mut self, now: Millis) {
         let viewers: BTreeSet<ProcessId> = self
             .living()
             .filter_map(|(_, car)| car.known.sighting.viewer_id())
@@ -36,9 +37,9 @@ impl Cars {
             if slot
                 .car
                 .left_by
-                .take_if(|viewer| viewers.contains(viewer))
-                .is_some()
+                .is_some_and(|viewer| viewers.contains(&viewer))
             {
+                slot.car.left_by = None;
                 slot.car.visit(now);
                 self.dirty.insert(id);
             }
@@ -58,11 +59,8 @@ impl Cars {
                 None
             });
         }
-        let id = match self
-            .expected
-            .iter()
-            .position(|saved| saved.is_of(&sighting))
-        {
+        let is_its_own = |saved: &SavedCar| saved.is_of(&sighting);
+        let id = match self.expected.iter().position(is_its_own) {
             Some(index) => {
                 let saved = self.expected.remove(index);
                 self.bring_back(saved, sighting, now)
@@ -99,7 +97,7 @@ impl Cars {
         slot.news.extend(change(&mut slot.car));
         // A car that had left the board arrives as a new one.
         if had_left
-            && slot.car.marks.ending.is_none()
+            && !slot.car.has_ended()
             && let Some(slot) = self.all.remove(&id)
         {
             let id = self.add(places.new_id(), slot);
@@ -144,20 +142,7 @@ impl Cars {
 
     pub fn take_checkout(&mut self, id: CarId, mut checkout: Option<Checkout>) {
         if let Some(latest) = &checkout {
-            let living = self
-                .all
-                .iter_mut()
-                .filter(|(_, slot)| slot.car.marks.ending.is_none());
-            for (&other, slot) in living {
-                if slot
-                    .car
-                    .checkout
-                    .as_mut()
-                    .is_some_and(|own| own.share_lines_of(latest))
-                {
-                    self.dirty.insert(other);
-                }
-            }
+            self.share_uncommitted_lines(latest);
         }
         let Some(car) = self.car_mut(id) else { return };
         // The last figures stand while git is being asked again.
@@ -172,18 +157,25 @@ impl Cars {
         car.checkout = checkout;
     }
 
+    /// Gives the figures of a checkout to every living car that works in it.
+    fn share_uncommitted_lines(&mut self, latest: &Checkout) {
+        for (&id, slot) in &mut self.all {
+            if !slot.car.has_ended()
+                && let Some(own) = &mut slot.car.checkout
+                && own.share_lines_of(latest)
+            {
+                self.dirty.insert(id);
+            }
+        }
+    }
+
     pub fn take_line(&mut self, id: LineId, line: Option<Line>) {
         let Some(pid) = self.lines.set(id, line) else {
             return;
         };
         for (&id, slot) in &self.all {
-            if slot
-                .car
-                .known
-                .sighting
-                .process_id()
-                .is_some_and(|process| process.pid == pid)
-            {
+            let process = slot.car.known.sighting.process_id();
+            if process.is_some_and(|process| process.pid == pid) {
                 self.dirty.insert(id);
             }
         }

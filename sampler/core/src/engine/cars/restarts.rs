@@ -23,17 +23,16 @@ impl Cars {
             let mut saved = SavedCar::of(&slot.car);
             saved.id = id;
             saved.number = slot.number.unwrap_or(0);
-            if slot.car.marks.ending.is_some_and(|ending| ending.is_final)
-                && places.session(id).is_some()
-            {
-                saved.last_shown = Some(privacy::without_excerpts(&slot.full_session(id, rules)));
+            if slot.car.has_ended_for_good() && places.session(id).is_some() {
+                let mut session = slot.full_session(id, rules);
+                privacy::hide_words_in_session(&mut session);
+                saved.last_shown = Some(session);
             }
             saved
         };
         // One that has been dismissed for good is here only so that this can be undone.
-        let is_kept = |(_, slot): &(&CarId, &Slot)| {
-            slot.number.is_some() || slot.car.marks.ending.is_none_or(|ending| !ending.is_final)
-        };
+        let is_kept =
+            |(_, slot): &(&CarId, &Slot)| slot.number.is_some() || !slot.car.has_ended_for_good();
         self.all
             .iter()
             .filter(is_kept)
@@ -77,13 +76,9 @@ impl Cars {
         let number = Some(saved.number).filter(|&number| number > 0);
         let last_shown = saved.last_shown.take();
         let car = saved.into_car(sighting, self.clock_step, now);
-        self.add(
-            id,
-            Slot {
-                number,
-                last_shown,
-                ..Slot::new(car)
-            },
-        )
+        let mut slot = Slot::new(car);
+        slot.number = number;
+        slot.last_shown = last_shown;
+        self.add(id, slot)
     }
 }

@@ -68,10 +68,8 @@ impl Cars {
     /// Whether it has ended, and a later car has taken up its session.
     pub fn is_resumed(&self, id: CarId) -> bool {
         let name = |slot: &Slot| {
-            Some((
-                slot.car.known.sighting.agent.id,
-                view::session_id(&slot.car)?,
-            ))
+            let agent_id = slot.car.known.sighting.agent.id;
+            Some((agent_id, view::session_id(&slot.car)?))
         };
         let ended = self.all.get(&id).filter(|_| self.has_ended(id));
         let Some(own_name) = ended.and_then(name) else {
@@ -87,7 +85,7 @@ impl Cars {
 
     pub fn living(&self) -> impl Iterator<Item = (CarId, &Car)> {
         let cars = self.all.iter().map(|(&id, slot)| (id, &slot.car));
-        cars.filter(|(_, car)| car.marks.ending.is_none_or(|ending| !ending.is_final))
+        cars.filter(|(_, car)| !car.has_ended_for_good())
     }
 
     pub fn touch_all(&mut self) {
@@ -102,6 +100,6 @@ impl Cars {
 
     pub(super) fn has_ended(&self, id: CarId) -> bool {
         let slot = self.all.get(&id);
-        slot.is_some_and(|slot| slot.car.marks.ending.is_some())
+        slot.is_some_and(|slot| slot.car.has_ended())
     }
 }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use pitlane_shared::{Millis, Session};
+use pitlane_shared::{Evidence, Millis, Session};
 
 use crate::alerts::Origin;
 use crate::engine::car::Car;
-use crate::engine::effect::Effect;
+use crate::engine::effect::{Effect, Record};
 use crate::engine::ledger::Ledger;
 use crate::engine::news::News;
 use crate::engine::places::{Places, public_id};
-use crate::engine::{probing, view};
+use crate::engine::{errands, probing, spent, view};
 use crate::observation::{CarId, ProbeId};
 use crate::probe::Probe;
 use crate::process::{Cadence, ProcessId};
@@ -27,7 +27,7 @@ pub struct Slot {
     /// What a car shows whose process had gone before a restart.
     pub last_shown: Option<Session>,
     /// As it is on the board, with nothing hidden.
-    pub whole: Option<Arc<Session>>,
+    whole: Option<Arc<Session>>,
 }
 
 impl Slot {
@@ -72,19 +72,38 @@ impl Slot {
         session
     }
 
+    /// Tells the errands and the history of the session, before privacy hides any of it.
+    pub fn report_whole(
+        &mut self,
+        id: CarId,
+        session: &Arc<Session>,
+        has_left: bool,
+        places: &mut Places,
+    ) {
+        let whole = (!has_left).then(|| session.clone());
+        let errands = errands::of_change(id, &self.car, self.whole.as_deref(), whole.as_deref());
+        places.effects.extend(errands);
+        self.whole = whole;
+        if is_worth_recording(places.session(id), session, &self.car) {
+            places.effects.push(Effect::Record(Record {
+                session: session.clone(),
+                log: self.car.known.sighting.log.clone(),
+                spending: spent::in_own_log(&self.car),
+            }));
+        }
+    }
+
     pub fn update_probe(&mut self, id: CarId, places: &mut Places, now: Millis) {
         let probe = probing::probe(&self.car, now);
         if probe != self.probe {
             self.probes_made += 1;
             self.car.findings = None;
             self.probe.clone_from(&probe);
-            places.effects.push(Effect::Probe(
-                ProbeId {
-                    car: id,
-                    serial: self.probes_made,
-                },
-                probe,
-            ));
+            let probe_id = ProbeId {
+                car: id,
+                serial: self.probes_made,
+            };
+            places.effects.push(Effect::Probe(probe_id, probe));
         }
     }
 
@@ -96,13 +115,20 @@ impl Slot {
         };
         let request = request.shown(&public_id(id));
         if !ledger.has_wait(id, request.lasting_id()) {
-            let turn_ms = self
-                .car
-                .marks
-                .turn_started_at
-                .map(|at| (request.since - at).max(0));
+            let turn_started_at = self.car.marks.turn_started_at;
+            let turn_ms = turn_started_at.map(|at| (request.since - at).max(0));
             self.news
                 .push(News::of_wait(request.lasting_id().into(), turn_ms));
         }
     }
+}
+
+fn is_worth_recording(before: Option<&Arc<Session>>, session: &Session, car: &Car) -> bool {
+    let is_new = before.is_none_or(|before| {
+        before.state != session.state || before.session_id != session.session_id
+    });
+    let is_burst_of_cpu = session.state.is_in_turn()
+        && session.evidence == Evidence::Process
+        && car.known.turn().is_none();
+    is_new && !is_burst_of_cpu
 }

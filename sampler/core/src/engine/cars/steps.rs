@@ -6,11 +6,10 @@ use pitlane_shared::{Evidence, Millis, Session, State};
 
 use super::set::Cars;
 use crate::engine::car::Car;
-use crate::engine::editors;
-use crate::engine::effect::{Effect, Record};
+use crate::engine::effect::{Effect, Saving};
 use crate::engine::ledger::CarStep;
 use crate::engine::places::{Places, public_id};
-use crate::engine::{errands, spent};
+use crate::engine::{editors, spent};
 use crate::observation::CarId;
 use crate::privacy;
 use crate::process::{Cadence, ProcessId};
@@ -70,6 +69,14 @@ impl Cars {
         if let Some(at) = slot.car.deadline {
             self.deadlines.insert((at, id));
         }
+        self.update_sampling(id, places);
+    }
+
+    /// Has the car's own process sampled as often as its state calls for.
+    fn update_sampling(&mut self, id: CarId, places: &mut Places) {
+        let Some(slot) = self.all.get_mut(&id) else {
+            return;
+        };
         let sampling = sampling_for(&slot.car);
         if sampling == slot.sampling {
             return;
@@ -96,7 +103,7 @@ impl Cars {
             return;
         };
         // The agent that ran it has had its result.
-        if is_delegate && slot.car.marks.ending.is_some() {
+        if is_delegate && slot.car.has_ended() {
             slot.car.visit(now);
             if let Some(at) = slot.car.leaves_at().filter(|&at| at > now) {
                 self.deadlines.insert((at, id));
@@ -113,17 +120,7 @@ impl Cars {
         session.is_delegate = is_delegate;
         session.shares_checkout_with = self.editors.beside(id).map(public_id).collect();
         let mut session = Arc::new(session);
-        let whole = (!has_left).then(|| session.clone());
-        let errands = errands::of_change(id, &slot.car, slot.whole.as_deref(), whole.as_deref());
-        places.effects.extend(errands);
-        slot.whole = whole;
-        if is_worth_recording(places.session(id), &session, &slot.car) {
-            places.effects.push(Effect::Record(Record {
-                session: session.clone(),
-                log: slot.car.known.sighting.log.clone(),
-                spending: spent::in_own_log(&slot.car),
-            }));
-        }
+        slot.report_whole(id, &session, has_left, places);
         if setting.rules.privacy {
             privacy::hide_in_session(Arc::make_mut(&mut session));
         }
@@ -134,12 +131,11 @@ impl Cars {
                 .effects
                 .push(Effect::Publish(session.id.clone(), shown.clone()));
         }
-        if let Some(is_urgent) = change_to_save(before.as_deref(), shown.as_deref(), &slot.car) {
-            places.needs_saving(is_urgent);
+        if let Some(saving) = saving_for(before.as_deref(), shown.as_deref(), &slot.car) {
+            places.needs_saving(saving);
         }
-        if let Some(before) = before
-            .as_ref()
-            .filter(|before| before.state != session.state)
+        if let Some(before) = &before
+            && before.state != session.state
         {
             self.waited_ms += waited_ms(before, setting.started_at, now);
         }
@@ -153,18 +149,25 @@ impl Cars {
         };
         places.ledger.follow(step, || slot.origin(), now);
         if has_left {
-            if let Some(number) = slot.number.take() {
-                places.free_number(number);
-            }
-            let is_final = slot.car.marks.ending.is_some_and(|ending| ending.is_final);
-            if is_final && slot.car.dismissal.is_none() {
-                self.all.remove(&id);
-            }
+            self.take_off_board(id, places);
         }
         for stale in self.recap.follow(id, before.as_deref(), shown.as_deref()) {
             if let Some(car) = self.car_mut(stale) {
                 car.clear(now);
             }
+        }
+    }
+
+    /// The car itself is kept for as long as it may come back.
+    fn take_off_board(&mut self, id: CarId, places: &mut Places) {
+        let Some(slot) = self.all.get_mut(&id) else {
+            return;
+        };
+        if let Some(number) = slot.number.take() {
+            places.free_number(number);
+        }
+        if slot.car.has_ended_for_good() && slot.car.dismissal.is_none() {
+            self.all.remove(&id);
         }
     }
 
@@ -193,45 +196,35 @@ pub fn waited_ms(session: &Session, started_at: Millis, now: Millis) -> Millis {
 }
 
 fn sampling_for(car: &Car) -> Option<(ProcessId, Cadence)> {
-    let process = car
-        .known
-        .sighting
-        .own_process()
-        .filter(|_| car.marks.ending.is_none())?;
+    if car.has_ended() {
+        return None;
+    }
+    let process = car.known.sighting.own_process()?;
     let judgement = car.marks.judgement;
     // Where nothing else tells of work, the samples are the only sign of it.
     let is_only_sign = judgement.evidence == Evidence::Process && car.known.turn().is_none();
-    Some((
-        process,
-        if judgement.state.is_working() || is_only_sign {
-            Cadence::Busy
-        } else {
-            Cadence::Quiet
-        },
-    ))
+    let cadence = if judgement.state.is_working() || is_only_sign {
+        Cadence::Busy
+    } else {
+        Cadence::Quiet
+    };
+    Some((process, cadence))
 }
 
-fn is_worth_recording(before: Option<&Arc<Session>>, session: &Session, car: &Car) -> bool {
-    let is_new = before.is_none_or(|before| {
-        before.state != session.state || before.session_id != session.session_id
-    });
-    let is_burst_of_cpu = session.state.is_in_turn()
-        && session.evidence == Evidence::Process
-        && car.known.turn().is_none();
-    is_new && !is_burst_of_cpu
-}
-
-/// Whether a change is to be saved, and if so, whether urgently.
-fn change_to_save(before: Option<&Session>, after: Option<&Session>, car: &Car) -> Option<bool> {
+/// `None` if the change need not be saved.
+fn saving_for(before: Option<&Session>, after: Option<&Session>, car: &Car) -> Option<Saving> {
     let (before, after) = match (before, after) {
         (Some(before), Some(after)) => (before, after),
         (None, None) => return None,
-        _ => return Some(true),
+        _ => return Some(Saving::Urgent),
     };
     let is_urgent = before.requests != after.requests
         || before.session_id != after.session_id
         || before.exit != after.exit
         || before.is_muted != after.is_muted;
+    if is_urgent {
+        return Some(Saving::Urgent);
+    }
     // A log tells again of each call in a turn, so those are not saved.
     let has_moved_on = match car.known.sighting.log {
         Some(_) => {
@@ -241,5 +234,5 @@ fn change_to_save(before: Option<&Session>, after: Option<&Session>, car: &Car) 
         None => before.state_since != after.state_since && after.evidence != Evidence::Process,
     };
     let has_news = before.is_unseen != after.is_unseen || before.changes != after.changes;
-    (is_urgent || has_moved_on || has_news).then_some(is_urgent)
+    (has_moved_on || has_news).then_some(Saving::Later)
 }
