@@ -11,6 +11,8 @@ use crate::session::{SessionKey, SessionName};
 
 /// Posts about further sessions are refused until some of these have exited.
 const MAX_POSTED: usize = 1024;
+const NAMES_NOBODY: &str = "the body needs a \"pid\", or a \"session_id\" of up to 128 letters, \
+                            digits, dashes and underscores";
 
 /// What a post says of who sent it.
 #[derive(Clone, Copy, Debug)]
@@ -79,7 +81,9 @@ impl Tracker {
         mut post: Post,
         now: Millis,
     ) -> Result<(), String> {
-        if let Some(reply) = post.reply.as_mut().filter(|_| !self.context.keeps_excerpts) {
+        if let Some(reply) = &mut post.reply
+            && !self.context.keeps_excerpts
+        {
             reply.excerpt = None;
         }
         let posted_count: usize = self.agents.iter().map(|tracker| tracker.posted.len()).sum();
@@ -91,23 +95,19 @@ impl Tracker {
             return Ok(());
         };
         let agent = addressee.agent;
-        post.guest.take_if(|_| !agent.is_other());
+        if !agent.is_other() {
+            post.guest = None;
+        }
         let is_shared = |process| {
             addressee.is_daemon
                 || (agent.may_post_several_sessions
                     && tracker.posted.is_beside_another(process, &post))
         };
-        let name = match (addressee.process, post.session_id.as_deref()) {
+        let mut name = match (addressee.process, post.session_id.as_deref()) {
             (Some(process), Some(id)) if is_shared(process) => SessionName::Id(id.into()),
             (Some(process), _) => SessionName::Process(process),
             (None, Some(id)) => SessionName::Id(id.into()),
-            (None, None) => {
-                return Err(
-                    "the body needs a \"pid\", or a \"session_id\" of up to 128 letters, digits, \
-                            dashes and underscores"
-                        .into(),
-                );
-            }
+            (None, None) => return Err(NAMES_NOBODY.into()),
         };
         let follower = tracker
             .key_of(&name)
@@ -116,18 +116,15 @@ impl Tracker {
             return Ok(());
         }
         // A post with no PID must not keep alive a session that has a process.
-        let (name, process) = match (
-            addressee.process,
-            follower.map(|follower| &follower.sighting),
-        ) {
-            (None, Some(sighting)) => (
-                sighting
-                    .unshared_process()
-                    .map_or(name, SessionName::Process),
-                sighting.process_id(),
-            ),
-            _ => (name, addressee.process),
-        };
+        let mut process = addressee.process;
+        if process.is_none()
+            && let Some(follower) = follower
+        {
+            process = follower.sighting.process_id();
+            if let Some(own) = follower.sighting.unshared_process() {
+                name = SessionName::Process(own);
+            }
+        }
         if posted_count >= MAX_POSTED && !tracker.posted.contains(&name) {
             return Err(format!(
                 "{MAX_POSTED} posted sessions are tracked already, which is the limit"

@@ -18,7 +18,7 @@ use crate::observation::Observation;
 use crate::post::Post;
 use crate::process::{Process, ProcessId};
 use crate::reading::Reading;
-use crate::session::{LogRef, SessionKey, SessionName, Sighting};
+use crate::session::{LogRef, Report, SessionKey, SessionName, Sighting};
 use crate::source::{Registry, RegistryChange, Source};
 use crate::time::earliest;
 
@@ -26,6 +26,8 @@ use crate::time::earliest;
 const STORE_GAP_MS: Millis = 250;
 /// A session that has been posted of within this time may be about to appear in a store.
 const STORE_WAIT_MS: Millis = 2500;
+/// A `join_at` that has always come.
+const AT_ONCE: Option<Millis> = Some(0);
 
 pub struct AgentTracker {
     pub agent: &'static Description,
@@ -60,7 +62,7 @@ impl AgentTracker {
             homes: Vec::new(),
             followers: Followers::default(),
             posted: PostedSessions::default(),
-            join_at: Some(0),
+            join_at: AT_ONCE,
             source,
             registry,
             may_ask_daemon: false,
@@ -106,16 +108,19 @@ impl AgentTracker {
     }
 
     pub fn join_soon(&mut self) {
-        self.join_at = Some(0);
+        self.join_at = AT_ONCE;
+    }
+
+    fn is_join_due(&self) -> bool {
+        self.join_at == AT_ONCE
     }
 
     /// Takes on a process of this agent, unless it lives in another user home. Returns whether it did.
     pub fn adopt(&mut self, mut process: Process, user_home: &Path, context: &mut Context) -> bool {
         let host = context.host;
         let its_user_home = &process.user_home.get_or_insert(user_home.into()).clone();
-        let Some(home) = (self.agent.home)(its_user_home, &|name| {
-            process.variable(name).map(String::from)
-        }) else {
+        let variables = |name: &str| process.variable(name).map(String::from);
+        let Some(home) = (self.agent.home)(its_user_home, &variables) else {
             return false;
         };
         let home = process.cwd.as_deref().unwrap_or(user_home).join(home);
@@ -198,12 +203,10 @@ impl AgentTracker {
         if !self.homes.iter().any(|home| path.starts_with(home)) {
             return false;
         }
-        let change = self
-            .registry
-            .as_mut()
-            .map_or(RegistryChange::UnknownFile, |registry| {
-                registry.file_changed(path)
-            });
+        let change = match &mut self.registry {
+            Some(registry) => registry.file_changed(path),
+            None => RegistryChange::UnknownFile,
+        };
         match change {
             RegistryChange::Nothing => {}
             RegistryChange::Claims => self.join_soon(),
@@ -215,28 +218,32 @@ impl AgentTracker {
                 return is_new_log;
             }
             RegistryChange::Status(process, report) => {
-                // With a join due, or a claim that is outdated, the status may not be of the log being read.
-                let is_plain =
-                    self.join_at != Some(0) && !self.guesses.replacements.contains_key(&process);
-                match self.followers.of_process(process).filter(|_| is_plain) {
-                    Some(follower) => {
-                        let sighting = Sighting {
-                            report,
-                            ..follower.sighting.clone()
-                        };
-                        self.followers.sight(
-                            follower.key.clone(),
-                            sighting,
-                            self.source,
-                            context,
-                            now,
-                        );
-                    }
-                    None => self.join_soon(),
-                }
+                self.take_status(process, report, context, now)
             }
         }
         false
+    }
+
+    /// Passes a new status straight to its session's follower, where that is safe without a join.
+    fn take_status(
+        &mut self,
+        process: ProcessId,
+        report: Option<Report>,
+        context: &mut Context,
+        now: Millis,
+    ) {
+        // With a join due, or a claim that is outdated, the status may not be of the log being read.
+        let is_plain = !self.is_join_due() && !self.guesses.replacements.contains_key(&process);
+        let Some(follower) = self.followers.of_process(process).filter(|_| is_plain) else {
+            return self.join_soon();
+        };
+        let key = follower.key.clone();
+        let sighting = Sighting {
+            report,
+            ..follower.sighting.clone()
+        };
+        self.followers
+            .sight(key, sighting, self.source, context, now);
     }
 
     /// For a file from before the start, which gave no event: takes it up if it ends in a wait.
@@ -280,7 +287,7 @@ impl AgentTracker {
         let is_news = self
             .posted
             .hear(name.clone(), process, &post, !self.agent.is_other(), now);
-        if is_news || self.join_at == Some(0) || self.key_of(&name).is_none() {
+        if is_news || self.is_join_due() || self.key_of(&name).is_none() {
             // A hook can run before the event of its agent's own file arrives.
             self.poll_registry(false, false);
             self.join(context, now);
@@ -317,13 +324,23 @@ impl AgentTracker {
         let joined = join::join(self.agent, &facts, std::mem::take(&mut self.guesses), now);
         self.guesses = joined.guesses;
         self.join_at = earliest(self.join_at, joined.due_at);
+        self.pass_on_cars(&joined.sightings, context, now);
+        self.follow(&joined.sightings, context, now);
+    }
 
+    /// Ends the sessions that have gone, and renames those whose process has moved on.
+    fn pass_on_cars(
+        &mut self,
+        sightings: &BTreeMap<SessionKey, Sighting>,
+        context: &mut Context,
+        now: Millis,
+    ) {
         let before = self
             .followers
             .iter()
             .map(|follower| (&follower.key, &follower.sighting))
             .collect();
-        let succession = succession::between(&before, &joined.sightings);
+        let succession = succession::between(&before, sightings);
         for key in succession.gone {
             let sighting = self.stop_following(&key, context, now);
             let was_unloaded = sighting
@@ -335,8 +352,16 @@ impl AgentTracker {
             });
         }
         self.followers.rename(succession.renames, context);
-        let with_process = joined
-            .sightings
+    }
+
+    /// Gives each follower its new sighting, and retires the logs that they leave.
+    fn follow(
+        &mut self,
+        sightings: &BTreeMap<SessionKey, Sighting>,
+        context: &mut Context,
+        now: Millis,
+    ) {
+        let with_process = sightings
             .values()
             .filter(|sighting| sighting.process.is_some());
         let owned: HashSet<&LogRef> = with_process
@@ -344,21 +369,15 @@ impl AgentTracker {
             .collect();
         self.unowned
             .remove_owned(|path| owned.contains(&LogRef::from(path.to_owned())));
-        for (key, sighting) in &joined.sightings {
-            let old_log = self
-                .followers
-                .get(key)
-                .and_then(|follower| follower.sighting.log.clone());
-            if let Some(left) =
-                old_log.filter(|log| !owned.contains(log) && sighting.log.as_ref() != Some(log))
+        for (key, sighting) in sightings {
+            let before = self.followers.get(key).map(|follower| &follower.sighting);
+            if let Some(old_log) = before.and_then(|before| before.log.as_ref())
+                && !owned.contains(old_log)
+                && sighting.log.as_ref() != Some(old_log)
             {
-                self.unowned.retire(left, now);
+                self.unowned.retire(old_log.clone(), now);
             }
-            if self
-                .followers
-                .get(key)
-                .is_none_or(|follower| follower.sighting != *sighting)
-            {
+            if before != Some(sighting) {
                 self.followers
                     .sight(key.clone(), sighting.clone(), self.source, context, now);
             }

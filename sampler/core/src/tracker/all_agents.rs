@@ -59,9 +59,10 @@ impl Tracker {
     }
 
     pub fn keep_excerpts(&mut self, keeps_them: bool, now: Millis) {
-        if std::mem::replace(&mut self.context.keeps_excerpts, keeps_them) == keeps_them {
+        if self.context.keeps_excerpts == keeps_them {
             return;
         }
+        self.context.keeps_excerpts = keeps_them;
         for tracker in &mut self.agents {
             tracker
                 .followers
@@ -198,13 +199,11 @@ impl Tracker {
                 .iter()
                 .map(|tracker| tracker.followers.len())
                 .sum();
-            for tracker in self
-                .agents
-                .iter_mut()
-                .filter(|tracker| tracker.join_at.is_some_and(|at| at <= now))
-            {
-                tracker.join(&mut self.context, now);
-                self.next_join_at = now + (sessions / SESSIONS_A_MS_OF_JOIN_GAP) as Millis;
+            for tracker in &mut self.agents {
+                if tracker.join_at.is_some_and(|at| at <= now) {
+                    tracker.join(&mut self.context, now);
+                    self.next_join_at = now + (sessions / SESSIONS_A_MS_OF_JOIN_GAP) as Millis;
+                }
             }
         }
         for tracker in &mut self.agents {
@@ -220,13 +219,11 @@ impl Tracker {
             .agents
             .iter()
             .filter_map(|tracker| Some(tracker.join_at?.max(self.next_join_at)));
-        joins
-            .chain(
-                self.agents
-                    .iter()
-                    .filter_map(|tracker| tracker.followers.due_at()),
-            )
-            .min()
+        let reads = self
+            .agents
+            .iter()
+            .filter_map(|tracker| tracker.followers.due_at());
+        joins.chain(reads).min()
     }
 
     pub(super) fn tracker(&self, agent: &str) -> Option<&AgentTracker> {

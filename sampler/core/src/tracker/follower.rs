@@ -142,11 +142,8 @@ impl Follower {
 
     /// Reads what is due. Returns whether it used its turn to backfill.
     pub fn read_on(&mut self, may_backfill: bool, context: &mut Context, now: Millis) -> bool {
-        if self
-            .log
-            .as_ref()
-            .is_some_and(|log| log.news_at.is_some_and(|at| at <= now))
-        {
+        let news_at = self.log.as_ref().and_then(|log| log.news_at);
+        if news_at.is_some_and(|at| at <= now) {
             self.advance(context, now);
         }
         let Some(log) = self
@@ -175,26 +172,25 @@ impl Follower {
         let progress = self.report(progress, context);
         self.follow_subagents(context);
         let Some(log) = &mut self.log else { return };
-        let awaits_subagent_s_line = now < log.is_eager_until && !log.subagents.is_empty();
-        log.news_at = match progress.has_more {
-            true => Some(now),
-            false => awaits_subagent_s_line.then_some(now + TRAILING_LINE_GAP_MS),
+        let awaits_a_subagent_line = now < log.is_eager_until && !log.subagents.is_empty();
+        log.news_at = if progress.has_more {
+            Some(now)
+        } else {
+            awaits_a_subagent_line.then_some(now + TRAILING_LINE_GAP_MS)
         };
     }
 
-    /// For when a project's folder has answered late, or the clock has been set.
+    /// Works out the assumed window again, for when a project's folder has answered late.
     pub fn reread(&mut self, context: &mut Context, now: Millis) {
         if let Some(log) = &mut self.log
             && log.window.take().is_some()
         {
             log.is_eager_until = 0;
-            self.report(
-                Ok(Progress {
-                    has_changed: true,
-                    ..Progress::default()
-                }),
-                context,
-            );
+            let progress = Progress {
+                has_changed: true,
+                ..Progress::default()
+            };
+            self.report(Ok(progress), context);
         }
         self.advance(context, now);
     }
@@ -245,8 +241,8 @@ impl Follower {
         let is_waiting = matches!(self.sighting.status(), Some(Status::Waiting(_)));
         let process = self.sighting.process.as_ref().filter(|_| !is_waiting);
         let since = process.map_or(Millis::MIN, |process| process.started_at - EARLY_LOG_MS);
-        let session = (log_ref, log.feed.reading());
-        if let Some(logs) = log.subagents.advance(self.source, session, since) {
+        let reading = log.feed.reading();
+        if let Some(logs) = log.subagents.advance(self.source, log_ref, reading, since) {
             context
                 .out
                 .push(Observation::Subagents(self.key.clone(), logs));
@@ -270,9 +266,9 @@ fn change_of_format(agent: &Description, log: &LogRef, reading: &Reading) -> Opt
         None => format!("{title} may be"),
     };
     Some(format!(
-        "{cause} newer than {tested_version}, the latest that this Pitlane was tested with, and its log has \
-         stopped making sense, so its car may be wrong. Upgrade Pitlane, or report what \
-         `pitlane inspect --redact` prints for {}.",
+        "{cause} newer than {tested_version}, the latest that this Pitlane was tested with, and \
+         its log has stopped making sense, so its car may be wrong. Upgrade Pitlane, or report \
+         what `pitlane inspect --redact` prints for {}.",
         log.path.display()
     ))
 }

@@ -40,14 +40,7 @@ impl AgentTracker {
             ..Facts::default()
         };
         if self.agent.thread_variable.is_some() {
-            // Of a daemon's sessions, only the registry tells which are still loaded.
-            let is_claimed = |id: &str| {
-                facts
-                    .claims
-                    .iter()
-                    .any(|claim| claim.session_id.as_deref() == Some(id))
-            };
-            self.posted.retain(|name, session| !matches!(name, SessionName::Id(id) if session.process.is_some() && !is_claimed(id)));
+            self.forget_unloaded_threads(&facts.claims);
         }
         facts.posted = self
             .posted
@@ -59,8 +52,7 @@ impl AgentTracker {
             .posted
             .iter()
             .filter_map(|(_, session)| session.process);
-        let adopted = self.programs.keys().chain(self.companions.keys());
-        for id in claimed.chain(posted).chain(adopted.copied()) {
+        for id in claimed.chain(posted).chain(self.adopted()) {
             if let Some(process) = context.process(id) {
                 facts.processes.insert(id, process);
             }
@@ -90,9 +82,32 @@ impl AgentTracker {
         facts
     }
 
+    /// The processes of this agent, whatever their role.
+    fn adopted(&self) -> impl Iterator<Item = ProcessId> {
+        self.programs.keys().chain(self.companions.keys()).copied()
+    }
+
+    fn disown(&mut self, process: ProcessId) {
+        self.programs.remove(&process);
+        self.companions.remove(&process);
+    }
+
+    /// Of a daemon's sessions, only the registry tells which are still loaded.
+    fn forget_unloaded_threads(&mut self, claims: &[Claim]) {
+        let is_claimed = |id: &str| {
+            claims
+                .iter()
+                .any(|claim| claim.session_id.as_deref() == Some(id))
+        };
+        self.posted.retain(|name, session| match name {
+            SessionName::Id(id) => session.process.is_none() || is_claimed(id),
+            SessionName::Process(_) => true,
+        });
+    }
+
     /// An agent that is given a folder or a worktree moves there as it starts up.
     fn follow_moves(&self, context: &mut Context, now: Millis) {
-        for &id in self.programs.keys().chain(self.companions.keys()) {
+        for id in self.adopted() {
             let has_log = self
                 .followers
                 .of_process(id)
@@ -119,7 +134,9 @@ impl AgentTracker {
                 }
                 _ if claim.is_some() => {}
                 Some(Role::Helper | Role::Standby) => vacant.push(id),
-                Some(Role::Viewer) => _ = facts.viewers.insert(id),
+                Some(Role::Viewer) => {
+                    facts.viewers.insert(id);
+                }
                 Some(Role::Session) if self.seems_a_subcommand(process, host) => {
                     facts.likely_subcommands.insert(id);
                 }
@@ -156,10 +173,8 @@ impl AgentTracker {
                 .logs_of(&process, home, process.started_at, host);
             heads.retain(|head| !self.unowned.is_retired(head));
             for head in heads {
-                let key = SessionKey::with_id(
-                    self.agent.id,
-                    head.session_id.as_deref().unwrap_or_default(),
-                );
+                let session_id = head.session_id.as_deref().unwrap_or_default();
+                let key = SessionKey::with_id(self.agent.id, session_id);
                 let follower = self.followers.get(&key);
                 if served::is_run_by(*id, &head, follower, facts)
                     && self.served.is_in_use(&head, follower, self.source, now)
@@ -193,8 +208,8 @@ impl AgentTracker {
     /// A child that was found between its fork and its `exec` only looked like the agent.
     fn drop_forks(&mut self, context: &mut Context) {
         let host = context.host;
-        let has_become_another = |id: &ProcessId| {
-            let found = context.known(*id)?;
+        let has_become_another = |id: ProcessId| {
+            let found = context.known(id)?;
             let parent = context.known(found.ancestors.first()?.id)?;
             if found.arguments != parent.arguments {
                 return None;
@@ -202,12 +217,10 @@ impl AgentTracker {
             let current = host.describe(id.pid)?;
             (current.arguments != found.arguments).then_some(current)
         };
-        let ids = self.programs.keys().chain(self.companions.keys());
-        let changed: Vec<Process> = ids.filter_map(has_become_another).collect();
+        let changed: Vec<Process> = self.adopted().filter_map(has_become_another).collect();
         for process in changed {
             if (self.agent.role)(&process.invocation()).is_none() {
-                self.programs.remove(&process.id);
-                self.companions.remove(&process.id);
+                self.disown(process.id);
             }
         }
     }
@@ -215,8 +228,8 @@ impl AgentTracker {
     /// A script that has started the real program is not a second session. It is dropped, or it
     /// would become one when its child exits first.
     fn drop_launchers(&mut self, context: &mut Context, now: Millis) {
-        let ids = self.programs.keys().chain(self.companions.keys());
-        let adopted: Vec<Arc<Process>> = ids.filter_map(|&id| context.process(id)).collect();
+        let ids = self.adopted();
+        let adopted: Vec<Arc<Process>> = ids.filter_map(|id| context.process(id)).collect();
         for child in &adopted {
             let parent = child.ancestors.first().map(|parent| parent.id);
             let is_its_launcher =
@@ -228,8 +241,7 @@ impl AgentTracker {
             if child.arguments == launcher.arguments && now < child.started_at + PROBATION_MS {
                 continue;
             }
-            self.programs.remove(&launcher.id);
-            self.companions.remove(&launcher.id);
+            self.disown(launcher.id);
             if self.followers.of_process(launcher.id).is_some() {
                 self.guesses.heirs.insert(child.id);
             }
@@ -258,12 +270,9 @@ impl AgentTracker {
                 follower.filter(|follower| follower.sighting.session_id == session.session_id);
             let search = || {
                 let process = facts.processes.get(&session.process?)?;
-                let heads = self.source.logs_of(
-                    process,
-                    &facts.home_of(session.process)?,
-                    process.started_at - EARLY_LOG_MS,
-                    host,
-                );
+                let home = facts.home_of(session.process)?;
+                let since = process.started_at - EARLY_LOG_MS;
+                let heads = self.source.logs_of(process, &home, since, host);
                 heads
                     .into_iter()
                     .find(|head| head.session_id == session.session_id)
@@ -295,11 +304,8 @@ impl AgentTracker {
         // A resumed log can be somewhere that is not searched.
         for path in self.unowned.paths() {
             if logs.iter().all(|head| head.log.path != path) {
-                logs.extend(
-                    self.source
-                        .head(path)
-                        .filter(|head| head.cwd.as_ref().is_some_and(is_here)),
-                );
+                let head = self.source.head(path);
+                logs.extend(head.filter(|head| head.cwd.as_ref().is_some_and(is_here)));
             }
         }
         logs.retain(|head| !self.unowned.is_retired(head));
@@ -329,10 +335,8 @@ impl AgentTracker {
             .claims
             .iter()
             .filter(|claim| may_need_times && claim.may_be_outdated);
-        for log in doubted
-            .filter_map(|claim| claim.log.as_ref())
-            .chain(replacements)
-        {
+        let claimed_logs = doubted.filter_map(|claim| claim.log.as_ref());
+        for log in claimed_logs.chain(replacements) {
             if let Some(at) = host.modified_at(&log.path) {
                 facts.modified_at.insert(log.clone(), at);
             }
@@ -342,11 +346,11 @@ impl AgentTracker {
             .iter()
             .filter(|claim| claim.shared_since.is_some());
         for cwd in threads.filter_map(|thread| thread.cwd.as_ref()) {
-            let is_a_process_s = facts
+            let has_process_there = facts
                 .processes
                 .values()
                 .any(|process| process.cwd.as_deref() == Some(Path::new(cwd)));
-            if !is_a_process_s && let Some(real) = host.real_folder(Path::new(cwd)) {
+            if !has_process_there && let Some(real) = host.real_folder(Path::new(cwd)) {
                 facts.real_folders.insert(cwd.clone(), real);
             }
         }

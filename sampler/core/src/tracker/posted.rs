@@ -35,8 +35,14 @@ struct Entry {
     is_in_turn: bool,
     /// Somebody has been asked something in this turn.
     may_be_waiting: bool,
-    /// The session that its process had before, and when it left that.
-    previous: Option<(String, Millis)>,
+    previous: Option<PreviousSession>,
+}
+
+/// The session that a process had before.
+#[derive(Debug)]
+struct PreviousSession {
+    id: String,
+    left_at: Millis,
 }
 
 #[derive(Debug, Default)]
@@ -83,11 +89,10 @@ impl Entry {
             .then_some(self.heard_at + limit)
     }
 
-    fn has_left(&self, session_id: &str) -> Option<Millis> {
-        self.previous
-            .as_ref()
-            .filter(|(id, _)| id == session_id)
-            .map(|(_, at)| *at)
+    /// When its process left that session, if it was the previous one.
+    fn left_at(&self, session_id: &str) -> Option<Millis> {
+        let previous = self.previous.as_ref()?;
+        (previous.id == session_id).then_some(previous.left_at)
     }
 }
 
@@ -121,7 +126,7 @@ impl PostedSessions {
             .session_id
             .as_deref()
             .is_some_and(|other| other != id);
-        is_other && (first.is_in_turn || first.has_left(id).is_some())
+        is_other && (first.is_in_turn || first.left_at(id).is_some())
     }
 
     /// Whether a post is about the session that its process has just left.
@@ -134,7 +139,7 @@ impl PostedSessions {
             .0
             .get(name)
             .zip(post.session_id.as_deref())
-            .and_then(|(entry, id)| entry.has_left(id));
+            .and_then(|(entry, id)| entry.left_at(id));
         !comes_back && left_at.is_some_and(|at| now < at + LATE_MS)
     }
 
@@ -153,21 +158,19 @@ impl PostedSessions {
         let session = &mut entry.session;
         session.process = process.or(session.process);
         session.guest = post.guest.clone().or(session.guest.take());
-        if let Some(id) = post
-            .session_id
-            .as_deref()
-            .filter(|id| session.session_id.as_deref() != Some(id))
+        if let Some(id) = post.session_id.as_deref()
+            && session.session_id.as_deref() != Some(id)
         {
-            entry.previous = session.session_id.take().map(|left| (left, now));
+            let left = session.session_id.take();
+            entry.previous = left.map(|id| PreviousSession { id, left_at: now });
             session.switch_to(id);
         }
         // A subagent's own folder and log are not the session's.
         if post.subagent.is_none() {
             session.cwd = session.cwd.take().or_else(|| post.cwd.clone());
-            if let Some(path) = post
-                .log
-                .as_ref()
-                .filter(|path| has_logs && Path::new(path).is_absolute())
+            if let Some(path) = &post.log
+                && has_logs
+                && Path::new(path).is_absolute()
             {
                 session.log = Some(PathBuf::from(path).into());
             }
@@ -213,8 +216,8 @@ impl PostedSessions {
     pub fn shift(&mut self, by: Millis) {
         for entry in self.0.values_mut() {
             entry.heard_at += by;
-            if let Some((_, left_at)) = &mut entry.previous {
-                *left_at += by;
+            if let Some(previous) = &mut entry.previous {
+                previous.left_at += by;
             }
         }
     }

@@ -26,21 +26,16 @@ impl Tracker {
     pub fn restore(&mut self, posts: Vec<SavedPost>, sessions: Vec<KnownSession>, now: Millis) {
         let host = self.context.host;
         for post in posts {
-            if post
-                .session
-                .process
-                .is_some_and(|process| host.is_alive(process))
+            let process = post.session.process;
+            if process.is_some_and(|process| host.is_alive(process))
                 && let Some(tracker) = self.tracker_mut(&post.agent)
             {
                 tracker.posted.restore(post, now);
             }
         }
         for session in sessions {
-            if let Some(tracker) = self
-                .agents
-                .iter_mut()
-                .find(|tracker| tracker.agent.id == session.agent)
-            {
+            let mut trackers = self.agents.iter_mut();
+            if let Some(tracker) = trackers.find(|tracker| tracker.agent.id == session.agent) {
                 tracker.restore(session, &mut self.context, now);
             }
         }
@@ -78,17 +73,13 @@ impl AgentTracker {
                     started_at: 0,
                     modified_at: Millis::MAX,
                 };
-                if let Some(head) = head
-                    .or(known.log.map(stored))
-                    .filter(|_| !known.is_process_shared)
+                if !known.is_process_shared
+                    && let Some(head) = head.or(known.log.map(stored))
                 {
-                    self.guesses.links.insert(
-                        process,
-                        Link {
-                            head,
-                            is_certain: !known.is_join_in_doubt,
-                        },
-                    );
+                    let is_certain = !known.is_join_in_doubt;
+                    self.guesses
+                        .links
+                        .insert(process, Link { head, is_certain });
                 }
             }
             None => match (head, known.session_id.clone()) {
@@ -101,12 +92,9 @@ impl AgentTracker {
                         cwd: known.cwd,
                         log: known.log,
                     };
-                    self.posted.restore_session(
-                        SessionName::Id(id.into()),
-                        session,
-                        known.is_waiting,
-                        now,
-                    );
+                    let name = SessionName::Id(id.into());
+                    self.posted
+                        .restore_session(name, session, known.is_waiting, now);
                 }
                 (None, None) => {}
             },

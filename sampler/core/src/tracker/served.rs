@@ -92,9 +92,6 @@ pub fn is_run_by(
 
 /// Whether a program in a session's folder may be running it.
 fn has_own_program(head: &LogHead, facts: &Facts) -> bool {
-    let mut programs = facts
-        .programs
-        .keys()
-        .filter_map(|id| facts.processes.get(id));
+    let mut programs = facts.program_processes();
     programs.any(|program| program.cwd.as_deref() == head.cwd.as_deref().map(Path::new))
 }

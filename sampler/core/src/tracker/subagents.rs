@@ -59,7 +59,8 @@ impl SubagentLogs {
     pub fn advance(
         &mut self,
         source: &dyn Source,
-        (session_log, session): (&LogRef, &Reading),
+        session_log: &LogRef,
+        session: &Reading,
         since: Millis,
     ) -> Option<Vec<SubagentLog>> {
         let mut waiting: VecDeque<Found> = session

@@ -25,14 +25,14 @@ pub fn between(
     let mut renames = Vec::new();
     let mut without_car = Vec::new();
     for (key, sighting) in after {
-        let process_s_car = sighting
+        let car_of_process = sighting
             .unshared_process()
             .and_then(|process| by_process.get(&process))
             .copied();
         // A car that has only lacked its process knows more than one that had only the process.
         let has_better_car = before.get(key).is_some_and(|own| own.process.is_none())
-            && process_s_car.is_some_and(|old| matches!(old.name, SessionName::Process(_)));
-        match process_s_car.filter(|_| !has_better_car) {
+            && car_of_process.is_some_and(|old| matches!(old.name, SessionName::Process(_)));
+        match car_of_process.filter(|_| !has_better_car) {
             Some(old) => {
                 kept.insert(old);
                 if old != key {

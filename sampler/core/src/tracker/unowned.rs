@@ -91,12 +91,8 @@ impl UnownedLogs {
     }
 
     pub fn shift(&mut self, by: Millis) {
-        let waits = self
-            .logs
-            .values_mut()
-            .map(|unowned| &mut unowned.waits_until);
-        for time in waits {
-            *time += by;
+        for unowned in self.logs.values_mut() {
+            unowned.waits_until += by;
         }
         // A file's time does not move with the clock, but one that lies ahead would hide new lines.
         for time in self.retired.values_mut() {
@@ -122,11 +118,8 @@ impl UnownedLogs {
             }
             if unowned.head.is_none() {
                 let since = |head: &LogHead| {
-                    self.retired
-                        .get(&head.log)
-                        .copied()
-                        .unwrap_or(0)
-                        .max(now - SILENCE_MS)
+                    let retired_at = self.retired.get(&head.log).copied().unwrap_or(0);
+                    retired_at.max(now - SILENCE_MS)
                 };
                 unowned.head = source
                     .head(path)
@@ -145,13 +138,11 @@ impl UnownedLogs {
             }
             now < leaves_at
         });
-        (
-            self.logs
-                .values()
-                .filter_map(|unowned| unowned.head.clone())
-                .collect(),
-            due_at,
-        )
+        let heads = self
+            .logs
+            .values()
+            .filter_map(|unowned| unowned.head.clone());
+        (heads.collect(), due_at)
     }
 }
 

@@ -71,13 +71,11 @@ pub fn find(
         if let Some(link) = links.get(&program.id)
             && let Some(thread) = link.head.session_id.clone()
         {
-            viewers.insert(
-                thread,
-                Viewer {
-                    process: program.clone(),
-                    is_certain: link.is_certain,
-                },
-            );
+            let viewer = Viewer {
+                process: program.clone(),
+                is_certain: link.is_certain,
+            };
+            viewers.insert(thread, viewer);
         }
     }
     // A program that starts after its thread was loaded has resumed it.
@@ -90,13 +88,7 @@ pub fn find(
             .filter_map(|thread| thread.session_id.as_ref());
         let unviewed: Vec<&String> = ids.filter(|id| !viewers.contains_key(*id)).collect();
         if let [only] = unviewed[..] {
-            viewers.insert(
-                only.clone(),
-                Viewer {
-                    process: program.clone(),
-                    is_certain: true,
-                },
-            );
+            viewers.insert(only.clone(), Viewer::certain(program));
         }
     }
     viewers

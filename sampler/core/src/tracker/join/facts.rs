@@ -38,7 +38,7 @@ pub struct Facts {
     pub modified_at: HashMap<LogRef, Millis>,
     /// The real path of each folder that a claim names otherwise.
     pub real_folders: HashMap<String, PathBuf>,
-    /// The processes whose log shows a turn to be open.
+    /// The processes whose log shows an open call, or a subagent at work.
     pub busy: Vec<ProcessId>,
 }
 
@@ -52,27 +52,19 @@ pub struct Folder {
 impl Facts {
     /// The processes that neither a claim nor a post names a session for, by their folder.
     pub fn unnamed_processes(&self) -> BTreeMap<Folder, Vec<&Process>> {
-        let unshared = self
-            .claims
-            .iter()
-            .filter(|claim| claim.shared_since.is_none() || claim.is_tab);
-        let claimed = unshared.map(|claim| {
-            (
-                claim.process,
-                claim.session_id.is_some() || claim.log.is_some(),
-            )
-        });
-        let posted = self.posted.iter().filter_map(|(name, session)| match name {
-            SessionName::Process(process) => Some((
-                *process,
-                session.session_id.is_some() || session.log.is_some(),
-            )),
-            SessionName::Id(_) => None,
-        });
         let mut is_named: BTreeMap<ProcessId, bool> =
             self.programs.keys().map(|&id| (id, false)).collect();
-        for (process, names_it) in claimed.chain(posted) {
-            *is_named.entry(process).or_default() |= names_it;
+        for claim in &self.claims {
+            if claim.shared_since.is_none() || claim.is_tab {
+                let names_it = claim.session_id.is_some() || claim.log.is_some();
+                *is_named.entry(claim.process).or_default() |= names_it;
+            }
+        }
+        for (name, session) in &self.posted {
+            if let SessionName::Process(process) = name {
+                let names_it = session.session_id.is_some() || session.log.is_some();
+                *is_named.entry(*process).or_default() |= names_it;
+            }
         }
         let mut folders: BTreeMap<Folder, Vec<&Process>> = BTreeMap::new();
         for (id, _) in is_named.into_iter().filter(|(_, is_named)| !is_named) {
@@ -86,6 +78,11 @@ impl Facts {
             }
         }
         folders
+    }
+
+    /// Those of `programs` that are alive.
+    pub fn program_processes(&self) -> impl Iterator<Item = &Arc<Process>> {
+        self.programs.keys().filter_map(|id| self.processes.get(id))
     }
 
     pub fn home_of(&self, process: Option<ProcessId>) -> Option<PathBuf> {

@@ -15,7 +15,8 @@ pub struct Guesses {
     pub links: Links,
     /// By the process whose claim is outdated.
     pub replacements: HashMap<ProcessId, Replacement>,
-    /// When each program last showed a daemon's thread. One that dies with its daemon is no new session.
+    /// When each program stopped showing a daemon's thread, or `None` while it still does. One that
+    /// dies with its daemon is no new session.
     pub viewed_at: HashMap<ProcessId, Option<Millis>>,
     /// The programs that take over their launcher's car, and so need no probation.
     pub heirs: HashSet<ProcessId>,

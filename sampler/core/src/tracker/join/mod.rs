@@ -85,12 +85,12 @@ impl Join<'_> {
         let blank = self.blank(Some(self.facts.processes.get(&claim.process)?));
         let is_process_shared = claim.shared_since.is_some();
         // A daemon's own folder is only that of whoever started it.
-        let process_s_folder = blank.cwd.clone().filter(|_| !is_process_shared);
+        let folder_of_process = blank.cwd.clone().filter(|_| !is_process_shared);
         Some(Sighting {
             is_process_shared,
             home: Some(claim.home.clone()),
             session_id: claim.session_id.clone(),
-            cwd: claim.cwd.clone().or(process_s_folder),
+            cwd: claim.cwd.clone().or(folder_of_process),
             log: claim.log.clone(),
             title: claim.title.clone(),
             report: claim.report,
@@ -106,16 +106,12 @@ impl Join<'_> {
         let names_it = |word: &String| word.starts_with(job);
         let attached = viewers.find(|viewer| viewer.arguments.iter().any(names_it));
         let process = attached.or(self.facts.parked.get(job))?;
-        Some(Viewer {
-            process: process.clone(),
-            is_certain: true,
-        })
+        Some(Viewer::certain(process))
     }
 
     fn mark_setting_up(&mut self, now: Millis) {
         for &(process, at) in &self.facts.starting {
-            let has_no_session =
-                |sighting: &&mut Sighting| sighting.session_id.is_none() && sighting.log.is_none();
+            let has_no_session = |sighting: &&mut Sighting| !names_a_session(sighting);
             let Some(sighting) = self.by_process.get_mut(&process).filter(has_no_session) else {
                 continue;
             };
@@ -130,12 +126,8 @@ impl Join<'_> {
 
     fn add_claimed(&mut self) {
         let mut replacements = std::mem::take(&mut self.guesses.replacements);
-        for claim in self
-            .facts
-            .claims
-            .iter()
-            .filter(|claim| claim.shared_since.is_none())
-        {
+        let claims = self.facts.claims.iter();
+        for claim in claims.filter(|claim| claim.shared_since.is_none()) {
             let Some(mut sighting) = self.claimed(claim) else {
                 continue;
             };
@@ -170,7 +162,7 @@ impl Join<'_> {
                 && posted.session_id.is_some()
                 && posted.session_id != other.session_id
         });
-        let is_another_s = self
+        let is_claimed_elsewhere = self
             .facts
             .claims
             .iter()
@@ -179,7 +171,7 @@ impl Join<'_> {
             && is_at_rest
             && has_gone_quiet
             && !is_posted_otherwise
-            && !is_another_s
+            && !is_claimed_elsewhere
     }
 
     /// Adds the sessions of shared processes. Returns the programs that only show one of them.
@@ -213,10 +205,7 @@ impl Join<'_> {
                 continue;
             };
             sighting.viewer = match &sighting.process {
-                Some(process) if thread.is_tab => Some(Viewer {
-                    process: process.clone(),
-                    is_certain: true,
-                }),
+                Some(process) if thread.is_tab => Some(Viewer::certain(process)),
                 _ => viewers
                     .get(thread.shown_with.as_ref().unwrap_or(&id))
                     .cloned(),
@@ -259,10 +248,7 @@ impl Join<'_> {
                 SessionName::Id(id) => {
                     sighting.is_process_shared = process.is_some();
                     if self.agent.may_post_several_sessions {
-                        sighting.viewer = process.map(|process| Viewer {
-                            process: process.clone(),
-                            is_certain: true,
-                        });
+                        sighting.viewer = process.map(Viewer::certain);
                     }
                     self.by_id.entry(id.to_string()).or_insert(sighting);
                 }
@@ -275,20 +261,13 @@ impl Join<'_> {
         self.guesses
             .viewed_at
             .retain(|id, _| facts.programs.contains_key(id));
-        for process in facts
-            .programs
-            .keys()
-            .filter_map(|id| facts.processes.get(id))
-        {
+        for process in facts.program_processes() {
             if viewers.contains(&process.id) {
                 self.guesses.viewed_at.insert(process.id, None);
                 continue;
             }
-            let stopped_viewing_at = self
-                .guesses
-                .viewed_at
-                .get_mut(&process.id)
-                .map(|at| *at.get_or_insert(now));
+            let viewed_at = self.guesses.viewed_at.get_mut(&process.id);
+            let stopped_viewing_at = viewed_at.map(|at| *at.get_or_insert(now));
             if self.by_process.contains_key(&process.id) {
                 continue;
             }
@@ -309,12 +288,11 @@ impl Join<'_> {
     }
 
     fn pair_by_folder(&mut self) {
-        let named = self.by_process.values().chain(
-            self.by_id
-                .values()
-                .filter(|sighting| sighting.process.is_some()),
-        );
-        let named: Vec<&Sighting> = named.collect();
+        let shared = self
+            .by_id
+            .values()
+            .filter(|sighting| sighting.process.is_some());
+        let named: Vec<&Sighting> = self.by_process.values().chain(shared).collect();
         let named_logs: HashSet<&LogRef> = named
             .iter()
             .filter_map(|sighting| sighting.log.as_ref())
@@ -333,20 +311,11 @@ impl Join<'_> {
         let mut links = Links::new();
         for (folder, mut processes) in self.facts.unnamed_processes() {
             processes.retain(|process| self.by_process.contains_key(&process.id));
-            links.extend(
-                processes
-                    .iter()
-                    .filter_map(|process| self.guesses.links.remove_entry(&process.id)),
-            );
-            let logs = self
-                .facts
-                .logs
-                .get(&folder)
-                .into_iter()
-                .flatten()
-                .filter(is_free)
-                .cloned()
-                .collect();
+            for process in &processes {
+                links.extend(self.guesses.links.remove_entry(&process.id));
+            }
+            let in_folder = self.facts.logs.get(&folder).into_iter().flatten();
+            let logs = in_folder.filter(is_free).cloned().collect();
             pairing::pair(&processes, &self.facts.busy, logs, &mut links);
         }
         for (id, Link { head, is_certain }) in &links {
@@ -421,9 +390,8 @@ impl Join<'_> {
             sightings.insert(SessionKey::with_id(agent, &id), sighting);
         }
         for (process, sighting) in self.by_process {
-            let is_subcommand = self.facts.likely_subcommands.contains(&process)
-                && sighting.log.is_none()
-                && sighting.session_id.is_none();
+            let is_subcommand =
+                self.facts.likely_subcommands.contains(&process) && !names_a_session(&sighting);
             if is_subcommand || self.on_probation.contains(&process) {
                 continue;
             }
@@ -449,6 +417,10 @@ impl Join<'_> {
             due_at: self.due_at,
         }
     }
+}
+
+fn names_a_session(sighting: &Sighting) -> bool {
+    sighting.session_id.is_some() || sighting.log.is_some()
 }
 
 fn folder_text(process: &Process) -> Option<String> {
