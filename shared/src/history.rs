@@ -201,7 +201,8 @@ impl Tally {
         self.unpriced_tokens = self.unpriced_tokens.saturating_add(other.unpriced_tokens);
     }
 
-    /// `$14.20`, `about $14.20`, `over $14.20` where a part has no price, or `unknown`.
+    /// `$14.20`, with `about` for an estimate, `over` where a part has no price, and `est. over`
+    /// for both. `unknown` if no part has a price, and `-` if nothing was used.
     pub fn cost(&self) -> String {
         let Some(cents) = self
             .cost_usd

@@ -10,7 +10,12 @@ pub(crate) fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 }
 
 macro_rules! record_with_patch {
-    ($(#[$meta:meta])* $record:ident, $patch:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty,)* }) => {
+    (
+        $(#[$meta:meta])*
+        $record:ident, $patch:ident {
+            $($(#[$field_meta:meta])* $field:ident: $type:ty,)*
+        }
+    ) => {
         $(#[$meta])*
         #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
         #[serde(rename_all = "camelCase")]
@@ -27,7 +32,11 @@ macro_rules! record_with_patch {
             #[serde(default)]
             pub id: String,
             $(
-                #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "crate::patch::present")]
+                #[serde(
+                    default,
+                    skip_serializing_if = "Option::is_none",
+                    deserialize_with = "crate::patch::present"
+                )]
                 pub $field: Option<$type>,
             )*
         }
@@ -46,7 +55,11 @@ macro_rules! record_with_patch {
             pub fn patch_from(&self, before: Option<&Self>) -> $patch {
                 $patch {
                     id: self.id.clone(),
-                    $($field: before.is_none_or(|old| old.$field != self.$field).then(|| self.$field.clone()),)*
+                    $(
+                        $field: before
+                            .is_none_or(|old| old.$field != self.$field)
+                            .then(|| self.$field.clone()),
+                    )*
                 }
             }
 

@@ -59,7 +59,7 @@ record_with_patch! {
         is_stalled: bool,
         /// Set while `state` is `thinking`.
         pace: Option<Pace>,
-        /// Bytes a second of the reply, rounded to a power of two so that it changes seldom.
+        /// Bytes a second of the reply, rounded down to a power of two so that it changes seldom.
         byte_rate: Option<u32>,
         current_tool: Option<String>,
         /// One line on the current tool call: its command, file or pattern.

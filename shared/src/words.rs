@@ -83,7 +83,7 @@ pub fn tool(name: &str) -> &str {
 /// What a blocked session is asking: `Allow Bash: cargo test`.
 pub fn request(session: &Session) -> String {
     let kind = session.requests.first().map(|request| request.kind);
-    if session.is_asking || kind == Some(RequestKind::Question) && session.last_reply.is_some() {
+    if session.is_asking || (kind == Some(RequestKind::Question) && session.last_reply.is_some()) {
         return session
             .last_reply
             .as_deref()

@@ -84,7 +84,7 @@ pub fn of(session: &Session) -> Caption {
         counted(session.background_tasks, "background task"),
         context(session),
         session.cost_usd.map(words::dollars),
-        Some(engine(session)).filter(|_| !has_second),
+        Some(agent_and_model(session)).filter(|_| !has_second),
     ]);
     let count = session
         .progress
@@ -152,7 +152,7 @@ fn context(session: &Session) -> Option<String> {
     ))
 }
 
-fn engine(session: &Session) -> String {
+fn agent_and_model(session: &Session) -> String {
     let agent = session.agent_name();
     match session.model.as_deref().map(words::model) {
         Some(model) if session.agent.runs_only_its_maker_s_models() => model,

@@ -13,6 +13,12 @@ const PLAN_CHARS: usize = 240;
 /// A longer command would push the other waits out of sight, so the list has its start and its end.
 const MOST_LINES: usize = 6;
 const MOST_CHARS: usize = 600;
+/// What is shown of such a command's start, and of its last line.
+const START_LINES: usize = MOST_LINES - 3;
+const START_CHARS: usize = MOST_CHARS / 2;
+const END_CHARS: usize = MOST_CHARS / 4;
+/// A question is found in its whole reply by so much of its start.
+const QUESTION_START_CHARS: usize = 24;
 /// With more than this to say of its folder and its arguments, a command is allowed only in the dialog.
 const MOST_CONDITION_BYTES: usize = 240;
 
@@ -273,7 +279,7 @@ impl Entry {
             .as_ref()
             .filter(|_| self.cause == Cause::Question)
         {
-            let start: String = self.words.chars().take(24).collect();
+            let start: String = self.words.chars().take(QUESTION_START_CHARS).collect();
             if let Some(place) = reply.rfind(&start) {
                 entry.words = reply[place..].to_owned();
             }
@@ -349,10 +355,10 @@ fn start_and_end(text: &str) -> Option<String> {
     if lines.len() <= MOST_LINES && length <= MOST_CHARS {
         return None;
     }
-    let first_lines = lines[..lines.len().min(MOST_LINES - 3)].join("\n");
-    let start: String = first_lines.chars().take(MOST_CHARS / 2).collect();
+    let first_lines = lines[..lines.len().min(START_LINES)].join("\n");
+    let start: String = first_lines.chars().take(START_CHARS).collect();
     let last_line = lines.last().copied().unwrap_or_default();
-    let unshown = last_line.chars().count().saturating_sub(MOST_CHARS / 4);
+    let unshown = last_line.chars().count().saturating_sub(END_CHARS);
     let end: String = last_line.chars().skip(unshown).collect();
     let size = match lines.len() {
         ..=MOST_LINES => words::count(length as u64, "character"),
