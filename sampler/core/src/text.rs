@@ -1,5 +1,6 @@
 //! Makes outside text safe to keep and to show.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// The most characters kept of a title, a name or a summary.
@@ -14,8 +15,7 @@ const MAX_ID_BYTES: usize = 128;
 
 /// One trimmed line of at most [`LINE_CHARS`], with nothing in it that a terminal would obey.
 pub fn one_line(text: &str) -> String {
-    // Nearly all are ids and names.
-    if text.len() <= LINE_CHARS && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+    if is_short_word(text) {
         return text.to_owned();
     }
     let mut chars = text.trim().chars().filter_map(plain);
@@ -26,6 +26,20 @@ pub fn one_line(text: &str) -> String {
         _ => {}
     }
     line
+}
+
+/// The [`one_line`] of an id, to compare with one that was kept. It seldom allocates.
+pub(crate) fn as_kept(id: &str) -> Cow<'_, str> {
+    if is_short_word(id) {
+        id.into()
+    } else {
+        one_line(id).into()
+    }
+}
+
+/// Nearly all texts are ids and names, which are one line as they stand.
+fn is_short_word(text: &str) -> bool {
+    text.len() <= LINE_CHARS && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 /// One line of any length, with nothing in it that a terminal would obey.

@@ -10,7 +10,7 @@ use super::state::{OpenCall, Phase, Reading, SeenCall, SeenMessage, Task, finger
 use crate::event::{Event, Outcome, Provenance, Sink, TaskKind, Usage};
 use crate::excerpt::{Excerpt, LastReply};
 use crate::quotas::LimitsReport;
-use crate::text::{one_line, whole, whole_if_longer};
+use crate::text::{as_kept, one_line, whole, whole_if_longer};
 
 /// Past this many open calls, or tasks, the oldest is forgotten.
 const MAX_OPEN: usize = 64;
@@ -41,6 +41,7 @@ impl Sink for Reading {
     }
 
     fn push_question(&mut self, call_id: &str, text: &dyn Fn() -> Option<String>) {
+        let call_id = as_kept(call_id);
         let call = self.open_calls.last_mut().filter(|call| call.id == call_id);
         if let Some(call) = call.filter(|_| self.keeps_excerpts) {
             call.input = text().map(|text| whole(&text).into());
@@ -117,21 +118,22 @@ impl Sink for Reading {
                 is_asked_about: false,
             }),
             Event::ToolRunning { id } => {
+                let id = as_kept(id);
                 if let Some(call) = self.open_calls.iter_mut().find(|call| call.id == id) {
                     call.is_running = true;
                 }
             }
             Event::Asked { id } => self.ask_about(one_line(id)),
-            Event::Answered { id } => self.answer(&one_line(id)),
-            Event::ToolEnded { id, failed } => self.end_call(&one_line(id), failed),
+            Event::Answered { id } => self.answer(&as_kept(id)),
+            Event::ToolEnded { id, failed } => self.end_call(&as_kept(id), failed),
             Event::TurnEnded { outcome, doubt_ms } => self.close_turn(outcome, doubt_ms),
             Event::TaskStarted {
                 id,
                 alias,
                 kind,
                 title,
-            } => self.start_task(id, alias, kind, title),
-            Event::TaskEnded { id } => self.end_task(id),
+            } => self.start_task(&as_kept(id), alias, kind, title),
+            Event::TaskEnded { id } => self.end_task(&as_kept(id)),
             Event::AllTasksEnded => self.tasks.clear(),
             Event::Todo(change) => {
                 Arc::make_mut(&mut self.todos).change(change, self.keeps_excerpts)
@@ -273,7 +275,7 @@ impl Reading {
         let call = self.recent_tools.back().filter(|_| kind == TaskKind::Shell);
         let command = call.and_then(|call| call.summary.as_deref());
         self.tasks.push(Task {
-            id: one_line(id),
+            id: id.to_owned(),
             alias: one_line(alias),
             kind,
             title: one_line(command.unwrap_or(title)),
@@ -418,6 +420,29 @@ mod tests {
             ),
             (12, "88")
         );
+    }
+
+    #[test]
+    fn a_call_or_a_task_is_known_by_an_id_that_is_too_long_to_keep_whole() {
+        let id = &*"x".repeat(500).leak();
+        let mut reading = read([
+            Event::ToolStarted {
+                id,
+                name: "bash",
+                summary: None,
+                kind: ToolKind::Unstarted,
+            },
+            Event::ToolRunning { id },
+            Event::TaskStarted {
+                id,
+                alias: "",
+                kind: TaskKind::Subagent,
+                title: "",
+            },
+        ]);
+        assert!(reading.open_calls[0].is_running);
+        reading.push(Event::TaskEnded { id });
+        assert_eq!(reading.tasks, []);
     }
 
     #[test]
