@@ -160,8 +160,11 @@ impl Remotes {
     /// Returns false if there is no such session, or it was not dismissed.
     pub fn undo_dismissal(&mut self, id: CarId) -> bool {
         self.dirty.insert(id);
-        let remote = self.all.get_mut(&id);
-        remote.and_then(|remote| remote.marks.seen.take()).is_some()
+        let Some(remote) = self.all.get_mut(&id) else {
+            return false;
+        };
+        let dismissal = remote.marks.seen.take_if(|seen| seen.is_dismissed);
+        dismissal.is_some()
     }
 
     /// Returns false if there is no such session.

@@ -1,6 +1,7 @@
 use super::*;
 use crate::event::Failure;
 use crate::excerpt::LastReply;
+use crate::observation::RemoteKey;
 
 const HOUR: Millis = 3_600_000;
 const EXITED: Observation = Observation::Exited(KEY, Some(Exit::Clean));
@@ -118,4 +119,23 @@ fn a_question_stays_a_question_when_its_agent_exits_and_alerts_no_more() {
     assert_eq!(rig.label(), "Asks you");
     assert!(rig.observe(EXITED).wait(HOUR).session().is_asking);
     assert!(rig.standing().iter().all(|alert| !alert.is_wait()));
+}
+
+#[test]
+fn a_visit_to_another_host_s_session_is_no_dismissal_to_undo() {
+    let mut rig = Rig::unsighted(Rules::default());
+    let key = RemoteKey {
+        machine: "there".into(),
+        run: 1,
+        id: "c9".into(),
+    };
+    let done = Session {
+        is_unseen: true,
+        ..Session::default()
+    };
+    rig.observe(Observation::Remote(key, Some(Box::new(done))));
+    assert!(rig.engine.visit("c1", rig.now));
+    assert!(!rig.undo());
+    assert!(!rig.session().is_unseen);
+    assert!(rig.dismiss().undo());
 }
