@@ -43,7 +43,8 @@ impl Notice {
     pub const CLOSED: &str = "closed";
     /// A turn ended on a question.
     pub const QUESTION: &str = "question";
-    /// The topic of a `context_full` that is about an account: the present pace will use up a limit.
+    /// The topic of a `context_full` that is about an account: the present pace will use up a
+    /// limit.
     pub const QUOTA: &str = "quota";
     /// The topic of a `done` that is about an account: a limit that was reached has lifted.
     pub const LIMIT_LIFTED: &str = "limit_lifted";

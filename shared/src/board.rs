@@ -38,7 +38,8 @@ pub struct Board {
     pub quotas: Vec<Quota>,
     /// When this sampler last erased the history. Any copy from before is out of date.
     pub history_cleared_at: Option<Millis>,
-    /// The history's total since this machine's midnight. It is kept only while a client is connected.
+    /// The history's total since this machine's midnight. It is kept only while a client is
+    /// connected.
     pub today: Option<Tally>,
 }
 

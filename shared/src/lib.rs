@@ -1,7 +1,8 @@
 //! What Pitlane's sampler and its clients agree on: the board, the messages that keep a copy of it
 //! current, and the words that describe it. Nothing here does I/O.
 //!
-//! On the wire, `null` means unknown. Times are milliseconds since the Unix epoch on the sampler's clock.
+//! On the wire, `null` means unknown. Times are milliseconds since the Unix epoch on the sampler's
+//! clock.
 
 mod alerts;
 mod answer;

@@ -13,7 +13,8 @@ use crate::protocol::Millis;
 pub enum ServerMessage {
     Snapshot {
         protocol: u32,
-        /// Names the dashboard that this sampler serves, so that a page knows when it is out of date.
+        /// Names the dashboard that this sampler serves, so that a page knows when it is out of
+        /// date.
         build: String,
         /// The next delta has the next number.
         seq: u64,
@@ -74,7 +75,8 @@ pub enum Command {
     Stop,
 }
 
-/// Further bodies of `POST /api/command`. They are apart so that a `match` on [`Command`] stays whole.
+/// Further bodies of `POST /api/command`. They are apart so that a `match` on [`Command`] stays
+/// whole.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]

@@ -41,7 +41,8 @@ macro_rules! record_with_patch {
             )*
         }
 
-        /// It is read as a patch to an empty record, so that the page downloads one reader for both.
+        /// It is read as a patch to an empty record, so that the page downloads one reader for
+        /// both.
         impl<'de> serde::Deserialize<'de> for $record {
             fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
                 let mut record = Self::default();

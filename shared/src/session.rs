@@ -64,11 +64,14 @@ record_with_patch! {
         current_tool: Option<String>,
         /// One line on the current tool call: its command, file or pattern.
         tool_summary: Option<String>,
-        /// A turn finished or failed, and the user has not since gone there, prompted it or dismissed it.
+        /// A turn finished or failed, and the user has not since gone there, prompted it or
+        /// dismissed it.
         is_unseen: bool,
-        /// The turn that `is_unseen` marks ended on a question to the user. `state` is `idle`, or `ended` once it has exited.
+        /// The turn that `is_unseen` marks ended on a question to the user. `state` is `idle`, or
+        /// `ended` once it has exited.
         is_asking: bool,
-        /// One line each. While it asks a question, in a request or at a turn's end, that is `last_reply`.
+        /// One line each. While it asks a question, in a request or at a turn's end, that is
+        /// `last_reply`.
         last_prompt: Option<String>,
         last_reply: Option<String>,
         progress: Option<Progress>,
@@ -93,7 +96,8 @@ record_with_patch! {
         skipped_lines: u64,
         /// Set once `state` is `ended`.
         exit: Option<Exit>,
-        /// It tidied up and left in the middle of a turn, as when its terminal is closed. `exit` is `crashed`.
+        /// It tidied up and left in the middle of a turn, as when its terminal is closed. `exit` is
+        /// `crashed`.
         is_closed_mid_turn: bool,
         /// Once it has ended: the ports of the servers that it started and that still run.
         ports_left_open: Vec<u16>,
@@ -168,7 +172,8 @@ impl Session {
         self.repository.as_deref().unwrap_or(&self.name)
     }
 
-    /// Smaller is more urgent, and `None` means that it wants nothing of the user. The longest wait comes first.
+    /// Smaller is more urgent, and `None` means that it wants nothing of the user. The longest wait
+    /// comes first.
     pub fn urgency(&self) -> Option<(u8, Millis)> {
         let rank = match self.state {
             _ if self.is_unreachable => return None,

@@ -6,7 +6,8 @@ use crate::request::RequestKind;
 use crate::session::{Changes, Exit, Pace, Session, State, activity};
 use crate::work::Work;
 
-/// The state in a word or two. There is one label at a time, so "Churning" never stands beside "Idle".
+/// The state in a word or two. There is one label at a time, so "Churning" never stands beside
+/// "Idle".
 pub fn label(session: &Session) -> &str {
     match session.state {
         _ if session.is_unreachable => "Unreachable",
@@ -152,7 +153,8 @@ pub fn branch_and_title(session: &Session) -> Option<String> {
     }
 }
 
-/// `41s`, `2m 14s`, `18m`, `5h 12m`, `3d 4h`. Seconds go after ten minutes, to keep a quiet board still.
+/// `41s`, `2m 14s`, `18m`, `5h 12m`, `3d 4h`. Seconds go after ten minutes, to keep a quiet board
+/// still.
 pub fn duration(ms: Millis) -> String {
     let seconds = ms.max(0) / 1000;
     let (minutes, hours) = (seconds / 60, seconds / 3600);

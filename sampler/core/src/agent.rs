@@ -47,7 +47,8 @@ pub struct Description {
     pub home: fn(&Path, Variables) -> Option<PathBuf>,
     /// The folders in that one to watch, each with how many levels of subfolders.
     pub watched: &'static [(&'static str, usize)],
-    /// Those of them whose changes may be read a moment late, since a registry tells of waits and ends.
+    /// Those of them whose changes may be read a moment late, since a registry tells of waits and
+    /// ends.
     pub unhurried: &'static [&'static str],
     /// For an agent that gives each session a folder: those to watch only while the session is
     /// followed, named from its log's folder. Old sessions would use up the system's watches.

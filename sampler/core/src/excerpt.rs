@@ -46,7 +46,8 @@ impl Excerpt {
 }
 
 impl LastReply {
-    /// Its line is the question that it ends on, or else how it begins, which is usually the outcome.
+    /// Its line is the question that it ends on, or else how it begins, which is usually the
+    /// outcome.
     pub fn of(reply: &str, keeps_excerpt: bool) -> Self {
         let reply = reply.trim();
         let end = &reply[reply.ceil_char_boundary(reply.len().saturating_sub(MAX_BYTES))..];

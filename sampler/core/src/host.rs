@@ -27,7 +27,8 @@ pub trait Host: Sync {
     /// The PID that holds each file lock, by the file's inode. `None` where the OS does not tell.
     fn lock_holders(&self) -> Option<HashMap<u64, u32>>;
 
-    /// The inodes of the files that a process has open, on an OS that tells that and not who holds a lock.
+    /// The inodes of the files that a process has open, on an OS that tells that and not who holds
+    /// a lock.
     fn open_files(&self, pid: u32) -> Option<Vec<u64>>;
 
     /// The TCP ports that any of these processes listens on, in order.

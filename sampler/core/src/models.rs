@@ -17,7 +17,8 @@ pub fn is_asked_for_a_million(model: &str) -> bool {
     model.to_lowercase().ends_with("[1m]")
 }
 
-/// What a model is given unless more is asked for. It holds for those that are too new for the list.
+/// What a model is given unless more is asked for. It holds for those that are too new for the
+/// list.
 pub fn window_by_family(model: &str) -> Option<u64> {
     let name = model.to_lowercase();
     if name.contains("claude-") {

@@ -84,7 +84,8 @@ pub struct Ask {
     pub is_reminder: bool,
     /// Its sender does one thing at a time, so its next call shows that the wait is over.
     pub ends_with_next_call: bool,
-    /// For a dialog that may have nothing to do with any call: only a younger call can be its subject.
+    /// For a dialog that may have nothing to do with any call: only a younger call can be its
+    /// subject.
     pub max_call_age_ms: Option<Millis>,
 }
 

@@ -18,7 +18,8 @@ pub fn hide_words_in_session(session: &mut Session) {
     session.progress = session.progress.as_ref().map(only_counts);
 }
 
-/// Takes the words of conversations out of a board. The token reads those words only on this machine.
+/// Takes the words of conversations out of a board. The token reads those words only on this
+/// machine.
 pub fn hide_words_in_board(board: &mut Board) {
     let questions = questions(board.sessions.iter());
     for notice in board.notices.iter_mut().chain(&mut board.notice) {

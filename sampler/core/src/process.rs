@@ -158,7 +158,8 @@ impl<'a> Invocation<'a> {
         }
     }
 
-    /// The first argument that is no flag. One that follows a flag may be its value, so it is passed over.
+    /// The first argument that is no flag. One that follows a flag may be its value, so it is
+    /// passed over.
     pub fn subcommand(&self) -> Option<&str> {
         let mut may_be_a_value = false;
         for word in self.before_double_dash() {

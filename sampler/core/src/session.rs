@@ -180,7 +180,8 @@ impl Sighting {
         self.viewer.as_ref().map(|viewer| viewer.process.id)
     }
 
-    /// The process that holds one session at a time. Its car stays its own when it moves to another.
+    /// The process that holds one session at a time. Its car stays its own when it moves to
+    /// another.
     pub fn unshared_process(&self) -> Option<ProcessId> {
         self.process_id().filter(|_| !self.is_process_shared)
     }

@@ -54,7 +54,8 @@ pub fn escape_xml(text: &str) -> String {
         .replace('>', "&gt;")
 }
 
-/// A [`printable`] text that keeps its line breaks. Past [`WHOLE_BYTES`] it says how much is left out.
+/// A [`printable`] text that keeps its line breaks. Past [`WHOLE_BYTES`] it says how much is left
+/// out.
 pub fn whole(text: &str) -> String {
     let text = text.trim();
     let start = &text[..text.floor_char_boundary(WHOLE_BYTES)];

@@ -1,5 +1,5 @@
-//! Measures the rule for "Asks you" on model-written, model-labelled endings that it was not tuned on.
-//! Tuning it on these would make the figures worthless: write another set for that.
+//! Measures the rule for "Asks you" on model-written, model-labelled endings that it was not tuned
+//! on. Tuning it on these would make the figures worthless: write another set for that.
 
 use pitlane_core::question;
 

@@ -19,7 +19,8 @@ const START_CHARS: usize = MOST_CHARS / 2;
 const END_CHARS: usize = MOST_CHARS / 4;
 /// A question is found in its whole reply by so much of its start.
 const QUESTION_START_CHARS: usize = 24;
-/// With more than this to say of its folder and its arguments, a command is allowed only in the dialog.
+/// With more than this to say of its folder and its arguments, a command is allowed only in the
+/// dialog.
 const MOST_CONDITION_BYTES: usize = 240;
 
 /// In falling order of urgency.

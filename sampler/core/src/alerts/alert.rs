@@ -30,7 +30,8 @@ pub struct Origin {
     /// The folder of its agent.
     pub home: Option<PathBuf>,
     pub is_remote: bool,
-    /// It is about an account's limits. Its session then only holds its words, as `name` and `reason`.
+    /// It is about an account's limits. Its session then only holds its words, as `name` and
+    /// `reason`.
     pub is_account: bool,
 }
 

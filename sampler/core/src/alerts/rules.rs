@@ -1,4 +1,5 @@
-//! The one set of rules behind the bell, the desktop, the dashboard's sounds and notifications, and push.
+//! The one set of rules behind the bell, the desktop, the dashboard's sounds and notifications, and
+//! push.
 
 use std::time::Duration;
 
@@ -59,7 +60,8 @@ pub fn wish(alert: &Alert, settings: &AlertSettings) -> Wish {
     let is_switched_off = !settings.is_on(Switch::Enabled) || !settings.is_on(switch);
     let is_too_short = switch == Switch::Done && alert.turn_ms.unwrap_or(0) < settings.threshold_ms;
     let is_refused = is_switched_off || is_too_short || session.is_muted || session.is_delegate;
-    // An agent that waits is still blocked when alerts come back on. Anything else is old news by then.
+    // An agent that waits is still blocked when alerts come back on. Anything else is old news by
+    // then.
     if is_refused && !alert.is_wait() {
         Wish::Never
     } else if is_refused || settings.snoozed_until.is_some() || session.is_unreachable {
@@ -156,7 +158,8 @@ struct Burst {
 }
 
 impl Pacing {
-    /// The number of the banner that an alert goes in. If it is the alert's own id, the banner is new.
+    /// The number of the banner that an alert goes in. If it is the alert's own id, the banner is
+    /// new.
     pub fn banner_for(&mut self, alert: &Alert, now: Millis) -> AlertId {
         self.burst
             .take_if(|burst| !is_within(burst.began_at, BURST_MS, now));

@@ -176,7 +176,8 @@ impl Car {
         } else {
             Some(now)
         };
-        // Hooks and a status tell of a turn sooner. Without them a quick one can come and go in one read.
+        // Hooks and a status tell of a turn sooner. Without them a quick one can come and go in one
+        // read.
         if is_prompt_new && self.known.hooks.is_none() && !self.has_stated_status() {
             self.marks.turn_started_at = self.marks.turn_started_at.or(prompted_at);
         }

@@ -57,7 +57,8 @@ impl Engine {
         self.places.ledger.standing()
     }
 
-    /// The user has gone to the session's terminal. Like the next two, it returns false if there is no such session.
+    /// The user has gone to the session's terminal. Like the next two, it returns false if there is
+    /// no such session.
     pub fn visit(&mut self, id: &str, now: Millis) -> bool {
         let Some(id) = parse_id(id) else { return false };
         let Some(car) = self.cars.car_mut(id) else {
@@ -122,7 +123,8 @@ impl Engine {
         Some(detail)
     }
 
-    /// For another host's session: that host, and a command for the user to run. Both are made of checked characters.
+    /// For another host's session: that host, and a command for the user to run. Both are made of
+    /// checked characters.
     pub fn way_to_remote(&self, id: &str) -> Option<(String, String)> {
         let id = parse_id(id).filter(|&id| self.remotes.contains(id))?;
         let Session {

@@ -119,7 +119,8 @@ fn by_turn(known: &Knowledge, rules: &Monitor, now: Millis) -> Verdict {
         });
     }
     let Some((timed, evidence)) = known.current() else {
-        // An agent that has announced itself uses the CPU to start up, and its log will tell of any turn.
+        // An agent that has announced itself uses the CPU to start up, and its log will tell of any
+        // turn.
         let has_only_signals = known.leading().is_none() && known.sighting.report.is_none();
         let is_working = has_only_signals && known.signals.suggests_work(rules);
         let state = if is_working {

@@ -15,7 +15,8 @@ use crate::reading::{OpenCall, Phase, Reading, Task};
 use crate::requests::{AgentSays, Situation};
 use crate::session::{Sighting, Status};
 
-/// What one of the log and the hooks says of a turn can trail the other's word of its end by this much.
+/// What one of the log and the hooks says of a turn can trail the other's word of its end by this
+/// much.
 const TRAILING_MS: Millis = 1000;
 
 /// A reading of the log or of the hooks.
@@ -38,7 +39,8 @@ pub struct Lead {
     hooks_ended_at: Option<Millis>,
     /// The log has ended the turn that the hooks are in, so a turn that it has open is the next.
     are_hooks_a_turn_behind: bool,
-    /// The log too has ended the turn that the hooks last ended, so a turn that it opens is the next.
+    /// The log too has ended the turn that the hooks last ended, so a turn that it opens is the
+    /// next.
     has_log_caught_up: bool,
 }
 
@@ -180,7 +182,8 @@ impl Knowledge {
         }
     }
 
-    /// Hooks outrank the log, but some things fire none (Esc, an API error), so later news in the log counts.
+    /// Hooks outrank the log, but some things fire none (Esc, an API error), so later news in the
+    /// log counts.
     fn log_moved(&mut self, before: Option<&Reading>, log: &Reading, now: Millis) {
         let is_prompt_new = before.is_none_or(|before| before.prompted_at != log.prompted_at);
         let is_trailing = self

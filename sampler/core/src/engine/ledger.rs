@@ -246,7 +246,8 @@ impl Ledger {
         }
     }
 
-    /// A kill that lost a wait's marks would cost the user more than one that lost a finished turn's.
+    /// A kill that lost a wait's marks would cost the user more than one that lost a finished
+    /// turn's.
     fn needs_saving(&mut self, (_, kind): Key) {
         let saving = match kind {
             AlertKind::NeedsYou => Saving::Urgent,

@@ -13,7 +13,8 @@ use crate::observation::CarId;
 #[derive(Default)]
 pub struct Places {
     pub last_id: CarId,
-    /// The numbers on the doors of the cars that are shown, or kept for those that are expected back.
+    /// The numbers on the doors of the cars that are shown, or kept for those that are expected
+    /// back.
     numbers: BTreeSet<u32>,
     shown: BTreeMap<CarId, Shown>,
     arrivals: u64,
@@ -81,7 +82,8 @@ impl Places {
         all.into_iter().map(|shown| &shown.session).collect()
     }
 
-    /// Puts a car on the board as `session`, or with `None` takes it off. Returns what it was before.
+    /// Puts a car on the board as `session`, or with `None` takes it off. Returns what it was
+    /// before.
     pub fn show(&mut self, id: CarId, session: Option<Arc<Session>>) -> Option<Arc<Session>> {
         let before = self.session(id).cloned();
         if before == session {

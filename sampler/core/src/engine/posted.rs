@@ -1,4 +1,5 @@
-//! Folds hook posts into a reading of the main thread's turn, and passes on what they say of requests.
+//! Folds hook posts into a reading of the main thread's turn, and passes on what they say of
+//! requests.
 
 use pitlane_shared::Millis;
 

@@ -1,4 +1,5 @@
-//! The sessions of other hosts. Those hosts have judged them; here they are only marked and announced.
+//! The sessions of other hosts. Those hosts have judged them; here they are only marked and
+//! announced.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;

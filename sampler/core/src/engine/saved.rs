@@ -151,7 +151,8 @@ impl SavedCar {
         is_same && self.agent == sighting.agent.id && self.last_shown.is_none()
     }
 
-    /// The car as it was, now that it has been sighted again. The clock has been set by `clock_step` meanwhile.
+    /// The car as it was, now that it has been sighted again. The clock has been set by
+    /// `clock_step` meanwhile.
     pub fn into_car(self, sighting: Sighting, clock_step: Millis, now: Millis) -> Car {
         let before = Sighting {
             session_id: self.session_id,

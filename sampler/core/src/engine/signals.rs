@@ -9,7 +9,8 @@ use crate::rules::Monitor;
 const SLOWEST_STREAM: u64 = 100;
 /// A faster reply is shown with this many bytes a second.
 const FASTEST_SHOWN: u64 = 1 << 20;
-/// A sample in which more than this was sent holds the request, and what came back is its handshake.
+/// A sample in which more than this was sent holds the request, and what came back is its
+/// handshake.
 const REQUEST_BYTES: u64 = 2000;
 /// A side call, for a title say, is answered in less than this.
 const REPLY_BYTES: u64 = 2000;
@@ -44,7 +45,8 @@ struct Conclusions {
 }
 
 impl Signals {
-    /// Returns whether anything that follows from the signals has changed. Most samples change nothing.
+    /// Returns whether anything that follows from the signals has changed. Most samples change
+    /// nothing.
     pub fn record(&mut self, vitals: Vitals, now: Millis, rules: &Monitor) -> bool {
         let before = self.conclusions(rules);
         let (received, sent) = vitals.traffic.unwrap_or_default();
@@ -112,8 +114,8 @@ impl Signals {
             || (!rules.churning_requires_network && is_cpu_busy(&vitals, rules))
     }
 
-    /// The plain rule where nothing says whether a turn is open. An idle agent keeps sockets open for
-    /// minutes, so only those in use count, if the OS tells.
+    /// The plain rule where nothing says whether a turn is open. An idle agent keeps sockets open
+    /// for minutes, so only those in use count, if the OS tells.
     pub fn suggests_work(&self, rules: &Monitor) -> bool {
         let Some(vitals) = self.latest.filter(|vitals| vitals.span_ms > 0) else {
             return false;

@@ -269,7 +269,8 @@ pub const UNSPACED_ADDRESSES: &[&str] = &[
     "시겠",
 ];
 
-/// A question with one of these, or one that such a word follows, is rhetorical whatever else it has.
+/// A question with one of these, or one that such a word follows, is rhetorical whatever else it
+/// has.
 pub const EXPLANATIONS: &[&str] = &[
     "why",
     "wonder",

@@ -167,7 +167,8 @@ impl Reading {
     }
 
     fn start_call(&mut self, call: OpenCall) {
-        // Some providers give one id to each of a turn's calls, so a repeat has the same summary too.
+        // Some providers give one id to each of a turn's calls, so a repeat has the same summary
+        // too.
         let seen = SeenCall::of(&call.id, call.summary.as_deref());
         let is_open = self.open_calls.iter().any(|open| open.id == call.id);
         if !call.id.is_empty() && (is_open || self.recent_calls.contains(&seen)) {
@@ -210,7 +211,8 @@ impl Reading {
     }
 
     fn end_call(&mut self, id: &str, failed: bool) {
-        // Calls without ids end in the reverse order, as a subagent's do within the call that started it.
+        // Calls without ids end in the reverse order, as a subagent's do within the call that
+        // started it.
         if let Some(index) = self.open_calls.iter().rposition(|call| call.id == id) {
             let call = self.open_calls.remove(index);
             if !failed && Work::of_tool(&call.name) == Work::Editing {
@@ -249,7 +251,8 @@ impl Reading {
             });
         }
         match &mut self.phase {
-            // Agents mark the end of one turn more than once, and the less cheerful account is the true one.
+            // Agents mark the end of one turn more than once, and the less cheerful account is the
+            // true one.
             Phase::Closed {
                 outcome: first,
                 doubt_ms: doubt,
@@ -351,7 +354,8 @@ impl Reading {
     }
 }
 
-/// Most records repeat these facts, so an unchanged one costs no allocation. An empty one says nothing.
+/// Most records repeat these facts, so an unchanged one costs no allocation. An empty one says
+/// nothing.
 fn set_line(field: &mut Option<String>, text: &str) {
     if !text.is_empty() && field.as_deref() != Some(text) {
         *field = Some(one_line(text));

@@ -201,7 +201,8 @@ fn is_described_by(request: &OpenRequest, call: &PostedCall) -> bool {
         && !has_other_logged_call
 }
 
-/// Posted calls look alike after a restart, but the log may have given the request its summary back.
+/// Posted calls look alike after a restart, but the log may have given the request its summary
+/// back.
 fn is_about_something_else(request: &OpenRequest, call: &PostedCall) -> bool {
     let (Some(asked), Some(ended)) = (&request.summary, &call.summary) else {
         return false;

@@ -98,8 +98,8 @@ impl Requests {
         self.close_where(now, |request| request.was_in_title);
     }
 
-    /// A post with no id can come after its call was let through. If the same command were asked about
-    /// again, its call would soon be in the log.
+    /// A post with no id can come after its call was let through. If the same command were asked
+    /// about again, its call would soon be in the log.
     fn close_late_asks(&mut self, situation: &Situation, now: Millis) {
         let unexplained = naming::unexplained_calls(situation, &self.settled);
         let asked_at = self
@@ -254,7 +254,8 @@ impl Requests {
     }
 }
 
-/// Whether another thread's lines, or a look at the processes, may still change which call is suspected.
+/// Whether another thread's lines, or a look at the processes, may still change which call is
+/// suspected.
 fn needs_patience(situation: &Situation) -> bool {
     situation.has_subagents || situation.calls().count() > 1
 }

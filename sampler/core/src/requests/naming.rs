@@ -42,7 +42,8 @@ pub fn from_ask(
     if suspects.iter().any(|call| !taken.contains(&call.key)) {
         suspects.retain(|call| !taken.contains(&call.key));
     }
-    // Of several calls with the very same command, the latest is the one that was not yet let through.
+    // Of several calls with the very same command, the latest is the one that was not yet let
+    // through.
     if ask.call.summary.is_some() {
         suspects = suspects.pop().into_iter().collect();
     }
@@ -130,7 +131,8 @@ pub fn only_suspect<'a>(situation: &Situation<'a>, settled: &[String]) -> Option
     (is_known_not_to_run || !situation.has_silent_thread).then_some(call)
 }
 
-/// Whether a call that was made before the wait began has reached a log since the request was named.
+/// Whether a call that was made before the wait began has reached a log since the request was
+/// named.
 pub fn is_guess_in_doubt(request: &OpenRequest, situation: &Situation, settled: &[String]) -> bool {
     let is_late_rival = |call: &&OpenCall| {
         call.started_at <= request.since && !request.calls_at_guess.contains(&call.id)

@@ -79,7 +79,8 @@ impl PostedCalls {
         Some(key)
     }
 
-    /// Returns the key of the call that has ended, if it was known. `asked_about` are the keys of those with a request.
+    /// Returns the key of the call that has ended, if it was known. `asked_about` are the keys of
+    /// those with a request.
     pub fn end(
         &mut self,
         posted: &PostedCall,
@@ -94,7 +95,8 @@ impl PostedCalls {
         if !suspects.iter().all(|call| is_in_doubt(call)) {
             suspects.retain(|call| !is_in_doubt(call));
         }
-        // Calls without ids end in the reverse order, as a subagent's do within the call that started it.
+        // Calls without ids end in the reverse order, as a subagent's do within the call that
+        // started it.
         let key = suspects.last()?.key.clone();
         let is_it = |call: &Call| call.key == key && call.subagent.as_deref() == subagent;
         let index = self.calls.iter().rposition(is_it)?;

@@ -58,7 +58,8 @@ pub struct OpenRequest {
     pub was_in_title: bool,
     /// While it had no name, it could have been about any of several calls.
     pub has_had_rival_calls: bool,
-    /// The calls that were open when its name was guessed. Any other that is as old casts doubt on it.
+    /// The calls that were open when its name was guessed. Any other that is as old casts doubt on
+    /// it.
     pub calls_at_guess: Vec<String>,
     /// When its call began, or at the latest when it was asked.
     pub call_started_at: Millis,

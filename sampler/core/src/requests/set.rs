@@ -164,7 +164,8 @@ impl Requests {
         }
     }
 
-    /// Puts a request on the board. It takes the place and the id of one that was only known to exist.
+    /// Puts a request on the board. It takes the place and the id of one that was only known to
+    /// exist.
     pub(super) fn show(&mut self, mut request: OpenRequest) {
         let is_the_same = |known: &&mut OpenRequest| {
             let has_its_call =

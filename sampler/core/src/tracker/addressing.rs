@@ -148,7 +148,8 @@ impl Tracker {
         };
         for entry in std::iter::once(&posted).chain(&ancestors) {
             let agent = self.recognise(entry.id);
-            // Where the agent is named, the first program above the shells is it, whatever it is called.
+            // Where the agent is named, the first program above the shells is it, whatever it is
+            // called.
             if agent.is_some() || (is_agent_named && !entry.is_shell()) {
                 return (entry.id, agent);
             }

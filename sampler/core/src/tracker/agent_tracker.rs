@@ -115,7 +115,8 @@ impl AgentTracker {
         self.join_at == AT_ONCE
     }
 
-    /// Takes on a process of this agent, unless it lives in another user home. Returns whether it did.
+    /// Takes on a process of this agent, unless it lives in another user home. Returns whether it
+    /// did.
     pub fn adopt(&mut self, mut process: Process, user_home: &Path, context: &mut Context) -> bool {
         let host = context.host;
         let its_user_home = &process.user_home.get_or_insert(user_home.into()).clone();
@@ -232,7 +233,8 @@ impl AgentTracker {
         context: &mut Context,
         now: Millis,
     ) {
-        // With a join due, or a claim that is outdated, the status may not be of the log being read.
+        // With a join due, or a claim that is outdated, the status may not be of the log being
+        // read.
         let is_plain = !self.is_join_due() && !self.guesses.replacements.contains_key(&process);
         let Some(follower) = self.followers.of_process(process).filter(|_| is_plain) else {
             return self.join_soon();

@@ -14,7 +14,8 @@ use crate::observation::Observation;
 use crate::process::{Process, ProcessId};
 use crate::source::{Source, Wake};
 
-/// A join's cost grows with the number of sessions, so each millisecond between joins pays for so many.
+/// A join's cost grows with the number of sessions, so each millisecond between joins pays for so
+/// many.
 const SESSIONS_A_MS_OF_JOIN_GAP: usize = 5;
 
 #[derive(Clone, Copy)]
@@ -140,7 +141,8 @@ impl Tracker {
             .any(|tracker| tracker.followed_file_changed(path, now))
     }
 
-    /// Returns whether the file is a log that nobody is known to write, which calls for a look at the processes.
+    /// Returns whether the file is a log that nobody is known to write, which calls for a look at
+    /// the processes.
     pub fn other_file_changed(&mut self, path: &Path, now: Millis) -> bool {
         self.agents
             .iter_mut()
@@ -191,7 +193,8 @@ impl Tracker {
         }
     }
 
-    /// Joins and reads what is due. With `may_backfill`, it also reads a little of one long log's past.
+    /// Joins and reads what is due. With `may_backfill`, it also reads a little of one long log's
+    /// past.
     pub fn advance(&mut self, mut may_backfill: bool, now: Millis) {
         if now >= self.next_join_at {
             let sessions: usize = self

@@ -78,7 +78,8 @@ impl Follower {
             Box::new(sighting.clone()),
         ));
         self.sighting = sighting;
-        // The two must reach the engine together: a status means little without the lines before it.
+        // The two must reach the engine together: a status means little without the lines before
+        // it.
         self.advance(context, now);
     }
 
@@ -128,7 +129,8 @@ impl Follower {
         }
     }
 
-    /// Catches what file events have missed. A log that an event has led to `since` is left for the next poll.
+    /// Catches what file events have missed. A log that an event has led to `since` is left for the
+    /// next poll.
     pub fn poll(&mut self, since: Millis, context: &mut Context, now: Millis) {
         let Some(log) = &self.log else { return };
         // A store's commit can show after its last event, and subagents' logs are not watched.
@@ -237,7 +239,8 @@ impl Follower {
         let Some((log, log_ref)) = self.log.as_mut().zip(self.sighting.log.as_ref()) else {
             return;
         };
-        // The task of an earlier process is long over. Only its date tells, so a wait overrules that.
+        // The task of an earlier process is long over. Only its date tells, so a wait overrules
+        // that.
         let is_waiting = matches!(self.sighting.status(), Some(Status::Waiting(_)));
         let process = self.sighting.process.as_ref().filter(|_| !is_waiting);
         let since = process.map_or(Millis::MIN, |process| process.started_at - EARLY_LOG_MS);
@@ -250,7 +253,8 @@ impl Follower {
     }
 }
 
-/// A warning for a log that makes no sense, unless it is of a version that is known to be understood.
+/// A warning for a log that makes no sense, unless it is of a version that is known to be
+/// understood.
 fn change_of_format(agent: &Description, log: &LogRef, reading: &Reading) -> Option<String> {
     if !reading.has_stopped_making_sense() {
         return None;

@@ -1,4 +1,5 @@
-//! The followers of one agent's sessions: which one a file or a process is for, and which have reading to do.
+//! The followers of one agent's sessions: which one a file or a process is for, and which have
+//! reading to do.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};

@@ -121,7 +121,8 @@ impl AgentTracker {
         }
     }
 
-    /// Notes the viewers and the likely subcommands, and takes out the processes that have no session.
+    /// Notes the viewers and the likely subcommands, and takes out the processes that have no
+    /// session.
     fn sort_by_role(&self, facts: &mut Facts, host: &dyn Host) {
         let mut vacant = Vec::new();
         for (&id, process) in &facts.processes {
@@ -248,8 +249,8 @@ impl AgentTracker {
         }
     }
 
-    /// A post about a session in a store gives its id and no log, and one about a resumed session can
-    /// name a file that is then deleted.
+    /// A post about a session in a store gives its id and no log, and one about a resumed session
+    /// can name a file that is then deleted.
     fn find_posted_logs(&self, facts: &mut Facts, host: &dyn Host) {
         for index in 0..facts.posted.len() {
             let (name, session) = &facts.posted[index];

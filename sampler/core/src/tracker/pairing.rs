@@ -21,8 +21,9 @@ pub struct Link {
 
 pub type Links = HashMap<ProcessId, Link>;
 
-/// Brings `links` up to date for the processes of one folder, and the logs there that nothing else accounts for.
-/// The `busy` ones have a call open in the log that they have, so they have not moved on to another.
+/// Brings `links` up to date for the processes of one folder, and the logs there that nothing else
+/// accounts for. The `busy` ones have a call open in the log that they have, so they have not moved
+/// on to another.
 pub fn pair(processes: &[&Process], busy: &[ProcessId], mut logs: Vec<LogHead>, links: &mut Links) {
     for process in processes {
         let Some(link) = links.get_mut(&process.id) else {

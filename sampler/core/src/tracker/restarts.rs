@@ -65,7 +65,8 @@ impl AgentTracker {
                 if known.is_process_shared {
                     self.served.expect(known.log.clone());
                 }
-                // A store's session has no head of its own, and the next join gives the link its times.
+                // A store's session has no head of its own, and the next join gives the link its
+                // times.
                 let stored = |log| LogHead {
                     log,
                     session_id: None,

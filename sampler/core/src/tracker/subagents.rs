@@ -84,7 +84,8 @@ impl SubagentLogs {
             let Some(Followed { log, feed }) = self.followed.get_mut(&task.id) else {
                 continue;
             };
-            // An unreadable one leaves its subagent counted as working, which the parent's log says anyway.
+            // An unreadable one leaves its subagent counted as working, which the parent's log says
+            // anyway.
             has_changed |= feed.advance().is_ok_and(|progress| progress.has_changed);
             let reading = feed.reading();
             for mut child in reading.subagents() {

@@ -1,4 +1,5 @@
-//! Finds the terminal of each thread that a shared daemon runs. Nothing links them but folder and time.
+//! Finds the terminal of each thread that a shared daemon runs. Nothing links them but folder and
+//! time.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -9,7 +10,8 @@ use crate::process::Process;
 use crate::session::{LogRef, Viewer};
 use crate::source::{Claim, LogHead};
 
-/// For each thread's id, the program that shows it. `is_in` tells whether a folder is a program's own.
+/// For each thread's id, the program that shows it. `is_in` tells whether a folder is a program's
+/// own.
 pub fn find(
     threads: &[&Claim],
     programs: &[Arc<Process>],
@@ -52,7 +54,8 @@ pub fn find(
             pairing::pair(&[program], &[], vec![as_head(thread)], &mut links);
         }
     }
-    // A thread with no prompt yet names no folder, so it can go only to a program that has no other.
+    // A thread with no prompt yet names no folder, so it can go only to a program that has no
+    // other.
     let unlinked: Vec<&Process> = programs
         .iter()
         .map(Arc::as_ref)

@@ -171,7 +171,8 @@ impl Cars {
         }
     }
 
-    /// Whether another agent runs this one as a tool. It is then that agent's business, like a subagent.
+    /// Whether another agent runs this one as a tool. It is then that agent's business, like a
+    /// subagent.
     fn is_delegate(&self, id: CarId) -> bool {
         let slot = self.all.get(&id);
         let terminal = slot.and_then(|slot| slot.car.known.sighting.terminal());

@@ -139,7 +139,8 @@ fn the_user_s_own_escape_is_no_news() {
             .label(),
         "Idle"
     );
-    // Before the first byte, Esc leaves the prompt unanswered in the log. A menu after it is no dialog of a turn.
+    // Before the first byte, Esc leaves the prompt unanswered in the log. A menu after it is no
+    // dialog of a turn.
     assert_eq!(
         rig.begin_turn().wait(9000).report(IDLE).wait(200).label(),
         "Idle"

@@ -30,7 +30,8 @@ pub struct Facts {
     /// Every living process that the above name.
     pub processes: HashMap<ProcessId, Arc<Process>>,
     pub usual_home: Option<PathBuf>,
-    /// For each folder with a process that nothing names a log for, the logs that could be of there.
+    /// For each folder with a process that nothing names a log for, the logs that could be of
+    /// there.
     pub logs: BTreeMap<Folder, Vec<LogHead>>,
     /// The logs that grow, and may have no known process.
     pub unowned: Vec<LogHead>,

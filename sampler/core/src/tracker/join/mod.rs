@@ -23,8 +23,8 @@ use crate::session::{LogRef, Report, SessionKey, SessionName, Sighting, Status, 
 use crate::source::{Claim, LogHead};
 use crate::time::earliest;
 
-/// A process that nothing else vouches for is shown once this old. Younger ones are forks, launchers
-/// and one-off subcommands as often as not.
+/// A process that nothing else vouches for is shown once this old. Younger ones are forks,
+/// launchers and one-off subcommands as often as not.
 pub const PROBATION_MS: Millis = 1000;
 /// An agent that has begun to start up and has no session after so long is held up by a dialog.
 const SETTING_UP_MS: Millis = 4000;
@@ -359,7 +359,8 @@ impl Join<'_> {
         }
     }
 
-    /// The claim of the only process in a log's folder, if that process may have moved on to the log.
+    /// The claim of the only process in a log's folder, if that process may have moved on to the
+    /// log.
     fn outdated_claim(&self, head: &LogHead) -> Option<Claim> {
         let neighbours: Vec<&Sighting> = self
             .by_process
