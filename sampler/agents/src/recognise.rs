@@ -8,11 +8,9 @@ use anyhow::{Context, bail};
 use pitlane_core::reading::Reading;
 use pitlane_core::session::LogRef;
 use pitlane_core::source::LogHead;
-use pitlane_core::text;
 
 use crate::agent::KnownAgent;
 use crate::all;
-use crate::log::json::Object;
 use crate::log::{self, Reader, Splitter};
 
 /// Every parser is tried on this much of the start, or more while none has recognised a line.
@@ -135,7 +133,7 @@ fn read_lines(mut file: File) -> anyhow::Result<Candidate> {
         total_bytes += chunk.len() as u64;
 
         // A last line that lacks only its newline is read too.
-        if is_at_end && Object::parse(&text::decode(splitter.partial())).is_ok() {
+        if is_at_end && log::is_whole_record(splitter.partial()) {
             chunk.push(b'\n');
         }
         splitter.push(&chunk, |line| {

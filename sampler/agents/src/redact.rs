@@ -15,6 +15,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use crate::agent::{Archive, KnownAgent};
+use crate::log;
 use crate::recognise::{is_multiline_document, read_any, replay};
 
 /// The longest record that is redacted. It has to be held whole.
@@ -125,7 +126,7 @@ pub fn write(path: &Path, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut file = BufReader::new(File::open(path)?);
     while let Some(bytes) = next_record(&mut file, separator)? {
         let text = String::from_utf8_lossy(&bytes);
-        let text = text.trim_start_matches(['\u{feff}', '\0']).trim();
+        let text = log::without_padding(&text);
         match serde_json::from_str(text) {
             Ok(record @ Value::Object(_)) => writeln!(out, "{}", redactor.record(record))?,
             // A last line that is still being written is no damage.

@@ -10,10 +10,11 @@ mod reader;
 mod tail;
 mod whole;
 
-pub(crate) use self::lines::Splitter;
 pub use feed::{LogFeed, read_end, read_start};
+pub(crate) use lines::Splitter;
 pub use packed::{is_packed, read_packed};
 pub use parser::{NoLines, Parser};
 pub use reader::Reader;
+pub(crate) use reader::{is_whole_record, without_padding};
 pub use tail::{Tail, Tailed};
 pub use whole::{WholeFeed, parse_document, read_document, read_part, read_whole};

@@ -57,11 +57,20 @@ impl Reader {
 
     /// For a file that will grow no more. A last line that lacks only its newline is read too.
     pub fn finish(&mut self, out: &mut dyn Sink) {
-        let last_line = lossy_text(self.splitter.partial());
-        if Object::parse(last_line.trim_start_matches('\u{feff}')).is_ok() {
+        if is_whole_record(self.splitter.partial()) {
             self.push(b"\n", out);
         }
     }
+}
+
+/// Whether a line that has no newline yet lacks nothing else.
+pub(crate) fn is_whole_record(line: &[u8]) -> bool {
+    Object::parse(without_padding(&lossy_text(line))).is_ok()
+}
+
+/// An editor may put a byte order mark before a record, and a power cut may leave zeros there.
+pub(crate) fn without_padding(line: &str) -> &str {
+    line.trim_start_matches(['\u{feff}', '\0']).trim()
 }
 
 enum LineKind {
@@ -75,7 +84,7 @@ enum LineKind {
 
 fn parse_line(parser: &mut dyn Parser, bytes: &[u8], out: &mut dyn Sink) -> LineKind {
     let text = lossy_text(bytes);
-    let text = text.trim_start_matches(['\u{feff}', '\0']).trim();
+    let text = without_padding(&text);
     if text.is_empty() {
         return LineKind::Blank;
     }
@@ -87,5 +96,20 @@ fn parse_line(parser: &mut dyn Parser, bytes: &[u8], out: &mut dyn Sink) -> Line
         LineKind::Known
     } else {
         LineKind::Unknown
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_last_line_is_whole_if_it_would_be_read_with_a_newline() {
+        for line in ["{}", "{}\r", "\u{feff}{}", "\0\0{}"] {
+            assert!(is_whole_record(line.as_bytes()), "{line:?}");
+        }
+        for line in ["", "\0", r#"{"a":"#] {
+            assert!(!is_whole_record(line.as_bytes()), "{line:?}");
+        }
     }
 }
