@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::kit::files::entries;
+use crate::kit::files::{dashed_name, entries};
 
 /// A longer folder name is cut to this and gets a hash, which has changed between versions.
 const LONGEST_NAME: usize = 200;
 
 /// The folder of the transcripts of sessions started in `cwd`. Different paths can share one.
 pub fn project_folder(home: &Path, cwd: &str) -> PathBuf {
-    let name: String = cwd.encode_utf16().map(letter_or_dash).collect();
+    let name = dashed_name(cwd);
     let projects = home.join("projects");
     if name.len() > LONGEST_NAME {
         let start = &name.as_bytes()[..LONGEST_NAME];
@@ -38,11 +38,4 @@ pub fn find_transcript(home: &Path, cwd: &str, session_id: &str) -> PathBuf {
 /// The session that a transcript is named after.
 pub fn session_of(path: &Path) -> Option<&str> {
     path.file_name()?.to_str()?.strip_suffix(".jsonl")
-}
-
-fn letter_or_dash(utf16_unit: u16) -> char {
-    match u8::try_from(utf16_unit) {
-        Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
-        _ => '-',
-    }
 }

@@ -38,10 +38,7 @@ impl Hooks for ClaudeHooks {
         let notification = payload.record.text("notification_type");
         match (payload.name.as_str(), notification.as_ref()) {
             // It comes seconds after the `PermissionRequest`, in versions that have that.
-            ("Notification", "permission_prompt") => Some(HookEvent::Asked(Ask {
-                is_reminder: true,
-                ..Ask::default()
-            })),
+            ("Notification", "permission_prompt") => Some(HookEvent::Asked(common::reminder())),
             // A background agent asks, whose calls are not among the posted ones.
             ("Notification", "agent_needs_input") => Some(HookEvent::Asked(Ask {
                 max_call_age_ms: Some(0),

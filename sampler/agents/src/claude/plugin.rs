@@ -62,7 +62,7 @@ pub fn read_measure(agent_id: &str, figures: &Object, now: Millis) -> Option<Mea
     let limits = figures.get("rateLimits").items().map(Json::object);
     Some(Measure {
         agent_id: agent_id.to_owned(),
-        session_id: one_line(&figures.get("session_id").text()?),
+        session_id: figures.get("session_id").line()?,
         total_cost: figures
             .object("cost")
             .get("usd")

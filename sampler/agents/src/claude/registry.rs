@@ -8,7 +8,6 @@ use pitlane_core::process::{ProcessEntry, ProcessId, START_SLACK_MS};
 use pitlane_core::session::{LogRef, Report, Status};
 use pitlane_core::source::{Claim, Registry, RegistryChange};
 use pitlane_core::text::is_plain_id;
-use pitlane_core::text::one_line;
 use pitlane_shared::{Exit, Millis, RequestKind};
 
 use super::folders::{find_transcript, session_of};
@@ -266,8 +265,8 @@ fn read_claim(
     if !is_the_writer(&process, record, host) {
         return None;
     }
-    let session_id = record.get("sessionId").text().filter(|id| is_plain_id(id));
-    let title = record.get("name").text().filter(|_| is_titled(record));
+    let session_id = record.get("sessionId").plain_id();
+    let title = record.get("name").line().filter(|_| is_titled(record));
     let is_spare = record.is_true("spare");
     let job = record
         .get("parkedJobId")
@@ -281,7 +280,7 @@ fn read_claim(
         session_id: session_id.map(String::from),
         cwd: record.get("cwd").text().map(String::from),
         log: None,
-        title: title.map(|title| one_line(&title)),
+        title,
         report: read_report(record),
         may_be_outdated: !record.has("peerFeatures") && !record.has("peerProtocol"),
         is_vacant: is_spare || record.has("parkedJobId"),

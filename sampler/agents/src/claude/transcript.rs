@@ -11,6 +11,7 @@ use super::{team, tools};
 use crate::agent::StandIn;
 use crate::kit::calls;
 use crate::kit::content::{first_text, last_text};
+use crate::kit::events::{set_model, set_time};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -70,9 +71,7 @@ pub struct Transcript {
 
 impl Parser for Transcript {
     fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool {
-        if let Some(at) = record.get("timestamp").time() {
-            out.set_time(at);
-        }
+        set_time(record.get("timestamp"), out);
         let kind = record.text("type");
         if matches!(
             kind.as_ref(),
@@ -190,10 +189,7 @@ impl Transcript {
 
     fn set_requested_model(&mut self, model: Json, out: &mut dyn Sink) {
         if let Some(name) = model.text() {
-            out.push(Event::Model {
-                name: &name,
-                is_requested: true,
-            });
+            set_model(&name, out);
             self.requested_model = Some(name.into_owned());
         }
     }
@@ -275,8 +271,7 @@ fn start_call(block: &Object, out: &mut dyn Sink) {
         let id = task_id.unwrap_or_else(|| input.text("shell_id"));
         out.push(Event::TaskEnded { id: &id });
     }
-    let kind = calls::kind(tools::kind(&name), &input);
-    calls::start(&block.text("id"), &name, kind, &input, out);
+    calls::start(&block.text("id"), &name, tools::kind(&name), &input, out);
 }
 
 /// Returns whether the line moves the turn.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pitlane_shared::Millis;
 
-use crate::log::json::Object;
+use crate::log::json::records;
 use crate::log::read_end;
 
 const END_BYTES: u64 = 16 << 10;
@@ -14,11 +14,7 @@ const LEAD_MS: Millis = 2000;
 /// Whether `/compact` is what made a session busy at `busy_at`.
 pub fn was_compact(home: &Path, session_id: &str, busy_at: Millis) -> bool {
     let end = read_end(&home.join("history.jsonl"), END_BYTES);
-    let mut latest_first = end
-        .lines()
-        .rev()
-        .filter_map(|line| Object::parse(line).ok());
-    latest_first.any(|typed| {
+    records(&end).rev().any(|typed| {
         let typed_at = typed.get("timestamp").time();
         typed.text("sessionId") == session_id
             && typed.text("display").split_whitespace().next() == Some("/compact")

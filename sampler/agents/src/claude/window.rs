@@ -6,7 +6,7 @@ use pitlane_core::host::Host;
 use pitlane_core::process::Process;
 use pitlane_core::reading::Reading;
 use pitlane_core::session::Sighting;
-use pitlane_core::{models, text, window};
+use pitlane_core::{models, window};
 
 use crate::kit::files;
 use crate::log::json::Object;
@@ -56,16 +56,13 @@ pub fn of_model(model: &str) -> Option<u64> {
 fn settings_texts(reading: &Reading, session: &Sighting, host: &dyn Host) -> Vec<String> {
     let mut texts = Vec::new();
     if let Some(cwd) = &reading.cwd {
-        let files = PROJECT_FILES
-            .iter()
-            .filter_map(|file| host.read_in_project(Path::new(cwd), file));
-        texts.extend(files.map(|bytes| text::decode(&bytes)));
+        for file in PROJECT_FILES {
+            texts.extend(files::read_in_project(host, Path::new(cwd), file));
+        }
     }
     if let Some(home) = &session.home {
-        texts.extend(files::read_small(
-            &home.join("settings.json"),
-            MAX_SETTINGS_BYTES,
-        ));
+        let file = home.join("settings.json");
+        texts.extend(files::read_small(&file, MAX_SETTINGS_BYTES));
     }
     texts
 }

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use pitlane_core::event::{Event, Sink, TaskKind};
+use pitlane_core::event::{Event, Sink};
 use pitlane_core::text::is_plain_id;
 
+use crate::kit::events::start_subagent;
 use crate::log::Parser;
 use crate::log::json::Object;
 
@@ -30,12 +31,7 @@ impl Parser for Journal {
             return true;
         };
         match record.text("type").as_ref() {
-            "started" => out.push(Event::TaskStarted {
-                id: &id,
-                alias: "",
-                kind: TaskKind::Subagent,
-                title: &record.text("label"),
-            }),
+            "started" => start_subagent(&id, &record.text("label"), out),
             "result" | "failed" => out.push(Event::TaskEnded { id: &id }),
             _ => return false,
         }

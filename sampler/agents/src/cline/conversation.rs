@@ -7,6 +7,7 @@ use pitlane_core::event::{Event, Failure, Outcome, Sink, ToolKind, Usage};
 use pitlane_shared::Tokens;
 
 use crate::kit::content::{first_text, is_start_of, last_text};
+use crate::kit::events::{set_model, set_time};
 use crate::kit::{calls, usage};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
@@ -89,9 +90,7 @@ impl Course {
         if is_prompt {
             self.cut_turn_short(out);
         }
-        if let Some(at) = message.get("ts").time() {
-            out.set_time(at);
-        }
+        set_time(message.get("ts"), out);
         if is_prompt {
             self.turn = Turn::Unanswered;
             out.push(Event::Prompt);
@@ -115,10 +114,7 @@ impl Course {
             let failure = Failure::of(None, &first_text(content));
             return self.end_turn(Outcome::Failed(failure), out);
         }
-        out.push(Event::Model {
-            name: &reply.object("modelInfo").text("id"),
-            is_requested: true,
-        });
+        set_model(&reply.object("modelInfo").text("id"), out);
         let id = reply.text("id");
         if let Some(usage) = usage_of(&id, reply) {
             out.push(Event::Context(Some(usage.used.tokens.total())));
@@ -152,12 +148,7 @@ impl Course {
             out.set_time(record.get("changedAt").time().unwrap_or(0));
             out.push(Event::Prompt);
             // The manifest keeps only the first.
-            let is_first = record
-                .object("conversation")
-                .get("messages")
-                .items()
-                .next()
-                .is_none();
+            let is_first = !record.object("conversation").get("messages").has_items();
             let prompt = manifest
                 .get("prompt")
                 .text()
@@ -190,15 +181,10 @@ impl Course {
 }
 
 fn read_manifest(manifest: &Object, out: &mut dyn Sink) {
-    if let Some(at) = manifest.get("started_at").time() {
-        out.set_time(at);
-    }
+    set_time(manifest.get("started_at"), out);
     out.push(Event::SessionId(&manifest.text("session_id")));
     out.push(Event::Folder(&manifest.text("cwd")));
-    out.push(Event::Model {
-        name: &manifest.text("model"),
-        is_requested: true,
-    });
+    set_model(&manifest.text("model"), out);
     let title = manifest.object("metadata").text("title");
     if !is_start_of(&title, typed(&manifest.text("prompt"))) {
         out.push(Event::Title {
@@ -266,7 +252,7 @@ fn start_call(call: &Object, out: &mut dyn Sink) -> ToolKind {
             summary: Some(&summary),
             kind,
         }),
-        None => calls::start(&id, &name, kind, &input, out),
+        None => calls::start_as(&id, &name, kind, &input, out),
     }
     kind
 }

@@ -8,7 +8,6 @@ use pitlane_core::agent::Description;
 use pitlane_core::host::Host;
 use pitlane_core::process::ProcessId;
 use pitlane_core::source::{Claim, Registry, RegistryChange};
-use pitlane_core::text::is_plain_id;
 use pitlane_shared::Exit;
 
 use super::files::{SESSIONS, manifest_in};
@@ -65,11 +64,7 @@ impl Launches {
             self.host,
         )?
         .id;
-        let id = record
-            .object("properties")
-            .get("sessionId")
-            .text()
-            .filter(|id| is_plain_id(id))?;
+        let id = record.object("properties").get("sessionId").plain_id()?;
         let claim = Claim {
             process,
             home: home.to_owned(),

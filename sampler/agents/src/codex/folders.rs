@@ -7,6 +7,7 @@ use pitlane_core::text::is_plain_id;
 
 use crate::kit::files::entries;
 
+pub const SESSIONS: &str = "sessions";
 const THREAD_ID_LENGTH: usize = 36;
 
 /// The latest comes first.
@@ -21,6 +22,13 @@ pub fn day_folders(sessions: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 /// The last two, since a thread may have begun before midnight.
 pub fn recent_day_folders(sessions: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     day_folders(sessions).take(2)
+}
+
+/// The recent day folders of the home that a rollout is in.
+pub fn recent_days_around(rollout: &Path) -> impl Iterator<Item = PathBuf> {
+    // Between the two lie a day, a month and a year.
+    let sessions = rollout.ancestors().nth(4);
+    sessions.into_iter().flat_map(recent_day_folders)
 }
 
 /// The thread that a rollout is named after.

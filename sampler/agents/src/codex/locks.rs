@@ -10,22 +10,19 @@ use pitlane_core::process::ProcessId;
 use pitlane_core::session::Report;
 use pitlane_core::source::{Claim, LogHead, Registry, RegistryChange, Wake};
 use pitlane_core::text::is_plain_id;
-use pitlane_core::text::one_line;
 use pitlane_shared::{Exit, Millis};
 
 use super::command::is_session;
 use super::daemon::Daemon;
-use super::folders::{day_folders, find_rollout, recent_day_folders, thread_of};
-use super::holders;
+use super::folders::{SESSIONS, day_folders, find_rollout, recent_day_folders, thread_of};
 use super::rollout::Rollout;
 use super::threads::DaemonThreads;
+use super::{holders, titles};
 use crate::kit::files::{Stamp, entries, modified_at};
 use crate::kit::head;
-use crate::log::json::Object;
-use crate::log::{read_end, read_start};
+use crate::log::read_start;
 
 pub const FOLDER: &str = "thread-writer-locks";
-const INDEX: &str = "session_index.jsonl";
 /// Titles are looked for in so much of the end of the index.
 const INDEX_BYTES: u64 = 256 << 10;
 const POLLS_OF_GRACE: u8 = 3;
@@ -170,12 +167,12 @@ impl Home {
         // Taking a lock gives no event.
         self.threads.values().any(Thread::is_unsettled)
             || Stamp::of(&self.path.join(FOLDER)) != self.folder
-            || (!self.threads.is_empty() && Stamp::of(&self.path.join(INDEX)) != self.index)
+            || (!self.threads.is_empty() && Stamp::of(&titles::index_in(&self.path)) != self.index)
     }
 
     fn refresh(&mut self, host: &dyn Host) {
         let folder = self.path.join(FOLDER);
-        let sessions = self.path.join("sessions");
+        let sessions = self.path.join(SESSIONS);
         self.folder = Stamp::of(&folder);
         let holders = LazyCell::new(|| holders::by_inode(host));
         let mut before = std::mem::take(&mut self.threads);
@@ -215,24 +212,18 @@ impl Home {
         self.read_titles();
     }
 
-    /// The title is not in the rollout. The last line for a thread wins.
+    /// The last line for a thread wins.
     fn read_titles(&mut self) {
-        let path = self.path.join(INDEX);
-        let stamp = Stamp::of(&path);
+        let stamp = Stamp::of(&titles::index_in(&self.path));
         if stamp == self.index {
             return;
         }
         self.index = stamp;
-        for line in read_end(&path, INDEX_BYTES).lines() {
-            if let Ok(record) = Object::parse(line)
-                && let Some(thread) = self.threads.get_mut(record.text("id").as_ref())
-            {
-                thread.title = record
-                    .get("thread_name")
-                    .text()
-                    .map(|title| one_line(&title));
+        titles::read(&self.path, INDEX_BYTES, |id, title| {
+            if let Some(thread) = self.threads.get_mut(id) {
+                thread.title = title.line();
             }
-        }
+        });
     }
 
     fn claim(&self, id: &str, thread: &Thread) -> Option<Claim> {

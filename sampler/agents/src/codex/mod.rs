@@ -11,6 +11,7 @@ mod hooks;
 mod locks;
 mod rollout;
 mod threads;
+mod titles;
 mod tools;
 mod usage;
 
@@ -18,19 +19,17 @@ use std::path::{Path, PathBuf};
 
 use pitlane_core::agent::{AnsweringLimits, Description, Role, Variables};
 use pitlane_core::host::Host;
-use pitlane_core::models;
 use pitlane_core::process::Process;
-use pitlane_core::reading::{Reading, Task};
-use pitlane_core::session::{LogRef, Sighting};
+use pitlane_core::reading::Task;
+use pitlane_core::session::LogRef;
 use pitlane_core::source::{Feed, LogHead, Registry, Source, Wake};
 use pitlane_shared::{Livery, Millis};
 
-use self::folders::{find_rollout, recent_day_folders, thread_of};
+use self::folders::{SESSIONS, find_rollout, recent_day_folders, recent_days_around, thread_of};
 use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::files::changed_files;
 use crate::kit::head;
-use crate::log::json::Object;
-use crate::log::{LogFeed, Parser, read_end};
+use crate::log::{LogFeed, Parser};
 
 pub static AGENT: KnownAgent = KnownAgent {
     description: &DESCRIPTION,
@@ -49,7 +48,7 @@ static DESCRIPTION: Description = Description {
     resume: Some("codex resume"),
     home_variable: Some(HOME_VARIABLE),
     home,
-    watched: &[(locks::FOLDER, 0), ("sessions", 3)],
+    watched: &[(locks::FOLDER, 0), (SESSIONS, 3)],
     variables: &[HOME_VARIABLE, THREAD_VARIABLE],
     asking_title: Some("Action Required"),
     thread_variable: Some(THREAD_VARIABLE),
@@ -62,7 +61,7 @@ static DESCRIPTION: Description = Description {
 };
 
 const HOME_VARIABLE: &str = "CODEX_HOME";
-/// So much of its end has the titles of some 30,000 sessions.
+/// So much of the end of the index has the titles of some 30,000 sessions.
 const MAX_INDEX_BYTES: u64 = 4 << 20;
 const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
 
@@ -82,7 +81,7 @@ impl Source for Codex {
         since: Millis,
         _host: &dyn Host,
     ) -> Vec<LogHead> {
-        recent_day_folders(&home.join("sessions"))
+        recent_day_folders(&home.join(SESSIONS))
             .flat_map(|day| changed_files(&day, since))
             .filter_map(|path| self.head(&path))
             .collect()
@@ -97,20 +96,10 @@ impl Source for Codex {
         Box::new(LogFeed::new(log.path.clone(), || Codex.parser()))
     }
 
-    fn assumed_window(
-        &self,
-        reading: &Reading,
-        _session: &Sighting,
-        _host: &dyn Host,
-    ) -> Option<u64> {
-        models::window(reading.model.as_deref()?)
-    }
-
     fn subagent_logs(&self, parent: &LogRef, task: &Task) -> Vec<LogRef> {
-        let parent_s_day = parent.path.parent().map(Path::to_owned);
-        let sessions = parent.path.ancestors().nth(4);
-        let days = sessions.into_iter().flat_map(recent_day_folders);
-        let rollout = find_rollout(days.chain(parent_s_day), &task.id);
+        let day_of_parent = parent.path.parent().map(Path::to_owned);
+        let days = recent_days_around(&parent.path).chain(day_of_parent);
+        let rollout = find_rollout(days, &task.id);
         rollout.into_iter().map(LogRef::from).collect()
     }
 
@@ -125,12 +114,11 @@ impl Archive for Codex {
     }
 
     fn log_folders(&self, home: &Path) -> Vec<PathBuf> {
-        vec![home.join("sessions"), home.join("archived_sessions")]
+        vec![home.join(SESSIONS), home.join("archived_sessions")]
     }
 
     fn subagent_folders(&self, log: &Path) -> Vec<PathBuf> {
-        let sessions = log.ancestors().nth(4);
-        sessions.into_iter().flat_map(recent_day_folders).collect()
+        recent_days_around(log).collect()
     }
 
     fn is_log(&self, path: &Path) -> bool {
@@ -139,11 +127,11 @@ impl Archive for Codex {
     }
 
     fn titles(&self, home: &Path) -> Vec<(String, String)> {
-        let index = read_end(&home.join("session_index.jsonl"), MAX_INDEX_BYTES);
-        let entries = index.lines().filter_map(|line| Object::parse(line).ok());
-        entries
-            .map(|entry| (entry.text("id").into(), entry.text("thread_name").into()))
-            .collect()
+        let mut found = Vec::new();
+        titles::read(home, MAX_INDEX_BYTES, |id, title| {
+            found.push((id.to_owned(), title.text().unwrap_or_default().into_owned()));
+        });
+        found
     }
 
     fn own_words(&self) -> &'static [&'static str] {

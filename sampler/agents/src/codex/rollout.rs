@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind};
+use pitlane_core::event::{Event, Failure, Outcome, Sink, ToolKind};
 use pitlane_shared::Millis;
 use serde_json::Value;
 
@@ -11,6 +11,7 @@ use super::tools;
 use super::usage::UsageReader;
 use crate::agent::StandIn;
 use crate::kit::content::first_text;
+use crate::kit::events::{set_model, start_subagent};
 use crate::kit::{calls, jsonc};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
@@ -215,10 +216,7 @@ impl Rollout {
 }
 
 fn read_settings(settings: &Object, out: &mut dyn Sink) {
-    out.push(Event::Model {
-        name: &settings.text("model"),
-        is_requested: true,
-    });
+    set_model(&settings.text("model"), out);
     let reviewer = settings.text("approvals_reviewer");
     let is_automatic = matches!(reviewer.as_ref(), "auto_review" | "guardian_subagent");
     // Under any other policy it is the user who is asked.
@@ -304,15 +302,6 @@ fn read_subagent_states(call: &Object, out: &mut dyn Sink) {
     }
 }
 
-fn start_subagent(id: &str, title: &str, out: &mut dyn Sink) {
-    out.push(Event::TaskStarted {
-        id,
-        alias: "",
-        kind: TaskKind::Subagent,
-        title,
-    });
-}
-
 fn read_item(item: &Object, out: &mut dyn Sink) {
     match item.text("type").as_ref() {
         "function_call" | "custom_tool_call" | "local_shell_call" => start_call(item, out),
@@ -333,8 +322,7 @@ fn start_call(call: &Object, out: &mut dyn Sink) {
     if !script.is_empty() {
         return start_script(&id, &name, &script, out);
     }
-    let kind = calls::kind(tools::kind(&name), &arguments);
-    calls::start(&id, &name, kind, &arguments, out);
+    calls::start(&id, &name, tools::kind(&name), &arguments, out);
 }
 
 /// A call whose input is a patch, or in code mode a script that calls the real tools.

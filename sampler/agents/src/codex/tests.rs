@@ -1,8 +1,8 @@
+use pitlane_core::event::Outcome;
 use serde_json::{Value, json};
 
 use super::Codex;
 use crate::kit::testing::{assert_any_chunking_reads_the_same, read};
-use pitlane_core::event::Outcome;
 
 fn event(payload: Value) -> Value {
     json!({"type": "event_msg", "payload": payload})

@@ -1,11 +1,12 @@
 //! Reads what a rollout says of tokens and usage limits.
 
-use pitlane_core::event::{CopyDates, Event, Provenance, Sink, Usage};
-use pitlane_core::prices::{Consumption, Tier};
+use pitlane_core::event::{CopyDates, Event, Provenance, Sink};
+use pitlane_core::prices::Tier;
 use pitlane_core::text::one_line;
 use pitlane_shared::{Millis, RateLimit, Tokens};
 use serde_json::{Value, json};
 
+use crate::kit::usage::with_cache_in_input;
 use crate::log::json::Object;
 
 /// The id of the limits on all of an account's use.
@@ -55,41 +56,33 @@ impl UsageReader {
             return;
         }
         out.push(Event::Context(Some(context)));
-        let input_with_cache = call.count("input_tokens");
+        let counts = Tokens {
+            input: call.count("input_tokens"),
+            output: call.count("output_tokens"),
+            cache_read: call.count("cached_input_tokens"),
+            cache_write: call.count("cache_write_input_tokens"),
+        };
         // After a compaction there is a report of the new size, with no call behind it.
-        if input_with_cache == 0 {
+        if counts.input == 0 {
             return;
         }
-        let cache_read = call.count("cached_input_tokens");
-        let cache_write = call.count("cache_write_input_tokens");
-        let tokens = Tokens {
-            input: input_with_cache.saturating_sub(cache_read + cache_write),
-            output: call.count("output_tokens"),
-            cache_read,
-            cache_write,
-        };
 
         // One call is reported more than once, and its reports have the same running totals.
-        let [total_input, total_output] =
-            ["input_tokens", "output_tokens"].map(|key| totals.count(key));
+        let total_input = totals.count("input_tokens");
+        let total_output = totals.count("output_tokens");
         let id = format!("{} {total_input}+{total_output}", self.turn_id);
         self.totals = (total_input > 0).then_some([total_input, total_output]);
         // Versions 0.104 to 0.130 open a turn with the last report of the turn before.
         let is_repeat = self.totals.is_some() && self.totals == self.totals_before_turn;
-        out.push(Event::Usage(Usage {
-            id: &id,
-            provenance: if is_repeat {
-                Provenance::Repeated
-            } else {
-                Provenance::Own
-            },
-            copies: CopyDates::Telling(time_in(&self.turn_id).unwrap_or(0)),
-            used: Consumption {
-                tier: self.tier,
-                ..Consumption::of(tokens)
-            },
-            ..Usage::default()
-        }));
+        let mut usage = with_cache_in_input(&id, counts);
+        usage.used.tier = self.tier;
+        usage.copies = CopyDates::Telling(time_in(&self.turn_id).unwrap_or(0));
+        usage.provenance = if is_repeat {
+            Provenance::Repeated
+        } else {
+            Provenance::Own
+        };
+        out.push(Event::Usage(usage));
     }
 
     /// `at` is the time of their record.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, TaskKind, ToolKind};
+use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, ToolKind};
 
 use super::usage::Meter;
 use crate::kit::calls;
+use crate::kit::events::{set_model, set_time, start_subagent};
 use crate::log::Parser;
 use crate::log::json::Object;
 
@@ -50,9 +51,7 @@ impl Parser for Events {
         if !is_known || !record.has("data") {
             return false;
         }
-        if let Some(at) = record.get("timestamp").time() {
-            out.set_time(at);
-        }
+        set_time(record.get("timestamp"), out);
         let thread = record.text("agentId");
         let data = record.object("data");
         if thread == self.subagent {
@@ -84,16 +83,10 @@ impl Events {
     }
 
     fn read_session(&mut self, kind: &str, data: &Object, out: &mut dyn Sink) {
-        let mut set_model = |key| {
-            out.push(Event::Model {
-                name: &data.text(key),
-                is_requested: true,
-            })
-        };
         match kind {
-            "session.model_change" => set_model("newModel"),
+            "session.model_change" => set_model(&data.text("newModel"), out),
             "session.start" | "session.resume" => {
-                set_model("selectedModel");
+                set_model(&data.text("selectedModel"), out);
                 let context = data.object("context");
                 out.push(Event::SessionId(&data.text("sessionId")));
                 out.push(Event::Version(&data.text("copilotVersion")));
@@ -132,7 +125,7 @@ impl Events {
             "assistant.turn_start" => out.push(Event::Retry),
             "assistant.message" => {
                 out.push(Event::Output);
-                self.has_last_word = data.get("toolRequests").items().next().is_none();
+                self.has_last_word = !data.get("toolRequests").has_items();
                 if self.has_last_word {
                     out.push_reply(&|| data.text("content"));
                 }
@@ -198,12 +191,7 @@ impl Events {
             "subagent.started" | "user.message" if is_new => {
                 self.subagents
                     .insert(id.to_owned(), data.text("executionMode") == "sync");
-                out.push(Event::TaskStarted {
-                    id,
-                    alias: "",
-                    kind: TaskKind::Subagent,
-                    title: &data.text("agentDescription"),
-                });
+                start_subagent(id, &data.text("agentDescription"), out);
             }
             "subagent.completed" | "subagent.failed" => {
                 self.subagents.remove(id);
@@ -231,13 +219,7 @@ fn start_call(data: &Object, out: &mut dyn Sink) {
         "exit_plan_mode" => ToolKind::Plan,
         _ => ToolKind::Plain,
     };
-    calls::start(
-        &data.text("toolCallId"),
-        &name,
-        calls::kind(by_name, &arguments),
-        &arguments,
-        out,
-    );
+    calls::start(&data.text("toolCallId"), &name, by_name, &arguments, out);
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use super::events::Events;
 use crate::kit::content::is_start_of;
 use crate::kit::files::{Stamp, read_small};
 use crate::kit::sqlite;
-use crate::log::json::Object;
+use crate::log::json::records;
 use crate::log::{LogFeed, Tail};
 
 pub const SESSIONS: &str = "session-state";
@@ -50,8 +50,7 @@ fn first_prompt(log: &Path) -> Option<String> {
         start.extend_from_slice(bytes)
     });
     let start = String::from_utf8_lossy(&start);
-    let mut records = start.lines().filter_map(|line| Object::parse(line).ok());
-    let prompt = records.find(|record| record.text("type") == "user.message")?;
+    let prompt = records(&start).find(|record| record.text("type") == "user.message")?;
     Some(prompt.object("data").text("content").into_owned())
 }
 

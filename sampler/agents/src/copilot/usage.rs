@@ -6,6 +6,7 @@ use pitlane_core::event::{Event, Sink};
 use pitlane_shared::Tokens;
 use serde::{Deserialize, Serialize};
 
+use crate::kit::events::set_model;
 use crate::kit::usage;
 use crate::log::json::Object;
 
@@ -30,10 +31,7 @@ impl Meter {
                 self.has_seen_calls = true;
                 let call = data.object("usage");
                 let tokens = tokens_in(&call);
-                out.push(Event::Model {
-                    name: &call.text("model"),
-                    is_requested: true,
-                });
+                set_model(&call.text("model"), out);
                 out.push(Event::Window(call.count("maxPromptTokens")));
                 out.push(Event::Usage(usage::with_cache_in_input(&id, tokens)));
                 out.push(Event::Context(Some(
@@ -76,10 +74,7 @@ impl Meter {
                 cache_read: total.cache_read.saturating_sub(before.cache_read),
                 cache_write: total.cache_write.saturating_sub(before.cache_write),
             };
-            out.push(Event::Model {
-                name: &model,
-                is_requested: true,
-            });
+            set_model(&model, out);
             out.push(Event::Usage(usage::running_total(
                 &format!("{record_id} {model}"),
                 gained,

@@ -4,14 +4,14 @@
 //! The file is a log of edits, and later ones delete the notice of a cancel or a failed prompt. So
 //! lines are read in the order that they came, and the history is never replayed.
 
-use pitlane_core::event::{Event, Failure, Outcome, Sink, Usage};
-use pitlane_core::prices::Consumption;
+use pitlane_core::event::{Event, Failure, Outcome, Sink};
 use pitlane_shared::{Millis, Tokens};
 
 use super::tools;
 use crate::agent::StandIn;
-use crate::kit::calls;
 use crate::kit::content::{first_text, last_text};
+use crate::kit::events::set_model;
+use crate::kit::{calls, usage};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -144,10 +144,7 @@ impl Chat {
             self.last_reply_id = id.into_owned();
             self.take_new_time(message, out);
         }
-        out.push(Event::Model {
-            name: &message.text("model"),
-            is_requested: true,
-        });
+        set_model(&message.text("model"), out);
         read_usage(message, out);
         if self.is_cancelled {
             return;
@@ -189,8 +186,7 @@ impl Chat {
         let id = call.text("id");
         let name = call.text("name");
         let arguments = call.object("args");
-        let kind = calls::kind(tools::kind(&name), &arguments);
-        calls::start(&id, &name, kind, &arguments, out);
+        calls::start(&id, &name, tools::kind(&name), &arguments, out);
         let status = call.text("status");
         if matches!(status.as_ref(), "success" | "error" | "cancelled") {
             self.advance_time(call.get("timestamp"), out);
@@ -248,17 +244,12 @@ fn read_usage(message: &Object, out: &mut dyn Sink) {
         return;
     }
     out.push(Event::Context(Some(total)));
-    let cache_read = tokens.count("cached");
-    let input_with_cache = tokens.count("input") + tokens.count("tool");
-    let used = Consumption::of(Tokens {
-        input: input_with_cache.saturating_sub(cache_read),
+    let counts = Tokens {
+        input: tokens.count("input") + tokens.count("tool"),
         output: tokens.count("output") + tokens.count("thoughts"),
-        cache_read,
+        cache_read: tokens.count("cached"),
         cache_write: 0,
-    });
-    out.push(Event::Usage(Usage {
-        id: &message.text("id"),
-        used,
-        ..Usage::default()
-    }));
+    };
+    let id = message.text("id");
+    out.push(Event::Usage(usage::with_cache_in_input(&id, counts)));
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pitlane_core::event::{Detour, ToolKind};
 use pitlane_core::post::{HookEvent, PostedCall};
-use pitlane_core::text::{one_line, whole_if_longer};
+use pitlane_core::text::whole_if_longer;
 
 use super::tools;
 use crate::hooks::{Hooks, Payload, Setup, common};
@@ -54,16 +54,15 @@ impl Hooks for GeminiHooks {
 
 /// A notification describes its dialog, and does not name the tool.
 fn call_in_dialog(details: &Object) -> PostedCall {
-    let line = |key| details.get(key).text().map(|text| one_line(&text));
     let mut call = PostedCall::default();
     match details.text("type").as_ref() {
         "exec" => {
             call.tool = Some("run_shell_command".into());
-            call.summary = line("command");
+            call.summary = details.get("command").line();
             call.input = whole_if_longer(&details.text("command"));
             call.kind = ToolKind::Command;
         }
-        "edit" => call.summary = line("filePath"),
+        "edit" => call.summary = details.get("filePath").line(),
         "ask_user" => {
             call.tool = Some("ask_user".into());
             call.kind = ToolKind::Question;

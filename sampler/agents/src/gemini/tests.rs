@@ -1,8 +1,8 @@
+use pitlane_core::event::Outcome;
 use serde_json::{Value, json};
 
 use super::Gemini;
 use crate::kit::testing::{assert_any_chunking_reads_the_same, read};
-use pitlane_core::event::Outcome;
 
 fn reply(id: &str, calls: Value) -> Value {
     json!({"id": id, "type": "gemini", "content": "é", "model": "gemini-2.5-pro", "toolCalls": calls,

@@ -69,6 +69,14 @@ pub fn ask_about(call: PostedCall) -> Ask {
     }
 }
 
+/// Word of an approval that another post may have told of already.
+pub fn reminder() -> Ask {
+    Ask {
+        is_reminder: true,
+        ..Ask::default()
+    }
+}
+
 /// Word that the user is needed, with nothing to say what for or when that is over.
 pub fn vague_wait() -> Ask {
     Ask {

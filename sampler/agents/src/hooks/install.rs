@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::settings_file::{Hook, SettingsText};
 use super::setup::{ANY_VERSION, Setup, Version};
-use crate::kit::files;
 use crate::kit::jsonc::without_comments;
+use crate::kit::{files, plugin};
 use crate::log::json::Object;
 
 pub const SWITCHED_OFF: &str = "`disableAllHooks` in that file keeps them from running";
@@ -313,9 +313,8 @@ impl Installer {
             return Ok(Standing::Installed);
         }
         ensure_own_script(text)?;
-        if text.contains(&format!("const PITLANE = {};", self.quoted_program()))
-            && text.contains("export ")
-        {
+        let program = plugin::quoted(&self.installation.program);
+        if text.contains(&format!("const PITLANE = {program};")) && text.contains("export ") {
             return Ok(Standing::Outdated);
         }
         let problem = "it is not what this Pitlane would write";
@@ -324,13 +323,7 @@ impl Installer {
 
     /// The whole script: the shared start with Pitlane's path in it, and then the agent's part.
     fn script(&self, source: &str) -> String {
-        let start = SCRIPT_START.replace("\"{program}\"", &self.quoted_program());
-        start + source
-    }
-
-    /// Pitlane's path as a string in JavaScript.
-    fn quoted_program(&self) -> String {
-        serde_json::Value::from(self.installation.program.to_string_lossy()).to_string()
+        plugin::with_path(SCRIPT_START, "program", &self.installation.program) + source
     }
 }
 

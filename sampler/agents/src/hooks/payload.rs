@@ -3,7 +3,6 @@
 use pitlane_core::event::ToolKind;
 use pitlane_core::excerpt::LastReply;
 use pitlane_core::post::{HookEvent, Post, PostedCall};
-use pitlane_core::text::is_plain_id;
 use pitlane_core::text::{one_line, whole, whole_if_longer};
 
 use crate::kit::calls;
@@ -41,12 +40,15 @@ impl<'a> Payload<'a> {
         } else {
             "event"
         };
-        let name = line(&record, name_key).ok_or("the body needs an \"event\" that is a string")?;
-        let session_id = record.get("session_id").text().filter(|id| is_plain_id(id));
+        let name = record
+            .get(name_key)
+            .line()
+            .ok_or("the body needs an \"event\" that is a string")?;
+        let session_id = record.get("session_id").plain_id();
         Ok(Self {
             name,
             is_native,
-            agent: line(&record, "agent"),
+            agent: record.get("agent").line(),
             pid: read_pid(&record)?,
             session_id: session_id.map(String::from),
             cwd: record.get("cwd").text().map(String::from),
@@ -56,7 +58,7 @@ impl<'a> Payload<'a> {
 
     /// A member as one short line, unless it is absent or empty.
     pub fn line(&self, key: &str) -> Option<String> {
-        line(&self.record, key).filter(|text| !text.is_empty())
+        self.record.get(key).line().filter(|text| !text.is_empty())
     }
 
     /// The tool call that it is about. `kind_by_name` is the dialect's.
@@ -107,10 +109,6 @@ impl<'a> Payload<'a> {
             subagent,
         }
     }
-}
-
-fn line(record: &Object, key: &str) -> Option<String> {
-    record.get(key).text().map(|text| one_line(&text))
 }
 
 /// A shell script may well quote the number.

@@ -25,8 +25,14 @@ const OTHER_KEYS: [&str; 9] = [
 const PATCH_START: &str = "*** Begin Patch";
 const PATCH_FILE_MARKS: [&str; 3] = ["*** Add File: ", "*** Update File: ", "*** Delete File: "];
 
-/// Starts a call, with the question that it asks or the task list that it writes.
-pub fn start(id: &str, name: &str, kind: ToolKind, arguments: &Object, out: &mut dyn Sink) {
+/// Starts a call, with the question that it asks or the task list that it writes. `by_name` is the
+/// kind that the tool's name gives it.
+pub fn start(id: &str, name: &str, by_name: ToolKind, arguments: &Object, out: &mut dyn Sink) {
+    start_as(id, name, kind(by_name, arguments), arguments, out);
+}
+
+/// The same for a call whose kind is settled, whatever its arguments hold.
+pub fn start_as(id: &str, name: &str, kind: ToolKind, arguments: &Object, out: &mut dyn Sink) {
     let summary = summary(name, arguments);
     out.push(Event::ToolStarted {
         id,

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use pitlane_core::host::Host;
 use pitlane_core::{text, time};
 use pitlane_shared::Millis;
 use tempfile::NamedTempFile;
@@ -84,6 +85,22 @@ pub fn read_small(path: &Path, limit: u64) -> Option<String> {
     Some(text::decode(&bytes))
 }
 
+/// Reads a file in a project through the host, which gives up on a mount that hangs.
+pub fn read_in_project(host: &dyn Host, project: &Path, file: &str) -> Option<String> {
+    let bytes = host.read_in_project(project, file)?;
+    Some(text::decode(&bytes))
+}
+
+/// The name that some agents make of a project's path: a dash for all but ASCII letters and digits.
+/// They are written in JavaScript, so each half of a surrogate pair gets its own.
+pub fn dashed_name(path: &str) -> String {
+    let letter_or_dash = |utf16_unit| match u8::try_from(utf16_unit) {
+        Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
+        _ => '-',
+    };
+    path.encode_utf16().map(letter_or_dash).collect()
+}
+
 /// Replaces a file whole or not at all. It keeps its mode, and a new one is for its owner alone.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     std::fs::create_dir_all(folder_of(path))?;
@@ -108,6 +125,11 @@ pub fn save_json(path: &Path, value: &impl serde::Serialize) {
     }
 }
 
+pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    let json = read_small(path, MAX_JSON_BYTES)?;
+    serde_json::from_str(&json).ok()
+}
+
 /// Writes a temporary file that can take the place of `path`.
 fn write_beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let mut file = NamedTempFile::new_in(folder_of(path))?;
@@ -120,11 +142,6 @@ fn write_beside(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(Path::new("."))
-}
-
-pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    let json = read_small(path, MAX_JSON_BYTES)?;
-    serde_json::from_str(&json).ok()
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 pub mod calls;
 pub mod content;
 pub mod environment;
+pub mod events;
 pub mod files;
 pub mod head;
 pub mod jsonc;

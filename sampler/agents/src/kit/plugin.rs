@@ -115,8 +115,12 @@ impl PluginInstaller {
 
 /// Puts a path in the place of the string `"{name}"` in a script.
 pub fn with_path(script: &str, name: &str, path: &Path) -> String {
-    let quoted = serde_json::Value::from(path.to_string_lossy()).to_string();
-    script.replace(&format!("\"{{{name}}}\""), &quoted)
+    script.replace(&format!("\"{{{name}}}\""), &quoted(path))
+}
+
+/// A path as a string in JavaScript.
+pub fn quoted(path: &Path) -> String {
+    serde_json::Value::from(path.to_string_lossy()).to_string()
 }
 
 fn read(file: &Path) -> Option<String> {

@@ -4,15 +4,15 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use pitlane_core::reading::{Phase, Reading};
 use pitlane_core::source::{Feed, Progress};
 
 use super::parser::Parser;
 use super::reader::Reader;
 use super::tail::{Tail, Tailed};
-use pitlane_core::reading::{Phase, Reading};
 
 /// The most that is read of one file before others get a turn: about a millisecond's work.
-const TURN_BYTES: u64 = 512 << 10;
+pub(crate) const TURN_BYTES: u64 = 512 << 10;
 /// These lengths of a log's end are tried in turn, until one gives the phase and the context size.
 const END_BYTES: [u64; 3] = [128 << 10, 1 << 20, 8 << 20];
 

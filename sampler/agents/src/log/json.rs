@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::rc::Rc;
 
+use pitlane_core::text::{is_plain_id, one_line};
 use pitlane_core::time::LAST_TIME;
 use pitlane_shared::Millis;
 use serde::de::{Deserializer, Visitor};
@@ -144,6 +145,16 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// A string that is safe to put into a path.
+    pub fn plain_id(&self) -> Option<Cow<'a, str>> {
+        self.text().filter(|id| is_plain_id(id))
+    }
+
+    /// A string, as one short line.
+    pub fn line(&self) -> Option<String> {
+        self.text().map(|text| one_line(&text))
+    }
+
     /// A number, even a quoted one.
     pub fn number(&self) -> Option<f64> {
         let number: f64 = self.raw().trim_matches('"').parse().ok()?;
@@ -175,6 +186,10 @@ impl<'a> Json<'a> {
     /// The items of an array. Any other value has none.
     pub fn items(&self) -> impl Iterator<Item = Json<'a>> + use<'a> {
         Children::of(self.container('['))
+    }
+
+    pub fn has_items(&self) -> bool {
+        self.items().next().is_some()
     }
 
     fn parse(text: &'a str, max_depth: usize) -> Result<Self, Malformed> {
@@ -273,6 +288,11 @@ impl<'a> Iterator for Children<'a> {
         self.next = child.end();
         Some(Json(Some(child)))
     }
+}
+
+/// The lines of a text that are JSON objects.
+pub fn records(text: &str) -> impl DoubleEndedIterator<Item = Object<'_>> {
+    text.lines().filter_map(|line| Object::parse(line).ok())
 }
 
 /// Whether `key` has only characters that no writer escapes.

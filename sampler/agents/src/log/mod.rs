@@ -10,6 +10,7 @@ mod reader;
 mod tail;
 mod whole;
 
+pub(crate) use feed::TURN_BYTES;
 pub use feed::{LogFeed, read_end, read_start};
 pub(crate) use lines::Splitter;
 pub use packed::{is_packed, read_packed};

@@ -4,13 +4,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use pitlane_core::event::Sink;
+use pitlane_core::reading::Reading;
+use pitlane_core::source::{Feed, Progress};
 
 use super::json::Object;
 use super::lines::MAX_LINE_BYTES;
 use super::parser::Parser;
 use crate::kit::files::{self, Stamp};
-use pitlane_core::reading::Reading;
-use pitlane_core::source::{Feed, Progress};
 
 /// Fails with `InvalidData` if the file is not a document that `parser` knows.
 pub fn read_whole(path: &Path, parser: Box<dyn Parser>, out: &mut dyn Sink) -> io::Result<()> {

@@ -4,13 +4,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use pitlane_core::session::LogRef;
 use pitlane_shared::Millis;
 
 use super::store::{MessageRow, SessionRow, Stamps, Store, StoredSession};
 use crate::kit::files::{self, Stamp, changed_files, entries};
 use crate::log::json::Object;
-use pitlane_core::session::LogRef;
-use pitlane_core::text::is_plain_id;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// A file's own time is coarser than the one written in it, so slightly older files are read too.
@@ -77,10 +76,7 @@ impl Files {
     fn read_message(&self, path: &Path) -> Option<MessageRow> {
         let data = files::read_small(path, MAX_FILE_BYTES)?;
         let message = Object::parse(&data).ok()?;
-        let id = message.get("id").text()?.into_owned();
-        if !is_plain_id(&id) {
-            return None;
-        }
+        let id = message.get("id").plain_id()?.into_owned();
         let created_at = message.object("time").get("created").time()?;
         let parts = self.read_parts(&id);
         Some(MessageRow {
@@ -121,10 +117,7 @@ fn read_session(path: &Path) -> Option<SessionRow> {
 }
 
 pub fn session_row(session: &Object) -> Option<SessionRow> {
-    let id = session.text("id").into_owned();
-    if !is_plain_id(&id) {
-        return None;
-    }
+    let id = session.get("id").plain_id()?.into_owned();
     let times = session.object("time");
     Some(SessionRow {
         id,

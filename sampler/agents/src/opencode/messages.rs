@@ -2,15 +2,14 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::{
-    CopyDates, Detour, Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usage,
-};
+use pitlane_core::event::{CopyDates, Detour, Event, Failure, Outcome, Sink, ToolKind, Usage};
 use pitlane_core::prices::Consumption;
 use pitlane_shared::Tokens;
 
 use super::store::{MessageRow, SessionRow};
 use super::tools;
 use crate::kit::calls;
+use crate::kit::events::{set_model, set_time, start_subagent};
 use crate::log::json::Object;
 
 /// The text of the part that comes before a command that the user ran with `!`.
@@ -118,10 +117,7 @@ fn read_reply(
     out: &mut dyn Sink,
 ) -> ReplyState {
     out.push(Event::Provider(&reply.text("providerID")));
-    out.push(Event::Model {
-        name: &reply.text("modelID"),
-        is_requested: true,
-    });
+    set_model(&reply.text("modelID"), out);
     let calls: Vec<Object> = message
         .parts
         .iter()
@@ -226,16 +222,16 @@ fn start_call(call: &Object, is_run_by_user: bool, out: &mut dyn Sink) {
     let name = call.text("tool");
     let id = call.text("callID");
     let arguments = state.object("input");
-    let mut kind = calls::kind(tools::kind(&name), &arguments);
+
     // A command has no metadata until it really starts.
     let is_running_command = name == "bash" && status == "running";
     let has_started = state.has("metadata") || is_run_by_user;
-    if is_running_command && !has_started {
-        kind = ToolKind::Unstarted;
-    }
-    if let Some(at) = state.object("time").get("start").time() {
-        out.set_time(at);
-    }
+    let kind = if is_running_command && !has_started {
+        ToolKind::Unstarted
+    } else {
+        tools::kind(&name)
+    };
+    set_time(state.object("time").get("start"), out);
     calls::start(&id, &name, kind, &arguments, out);
     if is_running_command && has_started {
         out.push(Event::ToolRunning { id: &id });
@@ -249,9 +245,7 @@ fn end_call(call: &Object, out: &mut dyn Sink) {
         "error" => true,
         _ => return,
     };
-    if let Some(at) = state.object("time").get("end").time() {
-        out.set_time(at);
-    }
+    set_time(state.object("time").get("end"), out);
     out.push(Event::ToolEnded {
         id: &call.text("callID"),
         failed,
@@ -259,12 +253,7 @@ fn end_call(call: &Object, out: &mut dyn Sink) {
     let arguments = state.object("input");
     if !failed && call.text("tool") == "task" && arguments.is_true("background") {
         let title = arguments.text("description");
-        out.push(Event::TaskStarted {
-            id: &call.text("callID"),
-            alias: "",
-            kind: TaskKind::Subagent,
-            title: &title,
-        });
+        start_subagent(&call.text("callID"), &title, out);
     }
 }
 

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
+use pitlane_core::agent::Variables;
 use pitlane_core::host::Host;
 use pitlane_core::models;
 use pitlane_core::reading::Reading;
 use pitlane_core::session::Sighting;
-use pitlane_core::text;
 
 use super::folders::{CACHE, CONFIG};
 use super::product::Product;
 use crate::kit::environment::own_variable;
-use crate::kit::files::read_small;
+use crate::kit::files::{read_in_project, read_small};
 use crate::kit::jsonc::without_comments;
 use crate::log::json::Object;
 
@@ -35,25 +35,7 @@ pub fn assume(
         .and_then(|process| process.user_home.clone())
         .or_else(std::env::home_dir)?;
 
-    let config_files = ["json", "jsonc"].map(|extension| format!("{}.{extension}", product.name));
-    // In falling order of precedence.
-    let mut configs = Vec::new();
-    if let Some(file) = variables(product.config_variable) {
-        configs.extend(read_small(Path::new(&file), MAX_CONFIG_BYTES));
-    }
-    if let Some(cwd) = &reading.cwd {
-        let files = config_files
-            .iter()
-            .filter_map(|file| host.read_in_project(Path::new(cwd), file));
-        configs.extend(files.map(|bytes| text::decode(&bytes)));
-    }
-    let config_folder = CONFIG.path(product, &user_home, &variables);
-    configs.extend(
-        config_files
-            .iter()
-            .filter_map(|file| read_small(&config_folder.join(file), MAX_CONFIG_BYTES)),
-    );
-
+    let configs = config_texts(product, reading, &user_home, &variables, host);
     let in_config = |config: &String| {
         let json = without_comments(config)?;
         window_in(&Object::parse(&json).ok()?.object("provider"), reading)
@@ -70,6 +52,31 @@ pub fn assume(
         .find_map(in_config)
         .or_else(in_catalogue)
         .or_else(|| models::window(model))
+}
+
+/// In falling order of precedence.
+fn config_texts(
+    product: &Product,
+    reading: &Reading,
+    user_home: &Path,
+    variables: Variables,
+    host: &dyn Host,
+) -> Vec<String> {
+    let names = ["json", "jsonc"].map(|extension| format!("{}.{extension}", product.name));
+    let mut texts = Vec::new();
+    if let Some(file) = variables(product.config_variable) {
+        texts.extend(read_small(Path::new(&file), MAX_CONFIG_BYTES));
+    }
+    if let Some(cwd) = &reading.cwd {
+        for name in &names {
+            texts.extend(read_in_project(host, Path::new(cwd), name));
+        }
+    }
+    let folder = CONFIG.path(product, user_home, variables);
+    for name in &names {
+        texts.extend(read_small(&folder.join(name), MAX_CONFIG_BYTES));
+    }
+    texts
 }
 
 /// The session's own provider is asked first, since several can offer a model of one name.

@@ -3,7 +3,6 @@
 
 use pitlane_core::event::{Detour, Failure, ToolKind};
 use pitlane_core::post::HookEvent;
-use pitlane_core::text::is_plain_id;
 
 use crate::hooks::{Payload, common};
 
@@ -15,8 +14,7 @@ pub fn recognise(payload: &mut Payload) -> Option<&'static str> {
     if !record.has("cursor_version") {
         return None;
     }
-    let conversation = record.get("conversation_id").text();
-    if let Some(id) = conversation.filter(|id| is_plain_id(id)) {
+    if let Some(id) = record.get("conversation_id").plain_id() {
         payload.session_id = Some(id.into_owned());
     }
     // Its `cwd` is a tool's own, and is often empty.

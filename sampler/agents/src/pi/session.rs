@@ -6,6 +6,7 @@ use pitlane_shared::{Millis, Tokens};
 
 use crate::kit::calls;
 use crate::kit::content::{first_text, last_text};
+use crate::kit::events::{set_model, set_time};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -28,9 +29,7 @@ pub struct SessionLog {
 
 impl Parser for SessionLog {
     fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool {
-        if let Some(at) = record.get("timestamp").time() {
-            out.set_time(at);
-        }
+        set_time(record.get("timestamp"), out);
         match record.text("type").as_ref() {
             "session" => {
                 out.push(Event::SessionId(&record.text("id")));
@@ -38,10 +37,7 @@ impl Parser for SessionLog {
                 out.push(Event::Ready);
             }
             "message" if record.has("message") => self.read_message(record, out),
-            "model_change" => out.push(Event::Model {
-                name: &record.text("modelId"),
-                is_requested: true,
-            }),
+            "model_change" => set_model(&record.text("modelId"), out),
             "session_info" => out.push(Event::Title {
                 text: &record.text("name"),
                 is_chosen: true,
@@ -88,10 +84,7 @@ impl SessionLog {
     }
 
     fn read_reply(&mut self, record: &Object, message: &Object, out: &mut dyn Sink) {
-        out.push(Event::Model {
-            name: &message.text("model"),
-            is_requested: true,
-        });
+        set_model(&message.text("model"), out);
         let usage = message.object("usage");
         read_usage(record, &usage, out);
         // An aborted or failed reply counts no tokens, which says nothing about the context.
@@ -125,11 +118,10 @@ fn start_calls(message: &Object, out: &mut dyn Sink) {
             continue;
         }
         let arguments = block.object("arguments");
-        let kind = calls::kind(ToolKind::Plain, &arguments);
         calls::start(
             &block.text("id"),
             &block.text("name"),
-            kind,
+            ToolKind::Plain,
             &arguments,
             out,
         );

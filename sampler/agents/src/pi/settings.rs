@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use pitlane_core::host::Host;
-use pitlane_core::text;
 
-use crate::kit::files::read_small;
+use crate::kit::files::{read_in_project, read_small};
 use crate::log::json::{Json, Object};
 
 /// A larger file is not read.
@@ -15,20 +14,13 @@ const CUSTOM_WINDOW: u64 = 128_000;
 
 /// `sessionDir`, from the project's settings or else the user's.
 pub fn session_folder(home: &Path, project: &Path, host: &dyn Host) -> Option<String> {
-    let of_project = host
-        .read_in_project(project, ".pi/settings.json")
-        .map(|bytes| text::decode(&bytes));
     let session_folder_in = |text: String| {
-        Object::parse(&text)
-            .ok()?
-            .get("sessionDir")
-            .text()
-            .map(String::from)
+        let settings = Object::parse(&text).ok()?;
+        settings.get("sessionDir").text().map(String::from)
     };
-    of_project
-        .into_iter()
-        .chain(user_settings(home))
-        .find_map(session_folder_in)
+    read_in_project(host, project, ".pi/settings.json")
+        .and_then(session_folder_in)
+        .or_else(|| session_folder_in(user_settings(home)?))
 }
 
 /// The keys of `backgroundNotify`, each with its value.

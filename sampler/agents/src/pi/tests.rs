@@ -1,8 +1,8 @@
+use pitlane_core::event::Outcome;
 use serde_json::{Value, json};
 
 use super::Pi;
 use crate::kit::testing::{assert_any_chunking_reads_the_same, read};
-use pitlane_core::event::Outcome;
 
 fn reply(id: &str, stop_reason: &str, content: Value) -> Value {
     let usage = json!({"input": 500, "cacheRead": 400, "output": 100, "totalTokens": 1000});

@@ -3,11 +3,12 @@
 
 use std::borrow::Cow;
 
-use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, TaskKind};
+use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink};
 use pitlane_shared::{Millis, Tokens};
 
 use super::tools;
 use crate::agent::StandIn;
+use crate::kit::events::{set_model, set_time, start_subagent};
 use crate::kit::{calls, usage};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
@@ -53,10 +54,7 @@ impl Chat {
     }
 
     fn read_reply(&mut self, record: &Object, parts: Json, out: &mut dyn Sink) {
-        out.push(Event::Model {
-            name: &record.text("model"),
-            is_requested: true,
-        });
+        set_model(&record.text("model"), out);
         out.push(Event::Window(record.count("contextWindowSize")));
         read_usage(record, out);
         let is_whole = std::mem::take(&mut self.has_response_ended) || record.has("usageMetadata");
@@ -70,7 +68,7 @@ impl Chat {
             }
         }
         // A subagent's log gives a reply's tokens in one line, and its calls in the next.
-        if has_calls || (record.is_true("isSidechain") && parts.items().next().is_none()) {
+        if has_calls || (record.is_true("isSidechain") && !parts.has_items()) {
             return;
         }
         out.push(Event::Output);
@@ -98,12 +96,7 @@ impl Chat {
         });
         let shown = result.object("resultDisplay");
         if shown.text("status") == "background" {
-            out.push(Event::TaskStarted {
-                id: &id,
-                alias: "",
-                kind: TaskKind::Subagent,
-                title: &shown.text("taskDescription"),
-            });
+            start_subagent(&id, &shown.text("taskDescription"), out);
         }
         if status == "cancelled" && !std::mem::replace(&mut self.is_cancelled, true) {
             out.push(Event::ended(Outcome::Interrupted));
@@ -141,9 +134,7 @@ impl Chat {
 }
 
 fn read_envelope(record: &Object, out: &mut dyn Sink) {
-    if let Some(at) = record.get("timestamp").time() {
-        out.set_time(at);
-    }
+    set_time(record.get("timestamp"), out);
     if record.is_true("isSidechain") {
         out.push(Event::SessionId(&record.text("agentId")));
         out.push(Event::SubagentOf(&record.text("sessionId")));
@@ -170,8 +161,7 @@ fn start_call(call: &Object, out: &mut dyn Sink) {
     if name == "tool_call" {
         (name, arguments) = (arguments.text("name"), arguments.object("arguments"));
     }
-    let kind = calls::kind(tools::kind(&name), &arguments);
-    calls::start(&call.text("id"), &name, kind, &arguments, out);
+    calls::start(&call.text("id"), &name, tools::kind(&name), &arguments, out);
 }
 
 fn read_usage(reply: &Object, out: &mut dyn Sink) {

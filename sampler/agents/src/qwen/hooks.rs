@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pitlane_core::event::ToolKind;
-use pitlane_core::post::{Ask, HookEvent, PostedCall};
+use pitlane_core::post::{HookEvent, PostedCall};
 use pitlane_core::text::one_line;
 
 use super::tools;
@@ -80,10 +80,7 @@ fn notification(payload: &Payload) -> Option<HookEvent> {
             };
             HookEvent::Asked(common::ask_about(call))
         }
-        "permission_prompt" => HookEvent::Asked(Ask {
-            is_reminder: true,
-            ..Ask::default()
-        }),
+        "permission_prompt" => HookEvent::Asked(common::reminder()),
         // Nothing else tells of Esc. One that names the prompt follows a turn that ran to its end.
         "idle_prompt" if !record.has("prompt_id") => HookEvent::BackAtPrompt,
         _ => return None,

@@ -12,12 +12,11 @@ use pitlane_core::process::{Invocation, Process};
 use pitlane_core::reading::Task;
 use pitlane_core::session::LogRef;
 use pitlane_core::source::{Claim, Feed, LogHead, Registry, Source, Wake};
-use pitlane_core::text::is_plain_id;
 use pitlane_shared::{Livery, Millis};
 
 use crate::agent::{Archive, KnownAgent, StandIn};
 use crate::kit::environment::{expand_home, own_variable};
-use crate::kit::files::{changed_files, entries};
+use crate::kit::files::{changed_files, dashed_name, entries};
 use crate::kit::head;
 use crate::kit::markers::{MarkerFormat, Markers};
 use crate::log::json::Object;
@@ -99,21 +98,12 @@ fn chat_folder(process: &Process, home: &Path, cwd: &str) -> PathBuf {
     let runtime = chosen.map_or(home.to_owned(), |folder| {
         Path::new(cwd).join(expand_home(folder, user_home))
     });
-    // JavaScript replaces each half of a surrogate pair.
-    let plain = |unit: u16| {
-        let letter = char::from_u32(unit.into()).filter(char::is_ascii_alphanumeric);
-        letter.unwrap_or('-')
-    };
-    let project: String = cwd.encode_utf16().map(plain).collect();
-    runtime.join(PROJECTS).join(project).join("chats")
+    runtime.join(PROJECTS).join(dashed_name(cwd)).join("chats")
 }
 
 /// The marker also holds a secret, which is never kept.
 fn read_marker(marker: &Object, process: &Process, home: &Path) -> Option<Claim> {
-    let id = marker
-        .get("sessionId")
-        .text()
-        .filter(|id| is_plain_id(id))?;
+    let id = marker.get("sessionId").plain_id()?;
     let cwd = marker.get("cwd").text()?;
     let log = chat_folder(process, home, &cwd).join(format!("{id}.jsonl"));
     Some(Claim {

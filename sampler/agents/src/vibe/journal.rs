@@ -1,12 +1,11 @@
 //! Parses the records of a journal, and the snapshot that it goes on from.
 
-use pitlane_core::event::{
-    CopyDates, Detour, Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usage,
-};
+use pitlane_core::event::{CopyDates, Detour, Event, Failure, Outcome, Sink, ToolKind, Usage};
 use pitlane_shared::Tokens;
 
 use super::older;
 use crate::kit::content::{first_text, last_text};
+use crate::kit::events::{set_model, set_time, start_subagent};
 use crate::kit::{calls, usage};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
@@ -79,10 +78,7 @@ impl Journal {
         read_identity(&state.object("session"), out);
         set_time(state.object("session").get("createdAt"), out);
         out.push(Event::Folder(&snapshot.text("cwd")));
-        out.push(Event::Model {
-            name: &snapshot.text("model"),
-            is_requested: true,
-        });
+        set_model(&snapshot.text("model"), out);
         out.push(Event::Window(snapshot.count("window")));
         out.push(Event::Ready);
         for entry in snapshot
@@ -151,15 +147,10 @@ impl Journal {
             ToolKind::Plain
         };
         if self.is_in_turn {
-            calls::start(&id, name, calls::kind(by_name, &input), &input, out);
+            calls::start(&id, name, by_name, &input, out);
         }
         if let Some(subagent) = detail.get("childSessionId").text() {
-            out.push(Event::TaskStarted {
-                id: &subagent,
-                alias: "",
-                kind: TaskKind::Subagent,
-                title: &detail.text("agentName"),
-            });
+            start_subagent(&subagent, &detail.text("agentName"), out);
         }
         let is_over = call.text("generationStatus") != "in_progress";
         if is_question {
@@ -248,12 +239,6 @@ impl Journal {
         if std::mem::take(&mut self.is_in_turn) {
             out.push(Event::ended(outcome));
         }
-    }
-}
-
-fn set_time(time: Json, out: &mut dyn Sink) {
-    if let Some(at) = time.time() {
-        out.set_time(at);
     }
 }
 

@@ -10,6 +10,7 @@ use pitlane_shared::Tokens;
 use serde_json::{Value, json};
 
 use crate::kit::content::is_start_of;
+use crate::kit::events::{set_model, set_time};
 use crate::kit::{calls, usage};
 use crate::log::json::{Json, Object};
 use crate::log::read_document;
@@ -61,10 +62,7 @@ pub fn read(session: &Object, out: &mut dyn Sink) {
     out.push(Event::SessionId(&session.text("session_id")));
     out.push(Event::Folder(&session.text("cwd")));
     out.push(Event::Branch(&session.text("git_branch")));
-    out.push(Event::Model {
-        name: &session.text("model"),
-        is_requested: true,
-    });
+    set_model(&session.text("model"), out);
     out.push(Event::Window(session.count("window")));
     out.push(Event::Ready);
 
@@ -101,7 +99,7 @@ fn read_message(message: &Object, out: &mut dyn Sink) {
             out.push(Event::Prompt);
             out.push_prompt(&|| message.text("content"));
         }
-        "assistant" if message.get("tool_calls").items().next().is_none() => {
+        "assistant" if !message.get("tool_calls").has_items() => {
             out.push_reply(&|| message.text("content"));
             out.push(Event::ended(Outcome::Finished));
         }
@@ -110,11 +108,10 @@ fn read_message(message: &Object, out: &mut dyn Sink) {
                 let function = call.object("function");
                 let arguments = function.text("arguments");
                 let arguments = Object::parse(&arguments).unwrap_or_default();
-                let kind = calls::kind(ToolKind::Plain, &arguments);
                 calls::start(
                     &call.text("id"),
                     &function.text("name"),
-                    kind,
+                    ToolKind::Plain,
                     &arguments,
                     out,
                 );
@@ -136,9 +133,7 @@ fn read_totals(session: &Object, out: &mut dyn Sink) {
         ..Tokens::default()
     };
     out.push(Event::Context(stats.get("context_tokens").count()));
-    if let Some(at) = session.get("end_time").time() {
-        out.set_time(at);
-    }
+    set_time(session.get("end_time"), out);
     out.push(Event::Usage(Usage {
         copies: CopyDates::Telling(session.get("start_time").time().unwrap_or(0)),
         cost: stats.get("session_cost").number(),

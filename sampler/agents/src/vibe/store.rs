@@ -7,18 +7,15 @@ use std::path::{Path, PathBuf};
 use pitlane_core::event::{Event, Sink};
 use pitlane_core::reading::Reading;
 use pitlane_core::source::{Feed, Progress};
-use pitlane_core::text::is_plain_id;
 
 use super::journal::{self, Journal};
 use crate::kit::files::{Stamp, entries};
 use crate::log::json::{Json, Object};
-use crate::log::{Parser, Reader, Tail, Tailed, read_document, read_part};
+use crate::log::{Parser, Reader, TURN_BYTES, Tail, Tailed, read_document, read_part};
 
 pub const CURRENT: &str = "CURRENT";
 pub const JOURNALS: &str = "journal";
 const META: &str = "meta.json";
-/// The most that is read of one journal before other sessions get a turn.
-const TURN_BYTES: u64 = 512 << 10;
 /// Of a longer conversation, only the latest part is read.
 const MAX_CHUNK_BYTES: usize = 64 << 20;
 
@@ -55,7 +52,7 @@ fn parse(text: &str) -> io::Result<Object<'_>> {
 }
 
 fn plain_name(name: Json<'_>) -> io::Result<String> {
-    let name = name.text().filter(|name| is_plain_id(name));
+    let name = name.plain_id();
     name.map(String::from)
         .ok_or(io::ErrorKind::InvalidData.into())
 }
