@@ -64,6 +64,14 @@ impl Dismissal {
     pub fn was_waiting(&self) -> bool {
         self.requests.is_some()
     }
+
+    fn shift(&mut self, by: Millis) {
+        self.marks.shift(by);
+        if let Some(requests) = &mut self.requests {
+            requests.shift(by);
+        }
+        self.until += by;
+    }
 }
 
 /// Enough of a log's reading to tell whether it has moved on since.
@@ -338,6 +346,9 @@ impl Car {
         self.known.shift(by);
         self.requests.shift(by);
         self.marks.shift(by);
+        if let Some(dismissal) = &mut self.dismissal {
+            dismissal.shift(by);
+        }
         let times = [
             Some(&mut self.news_from),
             self.wakes_by.as_mut(),

@@ -82,6 +82,7 @@ impl Engine {
             Observation::ClockJumped(by) => {
                 self.started_at += by;
                 self.cars.shift(by);
+                self.remotes.shift(by);
                 places.ledger.shift(by);
                 places.needs_saving(Saving::Urgent);
             }

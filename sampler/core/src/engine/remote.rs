@@ -204,6 +204,10 @@ impl Remotes {
         }
     }
 
+    pub fn shift(&mut self, by: Millis) {
+        self.expected_until = self.expected_until.map(|until| until + by);
+    }
+
     pub fn step(&mut self, places: &mut Places, has_privacy: bool, now: Millis) {
         if self.expected_until.take_if(|until| *until <= now).is_some() {
             for (_, marks) in self.expected.drain() {

@@ -128,12 +128,13 @@ impl Requests {
     }
 
     pub(super) fn settle(&mut self, call: &str) {
+        if self.settled.iter().any(|other| other == call) {
+            return;
+        }
         if self.settled.len() == MAX_SETTLED {
             self.settled.remove(0);
         }
-        if self.settled.iter().all(|other| other != call) {
-            self.settled.push(call.to_owned());
-        }
+        self.settled.push(call.to_owned());
     }
 
     pub(super) fn close_where(&mut self, now: Millis, is_over: impl Fn(&OpenRequest) -> bool) {

@@ -63,6 +63,25 @@ fn a_failure_keeps_its_reason_through_a_dismissal_that_is_undone_and_an_exit() {
 }
 
 #[test]
+fn setting_the_clock_leaves_the_time_to_undo_a_dismissal_as_it_was() {
+    for jump in [HOUR, -HOUR] {
+        let dismissed = || {
+            let mut rig = finished();
+            rig.observe(EXITED);
+            let ended_at = rig.session().state_since;
+            rig.dismiss();
+            rig.now += jump;
+            rig.observe(Observation::ClockJumped(jump));
+            (rig, ended_at)
+        };
+        let (mut rig, ended_at) = dismissed();
+        assert!(rig.wait(299_000).undo());
+        assert_eq!(rig.session().state_since, ended_at + jump);
+        assert!(!dismissed().0.wait(300_000).undo());
+    }
+}
+
+#[test]
 fn a_dismissal_is_final_after_five_minutes_or_once_the_session_moves_on() {
     assert!(finished().observe(EXITED).dismiss().wait(299_000).undo());
     let mut late = finished();
