@@ -77,7 +77,7 @@ pub trait Archive: Sync {
         None
     }
 
-    /// For such a session: all that is read of it, as one record that `parser` reads.
+    /// For a session of a store, or of several files: all that is read of it, as one record that `parser` reads.
     fn export(&self, _log: &LogRef) -> io::Result<serde_json::Value> {
         Err(io::ErrorKind::Unsupported.into())
     }

@@ -27,7 +27,8 @@ pub static ALL: &[&KnownAgent] = &[
     &other::AGENT,
 ];
 
-/// The agent that a native payload is taken to be from, if nothing else tells. The shape is its.
+/// The agent that a native payload is taken to be from, if nothing else tells. The others have
+/// copied the shape of its payloads.
 pub static USUAL_SENDER: &KnownAgent = &crate::claude::AGENT;
 
 /// Those that Pitlane finds by itself.
@@ -76,11 +77,13 @@ pub fn variables() -> impl Iterator<Item = &'static str> {
 /// An error is the sender's fault, and says why.
 pub fn read_post<'a>(body: &'a str, agent: Option<&str>) -> Result<Payload<'a>, String> {
     let mut payload = Payload::read(body)?;
-    let stated = [payload.agent.as_deref(), agent].map(|name| name.and_then(plain_id));
-    let known = stated.iter().flatten().find(|id| is_described(id));
+    let names = [payload.agent.as_deref(), agent];
+    let ids = names.map(|name| name.and_then(plain_id));
+    let known = ids.iter().flatten().find(|id| is_described(id));
+    let first = ids.iter().flatten().next();
     payload.agent = match other::cursor::recognise(&mut payload) {
         Some(id) => Some(id.to_owned()),
-        None => known.or(stated.iter().flatten().next()).cloned(),
+        None => known.or(first).cloned(),
     };
     Ok(payload)
 }

@@ -26,15 +26,7 @@ pub fn read_any(path: &Path) -> anyhow::Result<(&'static KnownAgent, Vec<Reading
         bail!("it is a folder; name one log in it");
     }
     let file = File::open(path)?;
-    // A fork's store has the same tables, and only its name tells.
-    let folder = path
-        .parent()
-        .filter(|folder| *folder != Path::new(""))
-        .unwrap_or(Path::new("."));
-    let is_its_store = |store: &PathBuf| store.file_name() == path.file_name();
-    let mut agents: Vec<&KnownAgent> = all::with_own_files().collect();
-    agents.sort_by_cached_key(|agent| !agent.archive.stores(folder).iter().any(is_its_store));
-    for agent in agents {
+    for agent in agents_to_try(path) {
         if let Some(session) = agent.archive.session_at(path) {
             return Ok((agent, vec![replay(agent, &session)?]));
         }
@@ -44,7 +36,8 @@ pub fn read_any(path: &Path) -> anyhow::Result<(&'static KnownAgent, Vec<Reading
             })?;
             return Ok((agent, read_store(agent, &sessions)?));
         }
-        if (is_multiline_document(path) || log::is_packed(path) && agent.archive.is_log(path))
+        let is_packed_log = log::is_packed(path) && agent.archive.is_log(path);
+        if (is_multiline_document(path) || is_packed_log)
             && let Ok(reading) = replay(agent, &path.to_owned().into())
             && reading.names_a_session()
         {
@@ -53,6 +46,18 @@ pub fn read_any(path: &Path) -> anyhow::Result<(&'static KnownAgent, Vec<Reading
     }
     let best = read_lines(file)?;
     Ok((best.agent, vec![best.into_reading()]))
+}
+
+/// Those that name a store as this file is named come first, since a fork's has the same tables.
+fn agents_to_try(path: &Path) -> Vec<&'static KnownAgent> {
+    let folder = path
+        .parent()
+        .filter(|folder| *folder != Path::new(""))
+        .unwrap_or(Path::new("."));
+    let is_its_store = |store: &PathBuf| store.file_name() == path.file_name();
+    let mut agents: Vec<&KnownAgent> = all::with_own_files().collect();
+    agents.sort_by_cached_key(|agent| !agent.archive.stores(folder).iter().any(is_its_store));
+    agents
 }
 
 /// Reads the sessions of a store, and leaves out those of subagents.

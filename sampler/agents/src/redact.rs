@@ -58,7 +58,7 @@ const STRUCTURAL_KEYS: &[&str] = &[
     "version",
 ];
 /// Under these keys is what a tool was given or gave back, where any key or number can be the user's.
-const FREE_KEYS: &[&str] = &[
+const TOOL_DATA_KEYS: &[&str] = &[
     "action",
     "args",
     "arguments",
@@ -176,10 +176,9 @@ struct Redactor {
 /// What a value is inside of.
 #[derive(Clone, Copy, Default)]
 struct Place {
-    is_free: bool,
-    is_error: bool,
-    /// Right under one of the agent's own keys.
-    is_structural: bool,
+    is_in_tool_data: bool,
+    is_in_error: bool,
+    is_under_own_key: bool,
 }
 
 impl Redactor {
@@ -195,7 +194,7 @@ impl Redactor {
                 .map(|item| self.value(item, place))
                 .collect(),
             Value::Object(members) => self.object(members, place).into(),
-            Value::Number(_) if place.is_free => 0.into(),
+            Value::Number(_) if place.is_in_tool_data => 0.into(),
             other => other,
         }
     }
@@ -205,27 +204,32 @@ impl Redactor {
             .get("type")
             .and_then(Value::as_str)
             .unwrap_or_default();
-        place.is_error |= kind == "error" || members.get("isApiErrorMessage") == Some(&true.into());
+        place.is_in_error |=
+            kind == "error" || members.get("isApiErrorMessage") == Some(&true.into());
         let mut redacted = Map::new();
         for (key, value) in members {
+            let is_own_key = self.archive.own_keys().contains(&key.as_str());
             let is_structural = STRUCTURAL_KEYS.contains(&key.as_str())
-                || self.archive.own_keys().contains(&key.as_str())
-                || place.is_structural
-                || (key == "name" && place.is_error);
+                || is_own_key
+                || place.is_under_own_key
+                || (key == "name" && place.is_in_error);
             let inner = Place {
                 // A number under `input` or `output` is a count of tokens.
-                is_free: place.is_free || (FREE_KEYS.contains(&key.as_str()) && !value.is_number()),
-                is_structural: self.archive.own_keys().contains(&key.as_str()),
-                is_error: place.is_error || matches!(key.as_str(), "error" | "errorMessage"),
+                is_in_tool_data: place.is_in_tool_data
+                    || (TOOL_DATA_KEYS.contains(&key.as_str()) && !value.is_number()),
+                is_under_own_key: is_own_key,
+                is_in_error: place.is_in_error || matches!(key.as_str(), "error" | "errorMessage"),
             };
             let value = match value {
-                Value::String(word) if is_structural && !place.is_free && is_word(&word) => {
+                Value::String(word)
+                    if is_structural && !place.is_in_tool_data && is_word(&word) =>
+                {
                     word.into()
                 }
                 Value::String(text) if key == "arguments" => self.json_in_text(&text, inner).into(),
                 // A state such as `"running"` is read under its thread's id.
                 Value::Object(states) if key == "agents_states" => {
-                    self.keeping_words(states).into()
+                    self.thread_states(states).into()
                 }
                 other => self.value(other, inner),
             };
@@ -234,7 +238,7 @@ impl Redactor {
         redacted
     }
 
-    fn keeping_words(&mut self, states: Map<String, Value>) -> Map<String, Value> {
+    fn thread_states(&mut self, states: Map<String, Value>) -> Map<String, Value> {
         let mut redacted = Map::new();
         for (id, state) in states {
             let word = state.as_str().filter(|word| is_word(word));
@@ -248,7 +252,7 @@ impl Redactor {
         let is_name = key
             .bytes()
             .all(|byte| byte.is_ascii_alphanumeric() || b"_$".contains(&byte));
-        let is_kept = if place.is_free {
+        let is_kept = if place.is_in_tool_data {
             PARSED_KEYS.contains(&key.as_str())
         } else {
             is_name && key.len() <= MAX_WORD_BYTES
@@ -277,7 +281,10 @@ impl Redactor {
         }
         let kept = archive.redact(text, &mut |text| self.stand_in(text));
         let redacted = kept.unwrap_or_else(|| self.stand_in(text));
-        match Failure::of(None, text).sample().filter(|_| place.is_error) {
+        match Failure::of(None, text)
+            .sample()
+            .filter(|_| place.is_in_error)
+        {
             Some(cause) => format!("{redacted} {cause}"),
             None => redacted,
         }

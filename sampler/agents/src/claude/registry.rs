@@ -20,6 +20,8 @@ const FOLDER: &str = "sessions";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// `promptedAt` is written just before `busy`. A `busy` with no prompt this close is a local command.
 const PROMPT_LEAD_MS: Millis = 2000;
+/// The line that says what was typed can come after the status, so an entry that has turned busy
+/// with no prompt is read this many times more.
 const REREADS: u8 = 2;
 const UNEXPLAINED_BUSY: Status = Status::Busy { is_certain: false };
 
@@ -38,7 +40,6 @@ struct Entry {
     /// `None` for a file that a killed process left behind.
     claim: Option<Claim>,
     is_headless: bool,
-    /// The line that says what was typed can come after the status, so that is read a few more times.
     rereads_left: u8,
 }
 
@@ -190,13 +191,16 @@ impl Registry for SessionFiles {
 
     fn remove_exited(&mut self, process: ProcessId) -> Option<Exit> {
         self.starting.retain(|_, (starter, _)| *starter != process);
-        let is_its = |entry: &Entry| {
+        let is_its_entry = |entry: &Entry| {
             entry
                 .claim
                 .as_ref()
                 .is_some_and(|claim| claim.process == process)
         };
-        let (path, entry) = self.files.iter_mut().find(|(_, entry)| is_its(entry))?;
+        let (path, entry) = self
+            .files
+            .iter_mut()
+            .find(|(_, entry)| is_its_entry(entry))?;
         entry.claim = None;
         let was_headless = entry.is_headless;
         let path = path.clone();

@@ -22,8 +22,8 @@ pub fn member(record: &Object) -> Option<String> {
     (name != "team-lead").then(|| format!("{name}@{team}"))
 }
 
-pub fn log_of(member: &str, lead_s_log: &Path, started_at: Millis) -> Option<PathBuf> {
-    changed_files(lead_s_log.parent()?, started_at - EARLY_MS)
+pub fn log_of(member: &str, log_of_lead: &Path, started_at: Millis) -> Option<PathBuf> {
+    changed_files(log_of_lead.parent()?, started_at - EARLY_MS)
         .find(|log| writer_of(log).as_deref() == Some(member))
 }
 

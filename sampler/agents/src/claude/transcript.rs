@@ -88,7 +88,7 @@ impl Parser for Transcript {
                 .is_subagent_log
                 .get_or_insert_with(|| is_sidechain && record.has("agentId"));
             if is_sidechain != is_subagent_log {
-                self.usage.read_subagent_s_reply(record, out);
+                self.usage.read_subagent_reply(record, out);
                 return true;
             }
             read_session_facts(record, is_sidechain, out);
@@ -96,7 +96,10 @@ impl Parser for Transcript {
         match kind.as_ref() {
             "user" => {
                 self.open_request = None;
-                self.is_reply_last &= !read_user(record, out);
+                let moves_the_turn = read_user(record, out);
+                if moves_the_turn {
+                    self.is_reply_last = false;
+                }
             }
             "assistant" => self.read_assistant(record, out),
             "system" => read_system(record, out),
@@ -177,7 +180,8 @@ impl Transcript {
             self.set_requested_model(record.object("params").get("model"), out);
         }
         // A timer, a goal or a hook has sent it back to work.
-        if std::mem::take(&mut self.is_reply_last) {
+        if self.is_reply_last {
+            self.is_reply_last = false;
             out.push(Event::Retry);
         }
         let digest = record.get("requestDigest").text().map(String::from);
@@ -402,7 +406,9 @@ fn read_system(record: &Object, out: &mut dyn Sink) {
 /// Ends each background task that `text` names, if it is a task notification.
 fn end_notified_tasks(text: &str, out: &mut dyn Sink) {
     if text.starts_with(TASK_NOTIFICATION) {
-        notified_tasks(text).for_each(|id| out.push(Event::TaskEnded { id }));
+        for id in notified_tasks(text) {
+            out.push(Event::TaskEnded { id });
+        }
     }
 }
 

@@ -17,8 +17,15 @@ const WINDOWS: [(&str, u64); 2] = [("five_hour", 300), ("seven_day", 10_080)];
 /// Each block of a reply is a line of its own that repeats the reply's usage.
 #[derive(Default)]
 pub struct UsageReader {
-    /// For the last reply with nothing unique of its own: what its lines share, and its mark.
-    last_plain_reply: (String, String),
+    last_plain_reply: PlainReply,
+}
+
+/// A reply that has no random id, and no id of its request either.
+#[derive(Default)]
+struct PlainReply {
+    /// What all its lines have in common.
+    shared: String,
+    mark: String,
 }
 
 impl UsageReader {
@@ -29,12 +36,8 @@ impl UsageReader {
         let counts = message.object("usage");
         let mark = self.mark(record, &id, &counts);
         let mut reply = usage_of(record, &counts, &id, mark.as_deref());
-        for (index, call) in counts
-            .get("iterations")
-            .items()
-            .map(Json::object)
-            .enumerate()
-        {
+        let calls = counts.get("iterations").items().map(Json::object);
+        for (index, call) in calls.enumerate() {
             match call.text("type").as_ref() {
                 "message" => reply.used.prompt_tokens = consumption(&call).prompt_tokens,
                 "advisor_message" => {
@@ -53,7 +56,7 @@ impl UsageReader {
     }
 
     /// For a subagent whose lines are in the main log.
-    pub fn read_subagent_s_reply(&mut self, record: &Object, out: &mut dyn Sink) {
+    pub fn read_subagent_reply(&mut self, record: &Object, out: &mut dyn Sink) {
         let message = record.object("message");
         let id = message.text("id");
         let counts = message.object("usage");
@@ -62,6 +65,7 @@ impl UsageReader {
         out.push(Event::SubagentUsage(usage, &message.text("model")));
     }
 
+    /// What tells a reply apart from those of other sessions, where its id does not.
     fn mark(&mut self, record: &Object, id: &str, counts: &Object) -> Option<String> {
         let prompt_tokens = consumption(counts).prompt_tokens;
         if id.len() >= RANDOM_ID_BYTES || prompt_tokens == 0 {
@@ -71,15 +75,16 @@ impl UsageReader {
             return Some(format!("{id} {request}"));
         }
         let shared = format!("{id} {prompt_tokens}");
-        if shared != self.last_plain_reply.0 {
+        if shared != self.last_plain_reply.shared {
             // A fork keeps the id and the time of each line that it copies.
             let origin = match record.get("uuid").text() {
                 Some(line) => format!("{line} {}", record.text("timestamp")),
                 None => session_that_made(record),
             };
-            self.last_plain_reply = (shared.clone(), format!("{shared} {origin}"));
+            let mark = format!("{shared} {origin}");
+            self.last_plain_reply = PlainReply { shared, mark };
         }
-        Some(self.last_plain_reply.1.clone())
+        Some(self.last_plain_reply.mark.clone())
     }
 }
 
@@ -119,13 +124,12 @@ fn consumption(counts: &Object) -> Consumption {
             .count("cache_creation_input_tokens")
             .max(cache_write_by_life),
     };
-    let tier = match (
-        counts.text("speed").as_ref(),
-        counts.text("service_tier").as_ref(),
-    ) {
-        ("fast", _) => Tier::Fast,
-        (_, "batch") => Tier::Batch,
-        _ => Tier::Standard,
+    let tier = if counts.text("speed") == "fast" {
+        Tier::Fast
+    } else if counts.text("service_tier") == "batch" {
+        Tier::Batch
+    } else {
+        Tier::Standard
     };
     Consumption {
         hour_cache_write,
@@ -162,12 +166,8 @@ pub fn read_limit(error: &Object, out: &mut dyn Sink) {
     let limit = error.object("quotaLimits");
     let in_old_notice = || {
         let notice = first_text(error.object("message").get("content"));
-        notice
-            .strip_prefix(OLD_LIMIT_NOTICE)?
-            .trim()
-            .parse::<u32>()
-            .ok()
-            .map(u64::from)
+        let seconds: u32 = notice.strip_prefix(OLD_LIMIT_NOTICE)?.trim().parse().ok()?;
+        Some(u64::from(seconds))
     };
     let stated = limit
         .get("resetsAt")

@@ -75,12 +75,9 @@ struct Settings<'a> {
 
 impl Settings<'_> {
     fn variable(&self, name: &str) -> Option<String> {
-        match self
-            .files
-            .iter()
-            .find_map(|file| file.object("env").get(name).text())
-        {
-            Some(value) => Some(value.into_owned()),
+        let in_file = |file: &Object| file.object("env").get(name).text().map(String::from);
+        match self.files.iter().find_map(in_file) {
+            Some(value) => Some(value),
             None => self.process?.variable(name).map(String::from),
         }
     }

@@ -49,10 +49,16 @@ enum Turn {
     Open,
 }
 
+/// What the messages so far have left open.
 #[derive(Default)]
 struct Course {
     turn: Turn,
-    open_calls: Vec<(String, ToolKind)>,
+    open_calls: Vec<OpenCall>,
+}
+
+struct OpenCall {
+    id: String,
+    kind: ToolKind,
 }
 
 impl Parser for Conversation {
@@ -94,13 +100,17 @@ impl Course {
         if is_prompt {
             self.turn = Turn::Unanswered;
             out.push(Event::Prompt);
-            out.push_prompt(&|| typed(&first_text(content.clone())).to_owned().into());
+            out.push_prompt(&|| {
+                without_input_tag(&first_text(content.clone()))
+                    .to_owned()
+                    .into()
+            });
         } else if is_reply {
             self.read_reply(message, out);
         }
         for result in results {
             let id = result.text("tool_use_id");
-            self.open_calls.retain(|(open, _)| *open != id);
+            self.open_calls.retain(|open| open.id != id);
             out.push(Event::ToolEnded {
                 id: &id,
                 failed: result.is_true("is_error"),
@@ -127,8 +137,7 @@ impl Course {
                 out.push_reply(&|| call.object("input").text("summary"));
                 return self.end_turn(Outcome::Finished, out);
             }
-            self.open_calls
-                .push((call.text("id").into_owned(), start_call(&call, out)));
+            self.open_calls.push(start_call(&call, out));
         }
         if self.open_calls.is_empty() {
             out.push_reply(&|| last_text(content.clone()));
@@ -154,15 +163,15 @@ impl Course {
                 .text()
                 .filter(|_| is_first)
                 .unwrap_or_default();
-            out.push_prompt(&|| typed(&prompt).into());
+            out.push_prompt(&|| without_input_tag(&prompt).into());
         }
         match (status.as_ref(), &self.open_calls[..]) {
-            ("pending", [(id, _)]) => out.push(Event::Asked { id }),
+            ("pending", [only]) => out.push(Event::Asked { id: &only.id }),
             // The results of a reply's calls are written together, after the last.
             ("pending", _) => out.push(Event::Asked { id: SOME_CALL }),
             (_, calls) => {
-                for (id, _) in calls.iter().filter(|(_, kind)| !kind.is_for_the_user()) {
-                    out.push(Event::ToolRunning { id });
+                for call in calls.iter().filter(|call| !call.kind.is_for_the_user()) {
+                    out.push(Event::ToolRunning { id: &call.id });
                 }
             }
         }
@@ -186,7 +195,7 @@ fn read_manifest(manifest: &Object, out: &mut dyn Sink) {
     out.push(Event::Folder(&manifest.text("cwd")));
     set_model(&manifest.text("model"), out);
     let title = manifest.object("metadata").text("title");
-    if !is_start_of(&title, typed(&manifest.text("prompt"))) {
+    if !is_start_of(&title, without_input_tag(&manifest.text("prompt"))) {
         out.push(Event::Title {
             text: &title,
             is_chosen: true,
@@ -195,7 +204,7 @@ fn read_manifest(manifest: &Object, out: &mut dyn Sink) {
     out.push(Event::Ready);
 }
 
-pub fn read_subagent(conversation: &Object, out: &mut dyn Sink) {
+pub fn read_subagent_usage(conversation: &Object, out: &mut dyn Sink) {
     for message in conversation.get("messages").items().map(Json::object) {
         if let Some(at) = message.get("ts").time()
             && let Some(usage) = usage_of(&message.text("id"), &message)
@@ -215,7 +224,7 @@ fn blocks<'a>(content: Json<'a>, kind: &'static str) -> impl Iterator<Item = Obj
 }
 
 /// What is inside of `<user_input mode="act">…</user_input>`.
-fn typed(prompt: &str) -> &str {
+fn without_input_tag(prompt: &str) -> &str {
     let inside = || prompt.strip_prefix("<user_input")?.split_once('>');
     inside().map_or(prompt, |(_, rest)| rest.trim_end_matches("</user_input>"))
 }
@@ -234,9 +243,11 @@ fn usage_of<'a>(id: &'a str, reply: &Object) -> Option<Usage<'a>> {
     })
 }
 
-fn start_call(call: &Object, out: &mut dyn Sink) -> ToolKind {
-    let (id, name, input) = (call.text("id"), call.text("name"), call.object("input"));
-    let (kind, list) = match name.as_ref() {
+fn start_call(call: &Object, out: &mut dyn Sink) -> OpenCall {
+    let id = call.text("id");
+    let name = call.text("name");
+    let input = call.object("input");
+    let (kind, summary) = match name.as_ref() {
         "ask_question" => (ToolKind::Question, None),
         "spawn_agent" => (ToolKind::Subagent, input.get("task").text()),
         "run_commands" => (ToolKind::Command, joined(input.get("commands"), "; ")),
@@ -245,7 +256,7 @@ fn start_call(call: &Object, out: &mut dyn Sink) -> ToolKind {
         "fetch_web_content" => (ToolKind::Plain, joined(input.get("requests"), ", ")),
         _ => (ToolKind::Plain, None),
     };
-    match list {
+    match summary {
         Some(summary) => out.push(Event::ToolStarted {
             id: &id,
             name: &name,
@@ -254,7 +265,10 @@ fn start_call(call: &Object, out: &mut dyn Sink) -> ToolKind {
         }),
         None => calls::start_as(&id, &name, kind, &input, out),
     }
-    kind
+    OpenCall {
+        id: id.into_owned(),
+        kind,
+    }
 }
 
 /// One call does several things. Each is a text, or an object such as a command with its `args`.

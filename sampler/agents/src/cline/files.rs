@@ -61,11 +61,11 @@ pub fn read(manifest: &Path, out: &mut dyn Sink) -> io::Result<()> {
     parse_document(&as_one_record(manifest)?, Box::new(Conversation), out)
 }
 
-/// Tells only what they have used.
-pub fn read_subagents(manifest: &Path, out: &mut dyn Sink) {
-    let is_a_subagent_s = |file: &PathBuf| manifest_beside(file).is_some_and(|own| own != manifest);
-    for file in entries(manifest.parent().unwrap_or(manifest)).filter(is_a_subagent_s) {
+pub fn read_usage_of_subagents(manifest: &Path, out: &mut dyn Sink) {
+    let is_of_a_subagent =
+        |file: &PathBuf| manifest_beside(file).is_some_and(|own| own != manifest);
+    for file in entries(manifest.parent().unwrap_or(manifest)).filter(is_of_a_subagent) {
         let text = read_document(&file).unwrap_or_default();
-        conversation::read_subagent(&Object::parse(&text).unwrap_or_default(), out);
+        conversation::read_subagent_usage(&Object::parse(&text).unwrap_or_default(), out);
     }
 }

@@ -11,7 +11,7 @@ use pitlane_core::source::{Claim, Registry, RegistryChange};
 use pitlane_shared::Exit;
 
 use super::files::{SESSIONS, manifest_in};
-use crate::kit::markers::writer;
+use crate::kit::markers::process_that_wrote;
 use crate::log::json::Object;
 use crate::log::{Tail, Tailed};
 
@@ -48,32 +48,28 @@ impl Launches {
         let lines = new_lines(tail, &home.join(FOLDER).join(LOG));
         let before = self.claims();
         for line in lines.lines().filter(|line| line.contains(STARTED)) {
-            self.read_line(home, line);
+            if let Some(claim) = self.claim_in(line, home) {
+                self.claims.insert(claim.process, claim);
+            }
         }
         self.claims() != before
     }
 
-    fn read_line(&mut self, home: &Path, line: &str) -> Option<()> {
-        let record = Object::parse(line)
-            .ok()
-            .filter(|record| record.text("event") == STARTED)?;
-        let process = writer(
-            self.agent,
-            record.count("pid"),
-            record.get("time").time()?,
-            self.host,
-        )?
-        .id;
+    fn claim_in(&self, line: &str, home: &Path) -> Option<Claim> {
+        let record = Object::parse(line).ok()?;
+        if record.text("event") != STARTED {
+            return None;
+        }
+        let written_at = record.get("time").time()?;
+        let process = process_that_wrote(self.agent, record.count("pid"), written_at, self.host)?;
         let id = record.object("properties").get("sessionId").plain_id()?;
-        let claim = Claim {
-            process,
+        Some(Claim {
+            process: process.id,
             home: home.to_owned(),
             log: Some(manifest_in(&home.join(SESSIONS).join(id.as_ref()))?.into()),
             session_id: Some(id.into_owned()),
             ..Claim::default()
-        };
-        self.claims.insert(process, claim);
-        Some(())
+        })
     }
 }
 
@@ -126,9 +122,15 @@ impl Registry for Launches {
             if is_thorough && home.is_dir() {
                 tail.get_or_insert_default();
             }
-            homes.extend(tail.as_ref().map(|_| home.clone()));
+            if tail.is_some() {
+                homes.push(home.clone());
+            }
         }
-        homes.iter().filter(|home| self.read_log(home)).count() > 0
+        let mut has_changed = false;
+        for home in homes {
+            has_changed |= self.read_log(&home);
+        }
+        has_changed
     }
 
     fn claims(&self) -> Vec<Claim> {

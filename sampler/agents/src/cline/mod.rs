@@ -107,7 +107,10 @@ impl Source for Cline {
     }
 
     fn head(&self, path: &Path) -> Option<LogHead> {
-        self.is_log(path).then(|| files::head(path))?
+        if !self.is_log(path) {
+            return None;
+        }
+        files::head(path)
     }
 
     fn open(&self, log: &LogRef) -> Box<dyn Feed> {
@@ -147,17 +150,22 @@ impl Archive for Cline {
 
     fn replay(&self, log: &LogRef, out: &mut dyn Sink) -> io::Result<()> {
         files::read(&log.path, out)?;
-        files::read_subagents(&log.path, out);
+        files::read_usage_of_subagents(&log.path, out);
         Ok(())
     }
 
     fn session_at(&self, file: &Path) -> Option<LogRef> {
-        let of_folder = || files::manifest_beside(file).and(files::manifest_in(file.parent()?));
-        let own = files::manifest_beside(file).filter(|manifest| manifest.is_file());
-        // A subagent's messages have no manifest of their own.
-        let manifest = own.or_else(of_folder).unwrap_or_else(|| file.to_owned());
-        let is_one = manifest.is_file() && files::messages_of(&manifest).is_file();
-        is_one.then(|| manifest.into())
+        let manifest = match files::manifest_beside(file) {
+            Some(own) if own.is_file() => own,
+            // A subagent's messages have no manifest of their own.
+            Some(_) => file
+                .parent()
+                .and_then(files::manifest_in)
+                .unwrap_or_else(|| file.to_owned()),
+            None => file.to_owned(),
+        };
+        let is_a_session = manifest.is_file() && files::messages_of(&manifest).is_file();
+        is_a_session.then(|| manifest.into())
     }
 
     fn export(&self, log: &LogRef) -> io::Result<serde_json::Value> {

@@ -72,7 +72,9 @@ impl Answering for CodexAnswers {
         let decision = match verdict.decision {
             Decision::Allow => json!("accept"),
             Decision::AllowAlways => lasting_decision(params)
-                .map_or(json!("acceptForSession"), |(decision, _)| decision.clone()),
+                .map_or(json!("acceptForSession"), |lasting| {
+                    lasting.decision.clone()
+                }),
             Decision::Deny => json!("decline"),
         };
         json!({"result": {"decision": decision}, "reason": verdict.reason})
@@ -90,13 +92,16 @@ fn read_command(params: &Value) -> Option<Proposal> {
         is_command: true,
         input: command,
         is_known_in_full: offered.is_empty() || offered.contains(&json!("accept")),
-        ..approval(params, lasting_decision(params).map(|(_, words)| words))
+        ..approval(
+            params,
+            lasting_decision(params).map(|lasting| lasting.grant),
+        )
     })
 }
 
 fn approval(params: &Value, always: Option<String>) -> Proposal {
     let mut arguments = other_arguments(params, ROUTINE_FIELDS);
-    arguments.retain(|(name, value)| (name.as_str(), value.as_str()) != ("environmentId", "local"));
+    arguments.retain(|(name, value)| !(name == "environmentId" && value == "local"));
     Proposal {
         kind: RequestKind::Approval,
         can_be_denied: true,
@@ -126,17 +131,32 @@ fn script_in(command: &str) -> String {
     }
 }
 
-/// The daemon's own decision that outlasts this command, and what it grants.
-fn lasting_decision(params: &Value) -> Option<(&Value, String)> {
-    items(&params["availableDecisions"]).iter().find_map(|decision| {
-        if decision == "acceptForSession" {
-            return Some((decision, "Allows this again, for the rest of this session.".into()));
-        }
-        let words = decision["acceptWithExecpolicyAmendment"]["execpolicy_amendment"].as_array()?;
-        let start = shlex::try_join(words.iter().filter_map(Value::as_str)).ok()?;
-        let grant = format!("Allows every command that starts with “{start}”, outside the sandbox and in every project, from now on.");
-        Some((decision, grant))
-    })
+/// One of the daemon's own decisions that outlasts the command in hand.
+struct LastingDecision<'a> {
+    decision: &'a Value,
+    /// What it grants, in words for the user.
+    grant: String,
+}
+
+fn lasting_decision(params: &Value) -> Option<LastingDecision<'_>> {
+    items(&params["availableDecisions"])
+        .iter()
+        .find_map(|decision| {
+            let grant = describe_grant(decision)?;
+            Some(LastingDecision { decision, grant })
+        })
+}
+
+fn describe_grant(decision: &Value) -> Option<String> {
+    if decision == "acceptForSession" {
+        return Some("Allows this again, for the rest of this session.".into());
+    }
+    let words = decision["acceptWithExecpolicyAmendment"]["execpolicy_amendment"].as_array()?;
+    let start = shlex::try_join(words.iter().filter_map(Value::as_str)).ok()?;
+    Some(format!(
+        "Allows every command that starts with “{start}”, outside the sandbox and in every \
+         project, from now on."
+    ))
 }
 
 fn read_edit(params: &Value, changes: &Value) -> Proposal {
@@ -156,11 +176,10 @@ fn read_edit(params: &Value, changes: &Value) -> Proposal {
 
 /// For a file that is added or deleted, the daemon gives its text in place of a diff.
 fn diff_of(change: &Value) -> String {
-    let (path, diff) = (written_out(&change["path"]), written_out(&change["diff"]));
-    match (
-        change["kind"]["type"].as_str(),
-        change["kind"]["move_path"].as_str(),
-    ) {
+    let path = written_out(&change["path"]);
+    let diff = written_out(&change["diff"]);
+    let kind = &change["kind"];
+    match (kind["type"].as_str(), kind["move_path"].as_str()) {
         (Some("add"), _) => format!("Add {path}\n{}", terms::marked('+', &diff)),
         (Some("delete"), _) => format!("Delete {path}\n{}", terms::marked('-', &diff)),
         (_, Some(target)) => format!("Move {path} to {target}\n{}\n", diff.trim_end()),
@@ -174,11 +193,8 @@ fn read_questions(params: &Value) -> Option<Proposal> {
         return None;
     }
     let question = |one: &Value| {
-        terms::question(
-            one,
-            false,
-            one["isOther"] == true || items(&one["options"]).is_empty(),
-        )
+        let takes_own_words = one["isOther"] == true || items(&one["options"]).is_empty();
+        terms::question(one, false, takes_own_words)
     };
     let questions: Vec<_> = asked.iter().map(question).collect();
     Some(Proposal {

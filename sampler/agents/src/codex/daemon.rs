@@ -143,10 +143,10 @@ pub fn take_in(message: &Value, threads: &mut DaemonThreads) -> Vec<Value> {
     };
     let status = &pushed["status"];
     if message["method"] == "thread/closed" || status["type"] == "notLoaded" {
-        threads.0.remove(id);
+        threads.by_id.remove(id);
     } else if status.is_object() {
-        let is_new = !threads.0.contains_key(id);
-        threads.0.entry(id.to_owned()).or_default().waits_for = waits_for(status);
+        let is_new = !threads.by_id.contains_key(id);
+        threads.by_id.entry(id.to_owned()).or_default().waits_for = waits_for(status);
         // A change of status does not name the thread's parent.
         if is_new {
             return vec![read_request(id)];
@@ -162,7 +162,7 @@ fn read_request(thread: &str) -> Value {
 fn note_thread(thread: &Value, threads: &mut DaemonThreads) {
     if let Some(id) = thread["id"].as_str() {
         let parent = thread["parentThreadId"].as_str().map(String::from);
-        threads.0.insert(
+        threads.by_id.insert(
             id.to_owned(),
             DaemonThread {
                 parent,

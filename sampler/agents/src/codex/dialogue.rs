@@ -22,8 +22,8 @@ pub struct DaemonDialogue {
     subscribed: BTreeSet<String>,
     /// The daemon's open requests, oldest first.
     requests: Vec<OpenRequest>,
-    /// The changes of each edit that is under way, by its thread and its item.
-    edits: BTreeMap<(String, String), Value>,
+    /// The changes of each edit that is under way.
+    edits: BTreeMap<EditId, Value>,
     /// What to do with the reply to each of our own calls.
     calls: BTreeMap<u64, Next>,
     last_call: u64,
@@ -37,12 +37,24 @@ struct OpenRequest {
     answered_by: Option<u64>,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct EditId {
+    thread: String,
+    item: String,
+}
+
 enum Next {
     TakeEdits { thread: String },
     Send(Value),
     Interrupt { thread: String, number: u64 },
     Tell { number: u64 },
     Nothing,
+}
+
+impl Next {
+    fn sends_answer_to(&self, request_id: &Value) -> bool {
+        matches!(self, Self::Send(answer) if answer["id"] == *request_id)
+    }
 }
 
 impl Dialogue for DaemonDialogue {
@@ -107,7 +119,7 @@ impl Dialogue for DaemonDialogue {
             !(awaits_edits && asked.request["method"] == EDIT && asked.request["changes"].is_null())
         };
         let report = Report {
-            sessions: Some(self.threads.0.keys().cloned().collect()),
+            sessions: Some(self.threads.by_id.keys().cloned().collect()),
             requests: requests.filter(is_whole).collect(),
             outcomes: Vec::new(),
         };
@@ -153,7 +165,7 @@ impl DaemonDialogue {
 
     /// Subscribing has the daemon send a thread's open requests again.
     fn follow_waits(&mut self) -> Vec<Value> {
-        let threads = self.threads.0.iter();
+        let threads = self.threads.by_id.iter();
         let waiting: BTreeSet<String> = threads
             .filter(|(_, thread)| thread.waits_for.is_some())
             .map(|(id, _)| id.clone())
@@ -162,12 +174,9 @@ impl DaemonDialogue {
         let mut out = Vec::new();
         for thread in before.difference(&waiting) {
             self.close_where(|request| request["params"]["threadId"] == **thread);
-            self.edits.retain(|(owner, _), _| owner != thread);
-            out.push(self.call(
-                "thread/unsubscribe",
-                json!({"threadId": thread}),
-                Next::Nothing,
-            ));
+            self.edits.retain(|edit, _| edit.thread != *thread);
+            let params = json!({"threadId": thread});
+            out.push(self.call("thread/unsubscribe", params, Next::Nothing));
         }
         for thread in waiting.difference(&before).cloned() {
             let last_turn = json!({"limit": 1, "itemsView": "full"});
@@ -183,59 +192,54 @@ impl DaemonDialogue {
             && item["status"] == "inProgress"
             && self.subscribed.contains(thread)
         {
-            let key = (thread.to_owned(), written_out(&item["id"]));
-            self.edits.insert(key, item["changes"].clone());
+            let edit = EditId {
+                thread: thread.to_owned(),
+                item: written_out(&item["id"]),
+            };
+            self.edits.insert(edit, item["changes"].clone());
         }
     }
 
     fn open(&mut self, message: &Value) {
-        let is_known = self
-            .requests
-            .iter()
-            .any(|request| request.message["id"] == message["id"]);
+        let id = &message["id"];
+        let params = &message["params"];
+        let is_known = self.requests.iter().any(|open| open.message["id"] == *id);
         // One that comes after we have left is sent again if its thread still waits.
-        if !is_known
-            && self
-                .subscribed
-                .contains(&written_out(&message["params"]["threadId"]))
-        {
+        let is_subscribed = self.subscribed.contains(&written_out(&params["threadId"]));
+        if !is_known && is_subscribed {
             self.requests.push(OpenRequest {
-                message: json!({"id": message["id"], "method": message["method"], "params": message["params"]}),
+                message: json!({"id": id, "method": message["method"], "params": params}),
                 answered_by: None,
             });
         }
     }
 
     fn close_where(&mut self, is_over: impl Fn(&Value) -> bool) {
-        for request in self
-            .requests
-            .extract_if(.., |request| is_over(&request.message))
-        {
+        for request in self.requests.extract_if(.., |open| is_over(&open.message)) {
             // An answer that still waits behind its reason has lost to the terminal's.
-            let is_unsent = |_: &u64, next: &mut Next| matches!(next, Next::Send(answer) if answer["id"] == request.message["id"]);
-            let unsent = self.calls.extract_if(.., is_unsent).last();
-            let error = unsent.map(|_| Outcome::CLOSED.into());
-            let outcome = request
-                .answered_by
-                .map(|number| Outcome::new(number, error));
-            self.outcomes.extend(outcome);
+            let id = &request.message["id"];
+            let calls_before = self.calls.len();
+            self.calls.retain(|_, next| !next.sends_answer_to(id));
+            let was_unsent = self.calls.len() < calls_before;
+            if let Some(number) = request.answered_by {
+                let error = was_unsent.then(|| Outcome::CLOSED.into());
+                self.outcomes.push(Outcome::new(number, error));
+            }
         }
     }
 
     fn asked(&self, message: &Value) -> Asked {
-        let thread = written_out(&message["params"]["threadId"]);
-        let root = self
-            .threads
-            .lineage(&thread)
-            .last()
-            .unwrap_or(&thread)
-            .to_owned();
+        let params = &message["params"];
+        let thread = written_out(&params["threadId"]);
+        let root = self.threads.lineage(&thread).last();
+        let root = root.unwrap_or(&thread).to_owned();
         let mut request = message.clone();
         request["subagent"] = json!((root != thread).then_some(&thread));
-        request["changes"] = json!(
-            self.edits
-                .get(&(thread, written_out(&message["params"]["itemId"])))
-        );
+        let edit = EditId {
+            thread,
+            item: written_out(&params["itemId"]),
+        };
+        request["changes"] = json!(self.edits.get(&edit));
         Asked {
             key: message["id"].to_string(),
             session: Some(root),
@@ -245,10 +249,9 @@ impl DaemonDialogue {
 
     fn answer(&mut self, number: u64, key: &str, reply: &Value) -> Option<Value> {
         let id: Value = serde_json::from_str(key).unwrap_or_default();
-        let mut requests = self.requests.iter_mut();
-        let Some(request) =
-            requests.find(|request| request.message["id"] == id && request.answered_by.is_none())
-        else {
+        let is_it =
+            |open: &&mut OpenRequest| open.message["id"] == id && open.answered_by.is_none();
+        let Some(request) = self.requests.iter_mut().find(is_it) else {
             self.outcomes
                 .push(Outcome::new(number, Some(Outcome::CLOSED.into())));
             return None;

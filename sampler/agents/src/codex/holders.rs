@@ -23,13 +23,13 @@ pub fn by_inode(host: &dyn Host) -> Option<HashMap<u64, u32>> {
         return Some(holders);
     }
     // Codex keeps a lock's file open for just as long as it holds the lock.
-    let mut holders = None;
+    let mut holders: Option<HashMap<u64, u32>> = None;
     for process in host.entries(&|_| true) {
         let pid = process.id.pid;
         if process.name.starts_with("codex")
             && let Some(inodes) = host.open_files(pid)
         {
-            let holders: &mut HashMap<_, _> = holders.get_or_insert_default();
+            let holders = holders.get_or_insert_default();
             holders.extend(inodes.into_iter().map(|inode| (inode, pid)));
         }
     }

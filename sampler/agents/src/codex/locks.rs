@@ -25,6 +25,8 @@ use crate::log::read_start;
 pub const FOLDER: &str = "thread-writer-locks";
 /// Titles are looked for in so much of the end of the index.
 const INDEX_BYTES: u64 = 256 << 10;
+/// A thread that goes back to an earlier prompt drops its lock for a moment. It is kept for so many
+/// more polls.
 const POLLS_OF_GRACE: u8 = 3;
 
 pub struct WriterLocks {
@@ -54,7 +56,6 @@ struct Thread {
     head: Option<LogHead>,
     is_subagent: bool,
     shown_with: Option<String>,
-    /// A thread that goes back to an earlier prompt drops its lock for a moment. It is kept for so many more polls.
     polls_of_grace: u8,
     title: Option<String>,
 }
@@ -151,12 +152,12 @@ impl Registry for WriterLocks {
     }
 
     fn remove_exited(&mut self, process: ProcessId) -> Option<Exit> {
-        for thread in self
-            .homes
-            .iter_mut()
-            .flat_map(|home| home.threads.values_mut())
-        {
-            thread.owner.take_if(|owner| owner.process == process);
+        for home in &mut self.homes {
+            for thread in home.threads.values_mut() {
+                if thread.owner.is_some_and(|owner| owner.process == process) {
+                    thread.owner = None;
+                }
+            }
         }
         None
     }

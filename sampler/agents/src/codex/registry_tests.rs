@@ -324,7 +324,7 @@ fn daemon_threads(threads: &[(&str, Option<&str>, bool)]) -> DaemonThreads {
             parent: parent.map(String::from),
             waits_for: is_waiting.then_some(RequestKind::Approval),
         };
-        known.0.insert(id.into(), thread);
+        known.by_id.insert(id.into(), thread);
     }
     known
 }

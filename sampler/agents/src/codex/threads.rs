@@ -9,7 +9,9 @@ use pitlane_shared::RequestKind;
 const MAX_NESTING: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct DaemonThreads(pub BTreeMap<String, DaemonThread>);
+pub struct DaemonThreads {
+    pub by_id: BTreeMap<String, DaemonThread>,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DaemonThread {
@@ -21,9 +23,11 @@ impl DaemonThreads {
     /// Whether a session, or a subagent of it, waits for its user. `is_session` says which
     /// threads have cars.
     pub fn status_of(&self, session: &str, is_session: impl Fn(&str) -> bool) -> Option<Status> {
-        self.0.get(session)?;
+        if !self.by_id.contains_key(session) {
+            return None;
+        }
         let mut status = Some(Status::NotWaiting);
-        for (id, thread) in &self.0 {
+        for (id, thread) in &self.by_id {
             let Some(kind) = thread.waits_for else {
                 continue;
             };
@@ -39,7 +43,7 @@ impl DaemonThreads {
 
     /// A thread, and then its ancestors.
     pub fn lineage<'a>(&'a self, thread: &'a str) -> impl Iterator<Item = &'a str> {
-        let parent_of = |id: &&str| self.0.get(*id)?.parent.as_deref();
+        let parent_of = |id: &&str| self.by_id.get(*id)?.parent.as_deref();
         std::iter::successors(Some(thread), parent_of).take(MAX_NESTING)
     }
 }

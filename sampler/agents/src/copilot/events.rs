@@ -60,7 +60,7 @@ impl Parser for Events {
             self.meter.read_own(&kind, record, out);
         } else if self.subagent.is_empty() {
             self.read_subagent(&kind, &thread, &data, out);
-            self.meter.read_subagent_s(&kind, record, out);
+            self.meter.read_subagent_call(&kind, record, out);
         }
         true
     }
@@ -135,8 +135,9 @@ impl Events {
                 self.has_last_word = true;
                 out.push_reply(&|| data.text("summary"));
             }
-            "assistant.turn_end" if std::mem::take(&mut self.has_last_word) => {
-                out.push(Event::ended(Outcome::Finished))
+            "assistant.turn_end" if self.has_last_word => {
+                self.has_last_word = false;
+                out.push(Event::ended(Outcome::Finished));
             }
             "tool.execution_start" => start_call(data, out),
             "tool.execution_complete" if !data.is_true("isUserRequested") => {
@@ -174,16 +175,16 @@ impl Events {
 
     fn cut_turn_short(&mut self, outcome: Outcome, out: &mut dyn Sink) {
         self.requests.clear();
-        for (id, _) in self
+        let waited_for = self
             .subagents
-            .extract_if(.., |_, is_waited_for| *is_waited_for)
-        {
+            .extract_if(.., |_, is_waited_for| *is_waited_for);
+        for (id, _) in waited_for {
             out.push(Event::TaskEnded { id: &id });
         }
         out.push(Event::ended(outcome));
     }
 
-    /// What the main thread is told of one.
+    /// What the main thread is told of a subagent.
     fn read_subagent(&mut self, kind: &str, id: &str, data: &Object, out: &mut dyn Sink) {
         let is_new = !self.subagents.contains_key(id) && self.subagents.len() < MAX_REMEMBERED;
         match kind {
@@ -203,11 +204,12 @@ impl Events {
 }
 
 fn start_call(data: &Object, out: &mut dyn Sink) {
+    let id = data.text("toolCallId");
     let name = data.text("toolName");
     let patch = data.get("arguments").text();
     if let Some(files) = patch.as_deref().and_then(calls::patched_files) {
         return out.push(Event::ToolStarted {
-            id: &data.text("toolCallId"),
+            id: &id,
             name: &name,
             summary: Some(&files),
             kind: ToolKind::Plain,
@@ -219,7 +221,7 @@ fn start_call(data: &Object, out: &mut dyn Sink) {
         "exit_plan_mode" => ToolKind::Plan,
         _ => ToolKind::Plain,
     };
-    calls::start(&data.text("toolCallId"), &name, by_name, &arguments, out);
+    calls::start(&id, &name, by_name, &arguments, out);
 }
 
 #[cfg(test)]

@@ -61,7 +61,9 @@ struct Todo {
 
 /// The model keeps its list in a table, by SQL of its own.
 fn todos(database: &Path) -> rusqlite::Result<Vec<Todo>> {
-    const SQL: &str = "SELECT title, iif(status = 'done', 'completed', status) FROM todos ORDER BY rowid LIMIT 100";
+    const SQL: &str = "
+        SELECT title, iif(status = 'done', 'completed', status)
+        FROM todos ORDER BY rowid LIMIT 100";
     let connection = sqlite::open_read_only(database)?;
     connection.busy_timeout(Duration::ZERO)?;
     let mut select = connection.prepare(SQL)?;
@@ -77,8 +79,9 @@ fn todos(database: &Path) -> rusqlite::Result<Vec<Todo>> {
 pub struct SessionFeed {
     folder: PathBuf,
     log: LogFeed,
-    /// Those of the two other files, as they were when last read.
-    stamps: [Option<Stamp>; 2],
+    /// The two other files, as they were when last read.
+    workspace: Option<Stamp>,
+    database: Option<Stamp>,
     title: Option<String>,
     todos: Vec<Todo>,
     /// The log's own, with the title and the list.
@@ -90,7 +93,8 @@ impl SessionFeed {
         Self {
             folder: log.parent().map(Path::to_owned).unwrap_or_default(),
             log: LogFeed::new(log, || Box::<Events>::default()),
-            stamps: [None; 2],
+            workspace: None,
+            database: None,
             title: None,
             todos: Vec::new(),
             reading: Reading::default(),
@@ -99,18 +103,21 @@ impl SessionFeed {
 
     /// Returns whether either has changed.
     fn read_other_files(&mut self) -> bool {
-        let stamps = [WORKSPACE, DATABASE].map(|name| Stamp::of(&self.folder.join(name)));
-        let [workspace, database] = std::mem::replace(&mut self.stamps, stamps);
-        if workspace != stamps[0] {
+        let workspace = Stamp::of(&self.folder.join(WORKSPACE));
+        let database = Stamp::of(&self.folder.join(DATABASE));
+        let has_changed = workspace != self.workspace || database != self.database;
+        if workspace != self.workspace {
             self.title = title(&self.folder);
         }
         // One that is caught half written changes again at once.
-        if database != stamps[1]
+        if database != self.database
             && let Ok(todos) = todos(&self.folder.join(DATABASE))
         {
             self.todos = todos;
         }
-        [workspace, database] != stamps
+        self.workspace = workspace;
+        self.database = database;
+        has_changed
     }
 
     fn combine(&mut self) {
@@ -120,7 +127,8 @@ impl SessionFeed {
             is_chosen: true,
         });
         // A list that is done says nothing of the next piece of work.
-        let written_at = self.stamps[1]
+        let written_at = self
+            .database
             .and_then(|stamp| stamp.modified)
             .map(time::millis);
         let is_done = self.todos.iter().all(|todo| todo.status == "completed");
@@ -183,7 +191,8 @@ mod tests {
 
         let database = rusqlite::Connection::open(folder.path().join(DATABASE)).unwrap();
         let sql = "CREATE TABLE todos (title, status);
-            INSERT INTO todos VALUES ('Read', 'done'), ('Write', 'in_progress'), ('Test', 'pending')";
+            INSERT INTO todos VALUES
+                ('Read', 'done'), ('Write', 'in_progress'), ('Test', 'pending')";
         database.execute_batch(sql).unwrap();
         assert!(feed.advance().unwrap().has_changed);
         let progress = feed.reading().todos.progress().unwrap();

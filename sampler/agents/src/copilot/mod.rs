@@ -171,10 +171,8 @@ impl Archive for Copilot {
 
     fn titles(&self, home: &Path) -> Vec<(String, String)> {
         let titled = |folder: PathBuf| {
-            Some((
-                folder.file_name()?.to_str()?.to_owned(),
-                folder::title(&folder)?,
-            ))
+            let id = folder.file_name()?.to_str()?;
+            Some((id.to_owned(), folder::title(&folder)?))
         };
         entries(&home.join(SESSIONS)).filter_map(titled).collect()
     }

@@ -13,7 +13,7 @@ use pitlane_shared::{Exit, Millis};
 
 use super::folder::{LOG, SESSIONS};
 use crate::kit::files::{Stamp, entries, modified_at, read_small};
-use crate::kit::markers::writer;
+use crate::kit::markers::process_that_wrote;
 use crate::log::json::Object;
 
 const LIST: &str = "open-sessions-state.json";
@@ -89,19 +89,19 @@ impl Tabs {
         for (process, sessions) in by_process {
             let old_tabs = self.tabs.remove(&process).unwrap_or_default();
             let newest = sessions.len() - 1;
-            let tab = |(place, session): (usize, OpenSession)| {
+            let mut tabs = Vec::new();
+            for (place, session) in sessions.into_iter().enumerate() {
                 let was_in_use = old_tabs
                     .iter()
                     .any(|tab| tab.id == session.id && tab.is_in_use);
-                Tab {
+                tabs.push(Tab {
                     home: home.to_owned(),
                     is_in_use: place < newest && (was_in_use || session.is_working),
                     id: session.id,
                     opened_at: session.opened_at,
-                }
-            };
-            self.tabs
-                .insert(process, sessions.into_iter().enumerate().map(tab).collect());
+                });
+            }
+            self.tabs.insert(process, tabs);
         }
         self.claims() != before
     }
@@ -109,12 +109,10 @@ impl Tabs {
     fn holders(&self, folder: &Path) -> Vec<ProcessId> {
         let holder = |lock: PathBuf| {
             let name = lock.file_name()?.to_str()?;
-            let pid = name
-                .strip_prefix("inuse.")?
-                .strip_suffix(".lock")?
-                .parse()
-                .ok()?;
-            Some(writer(self.agent, pid, modified_at(&lock)?, self.host)?.id)
+            let pid = name.strip_prefix("inuse.")?.strip_suffix(".lock")?;
+            let locked_at = modified_at(&lock)?;
+            let process = process_that_wrote(self.agent, pid.parse().ok()?, locked_at, self.host)?;
+            Some(process.id)
         };
         entries(folder).filter_map(holder).collect()
     }
@@ -128,25 +126,33 @@ impl Registry for Tabs {
     }
 
     fn file_changed(&mut self, path: &Path) -> RegistryChange {
-        match path.parent().filter(|_| path.ends_with(LIST)) {
-            Some(home) if self.read_list(home) => RegistryChange::Claims,
-            Some(_) => RegistryChange::Nothing,
-            None => RegistryChange::UnknownFile,
+        let Some(home) = path.parent().filter(|_| path.ends_with(LIST)) else {
+            return RegistryChange::UnknownFile;
+        };
+        if self.read_list(home) {
+            RegistryChange::Claims
+        } else {
+            RegistryChange::Nothing
         }
     }
 
     fn poll(&mut self, is_thorough: bool) -> bool {
-        let mut changed = Vec::new();
+        let mut unread = Vec::new();
         for (path, home) in &mut self.homes {
             if is_thorough {
                 home.exists = path.is_dir();
             }
             let list = home.exists.then(|| Stamp::of(&path.join(LIST))).flatten();
-            if std::mem::replace(&mut home.list, list) != list || is_thorough {
-                changed.push(path.clone());
+            if is_thorough || list != home.list {
+                home.list = list;
+                unread.push(path.clone());
             }
         }
-        changed.iter().filter(|home| self.read_list(home)).count() > 0
+        let mut has_changed = false;
+        for home in unread {
+            has_changed |= self.read_list(&home);
+        }
+        has_changed
     }
 
     fn claims(&self) -> Vec<Claim> {

@@ -49,9 +49,10 @@ impl Meter {
         }
     }
 
-    pub fn read_subagent_s(&self, kind: &str, record: &Object, out: &mut dyn Sink) {
+    pub fn read_subagent_call(&self, kind: &str, record: &Object, out: &mut dyn Sink) {
         if kind == "session.usage_record" {
-            let (id, call) = (record.text("id"), record.object("data").object("usage"));
+            let id = record.text("id");
+            let call = record.object("data").object("usage");
             let usage = usage::with_cache_in_input(&id, tokens_in(&call));
             out.push(Event::SubagentUsage(usage, &call.text("model")));
         }
@@ -75,10 +76,8 @@ impl Meter {
                 cache_write: total.cache_write.saturating_sub(before.cache_write),
             };
             set_model(&model, out);
-            out.push(Event::Usage(usage::running_total(
-                &format!("{record_id} {model}"),
-                gained,
-            )));
+            let id = format!("{record_id} {model}");
+            out.push(Event::Usage(usage::running_total(&id, gained)));
         }
     }
 }

@@ -81,11 +81,12 @@ fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
     let parent = chosen.as_deref().unwrap_or(user_home);
     // Its sandbox on macOS may not write in the usual folder.
     let is_sandboxed = variables(SANDBOX_VARIABLE).as_deref() == Some("sandbox-exec");
-    Some(parent.join(if is_sandboxed {
+    let folder = if is_sandboxed {
         ".cache/.gemini"
     } else {
         ".gemini"
-    }))
+    };
+    Some(parent.join(folder))
 }
 
 /// Older versions keep a chat as one JSON document.

@@ -88,13 +88,12 @@ impl<'a> Payload<'a> {
         let is_main_thread = subagent.is_none();
         let is_kept = |path: &String| is_main_thread && (1..=MAX_PATH_BYTES).contains(&path.len());
         let log = self.record.get("transcript_path").text();
-        let has_reply = matches!(event, HookEvent::Stopped { .. });
-        let mut replies = REPLY_KEYS.iter().filter(|_| has_reply);
-        let reply = replies.find_map(|key| self.record.get(key).text());
-        let window = self
-            .record
-            .object("context_window")
-            .get("context_window_size");
+        let reply = match event {
+            HookEvent::Stopped { .. } => REPLY_KEYS
+                .iter()
+                .find_map(|key| self.record.get(key).text()),
+            _ => None,
+        };
         Post {
             event,
             reply: reply.map(|text| LastReply::of(&text, true)),
@@ -103,11 +102,15 @@ impl<'a> Payload<'a> {
             cwd: self.cwd.clone().filter(is_kept),
             log: log.map(String::from).filter(is_kept),
             model: self.line("model"),
-            context_window: window
-                .count()
-                .or_else(|| self.record.get("context_limit").count()),
+            context_window: self.context_window(),
             subagent,
         }
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        let window = self.record.object("context_window");
+        let size = window.get("context_window_size").count();
+        size.or_else(|| self.record.get("context_limit").count())
     }
 }
 

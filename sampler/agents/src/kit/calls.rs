@@ -81,34 +81,30 @@ pub fn empty_patch(file: &str) -> String {
 pub fn question(arguments: &Object) -> Option<String> {
     let whole = first_of(&["plan", "summary", "message"], arguments);
     let mut lines = Vec::from_iter(whole.map(String::from));
-    let mut add = |question: &Object| {
-        lines.extend(question.get("question").text().map(String::from));
-        let options = ["options", "choices", "enum"]
-            .into_iter()
-            .flat_map(|key| question.get(key).items());
-        let labels: Vec<_> = options
-            .map(|option| {
-                option
-                    .text()
-                    .unwrap_or_else(|| option.object().text("label"))
-            })
-            .collect();
-        if !labels.is_empty() {
-            lines.push(labels.join(" / "));
-        }
-    };
-    add(arguments);
+    add_question(arguments, &mut lines);
     for question in arguments.get("questions").items() {
-        add(&question.object());
+        add_question(&question.object(), &mut lines);
     }
-    for (_, field) in arguments
-        .object("requestedSchema")
-        .object("properties")
-        .members()
-    {
-        add(&field.object());
+    let form = arguments.object("requestedSchema").object("properties");
+    for (_, field) in form.members() {
+        add_question(&field.object(), &mut lines);
     }
     (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// Adds a line for its text and one for its options, as far as it has them.
+fn add_question(question: &Object, lines: &mut Vec<String>) {
+    lines.extend(question.get("question").text().map(String::from));
+    let mut labels = Vec::new();
+    for key in ["options", "choices", "enum"] {
+        for option in question.get(key).items() {
+            let label = option.text();
+            labels.push(label.unwrap_or_else(|| option.object().text("label")));
+        }
+    }
+    if !labels.is_empty() {
+        lines.push(labels.join(" / "));
+    }
 }
 
 /// Reads a call that writes a whole task list.

@@ -51,7 +51,7 @@ struct Marker {
 
 /// The process that has a PID now, if it is the session of `agent` that wrote the PID down then.
 /// A PID can have been used again, or be a container's.
-pub fn writer(
+pub fn process_that_wrote(
     agent: &Description,
     pid: u64,
     written_at: Millis,
@@ -74,12 +74,14 @@ impl Markers {
 
     fn read(&self, path: &Path) -> Option<Marker> {
         let home = &self.folders.get(path.parent()?)?.home;
-        path.extension().filter(|extension| *extension == "json")?;
+        if path.extension()? != "json" {
+            return None;
+        }
         let written_at = modified_at(path)?;
         let text = read_small(path, MAX_MARKER_BYTES)?;
         let record = Object::parse(&text).ok()?;
         let pid = record.get(self.format.pid_key).count()?;
-        let process = writer(self.format.agent, pid, written_at, self.host)?;
+        let process = process_that_wrote(self.format.agent, pid, written_at, self.host)?;
         let claim = Claim {
             process: process.id,
             home: home.clone(),
@@ -103,8 +105,8 @@ impl Markers {
         }
     }
 
-    fn exit_by(&self, is_left: bool) -> Option<Exit> {
-        if is_left {
+    fn exit(&self, has_left_a_marker: bool) -> Option<Exit> {
+        if has_left_a_marker {
             self.format.exit_if_left
         } else {
             Some(Exit::Clean)
@@ -124,10 +126,8 @@ impl Registry for Markers {
     }
 
     fn file_changed(&mut self, path: &Path) -> RegistryChange {
-        if !path
-            .parent()
-            .is_some_and(|folder| self.folders.contains_key(folder))
-        {
+        let folder = path.parent();
+        if !folder.is_some_and(|folder| self.folders.contains_key(folder)) {
             return RegistryChange::UnknownFile;
         }
         let before = self.claims();
@@ -152,8 +152,11 @@ impl Registry for Markers {
                 files.extend(self.markers.keys().cloned());
             }
         }
-        let is_news = |file: &&PathBuf| self.file_changed(file) == RegistryChange::Claims;
-        files.iter().filter(is_news).count() > 0
+        let mut has_changed = false;
+        for file in files {
+            has_changed |= self.file_changed(&file) == RegistryChange::Claims;
+        }
+        has_changed
     }
 
     /// Of a process's markers the oldest counts: a later one is a subagent's, or that of a session
@@ -173,7 +176,7 @@ impl Registry for Markers {
         if files.is_empty() {
             return None;
         }
-        self.exit_by(files.iter().any(|file| file.exists()))
+        self.exit(files.iter().any(|file| file.exists()))
     }
 
     fn past_exit(&self, process: ProcessId, home: &Path) -> Option<Exit> {
@@ -182,6 +185,6 @@ impl Registry for Markers {
             let record = Object::parse(&text).unwrap_or_default();
             record.count(self.format.pid_key) == u64::from(process.pid)
         };
-        self.exit_by(entries(&home.join(self.format.folder)).any(names_it))
+        self.exit(entries(&home.join(self.format.folder)).any(names_it))
     }
 }

@@ -9,6 +9,8 @@ const MAX_MEMBERS: usize = 65_536;
 const EAGER_DEPTH: usize = 8;
 /// So are the contents of a value that comes after this many nodes.
 const EAGER_NODES: usize = 4096;
+/// An outline starts with room for this many.
+const USUAL_NODES: usize = 96;
 
 /// One value. In an outline its members follow it, each followed by its own.
 #[derive(Clone, Copy, Default)]
@@ -33,7 +35,7 @@ pub fn outline(text: &str) -> Result<Outline<'_>, usize> {
     let mut scanner = Scanner {
         text,
         offset: 0,
-        nodes: Vec::with_capacity(96),
+        nodes: Vec::with_capacity(USUAL_NODES),
         deepest: 0,
     };
     let has_value = scanner.value("", 0).is_some();

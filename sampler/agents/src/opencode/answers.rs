@@ -107,7 +107,8 @@ fn read_questions(asked: &Value) -> Proposal {
 }
 
 fn read_permission(program: &str, permission: &str, request: &Value) -> Proposal {
-    let (asked, call) = (&request["asked"], &request["call"]);
+    let asked = &request["asked"];
+    let call = &request["call"];
     let metadata = &asked["metadata"];
     let command = text(&metadata["command"]);
     let diff = text(&metadata["diff"]);

@@ -10,6 +10,9 @@ use pitlane_shared::Millis;
 use super::messages::{is_reply, read_messages, read_session};
 use super::store::{MessageRow, Stamps, Store};
 
+/// A commit can be read about this long after the file event of its last write.
+const COMMIT_DELAY_MS: Millis = 40;
+
 /// The feed of one session in a store.
 pub struct Conversation {
     store: Box<dyn Store>,
@@ -90,7 +93,7 @@ impl Feed for Conversation {
     }
 
     fn settling_ms(&self) -> Millis {
-        40
+        COMMIT_DELAY_MS
     }
 }
 
@@ -102,7 +105,7 @@ pub fn replay(store: &dyn Store, session: &str, out: &mut dyn Sink) -> io::Resul
     Ok(())
 }
 
-/// Reads messages from text, for fuzzing. Each line is a message and then its tool parts, separated
+/// Reads messages from text, for fuzzing. Each line is a message and then its parts, separated
 /// by tabs.
 pub fn read_rows(text: &str) -> Reading {
     let mut messages = Vec::new();

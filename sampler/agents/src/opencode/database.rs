@@ -25,7 +25,7 @@ const SELECT_MESSAGES: &str = "
     ORDER BY time_created, id";
 
 /// A tool's output is cut out by the query, so that it never leaves the database.
-const SELECT_CALLS: &str = "
+const SELECT_PARTS: &str = "
     SELECT json_replace(
         json_remove(data, '$.state.output', '$.state.attachments'),
         '$.state.metadata', 1
@@ -111,13 +111,13 @@ fn messages_since(
     session_id: &str,
     from: Millis,
 ) -> rusqlite::Result<Vec<MessageRow>> {
-    let mut select_calls = connection.prepare(SELECT_CALLS)?;
+    let mut select_parts = connection.prepare(SELECT_PARTS)?;
     let mut select_messages = connection.prepare(SELECT_MESSAGES)?;
     let mut rows = select_messages.query((session_id, from))?;
     let mut messages = Vec::new();
     while let Some(row) = rows.next()? {
         let id: String = row.get(0)?;
-        let parts = select_calls
+        let parts = select_parts
             .query_map([&id], |part| part.get(0))?
             .collect::<Result<_, _>>()?;
         messages.push(MessageRow {

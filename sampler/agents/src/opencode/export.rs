@@ -11,8 +11,10 @@ use super::store::{MessageRow, StoredSession};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
-/// It reads only the sessions of these major versions.
-pub struct Export(pub Range<u32>);
+pub struct Export {
+    /// The sessions of any others are not read.
+    pub major_versions: Range<u32>,
+}
 
 impl Parser for Export {
     fn parse(&mut self, record: &Object, out: &mut dyn Sink) -> bool {
@@ -21,7 +23,7 @@ impl Parser for Export {
             return false;
         };
         let (major, _) = session.version.split_once('.').unwrap_or_default();
-        if !self.0.contains(&major.parse().unwrap_or(0)) {
+        if !self.major_versions.contains(&major.parse().unwrap_or(0)) {
             return false;
         }
         let messages: Vec<MessageRow> = record.get("messages").items().map(message_row).collect();

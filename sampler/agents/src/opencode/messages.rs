@@ -20,7 +20,7 @@ const WITH_FEEDBACK: &str = "feedback";
 const DISMISSED: &str = "dismissed this question";
 
 /// What must be left of a text for it to be parsed in the same way.
-pub fn telling_words(text: &str) -> Option<String> {
+pub fn redact(text: &str) -> Option<String> {
     if text.contains(REJECTED) && text.contains(WITH_FEEDBACK) {
         return Some(format!("{REJECTED}, with {WITH_FEEDBACK}"));
     }

@@ -139,7 +139,9 @@ impl Source for Product {
 
 impl Archive for Product {
     fn parser(&self) -> Box<dyn Parser> {
-        Box::new(export::Export(self.major_versions.clone()))
+        Box::new(export::Export {
+            major_versions: self.major_versions.clone(),
+        })
     }
 
     fn stores(&self, home: &Path) -> Vec<PathBuf> {
@@ -181,7 +183,7 @@ impl Archive for Product {
     }
 
     fn redact(&self, text: &str, _stand_in: StandIn) -> Option<String> {
-        messages::telling_words(text)
+        messages::redact(text)
     }
 
     fn read_rows(&self, rows: &str) -> Option<Reading> {

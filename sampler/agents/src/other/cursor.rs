@@ -26,9 +26,11 @@ pub fn recognise(payload: &mut Payload) -> Option<&'static str> {
 }
 
 pub fn event(payload: &Payload) -> Option<HookEvent> {
+    if payload.agent.as_deref() != Some(ID) {
+        return None;
+    }
     let call = || payload.call(|_| ToolKind::Plain);
     let event = match payload.name.as_str() {
-        _ if payload.agent.as_deref() != Some(ID) => return None,
         "sessionStart" => HookEvent::SessionStarted,
         "sessionEnd" => HookEvent::SignedOff,
         "beforeSubmitPrompt" => HookEvent::Prompted,

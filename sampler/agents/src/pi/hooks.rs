@@ -15,21 +15,19 @@ pub struct PiHooks;
 
 impl Hooks for PiHooks {
     fn event(&self, payload: &Payload) -> Option<HookEvent> {
-        if payload.name == "Notification" && payload.line("notification_type").is_none() {
-            // pi shows one dialog at a time, and says when it closes. Other calls may run meanwhile.
-            let dialog = Ask {
-                kind: RequestKind::Dialog,
-                id: Some("dialog".into()),
-                max_call_age_ms: Some(GATE_WITHIN_MS),
-                ..Ask::default()
-            };
-            return Some(if payload.is_native {
-                HookEvent::Asked(dialog)
-            } else {
-                HookEvent::Asked(common::vague_wait())
-            });
+        if payload.name != "Notification" || payload.line("notification_type").is_some() {
+            return common::event(payload, self);
         }
-        common::event(payload, self)
+        if !payload.is_native {
+            return Some(HookEvent::Asked(common::vague_wait()));
+        }
+        // pi shows one dialog at a time, and says when it closes. Other calls may run meanwhile.
+        Some(HookEvent::Asked(Ask {
+            kind: RequestKind::Dialog,
+            id: Some("dialog".into()),
+            max_call_age_ms: Some(GATE_WITHIN_MS),
+            ..Ask::default()
+        }))
     }
 
     fn setup(&self, home: &Path, _user_home: &Path) -> Option<Setup> {

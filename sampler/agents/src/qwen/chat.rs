@@ -57,7 +57,8 @@ impl Chat {
         set_model(&record.text("model"), out);
         out.push(Event::Window(record.count("contextWindowSize")));
         read_usage(record, out);
-        let is_whole = std::mem::take(&mut self.has_response_ended) || record.has("usageMetadata");
+        let is_whole = self.has_response_ended || record.has("usageMetadata");
+        self.has_response_ended = false;
         self.is_cancelled = false;
 
         let mut has_calls = false;
@@ -98,7 +99,8 @@ impl Chat {
         if shown.text("status") == "background" {
             start_subagent(&id, &shown.text("taskDescription"), out);
         }
-        if status == "cancelled" && !std::mem::replace(&mut self.is_cancelled, true) {
+        if status == "cancelled" && !self.is_cancelled {
+            self.is_cancelled = true;
             out.push(Event::ended(Outcome::Interrupted));
         }
     }
@@ -112,9 +114,8 @@ impl Chat {
             }),
             "chat_compression" => {
                 out.push(Event::Compacted);
-                out.push(Event::Context(
-                    payload.object("info").get("newTokenCount").count(),
-                ));
+                let context = payload.object("info").get("newTokenCount").count();
+                out.push(Event::Context(context));
             }
             "ui_telemetry" => self.read_telemetry(record, &payload.object("uiEvent"), out),
             _ => {}
@@ -156,10 +157,12 @@ fn texts(parts: Json<'_>) -> impl Iterator<Item = Cow<'_, str>> {
 }
 
 fn start_call(call: &Object, out: &mut dyn Sink) {
-    let (mut name, mut arguments) = (call.text("name"), call.object("args"));
+    let mut name = call.text("name");
+    let mut arguments = call.object("args");
     // A tool that is loaded on demand is called through this one.
     if name == "tool_call" {
-        (name, arguments) = (arguments.text("name"), arguments.object("arguments"));
+        name = arguments.text("name");
+        arguments = arguments.object("arguments");
     }
     calls::start(&call.text("id"), &name, tools::kind(&name), &arguments, out);
 }
@@ -180,10 +183,8 @@ fn read_usage(reply: &Object, out: &mut dyn Sink) {
         cache_write: 0,
     };
     out.push(Event::Context(Some(total)));
-    out.push(Event::Usage(usage::with_cache_in_input(
-        &reply.text("uuid"),
-        tokens,
-    )));
+    let id = reply.text("uuid");
+    out.push(Event::Usage(usage::with_cache_in_input(&id, tokens)));
 }
 
 fn read_side_usage(record: &Object, event: &Object, out: &mut dyn Sink) {

@@ -27,10 +27,12 @@ pub struct QwenHooks;
 
 impl Hooks for QwenHooks {
     fn event(&self, payload: &Payload) -> Option<HookEvent> {
+        // Other agents' posts are tried on every dialect, and these names are common.
+        if !payload.is_native || payload.agent.as_deref() != Some("qwen") {
+            return None;
+        }
         let record = &payload.record;
         let event = match payload.name.as_str() {
-            // Other agents' posts are tried on every dialect, and these names are common.
-            _ if !payload.is_native || payload.agent.as_deref() != Some("qwen") => return None,
             // It also comes after each tool's result, with no prompt.
             "UserPromptSubmit"
                 if record.text("prompt").is_empty() && !record.has("submitted_prompt") =>

@@ -35,12 +35,16 @@ const MAX_REQUESTS: usize = 64;
 
 #[derive(Default)]
 pub struct Journal {
-    /// The id of the latest turn, and whether it is open.
-    turn: String,
+    latest_turn: String,
     is_in_turn: bool,
     is_question_open: bool,
-    /// Each open request's id, with the id of what it is about.
-    requests: Vec<(String, String)>,
+    requests: Vec<OpenRequest>,
+}
+
+struct OpenRequest {
+    callback_id: String,
+    /// The call that it is about, or else its own id again.
+    call_id: String,
 }
 
 pub fn is_telling(record: &Object) -> bool {
@@ -60,12 +64,7 @@ impl Parser for Journal {
                 }
             }
             "callback_registered" => self.open_request(&payload, out),
-            "callback_resolved" => {
-                let id = payload.text("callback_id");
-                for (_, call) in self.requests.extract_if(.., |(request, _)| *request == id) {
-                    out.push(Event::Answered { id: &call });
-                }
-            }
+            "callback_resolved" => self.close_request(&payload, out),
             _ => return record.has("recovery_journal_record_version") && !is_telling(record),
         }
         true
@@ -81,12 +80,10 @@ impl Journal {
         set_model(&snapshot.text("model"), out);
         out.push(Event::Window(snapshot.count("window")));
         out.push(Event::Ready);
-        for entry in snapshot
-            .get("chunks")
-            .items()
-            .flat_map(|chunk| chunk.items())
-        {
-            self.read_entry(&entry.object(), out);
+        for chunk in snapshot.get("chunks").items() {
+            for entry in chunk.items() {
+                self.read_entry(&entry.object(), out);
+            }
         }
         self.read_state(&state, out);
         for callback in snapshot.get("callbacks").items().map(Json::object) {
@@ -110,7 +107,7 @@ impl Journal {
             return;
         }
         // A snapshot tells how only its last turn ended.
-        if turn != self.turn && kind != "effect" {
+        if turn != self.latest_turn && kind != "effect" {
             self.end_turn(Outcome::Finished, out);
         }
         set_time(entry.get("createdAt"), out);
@@ -133,7 +130,8 @@ impl Journal {
     }
 
     fn read_call(&mut self, call: &Object, out: &mut dyn Sink) {
-        let (id, detail) = (call.text("id"), call.object("detail"));
+        let id = call.text("id");
+        let detail = call.object("detail");
         let full_name = detail.text("toolName");
         let name = ["file_system.", "ui.", "vibe."]
             .iter()
@@ -166,7 +164,8 @@ impl Journal {
     fn read_compaction(&self, entry: &Object, out: &mut dyn Sink) {
         if entry.text("generationStatus") == "in_progress" {
             out.push(Event::Retry);
-            return out.push(Event::Detour(Detour::Compacting));
+            out.push(Event::Detour(Detour::Compacting));
+            return;
         }
         out.push(Event::Compacted);
         out.push(Event::Context(None));
@@ -193,14 +192,14 @@ impl Journal {
                 let status = error.object("details").get("httpStatus").count();
                 Outcome::Failed(Failure::of(status, &error.text("message")))
             }
-            _ if turn.text("id") == self.turn => return,
+            _ if turn.text("id") == self.latest_turn => return,
             // It has begun with no prompt, as at `/retry`.
             _ => {
                 set_time(turn.get("startedAt"), out);
                 return self.begin_turn(&turn.text("id"), out);
             }
         };
-        if self.is_in_turn && turn.text("id") == self.turn {
+        if self.is_in_turn && turn.text("id") == self.latest_turn {
             set_time(turn.get("completedAt"), out);
             self.end_turn(outcome, out);
         }
@@ -220,14 +219,27 @@ impl Journal {
         set_time(routing.get("createdAt"), out);
         out.push(Event::Asked { id: &about });
         if self.requests.len() < MAX_REQUESTS {
-            self.requests.push((id.into_owned(), about.into_owned()));
+            self.requests.push(OpenRequest {
+                callback_id: id.into_owned(),
+                call_id: about.into_owned(),
+            });
+        }
+    }
+
+    fn close_request(&mut self, callback: &Object, out: &mut dyn Sink) {
+        let id = callback.text("callback_id");
+        let is_it = |request: &mut OpenRequest| request.callback_id == id;
+        for request in self.requests.extract_if(.., is_it) {
+            out.push(Event::Answered {
+                id: &request.call_id,
+            });
         }
     }
 
     fn begin_turn(&mut self, id: &str, out: &mut dyn Sink) {
-        if self.turn != id {
+        if self.latest_turn != id {
             *self = Self {
-                turn: id.to_owned(),
+                latest_turn: id.to_owned(),
                 is_in_turn: true,
                 ..Self::default()
             };
@@ -236,7 +248,8 @@ impl Journal {
     }
 
     fn end_turn(&mut self, outcome: Outcome, out: &mut dyn Sink) {
-        if std::mem::take(&mut self.is_in_turn) {
+        if self.is_in_turn {
+            self.is_in_turn = false;
             out.push(Event::ended(outcome));
         }
     }

@@ -79,18 +79,18 @@ fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
 
 fn read_marker(marker: &Object, _process: &Process, home: &Path) -> Option<Claim> {
     // The others are subagents', such as `child-1f01`, and those of chores, such as `process-output-cleanup`.
-    let is_uuid = |id: &str| {
-        id.len() == 36
-            && id
-                .chars()
-                .all(|sign| sign.is_ascii_hexdigit() || sign == '-')
-    };
     let id = marker.get("session_id").text().filter(|id| is_uuid(id))?;
     Some(Claim {
         log: Some(home.join(STORES).join(id.as_ref()).join(CURRENT).into()),
         session_id: Some(id.into_owned()),
         ..Claim::default()
     })
+}
+
+fn is_uuid(id: &str) -> bool {
+    const UUID_LENGTH: usize = 36;
+    let is_allowed = |byte: u8| byte.is_ascii_hexdigit() || byte == b'-';
+    id.len() == UUID_LENGTH && id.bytes().all(is_allowed)
 }
 
 /// All of a session of either form, as one record for `Journal`.
@@ -150,12 +150,17 @@ impl Archive for Vibe {
 
     fn session_at(&self, file: &Path) -> Option<LogRef> {
         let names = [CURRENT, older::META, older::MESSAGES];
-        let is_beside_its_log = names.iter().any(|name| file.ends_with(name));
-        let beside = names.map(|name| file.with_file_name(name));
-        let logs = beside.into_iter().filter(|_| is_beside_its_log);
-        let mut logs = logs.chain(store::log_of(file));
-        logs.find(|log| log.is_file() && self.is_log(log))
-            .map(LogRef::from)
+        let is_usable = |log: &PathBuf| log.is_file() && self.is_log(log);
+        let beside = if names.iter().any(|name| file.ends_with(name)) {
+            names
+                .map(|name| file.with_file_name(name))
+                .into_iter()
+                .find(is_usable)
+        } else {
+            None
+        };
+        let log = beside.or_else(|| store::log_of(file).filter(is_usable));
+        log.map(LogRef::from)
     }
 
     fn export(&self, log: &LogRef) -> io::Result<serde_json::Value> {

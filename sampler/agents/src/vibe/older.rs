@@ -68,10 +68,10 @@ pub fn read(session: &Object, out: &mut dyn Sink) {
 
     let messages = || session.get("messages").items().map(Json::object);
     let title = session.text("title");
-    let is_a_prompt = messages()
+    let is_title_a_prompt = messages()
         .find(is_prompt)
         .is_none_or(|prompt| is_start_of(&title, &prompt.text("content")));
-    if !is_a_prompt {
+    if !is_title_a_prompt {
         out.push(Event::Title {
             text: &title,
             is_chosen: true,

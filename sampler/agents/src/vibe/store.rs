@@ -4,11 +4,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pitlane_core::event::{Event, Sink};
 use pitlane_core::reading::Reading;
 use pitlane_core::source::{Feed, Progress};
 
 use super::journal::{self, Journal};
+use crate::kit::events::set_model;
 use crate::kit::files::{Stamp, entries};
 use crate::log::json::{Json, Object};
 use crate::log::{Parser, Reader, TURN_BYTES, Tail, Tailed, read_document, read_part};
@@ -61,14 +61,11 @@ impl Snapshot {
     fn read(log: &Path) -> io::Result<Self> {
         let generation = plain_name(parse(&read_part(log)?)?.get("generation"))?;
         let folder = log.with_file_name("generations").join(generation);
-        let [manifest, projection, runtime] = [
-            "manifest.json",
-            "projection-state.json",
-            "runtime-state.json",
-        ]
-        .map(|name| read_part(&folder.join(name)));
-        let (manifest, projection, runtime) = (manifest?, projection?, runtime?);
-        let (manifest, runtime) = (parse(&manifest)?, parse(&runtime)?);
+        let manifest = read_part(&folder.join("manifest.json"))?;
+        let projection = read_part(&folder.join("projection-state.json"))?;
+        let runtime = read_part(&folder.join("runtime-state.json"))?;
+        let manifest = parse(&manifest)?;
+        let runtime = parse(&runtime)?;
 
         let state = parse(&projection)?.get("snapshot");
         let compaction = runtime
@@ -77,10 +74,8 @@ impl Snapshot {
             .object("compaction");
         let chunks = read_chunks(log, manifest.object("projection_state").get("chunks"))?;
         let model = model(log, &runtime.object("identity"));
-        let (cwd, window) = (
-            runtime.object("session_metadata").get("cwd"),
-            compaction.get("token_threshold"),
-        );
+        let cwd = runtime.object("session_metadata").get("cwd");
+        let window = compaction.get("token_threshold");
         let members = [
             format!(r#""model":{}"#, serde_json::Value::from(model)),
             format!(r#""cwd":{}"#, cwd.raw()),
@@ -107,10 +102,8 @@ fn read_chunks(log: &Path, names: Json) -> io::Result<Vec<String>> {
     let mut chunks = Vec::new();
     let mut bytes = 0;
     for name in names.into_iter().rev() {
-        let chunk = read_document(
-            &log.with_file_name("chunks")
-                .join(plain_name(name)? + ".json"),
-        )?;
+        let file_name = plain_name(name)? + ".json";
+        let chunk = read_document(&log.with_file_name("chunks").join(file_name))?;
         bytes += chunk.len();
         if bytes > MAX_CHUNK_BYTES {
             break;
@@ -179,10 +172,8 @@ impl StoreFeed {
         let snapshot = Snapshot::read(&self.log)?;
         let mut parser = Box::<Journal>::default();
         let mut reading = Reading::new(self.reading.keeps_excerpts);
-        parser.parse(
-            &parse(&format!(r#"{{"type":"snapshot",{}}}"#, snapshot.members))?,
-            &mut reading,
-        );
+        let record = format!(r#"{{"type":"snapshot",{}}}"#, snapshot.members);
+        parser.parse(&parse(&record)?, &mut reading);
         self.reading = reading;
         self.place = Some(Place {
             journal: snapshot.journal,
@@ -195,16 +186,22 @@ impl StoreFeed {
     /// Returns whether it has changed.
     fn read_model(&mut self) -> bool {
         let meta = Stamp::of(&self.log.with_file_name(META));
-        let is_new = std::mem::replace(&mut self.meta, meta) != meta;
-        let name = is_new.then(|| own_model(&self.log)).flatten();
-        let Some(name) = name.filter(|name| Some(name) != self.reading.model.as_ref()) else {
+        if meta == self.meta {
             return false;
-        };
-        self.reading.push(Event::Model {
-            name: &name,
-            is_requested: true,
-        });
-        true
+        }
+        self.meta = meta;
+        match own_model(&self.log) {
+            Some(name) if self.reading.model.as_ref() != Some(&name) => {
+                set_model(&name, &mut self.reading);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// `None` if there is no journal to follow yet, or it has gone.
+    fn follow_journal(&mut self) -> Option<Progress> {
+        self.place.as_mut()?.read(&mut self.reading).ok()
     }
 }
 
@@ -214,11 +211,7 @@ impl Place {
         let mut progress = Progress::default();
         loop {
             // This comes first, since a journal is complete only once the next has begun.
-            let later = entries(self.journal.parent().unwrap_or(&self.journal))
-                .filter(|other| *other > self.journal);
-            let next = later
-                .filter(|other| other.extension() == self.journal.extension())
-                .min();
+            let next = self.next_journal();
             let tailed = self
                 .tail
                 .read(&self.journal, u64::MAX, TURN_BYTES, |bytes| {
@@ -228,7 +221,10 @@ impl Place {
             reading.skipped_lines = self.reader.skipped_lines;
             match (tailed, next) {
                 (Tailed::Replaced, _) => return Err(io::ErrorKind::NotFound.into()),
-                (Tailed::All, Some(next)) => (self.journal, self.tail) = (next, Tail::default()),
+                (Tailed::All, Some(next)) => {
+                    self.journal = next;
+                    self.tail = Tail::default();
+                }
                 (tailed, _) => {
                     progress.has_more = tailed == Tailed::More;
                     return Ok(progress);
@@ -236,17 +232,20 @@ impl Place {
             }
         }
     }
+
+    fn next_journal(&self) -> Option<PathBuf> {
+        let is_later = |other: &PathBuf| {
+            *other > self.journal && other.extension() == self.journal.extension()
+        };
+        entries(self.journal.parent()?).filter(is_later).min()
+    }
 }
 
 impl Feed for StoreFeed {
     fn advance(&mut self) -> io::Result<Progress> {
         let is_history = self.place.is_none();
         let has_new_model = self.read_model();
-        let followed = self
-            .place
-            .as_mut()
-            .map(|place| place.read(&mut self.reading));
-        if let Some(Ok(progress)) = followed {
+        if let Some(progress) = self.follow_journal() {
             return Ok(Progress {
                 has_changed: progress.has_changed || has_new_model,
                 ..progress
@@ -254,10 +253,7 @@ impl Feed for StoreFeed {
         }
         // Only two journals are kept, so the one being read can have gone.
         self.start()?;
-        let progress = self
-            .place
-            .as_mut()
-            .and_then(|place| place.read(&mut self.reading).ok());
+        let progress = self.follow_journal();
         Ok(Progress {
             has_changed: true,
             is_history,

@@ -157,7 +157,8 @@ impl Monitor {
         for probe in self.probes.values_mut().filter(|probe| probe.due_at <= now) {
             probe.due_at = now + PROBE_INTERVAL_MS;
             let findings = probe.prober.look(self.host, now);
-            if probe.reported.replace(findings.clone()).as_ref() != Some(&findings) {
+            if probe.reported.as_ref() != Some(&findings) {
+                probe.reported = Some(findings.clone());
                 found.push(Observation::Probed(probe.id, findings));
             }
         }

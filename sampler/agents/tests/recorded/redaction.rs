@@ -11,7 +11,7 @@ use crate::case::Case;
 use crate::files;
 
 /// Parts of the prompts, replies, commands, titles and paths in the cases.
-const USER_S_WORDS: [&str; 9] = [
+const PRIVATE_WORDS: [&str; 9] = [
     "do:", "Mock", "parser", "hold", "touch", "Mend", "/work", "colour", "Child",
 ];
 
@@ -59,7 +59,7 @@ fn check(log: &Path, scratch: &Path, case: &Case) -> bool {
     let text = String::from_utf8(redacted).unwrap();
     // This key is Copilot's own, and has one of the words inside it.
     let searched = text.replace("large_output_threshold_bytes", "");
-    for word in USER_S_WORDS {
+    for word in PRIVATE_WORDS {
         let line = searched.lines().find(|line| line.contains(word));
         assert_eq!(line, None, "{} keeps {word}", case.name);
     }
@@ -88,11 +88,10 @@ fn a_redacted_log_has_none_of_the_words_and_reads_the_same() {
         for step in case.steps(home.path()) {
             changed.extend(files::change(&step.act, case.agent(), home.path(), step.at));
             if matches!(step.act, crate::case::Act::Right(_)) {
-                let files = std::mem::take(&mut changed);
-                logs += files
-                    .iter()
-                    .filter(|file| check(file, &scratch, &case))
-                    .count();
+                for file in std::mem::take(&mut changed) {
+                    let is_log = check(&file, &scratch, &case);
+                    logs += usize::from(is_log);
+                }
             }
         }
         assert!(logs > 0 || !case.name.ends_with("compact"), "{}", case.name);

@@ -98,11 +98,8 @@ impl<'a> Replay<'a> {
             Act::Suspend(pid) => self.sample(pid, true),
             Act::Resume(pid) => self.sample(pid, false),
             Act::Keys(pid, are_single) => {
-                _ = self
-                    .host
-                    .machine()
-                    .takes_single_keys
-                    .insert(pid, are_single)
+                let mut machine = self.host.machine();
+                machine.takes_single_keys.insert(pid, are_single);
             }
             Act::Title(pane, title) => self.set_title(&pane, &title),
             Act::Lock(name, holder) => self.set_holder(&name, holder),

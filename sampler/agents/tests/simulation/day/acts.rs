@@ -42,7 +42,7 @@ impl Day {
             15 | 16 => self.finish_a_thread(&mut agent),
             17 => self.interrupt(&mut agent),
             18 => self.run_server(&mut agent),
-            _ => self.write_a_stranger_s_log(&agent),
+            _ => self.log_a_turn_of_a_stranger(&agent),
         }
         self.show_status(&mut agent, before);
         self.agents.push(agent);
@@ -131,11 +131,11 @@ impl Day {
         // Its lines are written by now. Its hooks and its status die with it.
         let its_own: Vec<_> = self
             .on_its_way
-            .extract_if(.., |(_, number, _)| *number == agent.number)
+            .extract_if(.., |sent| sent.agent_number == agent.number)
             .collect();
-        for (_, number, news) in its_own {
-            if matches!(news, News::Line { .. }) {
-                self.deliver(number, news);
+        for delivery in its_own {
+            if matches!(delivery.news, News::Line { .. }) {
+                self.deliver(delivery);
             }
         }
         for open in &agent.calls {
@@ -313,7 +313,7 @@ impl Day {
     }
 
     /// A turn in the same folder by a process that cannot be seen, as a teammate's or a container's is.
-    fn write_a_stranger_s_log(&mut self, neighbour: &Agent) {
+    fn log_a_turn_of_a_stranger(&mut self, neighbour: &Agent) {
         let number = self.next_serial() as usize;
         let mut stranger = Agent {
             number,

@@ -101,9 +101,9 @@ impl Day {
             }
         }
         lines.told_at = lines.told_at.max(self.now + self.rng.i64(1..200));
+        let arrives_at = lines.told_at;
         for line in fresh.into_values() {
-            self.on_its_way
-                .push((lines.told_at, NOBODY, News::Offers(line)));
+            self.send(arrives_at, NOBODY, News::Offers(line));
         }
     }
 

@@ -53,6 +53,12 @@ enum News {
     },
 }
 
+struct Delivery {
+    arrives_at: Millis,
+    agent_number: usize,
+    news: News,
+}
+
 pub struct Day {
     rng: Rng,
     machine: &'static Machine,
@@ -62,8 +68,7 @@ pub struct Day {
     monitor: Option<Monitor>,
     agents: Vec<Agent>,
     daemon: Option<ProcessId>,
-    /// Each with its time of arrival, and the number of its agent.
-    on_its_way: Vec<(Millis, usize, News)>,
+    on_its_way: Vec<Delivery>,
     /// Each session and command that has been asked about since the board last settled.
     asked: Vec<(String, String)>,
     serial: u64,
@@ -115,6 +120,14 @@ impl Day {
         }
     }
 
+    fn send(&mut self, arrives_at: Millis, agent_number: usize, news: News) {
+        self.on_its_way.push(Delivery {
+            arrives_at,
+            agent_number,
+            news,
+        });
+    }
+
     fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
@@ -130,19 +143,15 @@ impl Day {
     fn pass(&mut self, span: Millis) -> Result<(), String> {
         let until = self.now + span;
         loop {
-            let next_news = self
-                .on_its_way
-                .iter()
-                .enumerate()
-                .min_by_key(|(_, (at, ..))| *at);
-            let next_news = next_news.map(|(index, (at, ..))| (index, *at));
+            let arrivals = self.on_its_way.iter().map(|delivery| delivery.arrives_at);
+            let next_news = arrivals.enumerate().min_by_key(|&(_, at)| at);
             let due_at = self.monitor.as_ref().map_or(Millis::MAX, Monitor::due_at);
             let before = self.is_verbose.then(|| self.describe_board());
             match next_news {
                 Some((index, at)) if at <= until.min(due_at) => {
                     self.now = self.now.max(at);
-                    let (_, number, news) = self.on_its_way.remove(index);
-                    self.deliver(number, news);
+                    let delivery = self.on_its_way.remove(index);
+                    self.deliver(delivery);
                 }
                 _ if due_at <= until => {
                     self.now = self.now.max(due_at);
@@ -184,7 +193,7 @@ impl Day {
     }
 
     fn let_news_arrive(&mut self) -> Result<(), String> {
-        let last_at = self.on_its_way.iter().map(|(at, ..)| *at).max();
+        let last_at = self.on_its_way.iter().map(|sent| sent.arrives_at).max();
         self.pass(last_at.map_or(0, |at| at - self.now))
     }
 
@@ -284,8 +293,8 @@ impl Day {
         Ok(())
     }
 
-    fn deliver(&mut self, number: usize, news: News) {
-        let changed_file = match news {
+    fn deliver(&mut self, delivery: Delivery) {
+        let changed_file = match delivery.news {
             News::Line { path, head, record } => {
                 self.say(|| format!("    line {record}"));
                 self.append(&path, head, record);
@@ -294,7 +303,10 @@ impl Day {
             News::Claim(claim) => {
                 self.say(|| format!("    claim {:?} {:?}", claim.session_id, claim.report));
                 let path = claim.home.join(REGISTRY);
-                self.machine.disk().claims.insert(number, claim);
+                self.machine
+                    .disk()
+                    .claims
+                    .insert(delivery.agent_number, claim);
                 path
             }
             News::Title(pid, title) => {

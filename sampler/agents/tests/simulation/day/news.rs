@@ -55,7 +55,7 @@ impl Day {
                 pid: agent.runner.pid,
                 body: post.to_string(),
             };
-            self.on_its_way.push((agent.post_at, agent.number, news));
+            self.send(agent.post_at, agent.number, news);
         }
         true
     }
@@ -78,7 +78,7 @@ impl Day {
         let is_on_its_way = self
             .on_its_way
             .iter()
-            .any(|(.., news)| matches!(news, News::Line { path: other, .. } if *other == path));
+            .any(|sent| matches!(&sent.news, News::Line { path: other, .. } if *other == path));
         let is_new = !is_on_its_way && !self.machine.disk().logs.contains_key(&path);
         let mut records = if is_new {
             agent.kind.header(place)
@@ -94,7 +94,7 @@ impl Day {
                 head: head.clone(),
                 record,
             };
-            self.on_its_way.push((agent.line_at, agent.number, news));
+            self.send(agent.line_at, agent.number, news);
         }
     }
 
@@ -108,11 +108,11 @@ impl Day {
             } else {
                 "Ready"
             };
-            self.on_its_way.push((
+            self.send(
                 agent.status_at,
                 agent.number,
                 News::Title(agent.process.pid, title),
-            ));
+            );
         }
         let status = status_of(agent);
         let has_news = before.is_none() || (agent.kind == Kind::Claude && before != Some(status));
@@ -132,8 +132,7 @@ impl Day {
             }),
             ..Claim::default()
         };
-        self.on_its_way
-            .push((agent.status_at, agent.number, News::Claim(claim)));
+        self.send(agent.status_at, agent.number, News::Claim(claim));
     }
 }
 
