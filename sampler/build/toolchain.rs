@@ -1,7 +1,6 @@
 //! Finds a Rust toolchain that can build for a target, and adds the target if need be. `xtask` uses this file too.
 
 use std::env;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -18,7 +17,8 @@ pub fn may_install() -> bool {
 pub struct Toolchain {
     cargo: PathBuf,
     rustc: PathBuf,
-    is_borrowed: bool,
+    /// It is the second toolchain, and not the one that runs this build.
+    is_fetched: bool,
 }
 
 impl Toolchain {
@@ -30,23 +30,23 @@ impl Toolchain {
         let own = Self {
             cargo: program("CARGO", "cargo"),
             rustc: program("RUSTC", "rustc"),
-            is_borrowed: false,
+            is_fetched: false,
         };
         let folder = if cfg!(windows) {
             prefix.join("Library/bin")
         } else {
             prefix.join("bin")
         };
-        let borrowed = Self {
+        let fetched = Self {
             cargo: folder.join("cargo"),
             rustc: folder.join("rustc"),
-            is_borrowed: true,
+            is_fetched: true,
         };
         if own.has(target) {
             return Ok(own);
         }
-        if borrowed.has(target) {
-            return Ok(borrowed);
+        if fetched.has(target) {
+            return Ok(fetched);
         }
         let advice = format!(
             "Run `rustup target add {target}`, or install your system's package of it, and build again."
@@ -92,18 +92,18 @@ impl Toolchain {
                 .iter()
                 .any(|start| text.starts_with(start));
             if (is_outer && !KEPT.iter().any(|start| text.starts_with(start)))
-                || (self.is_borrowed && text == "RUSTUP_TOOLCHAIN")
+                || (self.is_fetched && text == "RUSTUP_TOOLCHAIN")
             {
                 command.env_remove(name);
             }
         }
-        if let Some(folder) = self.cargo.parent().filter(|_| self.is_borrowed) {
-            let path: OsString = env::var_os("PATH").unwrap_or_default();
-            command.env(
-                "PATH",
-                env::join_paths(std::iter::once(folder.to_owned()).chain(env::split_paths(&path)))
-                    .context("PATH cannot be extended")?,
-            );
+        if self.is_fetched
+            && let Some(folder) = self.cargo.parent()
+        {
+            let path = env::var_os("PATH").unwrap_or_default();
+            let folders = std::iter::once(folder.to_owned()).chain(env::split_paths(&path));
+            let extended = env::join_paths(folders).context("PATH cannot be extended")?;
+            command.env("PATH", extended);
         }
         command.env("RUSTC", &self.rustc);
         Ok(())
