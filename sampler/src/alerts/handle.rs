@@ -1,6 +1,6 @@
 //! Starts the alerting thread, and speaks to it.
 
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use pitlane_core::process::Process;
@@ -8,13 +8,14 @@ use pitlane_host::desktop::{LocalMachine, Reach, Terminal};
 use tokio::sync::oneshot;
 
 use super::job::{Job, TestReport};
-use super::screen::Screen;
+use super::notifications::Notifications;
+use super::onlookers::{Onlooker, Onlookers};
 use super::worker::AlertWorker;
 use crate::hub::Hub;
 use crate::hub::queue::{Queue, Sender};
 use crate::settings::LiveSettings;
 
-const INBOX: usize = 128;
+const MAX_WAITING_JOBS: usize = 128;
 /// The answer to a test waits for its pushes no longer than this.
 const TEST_LIMIT: Duration = Duration::from_secs(3);
 /// Alerts are given after this long even if the board is not back.
@@ -23,30 +24,33 @@ const RESTORE_LIMIT: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Alerts {
     jobs: Sender<Job>,
-    /// Cloned for each page that its user is looking at.
-    onlookers: Weak<()>,
+    onlookers: Onlookers,
 }
 
 impl Alerts {
-    /// A demo has no `screen`. The last run's notifications are checked against the board once
+    /// A demo has no `notifications`. The last run's notifications are checked against the board once
     /// `board_is_back` has been sent or dropped.
     pub fn start(
         hub: Hub,
         settings: LiveSettings,
-        screen: Option<Screen>,
+        notifications: Option<Notifications>,
         board_is_back: mpsc::Receiver<()>,
     ) -> Self {
-        let (jobs, inbox) = Queue::Alerts.open(INBOX);
-        let onlookers = Arc::new(());
+        let (jobs, inbox) = Queue::Alerts.open(MAX_WAITING_JOBS);
+        let onlookers = Onlookers::default();
         let alerts = Self {
             jobs: jobs.clone(),
-            onlookers: Arc::downgrade(&onlookers),
+            onlookers: onlookers.clone(),
         };
-        let mut worker = AlertWorker::new(hub, settings, screen, jobs, onlookers);
+        let mut worker = AlertWorker::new(hub, settings, notifications, jobs, onlookers);
         std::thread::spawn(move || {
             let _ = board_is_back.recv_timeout(RESTORE_LIMIT);
             worker.restore();
-            while let Some(jobs) = inbox.take(worker.round().unwrap_or(Duration::MAX), INBOX) {
+            loop {
+                let pause = worker.round().unwrap_or(Duration::MAX);
+                let Some(jobs) = inbox.take(pause, MAX_WAITING_JOBS) else {
+                    return;
+                };
                 for job in jobs {
                     worker.take(job);
                 }
@@ -57,7 +61,7 @@ impl Alerts {
 
     /// The standing alerts have changed. With no room for this, a round is coming anyway.
     pub fn wake(&self) {
-        self.jobs.offer(Job::Look);
+        self.jobs.offer(Job::AlertsChanged);
     }
 
     /// Tries every outlet whatever the switches say, and tells what each did.
@@ -86,8 +90,8 @@ impl Alerts {
     }
 
     /// While this is held, no terminal is raised by itself.
-    pub fn onlooker(&self) -> Option<Arc<()>> {
-        self.onlookers.upgrade()
+    pub fn onlooker(&self) -> Onlooker {
+        self.onlookers.add()
     }
 
     /// On success, what could not be done exactly. It does not queue behind alerts.

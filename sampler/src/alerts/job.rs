@@ -8,8 +8,7 @@ use tokio::sync::oneshot;
 use super::push::Failure;
 
 pub enum Job {
-    /// The standing alerts have changed.
-    Look,
+    AlertsChanged,
     /// The check of an alert's terminal is over.
     Checked(AlertId, anyhow::Result<Desk>),
     /// The wait for an idle desk is over. The alert is named if no input came.

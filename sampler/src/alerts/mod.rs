@@ -3,12 +3,13 @@
 mod checks;
 mod handle;
 mod job;
+mod notifications;
+mod onlookers;
 mod preferences;
 mod push;
 mod raising;
-mod screen;
 mod worker;
 
 pub use self::handle::Alerts;
+pub use self::notifications::Notifications;
 pub use self::preferences::{Preferences, merge};
-pub use self::screen::Screen;

@@ -9,6 +9,7 @@ use pitlane_agents::all;
 use pitlane_core::alerts::rules::{self, Attention, Desk, Pacing, Timing, Wish};
 use pitlane_core::alerts::{Alert, AlertId, Banner, Progress, PushTarget, Stage, Told, banners};
 use pitlane_core::observation::{Observation, Part};
+use pitlane_core::process::Process;
 use pitlane_core::time;
 use pitlane_host::desktop::Reach;
 use pitlane_host::{clock, desktop};
@@ -17,9 +18,10 @@ use tokio::sync::oneshot;
 
 use super::checks::Checks;
 use super::job::{Job, TestReport};
+use super::notifications::Notifications;
+use super::onlookers::Onlookers;
 use super::push::{Failure, Pushes};
 use super::raising;
-use super::screen::Screen;
 use crate::hub::Hub;
 use crate::hub::queue::{Queue, Sender};
 use crate::settings::{LiveSettings, Settings};
@@ -28,9 +30,9 @@ pub struct AlertWorker {
     hub: Hub,
     settings: LiveSettings,
     own_jobs: Sender<Job>,
-    onlookers: Arc<()>,
+    onlookers: Onlookers,
     /// A demo has none, and leaves terminals and push alone too.
-    screen: Option<Screen>,
+    notifications: Option<Notifications>,
     checks: Checks,
     pushes: Pushes,
     pacing: Pacing,
@@ -39,7 +41,13 @@ pub struct AlertWorker {
     to_raise: Option<AlertId>,
     /// What the engine has yet to be told.
     news: Vec<Observation>,
-    listed_problems: [Vec<String>; 2],
+    listed_problems: Problems,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Problems {
+    of_outlets: Vec<String>,
+    of_checks: Vec<String>,
 }
 
 /// What a round goes by.
@@ -53,9 +61,9 @@ impl AlertWorker {
     pub fn new(
         hub: Hub,
         settings: LiveSettings,
-        screen: Option<Screen>,
+        notifications: Option<Notifications>,
         own_jobs: Sender<Job>,
-        onlookers: Arc<()>,
+        onlookers: Onlookers,
     ) -> Self {
         Self {
             hub,
@@ -63,23 +71,25 @@ impl AlertWorker {
             checks: Checks::new(own_jobs.clone()),
             own_jobs,
             onlookers,
-            screen,
+            notifications,
             pushes: Pushes::default(),
             pacing: Pacing::default(),
             is_raising: false,
             to_raise: None,
             news: Vec::new(),
-            listed_problems: Default::default(),
+            listed_problems: Problems::default(),
         }
     }
 
     pub fn restore(&mut self) {
-        self.screen.iter_mut().for_each(Screen::restore);
+        if let Some(notifications) = &mut self.notifications {
+            notifications.restore();
+        }
     }
 
     pub fn take(&mut self, job: Job) {
         match job {
-            Job::Look => {}
+            Job::AlertsChanged => {}
             Job::Checked(id, outcome) => self.checks.take_outcome(id, outcome),
             Job::WaitedForIdleDesk(id) => {
                 self.is_raising = false;
@@ -99,30 +109,30 @@ impl AlertWorker {
     /// Returns how soon the next round is due if nothing happens first.
     pub fn round(&mut self) -> Option<Duration> {
         self.report();
-        let (mut standing, switches, now) = self.hub.ask(|engine, now| {
+        let timing = self.read_settings().alert_timing;
+        let (mut standing, round) = self.hub.ask(|engine, now| {
+            let standing = engine.standing_alerts();
+            let switches = engine.alert_settings().clone();
             (
-                engine.standing_alerts(),
-                engine.alert_settings().clone(),
-                now,
+                standing,
+                Round {
+                    switches,
+                    timing,
+                    now,
+                },
             )
         });
-        let settings = self.read_settings();
-        let round = Round {
-            switches,
-            timing: settings.alert_timing,
-            now,
-        };
         standing.alerts.sort_by_key(|alert| (alert.kind, alert.id));
-        if let Some(screen) = &mut self.screen {
-            screen.follow(&standing);
+        if let Some(notifications) = &mut self.notifications {
+            notifications.follow(&standing);
         }
 
-        let wanted = self.sift(&mut standing.alerts, &round);
+        let wanted = self.waive_unwanted(&mut standing.alerts, &round);
         let check_in = self.tell_the_untold(&mut standing.alerts, &wanted, &round);
         let is_wanted =
             |alert: &&Alert| wanted.contains(&alert.id) && alert.delivery.stage != Stage::Waived;
         let wanted: Vec<&Alert> = standing.alerts.iter().filter(is_wanted).collect();
-        let push_in = self.push(&wanted, now);
+        let push_in = self.push(&wanted, round.now);
         let retry_in = self.retry_the_desktop(&standing.alerts, &wanted);
         self.finish_raising(&wanted);
         self.report();
@@ -131,20 +141,20 @@ impl AlertWorker {
 
     fn read_settings(&mut self) -> Arc<Settings> {
         let settings = self.settings.borrow().clone();
-        if self.screen.is_some() {
+        if self.notifications.is_some() {
             self.pushes.configure(&settings.push);
         }
         settings
     }
 
     /// Waives what will never be wanted. Returns the ids of what is wanted now.
-    fn sift(&mut self, alerts: &mut [Alert], round: &Round) -> Vec<AlertId> {
+    fn waive_unwanted(&mut self, alerts: &mut [Alert], round: &Round) -> Vec<AlertId> {
         let mut wanted = Vec::new();
         for alert in alerts {
             match rules::wish(alert, &switches_for(alert, round)) {
                 Wish::Now => wanted.push(alert.id),
                 Wish::NotNow => {}
-                Wish::Never => self.reach(alert, Stage::Waived),
+                Wish::Never => self.set_stage(alert, Stage::Waived),
             }
         }
         wanted
@@ -163,27 +173,22 @@ impl AlertWorker {
             if !alert.delivery.is_untold() || !wanted.contains(&alert.id) {
                 continue;
             }
-            let terminal = self.screen.as_ref().and(alert.origin.terminal.as_ref());
-            let desk = match terminal {
+            let desk = match self.terminal_of(alert) {
                 Some(process) => self.checks.desk_for(alert.id, process),
                 None => Some(Desk::default()),
             };
-            match desk.map(|desk| {
-                (
-                    desk,
-                    rules::attention(alert, desk, &round.timing, round.now),
-                )
-            }) {
-                None => untold.push(alert.id),
-                Some((_, Attention::Seen)) => self.reach(alert, Stage::Waived),
-                Some((_, Attention::Watching(pause_ms))) => {
-                    self.reach(alert, Stage::Watched);
+            let Some(desk) = desk else {
+                untold.push(alert.id);
+                continue;
+            };
+            match rules::attention(alert, desk, &round.timing, round.now) {
+                Attention::Seen => self.set_stage(alert, Stage::Waived),
+                Attention::Watching(pause_ms) => {
+                    self.set_stage(alert, Stage::Watched);
                     self.checks.repeat_after(alert.id, time::duration(pause_ms));
                     untold.push(alert.id);
                 }
-                Some((desk, Attention::Elsewhere)) => {
-                    just_told = Some(self.tell_at_terminal(alert, desk, round));
-                }
+                Attention::Elsewhere => just_told = Some(self.tell_at_terminal(alert, desk, round)),
             }
         }
         // All that are told in one round share a banner.
@@ -191,6 +196,12 @@ impl AlertWorker {
             self.show_banner(told.banner, alerts);
         }
         self.checks.advance(&untold)
+    }
+
+    /// A demo leaves terminals alone.
+    fn terminal_of<'a>(&self, alert: &'a Alert) -> Option<&'a Arc<Process>> {
+        self.notifications.as_ref()?;
+        alert.origin.terminal.as_ref()
     }
 
     /// Gives the alert its banner. The first in a banner rings, and may be raised.
@@ -201,8 +212,10 @@ impl AlertWorker {
             reached_desktop: false,
         };
         alert.delivery.stage = Stage::Told(told);
-        let terminal = self.screen.as_ref().and(alert.origin.terminal.clone());
-        let Some(process) = terminal.filter(|_| told.banner == alert.id) else {
+        if told.banner != alert.id {
+            return told;
+        }
+        let Some(process) = self.terminal_of(alert).cloned() else {
             return told;
         };
         let switches = switches_for(alert, round);
@@ -211,7 +224,7 @@ impl AlertWorker {
         {
             tracing::warn!("cannot ring a terminal's bell: {error:#}");
         }
-        let may_raise = rules::may_raise(alert, desk, &switches) && !self.has_onlooker();
+        let may_raise = rules::may_raise(alert, desk, &switches) && self.onlookers.is_empty();
         if may_raise && !self.is_raising && self.pacing.take_turn_to_raise(round.now) {
             self.is_raising = true;
             let idle_span = round.timing.raise_after_idle;
@@ -226,8 +239,10 @@ impl AlertWorker {
         let terminal = members
             .iter()
             .find_map(|alert| alert.origin.terminal.as_deref());
-        let is_shown = match (&mut self.screen, Banner::of(number, members.clone())) {
-            (Some(screen), Some(banner)) => is_confirmed(&screen.show(banner, terminal)),
+        let is_shown = match (&mut self.notifications, Banner::of(number, members.clone())) {
+            (Some(notifications), Some(banner)) => {
+                is_confirmed(&notifications.show(banner, terminal))
+            }
             _ => false,
         };
         for alert in members {
@@ -241,36 +256,31 @@ impl AlertWorker {
 
     /// Shows one banner that the desktop did not take. Returns how soon to try the next.
     fn retry_the_desktop(&mut self, alerts: &[Alert], wanted: &[&Alert]) -> Option<Duration> {
-        let screen = self.screen.as_ref()?;
-        let has_missed_its_desktop = |alert: &&&Alert| {
-            let told = alert.delivery.told();
-            told.is_some_and(|told| !told.reached_desktop && !screen.is_up(told.banner))
-                && desktop::is_present_for(alert.origin.terminal.as_deref())
-        };
-        let missed = wanted
-            .iter()
-            .find(has_missed_its_desktop)?
-            .delivery
-            .told()?;
-        if screen.retry_in().is_none_or(|pause| pause.is_zero()) {
+        let notifications = self.notifications.as_ref()?;
+        let missed = wanted.iter().find_map(|alert| {
+            let told = alert.delivery.told()?;
+            let has_missed = !told.reached_desktop
+                && !notifications.is_up(told.banner)
+                && desktop::is_present_for(alert.origin.terminal.as_deref());
+            has_missed.then_some(told)
+        })?;
+        if notifications.retry_in().is_none_or(|pause| pause.is_zero()) {
             self.show_banner(missed.banner, alerts);
         }
-        self.screen.as_ref()?.retry_in()
+        self.notifications.as_ref()?.retry_in()
     }
 
     fn finish_raising(&mut self, wanted: &[&Alert]) {
-        let Some(id) = self.to_raise.take().filter(|_| !self.has_onlooker()) else {
+        let Some(id) = self.to_raise.take() else {
             return;
         };
+        if !self.onlookers.is_empty() {
+            return;
+        }
         let alert = wanted.iter().find(|alert| alert.id == id);
         if let Some(process) = alert.and_then(|alert| alert.origin.terminal.clone()) {
             raising::finish(process);
         }
-    }
-
-    /// Whether the user is looking at a dashboard.
-    fn has_onlooker(&self) -> bool {
-        Arc::strong_count(&self.onlookers) > 1
     }
 
     fn push(&mut self, wanted: &[&Alert], now: Millis) -> Option<Duration> {
@@ -298,8 +308,8 @@ impl AlertWorker {
                 });
             pushes.push((target, answer));
         }
-        let desktop = match (&mut self.screen, Banner::of(alert.id, vec![&alert])) {
-            (Some(screen), Some(banner)) => screen.show(banner, None),
+        let desktop = match (&mut self.notifications, Banner::of(alert.id, vec![&alert])) {
+            (Some(notifications), Some(banner)) => notifications.show(banner, None),
             _ => Err(anyhow!("this is a demo")),
         };
         let told = Stage::Told(Told {
@@ -313,7 +323,7 @@ impl AlertWorker {
         TestReport { desktop, pushes }
     }
 
-    fn reach(&mut self, alert: &mut Alert, stage: Stage) {
+    fn set_stage(&mut self, alert: &mut Alert, stage: Stage) {
         if alert.delivery.stage != stage {
             alert.delivery.stage = stage;
             let progress = Progress::Reached(stage);
@@ -322,14 +332,18 @@ impl AlertWorker {
     }
 
     fn report(&mut self) {
-        let of_desktop = self.screen.as_ref().and_then(Screen::problem);
+        let of_desktop = self.notifications.as_ref().and_then(Notifications::problem);
         let of_outlets = of_desktop.into_iter().chain(self.pushes.problems());
-        let problems = [of_outlets.collect(), Vec::from_iter(self.checks.problem())];
+        let problems = Problems {
+            of_outlets: of_outlets.collect(),
+            of_checks: Vec::from_iter(self.checks.problem()),
+        };
         if problems != self.listed_problems {
             self.listed_problems = problems.clone();
-            let by_part = [Part::Outlets, Part::Desk].into_iter().zip(problems);
-            self.news
-                .extend(by_part.map(|(part, problems)| Observation::Problems(part, problems)));
+            self.news.extend([
+                Observation::Problems(Part::Outlets, problems.of_outlets),
+                Observation::Problems(Part::Desk, problems.of_checks),
+            ]);
         }
         self.hub.observe(std::mem::take(&mut self.news));
     }

@@ -12,18 +12,18 @@ use tokio_tungstenite::tungstenite::Message;
 
 use super::switchboard::Switchboard;
 
-const RETRY: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 pub async fn keep_connected(agent: &'static KnownAgent, home: PathBuf, switchboard: Switchboard) {
-    while let Some((socket, dialogue)) = agent
-        .answering
-        .and_then(|answering| answering.daemon(&home))
-    {
+    let Some(answering) = agent.answering else {
+        return;
+    };
+    while let Some((socket, dialogue)) = answering.daemon(&home) {
         // A daemon comes and goes with its sessions, so neither its absence nor its end is a problem.
         if let Ok(connection) = Connection::open(&socket).await {
             let _ = converse(agent, connection, dialogue, &switchboard).await;
         }
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(RETRY_PAUSE).await;
     }
 }
 

@@ -27,26 +27,36 @@ pub async fn follow_settings(paths: Paths, mut settings: LiveSettings, switchboa
     }
 }
 
-/// Each folder of each agent that answering is on for, with that agent's id.
-fn answered_homes(settings: &Settings, paths: &Paths) -> Vec<(&'static str, PathBuf)> {
+/// A folder of an agent that answering is on for.
+#[derive(PartialEq)]
+struct AnsweredHome {
+    agent_id: &'static str,
+    home: PathBuf,
+}
+
+fn answered_homes(settings: &Settings, paths: &Paths) -> Vec<AnsweredHome> {
     let mut homes = Vec::new();
     for id in &settings.answered_agents {
         let agent = all::by_id(id).description;
-        let own_homes = settings.homes(agent, &paths.home);
-        homes.extend(own_homes.into_iter().map(|home| (agent.id, home)));
+        for home in settings.homes(agent, &paths.home) {
+            homes.push(AnsweredHome {
+                agent_id: agent.id,
+                home,
+            });
+        }
     }
     homes
 }
 
 fn start(
-    homes: &[(&str, PathBuf)],
+    homes: &[AnsweredHome],
     paths: &Paths,
     switchboard: &Switchboard,
     tasks: &mut JoinSet<()>,
 ) {
     let mut with_plugins: Vec<&'static KnownAgent> = Vec::new();
-    for (id, home) in homes {
-        let agent = all::by_id(id);
+    for AnsweredHome { agent_id, home } in homes {
+        let agent = all::by_id(agent_id);
         let Some(answering) = agent.answering else {
             continue;
         };

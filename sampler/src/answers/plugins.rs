@@ -58,9 +58,9 @@ struct PluginLine {
 }
 
 /// Keeps a line open while a post is, and for a moment after.
-struct Held(Arc<PluginLine>);
+struct LineGuard(Arc<PluginLine>);
 
-impl Drop for Held {
+impl Drop for LineGuard {
     fn drop(&mut self) {
         let line = self.0.clone();
         tokio::spawn(async move {
@@ -91,12 +91,15 @@ pub async fn listen(path: PathBuf, agents: Vec<&'static KnownAgent>, switchboard
     checks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     loop {
         checks.tick().await;
-        let listener = Listener::bind(&file.0);
-        let problem = listener.as_ref().err();
-        let problem = problem
-            .map(|error| format!("Agents cannot be answered: {}: {error}.", file.0.display()));
-        plugins.switchboard.set_problem(problem);
-        let Ok(listener) = listener else { continue };
+        let listener = match Listener::bind(&file.0) {
+            Ok(listener) => listener,
+            Err(error) => {
+                let problem = format!("Agents cannot be answered: {}: {error}.", file.0.display());
+                plugins.switchboard.set_problem(Some(problem));
+                continue;
+            }
+        };
+        plugins.switchboard.set_problem(None);
         loop {
             tokio::select! {
                 Ok(connection) = listener.accept(), if connections.len() < MAX_CONNECTIONS => {
@@ -117,16 +120,7 @@ async fn serve(connection: Connection, plugins: Arc<Plugins>) {
         let plugins = plugins.clone();
         async move {
             let outcome = plugins.reply_to(request, pid).await;
-            let (status, body) = match outcome {
-                Ok(instruction) => (
-                    StatusCode::OK,
-                    json!({"instructions": Vec::from_iter(instruction)}).to_string(),
-                ),
-                Err(status) => (status, status.to_string()),
-            };
-            let mut response = Response::new(body);
-            *response.status_mut() = status;
-            Ok::<_, Infallible>(response)
+            Ok::<_, Infallible>(response(outcome))
         }
     });
     let stream = TokioIo::new(connection.stream);
@@ -134,6 +128,19 @@ async fn serve(connection: Connection, plugins: Arc<Plugins>) {
     let _ = http1::Builder::new()
         .serve_connection(stream, service)
         .await;
+}
+
+fn response(outcome: Result<Option<Instruction>, StatusCode>) -> Response<String> {
+    match outcome {
+        Ok(instruction) => {
+            Response::new(json!({"instructions": Vec::from_iter(instruction)}).to_string())
+        }
+        Err(status) => {
+            let mut response = Response::new(status.to_string());
+            *response.status_mut() = status;
+            response
+        }
+    }
 }
 
 impl Plugins {
@@ -154,15 +161,15 @@ impl Plugins {
                 let post: Post =
                     serde_json::from_slice(&body).map_err(|_| StatusCode::BAD_REQUEST)?;
                 drop(body);
-                let line = self.line(&post, pid).ok_or(StatusCode::FORBIDDEN)?;
-                Ok(line.0.take(post).await)
+                let guard = self.line(&post, pid).ok_or(StatusCode::FORBIDDEN)?;
+                Ok(guard.0.take(post).await)
             }
             _ => Err(StatusCode::NOT_FOUND),
         }
     }
 
     /// `None` if answering is off for that agent.
-    fn line(&self, post: &Post, pid: u32) -> Option<Held> {
+    fn line(&self, post: &Post, pid: u32) -> Option<LineGuard> {
         let agent = self
             .agents
             .iter()
@@ -170,7 +177,7 @@ impl Plugins {
         let key = (pid, post.name.clone());
         let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(line) = lines.get(&key).and_then(Weak::upgrade) {
-            return Some(Held(line));
+            return Some(LineGuard(line));
         }
         let (end, instructions) = self.switchboard.open(agent, pid);
         let line = Arc::new(PluginLine {
@@ -180,7 +187,7 @@ impl Plugins {
         });
         lines.retain(|_, line| line.strong_count() > 0);
         lines.insert(key, Arc::downgrade(&line));
-        Some(Held(line))
+        Some(LineGuard(line))
     }
 }
 

@@ -39,10 +39,16 @@ struct Lines {
 struct OpenLine {
     agent: &'static KnownAgent,
     instructions: mpsc::Sender<Instruction>,
-    offers: Vec<(Asked, Arc<Offer>)>,
+    offers: Vec<OpenOffer>,
     /// Who waits for the outcome of each instruction, by its number.
     awaited: BTreeMap<u64, oneshot::Sender<Outcome>>,
     last_number: u64,
+}
+
+/// A request in the agent's own words, and as the engine knows it.
+struct OpenOffer {
+    asked: Asked,
+    offer: Arc<Offer>,
 }
 
 /// The agent's end of a line, which is lost when this is dropped.
@@ -77,14 +83,12 @@ impl Switchboard {
             last_number: 0,
         };
         lines.open.insert(id, line);
-        (
-            LineEnd {
-                switchboard: self.clone(),
-                id,
-                pid,
-            },
-            inbox,
-        )
+        let end = LineEnd {
+            switchboard: self.clone(),
+            id,
+            pid,
+        };
+        (end, inbox)
     }
 
     pub fn set_problem(&self, problem: Option<String>) {
@@ -143,9 +147,9 @@ impl OpenLine {
             Order::Prompt(text) => Ok(Task::Prompt { text }),
             Order::Interrupt => Ok(Task::Interrupt),
             Order::Answer { stamp, verdict } => {
-                let offered = self.offers.iter().find(|(_, offer)| offer.stamp == stamp);
-                let ((asked, _), answering) =
-                    offered.zip(self.agent.answering).ok_or(Refused::Closed)?;
+                let offered = self.offers.iter().find(|open| open.offer.stamp == stamp);
+                let asked = &offered.ok_or(Refused::Closed)?.asked;
+                let answering = self.agent.answering.ok_or(Refused::Closed)?;
                 if verdict.decision != Decision::Deny && answering.is_outdated(&asked.request) {
                     let why =
                         "Its file has changed since this was shown. Answer it in its terminal.";
@@ -159,9 +163,10 @@ impl OpenLine {
         }
     }
 
-    fn offer(&self, line: LineId, asked: Asked) -> Option<(Asked, Arc<Offer>)> {
-        if let Some((_, offer)) = self.offers.iter().find(|(known, _)| *known == asked) {
-            return Some((asked, offer.clone()));
+    fn offer(&self, line: LineId, asked: Asked) -> Option<OpenOffer> {
+        if let Some(known) = self.offers.iter().find(|open| open.asked == asked) {
+            let offer = known.offer.clone();
+            return Some(OpenOffer { asked, offer });
         }
         let offer = Offer {
             line,
@@ -169,7 +174,10 @@ impl OpenLine {
             session: asked.session.clone(),
             proposal: self.agent.answering?.read(&asked.request)?.revealed(),
         };
-        Some((asked, Arc::new(offer)))
+        Some(OpenOffer {
+            asked,
+            offer: Arc::new(offer),
+        })
     }
 }
 
@@ -205,7 +213,7 @@ impl LineEnd {
             agent: line.agent.description.id,
             pid: self.pid,
             sessions,
-            offers: line.offers.iter().map(|(_, offer)| offer.clone()).collect(),
+            offers: line.offers.iter().map(|open| open.offer.clone()).collect(),
         })
     }
 }

@@ -36,9 +36,9 @@ struct Followed {
     began_at: Option<Instant>,
 }
 
-struct Keeper {
+struct Scheduler {
     followed: BTreeMap<CarId, Followed>,
-    /// Each reading's thread holds a clone.
+    /// Each reading's thread holds a clone, so its count bounds the threads.
     hub: Arc<Hub>,
     to_self: Sender<Message>,
     projects: Projects,
@@ -48,14 +48,14 @@ struct Keeper {
 impl Checkouts {
     pub fn start(hub: Hub) -> Self {
         let (sender, inbox) = mpsc::channel();
-        let keeper = Keeper {
+        let scheduler = Scheduler {
             followed: BTreeMap::new(),
             hub: Arc::new(hub),
             to_self: sender.clone(),
             projects: Projects::default(),
             branches_checked_at: Instant::now(),
         };
-        std::thread::spawn(move || keeper.run(&inbox));
+        std::thread::spawn(move || scheduler.run(&inbox));
         Self(sender)
     }
 
@@ -64,7 +64,7 @@ impl Checkouts {
     }
 }
 
-impl Keeper {
+impl Scheduler {
     fn run(mut self, inbox: &Receiver<Message>) {
         loop {
             let first = inbox.recv_timeout(self.pause()).ok();
@@ -111,12 +111,9 @@ impl Keeper {
     fn check_branches(&mut self) {
         self.branches_checked_at = Instant::now();
         self.projects.collect_late_answers();
-        for followed in self
-            .followed
-            .values_mut()
-            .filter(|followed| followed.has_a_branch_to_follow())
-        {
-            if let Some(repository) = &followed.repository
+        for followed in self.followed.values_mut() {
+            if followed.has_a_branch_to_follow()
+                && let Some(repository) = &followed.repository
                 && let Some(head) = self.projects.read(&repository.git_folder, "HEAD")
             {
                 followed.is_due |= head != repository.head && !followed.is_being_read;
@@ -125,28 +122,26 @@ impl Keeper {
     }
 
     fn start_readings(&mut self) {
-        let is_fresh = |followed: &Followed| followed.began_at.is_some_and(|at| at.elapsed() < GAP);
         let running = self
             .followed
             .values()
-            .filter(|followed| followed.is_being_read && is_fresh(followed));
+            .filter(|followed| followed.is_being_read && followed.is_fresh());
         let free_threads = MAX_THREADS.saturating_sub(Arc::strong_count(&self.hub));
         let room = MAX_FRESH_READINGS
             .saturating_sub(running.count())
             .min(free_threads);
-        let due = self.followed.iter_mut().filter(|(_, followed)| {
-            followed.is_due && !followed.is_being_read && !is_fresh(followed)
-        });
+        let due = self
+            .followed
+            .iter_mut()
+            .filter(|(_, followed)| followed.may_start());
         for (&car, followed) in due.take(room) {
             followed.is_due = false;
             followed.is_being_read = true;
             followed.began_at = Some(Instant::now());
             let had_repository = followed.repository.is_some();
-            let (query, hub, keeper) = (
-                followed.query.clone(),
-                self.hub.clone(),
-                self.to_self.clone(),
-            );
+            let query = followed.query.clone();
+            let hub = self.hub.clone();
+            let scheduler = self.to_self.clone();
             std::thread::spawn(move || {
                 let repository = Repository::around(&query.folder);
                 match &repository {
@@ -157,7 +152,7 @@ impl Keeper {
                     }
                     None => {}
                 }
-                let _ = keeper.send(Message::Read(car, repository));
+                let _ = scheduler.send(Message::Read(car, repository));
             });
         }
     }
@@ -172,6 +167,15 @@ impl Followed {
             is_being_read: false,
             began_at: None,
         }
+    }
+
+    /// Whether its last reading began less than [`GAP`] ago.
+    fn is_fresh(&self) -> bool {
+        self.began_at.is_some_and(|at| at.elapsed() < GAP)
+    }
+
+    fn may_start(&self) -> bool {
+        self.is_due && !self.is_being_read && !self.is_fresh()
     }
 
     fn has_a_branch_to_follow(&self) -> bool {
@@ -192,12 +196,12 @@ fn read(car: CarId, repository: &Repository, query: &CheckoutQuery, hub: &Hub) {
     if checkout.branch.is_some() {
         report(&checkout);
     }
-    checkout.work = Some(match git::read_work(&repository.root, query) {
+    match git::read_work(&repository.root, query) {
         Ok((work, branch)) => {
             checkout.branch = checkout.branch.or(branch);
-            Ok(work)
+            checkout.work = Some(Ok(work));
         }
-        Err(error) => Err(format!("{error:#}")),
-    });
+        Err(error) => checkout.work = Some(Err(format!("{error:#}"))),
+    }
     report(&checkout);
 }

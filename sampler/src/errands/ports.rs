@@ -36,7 +36,8 @@ impl Ports {
         self.threads.remove(&car);
         let Some(search) = search else { return };
         let (keep_going, stop) = mpsc::channel();
-        let (system, hub) = (self.system, self.hub.clone());
+        let system = self.system;
+        let hub = self.hub.clone();
         std::thread::spawn(move || report_until_closed(car, &search, &stop, system, &hub));
         self.threads.insert(car, keep_going);
     }

@@ -32,37 +32,54 @@ impl Visits {
     }
 }
 
+/// The terminal of a finished turn, where its user has yet to be seen.
+struct Unvisited {
+    terminal: Arc<Process>,
+    visit: Visit,
+}
+
 fn run(inbox: &Receiver<(CarId, Awaited)>, hub: &Hub) {
-    let mut awaited: HashMap<CarId, (Arc<Process>, Visit)> = HashMap::new();
+    let mut unvisited: HashMap<CarId, Unvisited> = HashMap::new();
     loop {
-        let next = awaited
+        let next = unvisited
             .iter_mut()
-            .min_by_key(|(_, (_, visit))| visit.next_look_at);
-        let pause = next.as_ref().map_or(Duration::MAX, |(_, (_, visit))| {
-            time::duration(visit.next_look_at - clock::now()).min(Visit::LONGEST_PAUSE)
-        });
-        match (inbox.recv_timeout(pause), next) {
-            (Ok((car, Awaited::At { terminal, done_at })), _) => {
-                awaited.insert(car, (terminal, Visit::awaited(done_at, clock::now())));
+            .min_by_key(|(_, one)| one.visit.next_look_at);
+        let pause = next.as_ref().map_or(Duration::MAX, |(_, one)| one.due_in());
+        match inbox.recv_timeout(pause) {
+            Ok((car, Awaited::At { terminal, done_at })) => {
+                let visit = Visit::awaited(done_at, clock::now());
+                unvisited.insert(car, Unvisited { terminal, visit });
             }
-            (Ok((car, Awaited::OnceMore)), _) => {
-                if let Some((terminal, mut visit)) = awaited.remove(&car) {
-                    look(car, &terminal, &mut visit, hub);
+            Ok((car, Awaited::OnceMore)) => {
+                if let Some(mut one) = unvisited.remove(&car) {
+                    one.look(car, hub);
                 }
             }
-            (Ok((car, Awaited::NoLonger)), _) => _ = awaited.remove(&car),
-            (Err(RecvTimeoutError::Timeout), Some((&car, (terminal, visit)))) => {
-                look(car, terminal, visit, hub);
-                std::thread::sleep(SHORTEST_PAUSE);
+            Ok((car, Awaited::NoLonger)) => _ = unvisited.remove(&car),
+            Err(RecvTimeoutError::Timeout) => {
+                if let Some((&car, one)) = next {
+                    one.look(car, hub);
+                    std::thread::sleep(SHORTEST_PAUSE);
+                }
             }
-            (Err(_), _) => return,
+            Err(RecvTimeoutError::Disconnected) => return,
         }
     }
 }
 
-fn look(car: CarId, process: &Process, visit: &mut Visit, hub: &Hub) {
-    let desk = Terminal::of(process, &LocalMachine).and_then(|terminal| terminal.desk_or_pane());
-    if visit.is_shown_by(desk.unwrap_or_default(), clock::now()) {
-        hub.observe(vec![Observation::Visited(car, visit.done_at)]);
+impl Unvisited {
+    fn due_in(&self) -> Duration {
+        time::duration(self.visit.next_look_at - clock::now()).min(Visit::LONGEST_PAUSE)
+    }
+
+    fn look(&mut self, car: CarId, hub: &Hub) {
+        let terminal = Terminal::of(&self.terminal, &LocalMachine);
+        let desk = terminal.and_then(|terminal| terminal.desk_or_pane());
+        if self
+            .visit
+            .is_shown_by(desk.unwrap_or_default(), clock::now())
+        {
+            hub.observe(vec![Observation::Visited(car, self.visit.done_at)]);
+        }
     }
 }

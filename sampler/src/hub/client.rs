@@ -1,7 +1,7 @@
 //! The messages that are still to be sent to one client. Writes never wait: a full socket wakes the
 //! client's own task when it has room.
 //!
-//! A `tokio` broadcast channel in its place took 14% more CPU with ten busy sessions.
+//! A `tokio` broadcast channel in its place takes 14% more CPU with ten busy sessions.
 
 use pitlane_core::time;
 use std::collections::VecDeque;
@@ -46,9 +46,9 @@ pub fn encode(message: &ServerMessage) -> Option<Text> {
 }
 
 impl Client {
-    pub fn new(outlet: Outlet, now: Instant) -> Self {
+    pub fn new(outlet: Outlet, reads_words: bool, now: Instant) -> Self {
         Self {
-            reads_words: true,
+            reads_words,
             outlet,
             waker: Waker::noop().clone(),
             backlog: VecDeque::new(),
@@ -199,7 +199,7 @@ mod tests {
             Ok(socket)
         };
         let outlet = Box::pin(futures_util::sink::unfold(socket.clone(), send));
-        let mut client = Client::new(outlet, now);
+        let mut client = Client::new(outlet, true, now);
         attend(&mut client, now).unwrap();
         (client, socket)
     }

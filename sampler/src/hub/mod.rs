@@ -48,11 +48,12 @@ struct Inner {
     last_client: u64,
     snapshots: Snapshots,
     clock: JumpDetector,
-    /// The last step, and how long after it the next is due.
     stepped_at: Instant,
-    patience: Duration,
+    /// How long after the last step the next is due.
+    step_interval: Duration,
     /// When the timer will look again.
     wakes_at: Instant,
+    /// The engine has been used since memory was last given back.
     has_worked: bool,
 }
 
@@ -68,7 +69,7 @@ impl Hub {
             snapshots: Snapshots::default(),
             clock: JumpDetector::default(),
             stepped_at: now,
-            patience: HEARTBEAT,
+            step_interval: HEARTBEAT,
             wakes_at: now,
             has_worked: false,
         };
@@ -135,8 +136,7 @@ impl Hub {
     }
 
     pub fn seat(&self, outlet: Outlet, reads_words: bool) -> Seat<'_> {
-        let mut client = Client::new(outlet, Instant::now());
-        client.reads_words = reads_words;
+        let client = Client::new(outlet, reads_words, Instant::now());
         let inner = &mut *self.lock();
         inner.last_client += 1;
         inner.clients.insert(inner.last_client, client);
@@ -148,21 +148,9 @@ impl Hub {
 
     async fn keep_deadlines(self) {
         loop {
-            let wakes_at = {
-                let mut inner = self.lock();
-                if inner.due_at() <= Instant::now() {
-                    if inner.patience == HEARTBEAT && std::mem::take(&mut inner.has_worked) {
-                        tokio::task::spawn_blocking(tuning::give_memory_back);
-                    }
-                    let now = inner.read_clock();
-                    inner.step(now);
-                }
-                inner.wakes_at = inner.due_at();
-                inner.wakes_at
-            };
-            let _ =
-                tokio::time::timeout_at(wakes_at.into(), self.0.has_earlier_deadline.notified())
-                    .await;
+            let wakes_at = self.lock().step_if_due();
+            let earlier_deadline = self.0.has_earlier_deadline.notified();
+            let _ = tokio::time::timeout_at(wakes_at.into(), earlier_deadline).await;
         }
     }
 
@@ -176,11 +164,26 @@ impl Hub {
 
 impl Inner {
     fn due_at(&self) -> Instant {
-        self.stepped_at + self.patience
+        self.stepped_at + self.step_interval
+    }
+
+    /// Returns when the timer is to look again.
+    fn step_if_due(&mut self) -> Instant {
+        if self.due_at() <= Instant::now() {
+            let has_gone_quiet = self.has_worked && self.step_interval == HEARTBEAT;
+            if has_gone_quiet {
+                self.has_worked = false;
+                tokio::task::spawn_blocking(tuning::give_memory_back);
+            }
+            let now = self.read_clock();
+            self.step(now);
+        }
+        self.wakes_at = self.due_at();
+        self.wakes_at
     }
 
     fn read_clock(&mut self) -> Millis {
-        let ClockReading { now, jump } = self.clock.read(self.patience);
+        let ClockReading { now, jump } = self.clock.read(self.step_interval);
         if let Some(by) = jump {
             tracing::info!("the clock jumped by {by} ms");
             self.engine.observe(Observation::ClockJumped(by), now);
@@ -191,7 +194,7 @@ impl Inner {
     fn step(&mut self, now: Millis) {
         let step = self.engine.step(now);
         self.stepped_at = Instant::now();
-        self.patience = step.deadline.map_or(HEARTBEAT, |deadline| {
+        self.step_interval = step.deadline.map_or(HEARTBEAT, |deadline| {
             time::duration(deadline - now).min(HEARTBEAT)
         });
         if let Some(delta) = step.delta {
@@ -214,7 +217,9 @@ impl Inner {
         let snapshot = || self.snapshots.make(number, has_words, &self.engine, build);
         let until = client.attend(waker, snapshot, Instant::now());
         for slow in self.snapshots.take_excess() {
-            self.clients.entry(slow).and_modify(Client::drop_if_blocked);
+            if let Some(client) = self.clients.get_mut(&slow) {
+                client.drop_if_blocked();
+            }
         }
         until
     }
@@ -229,7 +234,9 @@ impl Inner {
         if clients.peek().is_some()
             && let Some(text) = client::encode(&ServerMessage::Delta(delta))
         {
-            clients.for_each(|client| client.offer(&text, has_notice, self.stepped_at));
+            for client in clients {
+                client.offer(&text, has_notice, self.stepped_at);
+            }
         }
     }
 }

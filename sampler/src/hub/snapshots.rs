@@ -46,15 +46,7 @@ impl Snapshots {
     ) -> Option<Text> {
         let seq = engine.seq();
         self.0.retain(|held| held.json.strong_count() > 0);
-        let same = self
-            .0
-            .iter_mut()
-            .find(|held| (held.seq, held.has_words) == (seq, has_words));
-        let shared = same.and_then(|held| {
-            held.clients.push(client);
-            held.json.upgrade()
-        });
-        let json = match shared {
+        let json = match self.share(client, seq, has_words) {
             Some(json) => json,
             None => {
                 let json = Arc::new(board_as_json(engine, has_words)?);
@@ -67,7 +59,8 @@ impl Snapshots {
                 json
             }
         };
-        let (build, now) = (json!(build), clock::now());
+        let build = json!(build);
+        let now = clock::now();
         let head = format!(
             r#"{{"type":"snapshot","protocol":{PROTOCOL},"build":{build},"seq":{seq},"now":{now},"#
         );
@@ -75,12 +68,22 @@ impl Snapshots {
         Some(vec![head.into(), after_its_brace])
     }
 
+    /// Adds the client to those that hold this board, if any do.
+    fn share(&mut self, client: u64, seq: u64, has_words: bool) -> Option<Arc<Vec<u8>>> {
+        let is_same = |held: &&mut Held| held.seq == seq && held.has_words == has_words;
+        let held = self.0.iter_mut().find(is_same)?;
+        held.clients.push(client);
+        held.json.upgrade()
+    }
+
     /// The clients that must go, so that the rest hold no more than the limit.
     pub fn take_excess(&mut self) -> Vec<u64> {
         let bytes_of = |held: &Held| held.json.upgrade().map_or(0, |json| json.len());
         let mut clients = Vec::new();
         while self.0.len() > 1 && self.0.iter().map(bytes_of).sum::<usize>() > MAX_HELD_BYTES {
-            clients.extend(self.0.pop_front().into_iter().flat_map(|held| held.clients));
+            if let Some(oldest) = self.0.pop_front() {
+                clients.extend(oldest.clients);
+            }
         }
         clients
     }
@@ -119,9 +122,8 @@ mod tests {
         let [one, other] = [1, 2].map(|client| snapshots.make(client, true, &engine, "b").unwrap());
         assert_eq!(one[1].as_ptr(), other[1].as_ptr());
         let read = serde_json::from_slice(&one.concat()).unwrap();
-        assert!(
-            matches!(read, ServerMessage::Snapshot { board, seq: 1, .. } if board == engine.board().0)
-        );
+        let (whole, _) = engine.board();
+        assert!(matches!(read, ServerMessage::Snapshot { board, seq: 1, .. } if board == whole));
         assert!(snapshots.take_excess().is_empty());
 
         grow(&mut engine, MAX_HELD_BYTES / 2 + 1);

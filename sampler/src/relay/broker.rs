@@ -18,6 +18,8 @@ use crate::settings::Nats;
 const STREAM_BYTES: i64 = 64 << 20;
 /// How long the server may take to accept a connection or to answer a request.
 const TIMEOUT: Duration = Duration::from_secs(2);
+/// The client drops messages that come while so many wait to be read.
+const MAX_UNREAD_MESSAGES: usize = 8192;
 
 /// Connects, and from then on passes the client's events to `events` while that has room.
 pub async fn connect(
@@ -39,7 +41,7 @@ pub async fn connect(
         .connection_timeout(TIMEOUT)
         .request_timeout(Some(TIMEOUT))
         .ping_interval(time::duration(BEAT_MS))
-        .subscription_capacity(8192)
+        .subscription_capacity(MAX_UNREAD_MESSAGES)
         .event_callback(move |event| {
             let _ = events.try_send(event);
             std::future::ready(())

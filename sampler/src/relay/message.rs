@@ -107,6 +107,25 @@ fn is_valid_time(time: Millis) -> bool {
 fn sanitise(session: &mut Session) {
     // What no host sends is not taken from one either.
     *session = for_sending(session, true);
+    session
+        .requests
+        .retain(|request| is_valid_time(request.since));
+    sanitise_texts(session);
+    drop_absurd_numbers(session);
+
+    // A host of the first release sends no id, and a later one may know agents that this does not.
+    let id = all::plain_id(&session.agent_id).unwrap_or_else(|| session.agent.key().to_owned());
+    let badge = all::badge_of(&id);
+    session.agent_id = badge.id;
+    session.agent_title = badge.title;
+    session.livery = badge.livery;
+
+    // These are for the receiver to decide.
+    session.host.clear();
+    session.is_unreachable = false;
+}
+
+fn sanitise_texts(session: &mut Session) {
     session.id = one_line(&session.id);
     session.name = one_line(&session.name);
     let optional_texts = [
@@ -122,27 +141,16 @@ fn sanitise(session: &mut Session) {
     for text in optional_texts.into_iter().flatten() {
         *text = one_line(text);
     }
-
-    // A host of the first release sends no id, and a later one may know agents that this does not.
-    let id = all::plain_id(&session.agent_id).unwrap_or_else(|| session.agent.key().to_owned());
-    let badge = all::badge_of(&id);
-    session.agent_id = badge.id;
-    session.agent_title = badge.title;
-    session.livery = badge.livery;
-    session
-        .requests
-        .retain(|request| is_valid_time(request.since));
     for request in &mut session.requests {
         request.id = one_line(&request.id);
         request.tool = request.tool.as_deref().map(one_line);
         request.summary = request.summary.as_deref().map(one_line);
     }
 
-    if let Some(pane) = &session.tmux_pane
-        && !is_pane_id(pane)
-    {
-        session.tmux_pane = None;
-    }
+    session.tmux_pane.take_if(|pane| !is_pane_id(pane));
+}
+
+fn drop_absurd_numbers(session: &mut Session) {
     session
         .limited_until
         .take_if(|until| !is_valid_time(*until));
@@ -156,14 +164,8 @@ fn sanitise(session: &mut Session) {
         &mut session.output_tokens,
     ];
     for count in counts {
-        if count.is_some_and(|count| count > MAX_COUNT) {
-            *count = None;
-        }
+        count.take_if(|count| *count > MAX_COUNT);
     }
-
-    // These are for the receiver to decide.
-    session.host.clear();
-    session.is_unreachable = false;
 }
 
 /// A tmux pane's id is a percent sign and a number.

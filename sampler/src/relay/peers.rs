@@ -131,14 +131,9 @@ impl Peers {
                 peer.heard_at - time_in_state
             }
         };
+        let known_requests = known.map_or(&[][..], |known| &known.session.requests);
         for request in &mut session.requests {
-            let earlier = known.and_then(|known| {
-                known
-                    .session
-                    .requests
-                    .iter()
-                    .find(|other| other.id == request.id)
-            });
+            let earlier = known_requests.iter().find(|other| other.id == request.id);
             let age = (sender_now - request.since).max(0);
             request.since = earlier.map_or(peer.heard_at - age, |earlier| earlier.since);
         }

@@ -143,7 +143,7 @@ impl Relay {
 /// The id is saved so that it outlasts a restart. That is how other hosts distinguish a restart
 /// from a second host of the same name.
 fn machine_id(paths: &Paths) -> u32 {
-    let file = paths.state.join("machine.json");
+    let file = paths.machine_id();
     let id = files::load_json(&file).unwrap_or_else(|| fastrand::u32(..));
     files::save_json(&file, &id);
     id

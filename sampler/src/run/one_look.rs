@@ -25,23 +25,18 @@ pub async fn look(
 ) -> anyhow::Result<(Board, Vec<Detail>)> {
     let settings = settings_file.current().without_privacy();
     let system = watcher::system();
-    let hub = Hub::new(Engine::new(
-        settings.rules(),
-        settings.host_name(),
-        false,
-        clock::now(),
-    ));
+    let engine = Engine::new(settings.rules(), settings.host_name(), false, clock::now());
+    let hub = Hub::new(engine);
     let (looked, first_look) = oneshot::channel();
     let start = watcher::Start {
         user_home: paths.home.clone(),
         settings_file,
         tracked_file: None,
         known_sessions: Vec::new(),
-        on_first_look: Box::new(move || {
-            let _ = looked.send(());
-        }),
     };
-    let watcher = Watcher::start(start, system, hub.clone()).context("cannot watch files")?;
+    let on_first_look = move || _ = looked.send(());
+    let watcher =
+        Watcher::start(start, system, hub.clone(), on_first_look).context("cannot watch files")?;
     let _ = tokio::time::timeout(LOOK_LIMIT, first_look).await;
     // A slow folder either answers, or soon counts as stuck.
     while system.has_slow_folder() && system.stuck_folders().is_empty() {

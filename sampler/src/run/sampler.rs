@@ -20,19 +20,19 @@ use super::demo;
 use super::runtime::block_on;
 use super::upgrade;
 use super::upkeep::Upkeep;
-use crate::alerts::{self, Alerts, Preferences, Screen};
+use crate::alerts::{self, Alerts, Notifications, Preferences};
 use crate::answers::{self, Switchboard};
 use crate::errands::{Checkouts, Ports, Visits};
 use crate::history::HistoryHandle;
 use crate::hub::Hub;
 use crate::relay::{self, Outbox};
 use crate::server::{self, Context, Parts};
-use crate::settings::{LiveSettings, Overrides, SettingsFile};
+use crate::settings::{LiveSettings, Overrides, Settings, SettingsFile};
 use crate::state::instance::{Instance, Lock};
 use crate::state::paths::Paths;
 use crate::state::saver::Saver;
 use crate::state::tracked_file::TrackedFile;
-use crate::state::{board_file, logging, token};
+use crate::state::{board_file, logging, program, token};
 use crate::watcher::{self, Probes, Watcher};
 
 /// If the first look round takes longer, on a slow disk say, clients are served meanwhile.
@@ -77,8 +77,7 @@ async fn watch_agents(
     let stop_signal = os::stop_signal()?;
     let settings = settings_file.current();
     let live = settings_file.subscribe();
-    let listener = server::listen(&settings.server).await?;
-    let instance = Instance::new(listener.local_addr()?, token::load(paths)?);
+    let (listener, instance) = listen(paths, &settings).await?;
     let system = watcher::system();
 
     let preferences = Preferences(Some(paths.preferences()));
@@ -95,10 +94,16 @@ async fn watch_agents(
     let hub = Hub::new(engine);
 
     let (clicks, clicked) = mpsc::channel(1);
-    let screen = Screen::new(Notifier::new(instance.url(), clicks), paths.notifications());
+    let notifications =
+        Notifications::new(Notifier::new(instance.url(), clicks), paths.notifications());
     let (board_is_back, wait_for_board) = std::sync::mpsc::channel();
     let workers = Workers {
-        alerts: Alerts::start(hub.clone(), live.clone(), Some(screen), wait_for_board),
+        alerts: Alerts::start(
+            hub.clone(),
+            live.clone(),
+            Some(notifications),
+            wait_for_board,
+        ),
         history: HistoryHandle::start(
             paths.history(),
             Some(paths.home.clone()),
@@ -117,12 +122,13 @@ async fn watch_agents(
         settings_file,
         tracked_file: Some(TrackedFile::new(paths.tracked())),
         known_sessions,
-        on_first_look: Box::new(move || {
-            let _ = board_is_back.send(());
-            let _ = looked.send(());
-        }),
     };
-    let watcher = Watcher::start(start, system, hub.clone()).context("cannot watch files")?;
+    let on_first_look = move || {
+        let _ = board_is_back.send(());
+        let _ = looked.send(());
+    };
+    let watcher =
+        Watcher::start(start, system, hub.clone(), on_first_look).context("cannot watch files")?;
     let _ = tokio::time::timeout(FIRST_LOOK_LIMIT, first_look).await;
     // Any sooner, it would tell other hosts that this board is empty.
     let identity = relay::Identity {
@@ -169,14 +175,14 @@ async fn watch_agents(
     .start();
     tracing::info!(
         "Pitlane {} is listening on {}",
-        env!("CARGO_PKG_VERSION"),
+        program::VERSION,
         instance.address
     );
     on_ready(&instance);
 
     let successor = tokio::select! {
         () = serve_until_stopped(listener, context, stop_signal) => None,
-        program = replacement => Some(program),
+        path = replacement => Some(path),
     };
     workers.saver.flush();
     workers.history.catch_up();
@@ -195,8 +201,7 @@ async fn play_demo(
     let stop_signal = os::stop_signal()?;
     let settings = settings_file.current();
     let live = settings_file.subscribe();
-    let listener = server::listen(&settings.server).await?;
-    let instance = Instance::new(listener.local_addr()?, token::load(paths)?);
+    let (listener, instance) = listen(paths, &settings).await?;
     let system = watcher::system();
 
     let rules = Rules {
@@ -239,6 +244,12 @@ async fn play_demo(
     on_ready(&instance);
     serve_until_stopped(listener, context, stop_signal).await;
     Ok(())
+}
+
+async fn listen(paths: &Paths, settings: &Settings) -> anyhow::Result<(TcpListener, Instance)> {
+    let listener = server::listen(&settings.server).await?;
+    let instance = Instance::new(listener.local_addr()?, token::load(paths)?);
+    Ok((listener, instance))
 }
 
 /// The parts that carry out the engine's effects, each away from the engine's lock.

@@ -47,19 +47,10 @@ impl Upkeep {
     }
 
     fn check(&mut self, before: &Problems) -> Problems {
-        let mut problems = Problems {
-            state_folder: None,
+        let problems = Problems {
             watcher: self.watcher.problem(),
+            state_folder: self.restore_state_folder(),
         };
-        match self.lock.announce(&self.instance) {
-            Ok(true) => self.saver.request(true),
-            Ok(false) => self.saver.retry_if_failed(),
-            Err(error) => {
-                problems.state_folder = Some(format!(
-                    "Commands and hooks cannot find this sampler: {error:#}."
-                ))
-            }
-        }
         if problems != *before {
             self.hub.observe(vec![
                 Observation::Problems(
@@ -70,6 +61,21 @@ impl Upkeep {
             ]);
         }
         problems
+    }
+
+    /// Puts back what has been deleted or could not be written. Returns the problem, if that fails.
+    fn restore_state_folder(&mut self) -> Option<String> {
+        match self.lock.announce(&self.instance) {
+            // The lock had been deleted, and likely the saved board with it.
+            Ok(true) => self.saver.request(true),
+            Ok(false) => self.saver.retry_if_failed(),
+            Err(error) => {
+                return Some(format!(
+                    "Commands and hooks cannot find this sampler: {error:#}."
+                ));
+            }
+        }
+        None
     }
 }
 

@@ -79,12 +79,13 @@ fn folders_key(agent: &'static Description) -> Key {
     }
 }
 
-const POLL_INTERVAL_RANGE: RangeInclusive<Duration> =
-    Duration::from_millis(50)..=Duration::from_secs(3600);
+const HOUR: Duration = Duration::from_secs(3600);
+/// 365¼ days, as `humantime` counts it.
+const YEAR: Duration = Duration::from_secs(31_557_600);
+const POLL_INTERVAL_RANGE: RangeInclusive<Duration> = Duration::from_millis(50)..=HOUR;
 const UP_TO_A_DAY: RangeInclusive<Duration> = Duration::ZERO..=DAY;
 const STALL_RANGE: RangeInclusive<Duration> = Duration::from_secs(1)..=DAY;
-const RETENTION_RANGE: RangeInclusive<Duration> =
-    Duration::from_secs(3600)..=Duration::from_secs(100 * 31_557_600);
+const RETENTION_RANGE: RangeInclusive<Duration> = HOUR..=YEAR.saturating_mul(100);
 
 /// They are printed in this order, so the keys of a section must stay together.
 pub static KEYS: LazyLock<Vec<Key>> = LazyLock::new(|| {

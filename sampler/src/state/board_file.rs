@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 /// A file of any other format counts as damaged.
 const FORMAT: u32 = 1;
+/// JavaScript can hold any smaller number exactly.
+const RUN_LIMIT: u64 = 1 << 52;
 
 #[derive(Serialize, Deserialize)]
 struct Contents {
@@ -46,9 +48,8 @@ pub fn load(path: &Path) -> Restored {
                 path.display()
             );
         }
-        // JavaScript can hold a number of this size exactly.
         return Restored {
-            run: fastrand::u64(..1 << 52),
+            run: fastrand::u64(..RUN_LIMIT),
             board: SavedBoard::default(),
             clock_step: 0,
         };

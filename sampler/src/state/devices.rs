@@ -48,9 +48,10 @@ pub fn add(paths: &Paths, mut device: Device) -> anyhow::Result<()> {
 fn free_name(wanted: &str, others: &[Device]) -> String {
     let short: String = one_line(wanted).chars().take(MAX_NAME_CHARS).collect();
     // A dash in front would make it a flag in `pitlane devices revoke`.
-    let base =
-        Some(short.trim_start_matches(['-', ' ']).trim_end()).filter(|name| !name.is_empty());
-    let base = base.unwrap_or("device");
+    let base = match short.trim_start_matches(['-', ' ']).trim_end() {
+        "" => "device",
+        name => name,
+    };
     let numbered = (2..).map(|number| format!("{base}-{number}"));
     let mut names = std::iter::once(base.to_owned()).chain(numbered);
     let is_free = |name: &String| others.iter().all(|other| !other.is_called(name));

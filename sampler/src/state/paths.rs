@@ -1,4 +1,4 @@
-//! Where Pitlane keeps its own files, and how it writes them.
+//! Where Pitlane keeps its own files.
 
 use std::path::{Path, PathBuf};
 
@@ -81,6 +81,16 @@ impl Paths {
         self.state.join("notifications.json")
     }
 
+    /// What `pitlane hooks install` has changed in the agents' files.
+    pub fn hook_receipts(&self) -> PathBuf {
+        self.state.join("hooks.json")
+    }
+
+    /// What tells this machine from others of its name on a shared board.
+    pub fn machine_id(&self) -> PathBuf {
+        self.state.join("machine.json")
+    }
+
     /// The running sampler holds a lock on it.
     pub fn lock(&self) -> PathBuf {
         self.state.join("sampler.lock")
@@ -121,11 +131,4 @@ pub fn remove(file: &Path) -> anyhow::Result<()> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
         outcome => outcome.with_context(|| format!("cannot remove {}", file.display())),
     }
-}
-
-pub fn is_same(one: &Path, other: &Path) -> bool {
-    one == other
-        || one
-            .canonicalize()
-            .is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }

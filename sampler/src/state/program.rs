@@ -7,9 +7,10 @@ use anyhow::Context;
 use pitlane_agents::hooks::{Version, version_in};
 use pitlane_host::program::Call;
 
-use super::paths::{self, Paths};
+use super::paths::Paths;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The extension of a copy that was moved out of the way while it ran.
 const SET_ASIDE: &str = "old";
 
 /// The path may lead nowhere until [`put_in_place`] has been called.
@@ -22,13 +23,14 @@ pub fn lasting_path(paths: &Paths) -> anyhow::Result<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut on_path =
         std::env::split_paths(&path).filter_map(|folder| Some(folder.join(program.file_name()?)));
-    let link = on_path.find(|other| other.is_absolute() && paths::is_same(other, &program));
-    Ok(link.unwrap_or(program.clone()))
+    let link = on_path.find(|other| other.is_absolute() && is_same_file(other, &program));
+    Ok(link.unwrap_or(program))
 }
 
 /// Makes sure that [`lasting_path`] leads to this program, or to a later version.
 pub fn put_in_place(paths: &Paths) -> anyhow::Result<()> {
-    let (program, kept) = (own_path()?, paths.kept_program());
+    let program = own_path()?;
+    let kept = paths.kept_program();
     if !is_from_npm(&program) || Build::at(&program) == Build::at(&kept) {
         return Ok(());
     }
@@ -69,6 +71,16 @@ impl Build {
             bytes: metadata.len(),
             modified: metadata.modified().ok()?,
         })
+    }
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    if one == other {
+        return true;
+    }
+    match (one.canonicalize(), other.canonicalize()) {
+        (Ok(one), Ok(other)) => one == other,
+        _ => false,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Writes `board.json` whenever the engine asks, on a thread of its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -20,7 +20,13 @@ const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
 /// A handle on the saving thread.
 #[derive(Clone, Default)]
-pub struct Saver(Arc<(Mutex<SaveRequests>, Condvar)>);
+pub struct Saver(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    requests: Mutex<SaveRequests>,
+    changed: Condvar,
+}
 
 /// Requests are counted, so that a caller can wait for its own.
 #[derive(Default)]
@@ -47,7 +53,7 @@ impl Saver {
         requests.requested += 1;
         requests.is_urgent |= is_urgent;
         if is_news {
-            self.changed().notify_all();
+            self.0.changed.notify_all();
         }
     }
 
@@ -56,12 +62,9 @@ impl Saver {
         self.request(true);
         let requests = self.lock();
         let wanted = requests.requested;
-        drop(
-            self.changed()
-                .wait_timeout_while(requests, FLUSH_LIMIT, |requests| {
-                    requests.attempted < wanted
-                }),
-        );
+        let is_unsaved = |requests: &mut SaveRequests| requests.attempted < wanted;
+        let changed = &self.0.changed;
+        drop(changed.wait_timeout_while(requests, FLUSH_LIMIT, is_unsaved));
     }
 
     pub fn retry_if_failed(&self) {
@@ -71,17 +74,14 @@ impl Saver {
         }
     }
 
-    fn run(&self, path: &std::path::Path, run: u64, hub: &Hub) {
-        // A token bucket, kept as the time at which it will be full again.
-        let mut full_at = Instant::now();
+    fn run(&self, path: &Path, run: u64, hub: &Hub) {
+        let mut bucket = TokenBucket {
+            full_at: Instant::now(),
+        };
         let mut had_failed = false;
         loop {
-            let pause = full_at
-                .saturating_duration_since(Instant::now())
-                .saturating_sub(BUSY_INTERVAL * BURST);
-            let taken = self.wait_for_request(pause);
-            let now = Instant::now();
-            full_at = (full_at.max(now) + BUSY_INTERVAL).min(now + BUSY_INTERVAL * (BURST + 1));
+            let taken = self.wait_for_request(bucket.next_token_in());
+            bucket.spend();
 
             let board = hub.ask(|engine, _| engine.saved());
             let problem = board_file::save(path, run, board).err().map(|error| {
@@ -104,7 +104,7 @@ impl Saver {
             let mut requests = self.lock();
             requests.attempted = taken;
             requests.has_failed = has_failed;
-            self.changed().notify_all();
+            self.0.changed.notify_all();
         }
     }
 
@@ -113,15 +113,12 @@ impl Saver {
     fn wait_for_request(&self, pause: Duration) -> u64 {
         let began = Instant::now();
         let is_idle = |requests: &mut SaveRequests| requests.requested == requests.attempted;
-        let requests = self
-            .changed()
+        let changed = &self.0.changed;
+        let requests = changed
             .wait_while(self.lock(), is_idle)
             .unwrap_or_else(PoisonError::into_inner);
         let rest = pause.saturating_sub(began.elapsed());
-        drop(
-            self.changed()
-                .wait_timeout_while(requests, rest, |requests| !requests.is_urgent),
-        );
+        drop(changed.wait_timeout_while(requests, rest, |requests| !requests.is_urgent));
         std::thread::sleep(pause.min(URGENT_INTERVAL).saturating_sub(began.elapsed()));
 
         let mut requests = self.lock();
@@ -130,12 +127,28 @@ impl Saver {
     }
 
     fn lock(&self) -> MutexGuard<'_, SaveRequests> {
-        let (requests, _) = &*self.0;
-        requests.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0
+            .requests
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Allows a [`BURST`] of saves, and then one in each [`BUSY_INTERVAL`].
+struct TokenBucket {
+    full_at: Instant,
+}
+
+impl TokenBucket {
+    fn next_token_in(&self) -> Duration {
+        let until_full = self.full_at.saturating_duration_since(Instant::now());
+        until_full.saturating_sub(BUSY_INTERVAL * BURST)
     }
 
-    fn changed(&self) -> &Condvar {
-        let (_, changed) = &*self.0;
-        changed
+    /// An urgent save that finds it empty runs up no debt.
+    fn spend(&mut self) {
+        let now = Instant::now();
+        let latest = now + BUSY_INTERVAL * (BURST + 1);
+        self.full_at = (self.full_at.max(now) + BUSY_INTERVAL).min(latest);
     }
 }

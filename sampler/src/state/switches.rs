@@ -18,6 +18,10 @@ impl Switches {
             answered_agents: files::load_json(&paths.answering_switch()).unwrap_or_default(),
         }
     }
+
+    pub fn is_answering(&self, agent: &str) -> bool {
+        self.answered_agents.iter().any(|id| id == agent)
+    }
 }
 
 pub fn set_privacy(paths: &Paths, is_on: bool) -> anyhow::Result<()> {
@@ -31,12 +35,16 @@ pub fn set_privacy(paths: &Paths, is_on: bool) -> anyhow::Result<()> {
 
 /// Returns whether that is a change.
 pub fn set_answering(paths: &Paths, agent: &str, is_on: bool) -> anyhow::Result<bool> {
-    let mut agents = Switches::read(paths).answered_agents;
-    if agents.iter().any(|id| id == agent) == is_on {
+    let switches = Switches::read(paths);
+    if switches.is_answering(agent) == is_on {
         return Ok(false);
     }
-    agents.retain(|id| id != agent);
-    agents.extend(is_on.then(|| agent.to_owned()));
+    let mut agents = switches.answered_agents;
+    if is_on {
+        agents.push(agent.to_owned());
+    } else {
+        agents.retain(|id| id != agent);
+    }
     let file = paths.answering_switch();
     if agents.is_empty() {
         paths::remove(&file)?;

@@ -17,7 +17,7 @@ use crate::hub::Hub;
 use crate::hub::queue::Queue;
 
 /// Further exits and posts wait.
-const INBOX: usize = 1024;
+const MAX_WAITING_INPUTS: usize = 1024;
 /// One round of looking takes milliseconds. After this long, something does not answer.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
 
@@ -33,8 +33,14 @@ pub fn system() -> &'static System {
 }
 
 impl Watcher {
-    pub fn start(start: Start, system: &'static System, hub: Hub) -> io::Result<Self> {
-        let (sender, inbox) = Queue::Watch.open(INBOX);
+    /// `on_first_look` is called when the engine has the result of the first look round.
+    pub fn start(
+        start: Start,
+        system: &'static System,
+        hub: Hub,
+        on_first_look: impl FnOnce() + Send + 'static,
+    ) -> io::Result<Self> {
+        let (sender, inbox) = Queue::Watch.open(MAX_WAITING_INPUTS);
         let (events, waker) = Events::new()?;
         let watcher = Self {
             inputs: Inputs {
@@ -46,8 +52,11 @@ impl Watcher {
         };
         let Self { inputs, busy_since } = watcher.clone();
         std::thread::spawn(move || {
-            WatchingThread::new(start, system, Folders::new(events), inputs, hub)
-                .run(&inbox, &busy_since);
+            WatchingThread::new(start, system, Folders::new(events), inputs, hub).run(
+                &inbox,
+                &busy_since,
+                on_first_look,
+            );
         });
         Ok(watcher)
     }

@@ -45,8 +45,6 @@ pub struct Start {
     /// `None` if nothing is to be kept.
     pub tracked_file: Option<TrackedFile>,
     pub known_sessions: Vec<KnownSession>,
-    /// Called when the engine has the result of the first look round.
-    pub on_first_look: Box<dyn FnOnce() + Send>,
 }
 
 /// When the thread last stopped waiting. It is `None` while it waits.
@@ -114,16 +112,23 @@ impl WatchingThread {
         }
     }
 
-    pub fn run(mut self, inbox: &Receiver<Input>, busy_since: &BusySince) {
+    pub fn run(
+        mut self,
+        inbox: &Receiver<Input>,
+        busy_since: &BusySince,
+        on_first_look: impl FnOnce(),
+    ) {
         busy_since.set(Some(Instant::now()));
         let mut clock = JumpDetector::default();
         self.first_look();
+        on_first_look();
+        self.find_recent_files();
         loop {
-            let patience = self.patience();
+            let timeout = self.time_until_due();
             busy_since.set(None);
-            let changes = self.wait_for_changes(patience);
+            let changes = self.wait_for_changes(timeout);
             busy_since.set(Some(Instant::now()));
-            let reading = clock.read(patience + LONGEST_ROUND);
+            let reading = clock.read(timeout + LONGEST_ROUND);
             if let Some(by) = reading.jump {
                 self.tracker.clock_jumped(by, reading.now);
             }
@@ -150,9 +155,6 @@ impl WatchingThread {
         self.tracker.advance(false, clock::now());
         self.observations.push(Observation::FirstLookDone);
         self.report();
-        let on_first_look = std::mem::replace(&mut self.start.on_first_look, Box::new(|| {}));
-        on_first_look();
-        self.find_recent_files();
     }
 
     fn round(&mut self, changes: Changes, inputs: Vec<Input>, now: Millis) {
@@ -192,26 +194,25 @@ impl WatchingThread {
         }
     }
 
-    /// How long there is nothing to do.
-    fn patience(&self) -> Duration {
+    fn time_until_due(&self) -> Duration {
         let until_scan = SCAN_INTERVAL.saturating_sub(self.scanned_at.elapsed());
         let until_poll = self.next_poll.saturating_duration_since(Instant::now());
         // A scan that is nearly due with a poll waits for it, and they share one wake-up.
-        let mut patience = if until_poll < until_scan + SCAN_GAP {
+        let mut timeout = if until_poll < until_scan + SCAN_GAP {
             until_poll
         } else {
             until_scan
         };
         if let Some(due_at) = self.tracker.due_at() {
-            patience = patience.min(time::duration(due_at - clock::now()));
+            timeout = timeout.min(time::duration(due_at - clock::now()));
         }
-        patience
+        timeout
     }
 
     /// Each changed path is given once.
-    fn wait_for_changes(&mut self, patience: Duration) -> Changes {
+    fn wait_for_changes(&mut self, timeout: Duration) -> Changes {
         let (heed, limit) = self.batches.plan(Instant::now());
-        let mut changes = self.folders.events.wait(patience.min(limit), heed);
+        let mut changes = self.folders.events.wait(timeout.min(limit), heed);
         self.batches.note(&changes, Instant::now());
         // Comparing whole texts is much faster than comparing paths part by part.
         changes

@@ -9,6 +9,7 @@ use pitlane_core::privacy;
 use pitlane_host::clock;
 use pitlane_shared::{AlertKind, Millis};
 use serde_json::json;
+use ureq::http::StatusCode;
 
 use crate::settings::Push;
 use crate::tls;
@@ -54,8 +55,9 @@ impl Failure {
         let header_text = header.and_then(|value| value.to_str().ok());
         Self {
             cause: format!("it answered {status}"),
-            // 408 is Request Timeout, and 429 is Too Many Requests.
-            is_temporary: status.is_server_error() || matches!(status.as_u16(), 408 | 429),
+            is_temporary: status.is_server_error()
+                || status == StatusCode::REQUEST_TIMEOUT
+                || status == StatusCode::TOO_MANY_REQUESTS,
             retry_after: header_text.and_then(|text| parse_retry_after(text, clock::now())),
         }
     }

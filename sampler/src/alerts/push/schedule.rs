@@ -27,12 +27,12 @@ const FAILURES_TO_LIST: usize = 3;
 #[derive(Default)]
 pub struct Pushes {
     settings: Push,
-    lines: BTreeMap<PushTarget, Line>,
+    states: BTreeMap<PushTarget, TargetState>,
 }
 
 /// One target. It is sent one push at a time, so a slow one holds up only itself.
 #[derive(Default)]
-struct Line {
+struct TargetState {
     is_busy: bool,
     failures_in_a_row: usize,
     paused_until: Option<Instant>,
@@ -55,10 +55,10 @@ impl Pushes {
             return;
         }
         self.settings = settings.clone();
-        for line in self.lines.values_mut() {
-            *line = Line {
-                is_busy: line.is_busy,
-                ..Line::default()
+        for state in self.states.values_mut() {
+            *state = TargetState {
+                is_busy: state.is_busy,
+                ..TargetState::default()
             };
         }
     }
@@ -68,7 +68,7 @@ impl Pushes {
         PushTarget::ALL.into_iter().filter(is_set_up).collect()
     }
 
-    /// Starts the most urgent push that is due on each line. `wanted` is in order of urgency.
+    /// Starts the most urgent push that is due for each target. `wanted` is in order of urgency.
     pub fn advance<Report: FnOnce(Result<(), Failure>) + Send + 'static>(
         &mut self,
         wanted: &[&Alert],
@@ -77,23 +77,26 @@ impl Pushes {
     ) -> Backlog {
         let mut backlog = Backlog::default();
         for target in self.targets() {
-            let line = self.lines.entry(target).or_default();
-            line.refused.retain(|_, until| *until > Instant::now());
+            let state = self.states.entry(target).or_default();
+            state.refused.retain(|_, until| *until > Instant::now());
             let mut next = None;
             for &alert in wanted {
                 let Some(due_at) = rules::push_due_at(alert, target, self.settings.after) else {
                     continue;
                 };
                 backlog.owed += 1;
-                let due_in = time::duration(due_at - now).max(line.held_for(alert.id));
+                let due_in = time::duration(due_at - now).max(state.held_for(alert.id));
                 if due_in.is_zero() {
                     next = next.or(Some(alert));
                 } else {
-                    backlog.next_in = backlog.next_in.into_iter().chain([due_in]).min();
+                    backlog.next_in =
+                        Some(backlog.next_in.map_or(due_in, |other| other.min(due_in)));
                 }
             }
-            if let Some(alert) = next.filter(|_| !line.is_busy) {
-                line.is_busy = true;
+            if !state.is_busy
+                && let Some(alert) = next
+            {
+                state.is_busy = true;
                 self.send(alert, target, report(alert.id, target));
             }
         }
@@ -113,26 +116,28 @@ impl Pushes {
     }
 
     pub fn take_outcome(&mut self, id: AlertId, target: PushTarget, outcome: Result<(), Failure>) {
-        let line = self.lines.entry(target).or_default();
+        let state = self.states.entry(target).or_default();
         let is_test = id == Alert::TEST_ID;
         if !is_test {
-            line.is_busy = false;
+            state.is_busy = false;
         }
         match outcome {
-            Ok(()) => line.note_success(is_test),
+            Ok(()) => state.note_success(is_test),
             Err(failure) => {
                 tracing::warn!("a push to {} failed: {}", target.title(), failure.cause);
-                line.note_failure(id, target, &failure);
+                state.note_failure(id, target, &failure);
             }
         }
     }
 
     pub fn problems(&self) -> impl Iterator<Item = String> {
-        self.lines.values().filter_map(|line| line.problem.clone())
+        self.states
+            .values()
+            .filter_map(|state| state.problem.clone())
     }
 }
 
-impl Line {
+impl TargetState {
     fn held_for(&self, id: AlertId) -> Duration {
         let until = self.paused_until.max(self.refused.get(&id).copied());
         until.map_or(Duration::ZERO, |until| {

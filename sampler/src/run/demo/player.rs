@@ -1,35 +1,26 @@
-//! Plays made-up sessions through the real engine.
+//! One made-up session, which acts out its script as observations.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pitlane_agents::all;
-use pitlane_agents::cast::{Act, BUSY, CAST, Role};
+use pitlane_agents::cast::{Act, BUSY, Role};
 use pitlane_core::checkout::{Checkout, Work};
 use pitlane_core::engine::Engine;
 use pitlane_core::event::{Event, Failure, Outcome, Sink, TaskKind, ToolKind, Usage};
 use pitlane_core::observation::{LogUpdate, Observation};
+use pitlane_core::prices::Consumption;
 use pitlane_core::process::{Process, ProcessId, Vitals};
 use pitlane_core::reading::Reading;
 use pitlane_core::session::{Report, SessionKey, Sighting, Status};
 use pitlane_core::time;
 use pitlane_core::todos::TodoChange;
-use pitlane_host::clock;
-use pitlane_shared::{ChangedFile, Changes, Millis, RequestKind};
+use pitlane_shared::{ChangedFile, Changes, Millis, RequestKind, Tokens};
 
-use pitlane_agents::cast::LIMITS;
-use pitlane_core::prices::Consumption;
-use pitlane_core::quotas::{AccountKey, LimitsReport};
-use pitlane_shared::{RateLimit, Tokens};
-
-use crate::hub::Hub;
-
-/// Two minutes of silence are not worth waiting for.
-pub const STALL_AFTER: Duration = Duration::from_secs(6);
-const TICK: Duration = Duration::from_millis(500);
+pub const TICK: Duration = Duration::from_millis(500);
 const TICKS_A_SECOND: u32 = 2;
-const TICKS_A_LAP: u32 = 56 * TICKS_A_SECOND;
+pub const TICKS_A_LAP: u32 = 56 * TICKS_A_SECOND;
 /// A reply that is streaming adds to the context once in so many ticks.
 const TICKS_A_GROWTH: u32 = 6;
 /// Above any real PID, so that nothing real is ever sampled.
@@ -37,7 +28,7 @@ const FIRST_PID: u32 = 1 << 30;
 /// For each token of its context, which is paid for again at each call.
 const DOLLARS_A_TOKEN: f64 = 1.5e-5;
 
-struct Player {
+pub struct Player {
     role: &'static Role,
     script: &'static [(u32, Act)],
     /// Ticks by which it is ahead of the others.
@@ -51,70 +42,8 @@ struct Player {
     is_on_track: bool,
 }
 
-/// `extra` more cars are busy all the time.
-pub fn start(hub: Hub, extra: usize) {
-    let mut rng = fastrand::Rng::with_seed(7);
-    let mut players = Vec::new();
-    for (role, place) in CAST.iter().cycle().take(CAST.len() + extra).zip(0..) {
-        let mut player = Player::new(role, place);
-        if players.len() >= CAST.len() {
-            player.script = BUSY;
-            player.lead = rng.u32(..TICKS_A_LAP);
-            player.repository = format!("{}-{}", role.repository, place / 4);
-        }
-        players.push(player);
-    }
-    std::thread::spawn(move || {
-        for tick in 0.. {
-            let mut out = Vec::new();
-            for player in &mut players {
-                player.play(tick, clock::now(), &mut out);
-            }
-            if tick % TICKS_A_LAP == 0 {
-                out.extend(made_up_limits(clock::now()));
-            }
-            let is_new =
-                |observation: &Observation| matches!(observation, Observation::Sighted(..));
-            let has_new_car = out.iter().any(is_new);
-            hub.observe(out);
-            if has_new_car {
-                hub.ask(|engine, now| {
-                    players
-                        .iter()
-                        .for_each(|player| player.show_checkout(engine, now))
-                });
-            }
-            std::thread::sleep(TICK);
-        }
-    });
-}
-
-/// Each is always as far from its reset, so no alert comes of them.
-fn made_up_limits(now: Millis) -> impl Iterator<Item = Observation> {
-    const HOUR_MS: Millis = 3_600_000;
-    LIMITS.iter().map(move |limit| {
-        let account = AccountKey {
-            agent_id: limit.agent.into(),
-            ..AccountKey::default()
-        };
-        let limit = RateLimit {
-            used_percent: limit.used_percent,
-            window_minutes: Some(limit.window_minutes),
-            resets_at: Some((now / HOUR_MS + limit.hours_left) * HOUR_MS),
-        };
-        Observation::OldLimits(
-            account,
-            LimitsReport {
-                scope: String::new(),
-                limits: vec![limit],
-                seen_at: now,
-            },
-        )
-    })
-}
-
 impl Player {
-    fn new(role: &'static Role, place: u32) -> Self {
+    pub fn new(role: &'static Role, place: u32) -> Self {
         Self {
             role,
             script: role.script,
@@ -132,8 +61,19 @@ impl Player {
         }
     }
 
+    /// Makes it one of the extra cars, which work all the time.
+    pub fn make_busy(&mut self, lead: u32) {
+        self.script = BUSY;
+        self.lead = lead;
+        self.repository = format!("{}-{}", self.role.repository, self.place() / 4);
+    }
+
+    fn place(&self) -> u32 {
+        self.process.pid - FIRST_PID
+    }
+
     fn session_id(&self) -> String {
-        format!("demo-{}", self.process.pid - FIRST_PID)
+        format!("demo-{}", self.place())
     }
 
     fn key(&self) -> SessionKey {
@@ -148,7 +88,7 @@ impl Player {
         }
     }
 
-    fn show_checkout(&self, engine: &mut Engine, now: Millis) {
+    pub fn show_checkout(&self, engine: &mut Engine, now: Millis) {
         let Some(car) = engine.car_of(&self.key()) else {
             return;
         };
@@ -194,7 +134,7 @@ impl Player {
         }
     }
 
-    fn play(&mut self, tick: u32, now: Millis, out: &mut Vec<Observation>) {
+    pub fn play(&mut self, tick: u32, now: Millis, out: &mut Vec<Observation>) {
         let tick_in_lap = (tick + self.lead) % TICKS_A_LAP;
         self.reading.set_time(now);
         let before = self.reading.clone();
@@ -340,10 +280,10 @@ impl Player {
                 let status = Status::Waiting(RequestKind::Approval);
                 out.push(self.sighted(Some(Report { status, at: now })));
             }
-            Act::Allow => out.push(self.sighted(Some(Report {
-                status: Status::NotWaiting,
-                at: now,
-            }))),
+            Act::Allow => {
+                let status = Status::NotWaiting;
+                out.push(self.sighted(Some(Report { status, at: now })));
+            }
             Act::Delegate(title) => self.reading.push(Event::TaskStarted {
                 id: title,
                 alias: "",

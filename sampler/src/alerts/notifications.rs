@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 /// While the desktop does not take notifications, it is tried this often.
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 
-pub struct Screen {
+pub struct Notifications {
     notifier: Notifier,
     file: PathBuf,
     /// The words of each notification that is up. They are `None` for one of an earlier run.
@@ -36,7 +36,7 @@ struct Saved {
     shown: ShownNotifications,
 }
 
-impl Screen {
+impl Notifications {
     /// The notifications that are up are kept in `file` for the next run.
     pub fn new(notifier: Notifier, file: PathBuf) -> Self {
         Self {
@@ -93,13 +93,13 @@ impl Screen {
     /// Withdraws each notification whose causes have gone, and rewords the others.
     pub fn follow(&mut self, standing: &Standing) {
         let mut by_number = banners(&standing.alerts);
-        let mut is_answering = true;
+        let mut has_failed = false;
         self.up.retain(|&number, shown| {
             let banner = by_number
                 .remove(&number)
                 .and_then(|alerts| Banner::of(number, alerts));
             let is_awaited = standing.awaited_banners.contains(&number);
-            if !is_answering || is_awaited || (banner.is_some() && banner == *shown) {
+            if has_failed || is_awaited || (banner.is_some() && banner == *shown) {
                 return true;
             }
             let revised = match &banner {
@@ -109,7 +109,7 @@ impl Screen {
             // Each further call to a hung desktop would wait as long, so they are left for the next round.
             if let Err(error) = revised {
                 tracing::warn!("cannot revise a notification: {error:#}");
-                is_answering = false;
+                has_failed = true;
             }
             *shown = banner;
             shown.is_some()
