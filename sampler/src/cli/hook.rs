@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
+use pitlane_agents::agent::KnownAgent;
 use pitlane_agents::all;
 use pitlane_core::text;
 use pitlane_host::{environment, process};
@@ -12,13 +13,13 @@ use crate::server::{AGENT_HEADER, MAX_BODY_BYTES, PID_HEADER};
 use crate::state::paths::Paths;
 
 /// With the time that a process takes to start and end, 140 ms stays under 200.
-const PATIENCE: Duration = Duration::from_millis(if process::ARE_SLOW_TO_LOOK_UP {
-    1000
+const TIME_LIMIT: Duration = if process::ARE_SLOW_TO_LOOK_UP {
+    Duration::from_secs(1)
 } else {
-    140
-});
+    Duration::from_millis(140)
+};
 /// A script's input ends only when its agent's event loop next turns, which can take a while.
-const BACKGROUND_PATIENCE: Duration = Duration::from_secs(5);
+const BACKGROUND_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 pub fn run(agent: Option<String>, is_background: bool, is_usage: bool) {
     let route = if is_usage {
@@ -26,10 +27,10 @@ pub fn run(agent: Option<String>, is_background: bool, is_usage: bool) {
     } else {
         "/api/hooks/event"
     };
-    let patience = if is_background {
-        BACKGROUND_PATIENCE
+    let limit = if is_background {
+        BACKGROUND_TIME_LIMIT
     } else {
-        PATIENCE
+        TIME_LIMIT
     };
     std::panic::set_hook(Box::new(|_| std::process::exit(0)));
     let (done, finished) = std::sync::mpsc::channel();
@@ -37,7 +38,7 @@ pub fn run(agent: Option<String>, is_background: bool, is_usage: bool) {
     let thread =
         std::thread::Builder::new().spawn(move || done.send(forward(agent.as_deref(), route)));
     if thread.is_ok() {
-        let _ = finished.recv_timeout(patience);
+        let _ = finished.recv_timeout(limit);
     }
 }
 
@@ -65,15 +66,29 @@ fn read_input() -> Option<Vec<u8>> {
 }
 
 fn sender_pid(agent: Option<&str>, body: &[u8]) -> Option<u32> {
+    // Telling the sender takes a parse of the body, and matters only if some agent has stated a PID.
+    let is_any_stated = all::ALL.iter().any(|agent| stated_pid(agent).is_some());
     // Only the sender's own variable counts, since one agent inherits those of another that runs it.
-    let named = all::read_post(&text::decode(body), agent).map(|payload| payload.agent);
-    let sender = match named.unwrap_or_default().as_deref().or(agent) {
+    if is_any_stated && let Some(pid) = stated_pid(sender(agent, body)) {
+        return Some(pid);
+    }
+    process::entry(std::process::id())?.parent
+}
+
+/// The body can name another agent than the flag does.
+fn sender(agent: Option<&str>, body: &[u8]) -> &'static KnownAgent {
+    let text = text::decode(body);
+    let named = all::read_post(&text, agent)
+        .ok()
+        .and_then(|payload| payload.agent);
+    match named.as_deref().or(agent) {
         Some(id) => all::by_id(id),
         None => all::USUAL_SENDER,
-    };
-    let stated = sender.hooks.pid_variable().and_then(environment::variable);
-    match stated.and_then(|pid| pid.parse().ok()) {
-        Some(pid) => Some(pid),
-        None => process::entry(std::process::id())?.parent,
     }
+}
+
+/// The PID that an agent has put in its hooks' environment.
+fn stated_pid(agent: &KnownAgent) -> Option<u32> {
+    let value = environment::variable(agent.hooks.pid_variable()?)?;
+    value.parse().ok()
 }
