@@ -1,7 +1,7 @@
 //! `pitlane doctor --self-test`: a stand-in agent works, waits and exits on this very machine.
 //! The report holds no path or name of the user's.
 
-mod stage;
+mod fixture;
 pub mod stand_in;
 
 use std::process::ExitCode;
@@ -14,7 +14,7 @@ use pitlane_host::desktop::{self, LocalMachine, Machine, Terminal};
 use pitlane_host::{environment, os};
 use pitlane_shared::{Command, MascotState, Pace, Session, State, words};
 
-use self::stage::Stage;
+use self::fixture::Fixture;
 use super::output::say;
 use crate::state::paths::Paths;
 use crate::state::program::VERSION;
@@ -26,7 +26,7 @@ enum Finding {
     Limit(String),
 }
 
-type Step = fn(&mut Stage) -> anyhow::Result<Finding>;
+type Step = fn(&mut Fixture) -> anyhow::Result<Finding>;
 
 const STEPS: [(&str, Step); 10] = [
     ("finds the session", finds_the_session),
@@ -46,8 +46,8 @@ const STEPS: [(&str, Step); 10] = [
 
 pub fn run(paths: &Paths) -> anyhow::Result<ExitCode> {
     say!("Pitlane {VERSION} self-test on {}", os::description())?;
-    let mut stage = Stage::set(paths).context("the test's own sampler did not start")?;
-    let process = LocalMachine.describe(stage.pid());
+    let mut fixture = Fixture::start(paths).context("the test's own sampler did not start")?;
+    let process = LocalMachine.describe(fixture.pid());
     let terminal = process.as_ref().and_then(desktop::describe_terminal);
     say!("Terminal: {}", terminal.as_deref().unwrap_or("none"))?;
     say!(
@@ -59,8 +59,9 @@ pub fn run(paths: &Paths) -> anyhow::Result<ExitCode> {
     for (title, step) in STEPS {
         let started = Instant::now();
         // A limit is no excuse for a sampler that has gone.
-        let finding = step(&mut stage).and_then(|finding| stage.client.board().map(|_| finding));
-        stage::ensure_not_interrupted()?;
+        let finding =
+            step(&mut fixture).and_then(|finding| fixture.client.board().map(|_| finding));
+        fixture::ensure_not_interrupted()?;
         let line = match finding {
             Ok(Finding::Works) => format!("ok      {title} ({} ms)", started.elapsed().as_millis()),
             Ok(Finding::Limit(limit)) => format!("limit   {title}: {limit}"),
@@ -83,35 +84,38 @@ pub fn run(paths: &Paths) -> anyhow::Result<ExitCode> {
 }
 
 /// Waits until the stand-in's session `is_so`.
-fn see(stage: &Stage, is_so: impl Fn(&Session) -> bool) -> anyhow::Result<Finding> {
-    stage.see(|board| board.sessions.iter().any(&is_so).then_some(Finding::Works))
+fn wait_for_session(
+    fixture: &Fixture,
+    is_so: impl Fn(&Session) -> bool,
+) -> anyhow::Result<Finding> {
+    fixture.wait_for(|board| board.sessions.iter().any(&is_so).then_some(Finding::Works))
 }
 
-fn finds_the_session(stage: &mut Stage) -> anyhow::Result<Finding> {
-    see(stage, |session| session.pid == Some(stage.pid()))
+fn finds_the_session(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    wait_for_session(fixture, |session| session.pid == Some(fixture.pid()))
 }
 
-fn sees_it_work(stage: &mut Stage) -> anyhow::Result<Finding> {
-    stage.play(State::Thinking)?;
-    see(stage, |session| session.state == State::Thinking)
+fn sees_it_work(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    fixture.set_state(State::Thinking)?;
+    wait_for_session(fixture, |session| session.state == State::Thinking)
 }
 
-fn sees_its_connection(stage: &mut Stage) -> anyhow::Result<Finding> {
-    stage.connect()?;
-    see(stage, |session| session.is_churning)
+fn sees_its_connection(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    fixture.connect()?;
+    wait_for_session(fixture, |session| session.is_churning)
 }
 
-fn sees_its_reply_stream(stage: &mut Stage) -> anyhow::Result<Finding> {
-    stage.stream()?;
+fn sees_its_reply_stream(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    fixture.stream()?;
     let is_streaming =
-        |session: &Session| stage.stream().is_ok() && session.pace == Some(Pace::Streaming);
+        |session: &Session| fixture.stream().is_ok() && session.pace == Some(Pace::Streaming);
     let limit = "no byte counts came, so a reply's pace and a stall do not show";
-    Ok(see(stage, is_streaming).unwrap_or(Finding::Limit(limit.into())))
+    Ok(wait_for_session(fixture, is_streaming).unwrap_or(Finding::Limit(limit.into())))
 }
 
-fn tells_what_is_in_front(stage: &mut Stage) -> anyhow::Result<Finding> {
+fn tells_what_is_in_front(fixture: &mut Fixture) -> anyhow::Result<Finding> {
     let process = LocalMachine
-        .describe(stage.pid())
+        .describe(fixture.pid())
         .context("it cannot be read")?;
     let desk = Terminal::of(&process, &LocalMachine)?.desk()?;
     Ok(match desk.visibility {
@@ -122,25 +126,25 @@ fn tells_what_is_in_front(stage: &mut Stage) -> anyhow::Result<Finding> {
     })
 }
 
-fn sees_it_wait(stage: &mut Stage) -> anyhow::Result<Finding> {
-    stage.play(State::NeedsYou)?;
-    see(stage, |session| session.state == State::NeedsYou)
+fn sees_it_wait(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    fixture.set_state(State::NeedsYou)?;
+    wait_for_session(fixture, |session| session.state == State::NeedsYou)
 }
 
-fn shows_a_notification(stage: &mut Stage) -> anyhow::Result<Finding> {
-    let is_confirmed = stage.see(|board| Some(board.notices.first()?.reached_desktop))?;
+fn shows_a_notification(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    let is_confirmed = fixture.wait_for(|board| Some(board.notices.first()?.reached_desktop))?;
     if is_confirmed {
         return Ok(Finding::Works);
     }
     // A test alert's answer says why.
-    let why = stage.client.command(&Command::TestAlert)?;
+    let why = fixture.client.command(&Command::TestAlert)?;
     Ok(Finding::Limit(format!(
         "the alert was given, and nothing confirms a notification. {why}"
     )))
 }
 
-fn goes_to_its_terminal(stage: &mut Stage) -> anyhow::Result<Finding> {
-    Ok(match stage.client.command(&Command::Focus { id: None }) {
+fn goes_to_its_terminal(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    Ok(match fixture.client.command(&Command::Focus { id: None }) {
         Ok(message) if message.ends_with("self-test.") => Finding::Works,
         Ok(message) => Finding::Limit(without_advice(&message)),
         Err(error) => Finding::Limit(without_advice(&format!("{error:#}"))),
@@ -155,9 +159,9 @@ fn without_advice(message: &str) -> String {
         .to_owned()
 }
 
-fn takes_the_alert_back(stage: &mut Stage) -> anyhow::Result<Finding> {
-    stage.play(State::Idle)?;
-    stage.see(|board| {
+fn takes_the_alert_back(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    fixture.set_state(State::Idle)?;
+    fixture.wait_for(|board| {
         let is_waiting = board
             .notices
             .iter()
@@ -166,7 +170,8 @@ fn takes_the_alert_back(stage: &mut Stage) -> anyhow::Result<Finding> {
     })
 }
 
-fn sees_it_exit(stage: &mut Stage) -> anyhow::Result<Finding> {
-    stage.kill()?;
-    stage.see(|board| (board.mascot.state == MascotState::Sleeping).then_some(Finding::Works))
+fn sees_it_exit(fixture: &mut Fixture) -> anyhow::Result<Finding> {
+    fixture.kill()?;
+    fixture
+        .wait_for(|board| (board.mascot.state == MascotState::Sleeping).then_some(Finding::Works))
 }

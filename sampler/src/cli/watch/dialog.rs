@@ -2,14 +2,13 @@
 
 use pitlane_shared::view::answer::{self, Draft};
 use pitlane_shared::{
-    Action, Answer, Board, Decision, Detail, Question, Request, RequestKind, Session, Terms,
-    WholeRequest, words,
+    Action, Answer, Board, Decision, Detail, Question, Request, Session, Terms, WholeRequest,
 };
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use ratatui::style::Style;
 use ratatui::text::Line;
 
-use super::style::{FAINT, PLAIN, STRONG, code, prose};
+use super::request_text::{question_lines, request_lines};
+use super::style::{PLAIN, STRONG, prose};
 
 const DECISION_KEYS: [(char, Decision); 3] = [
     ('y', Decision::Allow),
@@ -192,24 +191,38 @@ impl Dialog {
             (_, 'j') => self.scroll(1),
             (_, 'k') => self.scroll(-1),
             (_, 't') if self.question()?.takes_own_words => self.field = Some(Field::OwnAnswer),
-            (_, '1'..='9') => {
-                let question = self.question()?;
-                let place = letter.to_digit(10)? as usize - 1;
-                question.options.get(place)?;
-                let takes_several = question.takes_several;
-                self.drafts.last_mut()?.choose(place, takes_several);
-            }
+            (_, '1'..='9') => self.choose_option(letter.to_digit(10)? as usize - 1),
             _ => {
                 let (_, decision) = DECISION_KEYS.into_iter().find(|(key, _)| *key == letter)?;
-                let takes_reason = self.terms().is_some_and(|terms| terms.denial_takes_reason);
-                match decision {
-                    _ if !self.offers(decision) => {}
-                    Decision::Deny if takes_reason => self.field = Some(Field::Reason),
-                    _ => return self.answer(decision, None).map(Action::Answer),
-                }
+                return self.take_decision(decision);
             }
         }
         None
+    }
+
+    fn choose_option(&mut self, place: usize) {
+        let Some(question) = self.question() else {
+            return;
+        };
+        let takes_several = question.takes_several;
+        if place < question.options.len()
+            && let Some(draft) = self.drafts.last_mut()
+        {
+            draft.choose(place, takes_several);
+        }
+    }
+
+    /// A denial that takes a reason opens a field for it first.
+    fn take_decision(&mut self, decision: Decision) -> Option<Action> {
+        if !self.offers(decision) {
+            return None;
+        }
+        let takes_reason = self.terms().is_some_and(|terms| terms.denial_takes_reason);
+        if decision == Decision::Deny && takes_reason {
+            self.field = Some(Field::Reason);
+            return None;
+        }
+        self.answer(decision, None).map(Action::Answer)
     }
 
     fn submit(&mut self, field: Field) -> Option<Action> {
@@ -294,17 +307,20 @@ impl Dialog {
             _ if self.has_closed => keys.push("This request is no longer open.".into()),
             (_, Some(_)) => keys.push("enter send".into()),
             (Subject::Request(whole), None) => {
-                keys.extend((!self.has_shown_end).then(|| "space read on".into()));
+                if !self.has_shown_end {
+                    keys.push("space read on".into());
+                }
                 if let Some(question) = self.question() {
                     keys.extend(["1-9 choose".into(), "enter confirm".into()]);
-                    keys.extend(question.takes_own_words.then(|| "t type".into()));
+                    if question.takes_own_words {
+                        keys.push("t type".into());
+                    }
                 }
                 for (key, decision) in DECISION_KEYS {
-                    let label = answer::button_label(whole.request.kind, decision);
-                    keys.extend(
-                        self.offers(decision)
-                            .then(|| format!("{key} {}", label.to_lowercase())),
-                    );
+                    if self.offers(decision) {
+                        let label = answer::button_label(whole.request.kind, decision);
+                        keys.push(format!("{key} {}", label.to_lowercase()));
+                    }
                 }
             }
             (_, None) => keys.push("y interrupt".into()),
@@ -322,60 +338,4 @@ pub fn edit(text: &mut String, key: KeyEvent) {
         (KeyCode::Backspace, _) => _ = text.pop(),
         _ => {}
     }
-}
-
-fn request_lines(whole: &WholeRequest, columns: usize) -> Vec<Line<'static>> {
-    let request = &whole.request;
-    let terms = whole.terms.clone().unwrap_or_default();
-    let reason = words::reason(request.kind, request.tool.as_deref());
-    let mut lines = prose(&reason, columns, STRONG);
-    let input = whole.input.as_ref().or(request.summary.as_ref());
-    for line in input
-        .into_iter()
-        .flat_map(|input| input.split_inclusive('\n'))
-    {
-        lines.extend(match line.chars().next() {
-            _ if request.kind != RequestKind::Approval => prose(line, columns, PLAIN),
-            Some('+') if terms.is_diff => code(line, columns, Style::new().green()),
-            Some('-') if terms.is_diff => code(line, columns, Style::new().red()),
-            _ => code(line, columns, PLAIN),
-        });
-    }
-    lines.push(Line::default());
-    for (name, value) in answer::conditions(&terms) {
-        lines.extend(code(&format!("{name} {value}"), columns, FAINT));
-    }
-    let always = answer::button_label(request.kind, Decision::AllowAlways);
-    let is_watch_only = request.answers.is_empty() && whole.why_unanswerable.is_none();
-    let notes = [
-        terms.always.map(|grant| format!("{always}: {grant}")),
-        terms.denial,
-        whole.why_unanswerable.clone(),
-        is_watch_only.then(|| "It can be answered only in its terminal.".into()),
-    ];
-    for note in notes.iter().flatten() {
-        lines.extend(prose(note, columns, FAINT));
-    }
-    lines
-}
-
-fn question_lines(question: &Question, draft: &Draft, columns: usize) -> Vec<Line<'static>> {
-    let mut lines = prose(&question.text, columns, STRONG);
-    for (place, option) in question.options.iter().enumerate() {
-        let mark = if draft.chosen.contains(&place) {
-            'x'
-        } else {
-            ' '
-        };
-        let label = format!("[{mark}] {} {}", place + 1, option.label);
-        lines.extend(prose(&label, columns, PLAIN));
-        if !option.description.is_empty() {
-            lines.extend(prose(
-                &format!("      {}", option.description),
-                columns,
-                FAINT,
-            ));
-        }
-    }
-    lines
 }

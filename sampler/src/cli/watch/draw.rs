@@ -19,6 +19,7 @@ const INDENT: &str = "    ";
 /// Of what one row waits for. The rest is in its dialog.
 const WAIT_LINES: usize = 4;
 const FIELD_LINES: usize = 4;
+const DIALOG_KEY_LINES: u16 = 2;
 const NARROWEST_WITH_TIME: usize = 48;
 const NARROWEST_TITLE: usize = 20;
 
@@ -66,14 +67,14 @@ fn draw_dialog(frame: &mut Frame, mut room: Rect, dialog: &mut Dialog, message: 
     put_at_bottom(frame, &mut room, message);
     // The keys depend on what is in view, so their room is set aside first.
     let mut key_room = room;
-    room.height = room.height.saturating_sub(2);
+    room.height = room.height.saturating_sub(DIALOG_KEY_LINES);
     if let Some(line) = dialog.field_line() {
         put_at_bottom(frame, &mut room, field_lines(&line, true, columns));
     }
     let page = dialog.page(columns, room.height.into());
     frame.render_widget(Paragraph::new(page), room);
     let mut keys = key_lines(&dialog.keys(), columns);
-    keys.truncate(2);
+    keys.truncate(DIALOG_KEY_LINES.into());
     put_at_bottom(frame, &mut key_room, keys);
 }
 
@@ -116,7 +117,7 @@ fn draw_rows(frame: &mut Frame, room: Rect, list: &mut List, now: Millis) {
 /// `#3  Needs you   2m 14s  Mend the form  shop · fix/login`
 fn row_heading(list: &List, row: &Row, now: Millis, columns: usize) -> Line<'static> {
     let session = &row.session;
-    let time = match row.entry.as_ref().and_then(|entry| entry.request.as_ref()) {
+    let time = match row.request() {
         Some(request) => words::duration(now - request.since),
         None => caption::time(session, now),
     };
@@ -185,17 +186,21 @@ fn keys(list: &List) -> Vec<String> {
         return vec!["enter keep".into(), "esc clear".into()];
     }
     let mut keys = Vec::new();
-    if let Some(Row { session, entry }) = list.selected() {
+    if let Some(row) = list.selected() {
+        let session = &row.session;
         keys.extend(["↑↓ move", "enter go"]);
-        keys.extend(
-            match entry.as_ref().and_then(|entry| entry.request.as_ref()) {
-                Some(request) if request.answers.is_empty() => Some("a read"),
-                Some(_) => Some("a answer"),
-                None => session.can_prompt.then_some("a reply"),
-            },
-        );
-        keys.extend(session.can_interrupt.then_some("i interrupt"));
-        keys.extend(waiting::can_dismiss(session).then_some("d dismiss"));
+        match row.request() {
+            Some(request) if request.answers.is_empty() => keys.push("a read"),
+            Some(_) => keys.push("a answer"),
+            None if session.can_prompt => keys.push("a reply"),
+            None => {}
+        }
+        if session.can_interrupt {
+            keys.push("i interrupt");
+        }
+        if waiting::can_dismiss(session) {
+            keys.push("d dismiss");
+        }
         keys.push(if session.is_muted {
             "m unmute"
         } else {
@@ -227,7 +232,7 @@ fn field_lines(text: &str, has_cursor: bool, columns: usize) -> Vec<Line<'static
     lines.split_off(lines.len().saturating_sub(FIELD_LINES))
 }
 
-/// Like the next, it takes the lines that it uses off `room`.
+/// It takes the lines that it uses off `room`.
 fn put_on_top(frame: &mut Frame, room: &mut Rect, lines: Vec<Line>) {
     let height = height_within(*room, &lines);
     frame.render_widget(Paragraph::new(lines), Rect { height, ..*room });
@@ -235,6 +240,7 @@ fn put_on_top(frame: &mut Frame, room: &mut Rect, lines: Vec<Line>) {
     room.height -= height;
 }
 
+/// It takes the lines that it uses off `room`.
 fn put_at_bottom(frame: &mut Frame, room: &mut Rect, lines: Vec<Line>) {
     let height = height_within(*room, &lines);
     room.height -= height;

@@ -66,27 +66,35 @@ async fn follow_each_sampler(paths: &Paths, events: &Sender<Event>) -> anyhow::R
     }
 }
 
-/// Each with its session as it was then. They are fetched again only when that has changed.
+/// By session id. One is fetched again only when its session has changed.
 #[derive(Default)]
-struct Details(HashMap<String, (Session, Detail)>);
+struct Details(HashMap<String, Fetched>);
+
+struct Fetched {
+    /// As it was when its details were fetched.
+    session: Session,
+    detail: Detail,
+}
 
 impl Details {
     fn renew(&mut self, board: &Board, client: &Client) -> HashMap<String, Detail> {
         let mut before = std::mem::take(&mut self.0);
+        let mut details = HashMap::new();
         for session in board.sessions.iter().filter(|one| Cause::of(one).is_some()) {
-            let detail = match before.remove(&session.id) {
-                Some((earlier, detail)) if earlier == *session => Some(detail),
-                _ => client.detail(&session.id).ok(),
+            let fetched = match before.remove(&session.id) {
+                Some(earlier) if earlier.session == *session => earlier,
+                _ => match client.detail(&session.id) {
+                    Ok(detail) => Fetched {
+                        session: session.clone(),
+                        detail,
+                    },
+                    Err(_) => continue,
+                },
             };
-            if let Some(detail) = detail {
-                self.0.insert(session.id.clone(), (session.clone(), detail));
-            }
+            details.insert(session.id.clone(), fetched.detail.clone());
+            self.0.insert(session.id.clone(), fetched);
         }
-        let by_id = self
-            .0
-            .iter()
-            .map(|(id, (_, detail))| (id.clone(), detail.clone()));
-        by_id.collect()
+        details
     }
 }
 

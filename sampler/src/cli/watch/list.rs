@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use pitlane_shared::view::filter::Filter;
 use pitlane_shared::view::naming;
 use pitlane_shared::view::waiting::{self, Cause, Entry};
-use pitlane_shared::{Action, Board, Command, Detail, Millis, Session};
+use pitlane_shared::{Action, Board, Command, Detail, Millis, Request, Session};
 use ratatui::crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers};
 use ratatui::widgets::ListState;
 
@@ -32,6 +32,10 @@ pub struct Row {
 }
 
 impl Row {
+    pub fn request(&self) -> Option<&Request> {
+        self.entry.as_ref()?.request.as_ref()
+    }
+
     fn key(&self) -> &str {
         self.entry
             .as_ref()
@@ -47,6 +51,11 @@ pub enum Connection {
     Gone,
 }
 
+struct Message {
+    text: String,
+    came_at: Millis,
+}
+
 #[derive(Default)]
 pub struct List {
     pub board: Board,
@@ -57,8 +66,7 @@ pub struct List {
     pub filter: Filter,
     pub is_typing_filter: bool,
     pub dialog: Option<Dialog>,
-    /// With the time that it came.
-    message: Option<(String, Millis)>,
+    message: Option<Message>,
     /// Until the user moves it, the cursor stays on the most urgent.
     has_moved: bool,
     slid_at: Option<Millis>,
@@ -79,8 +87,8 @@ impl List {
     }
 
     pub fn message(&self, now: Millis) -> Option<&str> {
-        let (text, at) = self.message.as_ref()?;
-        (now - at < MESSAGE_MS).then_some(text)
+        let Message { text, came_at } = self.message.as_ref()?;
+        (now - came_at < MESSAGE_MS).then_some(text)
     }
 
     pub fn take(&mut self, event: Event, now: Millis) -> Outcome {
@@ -89,7 +97,8 @@ impl List {
             Event::Input(Input::Paste(text)) => self.paste(&text),
             Event::Input(_) => {}
             Event::Board(board, details) => {
-                (self.board, self.details) = (*board, details);
+                self.board = *board;
+                self.details = details;
                 if self.connection == Connection::Gone {
                     self.message = None;
                 }
@@ -111,24 +120,7 @@ impl List {
     /// Returns whether another row has come under the cursor.
     fn arrange(&mut self) -> bool {
         let before = self.selected().map(|row| row.key().to_owned());
-        let mut rows = Vec::new();
-        for entry in waiting::entries(&self.board) {
-            let detail = self.details.get(&entry.session);
-            let session = self.board.session(&entry.session).cloned();
-            let entry =
-                Some(detail.map_or_else(|| entry.clone(), |detail| entry.completed(detail)));
-            rows.extend(session.map(|session| Row { session, entry }));
-        }
-        for session in waiting::most_urgent_first(&self.board) {
-            if Cause::of(session).is_none() {
-                let session = session.clone();
-                rows.push(Row {
-                    session,
-                    entry: None,
-                });
-            }
-        }
-        rows.retain(|row| self.filter.admits(&self.board, &row.session));
+        let rows = self.make_rows();
 
         // One that no longer waits has gone down the list, and the cursor stays for the next.
         let was_waiting = self.selected().is_some_and(|row| row.entry.is_some());
@@ -144,6 +136,33 @@ impl List {
         before.is_some() && self.selected().map(Row::key) != before.as_deref()
     }
 
+    /// What waits comes first, and then the other sessions.
+    fn make_rows(&self) -> Vec<Row> {
+        let mut rows = Vec::new();
+        for mut entry in waiting::entries(&self.board) {
+            let Some(session) = self.board.session(&entry.session) else {
+                continue;
+            };
+            if let Some(detail) = self.details.get(&entry.session) {
+                entry = entry.completed(detail);
+            }
+            rows.push(Row {
+                session: session.clone(),
+                entry: Some(entry),
+            });
+        }
+        for session in waiting::most_urgent_first(&self.board) {
+            if Cause::of(session).is_none() {
+                rows.push(Row {
+                    session: session.clone(),
+                    entry: None,
+                });
+            }
+        }
+        rows.retain(|row| self.filter.admits(&self.board, &row.session));
+        rows
+    }
+
     fn select(&mut self, place: usize) {
         let last = self.rows.len().checked_sub(1);
         self.cursor.select(last.map(|last| place.min(last)));
@@ -152,12 +171,13 @@ impl List {
     fn move_by(&mut self, rows: isize) {
         self.has_moved = true;
         self.slid_at = None;
-        self.select(
-            self.cursor
-                .selected()
-                .unwrap_or(0)
-                .saturating_add_signed(rows),
-        );
+        let place = self.cursor.selected().unwrap_or(0);
+        self.select(place.saturating_add_signed(rows));
+    }
+
+    fn has_just_slid(&self, now: Millis) -> bool {
+        self.slid_at
+            .is_some_and(|at| (at..at + REACTION_MS).contains(&now))
     }
 
     fn paste(&mut self, text: &str) {
@@ -222,10 +242,7 @@ impl List {
                     return Outcome::Send(Order::Action(Action::Restore { id }));
                 }
             }
-            _ if self
-                .slid_at
-                .is_some_and(|at| (at..at + REACTION_MS).contains(&now)) =>
-            {
+            _ if self.has_just_slid(now) => {
                 self.tell("The list has just moved, so that key did nothing.", now);
             }
             _ => return self.press_on_row(key, now),
@@ -234,9 +251,10 @@ impl List {
     }
 
     fn press_on_row(&mut self, key: KeyCode, now: Millis) -> Outcome {
-        let Some(Row { session, entry }) = self.selected() else {
+        let Some(row) = self.selected() else {
             return Outcome::Stay;
         };
+        let session = &row.session;
         let id = session.id.clone();
         let send = |command| Outcome::Send(Order::Command(command));
         let name = naming::describe(&self.board, session);
@@ -250,7 +268,7 @@ impl List {
                 return send(Command::Dismiss { id });
             }
             KeyCode::Char('d') => Err("There is nothing to dismiss there."),
-            KeyCode::Char('a') => match entry.as_ref().and_then(|entry| entry.request.as_ref()) {
+            KeyCode::Char('a') => match row.request() {
                 Some(request) => Ok(Dialog::about_request(name, request, self.details.get(&id))),
                 None if session.can_prompt => {
                     Ok(Dialog::for_reply(name, session, self.details.get(&id)))
@@ -285,7 +303,9 @@ impl List {
         {
             // After a failure it stays, with what was typed.
             dialog.is_sending = false;
-            self.dialog.take_if(|_| outcome.is_ok());
+            if outcome.is_ok() {
+                self.dialog = None;
+            }
         }
         match (order, outcome) {
             (_, Err(error)) => self.tell(&format!("{error:#}"), now),
@@ -305,7 +325,10 @@ impl List {
     }
 
     fn tell(&mut self, text: &str, now: Millis) {
-        self.message = (!text.is_empty()).then(|| (text.to_owned(), now));
+        self.message = (!text.is_empty()).then(|| Message {
+            text: text.to_owned(),
+            came_at: now,
+        });
     }
 }
 

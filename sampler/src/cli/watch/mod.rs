@@ -4,6 +4,7 @@ mod dialog;
 mod draw;
 mod link;
 mod list;
+mod request_text;
 mod style;
 
 use std::io::stdout;

@@ -15,7 +15,7 @@ use crate::client::Client;
 use crate::run::runtime::block_on;
 use crate::state::paths::Paths;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// The user is watching this terminal, which must not keep the alert from coming.
 const SETTINGS: &str = "notify: {away_after: 0s}\nserver: {port: 0}\n";
@@ -28,20 +28,19 @@ pub fn ensure_not_interrupted() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A process that ends with the test.
-struct Own(Child);
+struct KillOnDrop(Child);
 
-pub struct Stage {
+pub struct Fixture {
     pub client: Client,
-    stand_in: Own,
+    stand_in: KillOnDrop,
     /// The other end of the stand-in's connection.
     api: Option<TcpStream>,
-    _sampler: Own,
+    _sampler: KillOnDrop,
     home: tempfile::TempDir,
 }
 
-impl Stage {
-    pub fn set(user_paths: &Paths) -> anyhow::Result<Self> {
+impl Fixture {
+    pub fn start(user_paths: &Paths) -> anyhow::Result<Self> {
         std::thread::spawn(|| {
             block_on(async {
                 os::stop_signal()?.await;
@@ -60,13 +59,13 @@ impl Stage {
         let program = std::env::current_exe()?;
         let mut stand_in = Command::new(&program);
         stand_in.arg("stand-in").stdin(Stdio::piped());
-        let stand_in = Own(stand_in.spawn().context("cannot start the stand-in")?);
+        let stand_in = KillOnDrop(stand_in.spawn().context("cannot start the stand-in")?);
         pitlane_agents::rehearse(home.path(), stand_in.0.id(), State::Idle, clock::now())?;
 
         let mut serve = Command::new(&program);
         serve.arg("serve").stdout(Stdio::null());
-        keep_apart(&mut serve, &paths, user_paths)?;
-        let sampler = Own(serve.spawn().context("cannot start a sampler")?);
+        isolate(&mut serve, &paths, user_paths)?;
+        let sampler = KillOnDrop(serve.spawn().context("cannot start a sampler")?);
         let client = wait(|| Ok(Client::find(&paths).ok()))?;
         Ok(Self {
             client,
@@ -81,13 +80,9 @@ impl Stage {
         self.stand_in.0.id()
     }
 
-    pub fn play(&self, state: State) -> anyhow::Result<()> {
-        Ok(pitlane_agents::rehearse(
-            self.home.path(),
-            self.pid(),
-            state,
-            clock::now(),
-        )?)
+    pub fn set_state(&self, state: State) -> anyhow::Result<()> {
+        pitlane_agents::rehearse(self.home.path(), self.pid(), state, clock::now())?;
+        Ok(())
     }
 
     pub fn connect(&mut self) -> anyhow::Result<()> {
@@ -111,12 +106,12 @@ impl Stage {
     }
 
     /// Waits until `find` finds something on the board.
-    pub fn see<T>(&self, find: impl Fn(&Board) -> Option<T>) -> anyhow::Result<T> {
+    pub fn wait_for<T>(&self, find: impl Fn(&Board) -> Option<T>) -> anyhow::Result<T> {
         wait(|| Ok(find(&self.client.board()?)))
     }
 }
 
-impl Drop for Own {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
         // Both fail only if it has ended already.
         let _ = self.0.kill();
@@ -125,7 +120,7 @@ impl Drop for Own {
 }
 
 /// The sampler keeps this terminal's desktop, and none of the user's folders or settings.
-fn keep_apart(serve: &mut Command, paths: &Paths, user_paths: &Paths) -> anyhow::Result<()> {
+fn isolate(serve: &mut Command, paths: &Paths, user_paths: &Paths) -> anyhow::Result<()> {
     for (name, _) in std::env::vars_os() {
         if name.to_string_lossy().starts_with("PITLANE_") {
             serve.env_remove(name);
@@ -148,7 +143,7 @@ fn keep_apart(serve: &mut Command, paths: &Paths, user_paths: &Paths) -> anyhow:
 }
 
 fn wait<T>(mut look: impl FnMut() -> anyhow::Result<Option<T>>) -> anyhow::Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIME_LIMIT;
     while Instant::now() < deadline {
         ensure_not_interrupted()?;
         if let Some(found) = look()? {
@@ -156,5 +151,5 @@ fn wait<T>(mut look: impl FnMut() -> anyhow::Result<Option<T>>) -> anyhow::Resul
         }
         std::thread::sleep(POLL_INTERVAL);
     }
-    bail!("not seen in {} s", PATIENCE.as_secs())
+    bail!("not seen in {} s", TIME_LIMIT.as_secs())
 }
