@@ -3,6 +3,7 @@
 use std::fs::{DirBuilder, File};
 use std::io;
 use std::path::Path;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use pitlane_shared::Millis;
@@ -77,13 +78,18 @@ pub fn replace_by_swapping(path: &Path, spare: &Path, bytes: &[u8]) -> io::Resul
 
 /// Whether `path` still leads to an open file.
 pub fn is_file_at(file: &File, path: &Path) -> bool {
-    let Ok((open, named)) = file
-        .metadata()
-        .and_then(|open| Ok((open, path.metadata()?)))
-    else {
-        return false;
-    };
-    inode(&open) == inode(&named)
+    match (file.metadata(), path.metadata()) {
+        (Ok(open), Ok(named)) => inode(&open) == inode(&named),
+        _ => false,
+    }
+}
+
+/// Opens another process's terminal for writing. It does not become our own, and does not block us if its output is stopped.
+#[cfg(unix)]
+pub(crate) fn open_terminal(tty: &Path) -> rustix::io::Result<std::os::fd::OwnedFd> {
+    use rustix::fs::{Mode, OFlags};
+    let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    rustix::fs::open(tty, flags, Mode::empty())
 }
 
 /// Zero on Windows, where a file that is open is not replaced.
@@ -97,13 +103,22 @@ pub(crate) fn inode(metadata: &std::fs::Metadata) -> u64 {
     }
 }
 
-/// The limits on file watches and on watchers, where there are any.
-pub fn watch_limits() -> Option<(String, String)> {
+/// What inotify allows each user, as the kernel prints it.
+pub struct WatchLimits {
+    pub watches: String,
+    pub instances: String,
+}
+
+/// `None` where there is no inotify.
+pub fn watch_limits() -> Option<WatchLimits> {
     let limit = |name: &str| {
         let text = std::fs::read_to_string(Path::new("/proc/sys/fs/inotify").join(name)).ok()?;
         Some(text.trim().to_owned())
     };
-    limit("max_user_watches").zip(limit("max_user_instances"))
+    Some(WatchLimits {
+        watches: limit("max_user_watches")?,
+        instances: limit("max_user_instances")?,
+    })
 }
 
 /// Ends when the process is told to stop. The handlers are in place on return, so an early signal is not lost.
@@ -148,7 +163,7 @@ pub fn explain_network_failure(failure: String) -> String {
 }
 
 /// Runs another program in this one's place. It returns only if that fails.
-pub fn become_program(command: &mut std::process::Command) -> io::Error {
+pub fn become_program(command: &mut Command) -> io::Error {
     #[cfg(unix)]
     return std::os::unix::process::CommandExt::exec(command);
     // Whoever started this process is waiting for it, so it waits in turn.
@@ -157,4 +172,31 @@ pub fn become_program(command: &mut std::process::Command) -> io::Error {
         Ok(status) => std::process::exit(status.code().unwrap_or(1)),
         Err(error) => error,
     }
+}
+
+/// Makes the program that `command` starts keep running when the terminal is closed.
+#[cfg(unix)]
+#[expect(
+    unsafe_code,
+    reason = "a new session can only be started between fork and exec"
+)]
+pub fn detach(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    let start_session = || {
+        rustix::process::setsid()?;
+        Ok(())
+    };
+    // SAFETY: `setsid` is one system call, with no allocation and no lock.
+    unsafe { command.pre_exec(start_session) };
+}
+
+/// Makes the program that `command` starts keep running when the terminal is closed.
+#[cfg(windows)]
+pub fn detach(command: &mut Command) {
+    use std::os::windows::process::CommandExt;
+
+    use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
+
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
 }

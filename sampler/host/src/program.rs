@@ -47,7 +47,6 @@ impl Call {
         self
     }
 
-    /// Sets the time limit.
     pub fn with_time_limit(self, limit: Duration) -> Self {
         Self { limit, ..self }
     }
@@ -120,9 +119,10 @@ fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receive
 /// What a program on `PATH` prints for `--version`.
 pub fn version_text(program: &str) -> Option<String> {
     // Some agents take many seconds to start.
+    const TIME_LIMIT: Duration = Duration::from_secs(20);
     let ask = |program: &str| {
         Call::new(program, ["--version"])
-            .with_time_limit(Duration::from_secs(20))
+            .with_time_limit(TIME_LIMIT)
             .run()
             .ok()
     };

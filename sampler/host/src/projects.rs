@@ -44,6 +44,11 @@ struct Unanswered {
     asked_at: Instant,
 }
 
+struct LateAnswer {
+    answer: Answer,
+    came_at: Instant,
+}
+
 pub struct Projects {
     state: Mutex<State>,
     answer: fn(&Question) -> Answer,
@@ -54,7 +59,7 @@ struct State {
     free_reader: Option<Reader>,
     /// One for each slow folder.
     unanswered: Vec<Unanswered>,
-    late_answers: HashMap<Question, (Answer, Instant)>,
+    late_answers: HashMap<Question, LateAnswer>,
 }
 
 impl Default for Projects {
@@ -68,20 +73,22 @@ impl Default for Projects {
 
 impl Projects {
     pub fn real_folder(&self, folder: &Path) -> Option<PathBuf> {
-        match self.ask(Question {
+        let question = Question {
             folder: folder.to_owned(),
             file: None,
-        })? {
+        };
+        match self.ask(question)? {
             Answer::RealFolder(real) => Some(real),
             Answer::File(_) => None,
         }
     }
 
     pub fn read(&self, folder: &Path, file: &str) -> Option<Vec<u8>> {
-        match self.ask(Question {
+        let question = Question {
             folder: folder.to_owned(),
             file: Some(file.to_owned()),
-        })? {
+        };
+        match self.ask(question)? {
             Answer::File(bytes) => bytes,
             Answer::RealFolder(_) => None,
         }
@@ -92,15 +99,17 @@ impl Projects {
         let state = &mut *self.lock();
         state
             .late_answers
-            .retain(|_, (_, at)| at.elapsed() < LATE_ANSWER_LIFE);
+            .retain(|_, late| late.came_at.elapsed() < LATE_ANSWER_LIFE);
         let slow_before = state.unanswered.len();
         state.unanswered.retain(|unanswered| {
             let Ok(answer) = unanswered.reader.answers.try_recv() else {
                 return true;
             };
-            state
-                .late_answers
-                .insert(unanswered.question.clone(), (answer, Instant::now()));
+            let late = LateAnswer {
+                answer,
+                came_at: Instant::now(),
+            };
+            state.late_answers.insert(unanswered.question.clone(), late);
             false
         });
         state.unanswered.len() < slow_before
@@ -123,8 +132,8 @@ impl Projects {
 
     fn ask(&self, question: Question) -> Option<Answer> {
         let mut state = self.lock();
-        if let Some((answer, _)) = state.late_answers.get(&question) {
-            return Some(answer.clone());
+        if let Some(late) = state.late_answers.get(&question) {
+            return Some(late.answer.clone());
         }
         let is_slow = state
             .unanswered
@@ -184,8 +193,10 @@ fn answer_from_disk(Question { folder, file }: &Question) -> Answer {
 pub(crate) fn read_small_file(path: &Path) -> Option<Vec<u8>> {
     // Opening a pipe would block.
     let metadata = path.metadata().ok()?;
-    let is_small_file = metadata.is_file() && metadata.len() <= MAX_FILE_BYTES;
-    is_small_file.then(|| std::fs::read(path).ok())?
+    if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
+        return None;
+    }
+    std::fs::read(path).ok()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Process-wide settings for a program that runs all day.
 
-/// musl's own took a fifth of the CPU with a hundred busy sessions, much of it to map and unmap pages.
+/// musl's own allocator takes a fifth of the CPU with a hundred busy sessions, much of it to map and unmap pages.
 #[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
@@ -19,14 +19,12 @@ fn raise_file_limit() {
     const WANTED: u64 = 10_240;
     let limit = getrlimit(Resource::Nofile);
     if limit.current.is_some_and(|current| current < WANTED) {
-        // Without it, exits past the limit are polled for.
-        let _ = setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: Some(limit.maximum.map_or(WANTED, |most| most.min(WANTED))),
-                ..limit
-            },
-        );
+        let raised = Rlimit {
+            current: Some(limit.maximum.map_or(WANTED, |most| most.min(WANTED))),
+            ..limit
+        };
+        // If this fails, exits past the limit are polled for.
+        let _ = setrlimit(Resource::Nofile, raised);
     }
 }
 

@@ -12,6 +12,7 @@ use crate::state::paths::Paths;
 use crate::state::program;
 use crate::state::switches::{self, Switches};
 
+/// A method that makes changes returns lines that tell the user of them.
 pub struct AnsweringSetup<'a> {
     pub agent: &'static KnownAgent,
     pub home: &'a Path,
@@ -19,7 +20,6 @@ pub struct AnsweringSetup<'a> {
 }
 
 impl AnsweringSetup<'_> {
-    /// Returns lines for the user, as the next does.
     pub fn turn_on(&self) -> anyhow::Result<Vec<String>> {
         let Some(answering) = self.agent.answering else {
             return Ok(vec!["It takes answers only in its own terminal.".into()]);
@@ -48,7 +48,9 @@ impl AnsweringSetup<'_> {
         };
         let mut lines = meter.install()?;
         if !lines.is_empty() {
-            lines.push("That plugin only reports cost and usage limits. Running sessions load it with /reload-plugins.".into());
+            let note = "That plugin only reports cost and usage limits. \
+                        Running sessions load it with /reload-plugins.";
+            lines.push(note.into());
         }
         lines.extend(self.switch_off()?);
         Ok(lines)
@@ -79,18 +81,18 @@ impl AnsweringSetup<'_> {
 
     /// `None` if it is off. An error says what is wrong.
     pub fn standing(&self) -> Option<anyhow::Result<()>> {
-        let answered = Switches::read(self.paths).answered_agents;
-        let is_on = answered.iter().any(|id| id == self.agent.description.id);
-        is_on.then(|| {
-            let standing = self
-                .plugin_installer()?
-                .map(|installer| installer.standing());
+        let is_on = Switches::read(self.paths).is_answering(self.agent.description.id);
+        is_on.then(|| self.check_plugin())
+    }
+
+    fn check_plugin(&self) -> anyhow::Result<()> {
+        if let Some(installer) = self.plugin_installer()? {
             ensure!(
-                standing.is_none_or(|standing| standing == PluginStanding::Installed),
+                installer.standing() == PluginStanding::Installed,
                 "its plugin for answers is missing, or is another release's"
             );
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
     fn plugin_installer(&self) -> anyhow::Result<Option<PluginInstaller>> {

@@ -5,7 +5,6 @@ use std::io::IsTerminal;
 use anyhow::Context;
 use jiff::tz::TimeZone;
 use pitlane_core::text::{one_line, printable};
-use pitlane_history::zoned;
 use pitlane_shared::device::Invitation;
 use serde_json::json;
 
@@ -44,7 +43,7 @@ pub fn pair(paths: &Paths, is_read_only: bool, as_json: bool) -> anyhow::Result<
         }
         return Ok(());
     }
-    say!("{}\n{link}", draw(&qr))?;
+    say!("{}\n{link}", draw_qr_code(&qr))?;
     let local_link = format!("{}/#pair={code}", client.instance.url());
     if local_link != link {
         say!("Or, on this machine: {local_link}")?;
@@ -65,7 +64,7 @@ pub fn pair(paths: &Paths, is_read_only: bool, as_json: bool) -> anyhow::Result<
 }
 
 /// Two rows of squares make one line of text.
-fn draw(rows: &[String]) -> String {
+fn draw_qr_code(rows: &[String]) -> String {
     let size = rows.len() + 2 * QR_MARGIN;
     let is_dark = |x: usize, y: usize| {
         let row = rows.get(y.wrapping_sub(QR_MARGIN));
@@ -95,31 +94,23 @@ pub fn list(paths: &Paths) -> anyhow::Result<()> {
         return Ok(say!("No device is paired. `pitlane pair` pairs one.")?);
     }
     let row = |device: &Device| {
-        let paired_at = zoned(device.paired_at, &TimeZone::system());
+        let rights = if device.is_read_only {
+            "read-only"
+        } else {
+            "full"
+        };
         let parent = all
             .iter()
             .find(|other| Some(&other.fingerprint) == device.parent.as_ref());
         [
             device.name.clone(),
-            if device.is_read_only {
-                "read-only"
-            } else {
-                "full"
-            }
-            .into(),
-            paired_at
-                .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
-                .unwrap_or_default(),
+            rights.into(),
+            table::local_time_cell(device.paired_at, &TimeZone::system()),
             parent.map_or("command line".into(), |parent| parent.name.clone()),
         ]
     };
-    Ok(say!(
-        "{}",
-        table::render(
-            ["NAME", "RIGHTS", "PAIRED", "BY"].map(Column::whole),
-            all.iter().map(row)
-        )
-    )?)
+    let columns = ["NAME", "RIGHTS", "PAIRED", "BY"].map(Column::whole);
+    Ok(say!("{}", table::render(columns, all.iter().map(row)))?)
 }
 
 pub fn revoke(paths: &Paths, name: &str) -> anyhow::Result<()> {

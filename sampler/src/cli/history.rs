@@ -12,7 +12,7 @@ use super::arguments::Grouping;
 use super::history_csv::as_csv;
 use super::output::{complain, say};
 use super::progress::Progress;
-use super::table::{self, Column};
+use super::table::{self, Column, local_time_cell};
 use super::width;
 use crate::client::Client;
 use crate::history;
@@ -23,26 +23,28 @@ use pitlane_history::{Query, is_damage, zoned};
 use pitlane_host::clock;
 use pitlane_host::tuning;
 
-const TURNS: Column = Column::whole("TURNS").worth(2);
-const WORKED: Column = Column::whole("WORKED").worth(6);
-const WAITED: Column = Column::whole("WAITED").worth(5);
-const UNKNOWN: Column = Column::whole("UNKNOWN").worth(1);
-const TOKENS: Column = Column::whole("TOKENS").worth(3);
+const TURNS: Column = Column::whole("TURNS").priority(2);
+const WORKED: Column = Column::whole("WORKED").priority(6);
+const WAITED: Column = Column::whole("WAITED").priority(5);
+const UNKNOWN: Column = Column::whole("UNKNOWN").priority(1);
+const TOKENS: Column = Column::whole("TOKENS").priority(3);
 const COST: Column = Column::whole("COST");
 const SESSION_COLUMNS: [Column; 11] = [
     Column::whole("STARTED"),
-    Column::name("PROJECT", 10).worth(8),
-    Column::whole("AGENT").worth(4),
+    Column::name("PROJECT", 10).priority(8),
+    Column::whole("AGENT").priority(4),
     TURNS,
     WORKED,
     WAITED,
     UNKNOWN,
     TOKENS,
     COST,
-    Column::name("BRANCH", 12).worth(7),
+    Column::name("BRANCH", 12).priority(7),
     Column::text("TITLE", 18),
 ];
 const PROGRESS_POLL: Duration = Duration::from_millis(250);
+
+type SessionRow = [String; SESSION_COLUMNS.len()];
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -186,11 +188,9 @@ fn parse_since(text: &str, now: Millis, zone: &TimeZone) -> anyhow::Result<Milli
 fn as_table(history: &History, zone: &TimeZone) -> String {
     let mut rows = Vec::new();
     for session in &history.sessions {
-        let started = local_time_cell(session.started_at, zone);
-        let names = [session.branch.clone(), session.title.clone()];
-        rows.push(table_row(started, &session.agent_id, &session.tally, names));
+        rows.push(session_row(session, zone));
     }
-    rows.push(table_row("Total".into(), "", &history.total, [None, None]));
+    rows.push(total_row(&history.total));
     let sessions = table::render(SESSION_COLUMNS, rows);
     if history.answers.is_empty() {
         return sessions;
@@ -243,9 +243,16 @@ fn as_totals(history: &History, grouping: Grouping) -> String {
         ..history.total.clone()
     };
     let row = |tally: &Tally| {
-        let [_, name, _, turns, worked, waited, unknown, tokens, cost, ..] =
-            table_row(String::new(), "", tally, [None, None]);
-        [name, turns, worked, waited, unknown, tokens, cost]
+        let [turns, worked, waited, unknown, tokens, cost] = figures(tally);
+        [
+            tally.name.clone(),
+            turns,
+            worked,
+            waited,
+            unknown,
+            tokens,
+            cost,
+        ]
     };
     let rows = tallies.iter().chain([&total]).map(row);
     if grouping == Grouping::Model {
@@ -272,37 +279,56 @@ fn answers_table(answers: &[PastAnswer], zone: &TimeZone) -> String {
     let columns = [
         Column::whole("ANSWERED"),
         Column::name("PROJECT", 10),
-        Column::whole("AGENT").worth(1),
-        Column::name("DEVICE", 10).worth(3),
-        Column::whole("KIND").worth(2),
+        Column::whole("AGENT").priority(1),
+        Column::name("DEVICE", 10).priority(3),
+        Column::whole("KIND").priority(2),
         Column::whole("DECISION"),
     ];
     table::render(columns, answers.iter().map(row))
 }
 
-fn table_row(
-    started: String,
-    agent: &str,
-    tally: &Tally,
-    [branch, title]: [Option<String>; 2],
-) -> [String; SESSION_COLUMNS.len()] {
+fn session_row(session: &PastSession, zone: &TimeZone) -> SessionRow {
+    let [turns, worked, waited, unknown, tokens, cost] = figures(&session.tally);
     [
-        started,
-        tally.name.clone(),
-        agent.to_owned(),
+        local_time_cell(session.started_at, zone),
+        session.tally.name.clone(),
+        session.agent_id.clone(),
+        turns,
+        worked,
+        waited,
+        unknown,
+        tokens,
+        cost,
+        session.branch.clone().unwrap_or_default(),
+        session.title.clone().unwrap_or_default(),
+    ]
+}
+
+fn total_row(total: &Tally) -> SessionRow {
+    let [turns, worked, waited, unknown, tokens, cost] = figures(total);
+    [
+        "Total".into(),
+        total.name.clone(),
+        String::new(),
+        turns,
+        worked,
+        waited,
+        unknown,
+        tokens,
+        cost,
+        String::new(),
+        String::new(),
+    ]
+}
+
+/// The cells of the columns from [`TURNS`] to [`COST`].
+fn figures(tally: &Tally) -> [String; 6] {
+    [
         tally.turns.to_string(),
         words::duration(tally.working_ms),
         words::duration(tally.waiting_ms),
         words::duration(tally.unknown_ms),
         words::tokens(tally.tokens.total()),
         tally.cost(),
-        branch.unwrap_or_default(),
-        title.unwrap_or_default(),
     ]
-}
-
-fn local_time_cell(at: Millis, zone: &TimeZone) -> String {
-    zoned(at, zone)
-        .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
-        .unwrap_or_default()
 }

@@ -22,6 +22,22 @@ pub struct AgentInstaller {
     pub installer: Installer,
 }
 
+impl AgentInstaller {
+    pub fn answering<'a>(&'a self, paths: &'a Paths) -> AnsweringSetup<'a> {
+        AnsweringSetup {
+            agent: self.agent,
+            home: &self.home,
+            paths,
+        }
+    }
+
+    /// Whether its hooks are there in any form. A file that cannot be read has none.
+    fn has_hooks(&self) -> bool {
+        let standing = self.installer.standing();
+        standing.is_ok_and(|standing| !matches!(standing, Standing::Absent))
+    }
+}
+
 pub fn run(
     paths: &Paths,
     action: HooksAction,
@@ -51,37 +67,24 @@ pub fn run(
         state::program::put_in_place(paths)?;
     }
     let mut code = ExitCode::SUCCESS;
-    for AgentInstaller {
-        agent,
-        home,
-        installer,
-    } in installers
-    {
+    for one in &installers {
+        let AgentInstaller {
+            agent, installer, ..
+        } = one;
         let file = printable(&installer.file().to_string_lossy());
         let heading = format!("{} ({file})", agent.description.title);
-        let was_chosen = with_answering
-            && installer
-                .standing()
-                .is_ok_and(|standing| !matches!(standing, Standing::Absent));
-        if action == HooksAction::Install
-            && agent.hooks.is_opt_in()
-            && named.is_empty()
-            && !was_chosen
-        {
+        let is_chosen = !named.is_empty() || (with_answering && one.has_hooks());
+        if action == HooksAction::Install && agent.hooks.is_opt_in() && !is_chosen {
             let id = agent.description.id;
             let flag = if with_answering { " --answer" } else { "" };
             say!("{heading}: left out; `pitlane hooks install{flag} {id}` adds its plugin")?;
             continue;
         }
-        let answering = AnsweringSetup {
-            agent,
-            home: &home,
-            paths,
-        };
+        let answering = one.answering(paths);
         let outcome = match action {
-            HooksAction::Install => install(&installer, &answering, with_answering),
-            HooksAction::Uninstall => uninstall(&installer, &answering),
-            HooksAction::Status => status(&installer, &answering),
+            HooksAction::Install => install(installer, &answering, with_answering),
+            HooksAction::Uninstall => uninstall(installer, &answering),
+            HooksAction::Status => status(installer, &answering),
         };
         match outcome {
             Ok(report) => say!("{heading}: {report}")?,
@@ -135,7 +138,7 @@ fn installation(agent: &'static str, paths: &Paths) -> anyhow::Result<Installati
         agent,
         command: shell::hook_command(path, &format!("hook --agent {agent}"))?,
         program,
-        receipts_file: paths.state.join("hooks.json"),
+        receipts_file: paths.hook_receipts(),
         version_of: installed_version,
     })
 }

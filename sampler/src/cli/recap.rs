@@ -3,7 +3,7 @@
 use pitlane_core::text::{printable, printable_json};
 use pitlane_host::clock;
 use pitlane_shared::view::waiting::{self, Entry};
-use pitlane_shared::{Board, Session};
+use pitlane_shared::{Board, Detail, Session};
 use serde_json::{Value, json};
 
 use super::output::say;
@@ -36,10 +36,11 @@ fn items<'a>(board: &'a Board, client: &Client) -> Vec<Item<'a>> {
     let item = |entry: Entry| {
         let session = board.session(&entry.session)?;
         // One that has just left the board has no details, and is told without them.
-        let detail = entry
-            .needs_details()
-            .then(|| client.detail(&session.id).ok());
-        let detail = detail.flatten().unwrap_or_default();
+        let detail = if entry.needs_details() {
+            client.detail(&session.id).unwrap_or_default()
+        } else {
+            Detail::default()
+        };
         Some(Item {
             entry: entry.completed(&detail),
             session,

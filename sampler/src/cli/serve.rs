@@ -1,7 +1,6 @@
 //! `pitlane`, `serve`, `demo` and `open`: runs a sampler in the foreground, and opens its
 //! dashboard.
 
-use pitlane_host::environment;
 use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
 
@@ -12,7 +11,7 @@ use crate::settings::Overrides;
 use crate::state::codes::{self, Grant, LIFETIME_MINUTES};
 use crate::state::instance::Instance;
 use crate::state::paths::Paths;
-use pitlane_host::{clock, desktop};
+use pitlane_host::{clock, desktop, environment, os};
 
 /// Whether to open the dashboard in a browser once the sampler is ready.
 #[derive(Clone, Copy)]
@@ -69,7 +68,7 @@ fn open_with(browser: &str, link: &str) -> io::Result<()> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    pitlane_host::service::detach(&mut command);
+    os::detach(&mut command);
     match command.spawn() {
         Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
         Err(_) => open::with_detached(link, browser)?,

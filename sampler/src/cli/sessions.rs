@@ -43,18 +43,21 @@ pub fn dismiss(client: &Client, name: Option<&str>) -> anyhow::Result<()> {
             );
             vec![session]
         }
-        None => Vec::from_iter(
-            board
-                .sessions
-                .iter()
-                .filter(|one| waiting::can_dismiss(one)),
-        ),
+        None => board
+            .sessions
+            .iter()
+            .filter(|one| waiting::can_dismiss(one))
+            .collect(),
     };
     // All is done before any is told, so that a closed pipe cannot stop it halfway.
     let mut lines = Vec::new();
     for session in sessions {
         let has_ended = session.state == State::Ended;
-        let detail = has_ended.then(|| client.detail(&session.id).ok()).flatten();
+        let detail = if has_ended {
+            client.detail(&session.id).ok()
+        } else {
+            None
+        };
         let id = session.id.clone();
         client.command(&Command::Dismiss { id })?;
         lines.push(format!("Dismissed {}", describe(&board, session)));

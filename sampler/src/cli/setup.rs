@@ -79,12 +79,8 @@ fn offer_service(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
             "Start it now?",
         ),
     };
-    if is_wanted(
-        &changes,
-        question,
-        true,
-        flags.choice(flags.service || flags.yes),
-    )? {
+    let choice = flags.choice(flags.service || flags.yes);
+    if is_wanted(&changes, question, true, choice)? {
         let report = match file {
             Some(_) => service.install()?,
             None => service.start()?,
@@ -123,9 +119,8 @@ fn offer_hooks(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
         return Ok(());
     }
     // Answering stays on for the agents that have it, and comes on for others only if that is wanted.
-    let answered = Switches::read(paths).answered_agents;
-    let is_answered =
-        |one: &AgentInstaller| answered.iter().any(|id| id == one.agent.description.id);
+    let switches = Switches::read(paths);
+    let is_answered = |one: &AgentInstaller| switches.is_answering(one.agent.description.id);
     let (on, off): (Vec<_>, Vec<_>) = installers.into_iter().partition(is_answered);
     let can_offer = on.is_empty() || off.iter().any(|one| one.agent.answering.is_some());
     let is_wanted_for_all = can_offer && wants_answering(&off, flags)?;
@@ -156,8 +151,8 @@ fn wants_answering(installers: &[AgentInstaller], flags: &Setup) -> anyhow::Resu
         return Ok(flags.answer);
     }
     let mut changes = "Answering lets you allow, deny, reply and interrupt from `pitlane status \
-                       --watch`, a notification, or a browser or phone that you pair. Whoever holds \
-                       a paired device can so run commands as you."
+                       --watch`, a notification, or a browser or phone that you pair. Whoever \
+                       holds a paired device can so run commands as you."
         .to_owned();
     for one in installers {
         if let Some(answering) = one.agent.answering {
@@ -168,12 +163,8 @@ fn wants_answering(installers: &[AgentInstaller], flags: &Setup) -> anyhow::Resu
             );
         }
     }
-    is_wanted(
-        &changes,
-        "Turn answering on?",
-        false,
-        flags.choice(flags.answer),
-    )
+    let choice = flags.choice(flags.answer);
+    is_wanted(&changes, "Turn answering on?", false, choice)
 }
 
 fn offer_test_alert(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
@@ -182,12 +173,8 @@ fn offer_test_alert(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
         return tell("\nNo sampler is running, so there is no test alert.");
     }
     let changes = "A test alert shows how an agent will call you. It changes nothing.";
-    if is_wanted(
-        changes,
-        "Give one now?",
-        true,
-        flags.choice(flags.test_alert || flags.yes),
-    )? {
+    let choice = flags.choice(flags.test_alert || flags.yes);
+    if is_wanted(changes, "Give one now?", true, choice)? {
         tell(&client?.command(&Command::TestAlert)?)?;
     }
     Ok(())

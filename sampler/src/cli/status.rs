@@ -22,16 +22,16 @@ use crate::state::paths::Paths;
 const TICK: Duration = Duration::from_secs(1);
 const COLUMNS: [Column; 11] = [
     Column::whole("#"),
-    Column::name("PROJECT", 10).worth(7),
-    Column::whole("AGENT").worth(3),
+    Column::name("PROJECT", 10).priority(7),
+    Column::whole("AGENT").priority(3),
     Column::text("STATE", 20),
-    Column::whole("FOR").worth(6),
-    Column::whole("CONTEXT").worth(2),
-    Column::whole("PID").worth(1),
-    Column::whole("COST").worth(4),
+    Column::whole("FOR").priority(6),
+    Column::whole("CONTEXT").priority(2),
+    Column::whole("PID").priority(1),
+    Column::whole("COST").priority(4),
     Column::text("TITLE", 20),
-    Column::name("BRANCH", 12).worth(8),
-    Column::text("ABOUT", 20).worth(5),
+    Column::name("BRANCH", 12).priority(8),
+    Column::text("ABOUT", 20).priority(5),
 ];
 const WAIT_INDENT: &str = "    ";
 
@@ -170,14 +170,17 @@ fn row(
         words::context(session)
     };
     let title = Some(caption::title(session)).filter(|title| *title != session.project());
+    // A sampler of the first release sends no id.
+    let agent_id = if session.agent_id.is_empty() {
+        session.agent.key()
+    } else {
+        &session.agent_id
+    };
     let pid = session.pid.map_or("?".into(), |pid| pid.to_string());
     [
         session.number.to_string(),
         project,
-        // A sampler of the first release sends no id.
-        Some(session.agent_id.clone())
-            .filter(|id| !id.is_empty())
-            .unwrap_or_else(|| session.agent.key().into()),
+        agent_id.to_owned(),
         words::state(session).to_owned(),
         caption::time(session, now),
         context,

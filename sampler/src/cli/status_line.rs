@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pitlane_core::text::{printable, printable_json};
+use pitlane_core::text::{escape_xml, printable, printable_json};
 use pitlane_shared::view::filter::Group;
 use pitlane_shared::view::waiting::{self, Entry};
 use pitlane_shared::view::{caption, naming};
@@ -17,17 +17,21 @@ use crate::state::paths::Paths;
 use crate::state::program;
 
 /// A prompt or a bar must not hang with the sampler.
-const PATIENCE: Duration = Duration::from_millis(500);
+const TIME_LIMIT: Duration = Duration::from_millis(500);
 const SEPARATOR: &str = " · ";
 const TMUX_TITLE_WIDTH: usize = 24;
 const MENU_WIDTH: usize = 80;
 const MENU_SESSIONS: usize = 30;
 
-/// The most urgent sessions, each with a line on itself and perhaps one on what it waits for.
-type Listing<'a> = Vec<(&'a Session, Vec<String>)>;
+/// A session in a menu or a tooltip.
+struct Item<'a> {
+    session: &'a Session,
+    /// One on the session, and perhaps one on what it waits for.
+    lines: Vec<String>,
+}
 
 pub fn run(paths: &Paths, format: LineFormat) -> anyhow::Result<()> {
-    let Ok(client) = Client::find_with_patience(paths, PATIENCE) else {
+    let Ok(client) = Client::find_with_time_limit(paths, TIME_LIMIT) else {
         return Ok(());
     };
     // An empty line would pass for "nothing waits".
@@ -74,21 +78,20 @@ fn tmux(board: &Board, counts: &[(Group, String)]) -> String {
     parts.join(SEPARATOR)
 }
 
-fn waybar(listing: Listing, counts: &[(Group, String)]) -> String {
-    let mut tooltip = Vec::new();
-    for (_, lines) in listing {
-        tooltip.push(lines.join("\n    "));
-    }
+fn waybar(listing: Vec<Item>, counts: &[(Group, String)]) -> String {
+    let entries: Vec<String> = listing
+        .iter()
+        .map(|item| item.lines.join("\n    "))
+        .collect();
     // waybar reads it as Pango markup.
-    let tooltip = tooltip.join("\n").replace('&', "&amp;");
-    let tooltip = tooltip.replace('<', "&lt;").replace('>', "&gt;");
+    let tooltip = escape_xml(&entries.join("\n"));
     let class = counts.first().map(|(group, _)| group.tone());
     let module = json!({"text": plain(counts), "tooltip": tooltip, "class": class, "alt": class});
     printable_json(&module.to_string())
 }
 
 fn menu(
-    listing: Listing,
+    listing: Vec<Item>,
     counts: &[(Group, String)],
     paths: &Paths,
     own_parameters: &str,
@@ -96,7 +99,7 @@ fn menu(
     let program = program::lasting_path(paths)?;
     let runs = format!("bash=\"{}\" terminal=false refresh=true", program.display());
     let mut items = vec![plain(counts), "---".into()];
-    for (session, lines) in listing {
+    for Item { session, lines } in listing {
         for (line, indent) in lines.iter().zip(["", "↳ "]) {
             // A bar would begin the item's parameters. No line begins with a user's dash, which makes a submenu.
             let text = line.replace('|', "¦");
@@ -111,7 +114,8 @@ fn menu(
     Ok(items.join("\n"))
 }
 
-fn listing<'a>(board: &'a Board, entries: &[Entry]) -> Listing<'a> {
+/// The most urgent sessions.
+fn listing<'a>(board: &'a Board, entries: &[Entry]) -> Vec<Item<'a>> {
     let mut listing = Vec::new();
     for session in waiting::most_urgent_first(board)
         .into_iter()
@@ -124,7 +128,10 @@ fn listing<'a>(board: &'a Board, entries: &[Entry]) -> Listing<'a> {
             .into_iter()
             .flatten();
         let lines = lines.map(|line| width::cut_end(&printable(&line), MENU_WIDTH));
-        listing.push((session, lines.collect()));
+        listing.push(Item {
+            session,
+            lines: lines.collect(),
+        });
     }
     listing
 }

@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
+use jiff::tz::TimeZone;
 use pitlane_core::text::printable;
+use pitlane_history::zoned;
+use pitlane_shared::Millis;
 use unicode_width::UnicodeWidthStr;
 
 use super::width;
@@ -18,7 +21,7 @@ pub struct Column {
     least_width: usize,
     cut: fn(&str, usize) -> String,
     /// Where not all fit, the column with the lowest goes first. One with none stays.
-    worth: Option<u8>,
+    priority: Option<u8>,
 }
 
 impl Column {
@@ -28,7 +31,7 @@ impl Column {
             heading,
             least_width: MAX_CELL_WIDTH,
             cut: width::cut_end,
-            worth: None,
+            priority: None,
         }
     }
 
@@ -57,9 +60,9 @@ impl Column {
         }
     }
 
-    pub const fn worth(self, worth: u8) -> Self {
+    pub const fn priority(self, priority: u8) -> Self {
         Self {
-            worth: Some(worth),
+            priority: Some(priority),
             ..self
         }
     }
@@ -120,16 +123,22 @@ pub fn lines<const N: usize>(
     rows.iter().map(line).collect()
 }
 
+pub fn local_time_cell(at: Millis, zone: &TimeZone) -> String {
+    zoned(at, zone)
+        .map(|time| time.strftime("%Y-%m-%d %H:%M").to_string())
+        .unwrap_or_default()
+}
+
 fn fit(shown: &mut Vec<Shown>, limit: usize) {
     let excess = |shown: &[Shown]| {
         let total: usize = shown.iter().map(|one| one.width + COLUMN_GAP).sum();
         total.saturating_sub(COLUMN_GAP).saturating_sub(limit)
     };
     while excess(shown) > shown.iter().map(Shown::spare_width).sum() {
-        let Some(lowest) = shown.iter().filter_map(|one| one.column.worth).min() else {
+        let Some(lowest) = shown.iter().filter_map(|one| one.column.priority).min() else {
             break;
         };
-        shown.retain(|one| one.column.worth != Some(lowest));
+        shown.retain(|one| one.column.priority != Some(lowest));
     }
     for _ in 0..excess(shown) {
         let roomiest = shown.iter_mut().max_by_key(|one| one.spare_width());
@@ -156,8 +165,8 @@ mod tests {
     fn row_within(limit: usize) -> String {
         let columns = [
             Column::text("TITLE", 8),
-            Column::whole("PID").worth(1),
-            Column::name("BRANCH", 7).worth(2),
+            Column::whole("PID").priority(1),
+            Column::name("BRANCH", 7).priority(2),
         ];
         let row = ["返金を直す 🏁 now", "4711", "feature/refunds-b"].map(String::from);
         lines(columns, [row], limit).remove(1)
@@ -166,7 +175,7 @@ mod tests {
     #[test]
     fn twins_stay_apart_at_the_cost_of_another_column() {
         let columns = [
-            Column::whole("CONTEXT").worth(1),
+            Column::whole("CONTEXT").priority(1),
             Column::name("BRANCH", 12),
         ];
         let row = |verb| ["x".repeat(60), format!("feature/{verb}-the-checkout-page")];

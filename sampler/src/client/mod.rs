@@ -19,7 +19,7 @@ use crate::state::instance::Instance;
 use crate::state::paths::Paths;
 
 /// Raising a terminal can wait on the user's permission.
-const LIMIT: Duration = Duration::from_secs(15);
+const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 pub struct Client {
     pub instance: Instance,
@@ -30,11 +30,11 @@ pub struct Client {
 
 impl Client {
     pub fn find(paths: &Paths) -> anyhow::Result<Self> {
-        Self::find_with_patience(paths, LIMIT)
+        Self::find_with_time_limit(paths, TIME_LIMIT)
     }
 
-    /// Each request is given up after `patience`.
-    pub fn find_with_patience(paths: &Paths, patience: Duration) -> anyhow::Result<Self> {
+    /// Each request is given up after `limit`.
+    pub fn find_with_time_limit(paths: &Paths, limit: Duration) -> anyhow::Result<Self> {
         let instance = Instance::find(paths).context(
             "no sampler is running: start one with `pitlane` or `pitlane service start`",
         )?;
@@ -43,7 +43,7 @@ impl Client {
             .proxy(None)
             .max_redirects(0)
             .http_status_as_error(false)
-            .timeout_global(Some(patience));
+            .timeout_global(Some(limit));
         Ok(Self {
             bearer: instance.token.clone(),
             instance,
@@ -54,11 +54,8 @@ impl Client {
     /// Gains a full key, which neither side stores. It takes the right to write in the state folder.
     pub fn pair(&mut self, paths: &Paths) -> anyhow::Result<()> {
         let code = codes::make(paths, Grant::Command, clock::now())?;
-        let reply = self.post(
-            "/api/pair",
-            &[],
-            json!({"code": code}).to_string().as_bytes(),
-        )?;
+        let body = json!({"code": code}).to_string();
+        let reply = self.post("/api/pair", &[], body.as_bytes())?;
         let reply: Value = serde_json::from_str(&reply)?;
         self.bearer = reply["key"]
             .as_str()
@@ -93,10 +90,10 @@ impl Client {
         headers: &[(&str, &str)],
         body: &[u8],
     ) -> anyhow::Result<String> {
-        let request = headers.iter().fold(
-            self.http.post(self.instance.url() + path),
-            |request, &(name, value)| request.header(name, value),
-        );
+        let mut request = self.http.post(self.instance.url() + path);
+        for &(name, value) in headers {
+            request = request.header(name, value);
+        }
         self.read(self.with_headers(request).send(body))
     }
 
@@ -108,8 +105,10 @@ impl Client {
             .with_config()
             .limit(u64::MAX)
             .read_to_string()?;
+        if response.status().is_success() {
+            return Ok(text);
+        }
         match serde_json::from_str(&text) {
-            _ if response.status().is_success() => Ok(text),
             Ok(Reply::Error { message }) => bail!(message),
             _ => bail!("the sampler answered {}", response.status()),
         }
@@ -120,18 +119,17 @@ impl Client {
     }
 
     pub fn detail(&self, id: &str) -> anyhow::Result<Detail> {
-        Ok(serde_json::from_str(
-            &self.get(&format!("/api/sessions/{id}"))?,
-        )?)
+        let text = self.get(&format!("/api/sessions/{id}"))?;
+        Ok(serde_json::from_str(&text)?)
     }
 
     /// What waits on `board`, each request with its whole command or question.
     pub fn waits(&self, board: &Board) -> Vec<Entry> {
         let complete = |entry: Entry| {
-            let detail = entry
-                .request
-                .as_ref()
-                .and_then(|_| self.detail(&entry.session).ok());
+            let detail = match entry.request {
+                Some(_) => self.detail(&entry.session).ok(),
+                None => None,
+            };
             entry.completed(&detail.unwrap_or_default())
         };
         waiting::entries(board).into_iter().map(complete).collect()
@@ -139,13 +137,12 @@ impl Client {
 
     /// Sends a `Command` or an `Action`, and returns what the sampler says of it.
     pub fn command(&self, command: &impl Serialize) -> anyhow::Result<String> {
-        let (Reply::Ok { message } | Reply::Error { message }) = serde_json::from_str(
-            &self.post("/api/command", &[], &serde_json::to_vec(command)?)?,
-        )?;
+        let text = self.post("/api/command", &[], &serde_json::to_vec(command)?)?;
+        let (Reply::Ok { message } | Reply::Error { message }) = serde_json::from_str(&text)?;
         Ok(message)
     }
 
-    /// Calls `show` with the board at each change, and after each `tick` without one, until the sampler goes.
+    /// Calls `show` with the board at each change, and after each `tick` without one, until the sampler goes. Its second argument says whether the board has changed.
     pub async fn follow(
         &self,
         tick: Duration,
@@ -156,7 +153,7 @@ impl Client {
             request.headers_mut().insert(name, value.parse()?);
         }
         let (mut socket, _) =
-            tokio::time::timeout(LIMIT, tokio_tungstenite::connect_async(request)).await??;
+            tokio::time::timeout(TIME_LIMIT, tokio_tungstenite::connect_async(request)).await??;
         let mut follower = Follower::default();
         let mut board = Board::default();
         let mut heard_at = Instant::now();

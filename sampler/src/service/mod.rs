@@ -1,6 +1,6 @@
 //! The sampler in the background, for one user and without root.
 
-use pitlane_host::environment;
+use pitlane_host::{environment, os};
 use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -17,7 +17,7 @@ use crate::state::paths::Paths;
 use crate::state::program;
 use pitlane_agents::all;
 use pitlane_agents::kit::files;
-use pitlane_host::service::{Definition, Folders, ServiceManager, detach};
+use pitlane_host::service::{Definition, Folders, ServiceManager};
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the sampler has to stop when it is asked, and again when it is killed.
@@ -225,7 +225,7 @@ impl<'a> Service<'a> {
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(error_file.try_clone()?);
-        detach(&mut command);
+        os::detach(&mut command);
         let mut child = command.spawn().context("cannot start the sampler")?;
 
         let mut has_exited = false;

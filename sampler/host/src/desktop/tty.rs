@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use pitlane_core::process::Process;
-use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use crate::os;
 use crate::process::is_alive;
 
 /// A sequence that is left half written would swallow what the agent prints next, so its rest is tried for so long.
@@ -17,9 +17,7 @@ pub fn write(process: &Process, text: &str) -> anyhow::Result<bool> {
     let Some(tty) = process.tty.as_ref().filter(|_| is_still_held(process)) else {
         return Ok(false);
     };
-    // The terminal must not become our own, and must not block us if its output is stopped.
-    let flags = OFlags::WRONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let terminal = rustix::fs::open(tty, flags, Mode::empty())?;
+    let terminal = os::open_terminal(tty)?;
     let mut written = rustix::io::write(&terminal, text.as_bytes())?;
     let deadline = Instant::now() + FINISH_LIMIT;
     while written < text.len() {

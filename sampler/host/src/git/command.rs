@@ -45,8 +45,8 @@ impl Git {
             let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
             if key == "status.showuntrackedfiles" {
                 git.shows_untracked = !matches!(value, "no" | "false");
-            } else if let Some((filter, _)) =
-                key.rsplit_once('.').filter(|_| key.starts_with("filter."))
+            } else if key.starts_with("filter.")
+                && let Some((filter, _)) = key.rsplit_once('.')
             {
                 git.switch_off(filter)?;
             }

@@ -19,7 +19,7 @@ pub struct Repository {
     pub git_folder: PathBuf,
     /// The same for all of its worktrees.
     pub name: String,
-    /// So is this, which ends in that name and tells it from its namesakes.
+    /// Also the same for all of them. It ends in `name`, and tells it from its namesakes.
     pub path: PathBuf,
     /// What `HEAD` held when it was found.
     pub head: Vec<u8>,

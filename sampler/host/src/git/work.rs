@@ -49,15 +49,13 @@ pub fn read_work(root: &Path, query: &CheckoutQuery) -> anyhow::Result<(Work, Op
     let more_files = files.len().saturating_sub(MAX_LISTED_FILES) as u32;
     files.truncate(MAX_LISTED_FILES);
     files.shrink_to_fit();
-    Ok((
-        Work {
-            changes,
-            files,
-            more_files,
-            base,
-        },
-        branch,
-    ))
+    let work = Work {
+        changes,
+        files,
+        more_files,
+        base,
+    };
+    Ok((work, branch))
 }
 
 fn changed_files(git: &Git, head: Option<&str>) -> anyhow::Result<Vec<ChangedFile>> {
@@ -86,10 +84,10 @@ fn next_changed_file<'a>(records: &mut impl Iterator<Item = &'a str>) -> Option<
     let mut fields = records.next()?.splitn(3, '\t');
     let added = fields.next()?.parse().unwrap_or(0);
     let removed = fields.next()?.parse().unwrap_or(0);
-    let path = fields
-        .next()
-        .filter(|path| !path.is_empty())
-        .or_else(|| records.nth(1))?;
+    let path = match fields.next() {
+        None | Some("") => records.nth(1)?,
+        Some(path) => path,
+    };
     Some(ChangedFile {
         path: one_line(path),
         added,
@@ -123,15 +121,14 @@ fn new_files(git: &Git, root: &Path) -> anyhow::Result<Vec<ChangedFile>> {
 
 /// A link, a large file and one that is not text have none.
 fn count_lines(file: &Path) -> u64 {
-    let bytes = if file.is_symlink() {
-        None
+    if !file.is_symlink()
+        && let Some(bytes) = read_small_file(file)
+        && !bytes.contains(&0)
+    {
+        bytes.split_inclusive(|&byte| byte == b'\n').count() as u64
     } else {
-        read_small_file(file)
-    };
-    let text = bytes
-        .filter(|bytes| !bytes.contains(&0))
-        .unwrap_or_default();
-    text.split_inclusive(|&byte| byte == b'\n').count() as u64
+        0
+    }
 }
 
 /// A rebase makes old commits anew, so they are told by when they were written.

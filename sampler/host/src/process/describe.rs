@@ -14,21 +14,15 @@ use crate::environment::HOME_VARIABLE;
 pub fn describe(pid: u32, variables: &[&'static str]) -> Option<Process> {
     let entry = os::entry(pid)?;
     let always = UpdateKind::Always;
-    let system = look_up(
-        &[pid],
-        basics()
-            .with_cmd(always)
-            .with_cwd(always)
-            .with_environ(always),
-    )?;
+    let facts = basics()
+        .with_cmd(always)
+        .with_cwd(always)
+        .with_environ(always);
+    let system = look_up(&[pid], facts)?;
     let process = system.process(Pid::from_u32(pid))?;
     let environment = || process.environ().iter().filter_map(name_and_value);
     let wanted = |(name, value): (&str, &str)| {
-        // Windows spells `PATH` as `Path`.
-        let is_it = |wanted: &&&str| {
-            **wanted == name || (cfg!(windows) && wanted.eq_ignore_ascii_case(name))
-        };
-        let name = variables.iter().find(is_it)?;
+        let name = variables.iter().find(|wanted| is_same_name(wanted, name))?;
         os::SHOWS_ENVIRONMENTS.then(|| (*name, value.to_owned()))
     };
     let user_home = environment().find(|(name, value)| *name == HOME_VARIABLE && !value.is_empty());
@@ -47,6 +41,11 @@ pub fn describe(pid: u32, variables: &[&'static str]) -> Option<Process> {
 
 pub fn is_alive(process: ProcessId) -> bool {
     os::entry(process.pid).is_some_and(|entry| entry.id == process)
+}
+
+/// Windows spells `PATH` as `Path`.
+fn is_same_name(one: &str, other: &str) -> bool {
+    one == other || (cfg!(windows) && one.eq_ignore_ascii_case(other))
 }
 
 fn name_and_value(variable: &OsString) -> Option<(&str, &str)> {

@@ -15,6 +15,12 @@ pub struct Footprint {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Connection {
     pub id: u64,
-    /// Bytes received and sent so far.
-    pub bytes: Option<(u64, u64)>,
+    pub bytes: Option<ByteCounts>,
+}
+
+/// What a connection has carried so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ByteCounts {
+    pub received: u64,
+    pub sent: u64,
 }

@@ -15,13 +15,13 @@ mod table;
 mod vitals;
 
 pub use self::describe::{describe, is_alive};
+pub use self::keys::takes_single_keys;
 pub use self::os::{
     COUNTS_STARTS_IN_TICKS, entry, list, listening_ports, lock_holders, open_files,
 };
 pub use self::scanner::ProcessScanner;
 pub use self::table::kill;
 pub use self::vitals::VitalsSampler;
-pub use keys::takes_single_keys;
 
 /// On Windows each look at one process takes a snapshot of them all.
 pub const ARE_SLOW_TO_LOOK_UP: bool = cfg!(windows);

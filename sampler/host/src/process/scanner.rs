@@ -23,8 +23,10 @@ pub struct ProcessScanner {
     /// Only descendants of this PID are looked at.
     root: Option<u32>,
     seen: HashMap<u32, SeenProcess>,
-    /// As it was at the last scan but one, and at the last. A process shows a moment after it has its PID.
-    last_pids: [Option<u32>; 2],
+    /// The last PID that had been given out at the last scan.
+    last_pid: Option<u32>,
+    /// The same at the scan before. A search starts here, since a process shows a moment after it has its PID.
+    earlier_last_pid: Option<u32>,
     listed_at: Millis,
 }
 
@@ -46,7 +48,8 @@ impl Default for ProcessScanner {
         Self {
             root: root.and_then(|pid| pid.parse().ok()),
             seen: HashMap::new(),
-            last_pids: [None; 2],
+            last_pid: None,
+            earlier_last_pid: None,
             listed_at: 0,
         }
     }
@@ -79,7 +82,7 @@ impl ProcessScanner {
     /// line may have changed.
     fn refresh(&mut self, now: Millis) -> Vec<u32> {
         let mut looked_at = HashMap::new();
-        let few = self.pids_to_try(now);
+        let tried = self.pids_to_try(now);
         let is_wanted = |pid| {
             let seen = self.seen.get(&pid);
             if seen.is_some_and(|seen| !seen.needs_another_look) {
@@ -93,14 +96,14 @@ impl ProcessScanner {
             }
             may_have_changed
         };
-        let listed = match &few {
+        let listed = match &tried {
             Some(pids) => os::list_some(pids.iter().copied(), is_wanted),
             None => os::list(is_wanted),
         };
         let mut candidates = Vec::new();
         let running: HashSet<u32> = listed.iter().map(|(pid, _)| *pid).collect();
         self.seen.retain(|pid, _| {
-            let was_tried = few.as_ref().is_none_or(|few| few.contains(pid));
+            let was_tried = tried.as_ref().is_none_or(|tried| tried.contains(pid));
             !was_tried || running.contains(pid)
         });
         for (pid, entry) in listed {
@@ -126,29 +129,23 @@ impl ProcessScanner {
 
     /// The PIDs that are new or need another look. `None` if all processes must be listed.
     fn pids_to_try(&mut self, now: Millis) -> Option<BTreeSet<u32>> {
-        let [earlier, previous] = self.last_pids;
-        let latest = os::last_pid();
-        self.last_pids = [previous, latest];
+        let earlier = self.earlier_last_pid;
+        self.earlier_last_pid = self.last_pid;
+        self.last_pid = os::last_pid();
         let is_listing_due = !(0..LISTING_INTERVAL_MS).contains(&(now - self.listed_at));
-        // PIDs that have wrapped round give no range.
-        let are_few = |(earlier, latest): &(u32, u32)| {
-            latest
-                .checked_sub(*earlier)
-                .is_some_and(|count| count <= MAX_TRIED_PIDS)
-        };
-        let Some((earlier, latest)) = earlier
-            .zip(latest)
-            .filter(|range| are_few(range) && !is_listing_due)
-        else {
-            self.listed_at = now;
-            return None;
-        };
-        let unsettled = self.seen.iter().filter(|(_, seen)| seen.needs_another_look);
-        Some(
-            (earlier + 1..=latest)
-                .chain(unsettled.map(|(pid, _)| *pid))
-                .collect(),
-        )
+        if !is_listing_due
+&& let Some(earlier) = earlier
+&& let Some(latest) = self.last_pid
+// PIDs that have wrapped round give no count.
+&& let Some(count) = latest.checked_sub(earlier)
+&& count <= MAX_TRIED_PIDS
+        {
+            let unsettled = self.seen.iter().filter(|(_, seen)| seen.needs_another_look);
+            let unsettled = unsettled.map(|(pid, _)| *pid);
+            return Some((earlier + 1..=latest).chain(unsettled).collect());
+        }
+        self.listed_at = now;
+        None
     }
 
     fn is_in_scope(&self, entry: &ProcessEntry) -> bool {

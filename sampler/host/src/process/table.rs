@@ -29,13 +29,13 @@ pub fn arguments_of(process: &sysinfo::Process) -> Vec<String> {
     };
     let mut arguments: Vec<String> = process.cmd().iter().take(MAX_ARGUMENTS).map(clip).collect();
     if let Some(program) = arguments.first_mut() {
-        *program = as_on_every_system(program);
+        *program = normalise_program(program);
     }
     arguments
 }
 
 /// A program's path or name. Names on Windows have no case, and end in `.exe`.
-pub fn as_on_every_system(program: &str) -> String {
+pub fn normalise_program(program: &str) -> String {
     if !cfg!(windows) {
         return program.to_owned();
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use pitlane_core::process::{Cadence, ProcessId, Vitals};
 
-use super::footprint::{Connection, Footprint};
+use super::footprint::{ByteCounts, Connection, Footprint};
 use super::os;
 use crate::latest::LatestByKey;
 
@@ -197,15 +197,15 @@ impl Counters {
         let mut total_sent = 0;
         // Each socket is compared with itself, so that one that closes cannot turn the sum negative.
         for connection in self.connections.as_ref()? {
-            let (received, sent) = connection.bytes?;
-            let (received_before, sent_before) = last.bytes_of(connection.id).unwrap_or_default();
-            total_received += received.saturating_sub(received_before);
-            total_sent += sent.saturating_sub(sent_before);
+            let bytes = connection.bytes?;
+            let before = last.bytes_of(connection.id).unwrap_or_default();
+            total_received += bytes.received.saturating_sub(before.received);
+            total_sent += bytes.sent.saturating_sub(before.sent);
         }
         Some((total_received, total_sent))
     }
 
-    fn bytes_of(&self, connection_id: u64) -> Option<(u64, u64)> {
+    fn bytes_of(&self, connection_id: u64) -> Option<ByteCounts> {
         let connections = self.connections.as_ref()?;
         let connection = connections
             .iter()

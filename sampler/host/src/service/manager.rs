@@ -1,13 +1,13 @@
 //! The system's service manager: systemd, launchd or Task Scheduler.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Context;
 
 use super::definitions::{Definition, LAUNCHD_LABEL};
 use super::launchd::Job;
+use crate::environment;
 use crate::program::Call;
 
 const SYSTEMD_UNIT: &str = "pitlane.service";
@@ -208,8 +208,7 @@ fn launchd_service() -> String {
 fn windows_user() -> String {
     let parts: Vec<String> = ["USERDOMAIN", "USERNAME"]
         .into_iter()
-        .filter_map(|name| std::env::var(name).ok())
-        .filter(|part| !part.is_empty())
+        .filter_map(environment::variable)
         .collect();
     parts.join("\\")
 }
@@ -219,31 +218,4 @@ fn utf16_with_byte_order_mark(text: &str) -> Vec<u8> {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect()
-}
-
-/// Makes the program that `command` starts keep running when the terminal is closed.
-#[cfg(unix)]
-#[expect(
-    unsafe_code,
-    reason = "a new session can only be started between fork and exec"
-)]
-pub fn detach(command: &mut Command) {
-    use std::os::unix::process::CommandExt;
-
-    let start_session = || {
-        rustix::process::setsid()?;
-        Ok(())
-    };
-    // SAFETY: `setsid` is one system call, with no allocation and no lock.
-    unsafe { command.pre_exec(start_session) };
-}
-
-/// Makes the program that `command` starts keep running when the terminal is closed.
-#[cfg(windows)]
-pub fn detach(command: &mut Command) {
-    use std::os::windows::process::CommandExt;
-
-    use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
-
-    command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
 }

@@ -5,4 +5,4 @@ mod launchd;
 mod manager;
 
 pub use self::definitions::Definition;
-pub use self::manager::{Folders, ServiceManager, detach};
+pub use self::manager::{Folders, ServiceManager};

@@ -36,6 +36,8 @@ const NO_BUS: &str = "there is no desktop session (no D-Bus)";
 const REPLACES_NOTHING: u32 = 0;
 const NEVER_EXPIRES: i32 = 0;
 const DEFAULT_EXPIRY: i32 = -1;
+/// The action of a click on the notification itself.
+const DEFAULT_ACTION: &str = "default";
 
 /// The notifications that are on the screen, by banner number.
 type Shown = BTreeMap<u64, Notification>;
@@ -47,19 +49,21 @@ struct Notification {
     id: u32,
     /// The session that a click goes to.
     session: Option<String>,
-    /// The service's own name on the bus. Any program can send a signal, and only its count.
+    /// The service's own name on the bus. Any program can send a signal, and only those from this one count.
     server: String,
-    /// The request that its buttons answer, and from when.
+    /// The request that its buttons answer.
     request: Option<String>,
+    /// Its buttons do nothing before this time.
     armed_at: Millis,
 }
 
 impl Notification {
     fn click(&self, action: &str, now: Millis) -> Option<Click> {
-        let Some(request) = self.request.clone().filter(|_| action != "default") else {
-            let session = self.session.clone().filter(|_| action == "default")?;
+        if action == DEFAULT_ACTION {
+            let session = self.session.clone()?;
             return Some(Click::GoTo { session });
-        };
+        }
+        let request = self.request.clone()?;
         let mut decisions = BUTTONS.into_iter().map(|(decision, _)| decision);
         let decision = decisions.find(|&decision| action_key(decision, &request) == action)?;
         (now >= self.armed_at).then_some(Click::Decide { request, decision })
@@ -69,6 +73,20 @@ impl Notification {
 /// It names the request, so that a click on words that have since been replaced does nothing.
 fn action_key(decision: Decision, request: &str) -> String {
     format!("{} {request}", decision.key())
+}
+
+/// Each action's key followed by its label, as `Notify` takes them. `request` gets buttons.
+fn actions(banner: &Banner, request: Option<&str>) -> Vec<String> {
+    let mut actions = Vec::new();
+    if banner.session.is_some() {
+        actions.extend([DEFAULT_ACTION.to_owned(), "Go there".to_owned()]);
+    }
+    if let Some(request) = request {
+        for (decision, label) in BUTTONS {
+            actions.extend([action_key(decision, request), label.to_owned()]);
+        }
+    }
+    actions
 }
 
 /// What the next run needs to revise and withdraw the notifications that this one has shown.
@@ -112,14 +130,18 @@ impl Notifier {
 
     /// Where the user may be at another machine's desktop, their terminal is asked to notify.
     pub fn show(&mut self, banner: &Banner, process: Option<&Process>) -> anyhow::Result<Reach> {
-        let on_bus = self.show_on_bus(banner, process).map(|()| Reach::Confirmed);
-        let is_elsewhere = |process: &&Process| {
+        let on_bus = self.show_on_bus(banner, process);
+        let mut by_terminal = None;
+        if let Some(process) = process {
             let has_no_desktop = on_bus.is_err() && !is_present_for(Some(process));
-            has_no_desktop || is_under(process, "sshd")
-        };
-        let remote = process.filter(is_elsewhere);
-        let by_terminal = remote.and_then(|process| sequence::send(banner, process));
-        on_bus.or_else(|error| by_terminal.ok_or(error))
+            if has_no_desktop || is_under(process, "sshd") {
+                by_terminal = sequence::send(banner, process);
+            }
+        }
+        match on_bus {
+            Ok(()) => Ok(Reach::Confirmed),
+            Err(error) => by_terminal.ok_or(error),
+        }
     }
 
     /// Pitlane may have started as a service before the desktop did, so if it has no bus of its own
@@ -270,15 +292,7 @@ impl Bus {
             .request
             .clone()
             .filter(|_| self.shows_body_and_buttons);
-        let mut actions = Vec::new();
-        if banner.session.is_some() {
-            actions.extend(["default".to_owned(), "Go there".to_owned()]);
-        }
-        if let Some(request) = &request {
-            for (decision, label) in BUTTONS {
-                actions.extend([action_key(decision, request), label.to_owned()]);
-            }
-        }
+        let actions = actions(banner, request.as_deref());
         let hints: HashMap<&str, zbus::Variant> = HashMap::new();
         // A blocked agent stays blocked, so its notification stays until it is withdrawn.
         let expiry = if banner.kind == AlertKind::NeedsYou {

@@ -18,7 +18,7 @@ use crate::program::{self, Call};
 
 const NOTIFIER: &str = "terminal-notifier";
 /// From this version on it fails when it is not allowed to notify. Earlier ones succeed regardless.
-const FIRST_TRUTHFUL_VERSION: u32 = 3;
+const FIRST_VERSION_TO_REPORT_FAILURE: u32 = 3;
 
 /// A notification is known by its banner's number, so the next run needs nothing more.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ impl Notifier {
 
     /// What notifications can do here.
     pub fn check(&self) -> anyhow::Result<String> {
-        let description = if is_truthful(Call::new(NOTIFIER, [""; 0]), &LocalMachine) {
+        let description = if reports_failure(Call::new(NOTIFIER, [""; 0]), &LocalMachine) {
             "through terminal-notifier"
         } else {
             "through the terminal or osascript, which do not say whether one was shown; terminal-notifier 3 does"
@@ -83,14 +83,14 @@ fn show_by_best_way(
     by_terminal: impl FnOnce() -> Option<Reach>,
     machine: &dyn Machine,
 ) -> anyhow::Result<Reach> {
-    let is_truthful = is_truthful(notifier.clone(), machine);
-    if is_truthful && machine.run(notifier.clone()).is_ok() {
+    let reports_failure = reports_failure(notifier.clone(), machine);
+    if reports_failure && machine.run(notifier.clone()).is_ok() {
         return Ok(Reach::Confirmed);
     }
     if let Some(reach) = by_terminal() {
         return Ok(reach);
     }
-    if !is_truthful && machine.run(notifier).is_ok() {
+    if !reports_failure && machine.run(notifier).is_ok() {
         return Ok(Reach::HandedTo(NOTIFIER));
     }
     // The banner belongs to Script Editor, and is dropped in silence until that app may notify.
@@ -98,13 +98,13 @@ fn show_by_best_way(
     Ok(Reach::HandedTo("Script Editor"))
 }
 
-fn is_truthful(mut notifier: Call, machine: &dyn Machine) -> bool {
+fn reports_failure(mut notifier: Call, machine: &dyn Machine) -> bool {
     notifier.arguments = vec!["-version".into()];
     let version = machine.run(notifier).unwrap_or_default();
     let mut numbers = version
         .split([' ', '.'])
         .filter_map(|word| word.parse().ok());
-    numbers.next() >= Some(FIRST_TRUTHFUL_VERSION)
+    numbers.next() >= Some(FIRST_VERSION_TO_REPORT_FAILURE)
 }
 
 /// The name by which a notification can be withdrawn.

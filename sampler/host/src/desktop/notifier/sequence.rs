@@ -21,30 +21,30 @@ enum Dialect {
 }
 
 #[derive(Debug, PartialEq)]
-struct Known {
+struct KnownTerminal {
     title: &'static str,
     /// How the names of its processes and its variables' values begin.
     name: &'static str,
     dialect: Dialect,
 }
 
-const KNOWN: [Known; 4] = [
-    Known {
+const KNOWN_TERMINALS: [KnownTerminal; 4] = [
+    KnownTerminal {
         title: "Ghostty",
         name: "ghostty",
         dialect: Dialect::Osc777,
     },
-    Known {
+    KnownTerminal {
         title: "iTerm2",
         name: "iterm",
         dialect: Dialect::Osc9,
     },
-    Known {
+    KnownTerminal {
         title: "kitty",
         name: "kitty",
         dialect: Dialect::Osc99,
     },
-    Known {
+    KnownTerminal {
         title: "WezTerm",
         name: "wezterm",
         dialect: Dialect::Osc777,
@@ -61,14 +61,18 @@ pub fn send(banner: &Banner, process: &Process) -> Option<Reach> {
     is_written.then_some(Reach::HandedTo(known.title))
 }
 
-fn terminal_of(process: &Process) -> Option<&'static Known> {
+fn terminal_of(process: &Process) -> Option<&'static KnownTerminal> {
     let ancestors = process.ancestors.iter().map(|ancestor| &*ancestor.name);
     // Of these, SSH passes on the last two.
     let variables = ["TERM_PROGRAM", "TERM", "LC_TERMINAL"]
         .into_iter()
         .filter_map(|name| Some(process.variable(name)?.trim_start_matches("xterm-")));
     let mut names = ancestors.chain(variables);
-    names.find_map(|name| KNOWN.iter().find(|known| is_name_of(name, known.name)))
+    names.find_map(|name| {
+        KNOWN_TERMINALS
+            .iter()
+            .find(|known| is_name_of(name, known.name))
+    })
 }
 
 fn encode(banner: &Banner, dialect: Dialect) -> String {

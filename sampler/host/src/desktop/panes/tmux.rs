@@ -16,7 +16,8 @@ use pitlane_core::process::Process;
 // itself hold spaces, so it comes last.
 const PANE_FORMAT: &str =
     "pane #{pane_id} #{pane_pid} #{pane_tty} #{session_id} #{window_id} #{session_name}";
-const CLIENT_FORMAT: &str = "client #{client_pid} #{client_activity} #{session_id} #{pane_id} #{focus-events} #{client_flags} #{client_name}";
+const CLIENT_FORMAT: &str = "client #{client_pid} #{client_activity} #{session_id} #{pane_id} \
+                             #{focus-events} #{client_flags} #{client_name}";
 
 /// A line in [`PANE_FORMAT`].
 #[derive(Clone)]

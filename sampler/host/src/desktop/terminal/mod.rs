@@ -65,7 +65,7 @@ impl<'a> Terminal<'a> {
         Ok(most_cautious.unwrap_or_default())
     }
 
-    /// The same, but where no window can be told, a pane that a multiplexer shows counts as in
+    /// Like [`Self::desk`], but where no window can be told, a pane that a multiplexer shows counts as in
     /// front. The idle time is then that of its client, whose keys can only have gone there.
     pub fn desk_or_pane(&self) -> anyhow::Result<Desk> {
         let desk = self.desk()?;
@@ -113,16 +113,13 @@ impl<'a> Terminal<'a> {
             Ok(idle_ms.map(Duration::from_millis))
         };
         let Some(idle_so_far) = idle_time()? else {
-            let process = route.outermost_process.as_ref();
-            return Ok(process
-                .is_some_and(|process| idle::stays_idle_on_wayland(process, span, self.machine)));
+            return Ok(match &route.outermost_process {
+                Some(process) => idle::stays_idle_on_wayland(process, span, self.machine),
+                None => false,
+            });
         };
         std::thread::sleep(span.saturating_sub(idle_so_far));
         Ok(idle_time()? >= Some(span))
-    }
-
-    fn best_route(&self) -> anyhow::Result<&Route<'a>> {
-        self.routes.first().context("its terminal is not known")
     }
 
     /// Selects the pane, the tab and the window. If only some of that could be done, it returns a
@@ -154,6 +151,10 @@ impl<'a> Terminal<'a> {
     /// The process that runs directly in the terminal program: itself, or its multiplexer's client.
     pub fn outermost_process(&self) -> Option<&Process> {
         self.routes.first()?.outermost_process.as_ref()
+    }
+
+    fn best_route(&self) -> anyhow::Result<&Route<'a>> {
+        self.routes.first().context("its terminal is not known")
     }
 
     /// Follows `process` outwards through any multiplexers, and adds a route for each way out.

@@ -69,17 +69,16 @@ impl Pending {
                 if event.kind == EventKind::Create(CreateKind::Folder) {
                     self.new_folders.extend(event.paths.iter().cloned());
                 }
-                let is_urgent = |path: &PathBuf| {
-                    !self
-                        .unhurried_folders
-                        .iter()
-                        .any(|folder| path.starts_with(folder))
-                };
-                self.has_urgent_change |= event.paths.iter().any(is_urgent);
+                self.has_urgent_change |= event.paths.iter().any(|path| self.is_urgent(path));
                 self.changes.paths.extend(event.paths);
             }
             _ => self.changes.are_incomplete = true,
         }
+    }
+
+    fn is_urgent(&self, path: &Path) -> bool {
+        let mut folders = self.unhurried_folders.iter();
+        !folders.any(|folder| path.starts_with(folder))
     }
 
     fn ends_wait(&self, heed: Heed) -> bool {
@@ -182,7 +181,7 @@ impl Events {
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                     folders.push(entry.path());
                 }
-                changes.paths.extend([entry.path()]);
+                changes.paths.push(entry.path());
             }
         }
     }

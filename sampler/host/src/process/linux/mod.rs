@@ -1,9 +1,9 @@
 //! Linux: `/proc` gives start times to the tick, and lists processes without reading them.
 
+mod locks;
 mod sockets;
 mod stat;
 
-use std::collections::HashMap;
 use std::fs::{self, DirEntry};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -13,6 +13,7 @@ use pitlane_core::process::{ProcessEntry, ProcessId};
 use pitlane_shared::Millis;
 use rustix::time::{ClockId, clock_gettime};
 
+pub use self::locks::{lock_holders, open_files};
 pub use self::sockets::listening_ports;
 use self::stat::{Field, Stat};
 use super::footprint::Footprint;
@@ -169,42 +170,6 @@ pub fn tty(pid: u32) -> Option<PathBuf> {
         // These are virtual consoles. Higher minor numbers are serial ports.
         4 if minor < 64 => Some(format!("/dev/tty{minor}").into()),
         _ => None,
-    }
-}
-
-/// The PID that holds each `flock`, by the file's inode.
-pub fn lock_holders() -> Option<HashMap<u64, u32>> {
-    let locks = fs::read_to_string("/proc/locks").ok()?;
-    let mut holders = HashMap::new();
-    for lock in locks.lines().filter_map(HeldLock::parse) {
-        holders.insert(lock.inode, lock.pid);
-    }
-    Some(holders)
-}
-
-/// Nobody needs to ask, since [`lock_holders`] tells.
-pub fn open_files(_pid: u32) -> Option<Vec<u64>> {
-    None
-}
-
-struct HeldLock {
-    inode: u64,
-    pid: u32,
-}
-
-impl HeldLock {
-    /// Reads a line such as `1: FLOCK ADVISORY WRITE 1234 fe:00:5678 0 EOF`. A process that only
-    /// waits for the lock has `->` before `FLOCK`, so its line does not match.
-    fn parse(line: &str) -> Option<Self> {
-        let fields: Vec<&str> = line.split_ascii_whitespace().collect();
-        let [_, "FLOCK", _, "WRITE", pid, device_and_inode, ..] = fields[..] else {
-            return None;
-        };
-        let inode = device_and_inode.rsplit(':').next()?;
-        Some(Self {
-            inode: inode.parse().ok()?,
-            pid: pid.parse().ok()?,
-        })
     }
 }
 

@@ -16,7 +16,7 @@ use netlink_packet_sock_diag::inet::nlas::Nla;
 use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, SocketId, StateFlags};
 use netlink_sys::{Socket, SocketAddr, protocols::NETLINK_SOCK_DIAG};
 
-use crate::process::footprint::Connection;
+use crate::process::footprint::{ByteCounts, Connection};
 
 // These are the offsets of `tcpi_bytes_acked` and `tcpi_bytes_received` in `struct tcp_info`,
 // which has had them since Linux 4.1.
@@ -24,7 +24,7 @@ const BYTES_SENT_AT: usize = 120;
 const BYTES_RECEIVED_AT: usize = 128;
 
 /// Established connections by inode, with the bytes received and sent where they are counted.
-type Established = HashMap<u64, Option<(u64, u64)>>;
+type Established = HashMap<u64, Option<ByteCounts>>;
 
 /// The established connections at one moment.
 ///
@@ -155,13 +155,14 @@ fn dump_request(family: u8, socket_id: SocketId) -> Vec<u8> {
 }
 
 /// The bytes received and sent, if the attribute is a `tcp_info` that has them.
-fn byte_counters(attribute: &Nla) -> Option<(u64, u64)> {
+fn byte_counters(attribute: &Nla) -> Option<ByteCounts> {
     let Nla::TcpInfo(info) = attribute else {
         return None;
     };
-    let received = read_u64(info, BYTES_RECEIVED_AT)?;
-    let sent = read_u64(info, BYTES_SENT_AT)?;
-    Some((received, sent))
+    Some(ByteCounts {
+        received: read_u64(info, BYTES_RECEIVED_AT)?,
+        sent: read_u64(info, BYTES_SENT_AT)?,
+    })
 }
 
 fn read_u64(bytes: &[u8], offset: usize) -> Option<u64> {
@@ -184,12 +185,11 @@ pub fn listening_ports(pids: &[u32]) -> BTreeSet<u16> {
         let Some(own) = inodes(pid).filter(|own| !own.is_empty()) else {
             continue;
         };
-        let listeners = sockets_in_proc(pid, LISTENING).into_iter();
-        ports.extend(
-            listeners
-                .filter(|socket| own.contains(&socket.inode))
-                .map(|socket| socket.port),
-        );
+        for listener in sockets_in_proc(pid, LISTENING) {
+            if own.contains(&listener.inode) {
+                ports.insert(listener.port);
+            }
+        }
     }
     ports
 }
@@ -254,7 +254,7 @@ mod tests {
             .find(|connection| connection.id == inode(&client))
             .unwrap()
             .bytes;
-        assert_eq!(bytes.map(|(received, _)| received), Some(1234));
+        assert_eq!(bytes.map(|bytes| bytes.received), Some(1234));
         assert!(
             found
                 .iter()

@@ -8,10 +8,8 @@ use pitlane_core::process::ProcessEntry;
 use rustix::time::{ClockId, clock_gettime};
 
 pub fn tty(pid: u32) -> Option<PathBuf> {
-    let streams =
-        (0..3).filter_map(|stream| fs::read_link(format!("/proc/{pid}/fd/{stream}")).ok());
-    streams
-        .into_iter()
+    (0..3)
+        .filter_map(|stream| fs::read_link(format!("/proc/{pid}/fd/{stream}")).ok())
         .find(|path| path.starts_with("/dev/pts"))
 }
 

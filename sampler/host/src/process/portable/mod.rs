@@ -23,7 +23,7 @@ use self::nettop::byte_counts;
 use self::system::byte_counts;
 pub use self::system::{open_files, tty};
 use super::footprint::{Connection, Footprint};
-use super::table::{as_on_every_system, basics, look_up};
+use super::table::{basics, look_up, normalise_program};
 
 pub const COUNTS_STARTS_IN_TICKS: bool = false;
 /// macOS hides the environments of some programs. On Linux this code is tried with all of them hidden.
@@ -88,7 +88,7 @@ fn entry_of(process: &sysinfo::Process) -> Option<ProcessEntry> {
             pid: process.pid().as_u32(),
             start,
         },
-        name: as_on_every_system(&process.name().to_string_lossy()),
+        name: normalise_program(&process.name().to_string_lossy()),
         parent: parent.filter(|&parent| parent != 0),
         started_at: started_at_second.saturating_mul(1000),
     })

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use crate::process::footprint::ByteCounts;
 use crate::program::Call;
 
 /// Left running, `nettop` is known to spin, so each sample is a run of its own.
@@ -26,8 +27,8 @@ thread_local! {
     static FAILED_AT: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
-/// The bytes received and sent so far, by PID and local port.
-pub fn byte_counts(pids: &[u32]) -> Option<HashMap<(u32, u16), (u64, u64)>> {
+/// By PID and local port.
+pub fn byte_counts(pids: &[u32]) -> Option<HashMap<(u32, u16), ByteCounts>> {
     let is_resting = FAILED_AT
         .get()
         .is_some_and(|at| at.elapsed() < REST_AFTER_FAILURE);
@@ -44,7 +45,7 @@ pub fn byte_counts(pids: &[u32]) -> Option<HashMap<(u32, u16), (u64, u64)>> {
 }
 
 /// After a heading, each process has a row, followed by one for each of its sockets.
-fn parse(table: &str) -> Option<HashMap<(u32, u16), (u64, u64)>> {
+fn parse(table: &str) -> Option<HashMap<(u32, u16), ByteCounts>> {
     let mut rows = table.lines();
     let heading = rows.next()?;
     if !heading.ends_with(",bytes_in,bytes_out,") {
@@ -65,7 +66,7 @@ fn parse(table: &str) -> Option<HashMap<(u32, u16), (u64, u64)>> {
         if let (Some(pid), Some(port)) = (pid, last_number(local_address))
             && let (Ok(received), Ok(sent)) = (received.parse(), sent.parse())
         {
-            counts.insert((pid, port), (received, sent));
+            counts.insert((pid, port), ByteCounts { received, sent });
         }
     }
     Some(counts)
@@ -80,6 +81,10 @@ fn last_number<T: std::str::FromStr>(text: &str) -> Option<T> {
 mod tests {
     use super::*;
 
+    fn bytes(received: u64, sent: u64) -> ByteCounts {
+        ByteCounts { received, sent }
+    }
+
     #[test]
     fn each_socket_belongs_to_the_process_above_it() {
         let table = "\
@@ -92,9 +97,9 @@ Code Helper, (P.911,0,12,
 tcp6 fe80::1%lo0.1024<->fe80::1%lo0.1025,0,12,
 ";
         let expected = [
-            ((4410, 57853), (90_001, 4400)),
-            ((4410, 51000), (699, 620)),
-            ((911, 1024), (0, 12)),
+            ((4410, 57853), bytes(90_001, 4400)),
+            ((4410, 51000), bytes(699, 620)),
+            ((911, 1024), bytes(0, 12)),
         ];
         assert_eq!(parse(table), Some(expected.into()));
     }
@@ -106,7 +111,7 @@ time,,bytes_in,bytes_out,
 14:27:35.295869,node.77,5,6,
 14:27:35.295870,tcp4 192.0.2.7:5<->192.0.2.8:6,5,6,
 ";
-        assert_eq!(parse(table), Some([((77, 5), (5, 6))].into()));
+        assert_eq!(parse(table), Some([((77, 5), bytes(5, 6))].into()));
         assert_eq!(parse(",bytes_in,bytes_out,\n"), Some(HashMap::new()));
         assert_eq!(parse("usage: nettop [-n]"), None);
         assert_eq!(parse(""), None);

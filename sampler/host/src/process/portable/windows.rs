@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use pitlane_core::process::ProcessEntry;
 
+use crate::process::footprint::ByteCounts;
+
 /// A console has no path: it is reached through the PID.
 pub fn tty(_pid: u32) -> Option<PathBuf> {
     None
@@ -19,6 +21,6 @@ pub fn open_files(_pid: u32) -> Option<Vec<u64>> {
 }
 
 /// Only an administrator may count a connection's bytes.
-pub fn byte_counts(_pids: &[u32]) -> Option<HashMap<(u32, u16), (u64, u64)>> {
+pub fn byte_counts(_pids: &[u32]) -> Option<HashMap<(u32, u16), ByteCounts>> {
     None
 }
