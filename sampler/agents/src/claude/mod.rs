@@ -7,6 +7,7 @@ mod hooks;
 mod plugin;
 mod registry;
 pub mod rehearsal;
+mod tasks;
 mod team;
 mod tools;
 mod transcript;

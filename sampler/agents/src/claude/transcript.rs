@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 
 use pitlane_core::event::{Detour, Event, Failure, Outcome, Sink, TaskKind};
-use pitlane_core::todos::TodoChange;
 use pitlane_shared::Millis;
 
+use super::tasks::{self, end_call, end_notified_tasks, start_call};
+use super::team;
 use super::usage::{self, UsageReader};
-use super::{team, tools};
 use crate::agent::StandIn;
-use crate::kit::calls;
 use crate::kit::content::{first_text, last_text};
 use crate::kit::events::{set_model, set_time};
 use crate::log::Parser;
@@ -53,7 +52,6 @@ const NOT_PROMPTS: &[&str] = &[
     "Caveat: The messages below",
 ];
 const INTERRUPTED: &str = "[Request interrupted";
-const TASK_NOTIFICATION: &str = "<task-notification>";
 
 #[derive(Default)]
 pub struct Transcript {
@@ -267,17 +265,6 @@ fn read_reply_content(record: &Object, message: &Object, out: &mut dyn Sink) {
     }
 }
 
-fn start_call(block: &Object, out: &mut dyn Sink) {
-    let name = block.text("name");
-    let input = block.object("input");
-    if matches!(name.as_ref(), "TaskStop" | "KillShell" | "KillBash") {
-        let task_id = input.get("task_id").text();
-        let id = task_id.unwrap_or_else(|| input.text("shell_id"));
-        out.push(Event::TaskEnded { id: &id });
-    }
-    calls::start(&block.text("id"), &name, tools::kind(&name), &input, out);
-}
-
 /// Returns whether the line moves the turn.
 fn read_user(record: &Object, out: &mut dyn Sink) -> bool {
     let content = record.object("message").get("content");
@@ -318,69 +305,6 @@ fn is_prompt(record: &Object, text: &str) -> bool {
     !NOT_PROMPTS.iter().any(|start| text.starts_with(start))
 }
 
-/// Ends a tool call, and starts the background task that it left running, if any.
-fn end_call(record: &Object, block: &Object, out: &mut dyn Sink) {
-    let id = block.text("tool_use_id");
-    out.push(Event::ToolEnded {
-        id: &id,
-        failed: block.is_true("is_error"),
-    });
-    let result = record.object("toolUseResult");
-    read_todo_change(&result, out);
-    if let Some(alias) = result.get("backgroundTaskId").text() {
-        out.push(Event::TaskStarted {
-            id: &id,
-            alias: &alias,
-            kind: TaskKind::Shell,
-            title: "",
-        });
-    } else if result.text("taskType") == "local_workflow" {
-        out.push(Event::TaskStarted {
-            id: &result.text("runId"),
-            alias: &result.text("taskId"),
-            kind: TaskKind::Workflow,
-            title: &result.text("summary"),
-        });
-    } else if result.text("status") == "teammate_spawned" {
-        // A teammate stays on when it is idle, so only its own log tells whether it is at work.
-        out.push(Event::TaskStarted {
-            id: &id,
-            alias: &result.text("agent_id"),
-            kind: if result.is_true("is_splitpane") {
-                TaskKind::Teammate
-            } else {
-                TaskKind::Subagent
-            },
-            title: &result.text("name"),
-        });
-    } else if result.is_true("isAsync") {
-        out.push(Event::TaskStarted {
-            id: &id,
-            alias: &result.text("agentId"),
-            kind: TaskKind::Subagent,
-            title: &result.text("description"),
-        });
-    }
-}
-
-/// Only the result of `TaskCreate` has the id that `TaskUpdate` goes by.
-fn read_todo_change(result: &Object, out: &mut dyn Sink) {
-    let task = result.object("task");
-    // `TaskGet` gives a task too, with its status.
-    if task.has("subject") && !task.has("status") {
-        out.push(Event::Todo(TodoChange::Added {
-            id: &task.text("id"),
-            text: &task.text("subject"),
-            status: "pending",
-        }));
-    } else if let Some(status) = result.object("statusChange").get("to").text() {
-        out.push(Event::Todo(TodoChange::Moved {
-            id: &result.text("taskId"),
-            status: &status,
-        }));
-    }
-}
-
 fn read_system(record: &Object, out: &mut dyn Sink) {
     match record.text("subtype").as_ref() {
         "turn_duration" => out.push(Event::ended(Outcome::Finished)),
@@ -403,26 +327,10 @@ fn read_system(record: &Object, out: &mut dyn Sink) {
     }
 }
 
-/// Ends each background task that `text` names, if it is a task notification.
-fn end_notified_tasks(text: &str, out: &mut dyn Sink) {
-    if text.starts_with(TASK_NOTIFICATION) {
-        for id in notified_tasks(text) {
-            out.push(Event::TaskEnded { id });
-        }
-    }
-}
-
-fn notified_tasks(text: &str) -> impl Iterator<Item = &str> {
-    let after_tags = text.split("<task-id>").skip(1);
-    after_tags.filter_map(|after_tag| Some(after_tag.split_once('<')?.0))
-}
-
 /// What must be left of a text for it to be parsed in the same way.
 pub fn redact(text: &str, stand_in: StandIn) -> Option<String> {
-    if text.starts_with(TASK_NOTIFICATION) {
-        let tag = |id| format!("<task-id>{}</task-id>", stand_in(id));
-        let tags: String = notified_tasks(text).map(tag).collect();
-        return Some(format!("{TASK_NOTIFICATION}{tags}"));
+    if let Some(notification) = tasks::redact_notification(text, stand_in) {
+        return Some(notification);
     }
     let time = text.strip_prefix(usage::OLD_LIMIT_NOTICE);
     if time.is_some_and(|time| time.parse::<u32>().is_ok()) {

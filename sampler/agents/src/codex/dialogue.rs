@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::daemon;
+use super::protocol;
 use super::threads::DaemonThreads;
 use crate::answering::terms::{items, text, written_out};
 use crate::answering::{Asked, Dialogue, Instruction, Outcome, Report, Task};
@@ -59,7 +59,7 @@ impl Next {
 
 impl Dialogue for DaemonDialogue {
     fn begin(&mut self) -> Vec<Value> {
-        let mut hello = daemon::hello();
+        let mut hello = protocol::hello();
         // Without it, a command's further permissions would be left out of its request.
         hello["params"]["capabilities"] = json!({"experimentalApi": true});
         vec![hello]
@@ -67,7 +67,7 @@ impl Dialogue for DaemonDialogue {
 
     fn hear(&mut self, message: &Value) -> Vec<Value> {
         let params = &message["params"];
-        let mut out = daemon::take_in(message, &mut self.threads);
+        let mut out = protocol::take_in(message, &mut self.threads);
         match message["method"].as_str() {
             Some(COMMAND | EDIT | QUESTION) => self.open(message),
             Some("item/started") => {

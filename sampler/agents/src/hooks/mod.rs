@@ -4,7 +4,6 @@ pub mod common;
 mod dialect;
 mod install;
 mod payload;
-mod settings_file;
 mod setup;
 pub mod short_form;
 

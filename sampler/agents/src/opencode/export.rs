@@ -5,9 +5,8 @@ use std::ops::Range;
 use pitlane_core::event::Sink;
 use serde_json::{Value, json};
 
-use super::files::{is_telling, session_row};
 use super::messages::{read_messages, read_session};
-use super::store::{MessageRow, StoredSession};
+use super::store::{MessageRow, StoredSession, is_tool_or_text, session_row};
 use crate::log::Parser;
 use crate::log::json::{Json, Object};
 
@@ -42,7 +41,7 @@ fn message_row(message: Json) -> MessageRow {
         created_at: info.object("time").get("created").time().unwrap_or(0),
         data: message.get("info").raw().to_owned(),
         parts: parts
-            .filter(|part| is_telling(part))
+            .filter(|part| is_tool_or_text(part))
             .map(String::from)
             .collect(),
     }

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use pitlane_core::session::LogRef;
 use pitlane_shared::Millis;
 
-use super::store::{MessageRow, SessionRow, Stamps, Store, StoredSession};
+use super::store::{
+    MessageRow, SessionRow, Stamps, Store, StoredSession, is_tool_or_text, session_row,
+};
 use crate::kit::files::{self, Stamp, changed_files, entries};
 use crate::log::json::Object;
 
@@ -93,7 +95,7 @@ impl Files {
         paths
             .iter()
             .filter_map(|path| files::read_small(path, MAX_FILE_BYTES))
-            .filter(|part| is_telling(part))
+            .filter(|part| is_tool_or_text(part))
             .collect()
     }
 }
@@ -114,22 +116,4 @@ pub fn session_at(file: &Path) -> Option<LogRef> {
 fn read_session(path: &Path) -> Option<SessionRow> {
     let text = files::read_small(path, MAX_FILE_BYTES)?;
     session_row(&Object::parse(&text).ok()?)
-}
-
-pub fn session_row(session: &Object) -> Option<SessionRow> {
-    let id = session.get("id").plain_id()?.into_owned();
-    let times = session.object("time");
-    Some(SessionRow {
-        id,
-        parent: session.get("parentID").text().map(String::from),
-        directory: session.text("directory").into_owned(),
-        title: session.text("title").into_owned(),
-        version: session.text("version").into_owned(),
-        created_at: times.get("created").time().unwrap_or(0),
-        updated_at: times.get("updated").time().unwrap_or(0),
-    })
-}
-
-pub fn is_telling(part: &str) -> bool {
-    Object::parse(part).is_ok_and(|part| matches!(part.text("type").as_ref(), "tool" | "text"))
 }

@@ -5,6 +5,7 @@ use std::io;
 use pitlane_shared::Millis;
 
 use crate::kit::files::Stamp;
+use crate::log::json::Object;
 
 /// Where opencode keeps its sessions: a database, or in older versions a tree of files.
 pub trait Store: Send {
@@ -45,4 +46,23 @@ pub struct MessageRow {
     pub data: String,
     /// Its tool and text parts, as JSON.
     pub parts: Vec<String>,
+}
+
+/// Reads a session in the form that its own file and an export share.
+pub fn session_row(session: &Object) -> Option<SessionRow> {
+    let id = session.get("id").plain_id()?.into_owned();
+    let times = session.object("time");
+    Some(SessionRow {
+        id,
+        parent: session.get("parentID").text().map(String::from),
+        directory: session.text("directory").into_owned(),
+        title: session.text("title").into_owned(),
+        version: session.text("version").into_owned(),
+        created_at: times.get("created").time().unwrap_or(0),
+        updated_at: times.get("updated").time().unwrap_or(0),
+    })
+}
+
+pub fn is_tool_or_text(part: &str) -> bool {
+    Object::parse(part).is_ok_and(|part| matches!(part.text("type").as_ref(), "tool" | "text"))
 }

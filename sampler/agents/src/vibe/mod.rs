@@ -1,5 +1,6 @@
 //! Mistral Vibe, as observed on 3.0.2. Its terminal's process starts a server, which is the agent.
 
+mod feed;
 mod journal;
 mod older;
 mod store;
@@ -17,8 +18,9 @@ use pitlane_core::source::{Claim, Feed, Registry, Source, Wake};
 use pitlane_core::text::is_plain_id;
 use pitlane_shared::{Exit, Livery};
 
+use self::feed::StoreFeed;
 use self::journal::Journal;
-use self::store::{CURRENT, JOURNALS, StoreFeed};
+use self::store::{CURRENT, JOURNALS};
 use crate::agent::{Archive, KnownAgent};
 use crate::hooks::NoHooks;
 use crate::kit::environment::expand_home;

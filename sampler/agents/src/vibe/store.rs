@@ -4,18 +4,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use pitlane_core::reading::Reading;
-use pitlane_core::source::{Feed, Progress};
-
-use super::journal::{self, Journal};
-use crate::kit::events::set_model;
-use crate::kit::files::{Stamp, entries};
+use super::journal;
+use crate::kit::files::entries;
 use crate::log::json::{Json, Object};
-use crate::log::{Parser, Reader, TURN_BYTES, Tail, Tailed, read_document, read_part};
+use crate::log::{read_document, read_part};
 
 pub const CURRENT: &str = "CURRENT";
 pub const JOURNALS: &str = "journal";
-const META: &str = "meta.json";
+pub const META: &str = "meta.json";
 /// Of a longer conversation, only the latest part is read.
 const MAX_CHUNK_BYTES: usize = 64 << 20;
 
@@ -40,14 +36,14 @@ pub fn subagent_folders(log: &Path) -> Vec<PathBuf> {
     entries(stores).filter(is_named_in_it).collect()
 }
 
-struct Snapshot {
+pub struct Snapshot {
     /// The members of a record that `Journal` parses, as JSON.
-    members: String,
+    pub members: String,
     /// The journal that goes on from it.
-    journal: PathBuf,
+    pub journal: PathBuf,
 }
 
-fn parse(text: &str) -> io::Result<Object<'_>> {
+pub fn parse(text: &str) -> io::Result<Object<'_>> {
     Object::parse(text).map_err(|_| io::ErrorKind::InvalidData.into())
 }
 
@@ -58,7 +54,7 @@ fn plain_name(name: Json<'_>) -> io::Result<String> {
 }
 
 impl Snapshot {
-    fn read(log: &Path) -> io::Result<Self> {
+    pub fn read(log: &Path) -> io::Result<Self> {
         let generation = plain_name(parse(&read_part(log)?)?.get("generation"))?;
         let folder = log.with_file_name("generations").join(generation);
         let manifest = read_part(&folder.join("manifest.json"))?;
@@ -123,7 +119,7 @@ fn model(log: &Path, identity: &Object) -> Option<String> {
     own_model(log).or_else(of_root)
 }
 
-fn own_model(log: &Path) -> Option<String> {
+pub fn own_model(log: &Path) -> Option<String> {
     let text = read_document(&log.with_file_name(META)).ok()?;
     let name = parse(&text).ok()?.object("config").get("model_name").text();
     name.map(String::from)
@@ -141,131 +137,4 @@ pub fn as_one_record(log: &Path) -> io::Result<String> {
         snapshot.members,
         records.join(",")
     ))
-}
-
-pub struct StoreFeed {
-    log: PathBuf,
-    /// `None` until a snapshot has been read.
-    place: Option<Place>,
-    /// `meta.json` as it was when the model was last read from it.
-    meta: Option<Stamp>,
-    reading: Reading,
-}
-
-struct Place {
-    journal: PathBuf,
-    tail: Tail,
-    reader: Reader,
-}
-
-impl StoreFeed {
-    pub fn new(log: PathBuf) -> Self {
-        Self {
-            log,
-            place: None,
-            meta: None,
-            reading: Reading::default(),
-        }
-    }
-
-    fn start(&mut self) -> io::Result<()> {
-        let snapshot = Snapshot::read(&self.log)?;
-        let mut parser = Box::<Journal>::default();
-        let mut reading = Reading::new(self.reading.keeps_excerpts);
-        let record = format!(r#"{{"type":"snapshot",{}}}"#, snapshot.members);
-        parser.parse(&parse(&record)?, &mut reading);
-        self.reading = reading;
-        self.place = Some(Place {
-            journal: snapshot.journal,
-            tail: Tail::default(),
-            reader: Reader::new(parser),
-        });
-        Ok(())
-    }
-
-    /// Returns whether it has changed.
-    fn read_model(&mut self) -> bool {
-        let meta = Stamp::of(&self.log.with_file_name(META));
-        if meta == self.meta {
-            return false;
-        }
-        self.meta = meta;
-        match own_model(&self.log) {
-            Some(name) if self.reading.model.as_ref() != Some(&name) => {
-                set_model(&name, &mut self.reading);
-                true
-            }
-            _ => false,
-        }
-    }
-
-    /// `None` if there is no journal to follow yet, or it has gone.
-    fn follow_journal(&mut self) -> Option<Progress> {
-        self.place.as_mut()?.read(&mut self.reading).ok()
-    }
-}
-
-impl Place {
-    /// Reads on, into the next journal if this one is at its end.
-    fn read(&mut self, reading: &mut Reading) -> io::Result<Progress> {
-        let mut progress = Progress::default();
-        loop {
-            // This comes first, since a journal is complete only once the next has begun.
-            let next = self.next_journal();
-            let tailed = self
-                .tail
-                .read(&self.journal, u64::MAX, TURN_BYTES, |bytes| {
-                    progress.has_changed = true;
-                    self.reader.push(bytes, reading);
-                })?;
-            reading.skipped_lines = self.reader.skipped_lines;
-            match (tailed, next) {
-                (Tailed::Replaced, _) => return Err(io::ErrorKind::NotFound.into()),
-                (Tailed::All, Some(next)) => {
-                    self.journal = next;
-                    self.tail = Tail::default();
-                }
-                (tailed, _) => {
-                    progress.has_more = tailed == Tailed::More;
-                    return Ok(progress);
-                }
-            }
-        }
-    }
-
-    fn next_journal(&self) -> Option<PathBuf> {
-        let is_later = |other: &PathBuf| {
-            *other > self.journal && other.extension() == self.journal.extension()
-        };
-        entries(self.journal.parent()?).filter(is_later).min()
-    }
-}
-
-impl Feed for StoreFeed {
-    fn advance(&mut self) -> io::Result<Progress> {
-        let is_history = self.place.is_none();
-        let has_new_model = self.read_model();
-        if let Some(progress) = self.follow_journal() {
-            return Ok(Progress {
-                has_changed: progress.has_changed || has_new_model,
-                ..progress
-            });
-        }
-        // Only two journals are kept, so the one being read can have gone.
-        self.start()?;
-        let progress = self.follow_journal();
-        Ok(Progress {
-            has_changed: true,
-            is_history,
-            ..progress.unwrap_or_default()
-        })
-    }
-
-    fn reading(&self) -> &Reading {
-        &self.reading
-    }
-
-    fn keep_excerpts(&mut self) {
-        self.reading.keeps_excerpts = true;
-    }
 }
