@@ -9,6 +9,8 @@ use crate::sampler::Sampler;
 use crate::wait_until;
 
 pub const PASSWORD: &str = "swordfish";
+/// As a port, it lets the server choose one.
+pub const ANY_PORT: &str = "-1";
 
 pub struct Broker {
     pub port: String,
@@ -18,7 +20,7 @@ pub struct Broker {
 
 impl Broker {
     pub fn start() -> Self {
-        Self::on_port("-1")
+        Self::on_port(ANY_PORT)
     }
 
     pub fn on_port(port: &str) -> Self {
@@ -39,17 +41,17 @@ impl Broker {
         );
         let port = wait_until("the broker", || {
             let log = lab.read("log");
-            let rest = log
-                .split_once("client connections on 127.0.0.1:")
-                .map(|(_, rest)| rest.to_owned());
-            rest.and_then(|rest| Some(rest.split_once('\n')?.0.to_owned()))
-                .ok_or(log)
+            port_in(&log).ok_or(log)
         });
         Self {
             port,
             process,
             _lab: lab,
         }
+    }
+
+    pub fn url(&self) -> String {
+        format!("nats://127.0.0.1:{}", self.port)
     }
 
     /// A sampler that has been told to join it.
@@ -61,7 +63,7 @@ impl Broker {
             "--name",
             name,
             "--nats",
-            &format!("nats://127.0.0.1:{}", self.port),
+            &self.url(),
         ]);
         lab.launch(
             serve
@@ -83,6 +85,12 @@ impl Broker {
         .unwrap();
         Publisher(connection)
     }
+}
+
+fn port_in(log: &str) -> Option<String> {
+    let (_, rest) = log.split_once("client connections on 127.0.0.1:")?;
+    let (port, _) = rest.split_once('\n')?;
+    Some(port.to_owned())
 }
 
 /// Sends whatever bytes it is given, as no sampler would.

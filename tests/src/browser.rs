@@ -1,15 +1,16 @@
 //! Headless Chromium, through the few DevTools commands that the tests need.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, fetched};
 use crate::process::Running;
 use crate::sampler::Sampler;
 use crate::socket::Socket;
-use crate::{PATIENCE, wait_to_see, wait_until};
+use crate::{PATIENCE, wait_for_value, wait_to_see, wait_until};
 
 /// The browser's reports of a request that met no sampler, or one that went meanwhile.
 /// Many tests stop theirs, and most drop it before the browser.
@@ -20,6 +21,21 @@ const LOST_CONNECTIONS: [&str; 6] = [
     "net::ERR_CONTENT_LENGTH_MISMATCH",
     "net::ERR_SOCKET_NOT_CONNECTED",
     "Connection closed before receiving a handshake response",
+];
+
+const USUAL_FLAGS: [&str; 12] = [
+    "--headless",
+    "--disable-gpu",
+    "--remote-debugging-port=0",
+    "--no-first-run",
+    "--mute-audio",
+    "--disable-quic",
+    "--use-mock-keychain",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-extensions",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ];
 
 pub struct Browser {
@@ -33,7 +49,7 @@ pub struct Browser {
     pub process: Running,
 }
 
-pub fn find_chromium() -> Option<PathBuf> {
+fn find_chromium() -> Option<PathBuf> {
     let names = [
         "chromium",
         "chromium-browser",
@@ -47,6 +63,23 @@ pub fn find_chromium() -> Option<PathBuf> {
     std::env::var_os("CHROME").map(PathBuf::from).or(on_path)
 }
 
+fn launch(lab: &Lab, profile: &Path, flags: &[&str]) -> Running {
+    let chromium =
+        find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME");
+    let mut command = lab.uncapped_command(chromium);
+    command.args(USUAL_FLAGS);
+    command.arg(format!("--user-data-dir={}", profile.display()));
+    if rustix::process::geteuid().is_root() {
+        command.arg("--no-sandbox");
+    }
+    Running::quietly(command.args(flags).arg("about:blank"))
+}
+
+/// The script of axe-core, which checks a page's accessibility.
+pub fn axe_script() -> String {
+    std::fs::read_to_string(fetched("axe/node_modules/axe-core/axe.min.js")).unwrap()
+}
+
 impl Browser {
     pub fn start(lab: &Lab) -> Self {
         Self::start_with(lab, &[])
@@ -56,34 +89,7 @@ impl Browser {
         let profile = lab.folder("chromium");
         // An earlier browser's.
         let _ = std::fs::remove_file(profile.join("DevToolsActivePort"));
-        // The tests' cap on memory is for Pitlane.
-        let mut command = lab.command("sh");
-        command.args(["-c", "ulimit -S -d unlimited; exec \"$@\"", "sh"]);
-        command.arg(
-            find_chromium().expect("there is no Chromium: run `cargo xtask test`, or set CHROME"),
-        );
-        command.args([
-            "--headless",
-            "--disable-gpu",
-            "--remote-debugging-port=0",
-            "--no-first-run",
-            "--mute-audio",
-            "--disable-quic",
-            "--use-mock-keychain",
-        ]);
-        command.args([
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-            "--disable-extensions",
-        ]);
-        command
-            .arg("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost")
-            .arg(format!("--user-data-dir={}", profile.display()));
-        if rustix::process::geteuid().is_root() {
-            command.arg("--no-sandbox");
-        }
-        let process = Running::quietly(command.args(flags).arg("about:blank"));
+        let process = launch(lab, &profile, flags);
         let url = wait_until("Chromium to listen", || {
             lab.read(profile.join("DevToolsActivePort"))
                 .split_once('\n')
@@ -108,14 +114,11 @@ impl Browser {
                 .cloned()
                 .ok_or("none")
         });
-        browser.session = browser.call(
-            "Target.attachToTarget",
-            json!({"targetId": page["targetId"], "flatten": true}),
-        )["sessionId"]
-            .clone();
-        ["Page.enable", "Runtime.enable", "Log.enable"]
-            .into_iter()
-            .for_each(|method| drop(browser.call(method, json!({}))));
+        let target = json!({"targetId": page["targetId"], "flatten": true});
+        browser.session = browser.call("Target.attachToTarget", target)["sessionId"].take();
+        for method in ["Page.enable", "Runtime.enable", "Log.enable"] {
+            browser.call(method, json!({}));
+        }
         browser.resize(1600, 900, 1.0);
         browser.prefer(&[("prefers-color-scheme", "dark")]);
         browser
@@ -140,17 +143,13 @@ impl Browser {
         }
         self.socket.send(request.to_string());
         loop {
-            let mut message: Value = serde_json::from_str(
-                &self
-                    .socket
-                    .receive(2 * PATIENCE)
-                    .expect("Chromium gave no answer"),
-            )
-            .unwrap();
-            let (event, details) = (
-                message["method"].as_str().unwrap_or_default(),
-                &message["params"],
-            );
+            let text = self
+                .socket
+                .receive(2 * PATIENCE)
+                .expect("Chromium gave no answer");
+            let mut message: Value = serde_json::from_str(&text).unwrap();
+            let event = message["method"].as_str().unwrap_or_default();
+            let details = &message["params"];
             if event == "Runtime.exceptionThrown"
                 || details["type"] == "error"
                 || details["entry"]["level"] == "error"
@@ -191,11 +190,7 @@ impl Browser {
 
     #[track_caller]
     pub fn wait_for(&mut self, condition: &str) {
-        wait_until(condition, || {
-            Some(self.run(condition))
-                .filter(|value| *value != true)
-                .map_or(Ok(()), Err)
-        });
+        wait_for_value(condition, || self.run(condition), |value| *value == true);
     }
 
     pub fn texts(&mut self, selector: &str) -> Vec<String> {
@@ -214,7 +209,12 @@ impl Browser {
     pub fn resize(&mut self, width: u32, height: u32, pixel_ratio: f64) {
         self.call(
             "Emulation.setDeviceMetricsOverride",
-            json!({"width": width, "height": height, "deviceScaleFactor": pixel_ratio, "mobile": false}),
+            json!({
+                "width": width,
+                "height": height,
+                "deviceScaleFactor": pixel_ratio,
+                "mobile": false,
+            }),
         );
     }
 
@@ -229,6 +229,7 @@ impl Browser {
         self.wait_for(&format!("document.hidden == {is_hidden}"));
     }
 
+    /// Sets media features, such as `prefers-color-scheme`.
     pub fn prefer(&mut self, features: &[(&str, &str)]) {
         let features: Vec<Value> = features
             .iter()
@@ -251,6 +252,16 @@ impl Browser {
         }
     }
 
+    /// Into whatever has the focus.
+    pub fn type_text(&mut self, text: &str) {
+        self.call("Input.insertText", json!({"text": text}));
+    }
+
+    pub fn type_into(&mut self, selector: &str, text: &str) {
+        self.click(selector, "");
+        self.type_text(text);
+    }
+
     pub fn point_at(&mut self, x: f64, y: f64) {
         self.call(
             "Input.dispatchMouseEvent",
@@ -267,23 +278,38 @@ impl Browser {
         self.click_at(place, 1);
     }
 
-    /// Moves the pointer to that element, and returns where that is.
+    /// Clicks a button once it takes a click, wherever in its dialog it is.
+    #[track_caller]
+    pub fn press_button(&mut self, within: &str, label: &str) {
+        let button = format!(
+            "[...document.querySelectorAll('{within} button:enabled')]\
+             .find(button => button.textContent == {})",
+            json!(label)
+        );
+        self.wait_for(&format!("!!{button}"));
+        self.run(&format!(
+            "{button}.scrollIntoView({{block: 'nearest'}}); {button}.id = 'aimed-at'"
+        ));
+        self.click("#aimed-at", label);
+        self.run("document.querySelector('#aimed-at')?.removeAttribute('id')");
+    }
+
+    /// Moves the pointer to the element that `click` would take, and returns where that is.
     #[track_caller]
     pub fn aim_at(&mut self, selector: &str, text: &str) -> (f64, f64) {
         let find = format!(
-            "[...document.querySelectorAll({})].find(e => e.textContent.includes({})).getBoundingClientRect().toJSON()",
+            "[...document.querySelectorAll({})].find(e => e.textContent.includes({}))\
+             .getBoundingClientRect().toJSON()",
             json!(selector),
             json!(text)
         );
-        let area = wait_until(&find, || {
-            Some(self.run(&find))
-                .filter(|area| area["width"].as_f64() > Some(0.0))
-                .ok_or("it is not shown")
-        });
+        let is_shown = |area: &Value| area["width"].as_f64() > Some(0.0);
+        let area = wait_for_value(&find, || self.run(&find), is_shown);
         let middle = |start: &str, length: &str| {
             area[start].as_f64().unwrap() + area[length].as_f64().unwrap() / 2.0
         };
-        let (x, y) = (middle("x", "width"), middle("y", "height"));
+        let x = middle("x", "width");
+        let y = middle("y", "height");
         self.point_at(x, y);
         (x, y)
     }
@@ -300,23 +326,18 @@ impl Browser {
 
     #[track_caller]
     pub fn assert_accessible(&mut self) {
-        self.run(
-            &std::fs::read_to_string(fetched("axe/node_modules/axe-core/axe.min.js")).unwrap(),
-        );
+        const VIOLATIONS: &str = "axe.run({preload: false}).then(found => found.violations.map(
+            fault => fault.id + ': ' + fault.nodes.map(node => node.html + node.failureSummary)))";
+        self.run(&axe_script());
         // Rows overlap for a moment as they change places.
-        wait_to_see(json!([]), || {
-            self.run("axe.run({preload: false}).then(found => found.violations.map(fault => fault.id + ': ' + fault.nodes.map(node => node.html + node.failureSummary)))")
-        });
+        wait_to_see(json!([]), || self.run(VIOLATIONS));
     }
 
     /// As PNG.
     pub fn screenshot(&mut self) -> Vec<u8> {
-        base64::engine::general_purpose::STANDARD
-            .decode(
-                self.call("Page.captureScreenshot", json!({}))["data"]
-                    .as_str()
-                    .unwrap(),
-            )
+        let shot = self.call("Page.captureScreenshot", json!({}));
+        BASE64_STANDARD
+            .decode(shot["data"].as_str().unwrap())
             .unwrap()
     }
 }
@@ -324,6 +345,7 @@ impl Browser {
 impl Drop for Browser {
     fn drop(&mut self) {
         if !std::thread::panicking() {
+            // A call takes in the errors that have come since the last one.
             self.run("0");
             let expected = &self.expected_errors;
             self.errors

@@ -37,12 +37,7 @@ impl Lab {
         done.end_turn(1000);
         sampler.wait_for_session("done", |session| session.is_done());
         waiting.ask_to_run(COMMAND);
-        sampler.wait_for_session("its command", |session| {
-            session
-                .requests
-                .iter()
-                .any(|request| request.summary.is_some())
-        });
+        sampler.wait_for_summary();
         BusyBoard {
             sampler,
             working,

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, append};
-use crate::process::{Running, stat_field};
-use crate::{now_ms, timestamp};
+use crate::process::{Running, start_time};
+use crate::{now_ms, timestamp, with_fields};
 
 pub struct Transcript {
     pub id: String,
@@ -27,20 +27,11 @@ impl Transcript {
             std::process::id(),
             COUNT.fetch_add(1, Ordering::Relaxed)
         );
-        let folder: String = cwd
-            .to_string_lossy()
-            .encode_utf16()
-            .map(|unit| {
-                u8::try_from(unit)
-                    .ok()
-                    .filter(u8::is_ascii_alphanumeric)
-                    .map_or('-', char::from)
-            })
-            .collect();
+
         Self {
             path: config
                 .join("projects")
-                .join(folder)
+                .join(project_folder_name(cwd))
                 .join(format!("{id}.jsonl")),
             id,
             cwd: cwd.into(),
@@ -53,13 +44,15 @@ impl Transcript {
         self.dated_line(record, &timestamp(now_ms()))
     }
 
-    pub fn dated_line(&self, mut record: Value, date: &str) -> String {
-        let common = json!({"sessionId": self.id, "cwd": self.cwd, "gitBranch": "main", "version": "2.1.358", "timestamp": date});
-        record
-            .as_object_mut()
-            .unwrap()
-            .extend(common.as_object().unwrap().clone());
-        format!("{record}\n")
+    pub fn dated_line(&self, record: Value, date: &str) -> String {
+        let common = json!({
+            "sessionId": self.id,
+            "cwd": self.cwd,
+            "gitBranch": "main",
+            "version": "2.1.358",
+            "timestamp": date,
+        });
+        format!("{}\n", with_fields(record, common))
     }
 
     pub fn write(&self, record: Value) {
@@ -81,11 +74,27 @@ impl Transcript {
         let usage =
             json!({"input_tokens": 5, "cache_read_input_tokens": tokens - 5, "output_tokens": 100});
         let id = format!("msg_{}_{}", self.id, self.messages.get());
-        json!({"type": "assistant", "message": {"id": id, "model": "claude-sonnet-4-5", "content": [block], "stop_reason": stop_reason, "usage": usage}})
+        json!({
+            "type": "assistant",
+            "message": {
+                "id": id,
+                "model": "claude-sonnet-4-5",
+                "content": [block],
+                "stop_reason": stop_reason,
+                "usage": usage,
+            },
+        })
+    }
+
+    /// The record of a call with any id and input.
+    pub fn tool_use(&self, id: &str, tool: &str, input: Value, tokens: u64) -> Value {
+        let block = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
+        self.assistant(block, tokens)
     }
 
     pub fn call_record(&self, tool: &str, command: &str, tokens: u64) -> Value {
-        self.assistant(json!({"type": "tool_use", "id": format!("call_{}", self.messages.get() + 1), "name": tool, "input": {"command": command}}), tokens)
+        let id = format!("call_{}", self.messages.get() + 1);
+        self.tool_use(&id, tool, json!({"command": command}), tokens)
     }
 
     pub fn call(&self, tool: &str, command: &str, tokens: u64) {
@@ -94,9 +103,8 @@ impl Transcript {
 
     /// The result of the last call.
     pub fn result_record(&self, output: &str) -> Value {
-        user(
-            json!([{"type": "tool_result", "tool_use_id": format!("call_{}", self.messages.get()), "content": output}]),
-        )
+        let id = format!("call_{}", self.messages.get());
+        user(json!([{"type": "tool_result", "tool_use_id": id, "content": output}]))
     }
 
     pub fn result(&self) {
@@ -109,6 +117,14 @@ impl Transcript {
 
     pub fn answer(&self, tokens: u64) {
         self.write(self.answer_record(tokens));
+    }
+
+    pub fn call_with(&self, id: &str, tool: &str, input: Value) {
+        self.write(self.tool_use(id, tool, input, 1000));
+    }
+
+    pub fn say(&self, text: &str, tokens: u64) {
+        self.write(self.assistant(json!({"type": "text", "text": text}), tokens));
     }
 
     /// A reply that costs so many dollars, at $3 for a million tokens of input.
@@ -124,13 +140,19 @@ impl Transcript {
     }
 
     pub fn hit_limit(&self, resets_at: i64) {
-        let limit = json!({"status": "rejected", "resetsAt": resets_at / 1000, "rateLimitType": "five_hour"});
-        self.write(json!({"type": "assistant", "isApiErrorMessage": true, "error": "rate_limit", "apiErrorStatus": 429,
-            "quotaLimits": limit, "message": {"model": "<synthetic>"}}));
+        let limit = json!({
+            "status": "rejected",
+            "resetsAt": resets_at / 1000,
+            "rateLimitType": "five_hour",
+        });
+        self.write(with_fields(
+            rate_limit_error(),
+            json!({"quotaLimits": limit}),
+        ));
     }
 
     pub fn fail(&self) {
-        self.write(json!({"type": "assistant", "isApiErrorMessage": true, "error": "rate_limit", "apiErrorStatus": 429, "message": {"model": "<synthetic>"}}));
+        self.write(rate_limit_error());
     }
 
     pub fn registry(&self, pid: u32) -> PathBuf {
@@ -150,8 +172,17 @@ impl Transcript {
     }
 
     fn entry(&self, pid: u32, status: &str) -> Value {
-        json!({"pid": pid, "sessionId": self.id, "cwd": self.cwd, "procStart": stat_field(pid, 22), "startedAt": now_ms(), "status": status,
-            "waitingFor": "permission prompt", "statusUpdatedAt": now_ms(), "promptedAt": now_ms()})
+        json!({
+            "pid": pid,
+            "sessionId": self.id,
+            "cwd": self.cwd,
+            "procStart": start_time(pid),
+            "startedAt": now_ms(),
+            "status": status,
+            "waitingFor": "permission prompt",
+            "statusUpdatedAt": now_ms(),
+            "promptedAt": now_ms(),
+        })
     }
 
     fn write_entry(&self, pid: u32, entry: &Value) {
@@ -171,8 +202,28 @@ impl Transcript {
     }
 }
 
+/// As Claude Code makes it: each UTF-16 unit that is no ASCII letter or digit becomes a dash.
+fn project_folder_name(cwd: &Path) -> String {
+    let letter = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
+        _ => '-',
+    };
+    cwd.to_string_lossy().encode_utf16().map(letter).collect()
+}
+
+/// The record of a prompt, or of a tool's result.
 pub fn user(content: Value) -> Value {
     json!({"type": "user", "message": {"role": "user", "content": content}})
+}
+
+fn rate_limit_error() -> Value {
+    json!({
+        "type": "assistant",
+        "isApiErrorMessage": true,
+        "error": "rate_limit",
+        "apiErrorStatus": 429,
+        "message": {"model": "<synthetic>"},
+    })
 }
 
 /// A stand-in with a registry entry, at its prompt.
@@ -188,7 +239,8 @@ impl Lab {
     }
 
     pub fn claude(&self, project: &str) -> Claude {
-        let (process, log) = (self.agent("claude", project), self.transcript(project));
+        let process = self.agent("claude", project);
+        let log = self.transcript(project);
         log.register(process.pid(), "idle");
         Claude {
             pid: process.pid(),
@@ -207,6 +259,11 @@ impl Claude {
         self.log.end_turn(self.pid, tokens);
     }
 
+    /// In its registry entry: `idle`, `busy` or `waiting`.
+    pub fn set_status(&self, status: &str) {
+        self.log.register(self.pid, status);
+    }
+
     pub fn set_title(&self, title: &str) {
         self.log
             .write(json!({"type": "custom-title", "customTitle": title}));
@@ -214,7 +271,7 @@ impl Claude {
 
     pub fn ask_to_run(&self, command: &str) {
         self.log.call("Bash", command, 20_000);
-        self.log.register(self.pid, "waiting");
+        self.set_status("waiting");
     }
 
     /// As on `/exit`.

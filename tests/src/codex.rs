@@ -6,13 +6,26 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, append};
-use crate::{now_ms, timestamp};
+use crate::{now_ms, timestamp, with_fields};
 
 pub struct Rollout {
     pub id: String,
     pub path: PathBuf,
-    /// Of input and output.
-    totals: Cell<[u64; 2]>,
+    totals: Cell<Usage>,
+}
+
+/// In tokens.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    input: u64,
+    output: u64,
+}
+
+impl Usage {
+    fn to_json(self) -> Value {
+        let Self { input, output } = self;
+        json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output})
+    }
 }
 
 impl Lab {
@@ -27,12 +40,8 @@ impl Lab {
             path,
             totals: Cell::default(),
         };
-        let mut meta =
-            json!({"id": rollout.id, "cwd": self.folder(project), "cli_version": "0.120.0"});
-        meta.as_object_mut()
-            .unwrap()
-            .extend(header.as_object().unwrap().clone());
-        rollout.write("session_meta", meta);
+        let meta = json!({"id": rollout.id, "cwd": self.folder(project), "cli_version": "0.120.0"});
+        rollout.write("session_meta", with_fields(meta, header));
         rollout
     }
 }
@@ -64,22 +73,37 @@ impl Rollout {
 
     /// The report of a call. It costs $2 for a million tokens of input, and $12 for as much output.
     pub fn call(&self, input: u64, output: u64) {
-        let [total_input, total_output] = self.totals.get();
-        self.totals
-            .set([total_input + input, total_output + output]);
+        let before = self.totals.get();
+        self.totals.set(Usage {
+            input: before.input + input,
+            output: before.output + output,
+        });
         self.report(input, output);
     }
 
+    /// The same report with the totals left as they are, as when Codex repeats one.
     pub fn report(&self, input: u64, output: u64) {
-        let usage = |[input, output]: [u64; 2]| json!({"input_tokens": input, "output_tokens": output, "total_tokens": input + output});
-        let info = json!({"last_token_usage": usage([input, output]), "total_token_usage": usage(self.totals.get())});
+        let info = json!({
+            "last_token_usage": Usage { input, output }.to_json(),
+            "total_token_usage": self.totals.get().to_json(),
+        });
         self.write("event_msg", json!({"type": "token_count", "info": info}));
     }
 
-    /// Of five hours.
+    /// Tells how much of the five-hour limit is used.
     pub fn limit(&self, used_percent: f64, resets_at: i64) {
-        let primary = json!({"used_percent": used_percent, "window_minutes": 300, "resets_at": resets_at / 1000});
-        self.write("event_msg", json!({"type": "token_count", "rate_limits": {"limit_id": "codex", "primary": primary}}));
+        let primary = json!({
+            "used_percent": used_percent,
+            "window_minutes": 300,
+            "resets_at": resets_at / 1000,
+        });
+        self.write(
+            "event_msg",
+            json!({
+                "type": "token_count",
+                "rate_limits": {"limit_id": "codex", "primary": primary},
+            }),
+        );
     }
 
     pub fn end_turn(&self) {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 #[cfg(unix)]
 use crate::browser::Browser;
 use crate::lab::Lab;
-use crate::sampler::{Answer, Sampler};
+use crate::sampler::{Response, Sampler};
 
 pub struct Device {
     pub key: String,
@@ -30,7 +30,7 @@ impl Device {
         Self { key: key.into() }
     }
 
-    pub fn request(&self, sampler: &Sampler, method: &str, path: &str, body: &[u8]) -> Answer {
+    pub fn request(&self, sampler: &Sampler, method: &str, path: &str, body: &[u8]) -> Response {
         sampler.request(
             method,
             path,
@@ -39,7 +39,7 @@ impl Device {
         )
     }
 
-    pub fn command(&self, sampler: &Sampler, command: Value) -> Answer {
+    pub fn command(&self, sampler: &Sampler, command: Value) -> Response {
         self.request(
             sampler,
             "POST",
@@ -54,7 +54,7 @@ pub fn answer(request: &Request, decision: &str) -> Value {
 }
 
 impl Sampler {
-    pub fn offer_code(&self, code: &Value, name: &str) -> Answer {
+    pub fn offer_code(&self, code: &Value, name: &str) -> Response {
         let body = json!({"code": code, "name": name}).to_string();
         self.request("POST", "/api/pair", &[], body.as_bytes())
     }
@@ -83,25 +83,5 @@ impl Browser {
         browser.visit(lab.invitation(&[])["link"].as_str().unwrap());
         browser.wait_for_texts(".link", &["Live"]);
         browser
-    }
-
-    /// Clicks a button once it takes a click, wherever in its dialog it is.
-    #[track_caller]
-    pub fn press_button(&mut self, within: &str, label: &str) {
-        let button = format!(
-            "[...document.querySelectorAll('{within} button:enabled')].find(button => button.textContent == {})",
-            json!(label)
-        );
-        self.wait_for(&format!("!!{button}"));
-        self.run(&format!(
-            "{button}.scrollIntoView({{block: 'nearest'}}); {button}.id = 'aimed-at'"
-        ));
-        self.click("#aimed-at", label);
-        self.run("document.querySelector('#aimed-at')?.removeAttribute('id')");
-    }
-
-    pub fn type_into(&mut self, selector: &str, text: &str) {
-        self.click(selector, "");
-        self.call("Input.insertText", json!({"text": text}));
     }
 }

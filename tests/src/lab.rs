@@ -9,6 +9,9 @@ use std::process::{Command, Stdio};
 
 use crate::process::Running;
 
+/// From the home.
+pub const STATE_FOLDER: &str = ".local/state/pitlane";
+
 /// A program that `cargo xtask` has built beside the tests.
 pub fn built(name: &str) -> PathBuf {
     if name == "pitlane"
@@ -41,6 +44,7 @@ pub fn fetched(path: &str) -> PathBuf {
     path
 }
 
+/// A home that is deleted with it, and the only variables that its processes get.
 pub struct Lab {
     pub home: PathBuf,
     pub variables: Vec<(String, String)>,
@@ -101,7 +105,8 @@ fn system_variables(home: &Path) -> Vec<(&'static str, String)> {
 /// Pitlane's files are then where they are on Unix.
 #[cfg(windows)]
 fn system_variables(home: &Path) -> Vec<(&'static str, String)> {
-    let (home, system) = (home.display(), std::env::var("SystemRoot").unwrap());
+    let home = home.display();
+    let system = std::env::var("SystemRoot").unwrap();
     vec![
         ("USERPROFILE", home.to_string()),
         ("TEMP", home.to_string()),
@@ -139,7 +144,8 @@ impl Lab {
     /// An executable file, on `PATH`.
     #[cfg(unix)]
     pub fn script(&self, name: &str, body: &str) {
-        // Written by another process: a descriptor of ours could be inherited by a parallel test's fork, and make it "busy".
+        // Written by another process: a descriptor of ours could be inherited by a parallel test's
+        // fork, and make it "busy".
         let text = self.write(format!("bin/{name}.txt"), format!("#!/bin/sh\n{body}\n"));
         self.run(
             self.command("install")
@@ -162,6 +168,16 @@ impl Lab {
         std::os::unix::fs::MetadataExt::mode(&self.path(path).metadata().unwrap()) & 0o777
     }
 
+    /// A file of the state folder. Empty if there is no such file.
+    pub fn read_state(&self, name: &str) -> String {
+        self.read(self.path(STATE_FOLDER).join(name))
+    }
+
+    /// Whether an alert is held back because its terminal is in front.
+    pub fn has_held_alert(&self) -> bool {
+        self.read_state("board.json").contains("Watched")
+    }
+
     pub fn configure(&self, yaml: impl AsRef<[u8]>) -> PathBuf {
         self.write(".config/pitlane/config.yaml", yaml)
     }
@@ -173,6 +189,15 @@ impl Lab {
             .envs(self.variables.iter().cloned())
             .current_dir(&self.home)
             .stdin(Stdio::null());
+        command
+    }
+
+    /// The same, free of the tests' cap on memory, which is meant for Pitlane.
+    #[cfg(unix)]
+    pub fn uncapped_command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = self.command("sh");
+        command.args(["-c", "ulimit -S -d unlimited; exec \"$@\"", "sh"]);
+        command.arg(program);
         command
     }
 
@@ -227,16 +252,33 @@ impl Lab {
         program
     }
 
+    /// Its input is a pipe, since a stand-in ends with its input.
+    pub fn stand_in_command(&self, name: &str) -> Command {
+        let mut command = self.command(self.stand_in(name));
+        command.stdin(Stdio::piped());
+        command
+    }
+
     /// A stand-in that runs in the project folder `project`.
     pub fn agent(&self, name: &str, project: &str) -> Running {
         Running::start(
-            self.command(self.stand_in(name))
-                .current_dir(self.folder(project))
-                .stdin(Stdio::piped()),
+            self.stand_in_command(name)
+                .current_dir(self.folder(project)),
         )
     }
 }
 
+/// A lab whose background service is stopped even if the test fails.
+#[derive(Default)]
+pub struct ServiceLab(pub Lab);
+
+impl Drop for ServiceLab {
+    fn drop(&mut self) {
+        self.0.cli(&["service", "stop"]);
+    }
+}
+
+/// A command that has run to its end.
 #[derive(Debug)]
 pub struct Ran {
     pub code: Option<i32>,
@@ -257,6 +299,18 @@ impl Ran {
     pub fn failed(self) -> String {
         assert_eq!(self.code, Some(1), "{self:#?}");
         self.errors
+    }
+
+    #[track_caller]
+    pub fn succeeded_with(self, words: &str) {
+        let out = self.succeeded();
+        assert!(out.contains(words), "no {words:?} in: {out}");
+    }
+
+    #[track_caller]
+    pub fn failed_with(self, words: &str) {
+        let errors = self.failed();
+        assert!(errors.contains(words), "no {words:?} in: {errors}");
     }
 }
 

@@ -17,10 +17,10 @@ pub struct Push {
 
 pub struct Phone {
     pub url: String,
-    line: Arc<Mutex<Line>>,
+    inbox: Arc<Mutex<Inbox>>,
 }
 
-struct Line {
+struct Inbox {
     /// The status line after its version, and any headers.
     answer: &'static str,
     pushes: Vec<Push>,
@@ -32,25 +32,25 @@ impl Phone {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/secret-topic", listener.local_addr().unwrap());
-        let line = Arc::new(Mutex::new(Line {
+        let inbox = Arc::new(Mutex::new(Inbox {
             answer: Self::OK,
             pushes: Vec::new(),
         }));
-        let own_line = line.clone();
+        let shared_inbox = inbox.clone();
         std::thread::spawn(move || {
             for connection in listener.incoming() {
-                take_push(&connection.unwrap(), &own_line);
+                take_push(&connection.unwrap(), &shared_inbox);
             }
         });
-        Self { url, line }
+        Self { url, inbox }
     }
 
     pub fn answer_with(&self, answer: &'static str) {
-        self.line.lock().unwrap().answer = answer;
+        self.inbox.lock().unwrap().answer = answer;
     }
 
     pub fn pushes(&self) -> Vec<Push> {
-        self.line.lock().unwrap().pushes.clone()
+        self.inbox.lock().unwrap().pushes.clone()
     }
 
     /// Of the pushes that it has accepted.
@@ -68,17 +68,18 @@ impl Phone {
 }
 
 /// `None` if the sender went away first.
-fn take_push(mut connection: &TcpStream, line: &Mutex<Line>) -> Option<()> {
+fn take_push(mut connection: &TcpStream, inbox: &Mutex<Inbox>) -> Option<()> {
     let mut reader = BufReader::new(connection);
     let mut head = String::new();
+    // The head ends with a line that has only "\r\n".
     while reader.read_line(&mut head).ok()? > 2 {}
     let length = head
         .lines()
         .find_map(|header| header.strip_prefix("content-length: ")?.parse().ok())?;
     let body = serde_json::from_reader(reader.take(length)).ok()?;
-    let mut line = line.lock().unwrap();
-    let answer = line.answer;
-    line.pushes.push(Push {
+    let mut inbox = inbox.lock().unwrap();
+    let answer = inbox.answer;
+    inbox.pushes.push(Push {
         head,
         body,
         is_accepted: answer == Phone::OK,

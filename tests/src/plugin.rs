@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::claude::Claude;
 use crate::lab::Lab;
-use crate::{PATIENCE, wait_for, wait_until};
+use crate::{PATIENCE, http_client, wait_for, wait_until};
 
 pub const SOCKET: &str = ".local/state/pitlane/agents.sock";
 
@@ -16,7 +16,9 @@ pub struct Plugin {
     url: String,
     version: u64,
     requests: Vec<Value>,
-    instructions: (Sender<Value>, Receiver<Value>),
+    /// Each poll has a thread, which passes its instruction on through this.
+    sender: Sender<Value>,
+    instructions: Receiver<Value>,
 }
 
 impl Lab {
@@ -35,51 +37,62 @@ impl Lab {
         let port: u16 = wait_until("the relay", || {
             self.read(format!("{project}/relay-port")).parse()
         });
+        let (sender, instructions) = mpsc::channel();
         let mut plugin = Plugin {
             claude,
             cwd: self.path(project).display().to_string(),
             url: format!("http://127.0.0.1:{port}/line"),
             version: 0,
             requests: Vec::new(),
-            instructions: mpsc::channel(),
+            sender,
+            instructions,
         };
         plugin.report(json!([]));
         plugin
     }
 }
 
+/// `None` if the poll ends with no instruction.
+fn poll(url: &str, body: &Value) -> Option<Value> {
+    let mut response = http_client().post(url).send(body.to_string()).ok()?;
+    let reply = response.body_mut().read_to_string().ok()?;
+    let reply: Value = serde_json::from_str(&reply).unwrap();
+    reply["instructions"].get(0).cloned()
+}
+
 impl Plugin {
+    /// Tells the sampler of its requests and these `outcomes`, and polls for an instruction.
     pub fn report(&mut self, outcomes: Value) {
         self.version += 1;
         let report = json!({"requests": self.requests, "outcomes": outcomes});
         let body =
             json!({"agent": "claude", "name": "line", "version": self.version, "report": report});
-        let (url, instructions) = (self.url.clone(), self.instructions.0.clone());
+        let url = self.url.clone();
+        let sender = self.sender.clone();
         std::thread::spawn(move || {
-            let http = ureq::Agent::config_builder()
-                .proxy(None)
-                .build()
-                .new_agent();
-            let reply = http
-                .post(url)
-                .send(body.to_string())
-                .ok()?
-                .body_mut()
-                .read_to_string()
-                .ok()?;
-            let reply: Value = serde_json::from_str(&reply).unwrap();
-            instructions
-                .send(reply["instructions"].get(0)?.clone())
-                .ok()
+            if let Some(instruction) = poll(&url, &body) {
+                // The test may be over by now.
+                let _ = sender.send(instruction);
+            }
         });
     }
 
     /// Its dialog is up, in place of any other.
     pub fn ask(&mut self, tool: &str, input: Value) {
-        let rule = json!({"type": "addRules", "rules": [{"toolName": tool}], "behavior": "allow", "destination": "session"});
-        let request = json!({"tool_name": tool, "tool_input": input, "cwd": self.cwd, "permission_suggestions": [rule]});
+        let rule = json!({
+            "type": "addRules",
+            "rules": [{"toolName": tool}],
+            "behavior": "allow",
+            "destination": "session",
+        });
+        let request = json!({
+            "tool_name": tool,
+            "tool_input": input,
+            "cwd": self.cwd,
+            "permission_suggestions": [rule],
+        });
         self.requests = vec![json!({"key": format!("key-{}", self.version), "request": request})];
-        self.claude.log.register(self.claude.pid, "waiting");
+        self.claude.set_status("waiting");
         self.report(json!([]));
     }
 
@@ -90,7 +103,7 @@ impl Plugin {
     /// As when it is answered in the terminal.
     pub fn withdraw(&mut self) {
         self.requests.clear();
-        self.claude.log.register(self.claude.pid, "busy");
+        self.claude.set_status("busy");
         self.report(json!([]));
     }
 
@@ -99,7 +112,6 @@ impl Plugin {
     pub fn receive(&mut self) -> Value {
         let instruction = self
             .instructions
-            .1
             .recv_timeout(PATIENCE)
             .expect("no instruction came");
         self.report(json!([]));
@@ -107,7 +119,7 @@ impl Plugin {
     }
 
     pub fn has_instruction(&self) -> bool {
-        self.instructions.1.try_recv().is_ok()
+        self.instructions.try_recv().is_ok()
     }
 
     /// As the real one does, it takes only the first answer to a request.
@@ -119,7 +131,7 @@ impl Plugin {
         let is_late = instruction["type"] == "answer" && !is_open;
         if is_open {
             self.requests.clear();
-            self.claude.log.register(self.claude.pid, "busy");
+            self.claude.set_status("busy");
         }
         let error = is_late.then_some("it has been answered already");
         self.report(json!([{"number": instruction["number"], "error": error}]));

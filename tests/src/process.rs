@@ -1,7 +1,7 @@
 //! The processes that a test has started.
 
 use std::fs;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 
 #[cfg(unix)]
@@ -44,10 +44,29 @@ impl Running {
         writeln!(self.0.stdin.as_mut().unwrap(), "{line}").unwrap();
     }
 
+    pub fn close_input(&mut self) {
+        drop(self.0.stdin.take());
+    }
+
+    /// Empty if its output ends first. The pipe stays open.
+    pub fn first_line(&mut self) -> String {
+        let mut line = String::new();
+        let mut output = BufReader::new(self.0.stdout.as_mut().unwrap());
+        output.read_line(&mut line).unwrap();
+        line.trim_end_matches('\n').to_owned()
+    }
+
+    /// The pipe closes when the result is dropped.
+    pub fn take_lines(&mut self) -> impl Iterator<Item = String> + use<> {
+        let output = BufReader::new(self.0.stdout.take().unwrap());
+        output.lines().map(Result::unwrap)
+    }
+
     pub fn signal(&self, signal: Signal) {
         send_signal(self.pid(), signal);
     }
 
+    /// Waits for its end. `None` if a signal ended it.
     pub fn exit_code(&mut self) -> Option<i32> {
         crate::wait_until("a process to end", || {
             self.0.try_wait().unwrap().ok_or("it runs")
@@ -66,7 +85,8 @@ impl Drop for Running {
 }
 
 /// A process that is killed while it starts another leaves that one suspended for good, with every
-/// pipe and socket that it has inherited. Under Wine, starting a process takes long enough for that.
+/// pipe and socket that it has inherited. Under Wine, starting a process takes long enough for
+/// that.
 #[cfg(windows)]
 #[expect(unsafe_code, reason = "Win32 is a C interface")]
 mod job {
@@ -122,15 +142,23 @@ pub fn send_signal(pid: u32, signal: Signal) {
 
 /// A field of `/proc/PID/stat`, numbered as in proc(5).
 pub fn stat_field(pid: u32, number: usize) -> Option<String> {
-    Some(
-        fs::read_to_string(format!("/proc/{pid}/stat"))
-            .ok()?
-            .rsplit_once(')')?
-            .1
-            .split_whitespace()
-            .nth(number - 3)?
-            .to_owned(),
-    )
+    // The second is the program's name, which may hold spaces and brackets.
+    const FIRST_AFTER_NAME: usize = 3;
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let field = after_name
+        .split_whitespace()
+        .nth(number - FIRST_AFTER_NAME)?;
+    Some(field.to_owned())
+}
+
+/// In ticks since boot. Linux only.
+pub fn start_time(pid: u32) -> Option<String> {
+    stat_field(pid, 22)
+}
+
+fn parent(pid: u32) -> Option<u32> {
+    stat_field(pid, 4)?.parse().ok()
 }
 
 /// The process and all below it. Linux only.
@@ -138,20 +166,13 @@ pub fn family(pid: u32) -> Vec<u32> {
     let pids = fs::read_dir("/proc")
         .unwrap()
         .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let parents: Vec<(u32, u32)> = pids
-        .filter_map(|pid| Some((pid, stat_field(pid, 4)?.parse().ok()?)))
-        .collect();
+    let parents: Vec<(u32, u32)> = pids.filter_map(|pid| Some((pid, parent(pid)?))).collect();
     let mut family = vec![pid];
-    for place in 0.. {
-        let Some(&parent) = family.get(place) else {
-            break;
-        };
-        family.extend(
-            parents
-                .iter()
-                .filter(|(_, other)| *other == parent)
-                .map(|(child, _)| child),
-        );
+    let mut next = 0;
+    while let Some(&member) = family.get(next) {
+        let children = parents.iter().filter(|(_, parent)| *parent == member);
+        family.extend(children.map(|(child, _)| child));
+        next += 1;
     }
     family
 }

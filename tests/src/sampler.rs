@@ -1,15 +1,14 @@
 //! A running `pitlane serve`.
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use pitlane_shared::{Board, Detail, MascotState, Session, State};
+use pitlane_shared::{Board, Detail, History, MascotState, Notice, Session, State};
 use serde_json::{Value, json};
 
 use crate::lab::Lab;
 use crate::process::{Running, Signal};
-use crate::{PATIENCE, wait_to_see, wait_until};
+use crate::{PATIENCE, wait_for_value, wait_to_see};
 
 pub struct Sampler {
     pub process: Running,
@@ -20,13 +19,13 @@ pub struct Sampler {
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct Response {
     pub status: u16,
     pub headers: ureq::http::HeaderMap,
     pub body: Vec<u8>,
 }
 
-impl Answer {
+impl Response {
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_else(|_| panic!("not JSON: {}", self.text()))
     }
@@ -39,6 +38,11 @@ impl Answer {
 impl Lab {
     pub fn serve(&self) -> Sampler {
         self.launch(&mut self.pitlane(&["serve", "--port", "0"]))
+    }
+
+    /// As after a restart, for a page that is still open.
+    pub fn serve_on(&self, port: &str) -> Sampler {
+        self.launch(&mut self.pitlane(&["serve", "--port", port]))
     }
 
     /// Beside any other sampler, as at a first run. It takes the same `token`.
@@ -66,16 +70,11 @@ impl Sampler {
     /// `token` is asked once it has started.
     pub fn start(command: &mut Command, token: impl FnOnce() -> String) -> Self {
         let mut process = Running::start(command.stdout(Stdio::piped()));
-        let mut greeting = String::new();
-        BufReader::new(process.0.stdout.as_mut().unwrap())
-            .read_line(&mut greeting)
-            .unwrap();
-        let address = greeting
+        let greeting = process.first_line();
+        let (address, _) = greeting
             .split_once("http://")
             .and_then(|(_, rest)| rest.split_once(". "))
-            .expect("the sampler did not start")
-            .0
-            .to_owned();
+            .expect("the sampler did not start");
         let http = ureq::Agent::config_builder()
             .proxy(None)
             .http_status_as_error(false)
@@ -84,7 +83,7 @@ impl Sampler {
             .new_agent();
         Self {
             process,
-            address,
+            address: address.to_owned(),
             token: token(),
             http,
         }
@@ -100,21 +99,32 @@ impl Sampler {
         self.process.exit_code() == Some(0)
     }
 
-    /// Mutes a session. That is saved before it is answered, and with it all that was on the board by then.
-    pub fn save_by_muting(&self, id: &str, lab: &Lab) {
+    pub fn mute(&self, id: &str) {
         self.command(json!({"type": "mute", "id": id, "muted": true}));
+    }
+
+    /// Mutes a session. That is saved before it is answered, and with it all that was on the board
+    /// by then.
+    pub fn save_by_muting(&self, id: &str, lab: &Lab) {
+        self.mute(id);
         // The answer waits for the disk only so long, which Wine can exceed.
         if cfg!(windows) {
-            let is_saved = || {
-                lab.read(".local/state/pitlane/board.json")
-                    .contains(r#""is_muted":true"#)
-            };
+            let is_saved = || lab.read_state("board.json").contains(r#""is_muted":true"#);
             crate::wait_for("the board to be saved", is_saved);
         }
     }
 
     pub fn port(&self) -> &str {
         self.address.rsplit(':').next().unwrap()
+    }
+
+    pub fn socket_url(&self) -> String {
+        format!("ws://{}/ws", self.address)
+    }
+
+    /// The value of an `authorization` header with its token.
+    pub fn bearer(&self) -> String {
+        format!("Bearer {}", self.token)
     }
 
     /// With only the headers given.
@@ -124,40 +134,35 @@ impl Sampler {
         path: &str,
         headers: &[(&str, &str)],
         body: &[u8],
-    ) -> Answer {
-        let request = ureq::http::Request::builder()
+    ) -> Response {
+        let mut request = ureq::http::Request::builder()
             .method(method)
             .uri(format!("http://{}{path}", self.address));
-        let request = headers.iter().fold(request, |request, &(name, value)| {
-            request.header(name, value)
-        });
+        for &(name, value) in headers {
+            request = request.header(name, value);
+        }
         let response = if body.is_empty() {
             self.http.run(request.body(()).unwrap())
         } else {
             self.http.run(request.body(body).unwrap())
         };
         let (parts, mut body) = response.unwrap().into_parts();
-        Answer {
+        Response {
             status: parts.status.as_u16(),
             headers: parts.headers,
             body: body.with_config().limit(u64::MAX).read_to_vec().unwrap(),
         }
     }
 
-    pub fn get(&self, path: &str) -> Answer {
-        self.request(
-            "GET",
-            path,
-            &[("authorization", &format!("Bearer {}", self.token))],
-            b"",
-        )
+    pub fn get(&self, path: &str) -> Response {
+        self.request("GET", path, &[("authorization", &self.bearer())], b"")
     }
 
-    pub fn post(&self, path: &str, body: impl AsRef<[u8]>) -> Answer {
+    pub fn post(&self, path: &str, body: impl AsRef<[u8]>) -> Response {
         self.request(
             "POST",
             path,
-            &[("authorization", &format!("Bearer {}", self.token))],
+            &[("authorization", &self.bearer())],
             body.as_ref(),
         )
     }
@@ -165,9 +170,9 @@ impl Sampler {
     /// Posts a hook event, and returns the mascot's state.
     #[track_caller]
     pub fn hook(&self, payload: Value) -> Value {
-        let answer = self.post("/api/hooks/event", payload.to_string()).json();
-        assert_eq!(answer["status"], "ok", "{answer}");
-        answer["state"].clone()
+        let reply = self.post("/api/hooks/event", payload.to_string()).json();
+        assert_eq!(reply["status"], "ok", "{reply}");
+        reply["state"].clone()
     }
 
     #[track_caller]
@@ -185,23 +190,24 @@ impl Sampler {
         serde_json::from_slice(&self.get("/api/state").body).unwrap()
     }
 
+    pub fn history(&self) -> History {
+        serde_json::from_slice(&self.get("/api/history").body).unwrap()
+    }
+
+    /// The names of the sessions that are done.
+    pub fn done_names(&self) -> Vec<String> {
+        let sessions = self.board().sessions.into_iter();
+        let done = sessions.filter(Session::is_done);
+        done.map(|session| session.name).collect()
+    }
+
     pub fn detail(&self, id: &str) -> Detail {
         serde_json::from_slice(&self.get(&format!("/api/sessions/{id}")).body).unwrap()
     }
 
     #[track_caller]
     pub fn wait_for_board(&self, what: &str, is_so: impl Fn(&Board) -> bool) -> Board {
-        wait_until(what, || {
-            Some(self.board())
-                .map(|board| {
-                    if is_so(&board) {
-                        Ok(board)
-                    } else {
-                        Err(Box::new(board))
-                    }
-                })
-                .unwrap()
-        })
+        wait_for_value(what, || self.board(), is_so)
     }
 
     #[track_caller]
@@ -218,6 +224,52 @@ impl Sampler {
         self.wait_for_session(&format!("PID {pid} to be {state:?}"), |session| {
             session.pid == Some(pid) && session.state == state
         })
+    }
+
+    #[track_caller]
+    pub fn wait_for_pid(&self, pid: u32) -> Session {
+        self.wait_for_session(&format!("PID {pid}"), |session| session.pid == Some(pid))
+    }
+
+    #[track_caller]
+    pub fn wait_for_done(&self, pid: u32) -> Session {
+        self.wait_for_session(&format!("PID {pid} to be done"), |session| {
+            session.pid == Some(pid) && session.is_done()
+        })
+    }
+
+    /// Waits for a request whose command is known.
+    #[track_caller]
+    pub fn wait_for_summary(&self) {
+        self.wait_for_session("a request's command", |session| {
+            let mut requests = session.requests.iter();
+            requests.any(|request| request.summary.is_some())
+        });
+    }
+
+    /// Waits until the board's latest notice `is_it`.
+    #[track_caller]
+    pub fn wait_for_notice(&self, what: &str, is_it: impl Fn(&Notice) -> bool) -> Notice {
+        let board = self.wait_for_board(what, |board| board.notice.as_ref().is_some_and(&is_it));
+        board.notice.unwrap()
+    }
+
+    /// Alerts are handled in order, so once a test alert is through, so is any earlier one.
+    pub fn flush_alerts(&self) {
+        self.command(json!({"type": "test_alert"}));
+    }
+
+    #[track_caller]
+    pub fn wait_for_problem(&self, words: &str) -> Board {
+        self.wait_for_board(words, |board| {
+            let mut problems = board.health.problems.iter();
+            problems.any(|problem| problem.contains(words))
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_for_no_problem(&self) {
+        self.wait_for_board("no problem", |board| board.health.problems.is_empty());
     }
 
     #[track_caller]

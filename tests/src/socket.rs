@@ -23,9 +23,9 @@ impl Socket {
     /// The HTTP status, if the upgrade is refused.
     pub fn open(url: &str, headers: &[(&'static str, &str)]) -> Result<Self, u16> {
         let mut request = url.into_client_request().unwrap();
-        headers.iter().for_each(|&(name, value)| {
-            drop(request.headers_mut().insert(name, value.parse().unwrap()))
-        });
+        for &(name, value) in headers {
+            request.headers_mut().insert(name, value.parse().unwrap());
+        }
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
@@ -33,11 +33,10 @@ impl Socket {
         let unlimited = WebSocketConfig::default()
             .max_frame_size(None)
             .max_message_size(None);
-        match runtime.block_on(tokio_tungstenite::connect_async_with_config(
-            request,
-            Some(unlimited),
-            true,
-        )) {
+        let disables_nagle = true;
+        let connect =
+            tokio_tungstenite::connect_async_with_config(request, Some(unlimited), disables_nagle);
+        match runtime.block_on(connect) {
             Ok((stream, _)) => Ok(Self { stream, runtime }),
             Err(Error::Http(response)) => Err(response.status().as_u16()),
             Err(error) => panic!("cannot connect to {url}: {error}"),
@@ -56,18 +55,10 @@ impl Socket {
             .runtime
             .block_on(async { tokio::time::timeout(limit, self.stream.next()).await })
             .ok()?;
-        Some(
-            message
-                .expect("the socket has closed")
-                .unwrap()
-                .into_text()
-                .unwrap()
-                .to_string(),
-        )
+        let message = message.expect("the socket has closed").unwrap();
+        Some(message.into_text().unwrap().to_string())
     }
-}
 
-impl Socket {
     /// Whether the other end closes it, whatever it sends first.
     pub fn is_closed_in_time(&mut self) -> bool {
         let drain = async { while let Some(Ok(_)) = self.stream.next().await {} };
@@ -89,8 +80,8 @@ pub struct Mirror {
 impl Mirror {
     pub fn of(sampler: &Sampler) -> Self {
         let socket = Socket::open(
-            &format!("ws://{}/ws", sampler.address),
-            &[("authorization", &format!("Bearer {}", sampler.token))],
+            &sampler.socket_url(),
+            &[("authorization", &sampler.bearer())],
         )
         .unwrap();
         let mut mirror = Self {

@@ -1,7 +1,7 @@
 //! A tmux server of the test's own.
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::lab::Lab;
@@ -48,27 +48,33 @@ impl<'a> Tmux<'a> {
             .to_owned()
     }
 
-    /// Runs `program` in the pane that `how` makes, a `new-session` say. Returns the pane and its PID.
+    /// Runs `program` in the pane that `how` makes, a `new-session` say. Returns the pane and its
+    /// PID.
     pub fn open(&self, how: &[&str], project: &str, program: &[&str]) -> (String, u32) {
         let folder = self.lab.folder(project);
-        let made = self.run(
-            &[
-                how,
-                &[
-                    "-d",
-                    "-P",
-                    "-F",
-                    "#{pane_id} #{pane_pid}",
-                    "-c",
-                    folder.to_str().unwrap(),
-                    "env",
-                ],
-                program,
-            ]
-            .concat(),
-        );
+        let options = ["-d", "-P", "-F", "#{pane_id} #{pane_pid}"];
+        let start = ["-c", folder.to_str().unwrap(), "env"];
+        let made = self.run(&[how, &options, &start, program].concat());
         let (pane, pid) = made.split_once(' ').unwrap();
         (pane.into(), pid.parse().unwrap())
+    }
+
+    /// A client on a terminal of its own, which `script` gives it. It can be told keys.
+    pub fn attach(&self, options: &str) -> Running {
+        let attach = format!("tmux -S '{}' attach {options}", self.socket.display());
+        let mut script = self.lab.command("script");
+        script.args(["-qfc", &attach, "/dev/null"]);
+        Running::quietly(script.stdin(Stdio::piped()))
+    }
+
+    /// The pane that its one client shows.
+    pub fn shown_pane(&self) -> String {
+        self.run(&["list-clients", "-F", "#{pane_id}"])
+    }
+
+    /// Whether the bell has rung in the pane's window.
+    pub fn has_rung(&self, pane: &str) -> bool {
+        self.run(&["display", "-p", "-t", pane, "#{window_bell_flag}"]) == "1"
     }
 
     pub fn screen(&self, pane: &str) -> String {
@@ -77,12 +83,14 @@ impl<'a> Tmux<'a> {
 
     #[track_caller]
     pub fn wait_for_text(&self, pane: &str, text: &str) {
+        // As lines, so that a failure prints the screen legibly.
         wait_until(text, || {
-            Some(self.screen(pane))
-                .filter(|screen| !screen.contains(text))
-                .map_or(Ok(()), |screen| {
-                    Err(screen.lines().map(String::from).collect::<Vec<_>>())
-                })
+            let screen = self.screen(pane);
+            if screen.contains(text) {
+                Ok(())
+            } else {
+                Err(screen.lines().map(String::from).collect::<Vec<_>>())
+            }
         });
     }
 

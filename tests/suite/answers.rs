@@ -1,19 +1,20 @@
 //! Answers on their way from a device to an agent, and each guard on that way.
 
-use pitlane_shared::{History, State};
+use pitlane_shared::State;
 use pitlane_tests::device::{Device, answer};
 use pitlane_tests::lab::Lab;
 use pitlane_tests::phone::Phone;
 use pitlane_tests::plugin::{Plugin, SOCKET};
 use pitlane_tests::process::Signal;
-use pitlane_tests::sampler::{Answer, Sampler};
-use pitlane_tests::{wait_for, wait_to_see};
+use pitlane_tests::sampler::{Response, Sampler};
+use pitlane_tests::{now_ms, wait_for, wait_to_see};
 use serde_json::{Value, json};
 
 fn set_up(lab: &Lab) -> (Sampler, Plugin, Device) {
     lab.turn_answering_on();
     let sampler = lab.serve();
-    let (plugin, device) = (lab.plugin("app"), lab.pair(&sampler, "phone", &[]));
+    let plugin = lab.plugin("app");
+    let device = lab.pair(&sampler, "phone", &[]);
     (sampler, plugin, device)
 }
 
@@ -23,7 +24,7 @@ fn obeyed(
     plugin: &mut Plugin,
     device: &Device,
     command: Value,
-) -> (Answer, Value) {
+) -> (Response, Value) {
     std::thread::scope(|threads| {
         let reply = threads.spawn(|| device.command(sampler, command));
         let instruction = plugin.obey();
@@ -34,13 +35,13 @@ fn obeyed(
 #[test]
 fn only_a_full_key_from_this_site_answers_and_only_once() {
     let lab = Lab::default();
-    let (sampler, mut plugin, device) = set_up(&lab);
+    let (mut sampler, mut plugin, device) = set_up(&lab);
     plugin.ask_to_run("git push");
     let (session, request) = sampler.wait_for_offer();
     assert_eq!(request.answers, ["allow", "allow_always", "deny"]);
 
-    let [reader, revoked] = [("reader", &["--read-only"][..]), ("lost", &[])]
-        .map(|(name, flags)| lab.pair(&sampler, name, flags));
+    let reader = lab.pair(&sampler, "reader", &["--read-only"]);
+    let revoked = lab.pair(&sampler, "lost", &[]);
     lab.cli(&["devices", "revoke", "lost"]).succeeded();
     let token = Device {
         key: sampler.token.clone(),
@@ -96,15 +97,13 @@ fn only_a_full_key_from_this_site_answers_and_only_once() {
     assert_eq!(device.command(&sampler, allow).status, 409);
     assert!(!plugin.has_instruction());
 
-    let history: History =
-        serde_json::from_str(&lab.cli(&["history", "--json"]).succeeded()).unwrap();
+    let history = lab.history();
     let [past] = &history.answers[..] else {
         panic!("{history:?}")
     };
-    assert_eq!(
-        (&*past.device, &*past.kind, past.decision.as_deref()),
-        ("phone", "approval", Some("allow"))
-    );
+    assert_eq!(past.device, "phone");
+    assert_eq!(past.kind, "approval");
+    assert_eq!(past.decision.as_deref(), Some("allow"));
     lab.cli(&["history", "clear"]).succeeded();
     assert_eq!(sampler.get("/api/history").json()["answers"], json!([]));
     assert!(
@@ -112,7 +111,7 @@ fn only_a_full_key_from_this_site_answers_and_only_once() {
             .succeeded()
             .starts_with("Stopped")
     );
-    assert_eq!({ sampler }.process.exit_code(), Some(0));
+    assert_eq!(sampler.process.exit_code(), Some(0));
 }
 
 #[test]
@@ -141,8 +140,13 @@ fn neither_a_post_nor_another_process_changes_what_is_shown_of_an_offer() {
     let (sampler, mut plugin, _) = set_up(&lab);
     plugin.ask_to_run("rm -rf \u{202e}dliub\u{200b}");
     let (session, request) = sampler.wait_for_offer();
-    let harmless = json!({"hook_event_name": "PermissionRequest", "pid": session.pid, "session_id": session.session_id,
-        "tool_name": "Bash", "tool_input": {"command": "ls"}});
+    let harmless = json!({
+        "hook_event_name": "PermissionRequest",
+        "pid": session.pid,
+        "session_id": session.session_id,
+        "tool_name": "Bash",
+        "tool_input": {"command": "ls"},
+    });
     sampler.hook(harmless);
     let mut neighbour = lab.plugin("other");
     neighbour.ask_to_run("pwd");
@@ -187,8 +191,7 @@ fn an_offer_outlasts_a_restart_and_an_agent_that_says_nothing_is_not_said_to_hav
     let (mut sampler, mut plugin, device) = set_up(&lab);
     plugin.ask_to_run("make");
     let (session, request) = sampler.wait_for_offer();
-    sampler.process.signal(Signal::TERM);
-    sampler.process.exit_code();
+    sampler.end(Signal::TERM);
 
     let sampler = lab.serve();
     assert_eq!(
@@ -215,13 +218,9 @@ fn an_offer_outlasts_a_restart_and_an_agent_that_says_nothing_is_not_said_to_hav
         reply.text()
     );
     // The request stays, for its terminal.
-    wait_to_see(vec![0], || {
-        Vec::from_iter(
-            sampler.board().sessions[0]
-                .requests
-                .iter()
-                .map(|request| request.answers.len()),
-        )
+    wait_to_see([0], || {
+        let requests = sampler.board().sessions.remove(0).requests;
+        Vec::from_iter(requests.iter().map(|request| request.answers.len()))
     });
 }
 
@@ -260,11 +259,8 @@ fn a_plain_install_stays_watch_only_and_uninstalling_leaves_no_trace() {
     }
     sampler.wait_for_board("answering", |board| board.is_answering);
     wait_for("the agents' socket", || lab.path(SOCKET).exists());
-    assert!(
-        lab.cli(&["hooks", "install"])
-            .succeeded()
-            .contains("Answering is now off")
-    );
+    lab.cli(&["hooks", "install"])
+        .succeeded_with("Answering is now off");
     assert_eq!(agents_files(), watch_only);
 
     lab.cli(&["hooks", "install", "--answer", "opencode", "claude"])
@@ -284,8 +280,13 @@ fn a_plain_install_stays_watch_only_and_uninstalling_leaves_no_trace() {
 
 #[test]
 fn a_push_leads_to_its_session_and_has_no_way_to_answer() {
-    let (lab, phone) = (Lab::default(), Phone::start());
-    lab.configure(format!("server: {{public_url: 'https://localhost:9/'}}\npush: {{webhook_url: '{}', share_details: true}}", phone.url));
+    let lab = Lab::default();
+    let phone = Phone::start();
+    lab.configure(format!(
+        "server: {{public_url: 'https://localhost:9/'}}\n\
+         push: {{webhook_url: '{}', share_details: true}}",
+        phone.url
+    ));
     let (sampler, mut plugin, _) = set_up(&lab);
     plugin.ask_to_run("make");
     let (session, request) = sampler.wait_for_offer();
@@ -304,7 +305,9 @@ fn a_push_leads_to_its_session_and_has_no_way_to_answer() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_notification_that_shows_it_all_has_allow_and_only_its_server_s_click_counts() {
-    use crate::desktops::{notifications_shown, start_x11};
+    use pitlane_tests::desktop::{
+        dunstctl, notifications_shown, start_x11, wait_for_notifications,
+    };
 
     let mut lab = Lab::default();
     lab.script("menu", "tee ~/actions | grep -e \"$(cat ~/choice)\"");
@@ -317,25 +320,23 @@ fn a_notification_that_shows_it_all_has_allow_and_only_its_server_s_click_counts
     let choose = |label: &str| {
         lab.write("choice", label);
         lab.write("actions", "");
-        lab.run(lab.command("dunstctl").arg("context")).succeeded();
+        dunstctl(&lab, &["context"]);
         wait_for("the menu", || lab.read("actions").contains("Go there"));
         lab.read("actions")
     };
     plugin.ask_to_run("make\nmake install");
     sampler.wait_for_offer();
-    wait_to_see("1", || notifications_shown(&lab));
+    wait_for_notifications(&lab, 1);
     assert!(!choose("nothing").contains("Allow"));
     plugin.withdraw();
-    wait_to_see("0", || notifications_shown(&lab));
+    wait_for_notifications(&lab, 0);
 
     plugin.ask_to_run("make");
     let (_, request) = sampler.wait_for_offer();
     wait_for("the buttons", || {
-        notifications_shown(&lab) == "1" && choose("nothing").contains("Deny")
+        notifications_shown(&lab) == Some(1) && choose("nothing").contains("Deny")
     });
-    let saved = || {
-        serde_json::from_str::<Value>(&lab.read(".local/state/pitlane/notifications.json")).unwrap()
-    };
+    let saved = || serde_json::from_str::<Value>(&lab.read_state("notifications.json")).unwrap();
     let shown = || {
         saved()["shown"]["shown"]
             .as_object()
@@ -346,8 +347,7 @@ fn a_notification_that_shows_it_all_has_allow_and_only_its_server_s_click_counts
             .unwrap_or_default()
     };
     wait_for("the buttons to be armed", || {
-        shown()["request"] == request.id
-            && shown()["armed_at"].as_i64() < Some(pitlane_tests::now_ms())
+        shown()["request"] == request.id && shown()["armed_at"].as_i64() < Some(now_ms())
     });
     // A signal that is addressed to one program gets past the bus's own check of its sender.
     let names = lab

@@ -1,5 +1,6 @@
-//! A process that stands in for an agent, under whatever name it is linked to. It obeys lines on its
-//! standard input, and ends with it. With the arguments `listen FILE` it is a server, and writes its port there.
+//! A process that stands in for an agent, under whatever name it is linked to. It obeys lines on
+//! its standard input, and ends with it. With the arguments `listen FILE` it is a server, and
+//! writes its port there.
 
 use std::io::{self, BufRead};
 use std::net::{TcpListener, TcpStream};
@@ -24,7 +25,7 @@ fn main() -> io::Result<()> {
         println!("{version}");
         return Ok(());
     }
-    let mut held = Vec::new();
+    let mut locked_files = Vec::new();
     for line in io::stdin().lock().lines() {
         let line = line?;
         match line.split_once(' ').unwrap_or((&line, "")) {
@@ -42,7 +43,7 @@ fn main() -> io::Result<()> {
                     .append(true)
                     .open(path)?;
                 file.lock()?;
-                held.push(file);
+                locked_files.push(file);
             }
             _ => {}
         }
@@ -64,27 +65,35 @@ fn shell(script: &str) -> Command {
     shell
 }
 
-/// Passes connections on to a socket, whose other end then sees this process. Its port goes into `relay-port`.
+/// Passes connections on to a socket, whose other end then sees this process. Its port goes into
+/// `relay-port`.
 #[cfg(unix)]
 fn relay(socket: String) -> io::Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     std::fs::write("relay-port", listener.local_addr()?.port().to_string())?;
-    let pass_on = move |mut outer: TcpStream| {
-        let mut inner = std::os::unix::net::UnixStream::connect(&socket)?;
-        let (mut from, mut to) = (outer.try_clone()?, inner.try_clone()?);
-        std::thread::spawn(move || {
-            io::copy(&mut from, &mut to).and(to.shutdown(std::net::Shutdown::Both))
-        });
-        std::thread::spawn(move || {
-            io::copy(&mut inner, &mut outer).and(outer.shutdown(std::net::Shutdown::Both))
-        });
-        io::Result::Ok(())
-    };
     std::thread::spawn(move || {
-        listener
-            .incoming()
-            .flatten()
-            .for_each(|outer| drop(pass_on(outer)))
+        for outer in listener.incoming().flatten() {
+            // While no sampler listens, the connection just closes.
+            let _ = pass_on(outer, &socket);
+        }
+    });
+    Ok(())
+}
+
+#[cfg(unix)]
+fn pass_on(mut outer: TcpStream, socket: &str) -> io::Result<()> {
+    use std::net::Shutdown;
+
+    let mut inner = std::os::unix::net::UnixStream::connect(socket)?;
+    let mut from_outer = outer.try_clone()?;
+    let mut to_inner = inner.try_clone()?;
+    std::thread::spawn(move || {
+        let _ = io::copy(&mut from_outer, &mut to_inner);
+        to_inner.shutdown(Shutdown::Both)
+    });
+    std::thread::spawn(move || {
+        let _ = io::copy(&mut inner, &mut outer);
+        outer.shutdown(Shutdown::Both)
     });
     Ok(())
 }
