@@ -54,6 +54,7 @@ mod owed_alerts;
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod page_controls;
 mod pairing;
+mod privacy;
 mod push;
 mod quotas;
 mod recap;
