@@ -4,11 +4,19 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
 use pitlane_tests::browser::Browser;
-use pitlane_tests::lab::Lab;
-use pitlane_tests::wait_to_see;
+use pitlane_tests::lab::{Lab, fetched};
+use pitlane_tests::process::Running;
+use pitlane_tests::{wait_for, wait_to_see};
 use serde_json::json;
 
 const LIST_BUTTONS: &str = ".buttons button";
+
+/// Sets `wasDead` to whether Allow is disabled when it is first shown for a forced push.
+const WATCH_FOR_FORCED_PUSH: &str = "new MutationObserver(() => {
+  const words = document.querySelector('.words')?.textContent;
+  const allow = document.querySelector('.buttons .go');
+  if (/force/.test(words) && allow?.textContent == 'Allow') window.wasDead ??= allow.disabled;
+}).observe(document, {childList: true, subtree: true})";
 
 #[test]
 fn a_short_command_is_allowed_in_the_list_and_anything_longer_only_below_its_end() {
@@ -30,8 +38,7 @@ fn a_short_command_is_allowed_in_the_list_and_anything_longer_only_below_its_end
     browser.assert_accessible();
 
     // The first sight of another request's buttons finds them dead.
-    browser.run("new MutationObserver(() => { const words = document.querySelector('.words')?.textContent, allow = document.querySelector('.buttons .go');
-        if (/force/.test(words) && allow?.textContent == 'Allow') window.wasDead ??= allow.disabled }).observe(document, {childList: true, subtree: true})");
+    browser.run(WATCH_FOR_FORCED_PUSH);
     plugin.ask_to_run("git push --force");
     wait_to_see(true, || browser.run("window.wasDead"));
     browser.press_button(".buttons", "Allow");
@@ -47,7 +54,10 @@ fn a_short_command_is_allowed_in_the_list_and_anything_longer_only_below_its_end
     );
     browser.wait_for_texts(LIST_BUTTONS, &["Review…", "Go there"]);
     browser.press_button(".buttons", "Review…");
-    browser.wait_for("document.querySelector('.whole .added')?.textContent.endsWith('+<b>a line</b>\\n+the end\\n')");
+    browser.wait_for(
+        "document.querySelector('.whole .added')?.textContent\
+         .endsWith('+<b>a line</b>\\n+the end\\n')",
+    );
     assert_eq!(
         browser
             .run("document.querySelector('dialog .go').getBoundingClientRect().top > innerHeight"),
@@ -75,7 +85,8 @@ fn a_page_sends_its_key_to_no_other_program_on_the_port_and_loads_no_new_code_un
         .as_str()
         .unwrap()
         .to_owned();
-    let (address, port) = (sampler.address.clone(), sampler.port().to_owned());
+    let address = sampler.address.clone();
+    let port = sampler.port().to_owned();
     browser.run("window.isFirstLoad = true");
     drop(sampler);
     browser.wait_for_texts(".link", &["Disconnected"]);
@@ -104,19 +115,15 @@ fn a_page_sends_its_key_to_no_other_program_on_the_port_and_loads_no_new_code_un
 
     // Every snapshot now names another build than the page's.
     browser.run("document.querySelector('meta[name=build]').content = 'older'");
-    let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
+    let _sampler = lab.serve_on(&port);
     browser.wait_for_texts(".link", &["Live"]);
     browser.wait_for_texts(".away button", &["Reload"]);
     assert_eq!(browser.run("window.isFirstLoad"), true);
     browser.expect_errors_with("network");
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_phone_pairs_and_answers_through_a_real_caddy_until_it_is_revoked() {
-    use pitlane_tests::lab::fetched;
-    use pitlane_tests::process::Running;
-
     let lab = Lab::default();
     let port = TcpListener::bind("127.0.0.1:0")
         .unwrap()
@@ -127,11 +134,7 @@ fn a_phone_pairs_and_answers_through_a_real_caddy_until_it_is_revoked() {
     lab.configure(format!("server: {{public_url: '{site}'}}"));
     lab.turn_answering_on();
     let sampler = lab.serve();
-    assert!(
-        lab.cli(&["pair"])
-            .succeeded()
-            .contains("nothing answers at")
-    );
+    lab.cli(&["pair"]).succeeded_with("nothing answers at");
     let options =
         "admin off\nskip_install_trust\nauto_https disable_redirects\ndefault_bind 127.0.0.1";
     lab.write(
@@ -141,24 +144,15 @@ fn a_phone_pairs_and_answers_through_a_real_caddy_until_it_is_revoked() {
             sampler.address
         ),
     );
-    let mut caddy = lab.command("sh");
-    // The tests' cap on memory is for Pitlane.
-    caddy
-        .args(["-c", "ulimit -S -d unlimited; exec \"$0\" run"])
-        .arg(fetched("caddy"));
-    let _caddy = Running::quietly(&mut caddy);
-    pitlane_tests::wait_for("Caddy's certificate", || {
-        let handshake = lab.run(
-            lab.command("openssl")
-                .args([
-                    "s_client",
-                    "-servername",
-                    "localhost",
-                    "-connect",
-                    &format!("127.0.0.1:{port}"),
-                ])
-                .stdin(std::process::Stdio::null()),
-        );
+    let _caddy = Running::quietly(lab.uncapped_command(fetched("caddy")).arg("run"));
+    wait_for("Caddy's certificate", || {
+        let handshake = lab.run(lab.command("openssl").args([
+            "s_client",
+            "-servername",
+            "localhost",
+            "-connect",
+            &format!("127.0.0.1:{port}"),
+        ]));
         handshake.out.contains("BEGIN CERTIFICATE")
     });
 
@@ -166,7 +160,11 @@ fn a_phone_pairs_and_answers_through_a_real_caddy_until_it_is_revoked() {
     let option = |label| json!({"label": label, "description": "A colour"});
     let questions = json!([
         {"question": "Which one?", "options": [option("Red"), option("Blue")]},
-        {"question": "Which more?", "multiSelect": true, "options": [option("Teal"), option("Pink")]},
+        {
+            "question": "Which more?",
+            "multiSelect": true,
+            "options": [option("Teal"), option("Pink")],
+        },
     ]);
     plugin.ask("AskUserQuestion", json!({"questions": questions}));
     let (session, _) = sampler.wait_for_offer();
@@ -177,10 +175,8 @@ fn a_phone_pairs_and_answers_through_a_real_caddy_until_it_is_revoked() {
     phone.visit(&link);
     phone.wait_for_texts(".link", &["Live"]);
     let manifest = phone.call("Page.getAppManifest", json!({}));
-    assert_eq!(
-        (&manifest["errors"], &manifest["manifest"]["display"]),
-        (&json!([]), &json!("kStandalone"))
-    );
+    assert_eq!(manifest["errors"], json!([]));
+    assert_eq!(manifest["manifest"]["display"], json!("kStandalone"));
 
     // As a tap on a push does.
     phone.visit(&format!("{site}/#session={}", session.id));
@@ -198,7 +194,10 @@ fn a_phone_pairs_and_answers_through_a_real_caddy_until_it_is_revoked() {
     phone.wait_for("!document.querySelector('dialog').open");
     phone.click("nav button", "Phone");
     phone.press_button("dialog", "Pair to read only");
-    phone.wait_for(&format!("document.querySelector('.pair-link')?.textContent.startsWith('{site}/#pair=') && !!document.querySelector('.qr path')"));
+    phone.wait_for(&format!(
+        "document.querySelector('.pair-link')?.textContent.startsWith('{site}/#pair=') \
+         && !!document.querySelector('.qr path')"
+    ));
     lab.cli(&["devices", "revoke", "Linux"]).succeeded();
     phone.wait_for_texts(".link, .row, dialog[open]", &["Locked"]);
     phone.expect_errors_with("network");

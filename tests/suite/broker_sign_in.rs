@@ -3,34 +3,31 @@
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use nkeys::KeyPair;
-use pitlane_tests::broker::Broker;
+use pitlane_tests::broker::{ANY_PORT, Broker};
 use pitlane_tests::lab::Lab;
 use serde_json::{Value, json};
 
-/// Two hosts share a board with the `right` settings. The `wrong` ones give a problem that has the `cause`.
+/// Two hosts share a board with the `right` settings. The `wrong` ones give a problem that has the
+/// `cause`.
 fn assert_signs_in(server: &str, right: &str, wrong: &str, cause: &str) {
-    let broker = Broker::with_settings(&format!("jetstream {{}}\n{server}"), "-1");
+    let broker = Broker::with_settings(&format!("jetstream {{}}\n{server}"), ANY_PORT);
     let [here, there] = [(); 2].map(|()| Lab::default());
     let configure = |lab: &Lab, name: &str, sign_in: &str| {
-        let url = format!("nats://127.0.0.1:{}", broker.port);
+        let url = broker.url();
         lab.configure(format!("nats: {{url: '{url}', name: {name}, {sign_in}}}"))
     };
     configure(&there, "there", right);
     configure(&here, "here", wrong);
-    let (_claude, _other, sampler) = (there.claude("app"), there.serve(), here.serve());
-    let refused = sampler.wait_for_board(cause, |board| {
-        board.health.problems.concat().contains(cause)
-    });
+    let _claude = there.claude("app");
+    let _other = there.serve();
+    let sampler = here.serve();
+    let refused = sampler.wait_for_problem(cause);
     assert_eq!(refused.sessions, []);
 
     configure(&here, "here", right);
     sampler.wait_for_session("the other's session", |session| session.host == "there");
-    sampler.wait_for_board("no problem", |board| board.health.problems.is_empty());
-    assert!(
-        !here
-            .read(".local/state/pitlane/pitlane.log")
-            .contains("secret")
-    );
+    sampler.wait_for_no_problem();
+    assert!(!here.read_state("pitlane.log").contains("secret"));
 }
 
 #[test]
@@ -118,7 +115,15 @@ fn credentials(lab: &Lab, account: &KeyPair, line_end: &str) -> String {
 fn with_a_creds_file() {
     let operator = KeyPair::new_operator();
     let [system, team, stranger] = [(); 3].map(|()| KeyPair::new_account());
-    let limits = json!({"subs": -1, "conn": -1, "data": -1, "payload": -1, "mem_storage": -1, "streams": -1, "consumer": -1});
+    let limits = json!({
+        "subs": -1,
+        "conn": -1,
+        "data": -1,
+        "payload": -1,
+        "mem_storage": -1,
+        "streams": -1,
+        "consumer": -1,
+    });
     let server = format!(
         "operator: {}\nsystem_account: {system_key}\nresolver: MEMORY\n\
          resolver_preload {{ {system_key}: {}, {}: {} }}",

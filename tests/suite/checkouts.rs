@@ -3,9 +3,9 @@
 use pitlane_shared::{Changes, Session, State};
 use pitlane_tests::claude::Claude;
 use pitlane_tests::lab::Lab;
+use pitlane_tests::process::Signal;
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::wait_to_see;
-use serde_json::json;
 
 fn shell(lab: &Lab, folder: &str, script: &str) -> String {
     lab.run(
@@ -31,7 +31,7 @@ fn lab_with_shop() -> Lab {
 }
 
 fn session(sampler: &Sampler, claude: &Claude) -> Session {
-    sampler.wait_for_session("its car", |session| session.pid == Some(claude.pid))
+    sampler.wait_for_pid(claude.pid)
 }
 
 fn turn(sampler: &Sampler, claude: &Claude, work: impl FnOnce()) {
@@ -57,20 +57,20 @@ fn worktrees_share_a_name_and_each_has_its_own_branch_lines_and_commits() {
         "shop",
         "git worktree add -q -b fix/refunds ../refunds",
     );
-    let (main, worktree) = (lab.claude("shop/src"), lab.claude("refunds"));
+    let main = lab.claude("shop/src");
+    let worktree = lab.claude("refunds");
     let sampler = lab.serve();
     for (claude, branch) in [(&main, "trunk"), (&worktree, "fix/refunds")] {
         wait_to_see(changes(0, 0, 0), || session(&sampler, claude).changes);
         let shown = session(&sampler, claude);
-        assert_eq!(
-            (shown.project(), shown.branch.as_deref()),
-            ("shop", Some(branch))
-        );
+        assert_eq!(shown.project(), "shop");
+        assert_eq!(shown.branch.as_deref(), Some(branch));
     }
 
     turn(&sampler, &worktree, || {
         let commit = "seq 4 > kept; git add kept; git commit -qm Second";
-        let leave = "git mv kept moved; seq 3 12 > old; printf 'a\\nb' > 'new ü'; seq 99 > built; printf '\\0\\n' > binary";
+        let leave = "git mv kept moved; seq 3 12 > old; printf 'a\\nb' > 'new ü'; \
+             seq 99 > built; printf '\\0\\n' > binary";
         shell(&lab, "refunds", &format!("{commit}; {leave}"));
     });
     wait_to_see(changes(4, 2, 1), || session(&sampler, &worktree).changes);
@@ -90,7 +90,7 @@ fn worktrees_share_a_name_and_each_has_its_own_branch_lines_and_commits() {
         session(&sampler, &main).branch
     });
 
-    sampler.command(json!({"type": "mute", "id": session(&sampler, &main).id, "muted": true}));
+    sampler.mute(&session(&sampler, &main).id);
     drop(sampler);
     let sampler = lab.serve();
     wait_to_see(changes(4, 2, 1), || session(&sampler, &worktree).changes);
@@ -114,8 +114,10 @@ fn nothing_that_a_repository_names_is_run_and_nothing_in_it_is_written() {
         .map(|key| format!("git config {key} {trap};"))
         .concat();
     let script = format!(
-        "seq 3 > other; git add other; git commit -qm Second; {configure} git config filter.x.required true
-         cp {trap} .git/hooks/post-index-change; printf 'old filter=x diff=x\\nother filter=y.z\\n' > .gitattributes
+        "seq 3 > other; git add other; git commit -qm Second
+         {configure} git config filter.x.required true
+         cp {trap} .git/hooks/post-index-change
+         printf 'old filter=x diff=x\\nother filter=y.z\\n' > .gitattributes
          seq 11 > old; touch -d tomorrow other || touch other"
     );
     shell(&lab, "shop", &script);
@@ -127,7 +129,8 @@ fn nothing_that_a_repository_names_is_run_and_nothing_in_it_is_written() {
         )
     };
     let before = fingerprint();
-    let (claude, sampler) = (lab.claude("shop"), lab.serve());
+    let claude = lab.claude("shop");
+    let sampler = lab.serve();
     wait_to_see(changes(3, 0, 0), || session(&sampler, &claude).changes);
     assert!(!lab.path("sprung").exists());
     assert_eq!(fingerprint(), before);
@@ -148,7 +151,8 @@ fn a_git_that_hangs_holds_up_no_other_repository_and_is_given_up() {
         "git",
         "case \"$2\" in */shop) exec sleep 20;; esac; PATH=${PATH#*:} exec git \"$@\"",
     );
-    let (slow, fresh) = (lab.claude("shop"), lab.claude("fresh"));
+    let slow = lab.claude("shop");
+    let fresh = lab.claude("fresh");
     let sampler = lab.serve();
     wait_to_see(changes(5, 0, 0), || session(&sampler, &fresh).changes);
     let shown = session(&sampler, &slow);
@@ -156,10 +160,8 @@ fn a_git_that_hangs_holds_up_no_other_repository_and_is_given_up() {
         sampler.detail(&shown.id).changes_problem
     });
     let shown = session(&sampler, &slow);
-    assert_eq!(
-        (shown.branch.as_deref(), shown.changes),
-        (Some("trunk"), None)
-    );
+    assert_eq!(shown.branch.as_deref(), Some("trunk"));
+    assert_eq!(shown.changes, None);
 }
 
 #[test]
@@ -178,10 +180,12 @@ fn two_that_edit_one_checkout_are_told_of_each_other_and_a_reader_is_not() {
     assert_eq!(beside(&second), [session(&sampler, &first).id]);
     assert!(beside(&reader).is_empty());
 
-    turn(&sampler, &first, || _ = shell(&lab, "shop", "seq 12 > old"));
+    turn(&sampler, &first, || {
+        shell(&lab, "shop", "seq 12 > old");
+    });
     wait_to_see(changes(2, 0, 0), || session(&sampler, &reader).changes);
     let pid = first.pid;
-    second.process.signal(pitlane_tests::process::Signal::KILL);
+    second.process.signal(Signal::KILL);
     sampler.wait_for_session("the remark to go", |session| {
         session.pid == Some(pid) && session.shares_checkout_with.is_empty()
     });

@@ -1,10 +1,9 @@
 //! The commands, the settings and the doctor.
 
-use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use pitlane_shared::{Board, State};
-use pitlane_tests::lab::Lab;
+use pitlane_tests::lab::{Lab, append};
 use pitlane_tests::process::Running;
 use pitlane_tests::{wait_for, wait_to_see};
 use serde_json::{Value, json};
@@ -16,11 +15,7 @@ fn with_no_command_it_starts_a_sampler_and_opens_it_and_then_only_opens_it() {
     lab.script("browser", "echo \"$1\" >> ~/opened");
     lab.set("BROWSER", "browser");
     lab.set("PITLANE_TOKEN", "a+b/c=");
-    assert!(
-        lab.cli(&["open"])
-            .failed()
-            .contains("no sampler is running")
-    );
+    lab.cli(&["open"]).failed_with("no sampler is running");
     let sampler = lab.launch(&mut lab.pitlane(&["--port", "0"]));
     wait_to_see(1, || lab.read("opened").lines().count());
     assert!(
@@ -28,7 +23,8 @@ fn with_no_command_it_starts_a_sampler_and_opens_it_and_then_only_opens_it() {
         "its output may be a log"
     );
     wait_to_see(2, || lab.read("opened").lines().count());
-    // A command line is public, so it has a code that works once and is worth no more than the token.
+    // A command line is public, so it has a code that works once and is worth no more than the
+    // token.
     for link in lab.read("opened").lines() {
         let code = json!(
             link.strip_prefix(&format!("http://{}/#code=", sampler.address))
@@ -62,14 +58,10 @@ fn status_prints_and_follows_the_board() {
             .stdout(Stdio::piped())
             .stderr(Stdio::null()),
     );
-    let mut states = BufReader::new(watcher.0.stdout.take().unwrap())
-        .lines()
-        .map(|line| {
-            serde_json::from_str::<Board>(&line.unwrap())
-                .unwrap()
-                .sessions[0]
-                .state
-        });
+    let mut states = watcher.take_lines().map(|line| {
+        let board: Board = serde_json::from_str(&line).unwrap();
+        board.sessions[0].state
+    });
     assert_eq!(states.next(), Some(State::Idle));
     claude.begin_turn();
     assert!(states.any(|state| state == State::Thinking));
@@ -110,17 +102,10 @@ fn inspect_reads_a_log_by_its_content_and_names_what_is_wrong_with_anything_else
     ];
     for (content, cause) in wrong {
         lab.write("wrong", content);
-        assert!(
-            lab.cli(&["inspect", "wrong"]).failed().contains(cause),
-            "{cause}"
-        );
+        lab.cli(&["inspect", "wrong"]).failed_with(cause);
     }
-    assert!(
-        lab.cli(&["inspect", "missing"])
-            .failed()
-            .contains("(os error 2)")
-    );
-    assert!(lab.cli(&["inspect", "app"]).failed().contains("a folder"));
+    lab.cli(&["inspect", "missing"]).failed_with("(os error 2)");
+    lab.cli(&["inspect", "app"]).failed_with("a folder");
 }
 
 #[test]
@@ -142,64 +127,48 @@ fn the_demo_is_marked_and_keeps_apart_from_real_sessions() {
                 .iter()
                 .all(|session| session.pid != Some(claude.pid))
     );
-    assert_eq!(
-        (real.board().is_demo, real.board().sessions.len()),
-        (false, 1)
-    );
+    assert!(!real.board().is_demo);
+    assert_eq!(real.board().sessions.len(), 1);
 }
 
 #[test]
 fn flags_beat_the_environment_which_beats_the_file() {
     let mut lab = Lab::default();
-    assert!(
-        lab.cli(&["config", "--init"])
-            .succeeded()
-            .contains("config.yaml")
-    );
-    assert!(lab.cli(&["config"]).succeeded().contains("port: 7223"));
-    assert!(
-        lab.cli(&["config", "--init"])
-            .failed()
-            .contains("exists already")
-    );
+    lab.cli(&["config", "--init"]).succeeded_with("config.yaml");
+    lab.cli(&["config"]).succeeded_with("port: 7223");
+    lab.cli(&["config", "--init"]).failed_with("exists already");
     lab.configure("server:\n  port: 1\n");
-    assert!(lab.cli(&["config"]).succeeded().contains("port: 1\n"));
+    lab.cli(&["config"]).succeeded_with("port: 1\n");
     lab.set("PITLANE_PORT", 2);
-    assert!(lab.cli(&["config"]).succeeded().contains("port: 2\n"));
-    assert!(
-        lab.cli(&["config", "--port", "3"])
-            .succeeded()
-            .contains("port: 3\n")
-    );
+    lab.cli(&["config"]).succeeded_with("port: 2\n");
+    lab.cli(&["config", "--port", "3"])
+        .succeeded_with("port: 3\n");
     lab.set("PITLANE_PORT", "two");
-    assert!(
-        lab.cli(&["config"])
-            .failed()
-            .contains("PITLANE_PORT must be a whole number")
-    );
+    lab.cli(&["config"])
+        .failed_with("PITLANE_PORT must be a whole number");
 }
 
 #[test]
 fn a_wrong_setting_or_a_taken_port_stops_the_start_with_one_line() {
-    let (lab, other) = (Lab::default(), Lab::default());
+    let lab = Lab::default();
+    let other = Lab::default();
     let path = lab.configure("monitor:\n  poll_interval: soon\n");
     let expected = format!(
-        "pitlane: {}, line 2: `monitor.poll_interval` must be a time with its unit, from 50ms to 1h, not `soon`\n",
+        "pitlane: {}, line 2: `monitor.poll_interval` must be a time with its unit, \
+         from 50ms to 1h, not `soon`\n",
         path.display()
     );
     assert_eq!(lab.cli(&["serve"]).failed(), expected);
-    assert!(
-        lab.cli(&["serve", "--config", "nowhere.yaml"])
-            .failed()
-            .contains("nowhere.yaml does not exist")
-    );
+    lab.cli(&["serve", "--config", "nowhere.yaml"])
+        .failed_with("nowhere.yaml does not exist");
     lab.configure("");
     let first = other.serve();
     let port = first.port();
     assert_eq!(
         lab.cli(&["serve", "--port", port]).failed(),
         format!(
-            "pitlane: port {port} is taken by another program: stop it, or choose another with --port or server.port in the settings\n"
+            "pitlane: port {port} is taken by another program: stop it, \
+             or choose another with --port or server.port in the settings\n"
         )
     );
 }
@@ -238,11 +207,7 @@ fn edits_apply_at_once_and_a_broken_one_keeps_the_last_good_settings() {
         board.health.problems.is_empty() && board.sessions[0].title.is_some()
     });
     lab.configure("privcy: no\n");
-    sampler.wait_for_board("the cause", |board| {
-        board.health.problems.iter().any(|problem| {
-            problem.contains("line 1: `privcy` is not a setting; the nearest is `privacy`")
-        })
-    });
+    sampler.wait_for_problem("line 1: `privcy` is not a setting; the nearest is `privacy`");
 }
 
 #[test]
@@ -251,23 +216,18 @@ fn the_doctor_finds_problems_with_their_fixes_and_is_content_without() {
     // The machine's own desktop may refuse notifications.
     lab.configure("notify: {enabled: false}");
     let sick = lab.cli(&["doctor"]);
-    assert_eq!(
-        (
-            sick.code,
-            sick.out.matches("PROBLEM").count(),
-            sick.out.matches("Fix:").count()
-        ),
-        (Some(1), 2, 2),
-        "{}",
-        sick.out
-    );
+    assert_eq!(sick.code, Some(1), "{}", sick.out);
+    for word in ["PROBLEM", "Fix:"] {
+        assert_eq!(sick.out.matches(word).count(), 2, "{}", sick.out);
+    }
     assert!(
         sick.out.contains("no sampler is running") && sick.out.contains("no agent's folder exists")
     );
 
-    let (claude, fresh) = (lab.claude("app"), lab.claude("fresh"));
+    let claude = lab.claude("app");
+    let fresh = lab.claude("fresh");
     claude.end_turn(1000);
-    pitlane_tests::lab::append(&claude.log.path, "broken\n");
+    append(&claude.log.path, "broken\n");
     let _sampler = lab.serve();
     let report = lab.cli(&["doctor"]).succeeded();
     for fact in [

@@ -1,9 +1,10 @@
 //! Each model call counts once, at its price, in the history and on the board.
 
 use pitlane_shared::{State, Tally};
-use pitlane_tests::claude::Transcript;
+use pitlane_tests::claude::{Transcript, user};
 use pitlane_tests::lab::{Lab, append};
-use pitlane_tests::wait_to_see;
+use pitlane_tests::sampler::Sampler;
+use pitlane_tests::{now_ms, timestamp, wait_to_see};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 use serde_json::{Value, json};
 
@@ -32,7 +33,7 @@ fn copy_lines(lab: &Lab, parent: &Transcript, fork: &Transcript) {
     }
 }
 
-fn state_total(log: &Transcript, dollars: f64) {
+fn log_own_total(log: &Transcript, dollars: f64) {
     let usage = json!({"any": {"inputTokens": (dollars / 3e-6).round()}});
     log.write(json!({"type": "cost-state", "totalCostUSD": dollars, "modelUsage": usage}));
 }
@@ -43,7 +44,10 @@ fn a_cache_of_an_hour_costs_more() {
     let log = lab.transcript("app");
     log.prompt();
     let mut reply = log.answer_record(5);
-    reply["message"]["usage"] = json!({"cache_creation_input_tokens": 100_000, "cache_creation": {"ephemeral_1h_input_tokens": 100_000}});
+    reply["message"]["usage"] = json!({
+        "cache_creation_input_tokens": 100_000,
+        "cache_creation": {"ephemeral_1h_input_tokens": 100_000},
+    });
     log.write(reply);
     assert_eq!(cost(&lab), "about $0.60");
 }
@@ -56,13 +60,14 @@ fn a_fork_s_own_total_does_not_bill_its_parent_again_whichever_is_read_first() {
         ("unlisted", false),
     ] {
         let lab = Lab::default();
-        let (parent, fork) = (lab.transcript("parent"), lab.transcript("fork"));
+        let parent = lab.transcript("parent");
+        let fork = lab.transcript("fork");
         let turn = |log: &Transcript, total| {
             log.prompt();
             let mut reply = log.costly_record(1.5);
             reply["message"]["model"] = json!(model);
             log.write(reply);
-            state_total(log, total);
+            log_own_total(log, total);
         };
         turn(&parent, 1.5);
         turn(&parent, 3.0);
@@ -97,7 +102,7 @@ fn a_total_that_was_begun_again_after_a_crash_is_not_taken_for_the_whole() {
     let log = lab.transcript("app");
     log.costly_turn(3.0);
     log.costly_turn(1.5);
-    state_total(&log, 1.5);
+    log_own_total(&log, 1.5);
     assert_eq!(cost(&lab), "about $4.50");
 }
 
@@ -115,7 +120,8 @@ fn a_gateway_s_ids_tell_no_call_from_another() {
     }
     copy_lines(&lab, &logs[1], &lab.transcript("fork"));
     let total = lab.history().total;
-    assert_eq!((total.turns, total.cost().as_str()), (3, "about $3.30"));
+    assert_eq!(total.turns, 3);
+    assert_eq!(total.cost(), "about $3.30");
 }
 
 #[test]
@@ -130,7 +136,8 @@ fn a_count_that_codex_repeats_in_the_next_turn_counts_once() {
     log.call(2000, 7);
     log.end_turn();
     let total = lab.history().total;
-    assert_eq!((total.turns, total.tokens.output), (2, 57));
+    assert_eq!(total.turns, 2);
+    assert_eq!(total.tokens.output, 57);
 }
 
 #[test]
@@ -173,20 +180,12 @@ fn a_packed_rollout_and_a_child_that_replays_its_parent_make_one_row() {
     let [session] = &history.sessions[..] else {
         panic!("{history:#?}")
     };
-    assert_eq!(
-        (
-            session.title.as_deref(),
-            session.tally.turns,
-            session.tally.tokens.output,
-            session.output_tokens
-        ),
-        (Some("Pack it"), 1, 57, 50)
-    );
-    assert!(
-        lab.cli(&["inspect", packed.to_str().unwrap()])
-            .succeeded()
-            .contains("gpt-5.6-terra")
-    );
+    assert_eq!(session.title.as_deref(), Some("Pack it"));
+    assert_eq!(session.tally.turns, 1);
+    assert_eq!(session.tally.tokens.output, 57);
+    assert_eq!(session.output_tokens, 50);
+    lab.cli(&["inspect", packed.to_str().unwrap()])
+        .succeeded_with("gpt-5.6-terra");
 }
 
 #[test]
@@ -210,18 +209,15 @@ fn namesakes_are_two_rows_and_worktrees_one_repository() {
     lab.transcript("client-a/api").costly_turn(6.0);
     lab.transcript("client-b/api").costly_turn(6.0);
     let worktree = lab.transcript("fix");
-    let line = |record, at: i64, branch: &str| {
-        let line = worktree.dated_line(
-            record,
-            &pitlane_tests::timestamp(pitlane_tests::now_ms() - at),
-        );
+    let line = |record, ago: i64, branch: &str| {
+        let line = worktree.dated_line(record, &timestamp(now_ms() - ago));
         append(
             &worktree.path,
             line.replace("\"main\"", &format!("{branch:?}")),
         );
     };
     for (ago, branch, dollars) in [(9000, "main", 0.3), (5000, "fix", 1.5)] {
-        line(pitlane_tests::claude::user("go".into()), ago, branch);
+        line(user("go".into()), ago, branch);
         line(worktree.costly_record(dollars), ago - 1000, branch);
     }
 
@@ -246,11 +242,8 @@ fn namesakes_are_two_rows_and_worktrees_one_repository() {
             "client-b/api · main about $6.00"
         ]
     );
-    assert!(
-        lab.cli(&["history", "--by", "branch"])
-            .succeeded()
-            .contains("client-a/api · fix")
-    );
+    lab.cli(&["history", "--by", "branch"])
+        .succeeded_with("client-a/api · fix");
 
     lab.configure("privacy: true");
     assert!(
@@ -258,11 +251,8 @@ fn namesakes_are_two_rows_and_worktrees_one_repository() {
             .succeeded()
             .contains("client")
     );
-    assert!(
-        lab.cli(&["history", "--search", "client"])
-            .succeeded()
-            .contains("No session matches")
-    );
+    lab.cli(&["history", "--search", "client"])
+        .succeeded_with("No session matches");
 }
 
 #[test]
@@ -273,11 +263,7 @@ fn the_board_has_a_session_s_cost_with_its_subagents_and_without_its_parent_s() 
     let claude = lab.claude("app");
     copy_lines(&lab, &parent, &claude.log);
     let sampler = lab.serve();
-    let shown = |sampler: &pitlane_tests::sampler::Sampler| {
-        sampler
-            .wait_for_session("it", |session| session.pid == Some(claude.pid))
-            .cost_usd
-    };
+    let shown = |sampler: &Sampler| sampler.wait_for_pid(claude.pid).cost_usd;
     claude.begin_turn();
     let mut call = claude.log.call_record("Agent", "look", 5);
     call["message"]["usage"] = json!({"input_tokens": 500_000, "output_tokens": 1});
@@ -298,10 +284,10 @@ fn the_board_has_a_session_s_cost_with_its_subagents_and_without_its_parent_s() 
         claude.log.line(reply),
     );
     claude.log.write(claude.log.costly_record(3.0));
-    claude.log.register(claude.pid, "idle");
+    claude.set_status("idle");
     sampler.wait_for_state(claude.pid, State::Idle);
     wait_to_see(Some(4.95), || shown(&sampler));
-    assert!(lab.cli(&["status"]).succeeded().contains("$4.95"));
+    lab.cli(&["status"]).succeeded_with("$4.95");
 
     drop(sampler);
     let sampler = lab.serve();

@@ -4,23 +4,27 @@ use pitlane_shared::{State, Switch};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::lab::Lab;
 use pitlane_tests::process::Signal;
-use pitlane_tests::{wait_to_see, wait_until};
+use pitlane_tests::{wait_for, wait_for_value, wait_to_see};
 use serde_json::json;
 
 /// Where the rightmost pixel of Claude's livery is on the track, in percent of the context.
-const NOSE: &str = "(() => {
-  const canvas = document.querySelector('.cars'), copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
+const NOSE_PERCENT: &str = "(() => {
+  const canvas = document.querySelector('.cars');
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext('2d');
   copy.drawImage(canvas, 0, 0);
   const pixels = copy.getImageData(0, 0, canvas.width, canvas.height).data;
   let right = 0;
   for (let i = 0; i < pixels.length; i += 4)
-    if (pixels[i + 3] > 150 && pixels[i] > 150 && pixels[i + 1] < 145 && pixels[i + 2] < 100) right = Math.max(right, i / 4 % canvas.width);
-  const box = canvas.getBoundingClientRect(), scale = document.querySelector('.scale div').getBoundingClientRect();
-  return Math.round(100 * ((box.left + (right + 2) * box.width / canvas.width - scale.left) / scale.width) ** 2);
+    if (pixels[i + 3] > 150 && pixels[i] > 150 && pixels[i + 1] < 145 && pixels[i + 2] < 100)
+      right = Math.max(right, i / 4 % canvas.width);
+  const box = canvas.getBoundingClientRect();
+  const scale = document.querySelector('.scale div').getBoundingClientRect();
+  const nose = box.left + (right + 2) * box.width / canvas.width;
+  return Math.round(100 * ((nose - scale.left) / scale.width) ** 2);
 })()";
 
 /// Whether the page asks for no frame during the next twenty.
-const RESTS: &str = "(async () => {
+const IS_AT_REST: &str = "(async () => {
   const real = window.requestAnimationFrame; let asked = 0;
   window.requestAnimationFrame = callback => (asked++, real(callback));
   for (let i = 0; i < 20; i++) await new Promise(real);
@@ -37,20 +41,15 @@ fn wait_for_pose(browser: &mut Browser, pose: &str) {
 #[test]
 fn the_history_shows_a_wait_and_replays_it() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("<b>app"), lab.serve());
+    let claude = lab.claude("<b>app");
+    let sampler = lab.serve();
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, State::Thinking);
     let mut browser = Browser::on(&lab, &sampler);
     claude.ask_to_run("ls");
     browser.wait_for("/^Today: .* of work/.test(document.querySelector('.today').textContent)");
-    wait_until("a long wait", || {
-        let waited = sampler.get("/api/history").json()["total"]["waitingMs"].as_i64();
-        if waited > Some(2000) {
-            Ok(())
-        } else {
-            Err(waited)
-        }
-    });
+    let waited_ms = || sampler.get("/api/history").json()["total"]["waitingMs"].as_i64();
+    wait_for_value("a long wait", waited_ms, |&ms| ms > Some(2000));
 
     browser.call(
         "Emulation.setFocusEmulationEnabled",
@@ -72,7 +71,10 @@ fn the_history_shows_a_wait_and_replays_it() {
             .texts(".tables td")
             .contains(&"claude-sonnet-4-5".to_owned())
     );
-    browser.run("{ const time = document.querySelector('.replay input'); time.value = 0; time.dispatchEvent(new Event('input', {bubbles: true})) }");
+    browser.run(
+        "{ const time = document.querySelector('.replay input'); time.value = 0; \
+         time.dispatchEvent(new Event('input', {bubbles: true})) }",
+    );
     browser.wait_for("document.querySelector('.replay .state')?.textContent == 'Thinking'");
     browser.assert_accessible();
 
@@ -89,7 +91,9 @@ fn the_history_shows_a_wait_and_replays_it() {
 #[test]
 fn a_hidden_page_keeps_only_its_title_current_and_catches_up_when_shown() {
     let lab = Lab::default();
-    let (claude, leaver, sampler) = (lab.claude("app"), lab.claude("leaver"), lab.serve());
+    let claude = lab.claude("app");
+    let leaver = lab.claude("leaver");
+    let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     browser.wait_for_texts(".row .state", &["Idle", "Idle"]);
     browser.set_hidden(true);
@@ -134,10 +138,10 @@ fn an_append_moves_the_car_and_each_state_shows() {
     shows(&mut browser, "Churning", "thinking");
     claude.log.call("Grep", "x", 40_000);
     shows(&mut browser, "Searching", "working");
-    wait_to_see(20, || browser.run(NOSE));
+    wait_to_see(20, || browser.run(NOSE_PERCENT));
     claude.log.result();
     claude.log.call("Read", "x", 150_000);
-    wait_to_see(75, || browser.run(NOSE));
+    wait_to_see(75, || browser.run(NOSE_PERCENT));
 
     claude.log.result();
     claude.ask_to_run("make deploy");
@@ -153,11 +157,11 @@ fn an_append_moves_the_car_and_each_state_shows() {
     shows(&mut browser, "Done", "turn finished");
     browser.click(".bubble button", "Dismiss");
     browser.wait_for_texts(".row.in-pits .state", &["Idle"]);
-    browser.wait_for(RESTS);
+    browser.wait_for(IS_AT_REST);
 
     claude.begin_turn();
     claude.log.fail();
-    claude.log.register(claude.pid, "idle");
+    claude.set_status("idle");
     shows(&mut browser, "Rate limited", "error");
     lab.configure("monitor: {stall_after: 1s}");
     claude.begin_turn();
@@ -174,10 +178,8 @@ fn an_append_moves_the_car_and_each_state_shows() {
 #[test]
 fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
     let lab = Lab::default();
-    let (first, second) = (
-        lab.claude("alpha"),
-        lab.claude("it's <img src=x onerror=alert(1)> שלום 🏁"),
-    );
+    let first = lab.claude("alpha");
+    let second = lab.claude("it's <img src=x onerror=alert(1)> שלום 🏁");
     first.end_turn(10_000);
     second.begin_turn();
     second.log.call("Grep", "x", 50_000);
@@ -232,9 +234,9 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
 
     browser.press("/");
     browser.wait_for("document.activeElement.id == 'filter-text'");
-    "alp"
-        .chars()
-        .for_each(|letter| browser.press(&letter.to_string()));
+    for letter in ["a", "l", "p"] {
+        browser.press(letter);
+    }
     browser.wait_for_texts(".name", &["alpha"]);
     assert_eq!(
         browser.texts(".subject").len(),
@@ -265,20 +267,27 @@ fn the_keyboard_reaches_the_details_the_filter_and_the_switches() {
 #[test]
 fn sound_is_off_until_asked_for_and_is_remembered() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
-    browser.run("window.notes = 0; { const start = OscillatorNode.prototype.start; OscillatorNode.prototype.start = function (at) { notes++; start.call(this, at) } }");
+    browser.run(
+        "window.notes = 0; { const start = OscillatorNode.prototype.start; \
+         OscillatorNode.prototype.start = function (at) { notes++; start.call(this, at) } }",
+    );
     claude.ask_to_run("ls");
     browser.wait_for_texts(".row .state", &["Needs you"]);
     assert_eq!(browser.run("notes"), 0);
-    claude.log.register(claude.pid, "busy");
+    claude.set_status("busy");
     browser.wait_for_texts(".row .state", &["Running"]);
     browser.press("s");
     browser.wait_for("notes == 3");
-    claude.log.register(claude.pid, "waiting");
+    claude.set_status("waiting");
     browser.wait_for("notes == 5");
     browser.call("Page.reload", json!({}));
-    browser.wait_for("window.notes === undefined && document.querySelector('nav')?.textContent.includes('Sound on')");
+    browser.wait_for(
+        "window.notes === undefined \
+         && document.querySelector('nav')?.textContent.includes('Sound on')",
+    );
 }
 
 #[test]
@@ -286,7 +295,10 @@ fn with_no_desktop_the_browser_notifies() {
     let lab = Lab::default();
     let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
-    browser.run("window.shown = []; window.Notification = class { static permission = 'granted'; static async requestPermission() {} constructor(title) { shown.push(title) } }");
+    browser.run(
+        "window.shown = []; window.Notification = class { static permission = 'granted'; \
+         static async requestPermission() {} constructor(title) { shown.push(title) } }",
+    );
     browser.press("a");
     browser.click("dialog label", "Notify from this browser");
     browser.wait_for("localStorage['pitlane.notify'] == 'on'");
@@ -297,7 +309,8 @@ fn with_no_desktop_the_browser_notifies() {
 #[test]
 fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     let mut browser = Browser::start(&lab);
     browser.visit(&format!("http://{}/", sampler.address));
     browser.wait_for_texts(
@@ -305,11 +318,7 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
         &["pitlane open", "pitlane token", "pitlane pair"],
     );
     browser.assert_accessible();
-    browser.click(".gate input", "");
-    browser.call(
-        "Input.insertText",
-        json!({"text": format!(" {} ", sampler.token)}),
-    );
+    browser.type_into(".gate input", &format!(" {} ", sampler.token));
     browser.press("Enter");
     browser.wait_for_texts(".row .state", &["Idle"]);
 
@@ -321,7 +330,7 @@ fn a_page_without_the_token_says_how_to_get_in_and_a_restart_is_rejoined() {
     browser.run(
         "window.isOldPage = true; document.querySelector('meta[name=build]').content = 'older'",
     );
-    let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
+    let _sampler = lab.serve_on(&port);
     browser.wait_for("window.isOldPage === undefined");
     browser.wait_for_texts(".link, .row .state", &["Live", "Needs you"]);
     // The reload may cut a request short.
@@ -339,9 +348,14 @@ fn five_hundred_sessions_fit_a_phone_and_a_4k_screen_and_only_those_in_view_are_
     browser.wait_for("document.querySelector('.scroller')?.scrollHeight > 10000");
     for (width, height, ratio) in [(3840, 2160, 1.0), (360, 740, 3.0)] {
         browser.resize(width, height, ratio);
-        browser.wait_for("(c => Math.abs(c.width - c.clientWidth * devicePixelRatio) < 4 && c.getBoundingClientRect().right <= innerWidth + 1)(document.querySelector('.cars'))");
         browser.wait_for(
-            "document.documentElement.scrollWidth <= innerWidth && document.querySelectorAll('.row').length < 60",
+            "(c => Math.abs(c.width - c.clientWidth * devicePixelRatio) < 4 \
+             && c.getBoundingClientRect().right <= innerWidth + 1)\
+             (document.querySelector('.cars'))",
+        );
+        browser.wait_for(
+            "document.documentElement.scrollWidth <= innerWidth \
+             && document.querySelectorAll('.row').length < 60",
         );
     }
     browser.press("End");
@@ -354,27 +368,27 @@ fn five_hundred_sessions_fit_a_phone_and_a_4k_screen_and_only_those_in_view_are_
 #[test]
 fn reduced_motion_stills_the_scene_and_loses_nothing() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     claude.begin_turn();
     claude.log.call("Bash", "make", 100_000);
     browser.wait_for_texts(".row .state", &["Running"]);
-    assert_eq!(browser.run(RESTS), false);
+    assert_eq!(browser.run(IS_AT_REST), false);
     browser.prefer(&[("prefers-reduced-motion", "reduce")]);
-    browser.wait_for(RESTS);
-    assert_eq!(browser.run(NOSE), 50);
+    browser.wait_for(IS_AT_REST);
+    assert_eq!(browser.run(NOSE_PERCENT), 50);
     let picture =
         |browser: &mut Browser| browser.run("document.querySelector('.cars').toDataURL()");
     let working = picture(&mut browser);
-    claude.log.register(claude.pid, "waiting");
-    wait_until("another picture", || {
-        (picture(&mut browser) != working)
-            .then_some(())
-            .ok_or("the same")
-    });
+    claude.set_status("waiting");
+    wait_for("another picture", || picture(&mut browser) != working);
 
     browser.visit(&format!("http://{}/?view=mascot", sampler.address));
     browser.resize(240, 260, 2.0);
-    browser.wait_for("!document.querySelector('.board') && document.querySelector('.place')?.textContent.startsWith('app #1 · waiting')");
+    browser.wait_for(
+        "!document.querySelector('.board') \
+         && document.querySelector('.place')?.textContent.startsWith('app #1 · waiting')",
+    );
     browser.assert_accessible();
 }

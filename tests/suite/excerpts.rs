@@ -15,71 +15,57 @@ const QUESTION: &str = "Shall I drop the <b>zebra</b> table?";
 /// A turn that is far too short for an alert of its own.
 fn end_on_a_question(claude: &Claude, sampler: &Sampler) -> Notice {
     claude.log.write(user(PROMPT.into()));
-    claude.log.register(claude.pid, "busy");
+    claude.set_status("busy");
     sampler.wait_for_state(claude.pid, State::Thinking);
-    let mut reply = claude.log.answer_record(1000);
-    reply["message"]["content"][0]["text"] =
-        format!("I have changed nothing yet.\n\n{QUESTION}").into();
-    claude.log.write(reply);
-    claude.log.register(claude.pid, "idle");
-    sampler
-        .wait_for_board("the alert", |board| board.notice.is_some())
-        .notice
-        .unwrap()
+    claude
+        .log
+        .say(&format!("I have changed nothing yet.\n\n{QUESTION}"), 1000);
+    claude.set_status("idle");
+    sampler.wait_for_notice("the alert", |_| true)
 }
 
 #[test]
 fn a_question_alerts_with_its_words_which_are_neither_pushed_nor_stored() {
-    let (lab, phone) = (Lab::default(), Phone::start());
+    let lab = Lab::default();
+    let phone = Phone::start();
     lab.configure(format!(
         "push: {{webhook_url: '{}', share_details: true}}",
         phone.url
     ));
-    let (claude, mut sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let mut sampler = lab.serve();
     let notice = end_on_a_question(&claude, &sampler);
-    assert_eq!(
-        (notice.title.as_str(), notice.body.lines().next()),
-        ("app asks you", Some(QUESTION))
-    );
+    assert_eq!(notice.title, "app asks you");
+    assert_eq!(notice.body.lines().next(), Some(QUESTION));
     phone.wait_for_titles(&["app asks you"]);
     assert!(!phone.pushes()[0].body.to_string().contains("zebra"));
-    sampler.process.signal(Signal::TERM);
-    sampler.process.exit_code();
+    sampler.end(Signal::TERM);
 
     let mut sampler = lab.serve();
     let session = sampler.wait_for_session("the same question", |session| session.is_asking);
-    assert_eq!(
-        (
-            session.last_prompt.as_deref(),
-            session.last_reply.as_deref()
-        ),
-        (Some(PROMPT), Some(QUESTION))
-    );
-    assert_eq!(
-        sampler
-            .wait_for_board("its alert", |board| board.notice.is_some())
-            .notice,
-        Some(notice)
-    );
+    assert_eq!(session.last_prompt.as_deref(), Some(PROMPT));
+    assert_eq!(session.last_reply.as_deref(), Some(QUESTION));
+    assert_eq!(sampler.wait_for_notice("its alert", |_| true), notice);
 
     // A crashed car is saved whole.
     drop(claude);
     sampler.wait_for_session("the crash", |session| session.exit.is_some());
-    sampler.process.signal(Signal::TERM);
-    sampler.process.exit_code();
+    sampler.end(Signal::TERM);
     let found = lab.run(
         lab.command("grep")
             .args(["-rl", "zebra", "--exclude-dir=.claude"])
             .arg(&lab.home),
     );
-    assert_eq!((found.code, found.out.as_str()), (Some(1), ""));
+    assert_eq!(found.code, Some(1));
+    assert_eq!(found.out, "");
 }
 
 #[test]
 fn privacy_and_excerpts_false_leave_only_that_it_asks_and_take_effect_at_once() {
     for hiding in ["privacy: true", "excerpts: false"] {
         let lab = Lab::default();
-        let (claude, sampler) = (lab.claude("app"), lab.serve());
+        let claude = lab.claude("app");
+        let sampler = lab.serve();
         let id = end_on_a_question(&claude, &sampler).session.unwrap();
         lab.configure(hiding);
         let board = sampler.wait_for_board(hiding, |board| !format!("{board:?}").contains("zebra"));
@@ -95,11 +81,11 @@ fn privacy_and_excerpts_false_leave_only_that_it_asks_and_take_effect_at_once() 
 fn excerpts_false_hides_a_task_s_words_in_its_call_too() {
     let lab = Lab::default();
     lab.configure("excerpts: false");
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.begin_turn();
     let input = json!({"subject": "A zebra", "description": "Mend the zebra form"});
-    let call = json!({"type": "tool_use", "id": "call_1", "name": "TaskCreate", "input": input});
-    claude.log.write(claude.log.assistant(call, 1000));
+    claude.log.call_with("call_1", "TaskCreate", input);
     let session = sampler.wait_for_state(claude.pid, State::Tool);
     let everything = format!("{session:?} {:?}", sampler.detail(&session.id));
     assert!(!everything.contains("zebra"), "{everything}");
@@ -108,7 +94,8 @@ fn excerpts_false_hides_a_task_s_words_in_its_call_too() {
 #[test]
 fn the_page_shows_a_reply_as_text() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     end_on_a_question(&claude, &sampler);
     browser.wait_for("document.body.innerText.includes('app asks you')");

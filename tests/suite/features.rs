@@ -1,28 +1,28 @@
 //! What the recorded cases cannot show of the agents' features: real processes and terminals, the
 //! commands, and the history.
 
-use pitlane_shared::{History, State, words};
-use pitlane_tests::claude::user;
+use pitlane_shared::{State, words};
+use pitlane_tests::claude::{Transcript, user};
 use pitlane_tests::lab::{Lab, append};
 use pitlane_tests::process::{Running, Signal, send_signal};
 #[cfg(unix)]
 use pitlane_tests::tmux::Tmux;
+use pitlane_tests::{READS_PROC, now_ms, wait_for};
 use serde_json::{Value, json};
 
 #[cfg(unix)]
 #[test]
 fn a_stopped_process_is_suspended_until_it_goes_on() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, State::Thinking);
     send_signal(claude.pid, Signal::STOP);
     let session =
         sampler.wait_for_session("suspended", |session| words::label(session) == "Suspended");
-    assert_eq!(
-        (session.state, session.is_churning),
-        (State::Thinking, false)
-    );
+    assert_eq!(session.state, State::Thinking);
+    assert!(!session.is_churning);
     send_signal(claude.pid, Signal::CONT);
     sampler.wait_for_session("going on", |session| session.activity.is_none());
 }
@@ -32,16 +32,17 @@ fn a_stopped_process_is_suspended_until_it_goes_on() {
 fn a_session_closed_in_its_turn_keeps_its_resume_command_through_a_restart() {
     let lab = Lab::default();
     let config = lab.folder("work's claude");
-    let log = pitlane_tests::claude::Transcript::new(&config, &lab.folder("app"));
+    let log = Transcript::new(&config, &lab.folder("app"));
     if cfg!(feature = "portable") {
         lab.configure(format!("folders: {{claude: [{config:?}]}}"));
     }
-    let mut command = lab.command(lab.stand_in("claude"));
+    let mut command = lab.stand_in_command("claude");
     command
         .env("CLAUDE_CONFIG_DIR", &config)
         .current_dir(&log.cwd);
-    let process = Running::start(command.stdin(std::process::Stdio::piped()));
-    let (pid, mut sampler) = (process.pid(), lab.serve());
+    let process = Running::start(&mut command);
+    let pid = process.pid();
+    let mut sampler = lab.serve();
     log.register(pid, "idle");
     let id = sampler.wait_for_state(pid, State::Idle).id;
     assert_eq!(
@@ -56,8 +57,7 @@ fn a_session_closed_in_its_turn_keeps_its_resume_command_through_a_restart() {
     drop(process);
     let board = sampler.wait_for_board("the alert", |board| board.notice.is_some());
     assert_eq!(board.notice.unwrap().title, "app was closed mid-turn");
-    sampler.process.signal(Signal::TERM);
-    sampler.process.exit_code();
+    sampler.end(Signal::TERM);
 
     let sampler = lab.serve();
     sampler.wait_for_session("the closed one", |session| {
@@ -90,7 +90,8 @@ fn going_to_a_background_session_offers_the_command_that_attaches_to_it() {
 #[test]
 fn a_pi_whose_terminal_reads_whole_lines_is_a_subcommand() {
     let lab = Lab::default();
-    let (sampler, tmux) = (lab.serve(), Tmux::start(&lab, "tmux"));
+    let sampler = lab.serve();
+    let tmux = Tmux::start(&lab, "tmux");
     let pi = lab.stand_in("pi").display().to_string();
     tmux.open(&["new-session"], "login", &[&pi]);
     let script = format!("stty -icanon; exec {pi}");
@@ -132,7 +133,7 @@ fn unknown_records_are_a_problem_only_when_a_newer_version_s_log_stops_making_se
     assert!(lab.cli(&["doctor"]).out.contains(problem));
 
     newer.log.answer(1000);
-    sampler.wait_for_board("no problem", |board| board.health.problems.is_empty());
+    sampler.wait_for_no_problem();
 }
 
 #[test]
@@ -140,7 +141,12 @@ fn the_history_gives_a_lead_the_tokens_of_its_advisor_its_workflow_and_its_teamm
     let lab = Lab::default();
     let lead = lab.transcript("app");
     let mut reply = lead.answer_record(1000);
-    reply["message"]["usage"]["iterations"] = json!([{"type": "advisor_message", "model": "claude-opus-4-7", "input_tokens": 9, "output_tokens": 2000}]);
+    reply["message"]["usage"]["iterations"] = json!([{
+        "type": "advisor_message",
+        "model": "claude-opus-4-7",
+        "input_tokens": 9,
+        "output_tokens": 2000,
+    }]);
     lead.prompt();
     lead.write(reply);
 
@@ -160,22 +166,18 @@ fn the_history_gives_a_lead_the_tokens_of_its_advisor_its_workflow_and_its_teamm
         record["agentName"] = "reader".into();
         teammate.write(record);
     }
-    let history: History =
-        serde_json::from_str(&lab.cli(&["history", "--json"]).succeeded()).unwrap();
-    assert_eq!(
-        (history.sessions.len(), history.total.tokens.output),
-        (1, 2300)
-    );
+    let history = lab.history();
+    assert_eq!(history.sessions.len(), 1);
+    assert_eq!(history.total.tokens.output, 2300);
 }
 
 #[test]
 fn of_a_server_s_sessions_from_before_the_start_only_one_in_a_turn_gets_a_car() {
     let lab = Lab::default();
-    let mut command = lab.command(lab.stand_in("opencode"));
-    let server = Running::start(command.arg("serve").stdin(std::process::Stdio::piped()));
+    let server = Running::start(lab.stand_in_command("opencode").arg("serve"));
     // A file's date trails the clock by a tick, and these must not seem older than their server.
-    let now = pitlane_tests::now_ms() + if pitlane_tests::READS_PROC { 20 } else { 1000 };
-    pitlane_tests::wait_for("the next tick", || pitlane_tests::now_ms() > now);
+    let now = now_ms() + if READS_PROC { 20 } else { 1000 };
+    wait_for("the next tick", || now_ms() > now);
     let store = lab.path(".local/share/opencode/storage");
     let question =
         json!({"type": "tool", "tool": "question", "callID": "c", "state": {"status": "running"}});

@@ -1,8 +1,7 @@
 //! The dashboard in Firefox, through WebDriver BiDi.
 
-#![cfg(target_os = "linux")]
-
-use pitlane_tests::lab::{Lab, fetched};
+use pitlane_tests::browser::axe_script;
+use pitlane_tests::lab::Lab;
 use pitlane_tests::process::Running;
 use pitlane_tests::socket::Socket;
 use pitlane_tests::{PATIENCE, wait_to_see, wait_until};
@@ -28,9 +27,9 @@ impl Firefox {
         let preferences = preferences
             .map(|(name, value)| format!("user_pref('network.proxy.{name}', {value});\n"));
         lab.write("firefox/user.js", preferences.concat());
-        // The tests' cap on memory is for Pitlane.
-        let script = "ulimit -S -d unlimited; exec $(command -v firefox-esr || echo firefox) --headless --remote-debugging-port 0 --profile firefox";
-        let process = Running::quietly(lab.command("sh").args(["-c", script]));
+        let script = "exec $(command -v firefox-esr || echo firefox) \
+             --headless --remote-debugging-port 0 --profile firefox";
+        let process = Running::quietly(lab.uncapped_command("sh").args(["-c", script]));
         let server: Value = wait_until("Firefox to listen", || {
             serde_json::from_str(&lab.read("firefox/WebDriverBiDiServer.json"))
         });
@@ -98,9 +97,12 @@ impl Firefox {
 
 #[test]
 fn firefox_draws_the_race_and_takes_the_keyboard() {
-    const HAS_A_CAR: &str = "(canvas => canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data.some(byte => byte > 0))(document.querySelector('.cars'))";
+    const HAS_A_CAR: &str = "(canvas => canvas.getContext('2d')\
+         .getImageData(0, 0, canvas.width, canvas.height).data.some(byte => byte > 0))\
+         (document.querySelector('.cars'))";
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     let mut firefox = Firefox::start(&lab);
     let url = format!("http://{}/#token={}", sampler.address, sampler.token);
     firefox.call(
@@ -113,7 +115,7 @@ fn firefox_draws_the_race_and_takes_the_keyboard() {
     firefox.wait_for_text(".said bdi", "make\nmake install");
     wait_to_see(true, || firefox.run(HAS_A_CAR));
 
-    firefox.run(&std::fs::read_to_string(fetched("axe/node_modules/axe-core/axe.min.js")).unwrap());
+    firefox.run(&axe_script());
     for (width, height) in [(1280, 800), (360, 740)] {
         firefox.call(
             "browsingContext.setViewport",
@@ -123,7 +125,10 @@ fn firefox_draws_the_race_and_takes_the_keyboard() {
             firefox.run("document.documentElement.scrollWidth <= innerWidth")
         });
         wait_to_see("", || {
-            firefox.run("axe.run({preload: false}).then(found => found.violations.map(fault => fault.id).join())")
+            firefox.run(
+                "axe.run({preload: false})\
+                 .then(found => found.violations.map(fault => fault.id).join())",
+            )
         });
     }
 

@@ -2,6 +2,7 @@
 
 use pitlane_shared::{Agent, Session, State, words};
 use pitlane_tests::lab::{Lab, built};
+use pitlane_tests::wait_to_see;
 use serde_json::json;
 
 fn identity(session: &Session) -> (Agent, &str, &str) {
@@ -12,7 +13,8 @@ fn identity(session: &Session) -> (Agent, &str, &str) {
 fn each_appears_under_its_own_name_and_keeps_it_through_a_restart() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    let (droid, amp) = (lab.agent("droid", "app"), lab.agent("amp", "app"));
+    let droid = lab.agent("droid", "app");
+    let amp = lab.agent("amp", "app");
     sampler
         .hook(json!({"hook_event_name": "UserPromptSubmit", "agent": "droid", "pid": droid.pid()}));
     sampler.hook(json!({"event": "UserPromptSubmit", "agent": "Amp", "pid": amp.pid()}));
@@ -38,13 +40,15 @@ fn each_appears_under_its_own_name_and_keeps_it_through_a_restart() {
 #[test]
 fn cursor_is_not_taken_for_claude_when_it_runs_claude_s_hooks() {
     let lab = Lab::default();
-    // As when Cursor was started from one of Claude Code's commands, and has inherited its variables.
+    // As when Cursor was started from one of Claude Code's commands, and has inherited its
+    // variables.
     let claude = lab.claude("app");
     let mut cursor = lab.agent("cursor-agent", "site");
     let sampler = lab.serve();
     let mut fire = |event: &str, more: &str| {
         let payload = format!(
-            "\u{feff}{{\"hook_event_name\":\"{event}\",\"cursor_version\":\"2.4.0\",\"conversation_id\":\"c-1\",\"transcript_path\":null{more}}}"
+            "\u{feff}{{\"hook_event_name\":\"{event}\",\"cursor_version\":\"2.4.0\",\
+             \"conversation_id\":\"c-1\",\"transcript_path\":null{more}}}"
         );
         lab.write(format!("site/{event}"), payload);
         cursor.tell(&format!(
@@ -57,9 +61,10 @@ fn cursor_is_not_taken_for_claude_when_it_runs_claude_s_hooks() {
     let session = sampler.wait_for_state(fire("beforeSubmitPrompt", ""), State::Thinking);
     assert_eq!(identity(&session), (Agent::Other, "cursor", "Cursor"));
     let stopped = sampler.wait_for_state(fire("stop", r#","status":"completed""#), State::Idle);
-    assert_eq!((words::label(&stopped), &stopped.id), ("Done", &session.id));
+    assert_eq!(words::label(&stopped), "Done");
+    assert_eq!(stopped.id, session.id);
     assert!(!sampler.wait_for_state(claude.pid, State::Idle).is_unseen);
-    pitlane_tests::wait_to_see("0\n0\n", || lab.read("site/said"));
+    wait_to_see("0\n0\n", || lab.read("site/said"));
 }
 
 #[test]
@@ -67,17 +72,16 @@ fn aider_s_recipe_in_the_manual_asks_for_its_user() {
     let recipes = include_str!("../../docs/recipes.md");
     let command = recipes.lines().find(|line| line.contains("--agent aider"));
     let lab = Lab::default();
-    let (sampler, mut aider) = (lab.serve(), lab.agent("aider", "app"));
+    let sampler = lab.serve();
+    let mut aider = lab.agent("aider", "app");
     let program = built("pitlane").display().to_string();
     aider.tell(&format!(
         "run {}",
         command.unwrap().trim().replace("pitlane", &program)
     ));
     let session = sampler.wait_for_session("its question", |session| session.is_asking);
-    assert_eq!(
-        (session.agent_title.as_str(), session.pid),
-        ("Aider", Some(aider.pid()))
-    );
+    assert_eq!(session.agent_title, "Aider");
+    assert_eq!(session.pid, Some(aider.pid()));
 }
 
 #[test]

@@ -12,11 +12,9 @@ use serde_json::json;
 #[test]
 fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
     let lab = Lab::default();
-    let (sampler, one, other) = (
-        lab.serve(),
-        lab.agent("trainer", "model"),
-        lab.agent("builder", "site"),
-    );
+    let sampler = lab.serve();
+    let one = lab.agent("trainer", "model");
+    let other = lab.agent("builder", "site");
     let steps = [
         ("SessionStart", "idle"),
         ("UserPromptSubmit", "thinking"),
@@ -31,14 +29,9 @@ fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
     }
     sampler.hook(json!({"event": "PreToolUse", "pid": other.pid(), "tool": "Compile"}));
     let session = sampler.wait_for_state(other.pid(), State::Tool);
-    assert_eq!(
-        (
-            session.agent,
-            session.name.as_str(),
-            session.current_tool.as_deref()
-        ),
-        (Agent::Other, "site", Some("Compile"))
-    );
+    assert_eq!(session.agent, Agent::Other);
+    assert_eq!(session.name, "site");
+    assert_eq!(session.current_tool.as_deref(), Some("Compile"));
 
     sampler.save_by_muting(&session.id, &lab);
     drop(sampler);
@@ -63,13 +56,17 @@ fn any_program_can_be_put_on_the_track_and_is_tracked_until_it_exits() {
 #[test]
 fn an_ended_session_stays_ended_until_a_real_new_prompt() {
     let lab = Lab::default();
-    let (sampler, process, log) = (
-        lab.serve(),
-        lab.agent("claude", "app"),
-        lab.transcript("app"),
-    );
+    let sampler = lab.serve();
+    let process = lab.agent("claude", "app");
+    let log = lab.transcript("app");
     let hook = |event: &str, reason: &str| {
-        sampler.hook(json!({"hook_event_name": event, "reason": reason, "pid": process.pid(), "session_id": log.id, "transcript_path": log.path}))
+        sampler.hook(json!({
+            "hook_event_name": event,
+            "reason": reason,
+            "pid": process.pid(),
+            "session_id": log.id,
+            "transcript_path": log.path,
+        }))
     };
     log.answer(1000);
     assert_eq!(
@@ -96,7 +93,12 @@ fn a_hook_run_through_shells_joins_its_agent_s_car_and_adds_the_exact_window() {
     let mut claude = lab.claude("app");
     claude.end_turn(50_000);
     let sampler = lab.serve();
-    let payload = json!({"hook_event_name": "Stop", "session_id": claude.log.id, "model": "claude-sonnet-4-5", "context_window": {"context_window_size": 500_000}});
+    let payload = json!({
+        "hook_event_name": "Stop",
+        "session_id": claude.log.id,
+        "model": "claude-sonnet-4-5",
+        "context_window": {"context_window_size": 500_000},
+    });
     lab.write("app/payload", payload.to_string());
     claude.process.tell(&format!(
         "run sh -c '{} hook < payload; true'; true",
@@ -105,22 +107,25 @@ fn a_hook_run_through_shells_joins_its_agent_s_car_and_adds_the_exact_window() {
     let session = sampler.wait_for_session("the window", |session| {
         session.context_window == Some(500_000)
     });
-    assert_eq!(
-        (session.pid, session.agent, sampler.board().sessions.len()),
-        (Some(claude.pid), Agent::Claude, 1)
-    );
+    assert_eq!(session.pid, Some(claude.pid));
+    assert_eq!(session.agent, Agent::Claude);
+    assert_eq!(sampler.board().sessions.len(), 1);
 }
 
 #[test]
 fn the_log_puts_right_what_hooks_never_say() {
     let lab = Lab::default();
-    let (sampler, process, log) = (
-        lab.serve(),
-        lab.agent("claude", "app"),
-        lab.transcript("app"),
-    );
+    let sampler = lab.serve();
+    let process = lab.agent("claude", "app");
+    let log = lab.transcript("app");
     let hook = |event: &str, kind: &str| {
-        sampler.hook(json!({"hook_event_name": event, "notification_type": kind, "pid": process.pid(), "session_id": log.id, "transcript_path": log.path}))
+        sampler.hook(json!({
+            "hook_event_name": event,
+            "notification_type": kind,
+            "pid": process.pid(),
+            "session_id": log.id,
+            "transcript_path": log.path,
+        }))
     };
     hook("UserPromptSubmit", "");
     log.prompt();
@@ -135,14 +140,9 @@ fn the_log_puts_right_what_hooks_never_say() {
     );
     log.write(user("[Request interrupted by user for tool use]".into()));
     let session = sampler.wait_for_state(process.pid(), State::Idle);
-    assert_eq!(
-        (
-            session.evidence,
-            session.is_unseen,
-            sampler.board().sessions.len()
-        ),
-        (Evidence::Log, false, 1)
-    );
+    assert_eq!(session.evidence, Evidence::Log);
+    assert!(!session.is_unseen);
+    assert_eq!(sampler.board().sessions.len(), 1);
 }
 
 #[test]
@@ -173,17 +173,25 @@ fn a_bad_post_is_refused_with_its_cause() {
         );
     }
     let mut connection = std::net::TcpStream::connect(&sampler.address).unwrap();
-    write!(connection, "POST /api/hooks/event HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: 40000000\r\n\r\n", sampler.token).unwrap();
+    write!(
+        connection,
+        "POST /api/hooks/event HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\n\
+         Content-Length: 40000000\r\n\r\n",
+        sampler.token
+    )
+    .unwrap();
     let mut status = [0; 12];
     connection.read_exact(&mut status).unwrap();
-    assert_eq!(
-        (&status, sampler.board().sessions.len()),
-        (b"HTTP/1.1 413", 0)
-    );
+    assert_eq!(&status, b"HTTP/1.1 413");
+    assert_eq!(sampler.board().sessions.len(), 0);
 
     let process = lab.agent("worker", "app");
     assert_eq!(
-        sampler.hook(json!({"event": "PreToolUse", "pid": process.pid(), "tool_response": "[".repeat(5 << 20)})),
+        sampler.hook(json!({
+            "event": "PreToolUse",
+            "pid": process.pid(),
+            "tool_response": "[".repeat(5 << 20),
+        })),
         "working"
     );
 }
@@ -199,18 +207,15 @@ fn the_hook_is_silent_and_succeeds_whatever_happens() {
                 .stderr(Stdio::piped()),
         );
         // With no input given, the pipe stays open for good.
-        input
-            .into_iter()
-            .for_each(|input| drop(hook.0.stdin.take().unwrap().write_all(input)));
+        if let Some(input) = input {
+            // It may have exited without reading.
+            let _ = hook.0.stdin.take().unwrap().write_all(input);
+        }
         assert_eq!(hook.exit_code(), Some(0));
         let mut said = String::new();
-        hook.0
-            .stdout
-            .take()
-            .unwrap()
-            .chain(hook.0.stderr.take().unwrap())
-            .read_to_string(&mut said)
-            .unwrap();
+        let out = hook.0.stdout.take().unwrap();
+        let errors = hook.0.stderr.take().unwrap();
+        out.chain(errors).read_to_string(&mut said).unwrap();
         assert_eq!(said, "");
     };
     let payload = Some(br#"{"event":"Stop"}"#.as_slice());
@@ -240,6 +245,6 @@ fn a_hook_in_the_background_waits_for_a_busy_sender() {
         assert_eq!(start(&["hook"]).exit_code(), Some(0));
     }
     patient.tell(&json!({"event": "Notification", "pid": agent.pid()}).to_string());
-    drop(patient.0.stdin.take());
+    patient.close_input();
     sampler.wait_for_state(agent.pid(), State::NeedsYou);
 }

@@ -1,10 +1,12 @@
 //! `pitlane hooks`, which must do no harm.
 
 use pitlane_tests::lab::Lab;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const SETTINGS: &str = ".claude/settings.json";
-const USERS_OWN: &str = "\u{feff}{\r\n\t\"model\":   \"opus\", // mine\r\n\t\"hooks\": {\"PreToolUse\": [{\"matcher\": \"Bash\", \"hooks\": [{\"type\": \"command\", \"command\": \"my-guard\"}]}]}\r\n}";
+const USERS_OWN: &str = "\u{feff}{\r\n\t\"model\":   \"opus\", // mine\r\n\
+     \t\"hooks\": {\"PreToolUse\": [{\"matcher\": \"Bash\", \"hooks\": [{\"type\": \"command\", \
+     \"command\": \"my-guard\"}]}]}\r\n}";
 
 fn lab_with_version(version: &str) -> Lab {
     let mut lab = Lab::default();
@@ -18,22 +20,16 @@ fn lab_with_version(version: &str) -> Lab {
 fn installing_twice_and_uninstalling_gives_back_the_very_bytes() {
     let lab = lab_with_version("2.1.358");
     let real = lab.write(SETTINGS, USERS_OWN);
-    assert!(
-        lab.cli(&["hooks", "install"])
-            .succeeded()
-            .contains("+ PermissionRequest: ")
-    );
+    lab.cli(&["hooks", "install"])
+        .succeeded_with("+ PermissionRequest: ");
     let installed = lab.read(&real);
     assert!(
         installed.starts_with("\u{feff}{\r\n\t\"model\":   \"opus\", // mine\r\n")
             && installed.contains("my-guard"),
         "{installed}"
     );
-    assert!(
-        lab.cli(&["hooks", "install"])
-            .succeeded()
-            .contains("nothing changed")
-    );
+    lab.cli(&["hooks", "install"])
+        .succeeded_with("nothing changed");
     assert_eq!(lab.read(&real), installed);
     assert!(
         lab.cli(&["hooks", "status"])
@@ -76,7 +72,7 @@ fn what_the_user_changed_meanwhile_survives_and_a_file_that_we_made_goes() {
     settings["hooks"]["Stop"][0]["hooks"]
         .as_array_mut()
         .unwrap()
-        .push(serde_json::json!({"command": "say done"}));
+        .push(json!({"command": "say done"}));
     settings["hooks"]
         .as_object_mut()
         .unwrap()
@@ -84,18 +80,18 @@ fn what_the_user_changed_meanwhile_survives_and_a_file_that_we_made_goes() {
     let rewritten = settings.to_string();
     lab.write(SETTINGS, &rewritten);
     let _sampler = lab.serve();
-    assert!(
-        lab.cli(&["hooks", "status"])
-            .succeeded()
-            .contains("missing for SessionEnd")
-    );
+    lab.cli(&["hooks", "status"])
+        .succeeded_with("missing for SessionEnd");
     assert_eq!(lab.read(SETTINGS), rewritten, "nothing is repaired unasked");
 
     lab.cli(&["hooks", "uninstall"]).succeeded();
     let left: Value = serde_json::from_str(&lab.read(SETTINGS)).unwrap();
     assert_eq!(
         left,
-        serde_json::json!({"theme": "dark", "hooks": {"Stop": [{"hooks": [{"command": "say done"}]}]}})
+        json!({
+            "theme": "dark",
+            "hooks": {"Stop": [{"hooks": [{"command": "say done"}]}]},
+        })
     );
 }
 
@@ -158,12 +154,10 @@ fn hooks_go_to_a_custom_folder_and_stay_silent_once_pitlane_is_gone() {
                 .unwrap(),
         ]),
     );
-    assert_eq!((ran.code, ran.out + &ran.errors), (Some(0), String::new()));
-    assert!(
-        lab.cli(&["hooks", "status"])
-            .succeeded()
-            .contains("it's here/pitlane, which is gone")
-    );
+    assert_eq!(ran.code, Some(0));
+    assert_eq!(ran.out + &ran.errors, String::new());
+    lab.cli(&["hooks", "status"])
+        .succeeded_with("it's here/pitlane, which is gone");
 }
 
 #[test]
@@ -185,10 +179,7 @@ fn someone_else_s_extension_of_the_same_name_is_not_called_mendable() {
     let lab = Lab::default();
     lab.write(".pi/agent/extensions/pitlane.js", "// mine");
     for action in ["status", "install"] {
-        assert!(
-            lab.cli(&["hooks", action, "pi"])
-                .failed()
-                .contains("it is not Pitlane's")
-        );
+        lab.cli(&["hooks", action, "pi"])
+            .failed_with("it is not Pitlane's");
     }
 }

@@ -25,7 +25,11 @@ fn inspect_redacted(lab: &Lab, file: &str, secrets: &[&str]) -> Session {
 fn a_log_with_claude_s_types_and_gemini_s_parts_is_qwen_s() {
     let lab = Lab::default();
     let records = [
-        json!({"sessionId": "s", "type": "user", "message": {"role": "user", "parts": [{"text": "Go"}]}}),
+        json!({
+            "sessionId": "s",
+            "type": "user",
+            "message": {"role": "user", "parts": [{"text": "Go"}]},
+        }),
         json!({"sessionId": "s", "type": "system", "subtype": "ui_telemetry", "systemPayload": {}}),
         json!({"sessionId": "s", "type": "assistant", "message": {"role": "model", "parts": []}}),
     ];
@@ -33,11 +37,8 @@ fn a_log_with_claude_s_types_and_gemini_s_parts_is_qwen_s() {
         "chat.jsonl",
         records.map(|record| format!("{record}\n")).concat(),
     );
-    assert!(
-        lab.cli(&["inspect", "chat.jsonl"])
-            .succeeded()
-            .contains("Qwen Code")
-    );
+    lab.cli(&["inspect", "chat.jsonl"])
+        .succeeded_with("Qwen Code");
 }
 
 #[test]
@@ -59,14 +60,9 @@ fn a_session_of_opencode_s_older_store_is_read_and_redacted() {
         inspect(&lab, file),
         inspect_redacted(&lab, file, &["payroll", "salaries", "wages"]),
     ] {
-        assert_eq!(
-            (
-                session.agent,
-                session.state,
-                session.current_tool.as_deref()
-            ),
-            (Agent::Opencode, State::Tool, Some("bash"))
-        );
+        assert_eq!(session.agent, Agent::Opencode);
+        assert_eq!(session.state, State::Tool);
+        assert_eq!(session.current_tool.as_deref(), Some("bash"));
     }
 }
 
@@ -75,15 +71,20 @@ fn redacting_leaves_no_text_wherever_it_is_and_keeps_the_damage_and_the_cause_of
     let lab = Lab::default();
     let log = lab.transcript("payroll");
     log.prompt();
-    let input = json!({"command": "cat wages", "type": "hush", "ALICE": [555_0100], "env": {"name": "hunter2"}});
-    log.write(log.assistant(
-        json!({"type": "tool_use", "id": "a", "name": "mcp__acme__pay", "input": input}),
-        9000,
-    ));
+    let input = json!({
+        "command": "cat wages",
+        "type": "hush",
+        "ALICE": [555_0100],
+        "env": {"name": "hunter2"},
+    });
+    log.write(log.tool_use("a", "mcp__acme__pay", input, 9000));
     log.write(
         json!({"type": "next-year", "files": {"/etc/wages": "rate limit"}, "status": "two words"}),
     );
-    log.write(json!({"type": "next-year", "toolUseResult": {"answers": {"ALICE": 555_0100}, "role": "hush"}}));
+    log.write(json!({
+        "type": "next-year",
+        "toolUseResult": {"answers": {"ALICE": 555_0100}, "role": "hush"},
+    }));
     log.write(
         json!({"type": "next-year", "name": "hunter2", "arguments": "{}", "tool": "hunter2"}),
     );
@@ -102,10 +103,11 @@ fn redacting_leaves_no_text_wherever_it_is_and_keeps_the_damage_and_the_cause_of
         );
         (session.state, session.reason, session.model, counts)
     };
-    let original = outline(inspect(&lab, file));
-    assert_eq!(
-        (original.0, original.3),
-        (State::Error, (Some(9000), Some(1), 1))
-    );
-    assert_eq!(outline(inspect_redacted(&lab, file, &secrets)), original);
+    let original = inspect(&lab, file);
+    assert_eq!(original.state, State::Error);
+    assert_eq!(original.context_tokens, Some(9000));
+    assert_eq!(original.tool_calls, Some(1));
+    assert_eq!(original.skipped_lines, 1);
+    let redacted = inspect_redacted(&lab, file, &secrets);
+    assert_eq!(outline(redacted), outline(original));
 }

@@ -6,7 +6,8 @@ use pitlane_tests::lab::{Lab, fetched};
 #[test]
 fn the_metrics_count_sessions_and_pass_promtool() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     sampler.wait_for_state(claude.pid, State::Idle);
     let metrics = sampler.get("/metrics").text();
     assert!(

@@ -1,16 +1,17 @@
-//! Terminals with tabs, KDE and systemd. They are too much to install for each run: `cargo xtask desktops`.
+//! Terminals with tabs, KDE and systemd. They are too much to install for each run, so only
+//! `cargo xtask desktops` runs these.
 
 use std::process::Stdio;
 
 use pitlane_shared::State;
+use pitlane_tests::desktop::{
+    active_pid, dunstctl, start_bus, start_x11, wait_for_notifications, xdotool, xterm,
+};
 use pitlane_tests::lab::{Lab, fetched};
 use pitlane_tests::process::Running;
 use pitlane_tests::sampler::Sampler;
+use pitlane_tests::seat::Seat;
 use pitlane_tests::{wait_for, wait_to_see, wait_until};
-
-use crate::desktops::{
-    Seat, active_pid, eager_lab, notifications_shown, start_bus, start_x11, xdotool, xterm,
-};
 
 fn link_tool(lab: &Lab, path: &str) {
     let tool = fetched(path);
@@ -19,19 +20,18 @@ fn link_tool(lab: &Lab, path: &str) {
 
 fn ask(seat: &Seat) {
     seat.log.begin_turn(seat.pid);
-    seat.log.call("Bash", "make", 1000);
-    seat.log.register(seat.pid, "waiting");
+    seat.ask_to_run("make");
 }
 
 /// The agent asks, and its alert is held back, since its terminal is known to be in front.
 fn assert_silent(lab: &Lab, sampler: &Sampler, seat: &Seat) {
     ask(seat);
     wait_until("its alert to be held", || {
-        let saved = lab.read(".local/state/pitlane/board.json");
-        saved
-            .contains("Watched")
-            .then_some(())
-            .ok_or(sampler.board().notices)
+        if lab.has_held_alert() {
+            Ok(())
+        } else {
+            Err(sampler.board().notices)
+        }
     });
     assert_eq!(sampler.board().notices, []);
 }
@@ -47,7 +47,8 @@ fn answer(sampler: &Sampler, seat: &Seat) {
     sampler.wait_for_board("no alert", |board| board.notices.is_empty());
 }
 
-/// From an agent's tab that is in front: silence there, an alert once `leave` has hidden it, and the way back.
+/// From an agent's tab that is in front: silence there, an alert once `leave` has hidden it, and
+/// the way back.
 fn check_tab(lab: &Lab, seat: &Seat, leave: impl Fn()) {
     let sampler = lab.serve();
     assert_silent(lab, &sampler, seat);
@@ -55,17 +56,14 @@ fn check_tab(lab: &Lab, seat: &Seat, leave: impl Fn()) {
     wait_for_alert(&sampler);
     assert_eq!(lab.cli(&["focus", "app"]).succeeded(), "Went to app.\n");
     answer(&sampler, seat);
-    wait_for("nothing to be held", || {
-        !lab.read(".local/state/pitlane/board.json")
-            .contains("Watched")
-    });
+    wait_for("nothing to be held", || !lab.has_held_alert());
     assert_silent(lab, &sampler, seat);
 }
 
 #[test]
 #[ignore = "needs kitty"]
 fn kitty_tells_its_tab_and_selects_it() {
-    let mut lab = eager_lab();
+    let mut lab = Lab::eager();
     let _desktop = start_x11(&mut lab);
     let socket = format!("unix:{}", lab.path("kitty").display());
     let options = [
@@ -86,26 +84,26 @@ fn kitty_tells_its_tab_and_selects_it() {
 #[test]
 #[ignore = "needs kitty"]
 fn a_sampler_with_no_desktop_has_kitty_notify_and_does_not_call_that_delivered() {
-    let mut lab = eager_lab();
+    let mut lab = Lab::eager();
     let mut serve = lab.pitlane(&["serve", "--port", "0"]);
     let _desktop = start_x11(&mut lab);
     // As at the far end of SSH, the agent knows only its terminal.
-    let agent = ["env", "-i", "TERM=xterm-kitty", "claude"].map(String::from);
     let path = format!("PATH={}", lab.path("bin").display());
     let home = format!("HOME={}", lab.home.display());
-    let kitty = Running::quietly(
-        lab.command("kitty")
-            .args(&agent[..3])
-            .args([path, home])
-            .arg(&agent[3]),
-    );
+    let kitty = Running::quietly(lab.command("kitty").args([
+        "env",
+        "-i",
+        "TERM=xterm-kitty",
+        &path,
+        &home,
+        "claude",
+    ]));
     let seat = Seat::under(kitty.pid(), "app", &lab);
     let sampler = lab.launch(&mut serve);
     ask(&seat);
-    wait_to_see("1", || notifications_shown(&lab));
-    lab.run(lab.command("dunstctl").arg("close-all"))
-        .succeeded();
-    let history = lab.run(lab.command("dunstctl").arg("history")).out;
+    wait_for_notifications(&lab, 1);
+    dunstctl(&lab, &["close-all"]);
+    let history = dunstctl(&lab, &["history"]);
     assert!(
         history.contains("app needs you") && history.contains("Allow Bash: make"),
         "{history}"
@@ -117,7 +115,7 @@ fn a_sampler_with_no_desktop_has_kitty_notify_and_does_not_call_that_delivered()
 #[test]
 #[ignore = "needs zellij"]
 fn zellij_tells_its_pane() {
-    let mut lab = eager_lab();
+    let mut lab = Lab::eager();
     let _desktop = start_x11(&mut lab);
     link_tool(&lab, "zellij/bin/zellij");
     lab.set("ZELLIJ_SOCKET_DIR", lab.folder("zellij").display());
@@ -160,7 +158,7 @@ fn zellij_tells_its_pane() {
 #[test]
 #[ignore = "needs GNOME Terminal"]
 fn gnome_terminal_tells_no_tab_so_it_alerts_even_in_front() {
-    let mut lab = eager_lab();
+    let mut lab = Lab::eager();
     let _desktop = start_x11(&mut lab);
     let server = Running::quietly(&mut lab.command("/usr/libexec/gnome-terminal-server"));
     wait_for("its name on the bus", || {
@@ -177,10 +175,11 @@ fn gnome_terminal_tells_no_tab_so_it_alerts_even_in_front() {
     lab.run(lab.command("gnome-terminal").args(["--", "claude"]))
         .succeeded();
     wait_to_see(Some(server.pid()), || active_pid(&lab));
-    let (seat, sampler) = (Seat::under(server.pid(), "app", &lab), lab.serve());
+    let seat = Seat::under(server.pid(), "app", &lab);
+    let sampler = lab.serve();
     xdotool(&lab, &["key", "shift"]);
     ask(&seat);
-    wait_to_see("1", || notifications_shown(&lab));
+    wait_for_notifications(&lab, 1);
     wait_for_alert(&sampler);
 
     let _editor = xterm(&lab, &["cat"]);
@@ -202,7 +201,7 @@ fn new_konsole_tab(lab: &Lab, konsole: &Running) {
 #[test]
 #[ignore = "needs Konsole"]
 fn konsole_tells_its_tab_and_selects_it() {
-    let mut lab = eager_lab();
+    let mut lab = Lab::eager();
     let _desktop = start_x11(&mut lab);
     let konsole = Running::quietly(lab.command("konsole").args(["-e", "claude"]));
     wait_to_see(Some(konsole.pid()), || active_pid(&lab));
@@ -214,7 +213,7 @@ fn konsole_tells_its_tab_and_selects_it() {
 #[test]
 #[ignore = "needs KWin"]
 fn kwin_on_wayland_tells_its_window_and_raises_it() {
-    let mut lab = eager_lab();
+    let mut lab = Lab::eager();
     link_tool(&lab, "kdotool@0.2.3/bin/kdotool");
     lab.set("XDG_RUNTIME_DIR", lab.folder("run").display());
     lab.set("XDG_CURRENT_DESKTOP", "KDE");
@@ -246,8 +245,8 @@ fn kwin_on_wayland_tells_its_window_and_raises_it() {
     });
 }
 
-/// A user manager takes over its whole control group, and runs only where systemd seems to have booted.
-/// So it gets a new group, and mounts of its own.
+/// A user manager takes over its whole control group, and runs only where systemd seems to have
+/// booted. So it gets a new group, and mounts of its own.
 const USER_MANAGER: &str = r#"
     set -e
     mount -t tmpfs none /run && mkdir -p /run/systemd/system
@@ -297,7 +296,7 @@ fn a_real_user_manager_starts_the_unit_and_restarts_it_after_a_crash() {
     });
     wait_for_request();
 
-    let announcement = || lab.read(".local/state/pitlane/sampler.json");
+    let announcement = || lab.read_state("sampler.json");
     let before = announcement();
     lab.install_in("my 100% tools");
     wait_for("the new program to take over", || announcement() != before);
@@ -306,6 +305,6 @@ fn a_real_user_manager_starts_the_unit_and_restarts_it_after_a_crash() {
 
     lab.cli(&["service", "uninstall"]).succeeded();
     assert_eq!(systemctl(&["is-active", "pitlane"]).out, "inactive\n");
-    drop(manager.0.stdin.take());
+    manager.close_input();
     assert_eq!(manager.exit_code(), Some(0));
 }

@@ -7,21 +7,17 @@ use pitlane_tests::lab::Lab;
 use pitlane_tests::phone::Phone;
 use pitlane_tests::process::{Running, Signal};
 use pitlane_tests::sampler::Sampler;
-use pitlane_tests::wait_to_see;
+use pitlane_tests::{wait_for, wait_to_see, wait_until};
 use serde_json::json;
 
 fn lab_with_phone(notify: &str, push: &str) -> (Lab, Phone) {
-    let (lab, phone) = (Lab::default(), Phone::start());
+    let lab = Lab::default();
+    let phone = Phone::start();
     lab.configure(format!(
         "notify: {{threshold_ms: 0, {notify}}}\npush: {{webhook_url: '{}', {push}}}",
         phone.url
     ));
     (lab, phone)
-}
-
-fn stop(mut sampler: Sampler) {
-    sampler.process.signal(Signal::TERM);
-    sampler.process.exit_code();
 }
 
 fn wait_for_notices(sampler: &Sampler, count: usize) -> Vec<Notice> {
@@ -30,7 +26,7 @@ fn wait_for_notices(sampler: &Sampler, count: usize) -> Vec<Notice> {
 }
 
 fn wait_for_no_push_to_be_owed(sampler: &Sampler) {
-    pitlane_tests::wait_for("the push to be noted", || {
+    wait_for("the push to be noted", || {
         let metrics = sampler.get("/metrics").text();
         metrics.contains("{queue=\"push\"} 0")
     });
@@ -45,11 +41,11 @@ fn a_wait_that_began_while_no_sampler_ran_alerts_once_through_any_restarts() {
     let (lab, phone) = lab_with_phone("", "");
     let [first, second, last] = ["first", "second", "last"].map(|name| lab.claude(name));
     first.ask_to_run("ls");
-    let sampler = lab.serve();
+    let mut sampler = lab.serve();
     phone.wait_for_titles(&["first needs you"]);
     wait_for_no_push_to_be_owed(&sampler);
     let before = wait_for_notices(&sampler, 1);
-    stop(sampler);
+    sampler.end(Signal::TERM);
 
     second.ask_to_run("ls");
     let sampler = lab.serve();
@@ -61,10 +57,11 @@ fn a_wait_that_began_while_no_sampler_ran_alerts_once_through_any_restarts() {
 #[test]
 fn a_delayed_push_outlasts_a_restart() {
     let (lab, phone) = lab_with_phone("", "after: 4s");
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let mut sampler = lab.serve();
     claude.ask_to_run("ls");
     wait_for_notices(&sampler, 1);
-    stop(sampler);
+    sampler.end(Signal::TERM);
     assert_eq!(phone.titles(), [""; 0]);
     let _sampler = lab.serve();
     phone.wait_for_titles(&["app needs you"]);
@@ -74,7 +71,7 @@ fn a_delayed_push_outlasts_a_restart() {
 fn a_snooze_delays_what_still_stands_at_its_end_and_a_one_shot_run_s_result() {
     let (lab, phone) = lab_with_phone("", "");
     let [answered, asking, one_shot] = ["answered", "asking", "once"].map(|name| lab.claude(name));
-    let sampler = lab.serve();
+    let mut sampler = lab.serve();
     snooze(&sampler, 30);
     for claude in [&answered, &asking] {
         claude.ask_to_run("ls");
@@ -88,8 +85,9 @@ fn a_snooze_delays_what_still_stands_at_its_end_and_a_one_shot_run_s_result() {
     let board = sampler.wait_for_board("the run to end", |board| {
         board.sessions.iter().any(|session| session.exit.is_some())
     });
-    assert_eq!((board.notices, phone.titles()), (vec![], vec![]));
-    stop(sampler);
+    assert_eq!(board.notices, []);
+    assert_eq!(phone.titles(), [""; 0]);
+    sampler.end(Signal::TERM);
 
     let sampler = lab.serve();
     sampler.wait_for_state(asking.pid, State::NeedsYou);
@@ -121,12 +119,13 @@ fn a_wait_gets_one_reminder() {
 
 #[test]
 fn another_host_s_wait_alerts_when_it_is_first_heard_of_unless_it_is_muted_there_or_a_tool_s() {
-    let (broker, there) = (Broker::start(), Lab::default());
+    let broker = Broker::start();
+    let there = Lab::default();
     let (here, phone) = lab_with_phone("", "");
     let remote = broker.serve(&there, "box", PASSWORD);
     let [muted, asking] = ["muted", "asking"].map(|name| there.claude(name));
     let id = remote.wait_for_state(muted.pid, State::Idle).id;
-    remote.command(json!({"type": "mute", "id": id, "muted": true}));
+    remote.mute(&id);
     muted.ask_to_run("ls");
 
     // A lead that runs another agent with no terminal.
@@ -139,20 +138,20 @@ fn another_host_s_wait_alerts_when_it_is_first_heard_of_unless_it_is_muted_there
             .current_dir(there.folder("lead"))
             .stdin(std::process::Stdio::piped()),
     );
-    let tool_pid = pitlane_tests::wait_until("the tool", || there.read("tool.pid").trim().parse());
+    let tool_pid = wait_until("the tool", || there.read("tool.pid").trim().parse());
     there.transcript("lead").register(lead.pid(), "idle");
     remote.wait_for_state(lead.pid(), State::Idle);
     there.transcript("tool").register(tool_pid, "waiting");
     assert!(remote.wait_for_state(tool_pid, State::NeedsYou).is_delegate);
     asking.ask_to_run("ls");
 
-    let sampler = broker.serve(&here, "here", PASSWORD);
+    let mut sampler = broker.serve(&here, "here", PASSWORD);
     for pid in [muted.pid, tool_pid, asking.pid] {
         sampler.wait_for_state(pid, State::NeedsYou);
     }
     phone.wait_for_titles(&["asking on box needs you"]);
     wait_for_no_push_to_be_owed(&sampler);
-    stop(sampler);
+    sampler.end(Signal::TERM);
 
     asking.begin_turn();
     remote.wait_for_state(asking.pid, State::Thinking);
@@ -171,7 +170,7 @@ const SPIES: &str = "window.notes = 0; window.open = new Map();
       constructor(title, { tag }) { this.tag = tag; shown += !open.has(tag); open.set(tag, title) }
       close() { open.delete(this.tag) } }";
 
-fn wait_for_notifications(browser: &mut Browser, titles: &[&str]) {
+fn wait_for_open_notifications(browser: &mut Browser, titles: &[&str]) {
     wait_to_see(json!(titles), || browser.run("[...open.values()]"));
 }
 
@@ -179,7 +178,7 @@ fn wait_for_notifications(browser: &mut Browser, titles: &[&str]) {
 fn the_page_voices_what_the_sampler_tells_and_catches_up_after_a_cut() {
     let (lab, _phone) = lab_with_phone("", "");
     let [asking, finishing, late] = ["asking", "finishing", "late"].map(|name| lab.claude(name));
-    let sampler = lab.serve();
+    let mut sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     browser.run(SPIES);
     browser.press("s");
@@ -195,14 +194,14 @@ fn the_page_voices_what_the_sampler_tells_and_catches_up_after_a_cut() {
     browser.wait_for("notes == 5");
 
     finishing.end_turn(1000);
-    wait_for_notifications(&mut browser, &["asking needs you", "finishing is done"]);
+    wait_for_open_notifications(&mut browser, &["asking needs you", "finishing is done"]);
     asking.begin_turn();
-    wait_for_notifications(&mut browser, &["finishing is done"]);
+    wait_for_open_notifications(&mut browser, &["finishing is done"]);
 
     let port = sampler.port().to_owned();
-    stop(sampler);
+    sampler.end(Signal::TERM);
     late.ask_to_run("ls");
-    let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
-    wait_for_notifications(&mut browser, &["finishing is done", "late needs you"]);
+    let _sampler = lab.serve_on(&port);
+    wait_for_open_notifications(&mut browser, &["finishing is done", "late needs you"]);
     assert_eq!(browser.run("shown"), 3);
 }

@@ -1,6 +1,6 @@
 //! The page's focus, its Back button, its token and its switches.
 
-use pitlane_shared::{Session, State};
+use pitlane_shared::State;
 use pitlane_tests::browser::Browser;
 use pitlane_tests::lab::Lab;
 use pitlane_tests::wait_to_see;
@@ -12,17 +12,17 @@ fn wait_for_focus_on(browser: &mut Browser, number: &str) {
     });
 }
 
-fn type_text(browser: &mut Browser, text: &str) {
-    browser.call("Input.insertText", json!({"text": text}));
-}
-
 #[test]
 fn the_keyboard_stays_on_a_row_and_acts_only_on_that_row() {
     let lab = Lab::default();
     let sampler = lab.serve();
     for number in 1..=100 {
         for event in ["UserPromptSubmit", "Stop"] {
-            sampler.hook(json!({"event": event, "session_id": format!("s{number}"), "cwd": format!("/p{number}")}));
+            sampler.hook(json!({
+                "event": event,
+                "session_id": format!("s{number}"),
+                "cwd": format!("/p{number}"),
+            }));
         }
     }
     let seen = || -> Vec<u32> {
@@ -50,7 +50,7 @@ fn the_keyboard_stays_on_a_row_and_acts_only_on_that_row() {
     browser.wait_for("document.activeElement.id == 'details'");
     browser.press("/");
     browser.wait_for("document.activeElement.id == 'filter-text'");
-    type_text(&mut browser, "#78");
+    browser.type_text("#78");
     browser.wait_for_texts(".name", &["p78"]);
     browser.press("ArrowDown");
     wait_for_focus_on(&mut browser, "78");
@@ -71,7 +71,8 @@ fn the_keyboard_stays_on_a_row_and_acts_only_on_that_row() {
 #[test]
 fn back_closes_the_details_and_the_history() {
     let lab = Lab::default();
-    let (_claude, sampler) = (lab.claude("app"), lab.serve());
+    let _claude = lab.claude("app");
+    let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     for (button, label, panel) in [
         (".tower", "app", ".details"),
@@ -95,7 +96,8 @@ fn back_closes_the_details_and_the_history() {
 #[test]
 fn a_good_token_outlasts_an_old_link_and_a_spell_of_another() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.ask_to_run("ls");
     let mut browser = Browser::on(&lab, &sampler);
     browser.visit(&format!(
@@ -116,7 +118,7 @@ fn a_good_token_outlasts_an_old_link_and_a_spell_of_another() {
     browser.wait_for_texts(".link, .count, .row, .subject", &["Locked"]);
     wait_to_see("Pitlane", || browser.run("document.title"));
     drop(other);
-    let _sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", &port]));
+    let _sampler = lab.serve_on(&port);
     browser.wait_for_texts(".link, .count", &["1 needs you", "Live"]);
     // The browser reports each request that was refused.
     browser.expect_errors_with("network");
@@ -125,12 +127,17 @@ fn a_good_token_outlasts_an_old_link_and_a_spell_of_another() {
 
 #[test]
 fn the_dialog_shows_what_is_in_force_and_clocks_stop_without_the_sampler() {
-    const IS_BELL_ON: &str = "[...document.querySelectorAll('dialog label')].find(label => /bell/.test(label.textContent)).control.checked";
+    const IS_BELL_ON: &str = "[...document.querySelectorAll('dialog label')]\
+         .find(label => /bell/.test(label.textContent)).control.checked";
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.begin_turn();
     let mut browser = Browser::on(&lab, &sampler);
-    browser.run("localStorage['pitlane.sound'] = JSON.stringify({is_on: true, volume: 50, cues: [true, true, true]})");
+    browser.run(
+        "localStorage['pitlane.sound'] = \
+         JSON.stringify({is_on: true, volume: 50, cues: [true, true, true]})",
+    );
     browser.call("Page.reload", json!({}));
     browser.wait_for("/holds sound back/.test(document.querySelector('.hint')?.textContent)");
     browser.click(".tower", "app");
@@ -139,7 +146,7 @@ fn the_dialog_shows_what_is_in_force_and_clocks_stop_without_the_sampler() {
     browser.press("a");
     browser.click("dialog [type=number]", "");
     browser.run("document.activeElement.select()");
-    type_text(&mut browser, "-3");
+    browser.type_text("-3");
     browser.press("Enter");
     browser.wait_for("/from 0 to/.test(document.querySelector('.outcome').textContent)");
     assert_eq!(browser.run("document.activeElement.value"), "5");
@@ -159,13 +166,11 @@ fn the_dialog_shows_what_is_in_force_and_clocks_stop_without_the_sampler() {
 #[test]
 fn the_page_turns_privacy_on_and_only_the_command_line_turns_it_off() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.begin_turn();
     let todos = json!({"todos": [{"content": "a secret task", "status": "in_progress"}]});
-    claude.log.write(claude.log.assistant(
-        json!({"type": "tool_use", "id": "call_1", "name": "TodoWrite", "input": todos}),
-        1000,
-    ));
+    claude.log.call_with("call_1", "TodoWrite", todos);
     claude.log.result();
     claude.ask_to_run("echo a secret\necho more");
     let id = sampler.wait_for_state(claude.pid, State::NeedsYou).id;
@@ -189,7 +194,5 @@ fn the_page_turns_privacy_on_and_only_the_command_line_turns_it_off() {
         lab.cli(&["privacy", "off"]).succeeded(),
         "Privacy is off.\n"
     );
-    sampler.wait_for_session("its words", |session: &Session| {
-        session.last_prompt.is_some()
-    });
+    sampler.wait_for_session("its words", |session| session.last_prompt.is_some());
 }

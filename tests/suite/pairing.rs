@@ -5,7 +5,7 @@ use pitlane_tests::claude::user;
 use pitlane_tests::device::Device;
 use pitlane_tests::lab::Lab;
 use pitlane_tests::socket::Socket;
-use pitlane_tests::{PATIENCE, wait_until};
+use pitlane_tests::{PATIENCE, wait_for_value, wait_to_see};
 use serde_json::json;
 
 #[cfg(unix)]
@@ -14,10 +14,8 @@ fn revoking_a_device_closes_its_connection_and_revokes_those_that_it_paired() {
     let lab = Lab::default();
     let sampler = lab.serve();
     assert_eq!(sampler.post("/api/invitation", "").status, 403);
-    let (laptop, other) = (
-        lab.pair(&sampler, "laptop", &[]),
-        lab.pair(&sampler, "Laptop\x1b", &[]),
-    );
+    let laptop = lab.pair(&sampler, "laptop", &[]);
+    let other = lab.pair(&sampler, "Laptop\x1b", &[]);
     let invite = |path| laptop.request(&sampler, "POST", path, b"").json()["code"].clone();
     let wall = Device::redeem(&sampler, &invite("/api/invitation?readOnly"), "wall");
     let unused = invite("/api/invitation");
@@ -45,16 +43,9 @@ fn revoking_a_device_closes_its_connection_and_revokes_those_that_it_paired() {
         "{listed}"
     );
     let bearer = format!("Bearer {}", wall.key);
-    let mut socket = Socket::open(
-        &format!("ws://{}/ws", sampler.address),
-        &[("authorization", &bearer)],
-    )
-    .unwrap();
-    assert!(
-        lab.cli(&["devices", "revoke", "nobody"])
-            .failed()
-            .contains("no device is called")
-    );
+    let mut socket = Socket::open(&sampler.socket_url(), &[("authorization", &bearer)]).unwrap();
+    lab.cli(&["devices", "revoke", "nobody"])
+        .failed_with("no device is called");
     assert_eq!(
         lab.cli(&["devices", "revoke", "laptop"]).succeeded(),
         "Revoked laptop.\nRevoked wall.\n"
@@ -87,15 +78,10 @@ fn a_key_never_travels_in_the_clear_unless_a_setting_allows_it() {
     let lab = Lab::default();
     lab.configure("server: {allowed_hosts: [desk]}");
     let sampler = lab.serve();
-    assert!(
-        lab.cli(&["pair"])
-            .succeeded()
-            .contains("A phone cannot reach the sampler yet")
-    );
-    let (device, code) = (
-        lab.pair(&sampler, "phone", &[]),
-        &lab.invitation(&[])["code"],
-    );
+    lab.cli(&["pair"])
+        .succeeded_with("A phone cannot reach the sampler yet");
+    let device = lab.pair(&sampler, "phone", &[]);
+    let code = &lab.invitation(&[])["code"];
     let body = json!({"code": code}).to_string();
     assert!(
         sampler
@@ -112,32 +98,28 @@ fn a_key_never_travels_in_the_clear_unless_a_setting_allows_it() {
     assert_eq!(status(), 403);
 
     lab.configure("server: {public_url: 'http://desk'}");
-    wait_until("advice", || {
-        Some(lab.cli(&["pair"]).succeeded())
-            .filter(|said| said.contains("in the clear"))
-            .ok_or("none")
-    });
+    wait_for_value(
+        "advice",
+        || lab.cli(&["pair"]).succeeded(),
+        |said| said.contains("in the clear"),
+    );
     lab.configure("server: {allowed_hosts: [desk], allow_plain_keys: true}");
-    pitlane_tests::wait_to_see(200, status);
+    wait_to_see(200, status);
 }
 
 #[test]
 fn the_token_reads_no_conversation_from_another_machine() {
     let lab = Lab::default();
     lab.configure("server: {allowed_hosts: [desk]}");
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
-    let headers = [
-        ("host", "desk"),
-        ("authorization", &format!("Bearer {}", sampler.token)),
-    ];
-    let mut socket = Socket::open(&format!("ws://{}/ws", sampler.address), &headers).unwrap();
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
+    let headers = [("host", "desk"), ("authorization", &sampler.bearer())];
+    let mut socket = Socket::open(&sampler.socket_url(), &headers).unwrap();
     claude.log.write(user("Mend the zebra".into()));
-    claude.log.register(claude.pid, "busy");
+    claude.set_status("busy");
     let id = sampler.wait_for_state(claude.pid, State::Thinking).id;
-    let mut reply = claude.log.answer_record(1000);
-    reply["message"]["content"][0]["text"] = "Shall I drop the zebra table?".into();
-    claude.log.write(reply);
-    claude.log.register(claude.pid, "idle");
+    claude.log.say("Shall I drop the zebra table?", 1000);
+    claude.set_status("idle");
 
     let mut read = String::new();
     while !read.contains("asks you") {

@@ -5,7 +5,7 @@ use pitlane_tests::lab::{Lab, fetched};
 use pitlane_tests::phone::Phone;
 use pitlane_tests::process::Running;
 use pitlane_tests::sampler::Sampler;
-use pitlane_tests::{wait_for, wait_until};
+use pitlane_tests::{http_client, wait_for, wait_until};
 use serde_json::{Value, json};
 
 fn test_alert(sampler: &Sampler) -> String {
@@ -13,13 +13,7 @@ fn test_alert(sampler: &Sampler) -> String {
     reply["message"].as_str().unwrap().to_owned()
 }
 
-fn wait_for_problem(sampler: &Sampler, words: &str) {
-    sampler.wait_for_board(words, |board| {
-        board.health.problems.concat().contains(words)
-    });
-}
-
-fn wait_for_no_problem(sampler: &Sampler) {
+fn wait_for_no_push_problem(sampler: &Sampler) {
     // The machine's own desktop may refuse notifications.
     sampler.wait_for_board("no problem", |board| {
         board
@@ -32,40 +26,44 @@ fn wait_for_no_problem(sampler: &Sampler) {
 
 #[test]
 fn a_webhook_is_retried_until_it_takes_the_alert_and_its_secrets_stay_out_of_the_log() {
-    let (lab, phone) = (Lab::default(), Phone::start());
+    let lab = Lab::default();
+    let phone = Phone::start();
     lab.configure(format!(
         "push: {{webhook_url: '{}', webhook_token: secret-token}}",
         phone.url
     ));
     phone.answer_with("429 Too Many Requests\r\nretry-after: 0");
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.ask_to_run("a secret command");
-    wait_for_problem(&sampler, "Alerts do not reach the webhook: it answered 429");
+    sampler.wait_for_problem("Alerts do not reach the webhook: it answered 429");
     wait_for("a fifth attempt", || phone.pushes().len() >= 5);
 
     phone.answer_with(Phone::OK);
     phone.wait_for_titles(&["app needs you"]);
-    wait_for_no_problem(&sampler);
+    wait_for_no_push_problem(&sampler);
     let push = phone.pushes().pop().unwrap();
     assert!(push.head.contains("Bearer secret-token"), "{push:?}");
     assert!(!push.body.to_string().contains("secret"), "{push:?}");
-    let log = lab.read(".local/state/pitlane/pitlane.log");
+    let log = lab.read_state("pitlane.log");
     assert!(log.contains("429") && !log.contains("secret"), "{log}");
 }
 
 #[test]
 fn a_refusal_shows_on_the_board_in_doctor_and_in_the_test_and_the_alert_stays_owed() {
-    let (lab, phone) = (Lab::default(), Phone::start());
+    let lab = Lab::default();
+    let phone = Phone::start();
     let configure = |token: &str| {
         let push = format!("webhook_url: '{}', webhook_token: {token}", phone.url);
         lab.configure(format!("privacy: true\npush: {{{push}}}"))
     };
     configure("wrong");
     phone.answer_with("401 Unauthorized");
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.ask_to_run("ls");
     let problem = "Alerts do not reach the webhook: it answered 401 Unauthorized";
-    wait_for_problem(&sampler, problem);
+    sampler.wait_for_problem(problem);
     assert!(lab.cli(&["doctor"]).out.contains(problem));
     let outcome = test_alert(&sampler);
     assert!(
@@ -81,13 +79,14 @@ fn a_refusal_shows_on_the_board_in_doctor_and_in_the_test_and_the_alert_stays_ow
     phone.answer_with(Phone::OK);
     configure("right");
     phone.wait_for_titles(&["app needs you"]);
-    wait_for_no_problem(&sampler);
+    wait_for_no_push_problem(&sampler);
     assert!(test_alert(&sampler).ends_with("Pushed to the webhook."));
 }
 
 #[test]
 fn with_a_delay_only_what_is_still_unanswered_and_wanted_is_pushed() {
-    let (lab, phone) = (Lab::default(), Phone::start());
+    let lab = Lab::default();
+    let phone = Phone::start();
     lab.configure(format!("push: {{webhook_url: '{}', after: 4s}}", phone.url));
     let [answered, muted, ignored] = ["answered", "muted", "ignored"].map(|name| lab.claude(name));
     let sampler = lab.serve();
@@ -96,7 +95,7 @@ fn with_a_delay_only_what_is_still_unanswered_and_wanted_is_pushed() {
     sampler.wait_for_board("both alerts", |board| board.notices.len() == 2);
     answered.begin_turn();
     let id = sampler.wait_for_state(muted.pid, State::NeedsYou).id;
-    sampler.command(json!({"type": "mute", "id": id, "muted": true}));
+    sampler.mute(&id);
     ignored.ask_to_run("ls");
     phone.wait_for_titles(&["ignored needs you"]);
 }
@@ -139,11 +138,7 @@ impl Ntfy {
     }
 
     fn messages(&self) -> Vec<Value> {
-        let http = ureq::Agent::config_builder()
-            .proxy(None)
-            .build()
-            .new_agent();
-        let mut answer = http
+        let mut answer = http_client()
             .get(format!("{}/json?poll=1", self.url))
             .call()
             .unwrap();
@@ -160,9 +155,10 @@ fn the_real_ntfy_takes_a_token_and_keeps_every_character() {
     let ntfy = Ntfy::start(&lab);
     let settings = format!("push:\n  share_details: true\n  ntfy_url: {}\n", ntfy.url);
     lab.configure(format!("{settings}  webhook_token: {}", ntfy.token));
-    let (claude, sampler) = (lab.claude("café & 🏁 #1+2"), lab.serve());
+    let claude = lab.claude("café & 🏁 #1+2");
+    let sampler = lab.serve();
     claude.ask_to_run("echo '{\"é\": 100%}'");
-    wait_for_problem(&sampler, "Alerts do not reach ntfy: it answered 403");
+    sampler.wait_for_problem("Alerts do not reach ntfy: it answered 403");
 
     lab.configure(format!("{settings}  ntfy_token: {}", ntfy.token));
     let message = wait_until("the message", || ntfy.messages().pop().ok_or("none"));

@@ -4,10 +4,8 @@ use pitlane_shared::{AlertKind, Board, Notice, State};
 use pitlane_tests::lab::Lab;
 use pitlane_tests::phone::Phone;
 use pitlane_tests::process::Signal;
-use pitlane_tests::{now_ms, timestamp, wait_to_see};
+use pitlane_tests::{HOUR_MS, now_ms, timestamp, wait_to_see};
 use serde_json::json;
-
-const HOUR_MS: i64 = 3_600_000;
 
 /// Agents give these times in whole seconds.
 fn from_now(ms: i64) -> i64 {
@@ -47,39 +45,34 @@ fn each_account_has_its_gauge_from_its_logs_with_no_session_running() {
         ]
     );
     assert_eq!(board.notices, []);
-    assert!(
-        lab.cli(&["status"])
-            .succeeded()
-            .contains("Codex (work), 5-hour limit: 40% used, resets ")
-    );
+    lab.cli(&["status"])
+        .succeeded_with("Codex (work), 5-hour limit: 40% used, resets ");
     let metric = r#"pitlane_quota_used_percent{agent="codex",account="work",scope="",window_minutes="300"} 40"#;
     assert!(sampler.get("/metrics").text().contains(metric));
 }
 
 #[test]
 fn a_pace_that_will_not_last_gives_one_alert_in_its_window_even_through_a_restart() {
-    let (lab, phone) = (Lab::default(), Phone::start());
+    let lab = Lab::default();
+    let phone = Phone::start();
     lab.configure(format!("push: {{webhook_url: '{}'}}", phone.url));
-    let (_codex, mut sampler) = (lab.agent("codex", "app"), lab.serve());
+    let _codex = lab.agent("codex", "app");
+    let mut sampler = lab.serve();
     let log = lab.rollout(".codex", "app", json!({}));
     let resets_at = from_now(4 * HOUR_MS);
     log.begin_turn();
     log.limit(15.0, resets_at);
     let board = sampler.wait_for_board("the gauge", |board| board.quotas.len() == 1);
-    assert_eq!(
-        (board.quotas[0].runs_out_at, board.notices.len()),
-        (None, 0)
-    );
+    assert_eq!(board.quotas[0].runs_out_at, None);
+    assert_eq!(board.notices.len(), 0);
 
     log.limit(50.0, resets_at);
     let notice = sampler
         .wait_for_board("the alert", |board| topics(board) == [Notice::QUOTA])
         .notices
         .remove(0);
-    assert_eq!(
-        (notice.kind, notice.session),
-        (AlertKind::ContextFull, None)
-    );
+    assert_eq!(notice.kind, AlertKind::ContextFull);
+    assert_eq!(notice.session, None);
     assert!(
         notice
             .body
@@ -109,12 +102,13 @@ fn a_pace_that_will_not_last_gives_one_alert_in_its_window_even_through_a_restar
 fn sessions_that_hit_a_limit_say_until_when_and_one_alert_tells_that_it_has_lifted() {
     let mut lab = Lab::default();
     lab.set("TZ", "UTC");
-    let (sessions, sampler) = ([lab.claude("one"), lab.claude("two")], lab.serve());
+    let sessions = [lab.claude("one"), lab.claude("two")];
+    let sampler = lab.serve();
     let hit = |until| {
         for claude in &sessions {
             claude.begin_turn();
             claude.log.hit_limit(until);
-            claude.log.register(claude.pid, "idle");
+            claude.set_status("idle");
         }
     };
     sampler.wait_for_board("both", |board| board.sessions.len() == 2);
@@ -123,20 +117,16 @@ fn sessions_that_hit_a_limit_say_until_when_and_one_alert_tells_that_it_has_lift
     let limited =
         sampler.wait_for_session("the limit", |session| session.limited_until == Some(until));
     let words = format!("Limited until {}", &timestamp(until)[11..16]);
-    assert_eq!(
-        (limited.state, limited.reason.as_ref()),
-        (State::Error, Some(&words))
-    );
+    assert_eq!(limited.state, State::Error);
+    assert_eq!(limited.reason.as_ref(), Some(&words));
     assert_eq!(sampler.board().quotas[0].used_percent, 100.0);
 
     let board = sampler.wait_for_board("the alert", |board| !topics(board).is_empty());
     assert!(now_ms() >= until && board.quotas.is_empty());
     assert_eq!(topics(&board), [Notice::LIMIT_LIFTED]);
     for session in board.sessions {
-        assert_eq!(
-            (session.limited_until, session.reason.as_deref()),
-            (None, Some("Limit lifted"))
-        );
+        assert_eq!(session.limited_until, None);
+        assert_eq!(session.reason.as_deref(), Some("Limit lifted"));
     }
 
     hit(from_now(HOUR_MS));
@@ -149,11 +139,16 @@ fn sessions_that_hit_a_limit_say_until_when_and_one_alert_tells_that_it_has_lift
 #[test]
 fn codex_is_limited_until_its_used_up_limit_resets() {
     let lab = Lab::default();
-    let (_codex, sampler) = (lab.agent("codex", "app"), lab.serve());
-    let (log, until) = (lab.rollout(".codex", "app", json!({})), from_now(HOUR_MS));
+    let _codex = lab.agent("codex", "app");
+    let sampler = lab.serve();
+    let log = lab.rollout(".codex", "app", json!({}));
+    let until = from_now(HOUR_MS);
     log.begin_turn();
     log.limit(100.0, until);
-    let error = json!({"message": "You’ve hit your usage limit.", "codex_error_info": "usage_limit_exceeded"});
+    let error = json!({
+        "message": "You’ve hit your usage limit.",
+        "codex_error_info": "usage_limit_exceeded",
+    });
     log.write(
         "event_msg",
         json!({"type": "task_complete", "error": error}),
@@ -165,7 +160,8 @@ fn codex_is_limited_until_its_used_up_limit_resets() {
 fn a_plain_install_adds_a_plugin_that_can_only_measure_and_its_posts_start_no_session() {
     const SCRIPT: &str = ".claude/skills/pitlane/hooks/register.js";
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     lab.cli(&["hooks", "install", "claude"]).succeeded();
     let script = lab.read(SCRIPT);
     assert!(script.contains("session.measure"));
@@ -192,8 +188,16 @@ fn a_plain_install_adds_a_plugin_that_can_only_measure_and_its_posts_start_no_se
         None
     );
     for session_id in ["gone", &claude.log.id] {
-        let limit = json!({"kind": "seven_day_opus", "percentUsed": 13.5, "resetsAt": timestamp(from_now(HOUR_MS))});
-        let figures = json!({"session_id": session_id, "cost": {"usd": 0.25}, "rateLimits": [limit, {"kind": 7}]});
+        let limit = json!({
+            "kind": "seven_day_opus",
+            "percentUsed": 13.5,
+            "resetsAt": timestamp(from_now(HOUR_MS)),
+        });
+        let figures = json!({
+            "session_id": session_id,
+            "cost": {"usd": 0.25},
+            "rateLimits": [limit, {"kind": 7}],
+        });
         let input = std::fs::File::open(lab.write("figures", figures.to_string())).unwrap();
         lab.run(
             lab.pitlane(&["hook", "--agent", "claude", "--background", "--usage"])

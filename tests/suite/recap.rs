@@ -18,17 +18,16 @@ fn post(sampler: &Sampler, kind: &str, id: &str) -> u16 {
 #[test]
 fn finished_work_outlasts_its_agent_and_a_restart_until_it_is_dismissed() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, State::Thinking);
     claude.end_turn(1000);
     let id = sampler.wait_for_session("done", Session::is_done).id;
     claude.leave();
     let ended = sampler.wait_for_session("its end", |session| session.exit.is_some());
-    assert_eq!(
-        (ended.is_unseen, ended.last_reply.as_deref()),
-        (true, Some("a secret reply"))
-    );
+    assert!(ended.is_unseen);
+    assert_eq!(ended.last_reply.as_deref(), Some("a secret reply"));
     sampler.wait_for_sleep();
 
     assert_eq!(
@@ -71,7 +70,8 @@ fn finished_work_outlasts_its_agent_and_a_restart_until_it_is_dismissed() {
 #[test]
 fn a_job_shows_with_its_port_and_is_mentioned_for_as_long_as_it_outlives_its_agent() {
     let lab = Lab::default();
-    let (mut claude, sampler) = (lab.claude("app"), lab.serve());
+    let mut claude = lab.claude("app");
+    let sampler = lab.serve();
     let port_in = |file: &str| wait_until("a port", || lab.read(file).parse::<u16>());
     let mut by_hand = lab.command(built("stand-in"));
     claude.begin_turn();
@@ -90,10 +90,8 @@ fn a_job_shows_with_its_port_and_is_mentioned_for_as_long_as_it_outlives_its_age
     claude.end_turn(1000);
     sampler.wait_for_session("done", Session::is_done);
     let job = wait_until("the job", || sampler.detail(&id).jobs.pop().ok_or("none"));
-    assert_eq!(
-        (job.command.as_deref(), job.ports),
-        (Some("stand-in listen port"), vec![port])
-    );
+    assert_eq!(job.command.as_deref(), Some("stand-in listen port"));
+    assert_eq!(job.ports, vec![port]);
 
     post(&sampler, "dismiss", &id);
     claude.leave();
@@ -117,31 +115,19 @@ fn going_to_a_finished_session_s_pane_by_hand_clears_its_mark() {
         log.begin_turn(pid);
         (pane, pid, log)
     });
-    let attach = format!("tmux -S {} attach", tmux.socket.display());
-    let mut terminal = lab.command("script");
-    let mut user = Running::quietly(
-        terminal
-            .args(["-qfc", &attach, "/dev/null"])
-            .stdin(std::process::Stdio::piped()),
-    );
+    let mut user = tmux.attach("");
     wait_to_see(1, || tmux.run(&["list-clients"]).lines().count());
     let sampler = lab.serve();
     for (_, pid, log) in &agents {
         sampler.wait_for_state(*pid, State::Thinking);
         log.end_turn(*pid, 1000);
-        sampler.wait_for_session("done", |session| {
-            session.pid == Some(*pid) && session.is_done()
-        });
+        sampler.wait_for_done(*pid);
     }
 
-    tmux.run(&["select-window", "-t", &agents[0].0]);
+    let (visited_pane, ..) = &agents[0];
+    tmux.run(&["select-window", "-t", visited_pane]);
     wait_to_see(["passed-over"], || {
         user.tell("");
-        let done = sampler
-            .board()
-            .sessions
-            .into_iter()
-            .filter(Session::is_done);
-        done.map(|session| session.name).collect::<Vec<_>>()
+        sampler.done_names()
     });
 }

@@ -1,13 +1,15 @@
-//! What release 7233a07 offered and stored still works. Its own output is in `tests/fixtures/released`.
+//! What release 7233a07 offered and stored still works. Its own output is in
+//! `tests/fixtures/released`.
 
 use std::path::{Path, PathBuf};
 
 use pitlane_shared::{State, Switch};
-use pitlane_tests::lab::Lab;
-use pitlane_tests::wait_until;
+#[cfg(target_os = "linux")]
+use pitlane_tests::broker::{Broker, PASSWORD};
+use pitlane_tests::lab::{Lab, STATE_FOLDER};
+use pitlane_tests::process::start_time;
+use pitlane_tests::{wait_for_value, wait_to_see, wait_until};
 use serde_json::{Value, json};
-
-const STATE: &str = ".local/state/pitlane";
 
 fn fixture_path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -19,7 +21,8 @@ fn fixture(name: &str) -> String {
     std::fs::read_to_string(fixture_path(name)).unwrap()
 }
 
-/// The places in `released` that `current` lacks, or holds another type of value at. Any field may be `null`.
+/// The places in `released` that `current` lacks, or holds another type of value at. Any field may
+/// be `null`.
 fn missing_fields(released: &Value, current: Option<&Value>, place: &str) -> Vec<String> {
     match (released, current) {
         (_, None) => vec![place.to_owned()],
@@ -99,14 +102,8 @@ fn every_route_still_gives_its_fields() {
     );
 
     for route in ["/api/state", "/api/sessions/c1", "/api/history"] {
-        wait_until(route, || {
-            let missing = missing_fields(&released[route], Some(&sampler.get(route).json()), "");
-            if missing.is_empty() {
-                Ok(())
-            } else {
-                Err(missing)
-            }
-        });
+        let missing = || missing_fields(&released[route], Some(&sampler.get(route).json()), "");
+        wait_for_value(route, missing, Vec::is_empty);
     }
     let metrics = sampler.get("/metrics").text();
     for series in released["/metrics"].as_array().unwrap() {
@@ -122,10 +119,7 @@ fn every_route_still_gives_its_fields() {
 fn the_state_folder_opens_whole() {
     let lab = Lab::default();
     let process = lab.agent("trainer", "app");
-    let start: u64 = pitlane_tests::process::stat_field(process.pid(), 22)
-        .unwrap()
-        .parse()
-        .unwrap();
+    let start: u64 = start_time(process.pid()).unwrap().parse().unwrap();
     let statistics = lab.read("/proc/stat");
     let booted_at = statistics
         .lines()
@@ -135,19 +129,19 @@ fn the_state_folder_opens_whole() {
     tracked[0] = booted_at.parse::<u64>().unwrap().into();
     tracked[1][0]["key"]["Process"] = json!({"pid": process.pid(), "start": start});
     tracked[1][0]["hint"]["process"] = json!({"pid": process.pid(), "start": start});
-    lab.write(format!("{STATE}/tracked.json"), tracked.to_string());
+    lab.write(format!("{STATE_FOLDER}/tracked.json"), tracked.to_string());
     lab.write(
-        format!("{STATE}/preferences.json"),
+        format!("{STATE_FOLDER}/preferences.json"),
         fixture("state/preferences.json"),
     );
     lab.write(
-        format!("{STATE}/machine.json"),
+        format!("{STATE_FOLDER}/machine.json"),
         fixture("state/machine.json"),
     );
-    lab.write(format!("{STATE}/token"), "released\n");
+    lab.write(format!("{STATE_FOLDER}/token"), "released\n");
 
-    let broker = pitlane_tests::broker::Broker::start();
-    let sampler = broker.serve(&lab, "box", pitlane_tests::broker::PASSWORD);
+    let broker = Broker::start();
+    let sampler = broker.serve(&lab, "box", PASSWORD);
     let session = sampler.wait_for_state(process.pid(), State::Idle);
     assert_eq!(session.session_id.as_deref(), Some("run-1"));
     assert_eq!(session.cwd.as_deref(), Some("/projects/app"));
@@ -158,10 +152,10 @@ fn the_state_folder_opens_whole() {
 
     let listener = Lab::default();
     broker
-        .serve(&listener, "other", pitlane_tests::broker::PASSWORD)
+        .serve(&listener, "other", PASSWORD)
         .wait_for_session("box", |seen| seen.host == "box");
     assert_eq!(
-        lab.read(format!("{STATE}/machine.json")),
+        lab.read(format!("{STATE_FOLDER}/machine.json")),
         fixture("state/machine.json")
     );
 }
@@ -169,9 +163,9 @@ fn the_state_folder_opens_whole() {
 #[test]
 fn hooks_that_it_installed_come_out_to_the_byte() {
     let lab = Lab::default();
-    let file = serde_json::json!(lab.path(".claude/settings.json")).to_string();
+    let file = json!(lab.path(".claude/settings.json")).to_string();
     let receipts = fixture("state/hooks.json").replace("\"{home}/.claude/settings.json\"", &file);
-    lab.write(format!("{STATE}/hooks.json"), &receipts);
+    lab.write(format!("{STATE_FOLDER}/hooks.json"), &receipts);
     let receipts: Value = serde_json::from_str(&receipts).unwrap();
     let (file, receipt) = receipts.as_object().unwrap().iter().next().unwrap();
     lab.write(file, receipt["after"].as_str().unwrap());
@@ -187,8 +181,8 @@ fn its_messages_to_other_hosts_are_understood() {
     let session = &released["/api/state"]["sessions"][0];
     let message =
         json!({"v": 1, "host": "box", "run": 7, "now": session["stateSince"], "session": session});
-    let broker = pitlane_tests::broker::Broker::start();
-    let sampler = broker.serve(&lab, "here", pitlane_tests::broker::PASSWORD);
+    let broker = Broker::start();
+    let sampler = broker.serve(&lab, "here", PASSWORD);
     let mut publisher = broker.publisher();
     let heard = wait_until("its session", || {
         publisher.publish("pitlane.box.0000002a.1", &message.to_string());
@@ -226,7 +220,7 @@ fn every_event_that_it_took_is_still_taken_from_any_sender() {
             sampler.hook(
                 json!({key: event, "pid": process.pid(), "agent": "other", "agent_id": subagent}),
             );
-            pitlane_tests::wait_to_see(mascot, || {
+            wait_to_see(mascot, || {
                 sampler.get("/api/state").json()["mascot"]["state"].clone()
             });
         }

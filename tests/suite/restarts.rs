@@ -2,13 +2,12 @@
 
 use pitlane_shared::{Exit, Request, Session, State};
 use pitlane_tests::claude::Claude;
-use pitlane_tests::lab::Lab;
+use pitlane_tests::lab::{Lab, STATE_FOLDER};
 use pitlane_tests::process::{Running, Signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::wait_to_see;
 use serde_json::json;
 
-const STATE: &str = ".local/state/pitlane";
 const BOARD_FILE: &str = ".local/state/pitlane/board.json";
 
 /// What a restart must keep of a session.
@@ -43,15 +42,10 @@ impl Kept {
     }
 }
 
-#[track_caller]
-fn session_of(sampler: &Sampler, pid: u32) -> Session {
-    sampler.wait_for_session(&format!("PID {pid}"), |session| session.pid == Some(pid))
-}
-
 fn mute(lab: &Lab, sampler: &Sampler, pid: u32) {
-    let id = session_of(sampler, pid).id;
+    let id = sampler.wait_for_pid(pid).id;
     sampler.save_by_muting(&id, lab);
-    assert!(session_of(sampler, pid).is_muted);
+    assert!(sampler.wait_for_pid(pid).is_muted);
 }
 
 fn stop(mut sampler: Sampler, signal: Signal) {
@@ -69,15 +63,8 @@ fn thinking(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
 fn done(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
     let claude = thinking(lab, sampler, project);
     claude.end_turn(1000);
-    wait_until_done(sampler, claude.pid);
+    sampler.wait_for_done(claude.pid);
     claude
-}
-
-#[track_caller]
-fn wait_until_done(sampler: &Sampler, pid: u32) -> Session {
-    sampler.wait_for_session("the turn to be done", |session| {
-        session.pid == Some(pid) && session.is_done()
-    })
 }
 
 fn crashed_in_a_call(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
@@ -93,11 +80,11 @@ fn crashed_in_a_call(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
 fn failed_and_dismissed(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
     let claude = thinking(lab, sampler, project);
     claude.log.fail();
-    claude.log.register(claude.pid, "idle");
+    claude.set_status("idle");
     let failed = sampler.wait_for_state(claude.pid, State::Error);
     assert!(failed.is_unseen);
     sampler.command(json!({"type": "dismiss", "id": failed.id}));
-    assert!(!session_of(sampler, claude.pid).is_unseen);
+    assert!(!sampler.wait_for_pid(claude.pid).is_unseen);
     claude
 }
 
@@ -152,7 +139,7 @@ fn post_about_a_call(sampler: &Sampler, pid: u32, event: &str) {
 #[track_caller]
 fn assert_no_secret_is_stored(lab: &Lab) {
     assert_ne!(lab.read(BOARD_FILE), "");
-    let mut unread = vec![lab.path(STATE)];
+    let mut unread = vec![lab.path(STATE_FOLDER)];
     while let Some(path) = unread.pop() {
         if path.is_dir() {
             unread.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
@@ -182,7 +169,7 @@ fn check_that_the_board_is_kept(signal: Signal) {
         hooked.pid(),
         muted.pid,
     ];
-    let look = |sampler: &Sampler| pids.map(|pid| Kept::of(session_of(sampler, pid)));
+    let look = |sampler: &Sampler| pids.map(|pid| Kept::of(sampler.wait_for_pid(pid)));
     let mut expected = look(&sampler);
     let by_hooks = expected.iter_mut().find(|kept| kept.name == "hooked");
     by_hooks.unwrap().requests[0].summary = None;
@@ -201,7 +188,7 @@ fn check_that_the_board_is_kept(signal: Signal) {
     assert_eq!(look(&sampler), expected);
 
     let newcomer = lab.claude("newcomer");
-    let arrived = session_of(&sampler, newcomer.pid);
+    let arrived = sampler.wait_for_pid(newcomer.pid);
     for kept in &expected {
         assert_ne!(arrived.id, kept.id);
         assert_ne!(arrived.number, kept.number);
@@ -227,23 +214,21 @@ fn a_turn_that_ends_while_no_sampler_runs_is_done_and_a_death_is_a_crash() {
         let finishing = thinking(&lab, &sampler, "finishing");
         let bystander = lab.claude("bystander");
         mute(&lab, &sampler, bystander.pid);
-        let before = [dying.pid, finishing.pid].map(|pid| session_of(&sampler, pid));
+        let before = [dying.pid, finishing.pid].map(|pid| sampler.wait_for_pid(pid));
         stop(sampler, signal);
 
         finishing.end_turn(1000);
         drop(dying);
         let sampler = lab.serve();
-        let finished = wait_until_done(&sampler, finishing.pid);
+        let finished = sampler.wait_for_done(finishing.pid);
         let dead = sampler.wait_for_session("the crash", |session| {
             session.name == "dying" && session.exit == Some(Exit::Crashed)
         });
         assert!(dead.is_unseen, "{signal:?}");
         for (before, after) in before.into_iter().zip([dead, finished]) {
-            assert_eq!(
-                (after.id, after.number, after.pid),
-                (before.id, before.number, before.pid),
-                "{signal:?}"
-            );
+            assert_eq!(after.id, before.id, "{signal:?}");
+            assert_eq!(after.number, before.number, "{signal:?}");
+            assert_eq!(after.pid, before.pid, "{signal:?}");
         }
     }
 }
@@ -267,7 +252,7 @@ fn a_request_known_only_from_hooks_still_closes_when_its_call_ends() {
             "tool_name": "Read",
             "tool_use_id": "another_call",
         }));
-        assert_eq!(session_of(&sampler, hooked.pid()).requests, asking.requests);
+        assert_eq!(sampler.wait_for_pid(hooked.pid()).requests, asking.requests);
 
         post_about_a_call(&sampler, hooked.pid(), "PostToolUse");
         let answered = sampler.wait_for_state(hooked.pid(), State::Thinking);
@@ -327,27 +312,28 @@ fn a_damaged_board_file_costs_only_the_marks() {
 
         mute(&lab, &sampler, finished.pid);
         stop(sampler, Signal::KILL);
-        let is_kept = session_of(&lab.serve(), finished.pid).is_muted;
+        let is_kept = lab.serve().wait_for_pid(finished.pid).is_muted;
         assert!(is_kept, "marks are saved again");
     }
 }
 
 #[cfg(target_os = "linux")]
 mod notifications {
+    use pitlane_tests::desktop::{notifications_shown, start_x11, wait_for_notifications};
+
     use super::*;
-    use crate::desktops::{notifications_shown, start_x11};
 
     /// Leaves a session waiting, with its notification up and no sampler running.
     fn notify_and_stop(lab: &Lab, signal: Signal) -> Claude {
         let sampler = lab.serve();
         let claude = waiting(lab, &sampler, "app");
-        wait_to_see("1", || notifications_shown(lab));
+        wait_for_notifications(lab, 1);
         // The notice appears once the notification's id has been saved.
         sampler.wait_for_board("the notice", |board| board.notice.is_some());
         let bystander = lab.claude("bystander");
         mute(lab, &sampler, bystander.pid);
         stop(sampler, signal);
-        assert_eq!(notifications_shown(lab), "1");
+        assert_eq!(notifications_shown(lab), Some(1));
         assert_no_secret_is_stored(lab);
         claude
     }
@@ -361,12 +347,12 @@ mod notifications {
 
             let sampler = lab.serve();
             wait_for_the_command(&sampler, claude.pid);
-            // Alerts are handled in order, so by the test's any second one would be up.
-            sampler.command(json!({"type": "test_alert"}));
-            wait_to_see("2", || notifications_shown(&lab));
+            // The second is the test alert. One that was doubled would make three.
+            sampler.flush_alerts();
+            wait_for_notifications(&lab, 2);
 
-            claude.log.register(claude.pid, "busy");
-            wait_to_see("1", || notifications_shown(&lab));
+            claude.set_status("busy");
+            wait_for_notifications(&lab, 1);
         }
     }
 
@@ -377,9 +363,9 @@ mod notifications {
             let _desktop = start_x11(&mut lab);
             let claude = notify_and_stop(&lab, signal);
 
-            claude.log.register(claude.pid, "busy");
+            claude.set_status("busy");
             let _sampler = lab.serve();
-            wait_to_see("0", || notifications_shown(&lab));
+            wait_for_notifications(&lab, 0);
         }
     }
 }

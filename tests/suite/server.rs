@@ -21,10 +21,8 @@ fn data_needs_the_token_and_the_page_does_not() {
         ],
         [200; 3]
     );
-    let (cookie, query) = (
-        format!("token={}", sampler.token),
-        format!("/api/state?token={}", sampler.token),
-    );
+    let cookie = format!("token={}", sampler.token);
+    let query = format!("/api/state?token={}", sampler.token);
     let refused = [
         status("/api/state", &[]),
         status("/api/state", &[("authorization", "Bearer x")]),
@@ -39,7 +37,7 @@ fn data_needs_the_token_and_the_page_does_not() {
         401
     );
 
-    let url = format!("ws://{}/ws", sampler.address);
+    let url = sampler.socket_url();
     assert_eq!(Socket::open(&url, &[]).err(), Some(401));
     assert_eq!(
         Socket::open(
@@ -55,14 +53,8 @@ fn data_needs_the_token_and_the_page_does_not() {
 
     #[cfg(unix)]
     assert_eq!(lab.mode(".local/state/pitlane/token"), 0o600);
-    assert!(
-        lab.read(".local/state/pitlane/pitlane.log")
-            .contains("listening")
-    );
-    assert!(
-        !lab.read(".local/state/pitlane/pitlane.log")
-            .contains(&sampler.token)
-    );
+    assert!(lab.read_state("pitlane.log").contains("listening"));
+    assert!(!lab.read_state("pitlane.log").contains(&sampler.token));
 }
 
 #[test]
@@ -70,7 +62,7 @@ fn another_site_is_refused_even_with_the_token() {
     let lab = Lab::default();
     lab.configure("server:\n  allowed_hosts: [desk.example]\n");
     let sampler = lab.serve();
-    let bearer = format!("Bearer {}", sampler.token);
+    let bearer = sampler.bearer();
     let status = |host: &str, origin: Option<&str>| {
         let headers: Vec<_> = [("authorization", bearer.as_str()), ("host", host)]
             .into_iter()
@@ -106,7 +98,7 @@ fn another_site_is_refused_even_with_the_token() {
     }
     assert_eq!(
         Socket::open(
-            &format!("ws://{}/ws", sampler.address),
+            &sampler.socket_url(),
             &[
                 ("authorization", &bearer),
                 ("origin", "http://other.example")
@@ -166,8 +158,12 @@ fn deltas_rebuild_the_board_and_a_quiet_board_sends_nothing_else() {
             .any(|session| session.context_tokens == Some(6000) && session.state == State::Idle)
     });
     mirror.follow_until("the sampler's own board", |board| *board == sampler.board());
-    let next = std::iter::from_fn(|| mirror.step(Duration::from_secs(20)))
-        .find(|message| !matches!(message, ServerMessage::Delta(delta) if delta.health.is_some() || delta.today.is_some()));
+    let is_routine = |message: &ServerMessage| match message {
+        ServerMessage::Delta(delta) => delta.health.is_some() || delta.today.is_some(),
+        _ => false,
+    };
+    let mut messages = std::iter::from_fn(|| mirror.step(Duration::from_secs(20)));
+    let next = messages.find(|message| !is_routine(message));
     assert!(
         matches!(next, Some(ServerMessage::KeepAlive { .. })),
         "{next:?}"
@@ -178,17 +174,18 @@ fn deltas_rebuild_the_board_and_a_quiet_board_sends_nothing_else() {
 fn a_client_that_stops_reading_slows_no_one_and_gets_a_fresh_snapshot() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    let (mut slow, mut quick, process) = (
-        Mirror::of(&sampler),
-        Mirror::of(&sampler),
-        lab.agent("worker", "app"),
-    );
+    let mut slow = Mirror::of(&sampler);
+    let mut quick = Mirror::of(&sampler);
+    let process = lab.agent("worker", "app");
     // Enough to fill the kernel's buffers, and then the sampler's backlog.
     for round in 0..1900 {
         let cwd = format!("/{round}{}", "\u{1}".repeat(3000));
-        sampler.hook(
-            json!({"event": "SessionStart", "pid": process.pid(), "session_id": format!("s{round}"), "cwd": cwd}),
-        );
+        sampler.hook(json!({
+            "event": "SessionStart",
+            "pid": process.pid(),
+            "session_id": format!("s{round}"),
+            "cwd": cwd,
+        }));
         quick.follow_until("this round", |board| {
             board
                 .sessions
@@ -199,7 +196,8 @@ fn a_client_that_stops_reading_slows_no_one_and_gets_a_fresh_snapshot() {
     slow.follow_until("the last round", |board| {
         board.sessions == quick.board.sessions
     });
-    assert_eq!((slow.snapshots > 1, quick.snapshots), (true, 1));
+    assert!(slow.snapshots > 1);
+    assert_eq!(quick.snapshots, 1);
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::net::TcpListener;
 
 use pitlane_shared::{Evidence, Exit, MascotState, Pace, State};
 use pitlane_tests::claude::Transcript;
-use pitlane_tests::lab::Lab;
+use pitlane_tests::lab::{Lab, append};
 use pitlane_tests::process::{Running, Signal};
-use pitlane_tests::wait_until;
+use pitlane_tests::{READS_PROC, wait_until};
 
 #[test]
 fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
@@ -18,10 +18,8 @@ fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
     // The agent's folder appears only now, and its name does not survive in the project folder's.
     let claude = lab.claude("my_proj.v2");
     let fresh = sampler.wait_for_state(claude.pid, State::Idle);
-    assert_eq!(
-        (fresh.name.as_str(), fresh.context_tokens),
-        ("my_proj.v2", None)
-    );
+    assert_eq!(fresh.name, "my_proj.v2");
+    assert_eq!(fresh.context_tokens, None);
 
     claude.begin_turn();
     sampler.wait_for_state(claude.pid, State::Thinking);
@@ -33,7 +31,7 @@ fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
         pitlane_shared::words::request(&asking),
         "Allow Bash: make test"
     );
-    claude.log.register(claude.pid, "busy");
+    claude.set_status("busy");
     assert_eq!(
         sampler
             .wait_for_state(claude.pid, State::Tool)
@@ -44,31 +42,23 @@ fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
     claude.log.result();
     claude.end_turn(46_000);
     let done = sampler.wait_for_session("done", |session| session.is_done());
-    assert_eq!(
-        (
-            done.context_tokens,
-            done.context_window,
-            done.tool_calls,
-            done.output_tokens
-        ),
-        (Some(46_000), Some(200_000), Some(1), Some(200))
-    );
-    assert_eq!(
-        (done.branch.as_deref(), done.evidence, &done.id),
-        (Some("main"), Evidence::Registry, &fresh.id)
-    );
+    assert_eq!(done.context_tokens, Some(46_000));
+    assert_eq!(done.context_window, Some(200_000));
+    assert_eq!(done.tool_calls, Some(1));
+    assert_eq!(done.output_tokens, Some(200));
+    assert_eq!(done.branch.as_deref(), Some("main"));
+    assert_eq!(done.evidence, Evidence::Registry);
+    assert_eq!(done.id, fresh.id);
     let everything = sampler.get("/api/state").text()
         + &sampler.get(&format!("/api/sessions/{}", done.id)).text();
     assert!(!everything.contains("secret output"), "{everything}");
 
     claude.begin_turn();
     claude.log.fail();
-    claude.log.register(claude.pid, "idle");
+    claude.set_status("idle");
     let failed = sampler.wait_for_state(claude.pid, State::Error);
-    assert_eq!(
-        (failed.reason.as_deref(), failed.context_tokens),
-        (Some("Rate limited"), Some(46_000))
-    );
+    assert_eq!(failed.reason.as_deref(), Some("Rate limited"));
+    assert_eq!(failed.context_tokens, Some(46_000));
 
     let pid = claude.pid;
     claude.leave();
@@ -82,7 +72,8 @@ fn a_session_goes_through_its_states_and_the_mascot_sleeps_after_it() {
 #[test]
 fn a_killed_agent_has_crashed_even_while_it_is_a_zombie() {
     let lab = Lab::default();
-    let (killed, other) = (lab.claude("app"), lab.claude("app"));
+    let killed = lab.claude("app");
+    let other = lab.claude("app");
     killed.begin_turn();
     let sampler = lab.serve();
     sampler.wait_for_state(killed.pid, State::Thinking);
@@ -108,7 +99,8 @@ fn a_killed_agent_has_crashed_even_while_it_is_a_zombie() {
 #[test]
 fn an_entry_whose_pid_has_been_reused_is_no_session() {
     let lab = Lab::default();
-    let (bystander, log) = (lab.agent("editor", "app"), lab.transcript("app"));
+    let bystander = lab.agent("editor", "app");
+    let log = lab.transcript("app");
     log.register(bystander.pid(), "busy");
     let entry = lab
         .read(log.registry(bystander.pid()))
@@ -120,19 +112,18 @@ fn an_entry_whose_pid_has_been_reused_is_no_session() {
 #[test]
 fn two_agents_in_one_folder_are_two_cars_and_clearing_keeps_the_car() {
     let lab = Lab::default();
-    let (one, other) = (lab.claude("app"), lab.claude("app"));
+    let one = lab.claude("app");
+    let other = lab.claude("app");
     one.end_turn(30_000);
     other.end_turn(70_000);
     let sampler = lab.serve();
     let before = sampler.wait_for_state(one.pid, State::Idle);
+    assert_eq!(before.context_tokens, Some(30_000));
     assert_eq!(
-        (
-            before.context_tokens,
-            sampler
-                .wait_for_state(other.pid, State::Idle)
-                .context_tokens
-        ),
-        (Some(30_000), Some(70_000))
+        sampler
+            .wait_for_state(other.pid, State::Idle)
+            .context_tokens,
+        Some(70_000)
     );
 
     let cleared = lab.transcript("app");
@@ -140,19 +131,15 @@ fn two_agents_in_one_folder_are_two_cars_and_clearing_keeps_the_car() {
     let after = sampler.wait_for_session("the new session", |session| {
         session.session_id.as_ref() == Some(&cleared.id)
     });
-    assert_eq!((&after.id, after.context_tokens), (&before.id, Some(0)));
-    one.log.register(one.pid, "idle");
+    assert_eq!(after.id, before.id);
+    assert_eq!(after.context_tokens, Some(0));
+    one.set_status("idle");
     let resumed = sampler.wait_for_session("the old session", |session| {
         session.context_tokens == Some(30_000)
     });
-    assert_eq!(
-        (
-            &resumed.id,
-            resumed.is_unseen,
-            sampler.board().sessions.len()
-        ),
-        (&before.id, false, 2)
-    );
+    assert_eq!(resumed.id, before.id);
+    assert!(!resumed.is_unseen);
+    assert_eq!(sampler.board().sessions.len(), 2);
 }
 
 #[test]
@@ -167,10 +154,9 @@ fn a_stale_registry_entry_gives_way_to_the_log_that_grows() {
     newer.prompt();
     newer.call("Bash", "ls", 9000);
     let after = sampler.wait_for_state(claude.pid, State::Tool);
-    assert_eq!(
-        (after.id, after.session_id, sampler.board().sessions.len()),
-        (before.id, Some(newer.id), 1)
-    );
+    assert_eq!(after.id, before.id);
+    assert_eq!(after.session_id, Some(newer.id));
+    assert_eq!(sampler.board().sessions.len(), 1);
 }
 
 #[test]
@@ -184,10 +170,9 @@ fn without_a_registry_a_process_is_joined_to_its_transcript() {
     log.prompt();
     log.call("Bash", "sleep 60", 12_000);
     let joined = sampler.wait_for_state(process.pid(), State::Tool);
-    assert_eq!(
-        (joined.id, joined.evidence, joined.context_tokens),
-        (found.id, Evidence::Log, Some(12_000))
-    );
+    assert_eq!(joined.id, found.id);
+    assert_eq!(joined.evidence, Evidence::Log);
+    assert_eq!(joined.context_tokens, Some(12_000));
 }
 
 #[test]
@@ -217,7 +202,8 @@ fn twins_without_a_registry_are_two_cars_with_no_guessed_pid() {
 #[test]
 fn a_growing_transcript_with_no_process_is_shown_and_a_touched_one_is_not() {
     let lab = Lab::default();
-    let (touched, growing) = (lab.transcript("old"), lab.transcript("boxed"));
+    let touched = lab.transcript("old");
+    let growing = lab.transcript("boxed");
     lab.write(
         &touched.path,
         touched
@@ -226,17 +212,12 @@ fn a_growing_transcript_with_no_process_is_shown_and_a_touched_one_is_not() {
     );
     growing.answer(5000);
     let sampler = lab.serve();
-    pitlane_tests::lab::append(&touched.path, "{\"type\":\"cost-state\"}\n");
+    append(&touched.path, "{\"type\":\"cost-state\"}\n");
     growing.prompt();
     let session = sampler.wait_for_session("the car", |session| session.state == State::Thinking);
-    assert_eq!(
-        (
-            session.name.as_str(),
-            session.pid,
-            sampler.board().sessions.len()
-        ),
-        ("boxed", None, 1)
-    );
+    assert_eq!(session.name, "boxed");
+    assert_eq!(session.pid, None);
+    assert_eq!(sampler.board().sessions.len(), 1);
 }
 
 #[test]
@@ -252,10 +233,8 @@ fn other_config_folders_are_watched() {
         .chain(its_own)
     {
         lab.set("CLAUDE_CONFIG_DIR", lab.path(config).display());
-        let (process, log) = (
-            lab.agent("claude", config),
-            Transcript::new(&lab.path(config), &lab.path(config)),
-        );
+        let process = lab.agent("claude", config);
+        let log = Transcript::new(&lab.path(config), &lab.path(config));
         log.register(process.pid(), "waiting");
         sampler.wait_for_state(process.pid(), State::NeedsYou);
     }
@@ -264,14 +243,10 @@ fn other_config_folders_are_watched() {
 #[cfg(unix)]
 #[test]
 fn helpers_launchers_and_another_home_s_agents_are_not_cars() {
-    let (lab, elsewhere) = (Lab::default(), Lab::default());
-    let stand_in = |arguments: &[&str]| {
-        Running::start(
-            lab.command(lab.stand_in("claude"))
-                .args(arguments)
-                .stdin(std::process::Stdio::piped()),
-        )
-    };
+    let lab = Lab::default();
+    let elsewhere = Lab::default();
+    let stand_in =
+        |arguments: &[&str]| Running::start(lab.stand_in_command("claude").args(arguments));
     let _not_sessions = [
         stand_in(&["mcp", "serve"]),
         stand_in(&["daemon", "run"]),
@@ -327,26 +302,19 @@ fn a_large_log_shows_its_present_and_then_its_totals() {
         "a part is never shown as the total"
     );
     let whole = sampler.wait_for_session("the totals", |session| session.tool_calls.is_some());
-    assert_eq!(
-        (
-            whole.tool_calls,
-            whole.output_tokens,
-            whole.is_unseen,
-            whole.skipped_lines
-        ),
-        (Some(500), Some(50_100), false, 0)
-    );
+    assert_eq!(whole.tool_calls, Some(500));
+    assert_eq!(whole.output_tokens, Some(50_100));
+    assert!(!whole.is_unseen);
+    assert_eq!(whole.skipped_lines, 0);
 }
 
 #[test]
 fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
     let lab = Lab::default();
     lab.configure("monitor:\n  process_poll_interval: 100ms\n");
-    let (mut claude, neighbour, api) = (
-        lab.claude("app"),
-        lab.claude("app"),
-        TcpListener::bind("127.0.0.1:0").unwrap(),
-    );
+    let mut claude = lab.claude("app");
+    let neighbour = lab.claude("app");
+    let api = TcpListener::bind("127.0.0.1:0").unwrap();
     let sampler = lab.serve();
     let pace = |pid, pace| {
         sampler.wait_for_session(&format!("{pace:?}"), |session| {
@@ -363,18 +331,14 @@ fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
     let (mut connection, _) = api.accept().unwrap();
     assert!(pace(claude.pid, Pace::Revving).is_churning);
     assert!(!pace(neighbour.pid, Pace::Coasting).is_churning);
-    if pitlane_tests::READS_PROC || cfg!(target_os = "macos") {
+    if READS_PROC || cfg!(target_os = "macos") {
         let is_streaming = |session: &pitlane_shared::Session| {
             session.pace == Some(Pace::Streaming) && session.byte_rate > Some(1000)
         };
         wait_until("streaming", || {
-            connection
-                .write_all(&[0; 500])
-                .map(|()| sampler.board().sessions)
-                .unwrap()
-                .into_iter()
-                .find(is_streaming)
-                .ok_or("not yet")
+            connection.write_all(&[0; 500]).unwrap();
+            let mut sessions = sampler.board().sessions.into_iter();
+            sessions.find(is_streaming).ok_or("not yet")
         });
     }
     claude.end_turn(1000);
@@ -389,14 +353,16 @@ fn a_car_churns_on_its_own_socket_and_streams_when_bytes_come() {
 fn byte_counts_from_nettop_show_a_reply_streaming() {
     let lab = Lab::default();
     lab.configure("monitor:\n  process_poll_interval: 100ms\n");
-    let (mut claude, api) = (lab.claude("app"), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut claude = lab.claude("app");
+    let api = TcpListener::bind("127.0.0.1:0").unwrap();
     claude
         .process
         .tell(&format!("connect {}", api.local_addr().unwrap()));
     let (_connection, own_end) = api.accept().unwrap();
     // Each sample has a thousand bytes more.
     let table = format!(
-        ",bytes_in,bytes_out,\nclaude.{},0,0,\ntcp4 {own_end}<->192.0.2.1:443,$(wc -c < ~/samples)000,900,",
+        ",bytes_in,bytes_out,\nclaude.{},0,0,\n\
+         tcp4 {own_end}<->192.0.2.1:443,$(wc -c < ~/samples)000,900,",
         claude.pid
     );
     lab.script("nettop", &format!("echo >> ~/samples; echo \"{table}\""));
@@ -421,7 +387,8 @@ fn a_busy_process_churns_before_it_has_any_file() {
 #[test]
 fn an_entry_that_was_right_after_all_gets_its_car_back() {
     let lab = Lab::default();
-    let (claude, neighbour) = (lab.claude("app"), lab.transcript("app"));
+    let claude = lab.claude("app");
+    let neighbour = lab.transcript("app");
     claude.end_turn(1000);
     claude.log.register_as_old_version(claude.pid, "idle");
     let sampler = lab.serve();

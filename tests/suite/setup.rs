@@ -15,12 +15,7 @@ fn lab_with_claude() -> Lab {
 
 fn type_into_setup(lab: &Lab, typed: &str) -> Ran {
     let input = File::open(lab.write("typed", typed)).unwrap();
-    let output = lab.pitlane(&["setup"]).stdin(input).output().unwrap();
-    Ran {
-        code: output.status.code(),
-        out: String::from_utf8(output.stdout).unwrap(),
-        errors: String::from_utf8(output.stderr).unwrap(),
-    }
+    lab.run(lab.pitlane(&["setup"]).stdin(input))
 }
 
 fn hooks_status(lab: &Lab) -> String {
@@ -43,10 +38,10 @@ fn it_asks_one_question_at_a_time_says_what_changes_and_undoes_it_all() {
         "Turn answering on? [y/N]",
         "Give one now?",
     ] {
-        rest = rest
-            .split_once(part)
-            .unwrap_or_else(|| panic!("{part}: {said}"))
-            .1;
+        let Some((_, after)) = rest.split_once(part) else {
+            panic!("{part}: {said}")
+        };
+        rest = after;
     }
     assert!(hooks_status(&lab).contains("Answering is on."));
     lab.cli(&["setup", "--hooks"]).succeeded();
@@ -70,11 +65,8 @@ fn a_script_gets_only_what_it_names_and_nothing_without_flags() {
     assert!(!lab.cli(&["setup", "--hooks"]).succeeded().contains("[Y/n]"));
     assert!(hooks_status(&lab).ends_with(": installed\n"));
     assert_eq!(lab.cli(&["service", "status"]).code, Some(3));
-    assert!(
-        lab.cli(&["setup", "--test-alert"])
-            .failed()
-            .contains("no sampler is running")
-    );
+    lab.cli(&["setup", "--test-alert"])
+        .failed_with("no sampler is running");
 }
 
 #[test]

@@ -1,16 +1,14 @@
 //! `status --line`, in the real tmux and waybar, and the keys that the recipes bind.
 
-use std::process::Stdio;
-
 use pitlane_shared::State;
 use pitlane_tests::busy_board::ODD_TITLE;
-use pitlane_tests::lab::Lab;
+use pitlane_tests::desktop::start_sway;
+use pitlane_tests::lab::{Lab, built};
 use pitlane_tests::process::{Running, Signal};
+use pitlane_tests::seat::Seat;
 use pitlane_tests::tmux::Tmux;
 use pitlane_tests::{wait_for, wait_to_see};
 use serde_json::json;
-
-use crate::desktops::{Seat, eager_lab, start_sway};
 
 const COUNTS: &str = "1 needs you · 1 done · 1 working";
 
@@ -19,8 +17,8 @@ fn line(lab: &Lab, format: &str) -> String {
         .succeeded()
 }
 
-fn program(lab: &Lab) -> String {
-    lab.pitlane(&[]).get_program().to_str().unwrap().to_owned()
+fn program() -> String {
+    built("pitlane").display().to_string()
 }
 
 #[test]
@@ -69,7 +67,7 @@ fn tmux_shows_a_title_as_it_is() {
     let _board = lab.busy_board();
     let [inner, outer] = ["inner", "outer"].map(|name| Tmux::start(&lab, name));
     inner.open(&["new-session"], "shell", &["sh"]);
-    let job = format!("#({} status --line --format tmux)", program(&lab));
+    let job = format!("#({} status --line --format tmux)", program());
     inner.run(&["set", "-g", "status-right", &job]);
     inner.run(&["set", "-g", "status-right-length", "100"]);
     inner.run(&["set", "-g", "status-interval", "2"]);
@@ -95,10 +93,11 @@ fn waybar_takes_the_module_and_a_title_is_no_markup() {
     );
 
     let _sway = start_sway(&mut lab);
-    // The tooltip stands in the bar, where Pango must read it. With its class, it makes the bar taller.
+    // The tooltip stands in the bar, where Pango must read it. With its class, it makes the bar
+    // taller.
     let exec = format!(
         "{} status --line --format waybar | sed 's/\"text\"/\"old\"/; s/\"tooltip\"/\"text\"/'",
-        program(&lab)
+        program()
     );
     let config = json!({
         "modules-left": ["custom/pitlane"],
@@ -125,7 +124,7 @@ fn waybar_takes_the_module_and_a_title_is_no_markup() {
 
 #[test]
 fn one_key_goes_round_those_that_wait() {
-    let lab = eager_lab();
+    let lab = Lab::eager();
     let tmux = Tmux::start(&lab, "socket");
     tmux.open(&["new-session"], "shell", &["sh"]);
     let sampler = lab.serve();
@@ -135,24 +134,17 @@ fn one_key_goes_round_those_that_wait() {
     let panes = ["first", "second"].map(|name| {
         let (pane, pid) = tmux.open(&["new-window"], name, &["claude"]);
         let seat = Seat::under(pid, name, &lab);
-        seat.log.call("Bash", "make", 1000);
-        seat.log.register(seat.pid, "waiting");
+        seat.ask_to_run("make");
         sampler.wait_for_state(seat.pid, State::NeedsYou);
         pane
     });
     let next = format!(
         "{} focus --next >/dev/null || tmux display \"Nowhere to go\"",
-        program(&lab)
+        program()
     );
     tmux.run(&["bind", "-n", "M-n", "run-shell", "-b", &next]);
-    let attach = format!("tmux -S '{}' attach", tmux.socket.display());
-    let mut script = lab.command("script");
-    let mut client = Running::quietly(
-        script
-            .args(["-qfc", &attach, "/dev/null"])
-            .stdin(Stdio::piped()),
-    );
-    let shown = || tmux.run(&["list-clients", "-F", "#{pane_id}"]);
+    let mut client = tmux.attach("");
+    let shown = || tmux.shown_pane();
     wait_to_see("%0", shown);
     let refusal = lab.cli(&["focus", "--next"]).failed();
     assert!(refusal.contains("Cannot go to headless"), "{refusal}");
@@ -166,13 +158,14 @@ fn one_key_goes_round_those_that_wait() {
 
 #[test]
 fn the_board_fits_a_popup_which_closes_on_going_there() {
-    let lab = eager_lab();
+    let lab = Lab::eager();
     let [inner, outer] = ["inner", "outer"].map(|name| Tmux::start(&lab, name));
     inner.open(&["new-session"], "shell", &["sh"]);
     let (waiting_pane, pid) = inner.open(&["new-window"], "app", &["claude"]);
-    let (seat, sampler) = (Seat::under(pid, "app", &lab), lab.serve());
+    let seat = Seat::under(pid, "app", &lab);
+    let sampler = lab.serve();
     seat.finish_a_turn(&sampler);
-    let watch = format!("{} status --watch --popup", program(&lab));
+    let watch = format!("{} status --watch --popup", program());
     inner.run(&[
         "bind",
         "-n",
@@ -194,8 +187,5 @@ fn the_board_fits_a_popup_which_closes_on_going_there() {
     wait_for("the popup to close", || {
         !outer.screen(&pane).contains("q quit")
     });
-    assert_eq!(
-        inner.run(&["list-clients", "-F", "#{pane_id}"]),
-        waiting_pane
-    );
+    assert_eq!(inner.shown_pane(), waiting_pane);
 }

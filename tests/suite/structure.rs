@@ -195,7 +195,8 @@ fn walk<'a>(
     }
 }
 
-/// Fails with each line outside tests that `is_wrong`, which is given its file's path in `sampler/`.
+/// Fails with each line outside tests that `is_wrong`, which is given its file's path in
+/// `sampler/`.
 #[track_caller]
 fn assert_no_line(is_wrong: impl Fn(&Path, &str) -> bool) {
     let sampler = sampler_folder();
@@ -275,7 +276,8 @@ fn only_the_host_crate_asks_which_system_it_is_built_for() {
         let tokens = tokens(line);
         let has = |word| tokens.contains(&word);
         let asks_for_family = (has("cfg") || has("cfg_attr")) && (has("unix") || has("windows"));
-        // The agents' kit needs a file's inode, which only Unix has. The build script is not shipped.
+        // The agents' kit needs a file's inode, which only Unix has. The build script is not
+        // shipped.
         let may_ask_for_family = file.starts_with("agents/src/kit") || file.starts_with("build");
         let is_wrong = has("target_os") || (asks_for_family && !may_ask_for_family);
         is_wrong && !file.starts_with("host")

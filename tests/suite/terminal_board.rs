@@ -1,7 +1,7 @@
 //! `status --watch` in a real terminal.
 
 use pitlane_tests::busy_board::ODD_TITLE;
-use pitlane_tests::lab::Lab;
+use pitlane_tests::lab::{Lab, built};
 use pitlane_tests::process::{Signal, family, send_signal};
 use pitlane_tests::tmux::Tmux;
 use pitlane_tests::wait_for;
@@ -18,9 +18,9 @@ struct Screen<'a> {
 impl<'a> Screen<'a> {
     fn open(lab: &'a Lab) -> Self {
         let tmux = Tmux::start(lab, "socket");
-        let command = lab.pitlane(&[]);
+        let program = built("pitlane");
         let script = r#""$0" status --watch; echo "left with $?"; read line"#;
-        let watch = ["sh", "-c", script, command.get_program().to_str().unwrap()];
+        let watch = ["sh", "-c", script, program.to_str().unwrap()];
         let (pane, pid) = tmux.open(&["new-session", "-x", "64", "-y", "16"], "shell", &watch);
         Self { tmux, pane, pid }
     }
@@ -51,7 +51,7 @@ impl<'a> Screen<'a> {
     }
 
     #[track_caller]
-    fn is_given_back(&self) {
+    fn assert_given_back(&self) {
         self.shows("left with 0");
         let format = ["display", "-p", "-t", &self.pane, "#{alternate_on}"];
         assert_eq!(self.tmux.run(&format), "0");
@@ -88,7 +88,7 @@ fn keys_move_dismiss_mute_and_filter_and_a_restart_is_ridden_out() {
     screen.lacks("The sampler has gone");
     screen.press(&["z"], "snoozed for");
     screen.tmux.keys(&screen.pane, &["q"]);
-    screen.is_given_back();
+    screen.assert_given_back();
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_signal_gives_the_terminal_back() {
     let screen = Screen::open(&lab);
     screen.shows("No sampler is running");
     send_signal(*family(screen.pid).last().unwrap(), Signal::TERM);
-    screen.is_given_back();
+    screen.assert_given_back();
 }
 
 #[test]
@@ -130,7 +130,7 @@ fn a_request_is_allowed_only_once_all_of_it_was_shown_and_only_that_request() {
     screen.press(&["y"], "Sending");
     plugin.obey();
     screen.shows("Allowed in app.");
-    assert!(lab.cli(&["devices"]).succeeded().contains("No device"));
+    lab.cli(&["devices"]).succeeded_with("No device");
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! `status`, `recap` and the commands that name a session.
 
-use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use pitlane_tests::busy_board::{COMMAND, ODD_TITLE};
 use pitlane_tests::lab::Lab;
 use pitlane_tests::process::Running;
+use pitlane_tests::{http_client, now_ms};
 use serde_json::{Value, json};
 
 fn unwrapped(text: &str) -> String {
@@ -36,14 +36,10 @@ fn status_and_history_fit_the_width_with_the_most_urgent_first() {
 #[test]
 fn a_command_s_line_breaks_and_its_end_are_shown_in_every_outlet() {
     let lab = Lab::default();
-    let (claude, sampler) = (lab.claude("app"), lab.serve());
+    let claude = lab.claude("app");
+    let sampler = lab.serve();
     claude.ask_to_run(&format!("tee y\necho {}; rm END", "x ".repeat(200)));
-    sampler.wait_for_session("its command", |session| {
-        session
-            .requests
-            .iter()
-            .any(|request| request.summary.is_some())
-    });
+    sampler.wait_for_summary();
     let status = lab.cli(&["status"]).succeeded();
     assert!(
         status.contains("tee y ⏎ echo") && status.ends_with("; rm END\n"),
@@ -58,7 +54,7 @@ fn a_command_s_line_breaks_and_its_end_are_shown_in_every_outlet() {
             "{line}"
         );
     }
-    assert!(lab.cli(&["recap"]).succeeded().contains("tee y\n  echo"));
+    lab.cli(&["recap"]).succeeded_with("tee y\n  echo");
 }
 
 #[test]
@@ -81,11 +77,8 @@ fn a_session_is_named_by_any_unique_part_and_an_ambiguous_name_lists_its_matches
     );
     let refusal = board.sampler.command(json!({"type": "focus", "id": "sho"}));
     assert!(refusal["message"].as_str().unwrap().contains("#2 Mend"));
-    assert!(
-        lab.cli(&["mute", "wiki"])
-            .failed()
-            .contains("there is no session \"wiki\"")
-    );
+    lab.cli(&["mute", "wiki"])
+        .failed_with("there is no session \"wiki\"");
 }
 
 #[test]
@@ -117,12 +110,8 @@ fn recap_lists_what_waits_until_it_is_dismissed() {
         assert!(text.contains(part), "{text}");
     }
 
-    assert!(
-        lab.cli(&["dismiss", "3"])
-            .failed()
-            .contains("nothing to dismiss")
-    );
-    assert!(lab.cli(&["dismiss", "blog"]).succeeded().contains(&resume));
+    lab.cli(&["dismiss", "3"]).failed_with("nothing to dismiss");
+    lab.cli(&["dismiss", "blog"]).succeeded_with(&resume);
     assert_eq!(causes(), json!([[3, "request"], [2, "finished"]]));
     lab.cli(&["dismiss", "--all"]).succeeded();
     assert_eq!(causes(), json!([[3, "request"]]));
@@ -135,15 +124,12 @@ fn snooze_takes_minutes_a_span_or_off() {
     for (span, minutes) in [("45", Some(45)), ("1h 30m", Some(90)), ("off", None)] {
         lab.cli(&["snooze", span]).succeeded();
         let until = sampler.board().alerts.snoozed_until;
-        let left = until.map(|until| (until - pitlane_tests::now_ms() + 30_000) / 60_000);
+        let left = until.map(|until| (until - now_ms() + 30_000) / 60_000);
         assert_eq!(left, minutes);
     }
-    assert!(lab.cli(&["snooze", "soon"]).failed().contains("not `soon`"));
-    assert!(
-        lab.cli(&["snooze", "99999999999"])
-            .failed()
-            .contains("a week at most")
-    );
+    lab.cli(&["snooze", "soon"]).failed_with("not `soon`");
+    lab.cli(&["snooze", "99999999999"])
+        .failed_with("a week at most");
 }
 
 #[test]
@@ -175,16 +161,12 @@ fn the_link_that_serve_prints_into_a_pipe_works_and_is_not_the_token() {
         lab.pitlane(&["serve", "--port", "0"])
             .stdout(Stdio::piped()),
     );
-    let mut lines = BufReader::new(serve.0.stdout.take().unwrap()).lines();
-    let line = lines.nth(1).unwrap().unwrap();
+    let mut lines = serve.take_lines();
+    let line = lines.nth(1).unwrap();
     assert!(!line.contains(&lab.token()));
     let link = line.strip_prefix("The dashboard: ").unwrap();
     let (site, code) = link.split_once("/#code=").unwrap();
-    let http = ureq::Agent::config_builder()
-        .proxy(None)
-        .build()
-        .new_agent();
-    let reply = http
+    let reply = http_client()
         .post(format!("{site}/api/pair"))
         .send(json!({"code": code}).to_string());
     let reply = reply.unwrap().body_mut().read_to_string().unwrap();

@@ -1,13 +1,12 @@
-//! Hooks and the service outlast the folder that a package manager used, and a new version takes over.
+//! Hooks and the service outlast the folder that a package manager used, and a new version takes
+//! over.
 
 use std::path::Path;
 
-use pitlane_tests::lab::Lab;
+use pitlane_tests::lab::{Lab, ServiceLab};
 use pitlane_tests::process::Running;
 use pitlane_tests::wait_until;
 use serde_json::Value;
-
-use crate::service::Detached;
 
 fn kept_program(lab: &Lab) -> std::path::PathBuf {
     lab.path(format!(
@@ -35,7 +34,7 @@ fn hooks_installed_through_npx_outlast_its_cache() {
 
 #[test]
 fn after_an_upgrade_the_new_program_takes_over_and_a_wait_is_kept() {
-    let lab = &Detached(Lab::default()).0;
+    let lab = &ServiceLab::default().0;
     lab.configure("server: {port: 0}");
     lab.folder(".claude");
     let old = lab.install_in("old/node_modules");
@@ -48,7 +47,7 @@ fn after_an_upgrade_the_new_program_takes_over_and_a_wait_is_kept() {
     claude.ask_to_run("make");
     let wait_for_request = |other_than: &str| {
         wait_until("a sampler that shows the request", || {
-            let instance = lab.read(".local/state/pitlane/sampler.json");
+            let instance = lab.read_state("sampler.json");
             let board: Value =
                 serde_json::from_str(&lab.cli(&["status", "--json"]).out).unwrap_or_default();
             let request = board["sessions"][0]["requests"][0]["id"].clone();
@@ -69,7 +68,7 @@ fn after_an_upgrade_the_new_program_takes_over_and_a_wait_is_kept() {
             "run echo version {version} >> {}",
             new.file_name().unwrap().display()
         ));
-        drop(grow.0.stdin.take());
+        grow.close_input();
         assert_eq!(grow.exit_code(), Some(0));
         run(lab, &new, &["status"]);
         let (next, kept_request) = wait_for_request(&running);

@@ -1,6 +1,6 @@
 //! The list of what waits, and the lanes, under a real pointer.
 
-use pitlane_shared::{Session, State};
+use pitlane_shared::State;
 use pitlane_tests::broker::{Broker, PASSWORD};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::claude::Claude;
@@ -13,7 +13,8 @@ use serde_json::json;
 /// Whether every entry's words lie within the window, with nothing cut off.
 const IS_ALL_SHOWN: &str = "[...document.querySelectorAll('.said')].every(said => {
   const box = said.getBoundingClientRect(), list = said.closest('ul').getBoundingClientRect();
-  return said.scrollWidth <= said.clientWidth && box.right <= innerWidth && box.bottom <= Math.min(list.bottom, innerHeight);
+  return said.scrollWidth <= said.clientWidth && box.right <= innerWidth
+    && box.bottom <= Math.min(list.bottom, innerHeight);
 })";
 
 const TOO_WIDE: &str =
@@ -34,15 +35,6 @@ fn finish(lab: &Lab, sampler: &Sampler, project: &str) -> Claude {
     claude
 }
 
-fn done(sampler: &Sampler) -> Vec<String> {
-    let done = sampler
-        .board()
-        .sessions
-        .into_iter()
-        .filter(Session::is_done);
-    done.map(|session| session.name).collect()
-}
-
 #[test]
 fn a_double_click_dismisses_one_which_can_be_undone_and_a_newcomer_takes_no_click() {
     let lab = Lab::default();
@@ -55,7 +47,7 @@ fn a_double_click_dismisses_one_which_can_be_undone_and_a_newcomer_takes_no_clic
     browser.wait_for_texts(".undo", &["Undo"]);
     browser.click_at(place, 2);
     browser.wait_for_texts(".subject", &["two", "three"]);
-    assert_eq!(done(&sampler), ["two", "three"]);
+    assert_eq!(sampler.done_names(), ["two", "three"]);
     browser.click(".undo", "Undo");
     browser.wait_for_texts(".subject", &["one", "two", "three"]);
 
@@ -63,15 +55,16 @@ fn a_double_click_dismisses_one_which_can_be_undone_and_a_newcomer_takes_no_clic
     agents[2].ask_to_run("ls");
     browser.wait_for("document.querySelectorAll('.subject').length == 4");
     browser.click_at(place, 1);
-    wait_to_see(["one"], || done(&sampler));
+    wait_to_see(["one"], || sampler.done_names());
     browser.wait_for_texts(".subject", &["three", "one"]);
 }
 
 #[test]
 fn lanes_hold_still_under_the_pointer_and_catch_up_while_it_stays() {
     let lab = Lab::default();
-    let (first, second) = (lab.claude("first"), lab.claude("second"));
-    second.log.register(second.pid, "busy");
+    let first = lab.claude("first");
+    let second = lab.claude("second");
+    second.set_status("busy");
     let sampler = lab.serve();
     let mut browser = Browser::on(&lab, &sampler);
     browser.wait_for_texts(".name", &["second", "first"]);
@@ -93,12 +86,14 @@ fn each_request_is_whole_on_a_phone_and_the_mascot_alone_counts_the_rest() {
     );
     pushing.ask_to_run(&command);
     sampler.wait_for_state(pushing.pid, State::NeedsYou);
-    let input = json!({"questions": [{"question": "Use <b>red</b>?", "options": [{"label": "Yes"}, {"label": "No"}]}]});
-    asking.log.write(asking.log.assistant(
-        json!({"type": "tool_use", "id": "q", "name": "AskUserQuestion", "input": input}),
-        1000,
-    ));
-    asking.log.register(asking.pid, "waiting");
+    let input = json!({
+        "questions": [{
+            "question": "Use <b>red</b>?",
+            "options": [{"label": "Yes"}, {"label": "No"}],
+        }],
+    });
+    asking.log.call_with("q", "AskUserQuestion", input);
+    asking.set_status("waiting");
     let mut browser = Browser::on(&lab, &sampler);
     browser.wait_for_texts(".said bdi", &[&command, "Use <b>red</b>?\nYes / No"]);
     for (width, height) in [(360, 800), (740, 360)] {
@@ -132,18 +127,21 @@ fn each_request_is_whole_on_a_phone_and_the_mascot_alone_counts_the_rest() {
     browser.resize(340, 400, 1.0);
     browser.wait_for_texts(".more button", &["and 2 more"]);
     browser.click(".pop-out", "small window");
-    browser.wait_for("documentPictureInPicture.window?.frames[0]?.document.querySelector('.more')?.textContent == 'and 2 more'");
+    browser.wait_for(
+        "documentPictureInPicture.window?.frames[0]?.document\
+         .querySelector('.more')?.textContent == 'and 2 more'",
+    );
 }
 
 #[test]
 fn a_wait_on_a_host_that_has_gone_silent_is_not_taken_for_quiet() {
-    let (broker, here, there) = (Broker::start(), Lab::default(), Lab::default());
+    let broker = Broker::start();
+    let here = Lab::default();
+    let there = Lab::default();
     let claude = there.claude("app");
     claude.ask_to_run("ls");
-    let (remote, sampler) = (
-        broker.serve(&there, "box", PASSWORD),
-        broker.serve(&here, "desk", PASSWORD),
-    );
+    let remote = broker.serve(&there, "box", PASSWORD);
+    let sampler = broker.serve(&here, "desk", PASSWORD);
     let mut browser = Browser::on(&here, &sampler);
     browser.wait_for_texts(".count", &["1 needs you"]);
     remote.process.signal(Signal::STOP);

@@ -14,12 +14,11 @@ const CREATE_NEW_CONSOLE: u32 = 0x10;
 
 /// A stand-in in a console window of its own, and that window's id.
 fn in_console(lab: &Lab, project: &str) -> (Claude, String) {
-    let mut command = lab.command(lab.stand_in("claude"));
-    command
-        .current_dir(lab.folder(project))
-        .stdin(Stdio::piped());
+    let mut command = lab.stand_in_command("claude");
+    command.current_dir(lab.folder(project));
     let process = Running::start(command.creation_flags(CREATE_NEW_CONSOLE));
-    let (pid, log) = (process.pid(), lab.transcript(project));
+    let pid = process.pid();
+    let log = lab.transcript(project);
     log.register(pid, "idle");
     let window = wait_until("its window", || {
         let listing = listing(lab, pid);
@@ -55,10 +54,7 @@ fn the_console_in_front_is_silent_another_alerts_and_going_there_raises_it() {
     wait_to_see(watched_window, || window_in_front(&lab, watched.pid));
 
     watched.ask_to_run("dir");
-    wait_for("it to be held", || {
-        lab.read(".local/state/pitlane/board.json")
-            .contains("Watched")
-    });
+    wait_for("it to be held", || lab.has_held_alert());
     hidden.ask_to_run("dir");
     let board = sampler.wait_for_board("an alert", |board| !board.notices.is_empty());
     let titles = Vec::from_iter(board.notices.iter().map(|notice| &notice.title));
@@ -97,17 +93,19 @@ fn a_hook_runs_from_a_path_with_spaces_and_other_alphabets() {
     sampler.wait_for_state(claude.pid, State::Idle);
 
     claude.begin_turn();
-    claude.log.register(claude.pid, "waiting");
+    claude.set_status("waiting");
     sampler.wait_for_state(claude.pid, State::NeedsYou);
-    let payload = json!({"hook_event_name": "PermissionRequest", "session_id": claude.log.id,
-        "tool_name": "Bash", "tool_input": {"command": "echo 日本語"}});
+    let payload = json!({
+        "hook_event_name": "PermissionRequest",
+        "session_id": claude.log.id,
+        "tool_name": "Bash",
+        "tool_input": {"command": "echo 日本語"},
+    });
     lab.write("проект 1/payload", payload.to_string());
     claude.process.tell(&format!("run {hook} < payload"));
     let session = sampler.wait_for_session("its command", |session| session.tool_summary.is_some());
-    assert_eq!(
-        (&*session.name, session.tool_summary.as_deref()),
-        ("проект 1", Some("echo 日本語"))
-    );
+    assert_eq!(session.name, "проект 1");
+    assert_eq!(session.tool_summary.as_deref(), Some("echo 日本語"));
 }
 
 #[test]
@@ -116,5 +114,6 @@ fn a_closed_pipe_ends_a_command_quietly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let ran = lab.run(lab.pitlane(&["completions", "powershell"]).stdout(writer));
-    assert_eq!((ran.code, ran.errors), (Some(0), String::new()));
+    assert_eq!(ran.code, Some(0));
+    assert_eq!(ran.errors, String::new());
 }

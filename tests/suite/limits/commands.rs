@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use pitlane_shared::History;
 use pitlane_tests::claude::user;
 use pitlane_tests::lab::{Lab, append};
 use pitlane_tests::process::{Running, Signal};
-use pitlane_tests::{now_ms, timestamp};
+use pitlane_tests::{now_ms, timestamp, wait_to_see};
 use serde_json::json;
 
 use super::padded;
@@ -16,17 +15,17 @@ use super::padded;
 fn settings_that_are_too_large_or_too_deep_are_refused() {
     let lab = Lab::default();
     lab.configure(padded("privacy: true\n", 1 << 20));
-    assert!(lab.cli(&["config"]).succeeded().contains("privacy: true"));
+    lab.cli(&["config"]).succeeded_with("privacy: true");
     lab.configure(padded("privacy: true\n", (1 << 20) + 1));
-    assert!(lab.cli(&["config"]).failed().contains("larger than 1 MiB"));
+    lab.cli(&["config"]).failed_with("larger than 1 MiB");
     lab.configure(format!(
         "{}1{}",
         "{a: ".repeat(100_000),
         "}".repeat(100_000)
     ));
-    assert!(lab.cli(&["config"]).failed().contains("line 1"));
+    lab.cli(&["config"]).failed_with("line 1");
     lab.configure(format!("{}1{}", "{a: ".repeat(10), "}".repeat(10)));
-    assert!(lab.cli(&["config"]).failed().contains("deep nesting"));
+    lab.cli(&["config"]).failed_with("deep nesting");
 }
 
 #[test]
@@ -44,7 +43,8 @@ fn a_host_s_name_or_prefix_that_is_too_long_is_refused() {
 
 #[test]
 fn an_agent_s_settings_that_are_too_large_are_left_as_they_are() {
-    let (lab, large) = (Lab::default(), padded("{}", (16 << 20) + 1));
+    let lab = Lab::default();
+    let large = padded("{}", (16 << 20) + 1);
     let file = lab.write(".claude/settings.json", &large);
     let ran = lab.cli(&["hooks", "install", "claude"]);
     assert!(ran.code == Some(1) && (ran.out + &ran.errors).contains("16 MiB or less"));
@@ -93,7 +93,7 @@ fn a_command_gives_up_on_a_hung_sampler_and_a_stop_kills_it() {
     let lab = Lab::default();
     let mut sampler = lab.serve();
     sampler.process.signal(Signal::STOP);
-    assert!(lab.cli(&["status"]).failed().contains("does not answer"));
+    lab.cli(&["status"]).failed_with("does not answer");
     assert!(
         lab.cli(&["service", "stop"])
             .succeeded()
@@ -110,11 +110,13 @@ fn inspect_gives_up_on_input_that_never_ends() {
         lab.pitlane(&["inspect", "/dev/stdin"])
             .stdin(Stdio::piped()),
     );
-    let (mut input, mebibyte) = (inspect.0.stdin.take().unwrap(), vec![b'x'; 1 << 20]);
+    let mut input = inspect.0.stdin.take().unwrap();
+    let mebibyte = vec![b'x'; 1 << 20];
     let taken = (0..1000)
         .take_while(|_| input.write_all(&mebibyte).is_ok())
         .count();
-    assert_eq!((taken, inspect.exit_code()), (160, Some(1)));
+    assert_eq!(taken, 160);
+    assert_eq!(inspect.exit_code(), Some(1));
 }
 
 #[test]
@@ -129,17 +131,19 @@ fn a_demo_has_a_most_cars() {
 #[test]
 fn a_wide_cell_is_cut() {
     let lab = Lab::default();
-    let (_claude, sampler) = (lab.claude(&"界".repeat(21)), lab.serve());
+    let _claude = lab.claude(&"界".repeat(21));
+    let sampler = lab.serve();
     sampler.wait_for_board("the session", |board| board.sessions.len() == 1);
     let cut = format!(" {}…{} ", "界".repeat(6), "界".repeat(13));
-    assert!(lab.cli(&["status"]).succeeded().contains(&cut));
+    lab.cli(&["status"]).succeeded_with(&cut);
 }
 
 #[test]
 fn a_report_names_the_longest_waits_and_sums_them_all() {
     let lab = Lab::default();
     for seconds in 1..=7 {
-        let (log, asked_at) = (lab.transcript("app"), now_ms() - 60_000);
+        let log = lab.transcript("app");
+        let asked_at = now_ms() - 60_000;
         let question = [
             user("go".into()),
             log.call_record("AskUserQuestion", "", 1000),
@@ -158,28 +162,23 @@ fn a_report_names_the_longest_waits_and_sums_them_all() {
             ),
         );
     }
-    let history: History =
-        serde_json::from_str(&lab.cli(&["history", "--json"]).succeeded()).unwrap();
-    assert_eq!((history.waits.len(), history.total.waiting_ms), (5, 28_000));
+    let history = lab.history();
+    assert_eq!(history.waits.len(), 5);
+    assert_eq!(history.total.waiting_ms, 28_000);
 }
 
 #[test]
 fn a_turn_of_many_rows_and_more_growing_logs_than_are_kept_open_count_once() {
     let lab = Lab::default();
     let logs: Vec<_> = (0..140).map(|_| lab.transcript("app")).collect();
-    logs.iter().for_each(|log| log.prompt());
+    for log in &logs {
+        log.prompt();
+    }
     let sampler = lab.serve();
     let totals = || {
-        let History {
-            total, sessions, ..
-        } = serde_json::from_slice(&sampler.get("/api/history").body).unwrap();
-        (
-            total.turns,
-            sessions
-                .iter()
-                .map(|session| session.tool_calls)
-                .sum::<u64>(),
-        )
+        let history = sampler.history();
+        let calls = history.sessions.iter().map(|session| session.tool_calls);
+        (history.total.turns, calls.sum::<u64>())
     };
     for round in 1..=2 {
         for log in logs.iter().chain([&logs[0]; 700]) {
@@ -188,7 +187,7 @@ fn a_turn_of_many_rows_and_more_growing_logs_than_are_kept_open_count_once() {
         }
         // Logs with no process are otherwise found only by the scan at a start.
         drop(lab.cli(&["history"]));
-        pitlane_tests::wait_to_see((140, round * 840), totals);
+        wait_to_see((140, round * 840), totals);
     }
 }
 
@@ -197,9 +196,6 @@ fn a_turn_of_many_rows_and_more_growing_logs_than_are_kept_open_count_once() {
 fn a_service_manager_that_hangs_is_given_up_on() {
     let lab = Lab::default();
     lab.script("systemctl", "[ \"$2\" != enable ] || exec sleep 600");
-    assert!(
-        lab.cli(&["service", "install"])
-            .failed()
-            .contains("gave no answer in 10s")
-    );
+    lab.cli(&["service", "install"])
+        .failed_with("gave no answer in 10s");
 }

@@ -1,10 +1,9 @@
 //! Agents' files and processes.
 
-use std::process::Stdio;
-
-use pitlane_shared::{Evidence, History, State};
+use pitlane_shared::{Evidence, State};
 use pitlane_tests::claude::user;
 use pitlane_tests::lab::{Lab, append, built};
+use pitlane_tests::process::Running;
 use pitlane_tests::{now_ms, timestamp, wait_to_see};
 use serde_json::{Value, json};
 
@@ -27,10 +26,8 @@ fn a_line_past_the_limit_is_skipped_and_counted() {
     let session = sampler.wait_for_session("the line after", |session| {
         session.context_tokens == Some(2000)
     });
-    assert_eq!(
-        (session.skipped_lines, session.output_tokens),
-        (1, Some(200))
-    );
+    assert_eq!(session.skipped_lines, 1);
+    assert_eq!(session.output_tokens, Some(200));
 }
 
 /// Escapes and bytes that are not UTF-8 are what would make a line larger once it is read.
@@ -44,20 +41,15 @@ fn a_prompt_of_the_longest_length_is_read_by_the_board_and_the_history() {
     let (head, tail) = line.split_once('@').unwrap();
     let mut prompt = b"\\n\xff\xff\xff\xff\xff\xff".repeat((LONGEST_LINE - line.len()) / 8);
     prompt.resize(LONGEST_LINE + 2 - line.len(), b'.');
-    [head.as_bytes(), &prompt, tail.as_bytes()]
-        .into_iter()
-        .for_each(|part| append(&claude.log.path, part));
+    for part in [head.as_bytes(), &prompt, tail.as_bytes()] {
+        append(&claude.log.path, part);
+    }
     claude.end_turn(2000);
     let session = sampler.wait_for_session("the line after", |session| {
         session.context_tokens == Some(2000)
     });
     assert_eq!(session.skipped_lines, 0);
-    wait_to_see(2, || {
-        serde_json::from_slice::<History>(&sampler.get("/api/history").body)
-            .unwrap()
-            .total
-            .turns
-    });
+    wait_to_see(2, || sampler.history().total.turns);
 }
 
 #[test]
@@ -78,19 +70,27 @@ fn a_registry_entry_or_settings_file_that_is_too_large_is_not_read() {
         let session = lab
             .serve()
             .wait_for_session("the fill", |session| session.context_tokens.is_some());
-        assert_eq!(
-            (session.evidence, session.context_window),
-            (evidence, Some(window))
-        );
+        assert_eq!(session.evidence, evidence);
+        assert_eq!(session.context_window, Some(window));
     }
 }
 
 #[test]
 fn a_log_that_is_one_document_is_not_read_past_the_limit() {
     let lab = Lab::default();
-    let reply = json!({"id": "1", "type": "gemini", "content": "", "tokens": {"input": 90, "output": 10, "total": 100}});
+    let reply = json!({
+        "id": "1",
+        "type": "gemini",
+        "content": "",
+        "tokens": {"input": 90, "output": 10, "total": 100},
+    });
     for (id, bytes) in [("fits", LONGEST_LINE), ("large", LONGEST_LINE + 1)] {
-        let chat = json!({"sessionId": id, "projectHash": "h", "startTime": timestamp(now_ms()), "messages": [reply]});
+        let chat = json!({
+            "sessionId": id,
+            "projectHash": "h",
+            "startTime": timestamp(now_ms()),
+            "messages": [reply],
+        });
         lab.write(
             format!(".gemini/tmp/app/chats/session-{id}.json"),
             padded(format!("{chat:#}"), bytes),
@@ -111,7 +111,9 @@ fn a_log_that_is_one_document_is_not_read_past_the_limit() {
 #[test]
 fn past_the_last_watch_a_log_is_polled() {
     let lab = Lab::default();
-    (0..2100).for_each(|number| _ = lab.folder(format!(".claude/projects/{number}")));
+    for number in 0..2100 {
+        lab.folder(format!(".claude/projects/{number}"));
+    }
     let sampler = lab.serve();
     let claude = lab.claude("app");
     for tokens in [1000, 2000] {
@@ -136,7 +138,9 @@ fn with_fewer_descriptors_than_agents_each_is_shown_and_each_exit_is_seen() {
     let agents: Vec<_> = (0..150)
         .map(|number| lab.claude(&format!("app-{number}")))
         .collect();
-    agents.iter().for_each(|claude| claude.end_turn(1000));
+    for claude in &agents {
+        claude.end_turn(1000);
+    }
     let sampler = lab.launch(
         lab.command("prlimit")
             .arg("--nofile=100")
@@ -160,16 +164,13 @@ fn an_option_among_the_first_arguments_counts_and_a_later_one_does_not() {
     let lab = Lab::default();
     let sampler = lab.serve();
     for (before, window) in [(30, 1_000_000), (31, 200_000)] {
-        let (mut command, log) = (
-            lab.command(lab.stand_in("claude")),
-            lab.transcript(&format!("app-{before}")),
-        );
+        let mut command = lab.stand_in_command("claude");
+        let log = lab.transcript(&format!("app-{before}"));
         command
             .args(vec!["word"; before])
             .arg("--model=sonnet[1m]")
-            .current_dir(&log.cwd)
-            .stdin(Stdio::piped());
-        let process = pitlane_tests::process::Running::start(&mut command);
+            .current_dir(&log.cwd);
+        let process = Running::start(&mut command);
         log.end_turn(process.pid(), 1000);
         sampler.wait_for_state(process.pid(), State::Idle);
         let session = sampler.wait_for_session("the fill", |session| {

@@ -1,4 +1,5 @@
-//! The bounds of `docs/limits.md`, tried on the built program. The rest are tried beside their code.
+//! The bounds of `docs/limits.md`, tried on the built program. The rest are tried beside their
+//! code.
 
 mod commands;
 mod files;

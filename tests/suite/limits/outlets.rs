@@ -4,16 +4,15 @@ use std::net::TcpListener;
 
 use pitlane_tests::lab::Lab;
 use pitlane_tests::phone::Phone;
+use pitlane_tests::sampler::Sampler;
 use pitlane_tests::{wait_for, wait_to_see};
 use serde_json::json;
 
 fn wait_for_the_log(lab: &Lab, words: &str) {
-    wait_for(words, || {
-        lab.read(".local/state/pitlane/pitlane.log").contains(words)
-    });
+    wait_for(words, || lab.read_state("pitlane.log").contains(words));
 }
 
-fn ask_for_approval(sampler: &pitlane_tests::sampler::Sampler, sessions: u32) {
+fn ask_for_approval(sampler: &Sampler, sessions: u32) {
     for number in 0..sessions {
         assert_eq!(
             sampler.hook(json!({"event": "PermissionRequest", "session_id": format!("s{number}")})),
@@ -42,7 +41,8 @@ fn behind_a_hung_notifier_every_alert_still_reaches_the_board() {
 
 #[test]
 fn a_hung_push_target_holds_up_no_other() {
-    let (lab, hung) = (Lab::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let lab = Lab::default();
+    let hung = TcpListener::bind("127.0.0.1:0").unwrap();
     let phone = Phone::start();
     lab.configure(format!(
         "push: {{ntfy_url: 'http://{}', webhook_url: '{}'}}",
@@ -57,12 +57,11 @@ fn a_hung_push_target_holds_up_no_other() {
 
 #[test]
 fn a_broker_that_never_answers_is_reported() {
-    let (lab, hung) = (Lab::default(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let lab = Lab::default();
+    let hung = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("nats://{}", hung.local_addr().unwrap());
     let sampler = lab.launch(&mut lab.pitlane(&["serve", "--port", "0", "--nats", &url]));
-    sampler.wait_for_board("the complaint", |board| {
-        board.health.problems.concat().contains("timed out")
-    });
+    sampler.wait_for_problem("timed out");
 }
 
 #[cfg(unix)]

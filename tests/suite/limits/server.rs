@@ -6,14 +6,15 @@ use std::net::TcpStream;
 use pitlane_shared::State;
 use pitlane_tests::lab::Lab;
 use pitlane_tests::sampler::Sampler;
-use pitlane_tests::socket::Mirror;
+use pitlane_tests::socket::{Mirror, Socket};
 use pitlane_tests::{PATIENCE, wait_to_see};
 use serde_json::json;
 
 use super::padded;
 
 const HOOKS: &str = "/api/hooks/event";
-const UPGRADE: &str = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
+const UPGRADE: &str = "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n\
+     Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==";
 
 fn connect(sampler: &Sampler) -> TcpStream {
     let connection = TcpStream::connect(&sampler.address).unwrap();
@@ -23,9 +24,11 @@ fn connect(sampler: &Sampler) -> TcpStream {
 
 /// Sends only the head of a request.
 fn begin(sampler: &Sampler, request: &str, headers: &str) -> TcpStream {
-    let (mut connection, token) = (connect(sampler), &sampler.token);
+    let mut connection = connect(sampler);
+    let token = &sampler.token;
     let head = format!(
-        "{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n{headers}\r\n\r\n"
+        "{request} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\
+         {headers}\r\n\r\n"
     );
     connection.write_all(head.as_bytes()).unwrap();
     connection
@@ -47,7 +50,9 @@ fn bodies_of_the_largest_size_are_taken_many_at_once_and_one_byte_more_is_not() 
     let sampler = lab.serve();
     let body = padded(json!({"event": "Stop", "session_id": "large"}), 32 << 20);
     std::thread::scope(|scope| {
-        (0..6).for_each(|_| _ = scope.spawn(|| assert_eq!(sampler.post(HOOKS, &body).status, 200)));
+        for _ in 0..6 {
+            scope.spawn(|| assert_eq!(sampler.post(HOOKS, &body).status, 200));
+        }
     });
 
     // A chunked body states no length.
@@ -57,10 +62,8 @@ fn bodies_of_the_largest_size_are_taken_many_at_once_and_one_byte_more_is_not() 
         "Transfer-Encoding: chunked",
     );
     write!(chunked, "{:x}\r\n", body.len() + 1).unwrap();
-    chunked
-        .write_all(&body)
-        .and_then(|()| chunked.write_all(b" "))
-        .unwrap();
+    chunked.write_all(&body).unwrap();
+    chunked.write_all(b" ").unwrap();
     assert_eq!(status(&chunked), 413);
 }
 
@@ -88,7 +91,9 @@ fn posts_about_one_session_too_many_are_refused_and_the_others_go_on() {
     let lab = Lab::default();
     let sampler = lab.serve();
     let start = |number: u32| json!({"event": "SessionStart", "session_id": format!("s{number}")});
-    (0..1024).for_each(|number| _ = sampler.hook(start(number)));
+    for number in 0..1024 {
+        sampler.hook(start(number));
+    }
     let refused = sampler.post(HOOKS, start(1024).to_string());
     assert!(
         refused.status == 400 && refused.text().contains("1024 posted sessions"),
@@ -106,11 +111,9 @@ fn a_posted_path_or_id_that_is_too_long_is_ignored() {
     let lab = Lab::default();
     let sampler = lab.serve();
     for (excess, is_kept) in [(0, true), (1, false)] {
-        let (process, id, cwd) = (
-            lab.agent("worker", "app"),
-            "i".repeat(128 + excess),
-            "/".repeat(4096 + excess),
-        );
+        let process = lab.agent("worker", "app");
+        let id = "i".repeat(128 + excess);
+        let cwd = "/".repeat(4096 + excess);
         sampler.hook(
             json!({"event": "SessionStart", "pid": process.pid(), "session_id": id, "cwd": cwd}),
         );
@@ -126,11 +129,14 @@ fn a_posted_path_or_id_that_is_too_long_is_ignored() {
 fn one_client_too_many_is_refused_until_another_says_too_much_and_is_dropped() {
     let lab = Lab::default();
     let sampler = lab.serve();
-    let (mut talker, upgrade) = (Mirror::of(&sampler), || begin(&sampler, "GET /ws", UPGRADE));
-    let _others: Vec<_> = (1..256)
-        .map(|_| upgrade())
-        .inspect(|client| assert_eq!(status(client), 101))
-        .collect();
+    let mut talker = Mirror::of(&sampler);
+    let upgrade = || begin(&sampler, "GET /ws", UPGRADE);
+    let mut others = Vec::new();
+    for _ in 1..256 {
+        let client = upgrade();
+        assert_eq!(status(&client), 101);
+        others.push(client);
+    }
     talker.socket.send(" ".repeat(4096));
     assert_eq!(status(&upgrade()), 503);
     talker.socket.send(" ".repeat(4097));
@@ -175,12 +181,7 @@ fn the_oldest_of_too_many_tickets_is_void() {
     let lab = Lab::default();
     let sampler = lab.serve();
     let tickets: Vec<String> = (0..17).map(|_| sampler.get("/api/ticket").text()).collect();
-    let open = |ticket| {
-        pitlane_tests::socket::Socket::open(
-            &format!("ws://{}/ws?ticket={ticket}", sampler.address),
-            &[],
-        )
-    };
+    let open = |ticket| Socket::open(&format!("ws://{}/ws?ticket={ticket}", sampler.address), &[]);
     assert_eq!(
         [open(&tickets[0]).err(), open(&tickets[1]).err()],
         [Some(401), None]
