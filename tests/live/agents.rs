@@ -5,7 +5,8 @@ use pitlane_tests::lab::{Lab, fetched};
 use serde_json::{Value, json};
 
 const KEY: &str = "made-up-key-for-the-scripted-api";
-/// Two scripts that do the same. Each agent is set up to run the first unasked, and to ask about the second.
+/// Two scripts that do the same. Each agent is set up to run the first unasked, and to ask about
+/// the second.
 pub const SAFE: &str = "./safe";
 pub const RISKY: &str = "./risky";
 
@@ -28,11 +29,12 @@ impl Agent {
         format!("{self:?}").to_lowercase()
     }
 
-    pub fn has(self, session: &Session) -> bool {
+    pub fn is_agent_of(self, session: &Session) -> bool {
         session.agent_id == self.id()
     }
 }
 
+/// How to work an agent's terminal, and how its model runs a command.
 pub struct Manner {
     pub command: &'static [&'static str],
     /// What the screen shows when it takes a prompt, and when it asks for approval.
@@ -70,8 +72,12 @@ pub fn set_up(agent: Agent, lab: &mut Lab, url: &str, project: &str) -> Manner {
 }
 
 fn claude(lab: &mut Lab, url: &str, project: &str) -> Manner {
-    let state = json!({"hasCompletedOnboarding": true, "theme": "dark", "projects": {project: {"hasTrustDialogAccepted": true}},
-                "customApiKeyResponses": {"approved": [&KEY[KEY.len() - 20..]], "rejected": []}});
+    let state = json!({
+        "hasCompletedOnboarding": true,
+        "theme": "dark",
+        "projects": {project: {"hasTrustDialogAccepted": true}},
+        "customApiKeyResponses": {"approved": [&KEY[KEY.len() - 20..]], "rejected": []},
+    });
     lab.write(".claude.json", state.to_string());
     lab.write(
         ".claude/settings.json",
@@ -90,10 +96,12 @@ fn claude(lab: &mut Lab, url: &str, project: &str) -> Manner {
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
         "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL",
     ];
-    variables
-        .into_iter()
-        .chain(off.map(|name| (name, "1")))
-        .for_each(|(name, value)| lab.set(name, value));
+    for (name, value) in variables {
+        lab.set(name, value);
+    }
+    for name in off {
+        lab.set(name, 1);
+    }
     let shell_tool = |command: &str| ("Bash", json!({"command": command}));
     Manner {
         command: &["claude", "--permission-mode", "default"],
@@ -106,12 +114,20 @@ fn claude(lab: &mut Lab, url: &str, project: &str) -> Manner {
 
 fn codex(lab: &mut Lab, url: &str, project: &str) -> Manner {
     lab.set("SCRIPTED_KEY", KEY);
-    lab.write(".codex/config.toml", format!(
-                "model = 'scripted'\nmodel_provider = 'here'\nmodel_context_window = 200000\napproval_policy = 'on-request'\nsandbox_mode = 'workspace-write'\n\
-                 check_for_update_on_startup = false\nanalytics.enabled = false\n\
-                 model_providers.here = {{ name = 'here', base_url = '{url}/v1', env_key = 'SCRIPTED_KEY', wire_api = 'responses' }}\n\
-                 [projects.'{project}']\ntrust_level = 'trusted'\n"
-            ));
+    let settings = format!(
+        "model = 'scripted'\n\
+         model_provider = 'here'\n\
+         model_context_window = 200000\n\
+         approval_policy = 'on-request'\n\
+         sandbox_mode = 'workspace-write'\n\
+         check_for_update_on_startup = false\n\
+         analytics.enabled = false\n\
+         model_providers.here = {{ name = 'here', base_url = '{url}/v1', \
+             env_key = 'SCRIPTED_KEY', wire_api = 'responses' }}\n\
+         [projects.'{project}']\n\
+         trust_level = 'trusted'\n"
+    );
+    lab.write(".codex/config.toml", settings);
     let shell_tool = |command: &str| {
         let permissions = if command == RISKY {
             "require_escalated"
@@ -120,7 +136,12 @@ fn codex(lab: &mut Lab, url: &str, project: &str) -> Manner {
         };
         (
             "exec_command",
-            json!({"cmd": command, "yield_time_ms": 30_000, "sandbox_permissions": permissions, "justification": (command == RISKY).then_some("May I?")}),
+            json!({
+                "cmd": command,
+                "yield_time_ms": 30_000,
+                "sandbox_permissions": permissions,
+                "justification": (command == RISKY).then_some("May I?"),
+            }),
         )
     };
     Manner {
@@ -134,18 +155,22 @@ fn codex(lab: &mut Lab, url: &str, project: &str) -> Manner {
 }
 
 fn gemini(lab: &mut Lab, url: &str, project: &str) -> Manner {
-    [("GEMINI_API_KEY", KEY), ("GOOGLE_GEMINI_BASE_URL", url)]
-        .into_iter()
-        .for_each(|(name, value)| lab.set(name, value));
+    lab.set("GEMINI_API_KEY", KEY);
+    lab.set("GOOGLE_GEMINI_BASE_URL", url);
     lab.write(
         ".gemini/trustedFolders.json",
         json!({project: "TRUST_FOLDER"}).to_string(),
     );
-    let settings = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "model": {"name": "gemini-2.5-pro"}, "general": {"enableAutoUpdate": false},
-                "privacy": {"usageStatisticsEnabled": false}});
+    let settings = json!({
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+        "model": {"name": "gemini-2.5-pro"},
+        "general": {"enableAutoUpdate": false},
+        "privacy": {"usageStatisticsEnabled": false},
+    });
     // `tools.allowed` would deny every other command, where this leaves it to be asked about.
     let rule = format!(
-        "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = '{SAFE}'\ndecision = 'allow'\npriority = 100\n"
+        "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = '{SAFE}'\ndecision = 'allow'\n\
+         priority = 100\n"
     );
     lab.write(".gemini/policies/safe.toml", rule);
     lab.write(".gemini/settings.json", settings.to_string());
@@ -161,15 +186,29 @@ fn gemini(lab: &mut Lab, url: &str, project: &str) -> Manner {
 
 fn pi(lab: &mut Lab, url: &str) -> Manner {
     lab.set("PI_OFFLINE", 1);
-    let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": KEY, "models": [{"id": "scripted", "contextWindow": 200_000}]});
+    let provider = json!({
+        "baseUrl": format!("{url}/v1"),
+        "api": "openai-completions",
+        "apiKey": KEY,
+        "models": [{"id": "scripted", "contextWindow": 200_000}],
+    });
     lab.write(
         ".pi/agent/models.json",
         json!({"providers": {"here": provider}}).to_string(),
     );
-    lab.write(".pi/agent/settings.json", json!({"defaultProvider": "here", "defaultModel": "scripted", "backgroundNotify": {"thresholdMs": 100}}).to_string());
+    lab.write(
+        ".pi/agent/settings.json",
+        json!({
+            "defaultProvider": "here",
+            "defaultModel": "scripted",
+            "backgroundNotify": {"thresholdMs": 100},
+        })
+        .to_string(),
+    );
     // pi asks nothing by itself.
     let guard = format!(
-        "export default pi => pi.on('tool_call', async (call, context) => {{ if (call.input.command == '{RISKY}') await context.ui.confirm('Really?', '') }})"
+        "export default pi => pi.on('tool_call', async (call, context) => \
+         {{ if (call.input.command == '{RISKY}') await context.ui.confirm('Really?', '') }})"
     );
     lab.write(".pi/agent/extensions/guard.js", guard);
     Manner {
@@ -185,9 +224,17 @@ fn opencode_or_fork(command: &'static [&'static str], lab: &mut Lab, url: &str) 
     for feature in ["AUTOUPDATE", "MODELS_FETCH"] {
         lab.set(&format!("{}_DISABLE_{feature}", name.to_uppercase()), 1);
     }
-    let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url, "apiKey": KEY},
-        "models": {"scripted": {"limit": {"context": 200_000, "output": 8000}}}});
-    let settings = json!({"model": "here/scripted", "enabled_providers": ["here"], "permission": {"bash": {"*": "ask", SAFE: "allow"}}, "provider": {"here": provider}});
+    let provider = json!({
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": url, "apiKey": KEY},
+        "models": {"scripted": {"limit": {"context": 200_000, "output": 8000}}},
+    });
+    let settings = json!({
+        "model": "here/scripted",
+        "enabled_providers": ["here"],
+        "permission": {"bash": {"*": "ask", SAFE: "allow"}},
+        "provider": {"here": provider},
+    });
     let folder = lab.path(".config").join(name);
     lab.write(folder.join(format!("{name}.json")), settings.to_string());
     // With a plugin present, it would wait for this to download.
@@ -225,8 +272,13 @@ fn copilot(lab: &mut Lab, url: &str, project: &str) -> Manner {
 }
 
 fn qwen(lab: &mut Lab, url: &str) -> Manner {
-    let settings = json!({"security": {"auth": {"selectedType": "openai"}}, "tools": {"approvalMode": "default"},
-        "permissions": {"allow": [format!("Bash({SAFE})")]}, "general": {"enableAutoUpdate": false}, "privacy": {"usageStatisticsEnabled": false}});
+    let settings = json!({
+        "security": {"auth": {"selectedType": "openai"}},
+        "tools": {"approvalMode": "default"},
+        "permissions": {"allow": [format!("Bash({SAFE})")]},
+        "general": {"enableAutoUpdate": false},
+        "privacy": {"usageStatisticsEnabled": false},
+    });
     lab.write(".qwen/settings.json", settings.to_string());
     lab.set("OPENAI_API_KEY", KEY);
     lab.set("OPENAI_BASE_URL", url);
@@ -271,12 +323,23 @@ fn cline(lab: &mut Lab, url: &str) -> Manner {
 
 fn vibe(lab: &mut Lab, url: &str) -> Manner {
     lab.set("SCRIPTED_KEY", KEY);
-    lab.write(".vibe/config.toml", format!(
-        "active_model = 'scripted'\nenable_telemetry = false\nenable_update_checks = false\nenable_auto_update = false\n\
-         [tools.bash]\nallowlist = ['{SAFE}']\n\
-         [[providers]]\nname = 'here'\napi_base = '{url}'\napi_key_env_var = 'SCRIPTED_KEY'\n\
-         [[models]]\nname = 'scripted'\nprovider = 'here'\nalias = 'scripted'\n"
-    ));
+    let settings = format!(
+        "active_model = 'scripted'\n\
+         enable_telemetry = false\n\
+         enable_update_checks = false\n\
+         enable_auto_update = false\n\
+         [tools.bash]\n\
+         allowlist = ['{SAFE}']\n\
+         [[providers]]\n\
+         name = 'here'\n\
+         api_base = '{url}'\n\
+         api_key_env_var = 'SCRIPTED_KEY'\n\
+         [[models]]\n\
+         name = 'scripted'\n\
+         provider = 'here'\n\
+         alias = 'scripted'\n"
+    );
+    lab.write(".vibe/config.toml", settings);
     Manner {
         command: &["vibe", "--trust"],
         ready: "200k",

@@ -5,13 +5,14 @@ use std::time::Duration;
 use pitlane_shared::{Request, RequestKind, State, WholeRequest};
 use pitlane_tests::browser::Browser;
 use pitlane_tests::device::{Device, answer};
+use pitlane_tests::lab::built;
 use pitlane_tests::process::Signal;
 use pitlane_tests::{wait_for, wait_until};
 use serde_json::{Value, json};
 
 use crate::agents::{Agent, RISKY};
 use crate::model_api::Call;
-use crate::run::{Options, Run, drive};
+use crate::run::{Options, Run, SHORT_DWELL, drive};
 
 const PLAN: &str = "1. Paint the zebra";
 
@@ -19,7 +20,7 @@ fn answered(agent: Agent) -> Options {
     Options {
         has_hooks: true,
         is_answered: true,
-        dwell: Duration::from_millis(1500),
+        dwell: SHORT_DWELL,
         ..Options::of(agent)
     }
 }
@@ -165,8 +166,7 @@ fn without_the_sampler(run: &mut Run, device: &Device) {
     run.ask_to_run("While it hangs", RISKY);
     run.tmux.wait_for_text(&run.pane, run.manner.asking);
     approve_in_the_terminal(run);
-    run.sampler.process.signal(Signal::KILL);
-    run.sampler.process.exit_code();
+    run.sampler.end(Signal::KILL);
     run.lab.write("project/released", "");
     let (tool, arguments) = (run.manner.shell_tool)(RISKY);
     run.next_call().use_tool(tool, arguments);
@@ -217,10 +217,8 @@ fn pick_and_type(run: &mut Run, device: &Device, tool: &str) {
 #[track_caller]
 fn plan_offer(run: &Run) -> Request {
     let whole = offer(run);
-    assert_eq!(
-        (whole.request.kind, whole.input.as_deref()),
-        (RequestKind::Plan, Some(PLAN))
-    );
+    assert_eq!(whole.request.kind, RequestKind::Plan);
+    assert_eq!(whole.input.as_deref(), Some(PLAN));
     whole.request
 }
 
@@ -309,7 +307,7 @@ fn short_orders_for_pi() {
 fn claude_from_the_terminal_s_board() {
     drive(answered(Agent::Claude), |run| {
         let (tool, _) = risky_offer(run, "Run it once");
-        let program = run.lab.pitlane(&[]).get_program().to_owned();
+        let program = built("pitlane");
         let watch = [program.to_str().unwrap(), "status", "--watch"];
         let (pane, _) = run
             .tmux
@@ -356,7 +354,9 @@ fn claude_s_questions_edits_and_plans() {
         let edit = offer(run);
         assert_eq!(edit.input.as_deref(), Some("+stripes\n"));
         // Longer than a hook's own ten seconds.
-        (0..8).for_each(|_| drop(run.hold(State::NeedsYou)));
+        for _ in 0..8 {
+            run.hold(State::NeedsYou);
+        }
         order(run, &device, answer(&edit.request, "allow"));
         let call = run.next_call();
         run.finish(call);
@@ -387,7 +387,8 @@ fn claude_s_questions_edits_and_plans() {
 fn codex_s_edits_and_questions() {
     drive(answered(Agent::Codex), |run| {
         let device = pair(run);
-        let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: /var/zebra.md\n+stripes\n*** End Patch\nEND";
+        let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: /var/zebra.md\n+stripes\n\
+             *** End Patch\nEND";
         run.prompt("Take notes")
             .use_tool("exec_command", json!({"cmd": patch}));
         let edit = offer(run);
@@ -463,9 +464,7 @@ fn claude_s_own_hooks_subagents_and_headless_runs_are_not_held_up() {
         run.prompt("Send a helper").use_tool("Agent", task);
         let mut calls = vec![run.next_call(), run.next_call()];
         calls.sort_by_key(|call| call.request.contains("Send a helper"));
-        let mut lead = calls.remove(1);
-        lead.say("It looks.");
-        lead.finish();
+        calls.remove(1).reply("It looks.");
         calls.remove(0).use_tool("Bash", json!({"command": RISKY}));
         run.tmux.wait_for_text(&run.pane, run.manner.asking);
         let waiting = run
@@ -481,9 +480,7 @@ fn claude_s_own_hooks_subagents_and_headless_runs_are_not_held_up() {
         let headless = ["claude", "-p", "--permission-mode", "default", "Run it"];
         let (pane, _) = run.tmux.open(&["new-session"], "project", &headless);
         run.next_call().use_tool("Bash", json!({"command": RISKY}));
-        let mut last = run.next_call();
-        last.say("It was refused.");
-        last.finish();
+        run.next_call().reply("It was refused.");
         run.tmux.wait_for_text(&pane, "Pane is dead (status 0");
     });
 }

@@ -3,22 +3,29 @@
 use std::ffi::OsStr;
 
 use pitlane_shared::Tally;
-use pitlane_tests::lab::{Lab, fetched};
+use pitlane_tests::lab::fetched;
 use pitlane_tests::wait_to_see;
 use serde_json::{Value, json};
 
 use crate::agents::{self, Agent};
 use crate::model_api::{Call, ModelApi};
-use crate::run::{end_what_runs_in, sealed_lab};
+use crate::sealed::SealedLab;
 
 struct Bench {
-    lab: Lab,
+    lab: SealedLab,
     api: ModelApi,
+}
+
+struct Totals {
+    own: Tally,
+    ccusage_cost: f64,
+    ccusage_tokens: u64,
 }
 
 impl Bench {
     fn of(agent: Agent) -> Self {
-        let (mut lab, api) = (sealed_lab(false), ModelApi::start());
+        let mut lab = SealedLab::new();
+        let api = ModelApi::start();
         let project = lab.folder("project");
         agents::set_up(agent, &mut lab, &api.url, project.to_str().unwrap());
         Self { lab, api }
@@ -52,11 +59,10 @@ impl Bench {
     }
 
     fn turn(&self, command: &[impl AsRef<OsStr> + Sync], usage: &Value) {
-        self.run(command, |next| reply(next(usage.clone())));
+        self.run(command, |next| next(usage.clone()).reply("Done."));
     }
 
-    /// Pitlane's total, and ccusage's cost and tokens.
-    fn totals(&self) -> (Tally, f64, u64) {
+    fn totals(&self) -> Totals {
         let mut ccusage = self
             .lab
             .command(fetched("ccusage/node_modules/.bin/ccusage"));
@@ -71,25 +77,27 @@ impl Bench {
             own.cost_usd.unwrap(),
             own.tokens.total()
         );
-        (
+        Totals {
             own,
-            totals["totalCost"].as_f64().unwrap(),
-            totals["totalTokens"].as_u64().unwrap(),
-        )
+            ccusage_cost: totals["totalCost"].as_f64().unwrap(),
+            ccusage_tokens: totals["totalTokens"].as_u64().unwrap(),
+        }
     }
 
     #[track_caller]
     fn assert_agreement(&self, calls_cost: f64) {
-        let (own, cost, tokens) = self.totals();
-        assert_eq!(own.tokens.total(), tokens);
+        let Totals {
+            own,
+            ccusage_cost,
+            ccusage_tokens,
+        } = self.totals();
+        let own_cost = own.cost_usd.unwrap();
+        assert_eq!(own.tokens.total(), ccusage_tokens);
         assert!(
-            (own.cost_usd.unwrap() / cost - 1.0).abs() < 0.01,
-            "{own:?} {cost}"
+            (own_cost / ccusage_cost - 1.0).abs() < 0.01,
+            "{own:?} {ccusage_cost}"
         );
-        assert!(
-            (own.cost_usd.unwrap() - calls_cost).abs() < 0.001,
-            "{own:?}"
-        );
+        assert!((own_cost - calls_cost).abs() < 0.001, "{own:?}");
     }
 
     fn edit(&self, file: &str, from: &str, to: &str) {
@@ -97,22 +105,17 @@ impl Bench {
     }
 }
 
-impl Drop for Bench {
-    fn drop(&mut self) {
-        end_what_runs_in(&self.lab);
-    }
-}
-
-fn reply(mut call: Call) {
-    call.say("Done.");
-    call.finish();
-}
-
 #[test]
 fn short_bill_of_claude_with_a_subagent_a_fork_and_both_caches() {
     let bench = Bench::of(Agent::Claude);
-    let usage = json!({"cache_read_input_tokens": 5000, "cache_creation_input_tokens": 30_000,
-        "cache_creation": {"ephemeral_1h_input_tokens": 20_000, "ephemeral_5m_input_tokens": 10_000}});
+    let usage = json!({
+        "cache_read_input_tokens": 5000,
+        "cache_creation_input_tokens": 30_000,
+        "cache_creation": {
+            "ephemeral_1h_input_tokens": 20_000,
+            "ephemeral_5m_input_tokens": 10_000,
+        },
+    });
     let claude = |flags: &[&'static str]| {
         [
             &["claude", "--model", "claude-sonnet-4-5", "-p", "Go"],
@@ -125,8 +128,8 @@ fn short_bill_of_claude_with_a_subagent_a_fork_and_both_caches() {
             "Agent",
             json!({"description": "Look", "prompt": "Look", "run_in_background": false}),
         );
-        reply(next(usage.clone()));
-        reply(next(usage.clone()));
+        next(usage.clone()).reply("Done.");
+        next(usage.clone()).reply("Done.");
     });
     bench.turn(&claude(&["--continue"]), &usage);
     bench.turn(&claude(&["--continue", "--fork-session"]), &usage);
@@ -156,9 +159,9 @@ fn bill_of_codex_with_a_subagent_a_resume_and_a_fork() {
         let mut calls = [next(usage(10_000)), next(usage(11_000))];
         calls.sort_by_key(|call| call.request.contains("Send a helper"));
         let [helper, lead] = calls;
-        reply(helper);
+        helper.reply("Done.");
         wait_to_see(3 * 50_040, || bench.lab.history().total.tokens.total());
-        reply(lead);
+        lead.reply("Done.");
     });
     bench.turn(&codex(&["fork", &thread, "Go on"]), &usage(12_000));
     bench.assert_agreement(5.0 * (0.08 + 0.002 + 0.00048));
@@ -174,6 +177,8 @@ fn bill_of_gemini_with_a_resume_and_a_cache() {
     bench.assert_agreement(2.0 * (0.05 + 0.00125 + 0.0004));
 }
 
+/// Of one call, at $2 for a million tokens of input and $10 for as much output.
+const CALL_COST: f64 = 0.1004;
 const OWN_PRICES: &str = r#""cost":{"input":2,"output":10,"cacheRead":0,"cacheWrite":0},"#;
 
 #[test]
@@ -185,10 +190,10 @@ fn bill_of_pi_with_a_fork() {
         &format!(r#"{OWN_PRICES}"id":"#),
     );
     bench.turn(&["pi", "-p", "Go"], &json!({}));
-    bench.assert_agreement(0.1004);
+    bench.assert_agreement(CALL_COST);
     let session = bench.lab.history().sessions.remove(0).session_id;
     bench.turn(&["pi", "--fork", &session, "-p", "Go on"], &json!({}));
-    bench.assert_agreement(2.0 * 0.1004);
+    bench.assert_agreement(2.0 * CALL_COST);
 }
 
 #[test]
@@ -200,17 +205,16 @@ fn bill_of_opencode_with_a_fork() {
         r#""cost":{"input":2,"output":10},"limit":"#,
     );
     bench.turn(&["opencode", "run", "Go"], &json!({}));
-    bench.assert_agreement(0.1004);
+    bench.assert_agreement(CALL_COST);
     bench.turn(
         &["opencode", "run", "--continue", "--fork", "Go on"],
         &json!({}),
     );
     // The fork's copy of the first call has a new id, so ccusage bills it again.
-    let (own, cost, _) = bench.totals();
-    assert_eq!(
-        [own.cost_usd.unwrap(), cost].map(|cost| (cost / 0.1004).round()),
-        [2.0, 3.0]
-    );
+    let totals = bench.totals();
+    let calls_billed = |cost: f64| (cost / CALL_COST).round();
+    assert_eq!(calls_billed(totals.own.cost_usd.unwrap()), 2.0);
+    assert_eq!(calls_billed(totals.ccusage_cost), 3.0);
 }
 
 /// Each call takes 50,000 tokens in, of which 10,000 are cached, and gives 40.
@@ -236,17 +240,15 @@ fn bills_of_the_further_agents() {
                     "submit_and_exit",
                     json!({"summary": "All of it is done.", "verified": true}),
                 ),
-                _ => reply(call),
+                _ => call.reply("Done."),
             }
         });
         let history = bench.lab.history();
         let [session] = &history.sessions[..] else {
             panic!("{agent:?}: {history:?}")
         };
-        assert_eq!(
-            (&session.agent_id, history.total.tokens.cache_read),
-            (&agent.id(), 10_000)
-        );
+        assert_eq!(session.agent_id, agent.id());
+        assert_eq!(history.total.tokens.cache_read, 10_000);
         assert!(
             session
                 .resume_command

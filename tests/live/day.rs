@@ -3,7 +3,7 @@
 
 use pitlane_shared::{Session, State};
 use pitlane_tests::browser::Browser;
-use pitlane_tests::lab::{Lab, built, fetched};
+use pitlane_tests::lab::{built, fetched};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::tmux::Tmux;
 use pitlane_tests::{wait_to_see, wait_until};
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::agents::{self, Agent, Manner};
 use crate::model_api::{Call, ModelApi};
-use crate::run::{end_what_runs_in, sealed_lab};
+use crate::sealed::SealedLab;
 
 const SEATS: [(Agent, &str); 4] = [
     (Agent::Claude, "refunds"),
@@ -55,14 +55,12 @@ impl Seat<'_> {
     }
 
     fn say(&self, words: &str) {
-        let mut call = self.next_call();
-        call.say(words);
-        call.finish();
+        self.next_call().reply(words);
     }
 
     fn session(&self) -> Session {
         self.sampler
-            .wait_for_session("its car", |session| self.agent.has(session))
+            .wait_for_session("its car", |session| self.agent.is_agent_of(session))
     }
 
     fn write_its_list(&self) {
@@ -110,48 +108,41 @@ impl Seat<'_> {
     fn approve(&self) {
         self.tmux.wait_for_text(&self.pane, self.manner.asking);
         self.sampler.wait_for_session("its wait", |session| {
-            self.agent.has(session) && session.state == State::NeedsYou
+            self.agent.is_agent_of(session) && session.state == State::NeedsYou
         });
         self.tmux.keys(&self.pane, &[self.manner.approve]);
     }
 }
 
-struct Home(Lab);
-
-impl Drop for Home {
-    fn drop(&mut self) {
-        end_what_runs_in(&self.0);
-    }
-}
-
 #[test]
 fn four_agents_in_worktrees() {
-    let mut home = Home(sealed_lab(false));
-    let lab = &mut home.0;
+    let mut lab = SealedLab::new();
     lab.write(
         ".gitconfig",
         "[user]\nname = Test\nemail = test@example.com\n",
     );
-    let script = "git init -q shop; cd shop; seq 20 > lines; git add .; git commit -qm First; for topic; do git worktree add -qb work/$topic ../$topic; done";
+    let script = "git init -q shop; cd shop; seq 20 > lines; git add .; git commit -qm First; \
+         for topic; do git worktree add -qb work/$topic ../$topic; done";
     lab.run(
         lab.command("sh")
             .args(["-ec", script, "sh"])
-            .args(SEATS.map(|seat| seat.1)),
+            .args(SEATS.map(|(_, folder)| folder)),
     )
     .succeeded();
     lab.set("CLAUDE_CODE_ENABLE_TODO_TOOLS", 1);
     let set_up = SEATS.map(|(agent, folder)| {
         let api = ModelApi::start();
         let trusted = lab.path(folder).display().to_string();
-        let manner = agents::set_up(agent, lab, &api.url, &trusted);
+        let manner = agents::set_up(agent, &mut lab, &api.url, &trusted);
         (agent, folder, api, manner)
     });
-    let lab = &home.0;
+    let lab = &*lab;
     lab.write(
         ".codex/config.toml",
         lab.read(".codex/config.toml") + "[tools.update_plan]\nenabled = true\n",
     );
-    let (sampler, tmux) = (lab.serve(), Tmux::start(lab, "tmux"));
+    let sampler = lab.serve();
+    let tmux = Tmux::start(lab, "tmux");
     let seats = set_up.map(|(agent, folder, api, manner)| {
         let (pane, _) = tmux.open(
             &["new-session", "-x", "120", "-y", "40"],
@@ -190,8 +181,15 @@ fn four_agents_in_worktrees() {
     );
     claude.approve();
     let port = wait_until("a port", || lab.read("port").parse::<u16>());
-    let question = json!({"question": "Refund the shipping too?", "header": "Shipping", "multiSelect": false,
-        "options": [{"label": "Yes", "description": "All of it"}, {"label": "No", "description": "None"}]});
+    let question = json!({
+        "question": "Refund the shipping too?",
+        "header": "Shipping",
+        "multiSelect": false,
+        "options": [
+            {"label": "Yes", "description": "All of it"},
+            {"label": "No", "description": "None"},
+        ],
+    });
     claude.use_tool("AskUserQuestion", json!({"questions": [question]}));
 
     codex.run_approved("seq 5 30 > lines");

@@ -7,7 +7,6 @@ use pitlane_tests::lab::Lab;
 use serde_json::{Value, json};
 
 use crate::agents::{Agent, RISKY, SAFE};
-use crate::model_api::Call;
 use crate::run::{Options, drive};
 
 fn briefly(agent: Agent) -> Options {
@@ -28,11 +27,6 @@ fn edit_json(lab: &Lab, file: &str, edit: impl FnOnce(&mut Value)) {
     let mut value = serde_json::from_str(&lab.read(file)).unwrap();
     edit(&mut value);
     lab.write(file, value.to_string());
-}
-
-fn reply(mut call: Call, text: &str) {
-    call.say(text);
-    call.finish();
 }
 
 #[test]
@@ -60,7 +54,7 @@ fn short_run_of_claude_from_its_trust_dialog_to_a_closed_terminal() {
 
         let summary = run.prompt("/compact");
         run.wait_for_label("Compacting");
-        reply(summary, "<summary>Work.</summary>");
+        summary.reply("<summary>Work.</summary>");
         run.hold(State::Idle);
 
         run.enter("/clear");
@@ -91,13 +85,14 @@ fn a_workflow_of_claude_s_is_done_once_when_its_agent_is() {
         ..briefly(Agent::Claude)
     };
     drive(options, |run| {
-        let script = "export const meta = {name: 'check', description: 'Check it'}\nreturn await agent('Look')";
+        let script = "export const meta = {name: 'check', description: 'Check it'}\n\
+             return await agent('Look')";
         run.prompt("Start a workflow")
             .use_tool("Workflow", json!({"script": script}));
         // The lead's call and the agent's, in either order.
         let mut calls = vec![run.next_call(), run.next_call()];
         calls.sort_by_key(|call| call.request.contains("Workflow launched"));
-        reply(calls.remove(1), "It runs.");
+        calls.remove(1).reply("It runs.");
         assert_eq!(run.hold(State::Tool).subagents, 1);
         calls
             .remove(0)
@@ -108,7 +103,7 @@ fn a_workflow_of_claude_s_is_done_once_when_its_agent_is() {
             session.tool_summary.as_deref() == Some("touch made")
         });
         run.tmux.keys(&run.pane, &["Enter"]);
-        reply(run.next_call(), "Looked.");
+        run.next_call().reply("Looked.");
         let last = run.next_call();
         run.finish(last);
         assert_eq!(run.alerts_so_far(), 2);
@@ -131,14 +126,17 @@ fn codex_s_automatic_reviewer_asks_nobody_and_its_goal_is_done_once() {
         let tool = run.ask_to_run("Run the risky one", RISKY);
         let review = run.next_call();
         run.hold(State::Tool);
-        reply(
-            review,
-            r#"{"risk_level":"low","user_authorization":"high","outcome":"allow","rationale":"Fine."}"#,
-        );
+        let verdict = json!({
+            "risk_level": "low",
+            "user_authorization": "high",
+            "outcome": "allow",
+            "rationale": "Fine.",
+        });
+        review.reply(&verdict.to_string());
         run.run_to_the_end(tool, RISKY);
         assert_eq!(run.alerts_so_far(), 1);
 
-        reply(run.prompt("/goal Make it pass"), "Not yet.");
+        run.prompt("/goal Make it pass").reply("Not yet.");
         let call = run.next_call();
         run.hold(State::Thinking);
         call.use_tool("goals/update_goal", json!({"status": "complete"}));
@@ -159,22 +157,18 @@ fn a_session_of_opencode_s_server_is_a_car_in_the_attached_terminal() {
         drive(options, |run| {
             run.tmux.wait_for_text(&run.pane, "listening");
             let attach = ["opencode", "attach", "http://127.0.0.1:4096"];
-            run.pane = run
-                .tmux
-                .open(
-                    &["new-session", "-x", "120", "-y", "40"],
-                    "project",
-                    &attach,
-                )
-                .0;
+            let (pane, _) = run.tmux.open(
+                &["new-session", "-x", "120", "-y", "40"],
+                "project",
+                &attach,
+            );
+            run.pane = pane;
             run.tmux.wait_for_text(&run.pane, "ctrl+p");
             assert_eq!(run.sampler.board().sessions, []);
             run.approval();
             let session = run.session();
-            assert_eq!(
-                (session.pid, session.tmux_pane.as_ref()),
-                (Some(run.pid), Some(&run.pane))
-            );
+            assert_eq!(session.pid, Some(run.pid));
+            assert_eq!(session.tmux_pane.as_ref(), Some(&run.pane));
         });
     }
 }

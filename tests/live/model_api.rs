@@ -1,15 +1,24 @@
-//! A model API in four dialects. Side calls, for a title say, are answered at once; each main call is
-//! handed to the test, which answers it when and how it likes.
+//! A model API in four dialects. Side calls, for a title say, are answered at once; each main call
+//! is handed to the test, which answers it when and how it likes.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use pitlane_tests::PATIENCE;
+use pitlane_tests::{PATIENCE, with_fields};
 use serde_json::{Value, json};
 
 pub const OUTPUT_TOKENS: u64 = 40;
+const SIDE_CALL_INPUT_TOKENS: u64 = 300;
+/// A call with one of these in it is a side call, although it offers tools.
+const SIDE_CALL_PHRASES: [&str; 5] = [
+    "SUGGESTION MODE",
+    "single-line task title",
+    "stepped away",
+    "managed memory extraction",
+    "\"Warmup\"",
+];
 
 pub struct ModelApi {
     pub url: String,
@@ -43,8 +52,8 @@ pub struct Call {
 
 impl ModelApi {
     pub fn start() -> Self {
-        let (listener, (sender, calls)) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (sender, calls) = mpsc::channel();
         let url = format!("http://{}", listener.local_addr().unwrap());
         std::thread::spawn(move || {
             for connection in listener.incoming().flatten() {
@@ -68,8 +77,23 @@ impl ModelApi {
     }
 }
 
-fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
-    static COUNT: AtomicU32 = AtomicU32::new(0);
+impl Dialect {
+    fn of(request_line: &str) -> Option<Self> {
+        let paths = [
+            ("/v1/messages", Self::Messages),
+            ("/responses", Self::Responses),
+            ("/chat/", Self::Chat),
+            (":streamgenerate", Self::Gemini),
+        ];
+        let found = paths
+            .into_iter()
+            .find(|(path, _)| request_line.contains(path));
+        found.map(|(_, dialect)| dialect)
+    }
+}
+
+/// Its first line in lower case, and its body. `None` once the agent has hung up.
+fn read_request(connection: &TcpStream) -> Option<(String, Vec<u8>)> {
     let mut reader = BufReader::new(connection);
     let head: Vec<String> = reader
         .by_ref()
@@ -78,27 +102,21 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
         .take_while(|line| !line.is_empty())
         .map(|line| line.to_lowercase())
         .collect();
-    let mut body = vec![
-        0;
-        head.iter()
-            .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
-            .unwrap_or(0)
-    ];
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
-    let (request, text) = (
-        serde_json::from_slice(&body).unwrap_or(Value::Null),
-        String::from_utf8_lossy(&body),
-    );
-    let dialects = [
-        ("/v1/messages", Dialect::Messages),
-        ("/responses", Dialect::Responses),
-        ("/chat/", Dialect::Chat),
-        (":streamgenerate", Dialect::Gemini),
-    ];
-    let dialect = dialects
-        .into_iter()
-        .find(|(path, _)| head.first().is_some_and(|line| line.contains(path)))
-        .map(|(_, dialect)| dialect);
+    Some((head.into_iter().next()?, body))
+}
+
+/// Answers one request, or waits until the test has. `None` when the connection is over.
+fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let (request_line, body) = read_request(connection)?;
+    let request = serde_json::from_slice(&body).unwrap_or(Value::Null);
+    let text = String::from_utf8_lossy(&body);
+    let dialect = Dialect::of(&request_line);
     let (turn, answered) = mpsc::channel();
     connection.set_nodelay(true).ok()?;
     let mut call = Call {
@@ -107,7 +125,7 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
         dialect: dialect.unwrap_or(Dialect::Gemini),
         number: COUNT.fetch_add(1, Ordering::Relaxed),
         model: request["model"].clone(),
-        input_tokens: 300,
+        input_tokens: SIDE_CALL_INPUT_TOKENS,
         usage: json!({}),
         headers: String::new(),
         has_begun: false,
@@ -118,16 +136,8 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
         .as_array()
         .is_some_and(|tools| !tools.is_empty())
         || text.contains("\"additional_tools\"");
-    let is_aside = [
-        "SUGGESTION MODE",
-        "single-line task title",
-        "stepped away",
-        "managed memory extraction",
-        "\"Warmup\"",
-    ]
-    .iter()
-    .any(|phrase| text.contains(phrase));
-    match head.first()? {
+    let is_side_call = SIDE_CALL_PHRASES.iter().any(|phrase| text.contains(phrase));
+    match request_line {
         line if line.starts_with("head ") => {
             return call
                 .connection
@@ -135,27 +145,25 @@ fn serve(connection: &TcpStream, calls: &Sender<Call>) -> Option<()> {
                 .ok();
         }
         line if line.contains("count") => {
-            call.plain(200, &json!({"input_tokens": 300, "totalTokens": 300}))
+            let tokens = SIDE_CALL_INPUT_TOKENS;
+            call.send_json(200, &json!({"input_tokens": tokens, "totalTokens": tokens}))
         }
-        line if line.contains(":generatecontent") => call.plain(
+        line if line.contains(":generatecontent") => call.send_json(
             200,
             &call.gemini(
                 &json!({"text": "{\"reasoning\":\"\",\"next_speaker\":\"user\"}"}),
                 true,
             ),
         ),
-        _ if dialect.is_none() => call.plain(404, &json!({})),
+        _ if dialect.is_none() => call.send_json(404, &json!({})),
         _ if dialect == Some(Dialect::Messages) && request["stream"] != true => {
-            call.plain(200, &call.message(&json!([{"type": "text", "text": "ok"}])))
+            call.send_json(200, &call.message(&json!([{"type": "text", "text": "ok"}])))
         }
-        _ if has_tools && !is_aside => {
+        _ if has_tools && !is_side_call => {
             calls.send(call).ok()?;
             return answered.recv().is_err().then_some(());
         }
-        _ => {
-            call.say("{\"title\":\"A title\"}");
-            call.finish();
-        }
+        _ => call.reply("{\"title\":\"A title\"}"),
     }
     Some(())
 }
@@ -166,53 +174,83 @@ impl Call {
         let _ = self.connection.write_all(text.as_bytes());
     }
 
-    fn plain(&mut self, status: u16, body: &Value) {
+    fn send_json(&mut self, status: u16, body: &Value) {
         self.write(&format!(
-            "HTTP/1.1 {status} X\r\ncontent-type: application/json\r\n{}content-length: {}\r\n\r\n{body}",
+            "HTTP/1.1 {status} X\r\ncontent-type: application/json\r\n\
+             {}content-length: {}\r\n\r\n{body}",
             self.headers,
             body.to_string().len()
         ));
     }
 
-    fn chunk(&mut self, text: &str) {
+    fn send_chunk(&mut self, text: &str) {
         self.write(&format!("{:x}\r\n{text}\r\n", text.len()));
     }
 
-    fn event(&mut self, data: Value) {
+    fn send_event(&mut self, data: Value) {
         let name = data["type"]
             .as_str()
             .map(|name| format!("event: {name}\n"))
             .unwrap_or_default();
-        self.chunk(&format!("{name}data: {data}\n\n"));
+        self.send_chunk(&format!("{name}data: {data}\n\n"));
     }
 
-    fn with_more_usage(&self, mut usage: Value) -> Value {
-        usage
-            .as_object_mut()
-            .unwrap()
-            .extend(self.usage.as_object().unwrap().clone());
-        usage
+    fn with_more_usage(&self, usage: Value) -> Value {
+        with_fields(usage, self.usage.clone())
     }
 
     fn message(&self, content: &Value) -> Value {
         let usage =
             self.with_more_usage(json!({"input_tokens": self.input_tokens, "output_tokens": 1}));
-        json!({"id": format!("msg_{}", self.number), "type": "message", "role": "assistant", "model": self.model, "content": content, "stop_reason": null, "usage": usage})
+        json!({
+            "id": format!("msg_{}", self.number),
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": content,
+            "stop_reason": null,
+            "usage": usage,
+        })
     }
 
     fn gemini(&self, part: &Value, is_last: bool) -> Value {
-        let usage = self.with_more_usage(json!({"promptTokenCount": self.input_tokens, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": self.input_tokens + OUTPUT_TOKENS}));
-        json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": is_last.then_some("STOP")}], "usageMetadata": is_last.then_some(usage)})
+        let usage = self.with_more_usage(json!({
+            "promptTokenCount": self.input_tokens,
+            "candidatesTokenCount": OUTPUT_TOKENS,
+            "totalTokenCount": self.input_tokens + OUTPUT_TOKENS,
+        }));
+        json!({
+            "candidates": [{
+                "content": {"role": "model", "parts": [part]},
+                "finishReason": is_last.then_some("STOP"),
+            }],
+            "usageMetadata": is_last.then_some(usage),
+        })
     }
 
-    fn chat(&mut self, delta: Value, finish: Option<&str>) {
-        let usage = self.with_more_usage(json!({"prompt_tokens": self.input_tokens, "completion_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS}));
+    fn send_chat(&mut self, delta: Value, finish: Option<&str>) {
+        let usage = self.with_more_usage(json!({
+            "prompt_tokens": self.input_tokens,
+            "completion_tokens": OUTPUT_TOKENS,
+            "total_tokens": self.input_tokens + OUTPUT_TOKENS,
+        }));
         let choice = json!({"index": 0, "delta": delta, "finish_reason": finish});
-        self.event(json!({"id": format!("chat_{}", self.number), "object": "chat.completion.chunk", "model": self.model, "choices": [choice], "usage": finish.map(|_| usage)}));
+        self.send_event(json!({
+            "id": format!("chat_{}", self.number),
+            "object": "chat.completion.chunk",
+            "model": self.model,
+            "choices": [choice],
+            "usage": finish.map(|_| usage),
+        }));
     }
 
     fn reply_item(&self, content: Value) -> Value {
-        json!({"type": "message", "id": format!("msg_{}", self.number), "role": "assistant", "content": content})
+        json!({
+            "type": "message",
+            "id": format!("msg_{}", self.number),
+            "role": "assistant",
+            "content": content,
+        })
     }
 
     fn begin(&mut self) {
@@ -227,10 +265,14 @@ impl Call {
             "x-codex-primary-used-percent: 25\r\nx-codex-primary-window-minutes: 300\r\n\r\n",
         );
         match self.dialect {
-            Dialect::Messages => self.event(json!({"type": "message_start", "message": self.message(&json!([]))})),
-            Dialect::Responses => {
-                self.event(json!({"type": "response.created", "response": {"id": format!("resp_{}", self.number)}}))
-            }
+            Dialect::Messages => self.send_event(json!({
+                "type": "message_start",
+                "message": self.message(&json!([])),
+            })),
+            Dialect::Responses => self.send_event(json!({
+                "type": "response.created",
+                "response": {"id": format!("resp_{}", self.number)},
+            })),
             Dialect::Chat | Dialect::Gemini => {}
         }
     }
@@ -238,21 +280,41 @@ impl Call {
     pub fn say(&mut self, text: &str) {
         self.begin();
         match self.dialect {
-            Dialect::Messages if self.said.is_empty() => self.event(
-                json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
-            ),
-            Dialect::Responses if self.said.is_empty() => self.event(
-                json!({"type": "response.output_item.added", "output_index": 0, "item": self.reply_item(json!([]))}),
-            ),
+            Dialect::Messages if self.said.is_empty() => self.send_event(json!({
+                "type": "content_block_start",
+                "index": 0,
+                "content_block": {"type": "text", "text": ""},
+            })),
+            Dialect::Responses if self.said.is_empty() => self.send_event(json!({
+                "type": "response.output_item.added",
+                "output_index": 0,
+                "item": self.reply_item(json!([])),
+            })),
             _ => {}
         }
         self.said += text;
         match self.dialect {
-            Dialect::Messages => self.event(json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}})),
-            Dialect::Responses => self.event(json!({"type": "response.output_text.delta", "item_id": format!("msg_{}", self.number), "output_index": 0, "content_index": 0, "delta": text})),
-            Dialect::Chat => self.chat(json!({"role": "assistant", "content": text}), None),
-            Dialect::Gemini => self.event(self.gemini(&json!({"text": text}), false)),
+            Dialect::Messages => self.send_event(json!({
+                "type": "content_block_delta",
+                "index": 0,
+                "delta": {"type": "text_delta", "text": text},
+            })),
+            Dialect::Responses => self.send_event(json!({
+                "type": "response.output_text.delta",
+                "item_id": format!("msg_{}", self.number),
+                "output_index": 0,
+                "content_index": 0,
+                "delta": text,
+            })),
+            Dialect::Chat => self.send_chat(json!({"role": "assistant", "content": text}), None),
+            Dialect::Gemini => self.send_event(self.gemini(&json!({"text": text}), false)),
         }
+    }
+
+    /// A whole reply of text.
+    pub fn reply(mut self, text: &str) {
+        self.say(text);
+        self.finish();
     }
 
     /// Ends a reply of text.
@@ -269,12 +331,38 @@ impl Call {
             None => (None, name),
         };
         if self.dialect == Dialect::Messages {
-            self.event(json!({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use", "id": id, "name": name, "input": {}}}));
-            self.event(json!({"type": "content_block_delta", "index": 0, "delta": {"type": "input_json_delta", "partial_json": arguments.to_string()}}));
+            self.send_event(json!({
+                "type": "content_block_start",
+                "index": 0,
+                "content_block": {"type": "tool_use", "id": id, "name": name, "input": {}},
+            }));
+            self.send_event(json!({
+                "type": "content_block_delta",
+                "index": 0,
+                "delta": {"type": "input_json_delta", "partial_json": arguments.to_string()},
+            }));
         } else if self.dialect == Dialect::Chat {
-            self.chat(json!({"role": "assistant", "tool_calls": [{"index": 0, "id": id, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}}]}), None);
+            self.send_chat(
+                json!({
+                    "role": "assistant",
+                    "tool_calls": [{
+                        "index": 0,
+                        "id": id,
+                        "type": "function",
+                        "function": {"name": name, "arguments": arguments.to_string()},
+                    }],
+                }),
+                None,
+            );
         }
-        let item = json!({"type": "function_call", "id": format!("fc_{}", self.number), "call_id": id, "namespace": namespace, "name": name, "arguments": arguments.to_string()});
+        let item = json!({
+            "type": "function_call",
+            "id": format!("fc_{}", self.number),
+            "call_id": id,
+            "namespace": namespace,
+            "name": name,
+            "arguments": arguments.to_string(),
+        });
         self.end(
             ["tool_use", "tool_calls"],
             item,
@@ -282,33 +370,51 @@ impl Call {
         );
     }
 
-    /// The stop reasons are those of the Messages and chat dialects; the item and the part are the other two's.
+    /// The stop reasons are those of the Messages and chat dialects; the item and the part are the
+    /// other two's.
     fn end(mut self, [stop_reason, finish_reason]: [&str; 2], item: Value, part: Value) {
         match self.dialect {
             Dialect::Messages => {
-                self.event(json!({"type": "content_block_stop", "index": 0}));
-                self.event(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": OUTPUT_TOKENS}}));
-                self.event(json!({"type": "message_stop"}));
+                self.send_event(json!({"type": "content_block_stop", "index": 0}));
+                self.send_event(json!({
+                    "type": "message_delta",
+                    "delta": {"stop_reason": stop_reason},
+                    "usage": {"output_tokens": OUTPUT_TOKENS},
+                }));
+                self.send_event(json!({"type": "message_stop"}));
             }
             Dialect::Responses => {
-                let usage = self.with_more_usage(json!({"input_tokens": self.input_tokens, "output_tokens": OUTPUT_TOKENS, "total_tokens": self.input_tokens + OUTPUT_TOKENS}));
-                self.event(
+                let usage = self.with_more_usage(json!({
+                    "input_tokens": self.input_tokens,
+                    "output_tokens": OUTPUT_TOKENS,
+                    "total_tokens": self.input_tokens + OUTPUT_TOKENS,
+                }));
+                self.send_event(
                     json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
                 );
-                self.event(json!({"type": "response.completed", "response": {"id": format!("resp_{}", self.number), "usage": usage}}));
+                self.send_event(json!({
+                    "type": "response.completed",
+                    "response": {"id": format!("resp_{}", self.number), "usage": usage},
+                }));
             }
             Dialect::Chat => {
-                self.chat(json!({}), Some(finish_reason));
-                self.chunk("data: [DONE]\n\n");
+                self.send_chat(json!({}), Some(finish_reason));
+                self.send_chunk("data: [DONE]\n\n");
             }
-            Dialect::Gemini => self.event(self.gemini(&part, true)),
+            Dialect::Gemini => self.send_event(self.gemini(&part, true)),
         }
-        self.chunk("");
+        self.send_chunk("");
     }
 
     /// With an error that every agent retries.
     pub fn fail(mut self) {
-        self.plain(500, &json!({"type": "error", "error": {"type": "api_error", "message": "Scripted failure"}}));
+        self.send_json(
+            500,
+            &json!({
+                "type": "error",
+                "error": {"type": "api_error", "message": "Scripted failure"},
+            }),
+        );
     }
 
     /// As a subscription does whose five hours are used up, until so many seconds after the epoch.
@@ -319,12 +425,21 @@ impl Call {
         } else {
             "usage_limit_reached"
         };
-        self.plain(429, &json!({"type": "error", "error": {"type": kind, "message": "Limit", "resets_at": resets_at}}));
+        self.send_json(
+            429,
+            &json!({
+                "type": "error",
+                "error": {"type": kind, "message": "Limit", "resets_at": resets_at},
+            }),
+        );
     }
 
     /// With an error that no agent retries.
     pub fn refuse(mut self) {
-        self.plain(400, &json!({"type": "error", "error": {"code": 400, "type": "invalid_request_error", "message": "Scripted refusal"}}));
+        self.send_json(400, &json!({
+            "type": "error",
+            "error": {"code": 400, "type": "invalid_request_error", "message": "Scripted refusal"},
+        }));
     }
 }
 

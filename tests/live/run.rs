@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use pitlane_shared::{Exit, Pace, Session, State, words};
-use pitlane_tests::lab::{Lab, fetched};
+use pitlane_tests::lab::Lab;
 use pitlane_tests::process::{Signal, family, send_signal};
 use pitlane_tests::sampler::Sampler;
 use pitlane_tests::tmux::Tmux;
@@ -13,17 +13,21 @@ use pitlane_tests::{READS_PROC, wait_for, wait_until};
 
 use crate::agents::{self, Agent, Manner, RISKY, SAFE};
 use crate::model_api::{Call, ModelApi, OUTPUT_TOKENS};
+use crate::sealed::SealedLab;
 
 /// After a true change, the agent itself needs up to this long to write anything. It is not scored.
 const GRACE: Duration = Duration::from_secs(1);
 const SAMPLE_EVERY: Duration = Duration::from_millis(50);
 
+pub const SHORT_DWELL: Duration = Duration::from_millis(1500);
+
 pub struct Options {
     pub agent: Agent,
     pub has_hooks: bool,
-    /// It goes with `has_hooks`.
+    /// The hooks are installed with `--answer`.
     pub is_answered: bool,
-    pub is_old: bool,
+    pub is_old_claude: bool,
+    /// The agent is not told which pane it is in.
     pub hides_tmux: bool,
     pub settings: &'static str,
     /// Changes the agent's own files before it starts.
@@ -40,7 +44,7 @@ impl Options {
             agent,
             has_hooks: false,
             is_answered: false,
-            is_old: false,
+            is_old_claude: false,
             hides_tmux: false,
             settings: "notify: {threshold_ms: 0}",
             prepare: |_| {},
@@ -55,7 +59,7 @@ pub struct Run<'a> {
     pub tmux: Tmux<'a>,
     pub pane: String,
     pub pid: u32,
-    pub lab: &'a Lab,
+    pub lab: &'a SealedLab,
     pub options: Options,
     pub manner: Manner,
     api: ModelApi,
@@ -64,32 +68,14 @@ pub struct Run<'a> {
     tally: RefCell<BTreeMap<(&'static str, &'static str), u32>>,
 }
 
-/// A home with the real CLIs on its `PATH`.
-pub fn sealed_lab(is_old: bool) -> Lab {
-    let routes = std::fs::read_to_string("/proc/net/route").unwrap();
-    let is_sealed = routes.lines().count() <= 1 && std::process::id() < 100;
-    assert!(
-        is_sealed,
-        "real agents must have no network and no neighbours: run this with `cargo xtask live`"
-    );
-    let mut lab = Lab::default();
-    let programs = fetched(if is_old { "old-claude" } else { "agents" }).join("node_modules/.bin");
-    lab.set(
-        "PATH",
-        format!(
-            "{}:{}:/usr/bin:/bin:{}",
-            programs.display(),
-            lab.read(fetched("node-folder")),
-            fetched("vibe/bin").display(),
-        ),
-    );
-    // Codex's daemon leaves the test's family, and this PID namespace holds nothing else.
-    lab.set("PITLANE_PROCESS_ROOT", "");
-    lab
-}
-
+/// Starts a sampler and the agent, lets `play` work it, and scores what the board showed.
 pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
-    let (mut lab, api) = (sealed_lab(options.is_old), ModelApi::start());
+    let mut lab = if options.is_old_claude {
+        SealedLab::with_old_claude()
+    } else {
+        SealedLab::new()
+    };
+    let api = ModelApi::start();
     let project = lab.folder("project");
     for script in [SAFE, RISKY] {
         lab.script(
@@ -110,7 +96,8 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
         lab.cli(&[&["hooks", "install", &options.agent.id()], flags].concat())
             .succeeded();
     }
-    let (sampler, tmux) = (lab.serve(), Tmux::start(&lab, "tmux"));
+    let sampler = lab.serve();
+    let tmux = Tmux::start(&lab, "tmux");
     let hide: &[&str] = if options.hides_tmux {
         &["-u", "TMUX_PANE"]
     } else {
@@ -138,7 +125,7 @@ pub fn drive(options: Options, play: impl FnOnce(&mut Run)) {
         run.wait_until_ready();
     }
     play(&mut run);
-    run.report();
+    run.score();
 }
 
 impl Run<'_> {
@@ -167,10 +154,11 @@ impl Run<'_> {
                     Agent::Codex | Agent::Gemini | Agent::Copilot | Agent::Qwen | Agent::Vibe
                 )
         };
-        self.sampler.wait_for_board(
-            "one idle car",
-            |board| matches!(&board.sessions[..], [session] if session.state == State::Idle && has_started(session)),
-        );
+        self.sampler
+            .wait_for_board("one idle car", |board| match &board.sessions[..] {
+                [session] => session.state == State::Idle && has_started(session),
+                _ => false,
+            });
     }
 
     /// Notices are numbered from 1, so this is how many alerts there have been.
@@ -195,9 +183,12 @@ impl Run<'_> {
     #[track_caller]
     pub fn expect(&self, state: State) -> Session {
         wait_until(state.key(), || {
-            Some(self.session())
-                .filter(|session| session.state == state)
-                .ok_or_else(|| (Box::new(self.session()), self.screen()))
+            let session = self.session();
+            if session.state == state {
+                Ok(session)
+            } else {
+                Err((Box::new(session), self.screen()))
+            }
         })
     }
 
@@ -210,18 +201,17 @@ impl Run<'_> {
             .collect()
     }
 
-    /// The truth has just become `state`, and stays so for the dwell, while `meanwhile` is called again and again.
+    /// The truth has just become `state`, and stays so for the dwell, while `meanwhile` is called
+    /// again and again.
     fn hold_while(&self, state: State, mut meanwhile: impl FnMut()) -> Session {
         let began = Instant::now();
         while began.elapsed() < self.options.dwell {
             meanwhile();
             std::thread::sleep(SAMPLE_EVERY);
             if began.elapsed() > GRACE {
-                *self
-                    .tally
-                    .borrow_mut()
-                    .entry((state.key(), self.session().state.key()))
-                    .or_default() += 1;
+                let shown = self.session().state;
+                let mut tally = self.tally.borrow_mut();
+                *tally.entry((state.key(), shown.key())).or_default() += 1;
             }
         }
         self.expect(state)
@@ -247,24 +237,23 @@ impl Run<'_> {
         self.next_call()
     }
 
-    pub fn finish(&self, mut call: Call) {
-        call.say("All done.");
-        call.finish();
+    /// Ends the turn, and checks all that a finished session shows.
+    pub fn finish(&self, call: Call) {
+        call.reply("All done.");
         self.hold(State::Idle);
         // Claude Code's own figure leaves out the last reply.
-        let tokens = self.tokens
-            + if self.options.agent == Agent::Claude {
-                0
-            } else {
-                OUTPUT_TOKENS
-            };
+        let tokens = match self.options.agent {
+            Agent::Claude => self.tokens,
+            _ => self.tokens + OUTPUT_TOKENS,
+        };
         let done = self
             .sampler
             .wait_for_session("done, with its fill", |session| {
                 session.is_done() && session.context_tokens == Some(tokens)
             });
-        assert!(self.options.agent.has(&done));
-        assert_eq!((done.name.as_str(), done.skipped_lines), ("project", 0));
+        assert!(self.options.agent.is_agent_of(&done));
+        assert_eq!(done.name, "project");
+        assert_eq!(done.skipped_lines, 0);
         // Cline does not log its window, and no list has the scripted model.
         let has_window = done.fill().is_some() || self.options.agent == Agent::Cline;
         assert!(
@@ -299,9 +288,8 @@ impl Run<'_> {
     }
 
     pub fn closing_question(&mut self) {
-        let mut call = self.prompt("Choose a way");
-        call.say("I see two ways.\n\nWhich one do you want?");
-        call.finish();
+        self.prompt("Choose a way")
+            .reply("I see two ways.\n\nWhich one do you want?");
         let session = self.wait_for_label("Asks you");
         assert_eq!(
             session.last_reply.as_deref(),
@@ -309,6 +297,7 @@ impl Run<'_> {
         );
     }
 
+    /// Returns the name of the tool that the model calls.
     pub fn ask_to_run(&mut self, prompt: &str, command: &str) -> &'static str {
         let (name, arguments) = (self.manner.shell_tool)(command);
         self.prompt(prompt).use_tool(name, arguments);
@@ -317,11 +306,11 @@ impl Run<'_> {
 
     pub fn run_to_the_end(&mut self, tool: &str, command: &str) {
         wait_until("the tool to start", || {
-            self.lab
-                .path("project/started")
-                .exists()
-                .then_some(())
-                .ok_or_else(|| self.screen())
+            if self.lab.path("project/started").exists() {
+                Ok(())
+            } else {
+                Err(self.screen())
+            }
         });
         let session = self.hold(State::Tool);
         assert!(
@@ -397,44 +386,36 @@ impl Run<'_> {
     pub fn kill(&mut self) {
         let _call = self.prompt("One more thing");
         let pid = self.hold(State::Thinking).pid.unwrap();
-        family(self.pid)
-            .into_iter()
-            .chain([pid])
-            .for_each(|pid| send_signal(pid, Signal::KILL));
+        for pid in family(self.pid).into_iter().chain([pid]) {
+            send_signal(pid, Signal::KILL);
+        }
         assert_eq!(self.hold(State::Ended).exit, Some(Exit::Crashed));
         self.sampler.wait_for_sleep();
     }
 
-    fn report(&self) {
+    /// Prints the share of samples that showed the true state, and fails if it is too low.
+    fn score(&self) {
         let tally = self.tally.borrow();
-        let (all, right) = tally
-            .iter()
-            .fold((0, 0), |(all, right), ((truth, shown), count)| {
-                (all + count, right + count * u32::from(truth == shown))
-            });
+        let all: u32 = tally.values().sum();
         let wrong: Vec<_> = tally
             .iter()
             .filter(|((truth, shown), _)| truth != shown)
             .collect();
+        let right = all - wrong.iter().map(|(_, count)| *count).sum::<u32>();
         let share = 100.0 * f64::from(right) / f64::from(all);
         print!("right {share:.1}% of {all} samples {wrong:?} ");
         // With no registry, a turn's end shows 3 s late, which is a tenth of that short run.
-        let floor = if self.options.is_old { 85.0 } else { 99.0 };
+        let floor = if self.options.is_old_claude {
+            85.0
+        } else {
+            99.0
+        };
         assert!(share >= floor);
     }
 }
 
 impl Drop for Run<'_> {
     fn drop(&mut self) {
-        end_what_runs_in(self.lab);
-    }
-}
-
-/// What an agent leaves running has lost its place in the test's family, but still has the test's home.
-pub fn end_what_runs_in(lab: &Lab) {
-    let home = format!("HOME={}\0", lab.home.display());
-    let has_that_home = |pid: &u32| lab.read(format!("/proc/{pid}/environ")).contains(&home);
-    for pid in family(1).into_iter().filter(has_that_home) {
-        send_signal(pid, Signal::KILL);
+        self.lab.end_its_processes();
     }
 }
