@@ -1,7 +1,8 @@
 //! `cargo xtask lint`, for every platform from any one.
 
+use crate::commands::{cargo, run, target};
 use crate::toolchain::WASM;
-use crate::{cargo, run, target, toolchain_for, tools};
+use crate::tools;
 
 /// Set when this program is called in the place of an archiver.
 pub const AS_ARCHIVER: &str = "XTASK_AS_ARCHIVER";
@@ -33,7 +34,7 @@ pub fn all() -> anyhow::Result<()> {
         (native, "aarch64-apple-darwin"),
         (native, "x86_64-pc-windows-msvc"),
     ] {
-        let mut clippy = toolchain_for(platform)?.cargo()?;
+        let mut clippy = tools::toolchain_for(platform)?.cargo()?;
         clippy
             .args([
                 "clippy",
@@ -45,7 +46,8 @@ pub fn all() -> anyhow::Result<()> {
             ])
             .arg(target())
             .args(packages);
-        // Nothing is linked, so the C of SQLite and ring need not be compiled, and no cross compiler is needed.
+        // Nothing is linked, so the C of SQLite and ring need not be compiled, and no cross
+        // compiler is needed.
         let variable = |tool: &str| format!("{tool}_{}", platform.replace('-', "_"));
         clippy
             .env(variable("CC"), "true")
@@ -57,7 +59,8 @@ pub fn all() -> anyhow::Result<()> {
     run(tools::actionlint()?.args([".github/workflows/ci.yml", ".github/workflows/release.yml"]))
 }
 
-/// Type-checks each plugin for answers as it is installed, with `line.js` before it, and npm's launcher.
+/// Type-checks each plugin for answers as it is installed, with `line.js` before it, and npm's
+/// launcher.
 fn check_plugins() -> anyhow::Result<()> {
     // A plugin that several agents share is installed with this before it.
     const FORK_S_NAME: &str = "const AGENT = \"\";\n";
@@ -95,9 +98,12 @@ fn check_plugins() -> anyhow::Result<()> {
 
 /// For MSVC, build scripts insist that their archive exists, though nothing reads it.
 pub fn make_empty_archive(arguments: &[String]) -> anyhow::Result<()> {
-    let mut archives = arguments
+    let archives = arguments
         .iter()
         .map(|word| word.trim_start_matches("-out:"))
         .filter(|word| word.ends_with(".a"));
-    Ok(archives.try_for_each(|archive| std::fs::write(archive, ""))?)
+    for archive in archives {
+        std::fs::write(archive, "")?;
+    }
+    Ok(())
 }

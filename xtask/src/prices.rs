@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::Context;
 use serde_json::{Map, Value, json};
 
-use crate::run;
+use crate::commands::run;
 
 /// The oldest first. The map drops a model when it is retired, but old logs still name it.
 const VERSIONS: [&str; 3] = ["1.81.0", "1.100.0", "1.115.1"];
@@ -29,7 +29,8 @@ const MAKERS: [&str; 11] = [
     "openai",
     "anthropic",
 ];
-/// Of these only the models of Anthropic and OpenAI are taken, under the names that they have there.
+/// Of these only the models of Anthropic and OpenAI are taken, under the names that they have
+/// there.
 const CLOUDS: [&str; 4] = [
     "bedrock_mantle",
     "bedrock",

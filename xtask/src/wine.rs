@@ -6,9 +6,11 @@ use std::process::Command;
 
 use anyhow::ensure;
 
-use crate::{output, run, sealed, target, toolchain_for, tools};
+use crate::commands::{output, path_with_sbin, run, sealed, target};
+use crate::tools;
 
 pub const TARGET: &str = "x86_64-pc-windows-gnu";
+/// The program, and its Debian package.
 pub const COMPILER: (&str, &str) = ("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-64-win32");
 
 /// These run only on Windows itself.
@@ -19,7 +21,8 @@ const BEYOND_WINE: [&str; 2] = [
     "a_busy_process_churns_before_it_has_any_file",
 ];
 
-/// `short` leaves these out. They are slow under Wine, and have little code of their own for Windows.
+/// `short` leaves these out. They are slow under Wine, and have little code of their own for
+/// Windows.
 const BESIDE_SHORT: [&str; 15] = [
     "a_damaged_board_file",
     "inspect::",
@@ -45,7 +48,7 @@ pub fn test(filter: &[String]) -> anyhow::Result<()> {
         "this needs Linux; on Windows itself, run `cargo xtask test`"
     );
     tools::system(&[COMPILER, ("wine", "wine"), ("ip", "iproute2")])?;
-    let toolchain = toolchain_for(TARGET)?;
+    let toolchain = tools::toolchain_for(TARGET)?;
     let cargo = |verb: &str| {
         let mut cargo = toolchain.cargo()?;
         cargo.args([verb, "--locked", "--target", TARGET, "--target-dir"]);
@@ -62,11 +65,12 @@ pub fn test(filter: &[String]) -> anyhow::Result<()> {
     run(&mut cargo("build")?)?;
     prepare_prefix()?;
 
-    // Wine reads every socket and process that it can see, again and again, so it is shown only its own.
+    // Wine reads every socket and process that it can see, again and again, so it is shown only its
+    // own.
     let mut wine = sealed(Path::new("env"), false)?;
     wine.args(environment())
         .args(["timeout", "--signal=KILL", "25m", "wine"]);
-    let path = format!("PATH={}:/usr/sbin:/sbin", std::env::var("PATH")?);
+    let path = format!("PATH={}", path_with_sbin()?);
     let words = [wine.get_program()].into_iter().chain(wine.get_args());
     let runner = Vec::from_iter([OsStr::new("env"), path.as_ref()].into_iter().chain(words));
     let mut tests = cargo("test")?;
@@ -136,7 +140,8 @@ fn prepare_prefix() -> anyhow::Result<()> {
             &exports,
             "EXPORTS\nProcessPrng = advapi32.SystemFunction036\n",
         )?;
-        run(Command::new(COMPILER.0)
+        let (compiler, _) = COMPILER;
+        run(Command::new(compiler)
             .args(["-shared", "-o"])
             .args([random_numbers, exports]))?;
     }

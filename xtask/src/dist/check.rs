@@ -11,8 +11,8 @@ use super::files::{self, VERSION};
 use super::platform::Platform;
 use super::session::{as_new_user, see_a_session};
 use super::{crates, npm};
+use crate::commands::{cargo, output, root, run, target};
 use crate::toolchain::NO_INSTALL;
-use crate::{cargo, output, root, run, target};
 
 /// It installs into a home, and returns the program.
 type Way = fn(&Path) -> anyhow::Result<PathBuf>;
@@ -70,7 +70,8 @@ fn from_npm(home: &Path) -> anyhow::Result<PathBuf> {
     run(install.args([npm::wrapper_file(), npm::platform_file(platform)]))?;
     see_a_session(&prefix.join(launcher), home)?;
 
-    // This agent's hooks are written without asking it for its version, so no agent of the user's is run.
+    // This agent's hooks are written without asking it for its version, so no agent of the user's
+    // is run.
     fs::create_dir_all(home.join(".pi/agent"))?;
     output(as_new_user(prefix.join(launcher), home)?.args(["hooks", "install", "pi"]))?;
     let extension = fs::read_to_string(home.join(".pi/agent/extensions/pitlane.js"))?;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::files::{self, VERSION};
-use crate::{cargo, root, run, target};
+use crate::commands::{cargo, root, run, target};
 
 /// The crates that `pitlane` is built from.
 pub const LIBRARIES: [&str; 5] = [

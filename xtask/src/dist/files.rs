@@ -43,7 +43,7 @@ impl Entry {
 }
 
 pub fn dist() -> PathBuf {
-    crate::target().join("dist")
+    crate::commands::target().join("dist")
 }
 
 pub fn renew(folder: &Path) -> std::io::Result<()> {

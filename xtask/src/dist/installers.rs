@@ -22,7 +22,8 @@ pub fn write(platforms: &[Platform]) -> anyhow::Result<()> {
         checksums += &format!("{}) checksum={checksum} ;;\n    ", platform.target);
         let chip = if platform.is_arm() { "arm" } else { "intel" };
         downloads += &format!(
-            "\n  on_{} do\n    on_{chip} do\n      url \"{url}/{}\"\n      sha256 \"{checksum}\"\n    end\n  end\n",
+            "\n  on_{} do\n    on_{chip} do\n      url \"{url}/{}\"\n      sha256 \
+             \"{checksum}\"\n    end\n  end\n",
             platform.os,
             platform.archive_name()
         );

@@ -17,7 +17,8 @@ use anyhow::Context;
 pub use self::check::check;
 use self::files::{Entry, VERSION};
 pub use self::platform::Platform;
-use crate::{output, target, toolchain_for, tools, wine};
+use crate::commands::{output, target};
+use crate::{tools, wine};
 
 const COMPLETIONS: [(&str, &str); 4] = [
     ("bash", "pitlane.bash"),
@@ -91,7 +92,7 @@ pub fn index() -> anyhow::Result<()> {
 }
 
 pub fn build_program(platform: Platform) -> anyhow::Result<Built> {
-    let mut cargo = toolchain_for(platform.target)?.cargo()?;
+    let mut cargo = tools::toolchain_for(platform.target)?.cargo()?;
     if platform.os == "linux" {
         tools::system(&[("musl-gcc", "musl-tools")])?;
         cargo.env(

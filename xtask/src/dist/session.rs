@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
 
-use crate::output;
+use crate::commands::output;
 
 /// A command that has `home` for its home, and no Rust on its `PATH`.
 pub fn as_new_user(program: impl AsRef<OsStr>, home: &Path) -> anyhow::Result<Command> {
@@ -62,14 +62,14 @@ fn check_serving(greeting: &str) -> anyhow::Result<()> {
         .and_then(|(_, rest)| rest.split_once(". "))
         .context("the sampler did not start")?;
     let get = |path: &str| {
-        let (mut connection, mut answer) = (TcpStream::connect(address)?, Vec::new());
+        let mut connection = TcpStream::connect(address)?;
         write!(
             connection,
             "GET {path} HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer t\r\n\r\n"
         )?;
-        connection
-            .read_to_end(&mut answer)
-            .map(|_| String::from_utf8_lossy(&answer).into_owned())
+        let mut answer = Vec::new();
+        connection.read_to_end(&mut answer)?;
+        anyhow::Ok(String::from_utf8_lossy(&answer).into_owned())
     };
     let page = get("/")?;
     let loader = page
