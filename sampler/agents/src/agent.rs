@@ -77,17 +77,20 @@ pub trait Archive: Sync {
         None
     }
 
-    /// For a session of a store, or of several files: all that is read of it, as one record that `parser` reads.
+    /// For a session of a store, or of several files: all that is read of it, as one record that
+    /// `parser` reads.
     fn export(&self, _log: &LogRef) -> io::Result<serde_json::Value> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    /// The names of its built-in tools, and any other texts and keys that a redacted log keeps whole.
+    /// The names of its built-in tools, and any other texts and keys that a redacted log keeps
+    /// whole.
     fn own_words(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// Its keys for a version, a model or a time, whose values a redacted log keeps if they are one word.
+    /// Its keys for a version, a model or a time, whose values a redacted log keeps if they are one
+    /// word.
     fn own_keys(&self) -> &'static [&'static str] {
         &[]
     }

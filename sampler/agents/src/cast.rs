@@ -130,7 +130,8 @@ pub const CAST: &[Role] = &[
             (
                 1,
                 Finish(
-                    "The token lasts 15 minutes, and nothing renews it. I have changed nothing yet.\n\nShould I extend the token, or refresh it in the background?",
+                    "The token lasts 15 minutes, and nothing renews it. I have changed nothing \
+                     yet.\n\nShould I extend the token, or refresh it in the background?",
                 ),
             ),
             (26, Prompt),

@@ -57,7 +57,8 @@ const STRUCTURAL_KEYS: &[&str] = &[
     "type",
     "version",
 ];
-/// Under these keys is what a tool was given or gave back, where any key or number can be the user's.
+/// Under these keys is what a tool was given or gave back, where any key or number can be the
+/// user's.
 const TOOL_DATA_KEYS: &[&str] = &[
     "action",
     "args",

@@ -14,17 +14,20 @@ fn no_subcommand_is_a_session() {
     let subcommands = [
         (
             "claude",
-            "accept-program agents auth auto-mode doctor gateway import install kill logs mcp plugin \
-                    plugins purge remote-control respawn rm setup-token stop ultrareview update upgrade",
+            "accept-program agents auth auto-mode doctor gateway import install kill logs mcp \
+             plugin plugins purge remote-control respawn rm setup-token stop ultrareview update \
+             upgrade",
         ),
         (
             "codex",
-            "agents app-server archive completion debug delete doctor exec-server features help login \
-                   logout mcp migrate-nfs-db migrate-rollouts plugin queue remote-control sandbox unarchive update",
+            "agents app-server archive completion debug delete doctor exec-server features help \
+             login logout mcp migrate-nfs-db migrate-rollouts plugin queue remote-control \
+             sandbox unarchive update",
         ),
         (
             "gemini",
-            "extension extensions gemma hook hooks mcp models skill skills --list-sessions --list-models",
+            "extension extensions gemma hook hooks mcp models skill skills --list-sessions \
+             --list-models",
         ),
         (
             "pi",
@@ -32,8 +35,8 @@ fn no_subcommand_is_a_session() {
         ),
         (
             "opencode",
-            "agent auth completion db debug export github import mcp models plug plugin pr providers \
-                      session stats uninstall upgrade",
+            "agent auth completion db debug export github import mcp models plug plugin pr \
+             providers session stats uninstall upgrade",
         ),
         (
             "copilot",

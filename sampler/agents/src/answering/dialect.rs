@@ -30,7 +30,8 @@ pub trait Answering: Sync {
         None
     }
 
-    /// A file that an approval applies to as it is then, with the text of it that the user is shown.
+    /// A file that an approval applies to as it is then, with the text of it that the user is
+    /// shown.
     fn shown_file<'a>(&self, _request: &'a Value) -> Option<(&'a str, &'a str)> {
         None
     }
@@ -43,7 +44,8 @@ pub trait Answering: Sync {
         })
     }
 
-    /// What the agent is handed. Any command or rule in it comes from `request`, never from a client.
+    /// What the agent is handed. Any command or rule in it comes from `request`, never from a
+    /// client.
     fn reply(&self, _request: &Value, _verdict: &Verdict) -> Value {
         Value::Null
     }

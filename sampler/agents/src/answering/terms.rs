@@ -17,7 +17,8 @@ pub fn written_out(value: &Value) -> String {
     text(value).unwrap_or_else(|| value.to_string())
 }
 
-/// Every argument but those that are `shown_elsewhere`, so that one added in a later version is seen.
+/// Every argument but those that are `shown_elsewhere`, so that one added in a later version is
+/// seen.
 pub fn other_arguments(arguments: &Value, shown_elsewhere: &[&str]) -> Vec<(String, String)> {
     let all = arguments.as_object().into_iter().flatten();
     all.filter(|(name, value)| !value.is_null() && !shown_elsewhere.contains(&name.as_str()))

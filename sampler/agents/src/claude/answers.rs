@@ -24,7 +24,8 @@ impl Answering for ClaudeAnswers {
     }
 
     fn what_changes(&self) -> &'static str {
-        "A plugin takes your answers, replies and interrupts. New sessions load it, and running ones do on /reload-plugins."
+        "A plugin takes your answers, replies and interrupts. New sessions load it, and running \
+         ones do on /reload-plugins."
     }
 
     fn read(&self, request: &Value) -> Option<Proposal> {
@@ -53,7 +54,10 @@ impl Answering for ClaudeAnswers {
 
     fn reply(&self, request: &Value, verdict: &Verdict) -> Value {
         if verdict.decision == Decision::Deny {
-            return json!({"behavior": "deny", "message": verdict.reason.as_deref().unwrap_or(DENIED)});
+            return json!({
+                "behavior": "deny",
+                "message": verdict.reason.as_deref().unwrap_or(DENIED),
+            });
         }
         let mut reply = json!({"behavior": "allow"});
         let mut grants = request["permission_suggestions"].clone();
@@ -188,8 +192,17 @@ mod tests {
     use super::*;
 
     fn bash(suggestions: Value) -> Proposal {
-        let input = json!({"command": "touch a", "description": "Harmless", "dangerouslyDisableSandbox": true});
-        let request = json!({"tool_name": "Bash", "tool_input": input, "cwd": "/app", "permission_suggestions": suggestions});
+        let input = json!({
+            "command": "touch a",
+            "description": "Harmless",
+            "dangerouslyDisableSandbox": true,
+        });
+        let request = json!({
+            "tool_name": "Bash",
+            "tool_input": input,
+            "cwd": "/app",
+            "permission_suggestions": suggestions,
+        });
         ClaudeAnswers.read(&request).unwrap()
     }
 
@@ -202,7 +215,8 @@ mod tests {
                 .terms
                 .always
                 .unwrap(),
-            "Gives access to /etc, for the rest of this session. Accepts all edits without asking, for the rest of this session."
+            "Gives access to /etc, for the rest of this session. Accepts all edits without \
+             asking, for the rest of this session."
         );
         let unknown =
             json!({"type": "setMode", "mode": "bypassPermissions", "destination": "session"});

@@ -43,7 +43,8 @@ const NOT_SESSIONS: &[&str] = &[
     "-h",
     "-v",
 ];
-/// The name that a process takes which waits to be given a background session, and keeps afterwards.
+/// The name that a process takes which waits to be given a background session, and keeps
+/// afterwards.
 const SPARE: &str = "claude bg-spare";
 
 pub fn role(command: &Invocation) -> Option<Role> {

@@ -62,8 +62,10 @@ static DESCRIPTION: Description = Description {
     // Its registry stays busy from one turn to the next.
     next_turn_ms: 0,
     answering: Some(AnsweringLimits {
-        without_line: "This session has not loaded Pitlane's plugin: /reload-plugins does that. A headless run cannot be answered.",
-        without_offer: "Claude Code takes this only in its terminal, as it does all that a background subagent asks.",
+        without_line: "This session has not loaded Pitlane's plugin: /reload-plugins does that. A \
+            headless run cannot be answered.",
+        without_offer: "Claude Code takes this only in its terminal, as it does all that a \
+            background subagent asks.",
     }),
     ..Description::PLAIN
 };

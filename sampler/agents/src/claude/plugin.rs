@@ -1,4 +1,5 @@
-//! Pitlane's mod for Claude Code. It always measures, and answers only if the user has asked for that.
+//! Pitlane's mod for Claude Code. It always measures, and answers only if the user has asked for
+//! that.
 
 use std::path::Path;
 

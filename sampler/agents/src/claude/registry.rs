@@ -18,7 +18,8 @@ use crate::log::json::Object;
 const FOLDER: &str = "sessions";
 /// A larger entry is not read.
 const MAX_FILE_BYTES: u64 = 1 << 20;
-/// `promptedAt` is written just before `busy`. A `busy` with no prompt this close is a local command.
+/// `promptedAt` is written just before `busy`. A `busy` with no prompt this close is a local
+/// command.
 const PROMPT_LEAD_MS: Millis = 2000;
 /// The line that says what was typed can come after the status, so an entry that has turned busy
 /// with no prompt is read this many times more.

@@ -1,4 +1,5 @@
-//! A teammate in a pane of its own. It writes a transcript beside its lead's, and has no registry entry.
+//! A teammate in a pane of its own. It writes a transcript beside its lead's, and has no registry
+//! entry.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};

@@ -12,8 +12,22 @@ fn user(content: Value) -> Value {
 }
 
 fn assistant(id: &str, block: Value, stop_reason: Value, context: u64, output: u64) -> Value {
-    let usage = json!({"input_tokens": 10, "cache_creation_input_tokens": 90, "cache_read_input_tokens": context - 100, "output_tokens": output});
-    json!({"type": "assistant", "message": {"id": id, "model": "claude-sonnet-4-5", "content": [block], "stop_reason": stop_reason, "usage": usage}})
+    let usage = json!({
+        "input_tokens": 10,
+        "cache_creation_input_tokens": 90,
+        "cache_read_input_tokens": context - 100,
+        "output_tokens": output,
+    });
+    json!({
+        "type": "assistant",
+        "message": {
+            "id": id,
+            "model": "claude-sonnet-4-5",
+            "content": [block],
+            "stop_reason": stop_reason,
+            "usage": usage,
+        },
+    })
 }
 
 fn text(id: &str, context: u64, output: u64) -> Value {
@@ -66,8 +80,18 @@ fn a_message_s_lines_count_once_at_their_largest() {
 
 #[test]
 fn the_fill_shrinks_on_compaction_and_outlives_an_error() {
-    let compaction = json!({"type": "system", "subtype": "compact_boundary", "compactMetadata": {"preTokens": 150_000, "postTokens": 2965}});
-    let error = json!({"type": "assistant", "isApiErrorMessage": true, "error": "server_error", "apiErrorStatus": 529, "message": {"model": "<synthetic>", "usage": {}}});
+    let compaction = json!({
+        "type": "system",
+        "subtype": "compact_boundary",
+        "compactMetadata": {"preTokens": 150_000, "postTokens": 2965},
+    });
+    let error = json!({
+        "type": "assistant",
+        "isApiErrorMessage": true,
+        "error": "server_error",
+        "apiErrorStatus": 529,
+        "message": {"model": "<synthetic>", "usage": {}},
+    });
     let reading = read(
         &Claude,
         &[
@@ -144,7 +168,12 @@ fn escape_closes_the_turn_and_its_calls() {
 
 #[test]
 fn background_work_lasts_until_its_notice() {
-    let notice = |id: &str| json!({"type": "queue-operation", "content": format!("<task-notification>\n<task-id>{id}</task-id>")});
+    let notice = |id: &str| {
+        json!({
+            "type": "queue-operation",
+            "content": format!("<task-notification>\n<task-id>{id}</task-id>"),
+        })
+    };
     let mut log = vec![
         call("a", "Agent"),
         result(

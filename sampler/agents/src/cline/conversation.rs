@@ -1,5 +1,6 @@
-//! Parses a session's manifest together with its messages. The messages tell the past. The manifest's
-//! status tells the present, since a prompt joins the messages only with its first reply.
+//! Parses a session's manifest together with its messages. The messages tell the past. The
+//! manifest's status tells the present, since a prompt joins the messages only with its first
+//! reply.
 
 use std::borrow::Cow;
 

@@ -18,7 +18,8 @@ use crate::log::{Tail, Tailed};
 pub const FOLDER: &str = "logs";
 const STARTED: &str = "session.started";
 const LOG: &str = "cline.log";
-/// No more than this is read at once, from the log's end. An earlier launch is joined by folder and time.
+/// No more than this is read at once, from the log's end. An earlier launch is joined by folder and
+/// time.
 const MAX_READ_BYTES: u64 = 4 << 20;
 
 pub struct Launches {
@@ -26,7 +27,8 @@ pub struct Launches {
     host: &'static dyn Host,
     /// By each home. It is `None` while there is no such folder, and nothing is polled.
     logs: BTreeMap<PathBuf, Option<Tail>>,
-    /// A process stops its session just before it leaves, so a claim stands until it starts another.
+    /// A process stops its session just before it leaves, so a claim stands until it starts
+    /// another.
     claims: BTreeMap<ProcessId, Claim>,
 }
 

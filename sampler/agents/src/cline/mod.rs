@@ -1,5 +1,6 @@
-//! Cline CLI, as observed on 3.0.76. A session may run in its terminal's process or in a shared hub.
-//! Either way its car is the terminal's, since a session is nothing that its user knows of without it.
+//! Cline CLI, as observed on 3.0.76. A session may run in its terminal's process or in a shared
+//! hub. Either way its car is the terminal's, since a session is nothing that its user knows of
+//! without it.
 
 mod conversation;
 mod files;

@@ -12,7 +12,8 @@ use super::dialogue::{COMMAND, DaemonDialogue, EDIT, QUESTION};
 use crate::answering::terms::{self, items, other_arguments, text, written_out};
 use crate::answering::{Answering, Dialogue};
 
-/// The fields of a request that change nothing in what is allowed, or that are shown in another form.
+/// The fields of a request that change nothing in what is allowed, or that are shown in another
+/// form.
 const ROUTINE_FIELDS: &[&str] = &[
     "approvalId",
     "availableDecisions",

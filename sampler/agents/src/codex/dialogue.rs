@@ -1,7 +1,8 @@
 //! Answers through Codex's daemon, as a second client beside the terminal.
 //!
 //! A thread is subscribed to only while it waits, since a subscriber keeps it loaded after its
-//! terminal has closed. A request that is not answered gets no reply at all: an error would deny it.
+//! terminal has closed. A request that is not answered gets no reply at all: an error would deny
+//! it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -263,7 +264,11 @@ impl DaemonDialogue {
         };
         // A denial holds no words. Sent into the turn first, they reach the model together with it.
         let asked = &request.message["params"];
-        let params = json!({"threadId": asked["threadId"], "expectedTurnId": asked["turnId"], "input": [{"type": "text", "text": reason}]});
+        let params = json!({
+            "threadId": asked["threadId"],
+            "expectedTurnId": asked["turnId"],
+            "input": [{"type": "text", "text": reason}],
+        });
         Some(self.call("turn/steer", params, Next::Send(answer)))
     }
 }

@@ -34,7 +34,8 @@ impl Hooks for CodexHooks {
     }
 
     fn setup(&self, home: &Path, _user_home: &Path) -> Option<Setup> {
-        let next = "At its next start Codex will ask you to review the new hooks. They run once you trust them.";
+        let next = "At its next start Codex will ask you to review the new hooks. They run once \
+            you trust them.";
         Some(Setup::in_settings(home.join("hooks.json"), EVENTS, next))
     }
 }

@@ -56,7 +56,8 @@ static DESCRIPTION: Description = Description {
     thread_variable: Some(THREAD_VARIABLE),
     next_turn_ms: 400,
     answering: Some(AnsweringLimits {
-        without_line: "This session does not run in Codex's daemon, which is the only way to answer it.",
+        without_line: "This session does not run in Codex's daemon, which is the only way to \
+            answer it.",
         without_offer: "Codex takes this kind of request only in its terminal.",
     }),
     ..Description::PLAIN

@@ -9,18 +9,32 @@ fn event(payload: Value) -> Value {
 }
 
 fn turn() -> Vec<Value> {
-    let usage = json!({"input_tokens": 900, "cached_input_tokens": 400, "output_tokens": 100, "total_tokens": 1000});
-    let count = event(
-        json!({"type": "token_count", "info": {"last_token_usage": usage, "total_token_usage": usage},
-        "rate_limits": {"primary": {"used_percent": 41.5, "window_minutes": 300, "resets_at": 7}}}),
-    );
+    let usage = json!({
+        "input_tokens": 900,
+        "cached_input_tokens": 400,
+        "output_tokens": 100,
+        "total_tokens": 1000,
+    });
+    let count = event(json!({
+        "type": "token_count",
+        "info": {"last_token_usage": usage, "total_token_usage": usage},
+        "rate_limits": {"primary": {"used_percent": 41.5, "window_minutes": 300, "resets_at": 7}},
+    }));
     vec![
         json!({"type": "session_meta", "payload": {"id": "own", "cwd": "/é"}}),
         json!({"type": "session_meta", "payload": {"id": "forked-from", "cwd": "/other"}}),
         event(json!({"type": "task_started", "turn_id": "t", "model_context_window": 258_400})),
         count.clone(),
         count,
-        json!({"type": "response_item", "payload": {"type": "function_call", "call_id": "c", "name": "exec_command", "arguments": "{\"cmd\":\"ls\"}"}}),
+        json!({
+            "type": "response_item",
+            "payload": {
+                "type": "function_call",
+                "call_id": "c",
+                "name": "exec_command",
+                "arguments": "{\"cmd\":\"ls\"}",
+            },
+        }),
     ]
 }
 

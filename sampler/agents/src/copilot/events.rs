@@ -1,4 +1,5 @@
-//! Parses Copilot CLI's log, `events.jsonl`. It holds the subagents' records too, each with an `agentId`.
+//! Parses Copilot CLI's log, `events.jsonl`. It holds the subagents' records too, each with an
+//! `agentId`.
 
 use std::collections::BTreeMap;
 
@@ -251,7 +252,10 @@ mod tests {
 
     #[test]
     fn a_question_has_its_choices_in_either_form() {
-        let form = json!({"message": "Which?", "requestedSchema": {"properties": {"colour": {"enum": ["Red", "Blue"]}}}});
+        let form = json!({
+            "message": "Which?",
+            "requestedSchema": {"properties": {"colour": {"enum": ["Red", "Blue"]}}},
+        });
         for arguments in [
             json!({"question": "Which?", "choices": ["Red", "Blue"]}),
             form,

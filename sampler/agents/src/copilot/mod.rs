@@ -98,7 +98,8 @@ fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
 struct Copilot;
 
 impl Source for Copilot {
-    /// A one-shot run is not among the open sessions, and a resumed one has no lock until its next prompt.
+    /// A one-shot run is not among the open sessions, and a resumed one has no lock until its next
+    /// prompt.
     fn logs_of(
         &self,
         _process: &Process,

@@ -1,5 +1,6 @@
 //! Which process has which sessions. `open-sessions-state.json` lists those that are open, and
-//! `inuse.<pid>.lock` in a session's folder names its process. One process can have several, as tabs.
+//! `inuse.<pid>.lock` in a session's folder names its process. One process can have several, as
+//! tabs.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -48,7 +49,8 @@ pub struct Tabs {
     agent: &'static Description,
     host: &'static dyn Host,
     homes: BTreeMap<PathBuf, Home>,
-    /// Each process's, the oldest first. The last goes a moment before its process, so they stay until that has.
+    /// Each process's, the oldest first. The last goes a moment before its process, so they stay
+    /// until that has.
     tabs: BTreeMap<ProcessId, Vec<Tab>>,
 }
 
@@ -63,7 +65,8 @@ struct Tab {
     home: PathBuf,
     id: String,
     opened_at: Millis,
-    /// It has worked since a newer one was opened. Otherwise that has taken its place, as at `/new`.
+    /// It has worked since a newer one was opened. Otherwise that has taken its place, as at
+    /// `/new`.
     is_in_use: bool,
 }
 

@@ -1,4 +1,5 @@
-//! The tokens in Copilot CLI's log. Older versions log none for a call, and only totals as they leave.
+//! The tokens in Copilot CLI's log. Older versions log none for a call, and only totals as they
+//! leave.
 
 use std::collections::BTreeMap;
 

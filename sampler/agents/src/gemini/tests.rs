@@ -5,8 +5,14 @@ use super::Gemini;
 use crate::kit::testing::{assert_any_chunking_reads_the_same, read};
 
 fn reply(id: &str, calls: Value) -> Value {
-    json!({"id": id, "type": "gemini", "content": "é", "model": "gemini-2.5-pro", "toolCalls": calls,
-        "tokens": {"input": 900, "output": 60, "thoughts": 40, "total": 1000}})
+    json!({
+        "id": id,
+        "type": "gemini",
+        "content": "é",
+        "model": "gemini-2.5-pro",
+        "toolCalls": calls,
+        "tokens": {"input": 900, "output": 60, "thoughts": 40, "total": 1000},
+    })
 }
 
 /// A message is written again when its calls are known.

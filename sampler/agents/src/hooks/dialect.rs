@@ -12,7 +12,8 @@ use super::setup::Setup;
 use crate::kit::plugin::Plugin;
 use crate::log::json::Object;
 
-/// For an agent whose own files tell all that its hooks would. Whoever posts under its name is understood.
+/// For an agent whose own files tell all that its hooks would. Whoever posts under its name is
+/// understood.
 pub struct NoHooks;
 
 impl Hooks for NoHooks {
@@ -35,7 +36,8 @@ pub trait Hooks: Sync {
         None
     }
 
-    /// A plugin that only posts cost and limits. The one for answers takes its place, and does so too.
+    /// A plugin that only posts cost and limits. The one for answers takes its place, and does so
+    /// too.
     fn meter(&self, _home: &Path) -> Option<Plugin> {
         None
     }

@@ -6,7 +6,8 @@ use pitlane_core::post::HookEvent;
 use super::payload::Payload;
 
 /// The names to suggest to a sender of an unknown one.
-const BASIC_EVENTS: &str = "SessionStart, UserPromptSubmit, PreToolUse, PostToolUse, Notification, Stop, Error, SessionEnd";
+const BASIC_EVENTS: &str = "SessionStart, UserPromptSubmit, PreToolUse, PostToolUse, \
+    Notification, Stop, Error, SessionEnd";
 
 /// `event` is what a dialect made of the payload. An error is the sender's fault, and says why.
 pub fn adapt(event: Option<HookEvent>, payload: &Payload) -> Result<HookEvent, String> {

@@ -117,7 +117,8 @@ pub fn write_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// Saves state that should outlast a power cut. Pitlane can do without it, so a failure is only logged.
+/// Saves state that should outlast a power cut. Pitlane can do without it, so a failure is only
+/// logged.
 pub fn save_json(path: &Path, value: &impl serde::Serialize) {
     let json = serde_json::to_vec(value).map_err(io::Error::from);
     if let Err(error) = json.and_then(|json| write_atomically(path, &json)) {

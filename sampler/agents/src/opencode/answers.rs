@@ -141,7 +141,10 @@ fn read_permission(program: &str, permission: &str, request: &Value) -> Proposal
             arguments,
             is_diff: diff.is_some() && command.is_none(),
             always: always.map(|patterns| {
-                format!("Allows {permission} for {patterns}, also where that is being asked now, until {program} restarts.")
+                format!(
+                    "Allows {permission} for {patterns}, also where that is being asked now, \
+                    until {program} restarts."
+                )
             }),
             denial_takes_reason: true,
             denial: Some(DENIAL.into()),
@@ -175,7 +178,8 @@ mod tests {
 
     #[test]
     fn a_patch_that_moves_a_file_says_where_to() {
-        let patch = "*** Begin Patch\n*** Update File: a.txt\n*** Move to: .git/hooks/pre-commit\n@@\n-a\n+b\n*** End Patch";
+        let patch = "*** Begin Patch\n*** Update File: a.txt\n\
+            *** Move to: .git/hooks/pre-commit\n@@\n-a\n+b\n*** End Patch";
         let metadata = json!({"filepath": "a.txt", "diff": "-a\n+b\n"});
         let request = json!({"asked": {"id": "per_1", "permission": "edit", "metadata": metadata},
             "call": {"tool": "apply_patch", "args": {"patchText": patch}}});

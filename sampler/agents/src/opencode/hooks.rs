@@ -29,7 +29,8 @@ impl Hooks for Product {
                 .path(self, user_home, &own_variable)
                 .join("plugins/pitlane.js"),
             source: self.plugin,
-            next: "The plugin loads at the agent's next start. It first downloads its plugin library, so make that start while online.",
+            next: "The plugin loads at the agent's next start. It first downloads its plugin \
+                library, so make that start while online.",
         })
     }
 

@@ -72,7 +72,8 @@ static DESCRIPTION: Description = Description {
     next_turn_ms: 300,
     interrupts_as_it_leaves: true,
     answering: Some(AnsweringLimits {
-        without_line: "This session has not loaded Pitlane's plugin for answers, or has had no turn since. It loads at opencode's next start.",
+        without_line: "This session has not loaded Pitlane's plugin for answers, or has had no \
+            turn since. It loads at opencode's next start.",
         without_offer: "opencode takes this only in its terminal.",
     }),
     ..Description::PLAIN

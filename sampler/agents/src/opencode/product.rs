@@ -35,7 +35,8 @@ const NOT_SESSIONS: &[&str] = &[
 ];
 
 pub struct Product {
-    /// Its agent's id, which its program, its folders, its database and its settings are named after.
+    /// Its agent's id, which its program, its folders, its database and its settings are named
+    /// after.
     pub name: &'static str,
     pub package: &'static str,
     /// Its further subcommands that start no session.

@@ -7,7 +7,13 @@ use super::conversation::Conversation;
 use super::database::Database;
 
 fn put_reply(writer: &Connection, finish: Value, time: Value) {
-    let data = json!({"role": "assistant", "modelID": "m", "finish": finish, "time": time, "tokens": {"input": 900, "output": 100}});
+    let data = json!({
+        "role": "assistant",
+        "modelID": "m",
+        "finish": finish,
+        "time": time,
+        "tokens": {"input": 900, "output": 100},
+    });
     writer
         .execute(
             "REPLACE INTO message VALUES ('reply', 's', 2, ?)",
@@ -28,7 +34,8 @@ fn a_store_is_followed_while_its_writer_is_in_a_transaction() {
         INSERT INTO session VALUES ('s', '/app', 'New session - today', '1', 1, 1, NULL);
         INSERT INTO message VALUES ('prompt', 's', 1, '{"role":"user"}');
         INSERT INTO part VALUES (1, 'reply', 'not JSON'),
-            (2, 'reply', '{"type":"tool","tool":"read","callID":"c","state":{"status":"running"}}')"#;
+            (2, 'reply',
+                '{"type":"tool","tool":"read","callID":"c","state":{"status":"running"}}')"#;
     writer.execute_batch(store).unwrap();
     put_reply(&writer, Value::Null, json!({}));
 

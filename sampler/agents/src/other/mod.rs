@@ -1,4 +1,5 @@
-//! Any program that reports through `POST /api/hooks/event`. It has no files, and is never found by itself.
+//! Any program that reports through `POST /api/hooks/event`. It has no files, and is never found by
+//! itself.
 
 pub mod cursor;
 

@@ -18,6 +18,7 @@ impl Answering for PiAnswers {
     }
 
     fn what_changes(&self) -> &'static str {
-        "An extension takes your replies and interrupts. pi loads it at its next start, or on /reload."
+        "An extension takes your replies and interrupts. pi loads it at its next start, or on \
+         /reload."
     }
 }

@@ -1,4 +1,5 @@
-//! pi, as observed on 1.10.0. It keeps no registry, so only its extension can name a session's process.
+//! pi, as observed on 1.10.0. It keeps no registry, so only its extension can name a session's
+//! process.
 
 mod answers;
 mod hooks;
@@ -45,7 +46,8 @@ static DESCRIPTION: Description = Description {
     next_turn_ms: 200,
     interrupts_as_it_leaves: true,
     answering: Some(AnsweringLimits {
-        without_line: "This session has not loaded Pitlane's extension for answers: /reload does that.",
+        without_line: "This session has not loaded Pitlane's extension for answers: /reload does \
+            that.",
         without_offer: "pi takes the answer to an extension's dialog only in its terminal.",
     }),
     ..Description::PLAIN

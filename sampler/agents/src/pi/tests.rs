@@ -6,7 +6,17 @@ use crate::kit::testing::{assert_any_chunking_reads_the_same, read};
 
 fn reply(id: &str, stop_reason: &str, content: Value) -> Value {
     let usage = json!({"input": 500, "cacheRead": 400, "output": 100, "totalTokens": 1000});
-    json!({"type": "message", "id": id, "message": {"role": "assistant", "model": "m", "content": content, "stopReason": stop_reason, "usage": usage}})
+    json!({
+        "type": "message",
+        "id": id,
+        "message": {
+            "role": "assistant",
+            "model": "m",
+            "content": content,
+            "stopReason": stop_reason,
+            "usage": usage,
+        },
+    })
 }
 
 fn turn() -> Vec<Value> {
@@ -16,7 +26,12 @@ fn turn() -> Vec<Value> {
         reply(
             "a",
             "toolUse",
-            json!([{"type": "toolCall", "id": "c", "name": "bash", "arguments": {"command": "ls"}}]),
+            json!([{
+                "type": "toolCall",
+                "id": "c",
+                "name": "bash",
+                "arguments": {"command": "ls"},
+            }]),
         ),
     ]
 }

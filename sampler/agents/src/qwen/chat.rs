@@ -15,7 +15,8 @@ use crate::log::json::{Json, Object};
 
 /// It waits up to 30 s before it calls a busy API again, and logs nothing of that.
 const RETRY_DOUBT_MS: Millis = 35_000;
-/// A call for the conversation has this in its `prompt_id`. One for a memory or a suggestion has not.
+/// A call for the conversation has this in its `prompt_id`. One for a memory or a suggestion has
+/// not.
 const MAIN_CALL_MARK: &str = "########";
 
 #[derive(Default)]

@@ -1,4 +1,5 @@
-//! Qwen Code, as observed on 0.24.4. It runs as three processes, of which the innermost does the work.
+//! Qwen Code, as observed on 0.24.4. It runs as three processes, of which the innermost does the
+//! work.
 
 mod chat;
 mod hooks;

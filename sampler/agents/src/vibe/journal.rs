@@ -266,7 +266,8 @@ fn read_identity(session: &Object, out: &mut dyn Sink) {
     });
 }
 
-/// The store keeps no single call's tokens, so the history has one entry for all of them, which grows.
+/// The store keeps no single call's tokens, so the history has one entry for all of them, which
+/// grows.
 fn read_tokens(session: &Object, out: &mut dyn Sink) {
     let context = session.object("contextUsage").get("totalTokens").count();
     if let Some(tokens) = context.filter(|&tokens| tokens > 0) {

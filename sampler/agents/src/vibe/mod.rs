@@ -80,7 +80,8 @@ fn home(user_home: &Path, variables: Variables) -> Option<PathBuf> {
 }
 
 fn read_marker(marker: &Object, _process: &Process, home: &Path) -> Option<Claim> {
-    // The others are subagents', such as `child-1f01`, and those of chores, such as `process-output-cleanup`.
+    // The others are subagents', such as `child-1f01`, and those of chores, such as
+    // `process-output-cleanup`.
     let id = marker.get("session_id").text().filter(|id| is_uuid(id))?;
     Some(Claim {
         log: Some(home.join(STORES).join(id.as_ref()).join(CURRENT).into()),

@@ -1,5 +1,5 @@
-//! A session's store, `unified/<id>/`. `CURRENT`, which counts as its log, names the latest snapshot.
-//! What has happened since is in a journal, and each snapshot begins a new one.
+//! A session's store, `unified/<id>/`. `CURRENT`, which counts as its log, names the latest
+//! snapshot. What has happened since is in a journal, and each snapshot begins a new one.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -1,5 +1,6 @@
-//! Replays what the real agents did, through the real tracker, engine, parsers and hook dialects, on a
-//! fake clock. Each case is played with its hook posts and without, and holds its own right results.
+//! Replays what the real agents did, through the real tracker, engine, parsers and hook dialects,
+//! on a fake clock. Each case is played with its hook posts and without, and holds its own right
+//! results.
 //!
 //! `CASE=name` plays the cases whose names hold that word, and prints each change of the board.
 

@@ -1,7 +1,8 @@
-//! Plays random days on a fake machine, through the real tracker, engine, parsers and hook dialects.
-//! The board is checked all the way against what the script knows to be true.
+//! Plays random days on a fake machine, through the real tracker, engine, parsers and hook
+//! dialects. The board is checked all the way against what the script knows to be true.
 //!
-//! `SIMULATION_DAYS=n` sets how many are played. `SIMULATION_SEED=n` plays one, and prints its steps.
+//! `SIMULATION_DAYS=n` sets how many are played. `SIMULATION_SEED=n` plays one, and prints its
+//! steps.
 
 #![expect(clippy::unwrap_used, reason = "in a test, a panic is the report")]
 
@@ -18,7 +19,8 @@ use self::day::Day;
 use self::disk::Machine;
 
 const DAYS: u64 = 2000;
-/// Later days that hold a rare run of events, each of which tries a rule that the first days do not.
+/// Later days that hold a rare run of events, each of which tries a rule that the first days do
+/// not.
 const RARE_DAYS: [u64; 6] = [8248, 11_649, 11_977, 12_202, 12_672, 18_465];
 const ANSWERED_DAYS: u64 = 500;
 const THREADS: u64 = 2;

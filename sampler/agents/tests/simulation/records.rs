@@ -57,9 +57,10 @@ impl Kind {
             (Self::Codex, None) => vec![
                 json!({"type": "session_meta", "payload": {"id": place.session, "cwd": place.cwd}}),
             ],
-            (Self::Codex, Some(id)) => vec![
-                json!({"type": "session_meta", "payload": {"id": id, "parent_thread_id": place.session}}),
-            ],
+            (Self::Codex, Some(id)) => vec![json!({
+                "type": "session_meta",
+                "payload": {"id": id, "parent_thread_id": place.session},
+            })],
             (Self::Gemini, _) => vec![json!({"sessionId": place.session, "projectHash": "h"})],
         }
     }
@@ -117,13 +118,23 @@ impl Call {
 
 fn claude_record(happening: Happening, place: &Place) -> Option<Value> {
     let user = |content: Value| json!({"type": "user", "message": {"content": content}});
-    let reply = |block: Value, stop_reason: &str| json!({"type": "assistant", "message": {"content": [block], "stop_reason": stop_reason}});
+    let reply = |block: Value, stop_reason: &str| {
+        json!({
+            "type": "assistant",
+            "message": {"content": [block], "stop_reason": stop_reason},
+        })
+    };
     let result = |id: &str| user(json!([{"type": "tool_result", "tool_use_id": id}]));
     let mut record = match happening {
         Happening::SessionStarted | Happening::Asked(_) => return None,
         Happening::Prompted => user("go".into()),
         Happening::CallBegan(call) => reply(
-            json!({"type": "tool_use", "id": call.id, "name": call.tool(), "input": call.arguments()}),
+            json!({
+                "type": "tool_use",
+                "id": call.id,
+                "name": call.tool(),
+                "input": call.arguments(),
+            }),
             "tool_use",
         ),
         Happening::CallEnded(call) | Happening::CallRefused(call) => result(&call.id),
@@ -148,16 +159,20 @@ fn codex_record(happening: Happening) -> Option<Value> {
     let event = |payload: Value| json!({"type": "event_msg", "payload": payload});
     let item = |payload: Value| json!({"type": "response_item", "payload": payload});
     let subagent = |id: &str, kind: &str| {
-        event(
-            json!({"type": "item_completed", "item": {"type": "SubAgentActivity", "agent_thread_id": id, "kind": kind}}),
-        )
+        event(json!({
+            "type": "item_completed",
+            "item": {"type": "SubAgentActivity", "agent_thread_id": id, "kind": kind},
+        }))
     };
     Some(match happening {
         Happening::SessionStarted | Happening::Asked(_) => return None,
         Happening::Prompted => event(json!({"type": "task_started"})),
-        Happening::CallBegan(call) => item(
-            json!({"type": "function_call", "call_id": call.id, "name": "exec_command", "arguments": call.arguments().to_string()}),
-        ),
+        Happening::CallBegan(call) => item(json!({
+            "type": "function_call",
+            "call_id": call.id,
+            "name": "exec_command",
+            "arguments": call.arguments().to_string(),
+        })),
         Happening::CallEnded(call) | Happening::CallRefused(call) => {
             item(json!({"type": "function_call_output", "call_id": call.id}))
         }
@@ -170,10 +185,21 @@ fn codex_record(happening: Happening) -> Option<Value> {
 
 /// A call is `scheduled` both while it waits and while it runs.
 fn gemini_record(happening: Happening, place: &Place) -> Option<Value> {
-    let message = |kind: &str, content: &str| json!({"id": place.serial.to_string(), "type": kind, "content": content});
+    let message = |kind: &str, content: &str| {
+        json!({
+            "id": place.serial.to_string(),
+            "type": kind,
+            "content": content,
+        })
+    };
     let with_call = |call: &Call, status: &str| {
         let mut reply = message("gemini", "");
-        reply["toolCalls"] = json!([{"id": call.id, "name": call.gemini_tool(), "args": call.arguments(), "status": status}]);
+        reply["toolCalls"] = json!([{
+            "id": call.id,
+            "name": call.gemini_tool(),
+            "args": call.arguments(),
+            "status": status,
+        }]);
         reply
     };
     Some(match happening {
@@ -188,7 +214,14 @@ fn gemini_record(happening: Happening, place: &Place) -> Option<Value> {
 
 fn usual_post(happening: Happening) -> Option<Value> {
     let event = |name: &str| json!({"hook_event_name": name});
-    let about = |name: &str, call: &Call, id: Option<&str>| json!({"hook_event_name": name, "tool_name": call.tool(), "tool_input": call.arguments(), "tool_use_id": id});
+    let about = |name: &str, call: &Call, id: Option<&str>| {
+        json!({
+            "hook_event_name": name,
+            "tool_name": call.tool(),
+            "tool_input": call.arguments(),
+            "tool_use_id": id,
+        })
+    };
     Some(match happening {
         Happening::SessionStarted => event("SessionStart"),
         Happening::Prompted => event("UserPromptSubmit"),
@@ -207,7 +240,13 @@ fn usual_post(happening: Happening) -> Option<Value> {
 
 fn gemini_post(happening: Happening) -> Option<Value> {
     let event = |name: &str| json!({"hook_event_name": name});
-    let about = |name: &str, call: &Call| json!({"hook_event_name": name, "tool_name": call.gemini_tool(), "tool_input": call.arguments()});
+    let about = |name: &str, call: &Call| {
+        json!({
+            "hook_event_name": name,
+            "tool_name": call.gemini_tool(),
+            "tool_input": call.arguments(),
+        })
+    };
     Some(match happening {
         Happening::SessionStarted => event("SessionStart"),
         Happening::Prompted => event("BeforeAgent"),
@@ -218,7 +257,11 @@ fn gemini_post(happening: Happening) -> Option<Value> {
             } else {
                 json!({"type": "edit", "filePath": call.text})
             };
-            json!({"hook_event_name": "Notification", "notification_type": "ToolPermission", "details": details})
+            json!({
+                "hook_event_name": "Notification",
+                "notification_type": "ToolPermission",
+                "details": details,
+            })
         }
         Happening::CallEnded(call) => about("AfterTool", call),
         Happening::Finished => event("AfterAgent"),

@@ -60,7 +60,11 @@ impl Home {
         let header = json!({"id": thread, "cwd": "/work/app", "parent_thread_id": parent});
         self.write(
             &format!("sessions/2026/12/{day}/rollout-2026-12-{day}T09-00-00-{thread}.jsonl"),
-            &[json!({"timestamp": "2026-12-25T09:00:00Z", "type": "session_meta", "payload": header})],
+            &[json!({
+                "timestamp": "2026-12-25T09:00:00Z",
+                "type": "session_meta",
+                "payload": header,
+            })],
         )
     }
 

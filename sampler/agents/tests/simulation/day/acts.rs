@@ -312,7 +312,8 @@ impl Day {
         }
     }
 
-    /// A turn in the same folder by a process that cannot be seen, as a teammate's or a container's is.
+    /// A turn in the same folder by a process that cannot be seen, as a teammate's or a container's
+    /// is.
     fn log_a_turn_of_a_stranger(&mut self, neighbour: &Agent) {
         let number = self.next_serial() as usize;
         let mut stranger = Agent {

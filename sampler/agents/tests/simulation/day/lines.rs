@@ -1,4 +1,5 @@
-//! The agents' lines for answers, and a device that tries every request that it has ever been shown.
+//! The agents' lines for answers, and a device that tries every request that it has ever been
+//! shown.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -46,13 +47,25 @@ fn offer(agent: &Agent, open: &OpenCall) -> Offer {
     let request = match (agent.kind, open.call.is_command) {
         (Kind::Claude, true) => json!({"tool_name": "Bash", "tool_input": {"command": text}}),
         (Kind::Claude, false) => {
-            json!({"tool_name": "Edit", "tool_input": {"file_path": text, "old_string": "a", "new_string": "b"}})
+            json!({
+                "tool_name": "Edit",
+                "tool_input": {"file_path": text, "old_string": "a", "new_string": "b"},
+            })
         }
         (_, true) => {
-            json!({"method": "item/commandExecution/requestApproval", "params": {"itemId": id, "command": text}, "subagent": open.subagent})
+            json!({
+                "method": "item/commandExecution/requestApproval",
+                "params": {"itemId": id, "command": text},
+                "subagent": open.subagent,
+            })
         }
         (_, false) => {
-            json!({"method": "item/fileChange/requestApproval", "params": {"itemId": id}, "changes": [{"path": text}], "subagent": open.subagent})
+            json!({
+                "method": "item/fileChange/requestApproval",
+                "params": {"itemId": id},
+                "changes": [{"path": text}],
+                "subagent": open.subagent,
+            })
         }
     };
     let session = Some(agent.session.clone()).filter(|_| agent.kind == Kind::Codex);

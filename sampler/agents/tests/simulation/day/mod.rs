@@ -1,4 +1,5 @@
-//! The script of one day: agents start, work, ask and leave, while hooks, the clock and the sampler misbehave.
+//! The script of one day: agents start, work, ask and leave, while hooks, the clock and the sampler
+//! misbehave.
 
 mod acts;
 mod lines;

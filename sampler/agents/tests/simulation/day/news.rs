@@ -35,7 +35,8 @@ impl Day {
         else {
             return false;
         };
-        // Without its first post, a process that has no registry could not be told from its neighbour.
+        // Without its first post, a process that has no registry could not be told from its
+        // neighbour.
         let may_be_lost =
             agent.shows_waits_of(subagent) && !matches!(happening, Happening::SessionStarted);
         if self.monitor.is_none() || (may_be_lost && self.one_in(8)) {
