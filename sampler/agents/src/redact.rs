@@ -109,6 +109,7 @@ pub fn write(path: &Path, out: &mut dyn Write) -> anyhow::Result<()> {
         !path.exists() || path.is_file() || path.is_dir(),
         "it has to be read twice, so it must be a file"
     );
+    ensure!(!log::is_packed(path), "it is compressed; unpack it first");
     let (agent, _) = read_any(path)?;
     let mut redactor = Redactor {
         archive: agent.archive,
@@ -305,4 +306,23 @@ impl Redactor {
 fn is_word(text: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.:+<>[]".contains(&byte);
     text.len() <= MAX_WORD_BYTES && text.bytes().all(is_allowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+
+    use super::*;
+
+    #[test]
+    fn a_packed_log_is_refused_and_not_taken_for_damaged_lines() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("rollout.jsonl.zst");
+        let header = br#"{"type":"session_meta","payload":{"id":"s","cwd":"/app"}}"#;
+        let packed = compress_to_vec(&header[..], CompressionLevel::Fastest);
+        std::fs::write(&path, packed).unwrap();
+        assert!(read_any(&path).is_ok());
+        let error = write(&path, &mut Vec::new()).unwrap_err();
+        assert!(error.to_string().contains("unpack it first"), "{error}");
+    }
 }
