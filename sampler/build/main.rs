@@ -1,4 +1,5 @@
-//! Puts the dashboard into the binary. In a checkout it is built here; a packaged crate brings it along.
+//! Puts the dashboard into the binary. In a checkout it is built here; a packaged crate brings it
+//! along.
 
 mod compile;
 mod embed;

@@ -1,4 +1,5 @@
-//! Finds a Rust toolchain that can build for a target, and adds the target if need be. `xtask` uses this file too.
+//! Finds a Rust toolchain that can build for a target, and adds the target if need be. `xtask` uses
+//! this file too.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ pub struct Toolchain {
 }
 
 impl Toolchain {
-    /// A download is announced through `tell`. `prefix` may hold a second toolchain, which only `xtask` fetches.
+    /// A download is announced through `tell`. `prefix` may hold a second toolchain, which only
+    /// `xtask` fetches.
     pub fn with_target(target: &str, prefix: &Path, tell: impl Fn(&str)) -> anyhow::Result<Self> {
         let program = |variable: &str, name: &str| {
             env::var_os(variable).map_or_else(|| name.into(), PathBuf::from)
@@ -49,14 +51,16 @@ impl Toolchain {
             return Ok(fetched);
         }
         let advice = format!(
-            "Run `rustup target add {target}`, or install your system's package of it, and build again."
+            "Run `rustup target add {target}`, or install your system's package of it, and build \
+             again."
         );
         if !may_install() {
             bail!("The {target} target is missing, and {NO_INSTALL} is set. {advice}");
         }
         // Cargo repeats a build script's warnings in later builds, so these must stay true.
         tell(&format!(
-            "The {target} target was missing, so it comes from rustup. {NO_INSTALL}=1 turns this off."
+            "The {target} target was missing, so it comes from rustup. {NO_INSTALL}=1 turns this \
+             off."
         ));
         let added = Command::new("rustup")
             .args(["target", "add", target])

@@ -16,7 +16,8 @@ pub const MAY_REUSE_ADDRESS: bool = cfg!(unix);
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Boot {
-    /// Only Linux names its boots. Elsewhere a process's start is on the clock, and needs no boot to be unique.
+    /// Only Linux names its boots. Elsewhere a process's start is on the clock, and needs no boot
+    /// to be unique.
     pub id: Option<String>,
     /// By the clock as it is now set, so setting the clock moves it.
     pub at: Option<Millis>,
@@ -56,7 +57,8 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 }
 
 /// Replaces an existing file whole, by overwriting a spare and swapping the two. Both keep their
-/// place on the disk, so the OS writes out only the last of many versions. A new file is written at once.
+/// place on the disk, so the OS writes out only the last of many versions. A new file is written at
+/// once.
 pub fn replace_by_swapping(path: &Path, spare: &Path, bytes: &[u8]) -> io::Result<()> {
     #[cfg(unix)]
     if path.is_file() {
@@ -84,7 +86,8 @@ pub fn is_file_at(file: &File, path: &Path) -> bool {
     }
 }
 
-/// Opens another process's terminal for writing. It does not become our own, and does not block us if its output is stopped.
+/// Opens another process's terminal for writing. It does not become our own, and does not block us
+/// if its output is stopped.
 #[cfg(unix)]
 pub(crate) fn open_terminal(tty: &Path) -> rustix::io::Result<std::os::fd::OwnedFd> {
     use rustix::fs::{Mode, OFlags};
@@ -121,7 +124,8 @@ pub fn watch_limits() -> Option<WatchLimits> {
     })
 }
 
-/// Ends when the process is told to stop. The handlers are in place on return, so an early signal is not lost.
+/// Ends when the process is told to stop. The handlers are in place on return, so an early signal
+/// is not lost.
 #[cfg(unix)]
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
@@ -156,7 +160,8 @@ pub fn explain_network_failure(failure: String) -> String {
     let has_no_route = words.contains("no route to host") || words.contains("host unreachable");
     if cfg!(target_os = "macos") && has_no_route {
         return format!(
-            "{failure}; if it is on your own network, allow pitlane under System Settings, Privacy & Security, Local Network"
+            "{failure}; if it is on your own network, allow pitlane under System Settings, \
+             Privacy & Security, Local Network"
         );
     }
     failure

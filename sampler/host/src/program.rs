@@ -6,7 +6,6 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-
 use pitlane_core::text::{last_part, one_line};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(2);

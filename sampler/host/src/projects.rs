@@ -94,7 +94,8 @@ impl Projects {
         }
     }
 
-    /// Returns whether a slow folder has answered since the last call, so that asking again will help.
+    /// Returns whether a slow folder has answered since the last call, so that asking again will
+    /// help.
     pub fn collect_late_answers(&self) -> bool {
         let state = &mut *self.lock();
         state

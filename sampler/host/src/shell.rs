@@ -41,7 +41,8 @@ pub fn hook_command(program: &str, arguments: &str) -> anyhow::Result<String> {
 }
 
 /// On Windows an agent may run a hook in PowerShell, Git Bash or `cmd`. All take forward slashes.
-/// PowerShell reads a word that begins with a quote as mere text, so each folder is quoted by itself.
+/// PowerShell reads a word that begins with a quote as mere text, so each folder is quoted by
+/// itself.
 fn program_for_any_shell(program: &str) -> anyhow::Result<String> {
     let is_plain = |letter: char| letter.is_alphanumeric() || "-_.:".contains(letter);
     let mut parts = Vec::new();

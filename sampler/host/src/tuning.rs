@@ -1,6 +1,7 @@
 //! Process-wide settings for a program that runs all day.
 
-/// musl's own allocator takes a fifth of the CPU with a hundred busy sessions, much of it to map and unmap pages.
+/// musl's own allocator takes a fifth of the CPU with a hundred busy sessions, much of it to map
+/// and unmap pages.
 #[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
@@ -12,7 +13,8 @@ pub fn apply() {
     keep_the_heap_small();
 }
 
-/// Each watched process and each client takes a descriptor, and the usual soft limit is 256 or 1024.
+/// Each watched process and each client takes a descriptor, and the usual soft limit is 256 or
+/// 1024.
 #[cfg(unix)]
 fn raise_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -28,7 +30,8 @@ fn raise_file_limit() {
     }
 }
 
-/// By default glibc keeps large blocks for good after one huge line, and lets small ones fragment the heap.
+/// By default glibc keeps large blocks for good after one huge line, and lets small ones fragment
+/// the heap.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "mallopt is a C interface")]
 fn keep_the_heap_small() {

@@ -28,8 +28,8 @@ pub struct Alerts {
 }
 
 impl Alerts {
-    /// A demo has no `notifications`. The last run's notifications are checked against the board once
-    /// `board_is_back` has been sent or dropped.
+    /// A demo has no `notifications`. The last run's notifications are checked against the board
+    /// once `board_is_back` has been sent or dropped.
     pub fn start(
         hub: Hub,
         settings: LiveSettings,

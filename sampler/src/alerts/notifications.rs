@@ -106,7 +106,8 @@ impl Notifications {
                 Some(banner) => self.notifier.revise(banner),
                 None => self.notifier.withdraw(number),
             };
-            // Each further call to a hung desktop would wait as long, so they are left for the next round.
+            // Each further call to a hung desktop would wait as long, so they are left for the next
+            // round.
             if let Err(error) = revised {
                 tracing::warn!("cannot revise a notification: {error:#}");
                 has_failed = true;

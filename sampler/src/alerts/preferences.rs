@@ -3,10 +3,9 @@
 
 use std::path::PathBuf;
 
+use pitlane_agents::kit::files;
 use pitlane_shared::AlertSettings;
 use serde::{Deserialize, Serialize};
-
-use pitlane_agents::kit::files;
 
 /// The path of the file. A demo has none, and then nothing is kept.
 #[derive(Clone)]

@@ -19,7 +19,8 @@ pub async fn keep_connected(agent: &'static KnownAgent, home: PathBuf, switchboa
         return;
     };
     while let Some((socket, dialogue)) = answering.daemon(&home) {
-        // A daemon comes and goes with its sessions, so neither its absence nor its end is a problem.
+        // A daemon comes and goes with its sessions, so neither its absence nor its end is a
+        // problem.
         if let Ok(connection) = Connection::open(&socket).await {
             let _ = converse(agent, connection, dialogue, &switchboard).await;
         }

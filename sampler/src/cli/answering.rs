@@ -30,7 +30,8 @@ impl AnsweringSetup<'_> {
             let socket = self.socket()?;
             ensure!(
                 socket.as_os_str().len() <= local_socket::MAX_PATH_BYTES,
-                "{} is longer than {} bytes, the limit for a socket: set PITLANE_STATE_DIR to a shorter path",
+                "{} is longer than {} bytes, the limit for a socket: set PITLANE_STATE_DIR to a \
+                 shorter path",
                 socket.display(),
                 local_socket::MAX_PATH_BYTES
             );

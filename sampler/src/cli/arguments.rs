@@ -109,7 +109,8 @@ pub enum Command {
         /// Print CSV, a row for each session
         #[arg(long, conflicts_with = "json")]
         csv: bool,
-        /// Only sessions with these words in their title, folder, branch, model or id; prints their resume commands
+        /// Only sessions with these words in their title, folder, branch, model or id; prints their
+        /// resume commands
         #[arg(long, value_name = "WORDS")]
         search: Option<String>,
         /// Print totals in place of sessions
@@ -194,7 +195,8 @@ pub enum Command {
     /// Find out why an agent does not show, or an alert does not come; exits with 1 if anything is
     /// wrong
     Doctor {
-        /// Try it all on a stand-in agent in this terminal, and print a report fit for a bug tracker
+        /// Try it all on a stand-in agent in this terminal, and print a report fit for a bug
+        /// tracker
         #[arg(long, conflicts_with_all = ["port", "host", "config", "nats", "name"])]
         self_test: bool,
         #[command(flatten)]

@@ -1,13 +1,13 @@
 //! `pitlane config`.
 
 use anyhow::{Context, ensure};
+use pitlane_agents::kit::files;
 use pitlane_shared::AlertSettings;
 
 use super::output::say;
 use crate::alerts::Preferences;
 use crate::settings::{Overrides, Settings, SettingsFile};
 use crate::state::paths::Paths;
-use pitlane_agents::kit::files;
 
 pub fn run(paths: &Paths, overrides: Overrides, init: bool) -> anyhow::Result<()> {
     if init {

@@ -5,7 +5,11 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use pitlane_core::text::{printable, printable_json};
 use pitlane_core::time;
+use pitlane_history::{Query, is_damage, zoned};
+use pitlane_host::clock;
+use pitlane_host::tuning;
 use pitlane_shared::{Command, History, Millis, PastAnswer, PastSession, Tally, words};
 
 use super::arguments::Grouping;
@@ -18,10 +22,6 @@ use crate::client::Client;
 use crate::history;
 use crate::settings::{Overrides, Settings, SettingsFile};
 use crate::state::paths::Paths;
-use pitlane_core::text::{printable, printable_json};
-use pitlane_history::{Query, is_damage, zoned};
-use pitlane_host::clock;
-use pitlane_host::tuning;
 
 const TURNS: Column = Column::whole("TURNS").priority(2);
 const WORKED: Column = Column::whole("WORKED").priority(6);

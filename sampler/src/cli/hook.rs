@@ -34,7 +34,8 @@ pub fn run(agent: Option<String>, is_background: bool, is_usage: bool) {
     };
     std::panic::set_hook(Box::new(|_| std::process::exit(0)));
     let (done, finished) = std::sync::mpsc::channel();
-    // Whatever the thread is stuck on, be it input that never ends or a hung sampler, it ends with the process.
+    // Whatever the thread is stuck on, be it input that never ends or a hung sampler, it ends with
+    // the process.
     let thread =
         std::thread::Builder::new().spawn(move || done.send(forward(agent.as_deref(), route)));
     if thread.is_ok() {
@@ -66,9 +67,11 @@ fn read_input() -> Option<Vec<u8>> {
 }
 
 fn sender_pid(agent: Option<&str>, body: &[u8]) -> Option<u32> {
-    // Telling the sender takes a parse of the body, and matters only if some agent has stated a PID.
+    // Telling the sender takes a parse of the body, and matters only if some agent has stated a
+    // PID.
     let is_any_stated = all::ALL.iter().any(|agent| stated_pid(agent).is_some());
-    // Only the sender's own variable counts, since one agent inherits those of another that runs it.
+    // Only the sender's own variable counts, since one agent inherits those of another that runs
+    // it.
     if is_any_stated && let Some(pid) = stated_pid(sender(agent, body)) {
         return Some(pid);
     }

@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::answering::AnsweringSetup;
-use super::arguments::HooksAction;
-use super::output::{complain, say};
-use crate::settings::{Overrides, Settings, SettingsFile};
-use crate::state::{self, paths::Paths};
 use anyhow::Context;
 use pitlane_agents::agent::KnownAgent;
 use pitlane_agents::all;
 use pitlane_agents::hooks::{Installation, Installer, SWITCHED_OFF, Standing, Version, version_in};
 use pitlane_core::text::printable;
 use pitlane_host::{program, shell};
+
+use super::answering::AnsweringSetup;
+use super::arguments::HooksAction;
+use super::output::{complain, say};
+use crate::settings::{Overrides, Settings, SettingsFile};
+use crate::state::{self, paths::Paths};
 
 /// The installer for one of an agent's folders.
 pub struct AgentInstaller {

@@ -1,4 +1,5 @@
-//! `pitlane recap`: the page's list of what waits, which is what happened since the user last looked.
+//! `pitlane recap`: the page's list of what waits, which is what happened since the user last
+//! looked.
 
 use pitlane_core::text::{printable, printable_json};
 use pitlane_host::clock;

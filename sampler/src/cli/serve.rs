@@ -4,6 +4,8 @@
 use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
 
+use pitlane_host::{clock, desktop, environment, os};
+
 use super::output::say;
 use crate::run::sampler::{self, Source};
 use crate::run::upgrade::PROGRAM_VARIABLE;
@@ -11,7 +13,6 @@ use crate::settings::Overrides;
 use crate::state::codes::{self, Grant, LIFETIME_MINUTES};
 use crate::state::instance::Instance;
 use crate::state::paths::Paths;
-use pitlane_host::{clock, desktop, environment, os};
 
 /// Whether to open the dashboard in a browser once the sampler is ready.
 #[derive(Clone, Copy)]

@@ -97,7 +97,8 @@ fn offer_hooks(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
     installers.retain(|one| !(one.agent.hooks.is_opt_in() && is_absent(one)));
     if installers.is_empty() {
         return tell(
-            "\nNo agent that needs hooks was found. `pitlane hooks install AGENT` sets one up anyway.",
+            "\nNo agent that needs hooks was found. `pitlane hooks install AGENT` sets one up \
+             anyway.",
         );
     }
     let mut changes =
@@ -118,7 +119,8 @@ fn offer_hooks(paths: &Paths, flags: &Setup) -> anyhow::Result<()> {
     if !is_wanted(&changes, question, true, choice)? {
         return Ok(());
     }
-    // Answering stays on for the agents that have it, and comes on for others only if that is wanted.
+    // Answering stays on for the agents that have it, and comes on for others only if that is
+    // wanted.
     let switches = Switches::read(paths);
     let is_answered = |one: &AgentInstaller| switches.is_answering(one.agent.description.id);
     let (on, off): (Vec<_>, Vec<_>) = installers.into_iter().partition(is_answered);

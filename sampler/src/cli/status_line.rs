@@ -101,10 +101,12 @@ fn menu(
     let mut items = vec![plain(counts), "---".into()];
     for Item { session, lines } in listing {
         for (line, indent) in lines.iter().zip(["", "↳ "]) {
-            // A bar would begin the item's parameters. No line begins with a user's dash, which makes a submenu.
+            // A bar would begin the item's parameters. No line begins with a user's dash, which
+            // makes a submenu.
             let text = line.replace('|', "¦");
             items.push(format!(
-                "{indent}{text} | {runs} param1=focus param2={} emojize=false ansi=false{own_parameters}",
+                "{indent}{text} | {runs} param1=focus param2={} emojize=false \
+                 ansi=false{own_parameters}",
                 session.id
             ));
         }

@@ -51,7 +51,8 @@ impl Client {
         })
     }
 
-    /// Gains a full key, which neither side stores. It takes the right to write in the state folder.
+    /// Gains a full key, which neither side stores. It takes the right to write in the state
+    /// folder.
     pub fn pair(&mut self, paths: &Paths) -> anyhow::Result<()> {
         let code = codes::make(paths, Grant::Command, clock::now())?;
         let body = json!({"code": code}).to_string();
@@ -142,7 +143,8 @@ impl Client {
         Ok(message)
     }
 
-    /// Calls `show` with the board at each change, and after each `tick` without one, until the sampler goes. Its second argument says whether the board has changed.
+    /// Calls `show` with the board at each change, and after each `tick` without one, until the
+    /// sampler goes. Its second argument says whether the board has changed.
     pub async fn follow(
         &self,
         tick: Duration,

@@ -40,7 +40,8 @@ impl<'a> ResumeCommands<'a> {
     }
 }
 
-/// The value that the variable for the agent's folder must have for it to find `log`, if it needs one.
+/// The value that the variable for the agent's folder must have for it to find `log`, if it needs
+/// one.
 fn find_moved_home(agent: &KnownAgent, log: &Path, user_home: &Path) -> Option<String> {
     let holds_log = |home: &&Path| {
         let archive = agent.archive;

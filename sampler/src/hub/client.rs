@@ -3,7 +3,6 @@
 //!
 //! A `tokio` broadcast channel in its place takes 14% more CPU with ten busy sessions.
 
-use pitlane_core::time;
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker, ready};
@@ -11,9 +10,9 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::{Sink, SinkExt};
-use pitlane_shared::{KEEP_ALIVE_MS, ServerMessage};
-
+use pitlane_core::time;
 use pitlane_host::clock;
+use pitlane_shared::{KEEP_ALIVE_MS, ServerMessage};
 
 /// A client that falls so many deltas behind gets a fresh snapshot instead.
 const MAX_BACKLOG: usize = 256;

@@ -1,5 +1,6 @@
-//! Holds the engine. Whoever has news steps it on their own thread, and writes the delta to the clients
-//! from there, because waking another thread costs more than the step. Nothing under the lock may wait.
+//! Holds the engine. Whoever has news steps it on their own thread, and writes the delta to the
+//! clients from there, because waking another thread costs more than the step. Nothing under the
+//! lock may wait.
 
 mod client;
 pub mod queue;
@@ -248,7 +249,8 @@ pub struct Seat<'a> {
 }
 
 impl Seat<'_> {
-    /// Sends a snapshot and every delta after it, until the client goes or takes nothing for too long.
+    /// Sends a snapshot and every delta after it, until the client goes or takes nothing for too
+    /// long.
     pub async fn stream(&self, build: &str) {
         let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
         std::future::poll_fn(|task| {

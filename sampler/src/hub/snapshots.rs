@@ -1,4 +1,5 @@
-//! The boards that are on their way to clients. All that ask at one step of the board share its JSON.
+//! The boards that are on their way to clients. All that ask at one step of the board share its
+//! JSON.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};

@@ -1,13 +1,13 @@
 //! Signs in to the NATS server, and finds or makes the stream that holds the boards.
 
-use pitlane_agents::kit::environment::expand_home;
-use pitlane_core::time;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use async_nats::jetstream::stream::{Config, StorageType, Stream};
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+use pitlane_agents::kit::environment::expand_home;
+use pitlane_core::time;
 use tokio::sync::mpsc;
 
 use super::message::MAX_MESSAGE_BYTES;

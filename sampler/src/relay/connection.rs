@@ -3,7 +3,6 @@
 //! Each starts by reading the broker's whole board and sending ours whole, so nothing that was
 //! missed in between stays missed.
 
-use pitlane_core::time;
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -13,6 +12,9 @@ use async_nats::jetstream::stream::Stream;
 use async_nats::{Client, Event, jetstream};
 use futures_util::stream::BoxStream;
 use futures_util::{FutureExt, StreamExt};
+use pitlane_core::privacy;
+use pitlane_core::time;
+use pitlane_host::clock;
 use pitlane_shared::Millis;
 use tokio::sync::mpsc;
 use tokio::time::MissedTickBehavior;
@@ -22,8 +24,6 @@ use super::message::{Body, Message};
 use super::outbox::Scope;
 use super::peers::BEAT_MS;
 use super::state::Relay;
-use pitlane_core::privacy;
-use pitlane_host::clock;
 
 const TICK: Duration = Duration::from_secs(1);
 const TICKS_BETWEEN_BEATS: u64 = BEAT_MS.unsigned_abs() / 1000;

@@ -3,13 +3,12 @@
 //! `PREFIX.HOST.MACHINE.beat` lists a host's sessions, and `PREFIX.HOST.MACHINE.NUMBER` holds the
 //! one with that car number. The stream keeps the last of each, which is the whole board.
 
-use pitlane_shared::{Millis, Session};
-use serde::{Deserialize, Serialize};
-
 use pitlane_agents::all;
 use pitlane_core::privacy::for_sending;
 use pitlane_core::text::{one_line, plain_name};
 use pitlane_core::time::LAST_TIME;
+use pitlane_shared::{Millis, Session};
+use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
 pub const MAX_MESSAGE_BYTES: usize = 16 << 10;

@@ -3,10 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pitlane_core::observation::{Observation, RemoteKey};
 use pitlane_shared::{Millis, Session};
 
 use super::message::{Body, MAX_SESSIONS_A_HOST, Message, Received};
-use pitlane_core::observation::{Observation, RemoteKey};
 
 /// Each host sends the list of its sessions this often.
 pub const BEAT_MS: Millis = 4000;

@@ -4,6 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use pitlane_agents::kit::files;
+use pitlane_core::observation::{Observation, Part};
+use pitlane_host::clock;
 use pitlane_shared::words;
 
 use super::message::{MAX_SESSIONS_A_HOST, host_token};
@@ -12,9 +15,6 @@ use super::peers::Peers;
 use crate::hub::Hub;
 use crate::settings::Nats;
 use crate::state::paths::Paths;
-use pitlane_agents::kit::files;
-use pitlane_core::observation::{Observation, Part};
-use pitlane_host::clock;
 
 /// Skipped messages count as a problem for this long after the last.
 const SKIPS_REPORTED_FOR: Duration = Duration::from_secs(600);

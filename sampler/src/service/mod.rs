@@ -1,12 +1,15 @@
 //! The sampler in the background, for one user and without root.
 
-use pitlane_host::{environment, os};
 use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
+use pitlane_agents::all;
+use pitlane_agents::kit::files;
+use pitlane_host::service::{Definition, Folders, ServiceManager};
+use pitlane_host::{environment, os};
 use pitlane_shared::Command::Stop;
 
 use crate::client::Client;
@@ -15,9 +18,6 @@ use crate::settings::{Overrides, SettingsFile};
 use crate::state::instance::Instance;
 use crate::state::paths::Paths;
 use crate::state::program;
-use pitlane_agents::all;
-use pitlane_agents::kit::files;
-use pitlane_host::service::{Definition, Folders, ServiceManager};
 
 const START_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the sampler has to stop when it is asked, and again when it is killed.
@@ -138,7 +138,8 @@ impl<'a> Service<'a> {
     pub fn status(&self) -> String {
         let running = match Instance::find(self.paths) {
             Some(instance) if instance.is_older() => format!(
-                "The sampler is running at {} (PID {}). It is an older version; `pitlane service install` replaces it.",
+                "The sampler is running at {} (PID {}). It is an older version; `pitlane service \
+                 install` replaces it.",
                 instance.url(),
                 instance.pid
             ),

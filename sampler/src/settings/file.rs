@@ -1,19 +1,19 @@
 //! `config.yaml` with the environment and the flags over it, read again whenever it changes.
 
-use pitlane_host::environment;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
+use pitlane_agents::kit::files::Stamp;
+use pitlane_core::text;
+use pitlane_host::environment;
 use tokio::sync::watch;
 
 use super::types::Settings;
 use crate::state::paths::Paths;
 use crate::state::switches::Switches;
-use pitlane_agents::kit::files::Stamp;
-use pitlane_core::text;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

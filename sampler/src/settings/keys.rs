@@ -62,7 +62,8 @@ macro_rules! switch {
     };
 }
 
-/// The key that lists the further folders of one agent. It is made once, and lasts as the others do.
+/// The key that lists the further folders of one agent. It is made once, and lasts as the others
+/// do.
 fn folders_key(agent: &'static Description) -> Key {
     let usual = (agent.home)(Path::new("~"), &|_| None).unwrap_or_default();
     let usual = usual.to_string_lossy().replace('\\', "/");

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use anyhow::anyhow;
+use pitlane_core::prices::Listing;
+use pitlane_core::text::one_line;
 use pitlane_shared::AlertSettings;
 
 use super::keys::{KEYS, Key, PRICE_PARTS, PRICES_SECTION, WINDOWS_SECTION, usual_spelling};
 use super::types::Settings;
 use super::value::Value;
 use super::yaml::{self, Entry, ParseError};
-use pitlane_core::prices::Listing;
-use pitlane_core::text::one_line;
 
 /// The sections whose keys are names of models.
 const MODEL_SECTIONS: [&str; 2] = [WINDOWS_SECTION, PRICES_SECTION];

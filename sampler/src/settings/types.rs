@@ -1,21 +1,20 @@
 //! The settings as values, with their defaults. `keys.rs` says what each one means.
 
-use pitlane_agents::kit::environment::expand_home;
-use pitlane_host::environment;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pitlane_shared::AlertSettings;
-
+use pitlane_agents::kit::environment::expand_home;
 use pitlane_core::agent::Description;
 use pitlane_core::alerts::rules::Timing;
 use pitlane_core::prices::Price;
 use pitlane_core::rules::{Monitor, Rules};
 use pitlane_core::text::plain_name;
+use pitlane_host::environment;
 use pitlane_host::os;
+use pitlane_shared::AlertSettings;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {

@@ -1,11 +1,12 @@
 //! Reads a setting's value however people spell it, and shows it as YAML.
 
-use pitlane_core::time;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::types::Secret;
 use pitlane_core::text::{one_line, plain_name};
+use pitlane_core::time;
+
+use super::types::Secret;
 
 pub const DAY: Duration = Duration::from_secs(86_400);
 

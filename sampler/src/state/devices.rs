@@ -1,4 +1,5 @@
-//! Paired devices. Each is a file named by its key's hash, so a revocation needs no running sampler.
+//! Paired devices. Each is a file named by its key's hash, so a revocation needs no running
+//! sampler.
 
 use std::path::PathBuf;
 

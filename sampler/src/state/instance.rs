@@ -15,7 +15,8 @@ use super::paths::Paths;
 use super::program::VERSION;
 use super::token;
 
-/// A client that checks the lock holds it for an instant, and a sampler takes a moment to announce itself.
+/// A client that checks the lock holds it for an instant, and a sampler takes a moment to announce
+/// itself.
 const LOCK_TRIES: u32 = 20;
 const LOCK_PAUSE: Duration = Duration::from_millis(15);
 const ESCAPED_IN_LINK: &AsciiSet = &NON_ALPHANUMERIC

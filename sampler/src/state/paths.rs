@@ -101,7 +101,8 @@ impl Paths {
         self.state.join("sampler.json")
     }
 
-    /// A copy of this program, for when it was installed where an upgrade or a cleared cache would remove it.
+    /// A copy of this program, for when it was installed where an upgrade or a cleared cache would
+    /// remove it.
     pub fn kept_program(&self) -> PathBuf {
         let name = format!("pitlane{}", std::env::consts::EXE_SUFFIX);
         self.state.join("bin").join(name)

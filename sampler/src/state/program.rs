@@ -34,7 +34,8 @@ pub fn put_in_place(paths: &Paths) -> anyhow::Result<()> {
     if !is_from_npm(&program) || Build::at(&program) == Build::at(&kept) {
         return Ok(());
     }
-    // A global install and `npx` each have a copy of one build, and must not keep restarting the service.
+    // A global install and `npx` each have a copy of one build, and must not keep restarting the
+    // service.
     if version_of(&kept) > version_in(VERSION) || fs::read(&program).ok() == fs::read(&kept).ok() {
         return Ok(());
     }

@@ -1,4 +1,5 @@
-//! What commands turn on and off through the state folder, so that doing so takes the right to write there.
+//! What commands turn on and off through the state folder, so that doing so takes the right to
+//! write there.
 
 use anyhow::Context;
 use pitlane_agents::kit::files;

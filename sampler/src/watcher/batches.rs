@@ -1,4 +1,5 @@
-//! Takes changes in batches when they come close together, since waking up costs more than reading a line.
+//! Takes changes in batches when they come close together, since waking up costs more than reading
+//! a line.
 
 use std::time::{Duration, Instant};
 

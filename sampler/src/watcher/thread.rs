@@ -158,7 +158,8 @@ impl WatchingThread {
     }
 
     fn round(&mut self, changes: Changes, inputs: Vec<Input>, now: Millis) {
-        // Files come first: what an agent wrote before it ran a hook must be known before that hook.
+        // Files come first: what an agent wrote before it ran a hook must be known before that
+        // hook.
         for path in &changes.paths {
             self.file_changed(path, now);
         }
@@ -371,8 +372,8 @@ impl WatchingThread {
         }
     }
 
-    /// A log that ends in a wait will not change again by itself, so no file event would lead to it.
-    /// The search has a thread of its own, because there may be thousands of files.
+    /// A log that ends in a wait will not change again by itself, so no file event would lead to
+    /// it. The search has a thread of its own, because there may be thousands of files.
     fn find_recent_files(&self) {
         let folders = self.watched_folders();
         let inputs = self.inputs.clone();

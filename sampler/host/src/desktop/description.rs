@@ -1,11 +1,12 @@
 //! Describes terminals and desktops in words, for the user.
 
-use super::ancestry::is_under;
-use super::kind::Desktop;
-use super::machine::{Machine, Os};
 use pitlane_core::agent::Variables;
 use pitlane_core::process::Process;
 use pitlane_core::text::one_line;
+
+use super::ancestry::is_under;
+use super::kind::Desktop;
+use super::machine::{Machine, Os};
 
 pub const HOW_TO_GET_NOTIFICATIONS: &str = if cfg!(target_os = "linux") {
     "start a notification daemon, such as dunst or mako"
@@ -17,26 +18,31 @@ pub const HOW_TO_GET_NOTIFICATIONS: &str = if cfg!(target_os = "linux") {
 pub fn abilities(variables: Variables, machine: &dyn Machine) -> &'static str {
     match (machine.os(), Desktop::of(variables, machine.os())) {
         (Os::Mac, _) => {
-            "macOS tells which app is in front; Terminal, iTerm2 and Ghostty ask once for leave to select a tab"
+            "macOS tells which app is in front; Terminal, iTerm2 and Ghostty ask once for leave \
+             to select a tab"
         }
         (Os::Windows, _) => "Windows tells which window is in front, and may refuse to raise one",
         (_, Some(Desktop::Native)) => {
             "X11 tells which window is in front, and windows can be raised"
         }
         (_, Some(Desktop::Sway)) => {
-            "sway tells which window is in front, and windows can be raised, if swayidle is installed"
+            "sway tells which window is in front, and windows can be raised, if swayidle is \
+             installed"
         }
         (_, Some(Desktop::Hyprland)) => {
-            "Hyprland tells which window is in front, and windows can be raised, if swayidle is installed"
+            "Hyprland tells which window is in front, and windows can be raised, if swayidle is \
+             installed"
         }
         (_, Some(Desktop::Kde)) => {
             "KDE tells which window is in front, and windows can be raised, if kdotool is installed"
         }
         (_, None) if variables("WAYLAND_DISPLAY").is_some() => {
-            "this Wayland desktop does not tell which window is in front, so alerts ring and notify, and raise nothing"
+            "this Wayland desktop does not tell which window is in front, so alerts ring and \
+             notify, and raise nothing"
         }
         (_, None) => {
-            "there is no desktop, so alerts ring and raise nothing; with `set -g focus-events on`, tmux keeps the pane that you watch silent"
+            "there is no desktop, so alerts ring and raise nothing; with `set -g focus-events \
+             on`, tmux keeps the pane that you watch silent"
         }
     }
 }

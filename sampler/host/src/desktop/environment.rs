@@ -1,7 +1,8 @@
 //! The environment variables that say which terminal and desktop a process is on.
 
-use crate::program::Call;
 use pitlane_core::process::Process;
+
+use crate::program::Call;
 
 /// The variables of a process that help to find its terminal.
 pub const VARIABLES: [&str; 27] = [
@@ -34,7 +35,8 @@ pub const VARIABLES: [&str; 27] = [
     "PATH",
 ];
 
-/// Whether this process, or else the `agent`, was started on a desktop. Only Linux is often without one.
+/// Whether this process, or else the `agent`, was started on a desktop. Only Linux is often without
+/// one.
 pub fn is_present_for(agent: Option<&Process>) -> bool {
     let is_set = |name: &str| {
         crate::environment::variable(name).is_some()
@@ -45,7 +47,8 @@ pub fn is_present_for(agent: Option<&Process>) -> bool {
 
 /// A call to a terminal's or a desktop's own program, with `variables` copied from `process`.
 ///
-/// `PATH` is always copied, because a service's `PATH` may lack the program while its user's has it.
+/// `PATH` is always copied, because a service's `PATH` may lack the program while its user's has
+/// it.
 pub fn call_with_variables_of<S: AsRef<str>>(
     process: &Process,
     program: &str,

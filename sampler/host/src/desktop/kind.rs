@@ -1,7 +1,8 @@
 //! Works out which kind of desktop a process is on.
 
-use super::machine::Os;
 use pitlane_core::agent::Variables;
+
+use super::machine::Os;
 
 /// The desktops that can list their windows.
 #[derive(Clone, Copy)]

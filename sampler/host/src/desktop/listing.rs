@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Listing {
     pub windows: Vec<Window>,
-    /// The time since the user last touched the keyboard or the mouse, where the desktop reports it.
+    /// The time since the user last touched the keyboard or the mouse, where the desktop reports
+    /// it.
     pub idle_ms: Option<u64>,
     /// On Windows, the id of the window that shows the console of the process that was asked about.
     #[serde(default)]

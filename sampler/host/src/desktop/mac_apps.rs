@@ -60,7 +60,8 @@ const KNOWN_APPS: &[KnownApp] = &[
 
 /// The bundle id of the app that a process runs in.
 pub fn bundle_id(process: &Process) -> Option<&str> {
-    // Forks of VS Code and Ghostty keep the original's `TERM_PROGRAM`, so this variable comes first.
+    // Forks of VS Code and Ghostty keep the original's `TERM_PROGRAM`, so this variable comes
+    // first.
     if let Some(bundle_id) = process.variable("__CFBundleIdentifier") {
         return Some(bundle_id);
     }

@@ -8,7 +8,8 @@ use rustix::io::Errno;
 use crate::os;
 use crate::process::is_alive;
 
-/// A sequence that is left half written would swallow what the agent prints next, so its rest is tried for so long.
+/// A sequence that is left half written would swallow what the agent prints next, so its rest is
+/// tried for so long.
 const FINISH_LIMIT: Duration = Duration::from_secs(1);
 const FINISH_PAUSE: Duration = Duration::from_millis(5);
 

@@ -25,7 +25,8 @@ pub struct ProcessScanner {
     seen: HashMap<u32, SeenProcess>,
     /// The last PID that had been given out at the last scan.
     last_pid: Option<u32>,
-    /// The same at the scan before. A search starts here, since a process shows a moment after it has its PID.
+    /// The same at the scan before. A search starts here, since a process shows a moment after it
+    /// has its PID.
     earlier_last_pid: Option<u32>,
     listed_at: Millis,
 }

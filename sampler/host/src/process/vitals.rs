@@ -122,8 +122,8 @@ fn next_shared_time(earliest: Instant, epoch: Instant, period: Duration) -> Inst
     epoch + period * periods
 }
 
-/// The earliest that a sample may be due after one at `last_at`. It leaves room for the sample to be
-/// taken early, in a batch.
+/// The earliest that a sample may be due after one at `last_at`. It leaves room for the sample to
+/// be taken early, in a batch.
 fn earliest_due_after(last_at: Instant) -> Instant {
     last_at + SHORTEST_SPAN + BATCH_WINDOW
 }
@@ -195,7 +195,8 @@ impl Counters {
         }
         let mut total_received = 0;
         let mut total_sent = 0;
-        // Each socket is compared with itself, so that one that closes cannot turn the sum negative.
+        // Each socket is compared with itself, so that one that closes cannot turn the sum
+        // negative.
         for connection in self.connections.as_ref()? {
             let bytes = connection.bytes?;
             let before = last.bytes_of(connection.id).unwrap_or_default();

@@ -149,7 +149,8 @@ impl ServiceManager {
         }
     }
 
-    /// Why the service does not run, where the manager knows something that `pitlane serve` would not show.
+    /// Why the service does not run, where the manager knows something that `pitlane serve` would
+    /// not show.
     pub fn last_failure(&self) -> Option<String> {
         if self.kind != Kind::Launchd {
             return None;

@@ -69,7 +69,8 @@ fn check_history(paths: &Paths, report: &mut Report) {
         Health::Sound => report.ok(format!("The history in {name} is sound")),
         Health::Damaged => report.problem(
             format!("The history in {name} is damaged"),
-            "run `pitlane history`, or restart the sampler. All that can be read is kept, and the rest is read again from the logs",
+            "run `pitlane history`, or restart the sampler. All that can be read is kept, and the \
+             rest is read again from the logs",
         ),
         Health::Unreadable(error) => report.problem(
             format!("The history in {name} cannot be read: {error:#}"),

@@ -1,4 +1,5 @@
-//! A sampler and a stand-in of the test's own, in a scratch home. The user's agents are out of its sight.
+//! A sampler and a stand-in of the test's own, in a scratch home. The user's agents are out of its
+//! sight.
 
 use std::io::Write;
 use std::net::{TcpListener, TcpStream};

@@ -3,7 +3,8 @@
 use std::io;
 use std::net::TcpStream;
 
-/// Reads an address from its input, and then takes all that is sent from there, as from a model's API.
+/// Reads an address from its input, and then takes all that is sent from there, as from a model's
+/// API.
 pub fn run() -> io::Result<()> {
     let mut address = String::new();
     if io::stdin().read_line(&mut address)? == 0 {

@@ -47,7 +47,8 @@ fn console_window(pid: u32) -> Option<HWND> {
     (!window.is_null()).then_some(window)
 }
 
-/// A default terminal is no ancestor of its programs, but it owns the hidden window of their console.
+/// A default terminal is no ancestor of its programs, but it owns the hidden window of their
+/// console.
 fn root_owner(window: HWND) -> HWND {
     // SAFETY: the call accepts any handle.
     unsafe { GetAncestor(window, GA_ROOTOWNER) }
@@ -138,7 +139,8 @@ pub fn bring_forward(handle: usize) -> anyhow::Result<bool> {
         if IsIconic(window) != 0 {
             ShowWindow(window, SW_SHOWNOACTIVATE);
         }
-        // Only a topmost window gets above the active one, and it stays there once it is ordinary again.
+        // Only a topmost window gets above the active one, and it stays there once it is ordinary
+        // again.
         let is_forward = SetWindowPos(window, HWND_TOPMOST, 0, 0, 0, 0, only_its_order) != 0;
         SetWindowPos(window, HWND_NOTOPMOST, 0, 0, 0, 0, only_its_order);
         Ok(is_forward)

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use anyhow::Context;
 use futures_util::StreamExt;
+use pitlane_core::alerts::Banner;
+use pitlane_core::process::Process;
+use pitlane_core::text::escape_xml;
 use pitlane_shared::{AlertKind, Decision, Millis};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
@@ -18,9 +21,6 @@ use super::sequence;
 use crate::desktop::ancestry::is_under;
 use crate::desktop::environment::is_present_for;
 use crate::{clock, environment};
-use pitlane_core::alerts::Banner;
-use pitlane_core::process::Process;
-use pitlane_core::text::escape_xml;
 
 const SERVICE: &str = "org.freedesktop.Notifications";
 const OBJECT: &str = "/org/freedesktop/Notifications";
@@ -49,7 +49,8 @@ struct Notification {
     id: u32,
     /// The session that a click goes to.
     session: Option<String>,
-    /// The service's own name on the bus. Any program can send a signal, and only those from this one count.
+    /// The service's own name on the bus. Any program can send a signal, and only those from this
+    /// one count.
     server: String,
     /// The request that its buttons answer.
     request: Option<String>,

@@ -1,4 +1,5 @@
-//! Notifications on macOS, through other programs. Text goes in as arguments, never as part of a script.
+//! Notifications on macOS, through other programs. Text goes in as arguments, never as part of a
+//! script.
 
 #![cfg_attr(
     target_os = "linux",
@@ -70,7 +71,8 @@ impl Notifier {
         let description = if reports_failure(Call::new(NOTIFIER, [""; 0]), &LocalMachine) {
             "through terminal-notifier"
         } else {
-            "through the terminal or osascript, which do not say whether one was shown; terminal-notifier 3 does"
+            "through the terminal or osascript, which do not say whether one was shown; \
+             terminal-notifier 3 does"
         };
         Ok(description.into())
     }

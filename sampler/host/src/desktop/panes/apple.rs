@@ -1,16 +1,16 @@
-//! Terminal, iTerm2 and Ghostty on macOS, whose tabs AppleScript finds by tty. The tty is passed as an
-//! argument, so it never becomes part of a script.
+//! Terminal, iTerm2 and Ghostty on macOS, whose tabs AppleScript finds by tty. The tty is passed as
+//! an argument, so it never becomes part of a script.
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use pitlane_core::process::Process;
 
 use super::pane::Pane;
 use crate::desktop::mac_apps::bundle_id;
 use crate::desktop::machine::{Machine, Os};
 use crate::program::Call;
-use pitlane_core::process::Process;
 
 /// The limit is long because macOS asks the user for permission on the first use.
 const SELECT_LIMIT: Duration = Duration::from_secs(8);

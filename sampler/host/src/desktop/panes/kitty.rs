@@ -3,13 +3,13 @@
 use std::rc::Rc;
 
 use anyhow::Context;
+use pitlane_core::process::Process;
 use serde_json::Value;
 
 use super::pane::Pane;
 use crate::desktop::ancestry::is_under;
 use crate::desktop::environment::call_with_variables_of;
 use crate::desktop::machine::Machine;
-use pitlane_core::process::Process;
 
 struct Tab<'a> {
     machine: &'a dyn Machine,

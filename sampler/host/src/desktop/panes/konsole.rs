@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use pitlane_core::process::Process;
+
 use super::pane::Pane;
 use crate::desktop::ancestry::is_under;
 use crate::desktop::environment::call_with_variables_of;
 use crate::desktop::machine::Machine;
-use pitlane_core::process::Process;
 
 struct Tab<'a> {
     machine: &'a dyn Machine,

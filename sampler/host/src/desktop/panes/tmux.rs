@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 
 use anyhow::{Context, bail};
+use pitlane_core::process::Process;
 
 use super::pane::{Pane, View};
 use crate::desktop::ancestry::{is_name_of, is_under};
 use crate::desktop::environment::call_with_variables_of;
 use crate::desktop::machine::Machine;
 use crate::{clock, shell};
-use pitlane_core::process::Process;
 
 // Fields are separated by spaces, because tmux alters tabs outside a UTF-8 locale. A name can
 // itself hold spaces, so it comes last.

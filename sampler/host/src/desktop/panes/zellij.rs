@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use anyhow::Context;
+use pitlane_core::process::Process;
 
 use super::pane::{Pane, View};
 use crate::desktop::environment::call_with_variables_of;
 use crate::desktop::machine::Machine;
-use pitlane_core::process::Process;
 
 struct ZellijPane<'a> {
     machine: &'a dyn Machine,

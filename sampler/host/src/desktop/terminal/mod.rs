@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::Context;
 use pitlane_core::alerts::rules::{Desk, Visibility};
+use pitlane_core::process::Process;
 
 use super::idle;
 use super::machine::Machine;
 use super::panes::{self, Pane};
 use super::windows::{self, Frame};
-use pitlane_core::process::Process;
 
 /// Multiplexers inside multiplexers are followed to this depth.
 const MAX_NESTING: usize = 3;
@@ -65,8 +65,8 @@ impl<'a> Terminal<'a> {
         Ok(most_cautious.unwrap_or_default())
     }
 
-    /// Like [`Self::desk`], but where no window can be told, a pane that a multiplexer shows counts as in
-    /// front. The idle time is then that of its client, whose keys can only have gone there.
+    /// Like [`Self::desk`], but where no window can be told, a pane that a multiplexer shows counts
+    /// as in front. The idle time is then that of its client, whose keys can only have gone there.
     pub fn desk_or_pane(&self) -> anyhow::Result<Desk> {
         let desk = self.desk()?;
         if desk.visibility != Visibility::Unknown {

@@ -1,9 +1,11 @@
-//! The decisions for desktops that cannot run here, against answers in the shape that their tools document.
+//! The decisions for desktops that cannot run here, against answers in the shape that their tools
+//! document.
+
+use pitlane_core::process::{ProcessEntry, ProcessId};
 
 use super::*;
 use crate::desktop::machine::Os;
 use crate::desktop::scripted::{Scripted, machine};
-use pitlane_core::process::{ProcessEntry, ProcessId};
 
 /// Its shell has the next PID, and its terminal the one after.
 fn process(pid: u32, terminal: &str, variables: &[(&'static str, &str)]) -> Process {

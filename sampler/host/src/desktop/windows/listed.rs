@@ -1,6 +1,7 @@
 //! Desktops that list their windows, each with its process.
 
 use anyhow::{Context, bail, ensure};
+use pitlane_core::process::Process;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -11,11 +12,11 @@ use crate::desktop::kind::Desktop;
 use crate::desktop::listing::{Listing, Window};
 use crate::desktop::machine::Machine;
 use crate::program;
-use pitlane_core::process::Process;
 
 /// KDE is asked about one process at a time, so only this many ancestors are tried.
 const MAX_KDE_ANCESTORS: usize = 3;
-/// Terminals with one shell to a window. Any other is taken to have tabs, since that errs towards an alert.
+/// Terminals with one shell to a window. Any other is taken to have tabs, since that errs towards
+/// an alert.
 const TERMINALS_WITHOUT_TABS: [&str; 8] = [
     "alacritty",
     "foot",
@@ -199,7 +200,8 @@ impl DesktopControl<'_> {
         let mut windows = Vec::new();
         for ancestor in ancestors {
             let pid = ancestor.id.pid;
-            // With no field named, the pattern would have to match a role too, and most windows have none.
+            // With no field named, the pattern would have to match a role too, and most windows
+            // have none.
             let search = ["search", "--all", "--class", "--pid", &pid.to_string(), "."];
             let ids = self.run(&search).unwrap_or_default();
             for id in ids.split_whitespace() {

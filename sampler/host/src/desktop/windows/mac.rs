@@ -1,12 +1,12 @@
 //! macOS, which reports the app that is in front, but not which of its windows.
 
 use anyhow::Context;
+use pitlane_core::process::Process;
 
 use super::frame::Frame;
 use crate::desktop::mac_apps::bundle_id;
 use crate::desktop::machine::Machine;
 use crate::program::Call;
-use pitlane_core::process::Process;
 
 struct App<'a> {
     machine: &'a dyn Machine,

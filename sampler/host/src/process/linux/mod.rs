@@ -37,7 +37,8 @@ pub fn last_pid() -> Option<u32> {
     load.split_ascii_whitespace().next_back()?.parse().ok()
 }
 
-/// The same as `list`, of only these PIDs. A thread has no CPU clock of a process's, and is left out.
+/// The same as `list`, of only these PIDs. A thread has no CPU clock of a process's, and is left
+/// out.
 pub fn list_some(
     pids: impl Iterator<Item = u32>,
     is_wanted: impl FnMut(u32) -> bool,

@@ -13,7 +13,8 @@ pub fn tty(pid: u32) -> Option<PathBuf> {
         .find(|path| path.starts_with("/dev/pts"))
 }
 
-/// Rounded down once, as macOS gives it. On Linux `sysinfo` rounds twice, and can be two seconds early.
+/// Rounded down once, as macOS gives it. On Linux `sysinfo` rounds twice, and can be two seconds
+/// early.
 pub fn start_second(pid: u32) -> Option<i64> {
     const START_AFTER_NAME: usize = 19;
     const MS_PER_TICK: i64 = 10;

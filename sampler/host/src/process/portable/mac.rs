@@ -35,7 +35,8 @@ pub fn tty(pid: u32) -> Option<PathBuf> {
     (record.e_tdev != NO_DEVICE).then(|| format!("/dev/ttys{minor:03}").into())
 }
 
-/// Terminals start shells through `login`, which is root's. Only its short record may be read, and that has no start.
+/// Terminals start shells through `login`, which is root's. Only its short record may be read, and
+/// that has no start.
 pub fn entry_of_another_user(pid: u32) -> Option<ProcessEntry> {
     let raw_pid = c_int::try_from(pid).ok()?;
     // SAFETY: the record is plain numbers, and the call writes no more than `size` bytes.

@@ -26,7 +26,8 @@ use super::footprint::{Connection, Footprint};
 use super::table::{basics, look_up, normalise_program};
 
 pub const COUNTS_STARTS_IN_TICKS: bool = false;
-/// macOS hides the environments of some programs. On Linux this code is tried with all of them hidden.
+/// macOS hides the environments of some programs. On Linux this code is tried with all of them
+/// hidden.
 pub const SHOWS_ENVIRONMENTS: bool = !cfg!(target_os = "linux");
 
 /// Every PID, with the entry of those for which `is_wanted` holds.

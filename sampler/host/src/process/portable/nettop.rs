@@ -18,7 +18,8 @@ const ONE_SAMPLE: [&str; 8] = [
     "-J",
     "bytes_in,bytes_out",
 ];
-/// If it fails or is slow, it is left alone for so long. Cars churn meanwhile on CPU and connections.
+/// If it fails or is slow, it is left alone for so long. Cars churn meanwhile on CPU and
+/// connections.
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(300);
 /// After a slower sample there are no byte counts for a while.
 const TIME_LIMIT: Duration = Duration::from_secs(1);
