@@ -134,6 +134,7 @@ fn each_request_is_whole_on_a_phone_and_the_mascot_alone_counts_the_rest() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_wait_on_a_host_that_has_gone_silent_is_not_taken_for_quiet() {
     let broker = Broker::start();
     let here = Lab::default();

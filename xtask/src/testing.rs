@@ -41,7 +41,7 @@ fn capped_tests(options: &[&str]) -> Command {
 
 /// `portable short` leaves these out. The code for processes and file events has no part in them
 /// that other tests do not try.
-const BESIDE_SHORT: [&str; 22] = [
+const BESIDE_SHORT: [&str; 23] = [
     "broker_sign_in::",
     "cost::",
     "history_store::",
@@ -56,7 +56,8 @@ const BESIDE_SHORT: [&str; 22] = [
     "server::",
     "status_bars::",
     "structure::",
-    "terminal_",
+    "terminal_board::",
+    "terminal_commands::",
     "short_allowance",
     "::short_turn",
     "short_bill",

@@ -1,7 +1,7 @@
 //! A wait is never lost, and never shown under another call's command.
 
 #[cfg(target_os = "linux")]
-mod dev_server;
+mod dev_servers;
 mod hooked;
 mod hooks_and_logs;
 mod neighbours;

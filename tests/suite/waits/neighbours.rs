@@ -21,7 +21,7 @@ fn a_waiting_session_keeps_its_car_when_another_log_in_its_folder_grows() {
         if is_today_s_version {
             register(&log, &process, Some("waiting"));
         } else {
-            log.register(process.pid(), "waiting");
+            log.register_as_old_version(process.pid(), "waiting");
         }
         let request = wait_for_approval(&sampler, "Bash", PUSH);
 
