@@ -8,11 +8,12 @@ use anyhow::{Context, ensure};
 use crate::toolchain::{Toolchain, WASM};
 
 /// A change in any of these, from the workspace's root, builds the dashboard again.
-const SOURCES: [&str; 5] = [
+const SOURCES: [&str; 6] = [
     "web",
     "shared/src",
     "shared/Cargo.toml",
     "Cargo.toml",
+    "Cargo.lock",
     ".cargo",
 ];
 /// These are taken from `web/` as they are.

@@ -61,8 +61,8 @@ impl Meter {
 
     fn read_totals(&mut self, record_id: &str, by_model: &Object, out: &mut dyn Sink) {
         for (model, metrics) in by_model.members() {
-            if self.counted.len() == MAX_MODELS {
-                return;
+            if self.counted.len() == MAX_MODELS && !self.counted.contains_key(&*model) {
+                continue;
             }
             let total = tokens_in(&metrics.object().object("usage"));
             // A total that has shrunk was begun again.

@@ -101,7 +101,7 @@ fn check_inotify(report: &mut Report) {
     if let Some(WatchLimits { watches, instances }) = os::watch_limits() {
         report.ok(format!(
             "inotify allows {watches} watches and {instances} instances; \
-             Pitlane takes one instance, and a watch for each project"
+             Pitlane takes two instances, and a watch for each project"
         ));
     }
 }

@@ -72,7 +72,11 @@ impl Pending {
                 self.has_urgent_change |= event.paths.iter().any(|path| self.is_urgent(path));
                 self.changes.paths.extend(event.paths);
             }
-            _ => self.changes.are_incomplete = true,
+            _ => {
+                self.changes.are_incomplete = true;
+                // Any of the events that were lost may have been urgent.
+                self.has_urgent_change = true;
+            }
         }
     }
 
@@ -84,7 +88,7 @@ impl Pending {
     fn ends_wait(&self, heed: Heed) -> bool {
         self.is_woken
             || match heed {
-                Heed::All => !self.changes.paths.is_empty(),
+                Heed::All => self.has_urgent_change || !self.changes.paths.is_empty(),
                 Heed::Urgent => self.has_urgent_change,
                 Heed::None => false,
             }
