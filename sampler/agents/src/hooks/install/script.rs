@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 
-use super::{Installer, Standing};
+use super::installer::{Installer, Standing};
 use crate::kit::plugin;
 
 const SCRIPT_START: &str = include_str!("../report.js");

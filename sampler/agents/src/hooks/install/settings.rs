@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use pitlane_core::text::last_part;
 use serde::{Deserialize, Serialize};
 
+use super::installer::{Installation, Installer, Standing};
 use super::settings_text::{Hook, SettingsText};
-use super::{Installation, Installer, Standing};
 use crate::hooks::setup::{ANY_VERSION, Version};
 use crate::kit::files;
 use crate::kit::jsonc::without_comments;
