@@ -104,7 +104,7 @@ impl Follower {
                     .seq
                     .is_some_and(|last| seq.checked_sub(1) == Some(last)) =>
             {
-                apply(parse(message)?, board)
+                apply(parse_delta(message)?, board)
             }
             "delta" => return Err(StreamError::MissedDelta),
             _ => return Ok(Update::Nothing),
@@ -116,6 +116,14 @@ impl Follower {
 
 fn parse<T: DeserializeOwned>(message: &impl Json) -> Result<T, StreamError> {
     message.read().ok_or(StreamError::Malformed)
+}
+
+fn parse_delta(message: &impl Json) -> Result<Delta, StreamError> {
+    let delta: Delta = parse(message)?;
+    if delta.changed.iter().any(|patch| patch.id.is_empty()) {
+        return Err(StreamError::Malformed);
+    }
+    Ok(delta)
 }
 
 fn apply(delta: Delta, board: &mut Board) -> Update {
@@ -182,6 +190,14 @@ mod tests {
         assert_eq!(board.sessions[0].name, "");
         follower.receive(&delta(5), &mut board).unwrap();
         assert_eq!(board.sessions[0].name, "app");
+    }
+
+    #[test]
+    fn a_change_that_names_no_session_is_malformed() {
+        let mut follower = Follower { seq: Some(1) };
+        let delta = r#"{"type":"delta","seq":2,"now":0,"changed":[{"title":"A"}]}"#;
+        let outcome = follower.receive(delta, &mut Board::default());
+        assert_eq!(outcome, Err(StreamError::Malformed));
     }
 
     #[test]
