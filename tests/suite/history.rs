@@ -1,9 +1,8 @@
 //! What the history reports, with the sampler running and stopped.
 
-use pitlane_shared::{Activity, History, State, Tally};
+use pitlane_shared::{Activity, History, State};
 use pitlane_tests::claude::{Transcript, user};
 use pitlane_tests::lab::{Lab, append};
-use pitlane_tests::socket::Mirror;
 use pitlane_tests::{now_ms, timestamp, wait_until};
 use serde_json::json;
 
@@ -313,40 +312,4 @@ fn a_session_is_found_by_its_words_and_its_command_resumes_it_where_it_was() {
             .succeeded()
             .contains("no resume command")
     );
-}
-
-#[test]
-fn today_s_total_follows_endless_work_with_no_call_stored_and_agrees_with_the_report() {
-    let lab = Lab::default();
-    let claude = lab.claude("app");
-    claude.begin_turn();
-    claude.log.call("Bash", "ls", 1000);
-    let sampler = lab.serve();
-    sampler.wait_for_state(claude.pid, State::Tool);
-    let mut mirror = Mirror::of(&sampler);
-    let mut follow_to = |output_tokens: u64| {
-        let has_them = |today: &Tally| today.tokens.output == output_tokens;
-        mirror.follow_until("the calls", |board| {
-            board.today.as_ref().is_some_and(has_them)
-        });
-        mirror.board.today.clone().unwrap()
-    };
-    let stored_calls = || -> i64 {
-        let store = rusqlite::Connection::open(lab.path(STORE)).unwrap();
-        let count = store.query_row("SELECT count(*) FROM calls", [], |row| row.get(0));
-        count.unwrap()
-    };
-    follow_to(100);
-    // A report has the writer catch up, so no refresh is left to come.
-    sampler.get("/api/history");
-
-    claude.log.result();
-    sampler.wait_for_state(claude.pid, State::Thinking);
-    claude.log.call("Bash", "pwd", 2000);
-    let live = follow_to(200);
-    assert_eq!(stored_calls(), 1);
-    let report: History = serde_json::from_slice(&sampler.get("/api/history").body).unwrap();
-    let figures = |total: &Tally| (total.turns, total.tokens, total.cost());
-    assert_eq!(figures(&live), figures(&report.total));
-    assert!(live.working_ms > 0);
 }

@@ -34,6 +34,7 @@ mod firefox;
 #[cfg(unix)]
 mod guests;
 mod history;
+mod history_at_work;
 #[cfg(all(unix, not(feature = "portable")))]
 mod history_page;
 mod history_store;

@@ -1,5 +1,7 @@
 //! A log together with the agent that wrote it.
 
+use std::path::Path;
+
 use pitlane_core::session::LogRef;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -14,6 +16,10 @@ impl AgentLog {
     pub fn is_lines(&self) -> bool {
         let extension = self.log.path.extension();
         self.log.session.is_none() && extension.is_some_and(|extension| extension == "jsonl")
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.log.path.parent()
     }
 
     /// The name under which the store keeps how far it has been read.

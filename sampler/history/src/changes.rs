@@ -20,7 +20,8 @@ impl StateChange {
     /// Whether a kill would lose it for good, since no log could tell of it again.
     pub fn is_urgent(&self) -> bool {
         let Record { session, log, .. } = &self.record;
-        log.is_none() || matches!(session.state, State::NeedsYou | State::Ended)
+        let is_unlogged = log.is_none() || matches!(session.state, State::NeedsYou | State::Ended);
+        self.record.is_new_state && is_unlogged
     }
 }
 
@@ -65,11 +66,12 @@ impl PendingChanges {
 }
 
 impl Inner {
-    fn add(&mut self, change: StateChange) {
+    fn add(&mut self, mut change: StateChange) {
         // The newest change is always kept: it may end a span, which would otherwise grow for good.
         if self.changes.len() >= MAX_CHANGES
             && let Some(last) = self.last_of(&change.record.session.id)
         {
+            change.record.is_new_state |= last.record.is_new_state;
             *last = change;
         } else {
             self.changes.push(change);

@@ -3,6 +3,7 @@
 
 mod agent_log;
 mod answers;
+mod backlog;
 mod beside_logs;
 mod changes;
 mod clearing;

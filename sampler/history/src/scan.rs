@@ -30,6 +30,8 @@ pub struct FoundLog {
     pub stamp: String,
     pub modified_at: Millis,
     pub bytes: u64,
+    /// The store has read none of it.
+    pub is_new: bool,
 }
 
 /// The changed logs in all the agents' homes.
@@ -135,12 +137,13 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn keep_if_changed(&mut self, found: FoundLog) -> anyhow::Result<()> {
+    fn keep_if_changed(&mut self, mut found: FoundLog) -> anyhow::Result<()> {
         if found.modified_at < self.cutoff {
             return Ok(());
         }
         let position = self.store.read_position(&found.agent_log.name())?;
         if position.stamp.as_ref() != Some(&found.stamp) {
+            found.is_new = position.stamp.is_none() && position.bookmark.is_none();
             self.changed.push(found);
         }
         Ok(())
@@ -161,6 +164,7 @@ impl FoundLog {
             stamp: format!("[{modified_at},{bytes}]"),
             modified_at,
             bytes,
+            is_new: false,
         })
     }
 
@@ -179,6 +183,7 @@ impl FoundLog {
             stamp: format!("[{modified_at},{written_at}]"),
             modified_at,
             bytes: 1,
+            is_new: false,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The turns and calls that the board has seen in logs which the store has yet to read. They keep
 //! the day's total current with no write to the disk.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use pitlane_core::prices::UserPrices;
 use pitlane_core::spending::Spending;
@@ -12,37 +12,47 @@ use super::agent_log::AgentLog;
 #[derive(Default)]
 pub struct Unread(HashMap<AgentLog, Growth>);
 
-/// It counts from the first change after the store has read the log, so that nothing counts twice.
+/// `first` is what the board had seen when the store last read the log.
+#[derive(Default)]
 struct Growth {
-    first: Spending,
+    first: Option<Spending>,
     latest: Spending,
     turns: u64,
 }
 
 impl Unread {
-    /// `spending` is that of the whole log.
-    pub fn note(&mut self, log: AgentLog, begins_turn: bool, spending: Spending) {
-        let growth = self.0.entry(log).or_insert_with(|| Growth {
-            first: spending.clone(),
-            latest: Spending::default(),
-            turns: 0,
-        });
-        growth.latest = spending;
+    /// `spending` is that of the whole log, if it is known.
+    pub fn note(&mut self, log: AgentLog, begins_turn: bool, spending: Option<Spending>) {
+        let growth = self.0.entry(log).or_default();
         growth.turns += u64::from(begins_turn);
+        if let Some(spending) = spending {
+            growth.first.get_or_insert_with(|| spending.clone());
+            growth.latest = spending;
+        }
     }
 
     /// For a log that the store is about to read.
-    pub fn forget(&mut self, log: &AgentLog) {
-        self.0.remove(log);
+    pub fn restart(&mut self, log: &AgentLog) {
+        if let Some(growth) = self.0.get_mut(log) {
+            growth.turns = 0;
+            if growth.first.is_some() {
+                growth.first = Some(growth.latest.clone());
+            }
+        }
+    }
+
+    pub fn keep_only(&mut self, logs: HashSet<&AgentLog>) {
+        self.0.retain(|log, _| logs.contains(log));
     }
 
     pub fn tally(&self, user_prices: &UserPrices) -> Tally {
         let mut sum = Tally::default();
         for growth in self.0.values() {
-            let first = growth.first.tally(user_prices);
-            let latest = growth.latest.tally(user_prices);
-            sum.add(&gain(&first, &latest));
             sum.turns += growth.turns;
+            if let Some(first) = &growth.first {
+                let latest = growth.latest.tally(user_prices);
+                sum.add(&gain(&first.tally(user_prices), &latest));
+            }
         }
         sum
     }

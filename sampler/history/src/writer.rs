@@ -12,25 +12,26 @@ use pitlane_core::observation::{Observation, Part};
 use pitlane_shared::{Millis, PastAnswer, State};
 
 use super::agent_log::AgentLog;
+use super::backlog::Backlog;
 use super::changes::{PendingChanges, StateChange};
 use super::import::Importer;
 use super::journal::Journal;
-use super::live_logs::{LiveLogs, Scope};
+use super::live_logs::Scope;
 use super::policy::Policy;
 use super::retention::{Reach, Retention};
 use super::runner::{Inbox, Job, Machine};
+use super::scan::FoundLog;
 use super::schedule::{DELAY_AFTER_WORK, SUBAGENTS_INTERVAL, Schedule};
 use super::store::{self, Store, damage};
 use super::today::Today;
-use super::unread::Unread;
-use super::{beside_logs, clearing, clock, scan};
+use super::{beside_logs, clearing, clock};
 
 /// After the store has failed, it is tried again this much later.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
 /// An import gives way to everything else this often.
 const IMPORT_SLICE: Duration = Duration::from_millis(400);
-/// A query does not wait for an import of more than this. A few lines of a live log are far less.
+/// A query does not wait for a scan that has found more than this in logs that were never read.
 const LARGE_IMPORT_BYTES: u64 = 64 << 20;
 /// After a refresh, the folders of the sessions that were active within this time are looked at.
 const RECENT_MS: Millis = 3_600_000;
@@ -53,6 +54,8 @@ pub struct HistoryWriter {
     is_checked: bool,
     /// A scan has been made whose import has yet to end.
     is_scanning: bool,
+    /// No query waits for that import.
+    is_import_large: bool,
     /// For the board.
     observations: Vec<Observation>,
     /// It is `None` until it has been opened, and again after it has failed or been cleared.
@@ -60,8 +63,7 @@ pub struct HistoryWriter {
     journal: Journal,
     unwritten_answers: Vec<PastAnswer>,
     importer: Importer,
-    live_logs: LiveLogs,
-    unread: Unread,
+    backlog: Backlog,
     today: Today,
     /// Open spans must be extended at each flush, even while the store fails.
     needs_flush: bool,
@@ -83,16 +85,16 @@ impl HistoryWriter {
             held_lock: None,
             is_checked: false,
             is_scanning: false,
+            is_import_large: false,
             observations: Vec::new(),
             store: None,
             journal: Journal::default(),
             unwritten_answers: Vec::new(),
             importer: Importer::new(machine),
-            live_logs: LiveLogs::default(),
+            backlog: Backlog::default(),
             today: Today::default(),
             needs_flush: false,
             schedule: Schedule::new(Instant::now()),
-            unread: Unread::default(),
             waiting_queries: Vec::new(),
             failure: None,
             damage_notice: None,
@@ -209,22 +211,26 @@ impl HistoryWriter {
         let Record {
             session,
             log,
+            is_new_state,
             spending,
         } = change.record;
         let agent = all::by_id(&session.agent_id).description.id;
         let log = log.filter(|_| policy.reads_logs());
         let log = log.map(|log| AgentLog { agent, log });
-        let begins_turn = session.state.is_in_turn() && !self.journal.is_in_turn(&session.id);
-        self.live_logs.update(&session, log.as_ref());
+        let was_in_turn = self.journal.is_in_turn(&session.id);
+        let has_left_a_log = self.backlog.live_logs.update(&session, log.as_ref());
         self.importer.findings.follow(&session);
-        self.journal.record(&session, log.is_some(), change.at);
-        if let Some((log, spending)) = log.zip(spending) {
-            self.unread.note(log, begins_turn, spending);
+        if is_new_state {
+            self.journal.record(&session, log.is_some(), change.at);
+        }
+        if let Some(log) = log {
+            let begins_turn = !was_in_turn && self.journal.is_in_turn(&session.id);
+            self.backlog.unread.note(log, begins_turn, spending);
         }
 
         if !self.journal.has_open_spans() {
             self.schedule.refresh_by(Scope::All, now + DELAY_AFTER_WORK);
-        } else if session.state == State::Ended {
+        } else if has_left_a_log || session.state == State::Ended {
             self.schedule
                 .refresh_by(Scope::Pressing, now + DELAY_AFTER_WORK);
         }
@@ -235,7 +241,7 @@ impl HistoryWriter {
         if self.journal.has_open_spans() {
             self.schedule.refresh_on_the_hour(now, clock::now());
         }
-        if self.live_logs.has_pressing() {
+        if self.backlog.live_logs.has_pressing() {
             self.schedule
                 .refresh_by(Scope::Pressing, now + SUBAGENTS_INTERVAL);
         }
@@ -280,8 +286,7 @@ impl HistoryWriter {
 
     /// Lets the waiting queries go on once the logs have been read, or if that will take long.
     fn release_queries(&mut self) {
-        let is_large_import = self.importer.progress().total_bytes > LARGE_IMPORT_BYTES;
-        if !self.importer.is_busy() || is_large_import {
+        if !self.importer.is_busy() || self.is_import_large {
             self.waiting_queries.clear();
         }
     }
@@ -362,7 +367,7 @@ impl HistoryWriter {
         self.work(&store, policy, is_flush_due)?;
         if !self.importer.is_busy() {
             let unstored = || {
-                let mut tally = self.unread.tally(&policy.prices);
+                let mut tally = self.backlog.unread.tally(&policy.prices);
                 tally.add(&self.journal.unfiled_time);
                 tally
             };
@@ -393,13 +398,17 @@ impl HistoryWriter {
         let reach = self
             .retention
             .settle(store, policy.retention, clock::now())?;
+        let mut changed = Vec::new();
         if is_scan_due {
-            self.scan(store, policy, reach)?;
+            changed.extend(self.scan(store, policy, reach)?);
             self.schedule.note_scan(now);
         }
         if let Some(scope) = refresh {
-            self.refresh(store, scope, reach)?;
+            self.journal.file(store)?;
+            changed.extend(self.backlog.refresh(store, scope, reach)?);
         }
+        let logs = self.backlog.hand_over(store, changed, reach)?;
+        self.importer.enqueue(logs);
         if self.importer.is_busy() {
             // Most imports are a few lines of a live log, and end within this first short slice.
             let length = if was_importing {
@@ -419,29 +428,26 @@ impl HistoryWriter {
         Ok(())
     }
 
-    fn scan(&mut self, store: &Store, policy: &Policy, reach: Reach) -> anyhow::Result<()> {
+    fn scan(
+        &mut self,
+        store: &Store,
+        policy: &Policy,
+        reach: Reach,
+    ) -> anyhow::Result<Vec<FoundLog>> {
         self.retention.expire(store, clock::now())?;
-        if policy.reads_logs() {
-            let mut changed = scan::in_folders(store, &policy.folders, reach.logs_from)?;
-            let left_to_a_refresh = self.live_logs.all();
-            changed.retain(|found| !left_to_a_refresh.contains(&found.agent_log));
-            // A subagent's work would otherwise count beside its session's unfiled time.
-            if !changed.is_empty() {
-                self.journal.file(store)?;
-            }
-            self.importer.enqueue(changed);
-            self.is_scanning = true;
+        if !policy.reads_logs() {
+            return Ok(Vec::new());
         }
-        Ok(())
-    }
-
-    fn refresh(&mut self, store: &Store, scope: Scope, reach: Reach) -> anyhow::Result<()> {
-        self.journal.file(store)?;
-        let logs = self.live_logs.take(scope);
-        logs.iter().for_each(|log| self.unread.forget(log));
-        let changed = scan::among_live_logs(store, logs.iter(), reach.logs_from)?;
-        self.importer.enqueue(changed);
-        Ok(())
+        let changed = self.backlog.scan(store, policy, reach)?;
+        // A subagent's work would otherwise count beside its session's unfiled time.
+        if !changed.is_empty() {
+            self.journal.file(store)?;
+        }
+        let new_logs = changed.iter().filter(|found| found.is_new);
+        let new_bytes: u64 = new_logs.map(|found| found.bytes).sum();
+        self.is_import_large |= new_bytes > LARGE_IMPORT_BYTES;
+        self.is_scanning = true;
+        Ok(changed)
     }
 
     fn finish_import(
@@ -451,6 +457,7 @@ impl HistoryWriter {
         was_long: bool,
     ) -> anyhow::Result<()> {
         self.today.store_changed();
+        self.is_import_large = false;
         let was_scan = std::mem::take(&mut self.is_scanning);
         if was_scan && self.importer.progress().total_bytes > 0 {
             beside_logs::add_titles(store, policy)?;
@@ -465,7 +472,7 @@ impl HistoryWriter {
         }
         let findings = &mut self.importer.findings;
         self.observations.extend(findings.take(store, policy)?);
-        if self.live_logs.has_taken_the_ended() {
+        if self.backlog.live_logs.has_taken_the_ended() {
             findings.forget_ended_sessions();
         }
         if was_long {

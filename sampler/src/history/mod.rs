@@ -29,8 +29,10 @@ const MACHINE: Machine = Machine {
 };
 /// Queries are made one at a time, so few jobs ever wait.
 const MAX_WAITING_JOBS: usize = 64;
+/// A stop waits this long at most for the writer. The logs can be read at the next start.
+const STOP_TIMEOUT: Duration = Duration::from_millis(500);
 /// A query waits this long at most for the writer to catch up with the logs.
-const CATCH_UP_TIMEOUT: Duration = Duration::from_millis(500);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(10);
 /// And this long for a damaged store to be replaced.
 const REPAIR_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -125,15 +127,19 @@ impl HistoryHandle {
     }
 
     /// Blocks until all that is waiting has been written, or gives up after a moment.
-    pub fn catch_up(&self) {
+    pub fn write_before_stop(&self) {
+        self.catch_up(STOP_TIMEOUT);
+    }
+
+    fn catch_up(&self, timeout: Duration) {
         let (done, caught_up) = mpsc::sync_channel(1);
         self.jobs.offer(Job::CatchUp(done));
-        let _ = caught_up.recv_timeout(CATCH_UP_TIMEOUT);
+        let _ = caught_up.recv_timeout(timeout);
     }
 
     /// Catches up and then reads the store. It blocks.
     pub fn report(&self, query: &Query, settings: &Settings) -> anyhow::Result<History> {
-        self.catch_up();
+        self.catch_up(CATCH_UP_TIMEOUT);
         let read = || read(&self.path, self.user_home.as_deref(), query, settings);
         let mut history = read();
         if history.as_ref().is_err_and(is_damage) {

@@ -185,7 +185,7 @@ async fn watch_agents(
         path = replacement => Some(path),
     };
     workers.saver.flush();
-    workers.history.catch_up();
+    workers.history.write_before_stop();
     tracing::info!("stopped");
     upkeep.stop();
     Ok(successor)

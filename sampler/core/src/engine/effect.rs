@@ -32,12 +32,14 @@ pub enum Awaited {
     NoLonger,
 }
 
-/// For the history: a session has entered a state or another log. Privacy hides nothing here.
+/// For the history: a session has changed. Privacy hides nothing here.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
     pub session: Arc<Session>,
     pub log: Option<LogRef>,
-    /// That of all the calls in its own log. `None` while only the log's end has been read.
+    /// It has entered a state or another log. If not, only its calls or its subagents have changed.
+    pub is_new_state: bool,
+    /// That of all the calls in its own log. `None` until the whole log has been read.
     pub spending: Option<Spending>,
 }
 

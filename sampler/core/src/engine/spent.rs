@@ -75,11 +75,8 @@ pub fn add_to(session: &mut Session, car: &Car, rules: &Rules) {
 }
 
 pub fn in_own_log(car: &Car) -> Option<Spending> {
-    match &car.known.log {
-        Some(log) if log.reading.is_partial => None,
-        Some(log) => Some(log.reading.spending.clone()),
-        None => Some(Spending::default()),
-    }
+    let reading = &car.known.log.as_ref()?.reading;
+    (!reading.is_partial).then(|| reading.spending.clone())
 }
 
 fn cost(car: &Car, session_id: Option<&str>, rules: &Rules) -> Option<f64> {

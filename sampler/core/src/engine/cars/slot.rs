@@ -84,10 +84,14 @@ impl Slot {
         let errands = errands::of_change(id, &self.car, self.whole.as_deref(), whole.as_deref());
         places.effects.extend(errands);
         self.whole = whole;
-        if is_worth_recording(places.session(id), session, &self.car) {
+        let before = places.session(id);
+        let is_new_state = before.is_none_or(|before| has_new_state(before, session));
+        let has_worked = before.is_some_and(|before| has_new_work(before, session));
+        if (is_new_state || has_worked) && !is_burst_of_cpu(session, &self.car) {
             places.effects.push(Effect::Record(Record {
                 session: session.clone(),
                 log: self.car.known.sighting.log.clone(),
+                is_new_state,
                 spending: spent::in_own_log(&self.car),
             }));
         }
@@ -123,12 +127,16 @@ impl Slot {
     }
 }
 
-fn is_worth_recording(before: Option<&Arc<Session>>, session: &Session, car: &Car) -> bool {
-    let is_new = before.is_none_or(|before| {
-        before.state != session.state || before.session_id != session.session_id
-    });
-    let is_burst_of_cpu = session.state.is_in_turn()
+fn has_new_state(before: &Session, session: &Session) -> bool {
+    before.state != session.state || before.session_id != session.session_id
+}
+
+fn has_new_work(before: &Session, session: &Session) -> bool {
+    before.output_tokens != session.output_tokens || before.subagents != session.subagents
+}
+
+fn is_burst_of_cpu(session: &Session, car: &Car) -> bool {
+    session.state.is_in_turn()
         && session.evidence == Evidence::Process
-        && car.known.turn().is_none();
-    is_new && !is_burst_of_cpu
+        && car.known.turn().is_none()
 }
