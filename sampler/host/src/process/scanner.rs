@@ -38,7 +38,8 @@ struct SeenProcess {
     start: u64,
     /// The command line that was last reported.
     arguments: Vec<String>,
-    needs_another_look: bool,
+    /// It is looked at again until a scan at or after this time.
+    settles_at: Option<Millis>,
     /// As it was just before the last look. A process that has not run since cannot have changed.
     cpu_time: Option<Duration>,
 }
@@ -86,7 +87,7 @@ impl ProcessScanner {
         let tried = self.pids_to_try(now);
         let is_wanted = |pid| {
             let seen = self.seen.get(&pid);
-            if seen.is_some_and(|seen| !seen.needs_another_look) {
+            if seen.is_some_and(|seen| seen.settles_at.is_none()) {
                 return false;
             }
             let cpu_time = os::cpu_time(pid);
@@ -112,7 +113,7 @@ impl ProcessScanner {
                 continue;
             };
             let mut seen = self.seen.remove(&pid).unwrap_or_default();
-            seen.needs_another_look = false;
+            seen.settles_at = None;
             seen.cpu_time = cpu_time;
             if let Some(entry) = entry
                 && self.is_in_scope(&entry)
@@ -121,9 +122,12 @@ impl ProcessScanner {
                 if is_settling || entry.name != seen.name {
                     candidates.push(pid);
                 }
-                seen.update(entry, is_settling);
+                seen.update(entry);
             }
             self.seen.insert(pid, seen);
+        }
+        for seen in self.seen.values_mut() {
+            seen.settles_at.take_if(|at| *at <= now);
         }
         candidates
     }
@@ -134,14 +138,17 @@ impl ProcessScanner {
         self.earlier_last_pid = self.last_pid;
         self.last_pid = os::last_pid();
         let is_listing_due = !(0..LISTING_INTERVAL_MS).contains(&(now - self.listed_at));
+        // PIDs that have wrapped round give no count.
         if !is_listing_due
-&& let Some(earlier) = earlier
-&& let Some(latest) = self.last_pid
-// PIDs that have wrapped round give no count.
-&& let Some(count) = latest.checked_sub(earlier)
-&& count <= MAX_TRIED_PIDS
+            && let Some(earlier) = earlier
+            && let Some(latest) = self.last_pid
+            && let Some(count) = latest.checked_sub(earlier)
+            && count <= MAX_TRIED_PIDS
         {
-            let unsettled = self.seen.iter().filter(|(_, seen)| seen.needs_another_look);
+            let unsettled = self
+                .seen
+                .iter()
+                .filter(|(_, seen)| seen.settles_at.is_some());
             let unsettled = unsettled.map(|(pid, _)| *pid);
             return Some((earlier + 1..=latest).chain(unsettled).collect());
         }
@@ -160,13 +167,41 @@ impl ProcessScanner {
 }
 
 impl SeenProcess {
-    fn update(&mut self, entry: ProcessEntry, is_settling: bool) {
+    fn update(&mut self, entry: ProcessEntry) {
         let is_another_process = entry.id.start != self.start;
         if is_another_process {
             self.arguments.clear();
         }
-        self.needs_another_look = is_settling || entry.is_shell();
+        self.settles_at = Some(if entry.is_shell() {
+            Millis::MAX
+        } else {
+            entry.started_at + SETTLING_MS
+        });
         self.start = entry.id.start;
         self.name = entry.name;
+    }
+}
+
+#[cfg(all(test, target_os = "linux", not(feature = "portable")))]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+    use crate::clock;
+
+    #[test]
+    fn a_process_that_sleeps_through_its_settling_is_left_alone_afterwards() {
+        let mut cat = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let pid = cat.id();
+        let mut scanner = ProcessScanner {
+            root: Some(std::process::id()),
+            ..ProcessScanner::default()
+        };
+        let now = clock::now();
+        while scanner.refresh(now).contains(&pid) {}
+        assert!(scanner.seen[&pid].settles_at.is_some());
+        scanner.refresh(now + 2 * SETTLING_MS);
+        assert_eq!(scanner.seen[&pid].settles_at, None);
+        cat.wait().unwrap();
     }
 }
