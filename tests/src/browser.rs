@@ -342,6 +342,11 @@ impl Browser {
     }
 }
 
+/// A session can leave while the page asks for its details. The browser logs that refusal.
+fn is_late_detail(error: &str) -> bool {
+    error.contains("status of 404") && error.contains("/api/sessions/")
+}
+
 impl Drop for Browser {
     fn drop(&mut self) {
         if !std::thread::panicking() {
@@ -350,6 +355,7 @@ impl Drop for Browser {
             let expected = &self.expected_errors;
             self.errors
                 .retain(|error| !expected.iter().any(|text| error.contains(text)));
+            self.errors.retain(|error| !is_late_detail(error));
             assert!(
                 self.errors.is_empty(),
                 "the console has errors: {:#?}",
