@@ -30,9 +30,10 @@ const MAX_PARALLEL_LOGS: usize = 128;
 const MAX_PARALLEL_BYTES: u64 = 48 << 20;
 /// A reader thread pauses when so many of its results have yet to be saved.
 const MAX_UNSAVED_RESULTS: usize = 4;
-/// So many growing logs keep their place in memory. The others are read again from the start of
-/// their last turn.
+/// So many growing logs keep their place in memory, if their last turn is long. The others are read
+/// again from the start of that turn: what is kept would pin the freed memory around it.
 const MAX_OPEN_PASSES: usize = 128;
+const LONG_TURN_BYTES: u64 = 1 << 20;
 
 pub struct Importer {
     machine: Machine,
@@ -118,6 +119,7 @@ impl Importer {
     pub fn release_idle_logs(&mut self) {
         self.open_passes
             .retain(|path, _| files::modified_at(path).is_some_and(scan::may_grow));
+        self.open_passes.shrink_to_fit();
         self.queue.shrink_to_fit();
     }
 
@@ -212,7 +214,9 @@ impl Importer {
         store.put_read_position(&agent_log.name(), stamp, Some(&bookmark))?;
 
         let has_room = self.open_passes.len() < MAX_OPEN_PASSES;
-        if !is_done || (has_room && scan::may_grow(first.modified_at)) {
+        let is_worth_keeping =
+            pass.bytes_past_bookmark() > LONG_TURN_BYTES && scan::may_grow(first.modified_at);
+        if !is_done || (has_room && is_worth_keeping) {
             self.open_passes.insert(agent_log.log.path.clone(), pass);
         }
         if is_done {

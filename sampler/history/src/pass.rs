@@ -48,6 +48,11 @@ pub struct ReadResult {
 }
 
 impl ImportPass {
+    /// How much a pass that resumes at the bookmark would read again.
+    pub fn bytes_past_bookmark(&self) -> u64 {
+        self.line_start.saturating_sub(self.bookmark.offset)
+    }
+
     /// Starts at `bookmark` if that still fits the file, and otherwise at the beginning.
     pub fn resume(agent_log: &AgentLog, bookmark: Option<Bookmark>, cutoff: Millis) -> Self {
         let stamp = Stamp::of(&agent_log.log.path);

@@ -29,8 +29,12 @@ use super::{beside_logs, clearing, clock};
 /// After the store has failed, it is tried again this much later.
 const RETRY_DELAY: Duration = Duration::from_secs(5);
 
-/// An import gives way to everything else this often.
-const IMPORT_SLICE: Duration = Duration::from_millis(400);
+/// Most imports are a few lines of a live log, and end within a first slice of this length.
+const FIRST_SLICE: Duration = Duration::from_millis(40);
+/// After that they give way to everything else this often. Each slice writes the hour's index anew.
+const LATER_SLICE: Duration = Duration::from_secs(3);
+/// A large one gives way more often, to show its progress and let queries through.
+const LARGE_IMPORT_SLICE: Duration = Duration::from_millis(400);
 /// A query does not wait for a scan that has found more than this in logs that were never read.
 const LARGE_IMPORT_BYTES: u64 = 64 << 20;
 /// After a refresh, the folders of the sessions that were active within this time are looked at.
@@ -410,11 +414,12 @@ impl HistoryWriter {
         let logs = self.backlog.hand_over(store, changed, reach)?;
         self.importer.enqueue(logs);
         if self.importer.is_busy() {
-            // Most imports are a few lines of a live log, and end within this first short slice.
-            let length = if was_importing {
-                IMPORT_SLICE
+            let length = if !was_importing {
+                FIRST_SLICE
+            } else if self.is_import_large {
+                LARGE_IMPORT_SLICE
             } else {
-                IMPORT_SLICE / 10
+                LATER_SLICE
             };
             let began = Instant::now();
             self.importer
