@@ -1,6 +1,8 @@
 //! Everything that differs between operating systems: processes, file events, terminals, windows,
 //! notifications and the service manager. Nothing here knows any agent.
 
+#[cfg(target_env = "musl")]
+mod allocator;
 pub mod clock;
 pub mod desktop;
 pub mod environment;

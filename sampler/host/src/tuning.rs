@@ -1,11 +1,5 @@
 //! Process-wide settings for a program that runs all day.
 
-/// musl's own allocator takes a fifth of the CPU with a hundred busy sessions, much of it to map
-/// and unmap pages.
-#[cfg(target_env = "musl")]
-#[global_allocator]
-static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
-
 pub fn apply() {
     #[cfg(unix)]
     raise_file_limit();
