@@ -184,9 +184,9 @@ impl Car {
         } else {
             Some(now)
         };
-        // Hooks and a status tell of a turn sooner. Without them a quick one can come and go in one
-        // read.
-        if is_prompt_new && self.known.hooks.is_none() && !self.has_stated_status() {
+        // A prompt's hook and a status tell of a turn sooner. Without them a quick one can come and
+        // go in one read.
+        if is_prompt_new && !self.known.are_prompts_posted() && !self.has_stated_status() {
             self.marks.turn_started_at = self.marks.turn_started_at.or(prompted_at);
         }
         let has_moved = before.is_some_and(|before| before.at != reading.at);

@@ -265,6 +265,12 @@ impl Knowledge {
         }
     }
 
+    /// Some agents' hooks tell only of requests.
+    pub fn are_prompts_posted(&self) -> bool {
+        let hooks = self.hooks.as_ref();
+        hooks.is_some_and(|hooks| hooks.reading.prompted_at.is_some())
+    }
+
     /// That of the log, and then that of the hooks.
     pub fn readings(&self) -> impl Iterator<Item = &Reading> {
         let both = self.log.iter().chain(&self.hooks);

@@ -503,3 +503,18 @@ fn a_suspended_session_does_not_stall() {
     assert_eq!(rig.run(1, 2.0, 2, Some(0)).label(), "Churning");
     assert_eq!(rig.alerts(), []);
 }
+
+#[test]
+fn a_turn_that_comes_and_goes_in_one_read_is_done_where_no_hook_tells_of_prompts() {
+    for post in [None, Some(HookEvent::SessionSwitched)] {
+        let mut rig = Rig::new();
+        if let Some(event) = post.clone() {
+            rig.hook(event);
+        }
+        for _ in 0..2 {
+            rig.log(&[Event::Prompt, FINISHED]).wait(5000);
+            assert!(rig.session().is_done(), "after {post:?}");
+        }
+        assert_eq!(rig.alerts(), [(AlertKind::Done, Some(0)); 2]);
+    }
+}
