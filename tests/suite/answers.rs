@@ -308,9 +308,13 @@ fn a_notification_that_shows_it_all_has_allow_and_only_its_server_s_click_counts
     use pitlane_tests::desktop::{
         dunstctl, notifications_shown, start_x11, wait_for_notifications,
     };
+    use pitlane_tests::wait_until;
 
     let mut lab = Lab::default();
-    lab.script("menu", "tee ~/actions | grep -e \"$(cat ~/choice)\"");
+    lab.script(
+        "menu",
+        "choice=$(grep . ~/choice) && tee ~/actions-$choice | grep -e $choice",
+    );
     lab.write(
         ".config/dunst/dunstrc",
         format!("[global]\ndmenu = {}\n", lab.path("bin/menu").display()),
@@ -318,11 +322,18 @@ fn a_notification_that_shows_it_all_has_allow_and_only_its_server_s_click_counts
     let _desktop = start_x11(&mut lab);
     let (sampler, mut plugin, _) = set_up(&lab);
     let choose = |label: &str| {
+        let actions = format!("actions-{label}");
         lab.write("choice", label);
-        lab.write("actions", "");
-        dunstctl(&lab, &["context"]);
-        wait_for("the menu", || lab.read("actions").contains("Go there"));
-        lab.read("actions")
+        lab.write(&actions, "");
+        wait_until("the menu", || {
+            let offered = lab.read(&actions);
+            if offered.contains("Go there") {
+                return Ok(offered);
+            }
+            // Dunst ignores this while its last menu is still closing.
+            dunstctl(&lab, &["context"]);
+            Err(offered)
+        })
     };
     plugin.ask_to_run("make\nmake install");
     sampler.wait_for_offer();
