@@ -31,6 +31,8 @@ pub fn all() -> anyhow::Result<()> {
     ];
     for (packages, platform) in [
         (&["--package", "pitlane-web"][..], WASM),
+        // The static build has its own allocator.
+        (&["--package", "pitlane-host"], "x86_64-unknown-linux-musl"),
         (native, "aarch64-apple-darwin"),
         (native, "x86_64-pc-windows-msvc"),
     ] {

@@ -23,6 +23,10 @@ fn is_large(size: usize) -> bool {
 // SAFETY: a block is freed or resized with the layout that it was made with, so it always goes
 // back to the allocator that made it. The caller's promises are passed on unchanged.
 #[expect(unsafe_code, reason = "an allocator hands out the system's raw memory")]
+#[expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "that one reason covers each"
+)]
 unsafe impl GlobalAlloc for BySize {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if is_large(layout.size()) {
