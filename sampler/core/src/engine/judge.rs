@@ -81,10 +81,13 @@ fn by_report(
         dated: Some(report.at),
         ..Judgement::default()
     };
+    // A quick turn's hooks can come and go before its status is read.
+    let may_trail_a_turn = known.current().is_some_and(|(timed, _)| {
+        timed.reading.outcome().is_some() && known.reported_at < timed.moved_at + FLICKER_MS
+    });
+    let may_flicker = !has_live_turn && !before.is_in_turn() && now < flicker_ends;
     match report.status {
-        Status::Busy { is_certain: false }
-            if !has_live_turn && !before.is_in_turn() && now < flicker_ends =>
-        {
+        Status::Busy { is_certain } if may_flicker && (!is_certain || may_trail_a_turn) => {
             return Verdict::Wait(flicker_ends);
         }
         Status::Busy { .. } | Status::Compacting | Status::Waiting(_) => {

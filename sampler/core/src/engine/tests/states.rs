@@ -518,3 +518,16 @@ fn a_turn_that_comes_and_goes_in_one_read_is_done_where_no_hook_tells_of_prompts
         assert_eq!(rig.alerts(), [(AlertKind::Done, Some(0)); 2]);
     }
 }
+
+#[test]
+fn a_status_that_trails_a_quick_turn_s_hooks_does_not_take_back_its_end() {
+    let mut rig = Rig::new();
+    rig.report(IDLE).hook(HookEvent::Prompted).wait(80);
+    rig.hook(STOPPED).report(BUSY).wait(20);
+    rig.log(&[Event::Prompt, FINISHED]).report(IDLE).wait(5000);
+    assert!(rig.session().is_done());
+    assert_eq!(rig.standing().len(), 1);
+
+    rig.report(BUSY);
+    assert_eq!(rig.session().state, State::Thinking, "a later one is news");
+}
